@@ -1,0 +1,14 @@
+package proxmox
+
+// Params are the parameters of an API call, each as text. A boolean is "1" or "0".
+type Params map[string]string
+
+// Config is a VM's configuration, every value as text, with its "digest". The values are the
+// host's own: pass them through model.Printable before showing them.
+type Config map[string]string
+
+// Ref names a VM on its host.
+type Ref struct {
+	Node string
+	VMID int
+}
