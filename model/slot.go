@@ -1,6 +1,10 @@
 package model
 
-import "strconv"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
 
 // Bus is a disk controller type.
 type Bus string
@@ -24,4 +28,33 @@ func (s Slot) String() string {
 		return ""
 	}
 	return string(s.Bus) + strconv.Itoa(s.Index)
+}
+
+// Slots is how many disks the bus takes.
+func (b Bus) Slots() int {
+	switch b {
+	case IDE:
+		return 4
+	case SATA:
+		return 6
+	case SCSI:
+		return 31
+	case VirtIO:
+		return 16
+	}
+	return 0
+}
+
+// ParseSlot reads "virtio3". A bus alone means its index 0.
+func ParseSlot(text string) (Slot, error) {
+	clean := strings.ToLower(strings.TrimSpace(text))
+	bus := Bus(strings.TrimRight(clean, "0123456789"))
+	if bus.Slots() == 0 {
+		return Slot{}, fmt.Errorf("%s is not scsi, virtio, sata or ide, with or without a number", quote(text))
+	}
+	index, err := strconv.Atoi("0" + clean[len(bus):])
+	if err != nil || index >= bus.Slots() {
+		return Slot{}, fmt.Errorf("%s is out of range: the slots are %s0 to %s", quote(clean), bus, Slot{bus, bus.Slots() - 1})
+	}
+	return Slot{bus, index}, nil
 }

@@ -1,0 +1,125 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+)
+
+// String is the addressing as it is written in a fleet file.
+func (a Addressing) String() string {
+	switch a.Mode {
+	case AddressNone:
+		return "none"
+	case AddressStatic:
+		return a.Prefix.String()
+	case AddressRange:
+		return fmt.Sprintf("%s-%s/%d", a.Prefix.Addr(), a.Last, a.Prefix.Bits())
+	default:
+		return string(a.Mode)
+	}
+}
+
+// family is 4 or 6.
+type family int
+
+func (f family) holds(address netip.Addr) bool {
+	return address.Is4() == (f == 4) && !address.Is4In6() && address.Zone() == ""
+}
+
+func (f family) parseAddress(text string) (netip.Addr, error) {
+	address, err := netip.ParseAddr(strings.TrimSpace(text))
+	switch {
+	case err != nil:
+		return netip.Addr{}, fmt.Errorf("%s is not an IPv%d address", quote(text), f)
+	case !f.holds(address):
+		return netip.Addr{}, fmt.Errorf("%s is of the wrong family: this takes an IPv%d address", quote(text), f)
+	case address.IsUnspecified() || address.IsMulticast() || address.IsLoopback():
+		return netip.Addr{}, fmt.Errorf("%s cannot be the address of a machine on a network", address)
+	}
+	return address, nil
+}
+
+// parseAddressing reads "dhcp", "none", "auto", "ADDRESS/BITS" or "FIRST-LAST/BITS".
+func (f family) parseAddressing(text string) (Addressing, error) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	switch text {
+	case "none", "false":
+		return Addressing{}, nil
+	case "dhcp":
+		return Addressing{Mode: AddressDHCP}, nil
+	case "auto", "slaac":
+		if f == 4 {
+			return Addressing{}, advise(errors.New(`"auto" is for IPv6`), `write "dhcp"`)
+		}
+		return Addressing{Mode: AddressSLAAC}, nil
+	}
+	span, length, hasLength := strings.Cut(text, "/")
+	firstText, lastText, isRange := strings.Cut(span, "-")
+	first, err := f.parseAddress(firstText)
+	if err != nil {
+		return Addressing{}, advise(err, `write "dhcp", "none", an address with its prefix length, or a range FIRST-LAST/LENGTH`)
+	}
+	last := first
+	if isRange {
+		if last, err = f.parseRangeEnd(first, lastText); err != nil {
+			return Addressing{}, err
+		}
+	}
+	usual := map[family]int{4: 24, 6: 64}[f]
+	if !hasLength {
+		return Addressing{}, advise(fmt.Errorf("%s has no prefix length", quote(text)), "write it like %s/%d", span, usual)
+	}
+	bits, err := strconv.Atoi(strings.TrimSpace(length))
+	if err != nil || bits < 1 || bits > first.BitLen() {
+		return Addressing{}, advise(fmt.Errorf("%s is not a prefix length from 1 to %d", quote(length), first.BitLen()),
+			"write it like %s/%d", span, usual)
+	}
+	prefix := netip.PrefixFrom(first, bits)
+	if err := checkSpan(prefix, last); err != nil {
+		return Addressing{}, err
+	}
+	if isRange {
+		return Addressing{Mode: AddressRange, Prefix: prefix, Last: last}, nil
+	}
+	return Addressing{Mode: AddressStatic, Prefix: prefix}, nil
+}
+
+// parseRangeEnd also takes the last part alone, as in 192.0.2.50-99.
+func (f family) parseRangeEnd(first netip.Addr, text string) (netip.Addr, error) {
+	if part, err := strconv.ParseUint(strings.TrimSpace(text), 10, 8); err == nil && f == 4 {
+		parts := first.As4()
+		parts[3] = byte(part)
+		return netip.AddrFrom4(parts), nil
+	}
+	return f.parseAddress(text)
+}
+
+func checkSpan(first netip.Prefix, last netip.Addr) error {
+	network := first.Masked()
+	switch {
+	case last.Less(first.Addr()):
+		return fmt.Errorf("the range ends at %s, before it starts", last)
+	case !network.Contains(last):
+		return fmt.Errorf("%s is outside the network %s", last, network)
+	case !last.Is4() || first.Bits() > 30:
+		return nil
+	case first.Addr() == network.Addr():
+		return advise(fmt.Errorf("%s is the address of the network itself", first.Addr()), "start from %s", first.Addr().Next())
+	case !network.Contains(last.Next()):
+		return advise(fmt.Errorf("%s is the network's broadcast address", last), "go no higher than %s", last.Prev())
+	}
+	return nil
+}
+
+// advice is an error that knows its fix.
+type advice struct {
+	error
+	fix string
+}
+
+func advise(cause error, fix string, args ...any) error {
+	return advice{cause, fmt.Sprintf(fix, args...)}
+}
