@@ -1,0 +1,213 @@
+package model
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// ResolveImage reads a catalogue name, a URL, a volume id or a path. The user's own images come
+// before the catalogue's. A relative path starts from dir.
+func ResolveImage(written, dir string, own map[string]Image) (Image, error) {
+	written = strings.TrimSpace(written)
+	if written == "" {
+		return Image{}, nil
+	}
+	if image, ok := namedImage(written, own); ok {
+		return image, nil
+	}
+	kind, location, name, err := locateImage(written, dir, own)
+	if err != nil {
+		return Image{}, err
+	}
+	if err := refuseImageEnding(name); err != nil {
+		return Image{}, err
+	}
+	image := recognisedImage(name)
+	image.Written, image.Kind, image.Location = written, kind, location
+	return image, nil
+}
+
+func namedImage(name string, own map[string]Image) (Image, bool) {
+	for _, spelling := range []string{name, strings.ToLower(name)} {
+		if image, ok := own[spelling]; ok {
+			image.Written = spelling
+			return image, true
+		}
+	}
+	for _, image := range catalogue() {
+		if strings.EqualFold(image.Written, name) {
+			return image, true
+		}
+	}
+	return Image{}, false
+}
+
+var imageVolumeID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[A-Za-z][A-Za-z0-9._-]*[A-Za-z0-9]:`)
+})
+
+// locateImage also gives the file's name, without a URL's query.
+func locateImage(written, dir string, own map[string]Image) (kind ImageKind, location, name string, err error) {
+	switch {
+	case strings.Contains(written, "://"):
+		name, err = imageURLName(written)
+		return ImageURL, written, name, err
+	case imageVolumeID().MatchString(written):
+		_, name, _ = strings.Cut(written, ":")
+		return ImageVolume, written, name, checkImageVolume(name)
+	case strings.ContainsAny(written, `/\`) || hasImageEnding(written):
+		location, err = imageFilePath(written, dir)
+		return ImageFile, location, filepath.Base(location), err
+	}
+	return "", "", "", unknownImage(written, own)
+}
+
+func imageURLName(written string) (string, error) {
+	address, err := url.Parse(written)
+	switch {
+	case err != nil || strings.ContainsAny(written, " \t"):
+		return "", errors.New("the URL is not valid; write a space as %20 and a percent sign as %25")
+	case address.Scheme != "https" && address.Scheme != "http":
+		return "", fmt.Errorf("a node downloads over https or http, not %s; give a local file as a plain path", address.Scheme)
+	case address.User != nil:
+		return "", errors.New("the URL holds a login, which would show in the task log and the VM's notes; " +
+			"download the image and give its path")
+	case address.Hostname() == "" || address.Path == "" || strings.HasSuffix(address.Path, "/"):
+		return "", errors.New("the URL names no file; give the address of the image itself")
+	}
+	return path.Base(address.Path), nil
+}
+
+func checkImageVolume(name string) error {
+	content, _, _ := strings.Cut(name, "/")
+	switch {
+	case name == "" || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == ',' }):
+		return errors.New("not a volume id; write it like local:import/debian.qcow2")
+	case slices.Contains([]string{"iso", "vztmpl", "backup", "snippets"}, content):
+		return fmt.Errorf("a disk cannot be made from %s content; put the image in import content, "+
+			"as in local:import/debian.qcow2, or give its URL", content)
+	case content == "import" && !slices.Contains([]string{".qcow2", ".raw", ".vmdk"}, path.Ext(name)):
+		return errors.New("an image in import content ends in .qcow2, .raw or .vmdk; store a cloud .img as .qcow2, or give its URL")
+	}
+	return nil
+}
+
+func imageFilePath(written, dir string) (string, error) {
+	if rest, ok := strings.CutPrefix(written, "~/"); ok {
+		home, err := os.UserHomeDir()
+		return filepath.Join(home, rest), err
+	}
+	if !filepath.IsAbs(written) {
+		written = filepath.Join(dir, written)
+	}
+	return filepath.Abs(written)
+}
+
+func unknownImage(written string, own map[string]Image) error {
+	names := slices.Sorted(maps.Keys(own))
+	for _, image := range catalogue() {
+		names = append(names, image.Written)
+	}
+	near := Nearest(written, names)
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, strings.ToLower(written)) }); i >= 0 {
+		near = names[i]
+	}
+	if near != "" {
+		return fmt.Errorf("no image is named %q; did you mean %q?", written, near) //nolint:staticcheck // a question
+	}
+	return fmt.Errorf("no image is named %q; give a URL, a volume id, a path or one of %s", written, strings.Join(names, ", "))
+}
+
+func hasImageEnding(name string) bool {
+	ending := strings.ToLower(path.Ext(name))
+	return slices.Contains([]string{".qcow2", ".qcow", ".img", ".raw", ".vmdk"}, ending) || refuseImageEnding(name) != nil
+}
+
+func refuseImageEnding(name string) error {
+	switch ending := strings.ToLower(path.Ext(name)); ending {
+	case ".xz", ".gz", ".bz2", ".zst", ".lz4", ".lzo", ".zip", ".7z", ".tar", ".tgz", ".txz", ".ova":
+		return fmt.Errorf("a %s file is packed, and Proxmox does not unpack disk images; unpack it and give the path of the image inside", ending)
+	case ".iso":
+		return errors.New("an .iso is an installer, not a disk image; use the distribution's cloud image, or attach it with cdrom.file")
+	case ".vhd", ".vhdx", ".vdi":
+		return fmt.Errorf("a %s file cannot be imported; convert it with qemu-img convert -O qcow2", ending)
+	}
+	return nil
+}
+
+type imageFamily struct {
+	profile string
+	name    *regexp.Regexp
+}
+
+var imageFamilies = sync.OnceValue(func() []imageFamily {
+	var families []imageFamily
+	for _, family := range [][2]string{
+		{"debian", "debian"}, {"ubuntu", "ubuntu|[a-z]+-(?:server|minimal)-cloudimg"}, {"fedora", "fedora"},
+		{"rhel", "rhel"}, {"centos_stream", "centos"}, {"rocky", "rocky(?:linux)?"}, {"almalinux", "alma(?:linux)?"},
+		{"opensuse", "opensuse|leap"}, {"arch", "arch[-_]?linux"},
+	} {
+		// The group is the major version.
+		families = append(families, imageFamily{family[0], regexp.MustCompile(`(?:^|[^a-z])(?:` + family[1] + `)(?:(?:[-_][a-z]+)*[-_]?(\d+)|[^a-z]|$)`)})
+	}
+	return families
+})
+
+// recognisedImage is what a publisher's file name tells: without it, an image given by URL would
+// get a CPU that it cannot boot on.
+func recognisedImage(file string) Image {
+	name := strings.ToLower(path.Base(file))
+	for _, family := range imageFamilies() {
+		if match := family.name.FindStringSubmatch(name); match != nil {
+			profile, _ := FindProfile(family.profile)
+			return Image{Profile: profile.Name, User: profile.User, CPULevel: imageCPULevel(profile.Name, match[1], name)}
+		}
+	}
+	return Image{}
+}
+
+func imageCPULevel(profile, version, name string) int {
+	enterprise := slices.Contains([]string{"rhel", "centos_stream", "rocky", "almalinux"}, profile)
+	switch {
+	case strings.Contains(name, "x86_64_v2"):
+		return 2
+	case strings.Contains(name, "amd64v3"), enterprise && version == "10":
+		return 3
+	case enterprise && version == "9", profile == "opensuse" && version == "16":
+		return 2
+	}
+	return 0
+}
+
+// checksumAlgorithms are Proxmox's, by the number of hex digits.
+var checksumAlgorithms = map[int]string{32: "md5", 40: "sha1", 56: "sha224", 64: "sha256", 96: "sha384", 128: "sha512"}
+
+// ParseChecksum reads sha256:HEX and the like. The length of bare hex tells its algorithm.
+func ParseChecksum(text string) (Checksum, error) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	named, digits, found := strings.Cut(text, ":")
+	if !found {
+		named, digits = "", text
+	}
+	named, digits = strings.ReplaceAll(strings.TrimSpace(named), "-", ""), strings.TrimSpace(digits)
+	algorithm := checksumAlgorithms[len(digits)]
+	for length, known := range checksumAlgorithms {
+		if known == named && known != algorithm {
+			return Checksum{}, fmt.Errorf("a %s sum has %d hex digits, and this has %d; copy it again", named, length, len(digits))
+		}
+	}
+	if _, err := hex.DecodeString(digits); err != nil || algorithm == "" || (found && named != algorithm) {
+		return Checksum{}, errors.New("not a checksum; write sha256:HEX, or sha512, sha384, sha224, sha1 or md5")
+	}
+	return Checksum{Algorithm: algorithm, Hex: digits}, nil
+}
