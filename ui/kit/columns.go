@@ -1,0 +1,107 @@
+package kit
+
+import "strings"
+
+const columnGap = 2
+
+// Column is one column of a Table. Give it Text, Cell or both.
+type Column[T any] struct {
+	Title    string
+	Min, Max int  // cells; it grows from Min towards Max as room allows. A Max of 0 keeps it at Min.
+	Right    bool // for numbers
+	Drop     int  // when the table is narrow, columns with the highest Drop go first; 0 stays
+
+	// Text is the plain content. With it, the column grows no wider than the widest text it has held.
+	Text func(row T) string
+	// Cell is the painted content, for a given width. Without it, Text is shown.
+	Cell func(row T, width int) string
+
+	widest int
+}
+
+func (c *Column[T]) measure(rows []T) {
+	if c.Text == nil {
+		return
+	}
+	c.widest = max(c.widest, Width(c.Title))
+	for _, row := range rows {
+		if c.widest >= c.Max {
+			return
+		}
+		if text := c.Text(row); len(text) > c.widest { // no text has more cells than bytes
+			c.widest = max(c.widest, Width(text))
+		}
+	}
+}
+
+func (c *Column[T]) draw(row T, width int) string {
+	if c.Cell != nil {
+		return c.Cell(row, width)
+	}
+	return c.Text(row)
+}
+
+// layOut gives each column its width; 0 for one that is dropped. Text gets room before bars do.
+func layOut[T any](columns []Column[T], room int) []int {
+	widths := make([]int, len(columns))
+	for i, column := range columns {
+		widths[i] = max(column.Min, 1)
+	}
+	for taken(widths)-columnGap > room {
+		worst := -1
+		for i, column := range columns {
+			if widths[i] > 0 && column.Drop > 0 && (worst < 0 || column.Drop >= columns[worst].Drop) {
+				worst = i
+			}
+		}
+		if worst < 0 {
+			break
+		}
+		widths[worst] = 0
+	}
+	spare := room - taken(widths) + columnGap
+	for _, text := range []bool{true, false} {
+		for grew := true; grew; {
+			grew = false
+			for i, column := range columns {
+				if (column.Text != nil) == text && spare > 0 && widths[i] > 0 && widths[i] < column.Max && (!text || widths[i] < column.widest) {
+					widths[i]++
+					spare--
+					grew = true
+				}
+			}
+		}
+	}
+	return widths
+}
+
+// taken is the cells that columns take, each with the gap after it.
+func taken(widths []int) int {
+	total := 0
+	for _, width := range widths {
+		if width > 0 {
+			total += width + columnGap
+		}
+	}
+	return total
+}
+
+// joinCells lays cells out in exactly total cells.
+func joinCells[T any](columns []Column[T], widths []int, total int, cell func(column int) string) string {
+	var line strings.Builder
+	for i := range columns {
+		width := min(widths[i], total)
+		if width <= 0 {
+			continue
+		}
+		if columns[i].Right {
+			line.WriteString(FitRight(cell(i), width))
+		} else {
+			line.WriteString(Fit(cell(i), width))
+		}
+		gap := min(columnGap, total-width)
+		line.WriteString(repeat(" ", gap))
+		total -= width + gap
+	}
+	return line.String() + repeat(" ", total)
+}

@@ -1,0 +1,89 @@
+package kit
+
+import (
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/model"
+)
+
+// Option is one thing to pick.
+type Option struct {
+	Value  string
+	Label  string // shown in place of Value, if set
+	Detail string
+}
+
+func (o Option) label() string {
+	if o.Label != "" {
+		return model.Printable(o.Label)
+	}
+	return model.Printable(o.Value)
+}
+
+// Pick asks for one option, or many, from a list that narrows as you type.
+type Pick struct {
+	Title   string
+	Options []Option
+	Chosen  []string                      // the values to start on, or with Many to start selected
+	Many    bool                          // space selects; with none selected, enter takes the row under the cursor
+	Other   bool                          // what is typed is offered too
+	Done    func(values []string) tea.Cmd // never called with none
+}
+
+// Open makes the dialog.
+func (p Pick) Open(theme *Theme) *Dialog {
+	d := newDialog(theme, p.Title)
+	d.input, d.width = NewInput(theme, ""), 74
+	d.input.Placeholder = "type to filter"
+	table := NewTable(theme, func(option Option) string { return option.Value },
+		Column[Option]{Min: 8, Max: 44, Text: Option.label},
+		Column[Option]{Min: 8, Max: 70, Cell: func(option Option, _ int) string { return theme.Muted.Paint(model.Printable(option.Detail)) }})
+	table.SetRows(p.Options)
+	for _, value := range slices.Backward(p.Chosen) {
+		table.Mark(value, table.Select(value) && p.Many)
+	}
+	d.edited = func() { p.narrow(table, strings.TrimSpace(d.input.Value())) }
+	accept := func() tea.Cmd {
+		var values []string
+		for _, option := range table.Chosen() {
+			values = append(values, option.Value)
+		}
+		return d.close(func() tea.Cmd { return p.Done(values) })
+	}
+	d.keys = func() []Binding {
+		keys := append(table.Keys()[:4], Bind("enter", "choose", "Choose", accept).Unless(len(table.Chosen()) == 0, "Nothing matches"))
+		if p.Many {
+			marks := table.MarkKeys()
+			marks[0].Eager, marks[1].Label = true, "all"
+			keys = append(keys, marks...)
+		}
+		return keys
+	}
+	d.view = func(width, height int) View {
+		line, cursor := d.inputLine(width, 0)
+		room := min(len(p.Options)+1, height-2)
+		rows := table.View(width, room)
+		if len(rows) == 0 {
+			rows = []string{theme.Muted.Paint("   Nothing matches.")}
+		}
+		return View{Lines: append([]string{line, ""}, Fill(rows, room)...), Cursor: cursor, Status: theme.Muted.Paint(table.Position())}
+	}
+	return d
+}
+
+func (p Pick) narrow(table *Table[Option], typed string) {
+	options := p.Options
+	if p.Other && typed != "" && !slices.ContainsFunc(options, func(option Option) bool { return option.Value == typed }) {
+		options = append(slices.Clip(options), Option{Value: typed, Detail: "as typed"})
+	}
+	table.SetRows(options)
+	table.Filter(func(option Option) bool {
+		return Matches(strings.ToLower(option.label()+" "+option.Detail), strings.ToLower(typed))
+	})
+	if exact := slices.ContainsFunc(p.Options, func(option Option) bool { return option.Value == typed }); !exact || !table.Select(typed) {
+		table.Move(-len(options))
+	}
+}
