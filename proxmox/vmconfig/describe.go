@@ -1,0 +1,122 @@
+package vmconfig
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"pvefleet/model"
+	"pvefleet/proxmox"
+)
+
+// Drive is what a slot holds. Proxmox's own cloud-init drive is a CD-ROM too.
+type Drive struct {
+	Slot             model.Slot
+	Volume, Storage  string
+	Size             model.Size
+	CDROM, CloudInit bool
+}
+
+// NIC is one netN.
+type NIC struct {
+	Index       int
+	MAC, Bridge string
+}
+
+// Facts is a VM's config as the engine needs it. All text but Description and Volume is printable.
+type Facts struct {
+	Name, Description, Lock, User string
+	Tags                          []string
+	Template, Protected, Agent    bool
+	Drives                        []Drive    // in the order ide, scsi, virtio, sata
+	Boot                          model.Slot // the disk that it boots from
+	NICs                          []NIC
+	Addresses                     []netip.Prefix // the static ones of ipconfigN
+}
+
+// bootBuses is the order in which Proxmox looks for a disk when no boot order is set.
+var bootBuses = []model.Bus{model.IDE, model.SCSI, model.VirtIO, model.SATA}
+
+// Describe reads a VM's config.
+func Describe(config proxmox.Config) Facts {
+	on := func(value string) bool { return readFlag(value) == "true" }
+	facts := Facts{
+		Name:        model.Printable(config["name"]),
+		Description: config["description"],
+		Lock:        model.Printable(config["lock"]),
+		User:        model.Printable(config["ciuser"]),
+		Tags:        items(model.Printable(config["tags"])),
+		Template:    on(config["template"]),
+		Protected:   on(config["protection"]),
+		Agent:       on(proxmox.ParseProperties(config["agent"], "enabled").Get("enabled")),
+	}
+	for _, name := range inOrder(config) {
+		if d, ok := readDrive(name, config[name]); ok {
+			facts.Drives = append(facts.Drives, d)
+		}
+		if n, ok := numberIn(network.name, name); ok {
+			p := network.parse(model.Printable(config[name]))
+			facts.NICs = append(facts.NICs, NIC{Index: n, MAC: strings.ToUpper(p.Get("macaddr")), Bridge: p.Get("bridge")})
+		}
+		if _, ok := numberIn(addresses.name, name); ok {
+			for _, family := range []string{"ip", "ip6"} {
+				if prefix, err := netip.ParsePrefix(addresses.parse(config[name]).Get(family)); err == nil {
+					facts.Addresses = append(facts.Addresses, prefix)
+				}
+			}
+		}
+	}
+	slices.SortStableFunc(facts.Drives, func(a, b Drive) int {
+		return slices.Index(bootBuses, a.Slot.Bus) - slices.Index(bootBuses, b.Slot.Bus)
+	})
+	facts.Boot = bootDisk(config, facts.Drives)
+	return facts
+}
+
+// inOrder sorts the names of a config so that net2 comes before net10.
+func inOrder(config proxmox.Config) []string {
+	return slices.SortedFunc(maps.Keys(config), func(a, b string) int {
+		return cmp.Or(len(a)-len(b), strings.Compare(a, b))
+	})
+}
+
+var cloudInitVolume = regexp.MustCompile(`(^|[:/])(vm-\d+-)?cloudinit(\.(raw|qcow2|vmdk))?$`)
+
+// readDrive reports false if the parameter is no slot.
+func readDrive(name, value string) (Drive, bool) {
+	for _, bus := range bootBuses {
+		index, ok := numberIn(string(bus), name)
+		if !ok {
+			continue
+		}
+		p := drive.parse(value)
+		d := Drive{Slot: model.Slot{Bus: bus, Index: index}, Volume: p.Get("file"), Storage: model.Printable(storageOf(p.Get("file")))}
+		d.Size, _ = model.ParseSize(p.Get("size"), 1) // none: zero
+		d.CloudInit = d.Storage != "" && cloudInitVolume.MatchString(d.Volume)
+		d.CDROM = d.CloudInit || p.Get("media") == "cdrom"
+		return d, true
+	}
+	return Drive{}, false
+}
+
+func bootDisk(config proxmox.Config, drives []Drive) model.Slot {
+	candidates := append(items(proxmox.ParseProperties(config["boot"], "legacy").Get("order")), config["bootdisk"])
+	for _, d := range drives {
+		candidates = append(candidates, d.Slot.String())
+	}
+	for _, name := range candidates {
+		if d, ok := readDrive(name, config[name]); ok && d.Volume != "" && !d.CDROM {
+			return d.Slot
+		}
+	}
+	return model.Slot{}
+}
+
+func bootStorage(config proxmox.Config) string {
+	name := Describe(config).Boot.String()
+	d, _ := readDrive(name, config[name])
+	return d.Storage
+}

@@ -1,0 +1,133 @@
+package vmconfig
+
+import (
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"pvefleet/model"
+)
+
+// This file finds, for the table, the parts and values of a spec that are more than a field.
+
+func nicKey(n int) string {
+	if n == 0 {
+		return "network"
+	}
+	return rowOf("extra_networks")(n - 1)
+}
+
+// nics numbers the NICs by position, so that switching one off moves no other.
+func nics(family string) func(spec) []part[nic] {
+	return func(vm spec) []part[nic] {
+		var parts []part[nic]
+		for i, n := range append([]nic{vm.Network}, vm.ExtraNetworks...) {
+			found := part[nic]{of: n, name: family + strconv.Itoa(i), key: nicKey(i)}
+			if !n.Enabled {
+				found.dropped = found.key + ".enabled"
+			}
+			parts = append(parts, found)
+		}
+		return parts
+	}
+}
+
+func disks(vm spec) []part[disk] {
+	parts := []part[disk]{{of: vm.Disk, name: vm.Disk.Slot.String()}}
+	for i, d := range vm.ExtraDisks {
+		parts = append(parts, part[disk]{of: d, name: d.Slot.String(), key: rowOf("extra_disks")(i)})
+	}
+	return parts
+}
+
+func opticalDrive(vm spec) []part[*model.CDROM] {
+	if vm.CDROM == nil {
+		return nil
+	}
+	return []part[*model.CDROM]{{of: vm.CDROM, name: vm.CDROM.Slot.String()}}
+}
+
+func nativeDrive(vm spec) []part[model.CloudInit] {
+	if vm.CloudInit.Mode != model.ModeNative {
+		return nil
+	}
+	return []part[model.CloudInit]{{of: vm.CloudInit, name: vm.CloudInit.Slot.String()}}
+}
+
+// serialPorts lists the unused ports too, since a written list names all that there are to be.
+func serialPorts(vm spec) []part[string] {
+	const key = "serial_devices"
+	parts := make([]part[string], max(4, len(vm.SerialDevices)))
+	for i := range parts {
+		parts[i] = part[string]{name: "serial" + strconv.Itoa(i), key: key, dropped: key}
+		if i < len(vm.SerialDevices) {
+			parts[i].of, parts[i].dropped = vm.SerialDevices[i], ""
+		}
+	}
+	return parts
+}
+
+func sharedMemory(vm spec) []part[spec] {
+	if vm.Memory.Shared == 0 {
+		return []part[spec]{{of: vm, dropped: "memory.shared"}}
+	}
+	return whole(vm)
+}
+
+// switched is a device whose table has the key "enabled". Without a field for it, off is nil.
+func switched[T any](key string, get func(spec) *T, enabled func(*T) bool) func(spec) []part[*T] {
+	return func(vm spec) []part[*T] {
+		if of := get(vm); of != nil && (enabled == nil || enabled(of)) {
+			return []part[*T]{{of: of}}
+		}
+		return []part[*T]{{of: new(T), dropped: key + ".enabled"}}
+	}
+}
+
+// bootOrder is never empty: left to itself, Proxmox could boot from the seed.
+func bootOrder(vm spec) []string {
+	if len(vm.BootOrder) > 0 {
+		return vm.BootOrder
+	}
+	return []string{vm.Disk.Slot.String()}
+}
+
+func hotplug(vm spec) string {
+	if vm.Hotplug != nil && len(vm.Hotplug) == 0 {
+		return emptyList
+	}
+	return strings.Join(vm.Hotplug, ", ")
+}
+
+func balloon(vm spec) string {
+	if vm.Memory.Minimum == nil {
+		return ""
+	}
+	return vm.Memory.Minimum.String()
+}
+
+func machineType(vm spec) string {
+	kind, _, _ := strings.Cut(vm.Machine, ","+viommu)
+	return kind
+}
+
+func machineIOMMU(vm spec) string {
+	if _, kind, found := strings.Cut(vm.Machine, ","+viommu); found {
+		return viommu + kind
+	}
+	return ""
+}
+
+func addressing(a model.Addressing) string {
+	if a.Mode == model.AddressNone {
+		return ""
+	}
+	return a.String()
+}
+
+func address(a netip.Addr) string {
+	if !a.IsValid() {
+		return ""
+	}
+	return a.String()
+}
