@@ -22,35 +22,36 @@ type Profile struct {
 	Shell      string
 	Firewall   string // empty when no firewall is known to be packaged
 
-	// Both are empty when the guest has to find out.
+	// All are empty when the guest has to find out.
 	ChronyService string
-	ChronyConfig  string // a drop-in where the stock configuration reads one, else the main file
+	ChronyConfig  string
+	ChronyDropIns string // the folder that the stock configuration reads, if any
 }
 
 var profiles = []Profile{
 	{Name: GenericProfile, User: "cloud-user", AdminGroup: "sudo", Shell: "/bin/bash"},
 	debianLike("debian"),
 	debianLike("ubuntu"),
-	wheelProfile("fedora", "fedora", FirewallFirewalld, "/etc/chrony.conf"),
-	wheelProfile("rhel", "cloud-user", FirewallFirewalld, "/etc/chrony.conf"),
-	wheelProfile("centos_stream", "cloud-user", FirewallFirewalld, "/etc/chrony.conf"),
-	wheelProfile("rocky", "rocky", FirewallFirewalld, "/etc/chrony.conf"),
-	wheelProfile("almalinux", "almalinux", FirewallFirewalld, "/etc/chrony.conf"),
-	wheelProfile("opensuse", "opensuse", FirewallFirewalld, "/etc/chrony.d/makestep.conf"),
-	wheelProfile("arch", "arch", FirewallUFW, "/etc/chrony.conf"),
+	wheelProfile("fedora", "fedora", FirewallFirewalld, ""),
+	wheelProfile("rhel", "cloud-user", FirewallFirewalld, ""),
+	wheelProfile("centos_stream", "cloud-user", FirewallFirewalld, ""),
+	wheelProfile("rocky", "rocky", FirewallFirewalld, ""),
+	wheelProfile("almalinux", "almalinux", FirewallFirewalld, ""),
+	wheelProfile("opensuse", "opensuse", FirewallFirewalld, "/etc/chrony.d"),
+	wheelProfile("arch", "arch", FirewallUFW, ""),
 }
 
 func debianLike(name string) Profile {
 	return Profile{
 		Name: name, User: name, AdminGroup: "sudo", Shell: "/bin/bash", Firewall: FirewallUFW,
-		ChronyService: "chrony", ChronyConfig: "/etc/chrony/conf.d/makestep.conf",
+		ChronyService: "chrony", ChronyConfig: "/etc/chrony/chrony.conf", ChronyDropIns: "/etc/chrony/conf.d",
 	}
 }
 
-func wheelProfile(name, user, firewall, chronyConfig string) Profile {
+func wheelProfile(name, user, firewall, chronyDropIns string) Profile {
 	return Profile{
 		Name: name, User: user, AdminGroup: "wheel", Shell: "/bin/bash", Firewall: firewall,
-		ChronyService: "chronyd", ChronyConfig: chronyConfig,
+		ChronyService: "chronyd", ChronyConfig: "/etc/chrony.conf", ChronyDropIns: chronyDropIns,
 	}
 }
 

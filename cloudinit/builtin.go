@@ -1,0 +1,144 @@
+package cloudinit
+
+import (
+	"cmp"
+	"encoding/base64"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+
+	"pvefleet/model"
+)
+
+const rootUser = "root"
+
+func builtinUserData(vm *model.VM, passwordHash string, delivered []model.GuestFile) (string, error) {
+	config, problems := builtinConfig(vm, passwordHash, delivered)
+	if len(problems) > 0 {
+		return "", problems
+	}
+	body, err := encode(config)
+	if looksLikeMIME(body) {
+		// cloud-init would read it as a message, and garble all that is not ASCII.
+		body = "#" + strings.Repeat("-", mimeWindow) + "\n" + body
+	}
+	return cloudConfigHeader + "\n" + body, err
+}
+
+func builtinConfig(vm *model.VM, passwordHash string, delivered []model.GuestFile) (*yaml.Node, model.Problems) {
+	settings := &vm.CloudInit
+	user := userOf(vm)
+	passwordLogin := passwordHash != "" && !settings.LockPassword && len(settings.SSHKeys) == 0
+	own := ownSetup(vm, passwordLogin)
+	packages := distinct(slices.Concat(settings.Packages, own.packages))
+	host, fqdn := hostNames(vm)
+
+	config := newMapping().
+		add("hostname", text(host)).
+		addText("fqdn", fqdn).
+		add("prefer_fqdn_over_hostname", boolean(false)).
+		// Unlike true, this keeps the lines that the user's commands add to /etc/hosts.
+		add("manage_etc_hosts", text("localhost")).
+		addText("timezone", settings.Timezone).
+		add("users", list(account(vm, passwordHash))).
+		add("disable_root", boolean(user != rootUser)).
+		add("ssh_pwauth", boolean(passwordLogin)).
+		add("package_update", boolean(len(packages) > 0 || settings.Upgrade)).
+		add("package_upgrade", boolean(settings.Upgrade)).
+		addAny("packages", texts(packages)).
+		addAny("write_files", writeFiles(slices.Concat(delivered, own.files, settings.WriteFiles))).
+		addAny("runcmd", texts(slices.Concat(own.commands, settings.RunCmd)))
+
+	problems := mergeExtras(vm, config.Node)
+	if commands := child(config.Node, "runcmd"); commands != nil {
+		commands.Content = stopAtFailure(commands.Content)
+	}
+	return config.Node, problems
+}
+
+func profileOf(vm *model.VM) model.Profile {
+	profile, _ := model.FindProfile(cmp.Or(vm.CloudInit.Profile, vm.Image.Profile, model.GenericProfile))
+	return profile
+}
+
+func userOf(vm *model.VM) string { return cmp.Or(vm.CloudInit.User, vm.Image.User, profileOf(vm).User) }
+
+// hostNames gives the short name and, if a domain is known, the full one.
+func hostNames(vm *model.VM) (host, fqdn string) {
+	name := cmp.Or(vm.Hostname, vm.Name)
+	if host, _, dotted := strings.Cut(name, "."); dotted {
+		return host, name
+	}
+	if domains := strings.Fields(vm.CloudInit.DNSDomain); len(domains) > 0 {
+		return name, name + "." + domains[0]
+	}
+	return name, ""
+}
+
+func account(vm *model.VM, passwordHash string) *yaml.Node {
+	settings, profile, name := &vm.CloudInit, profileOf(vm), userOf(vm)
+	user := newMapping().add("name", text(name))
+	if name != rootUser {
+		groups := settings.Groups
+		if len(groups) == 0 {
+			groups = []string{profile.AdminGroup}
+		}
+		// Left to make the user's group, useradd fails if one of that name exists. cloud-init
+		// makes a named one only where it is missing.
+		user.add("primary_group", text(name)).
+			add("groups", texts(distinct(groups))).
+			add("shell", text(cmp.Or(settings.Shell, profile.Shell))).
+			add("sudo", text("ALL=(ALL) NOPASSWD:ALL"))
+	}
+	return user.addText("hashed_passwd", passwordHash).
+		add("lock_passwd", boolean(passwordHash == "" || settings.LockPassword)).
+		addAny("ssh_authorized_keys", texts(settings.SSHKeys)).Node
+}
+
+func writeFiles(files []model.GuestFile) *yaml.Node {
+	entries := list()
+	for _, file := range files {
+		owner := cmp.Or(file.Owner, "root:root")
+		entry := newMapping().
+			add("path", text(file.Path)).
+			add("owner", text(owner)).
+			add("permissions", text(cmp.Or(file.Permissions, "0644")))
+		// Files are written before users are made. That is too early for another owner, and would
+		// leave a home folder that belongs to root.
+		if owner != "root:root" && owner != rootUser || strings.HasPrefix(path.Clean(file.Path), "/home/") {
+			entry.add("defer", boolean(true))
+		}
+		content := file.Content
+		if !utf8.ValidString(content) {
+			entry.add("encoding", text("b64"))
+			content = base64.StdEncoding.EncodeToString([]byte(content))
+		}
+		entries.Content = append(entries.Content, entry.add("content", text(content)).Node)
+	}
+	return entries
+}
+
+// stopAtFailure makes the script fail at the first command that does: cloud-init joins them, and
+// reports only the last one's status. set -e alone would pass over `a && b` and `! a`.
+func stopAtFailure(commands []*yaml.Node) []*yaml.Node {
+	guarded := []*yaml.Node{text("set -e")}
+	for i, command := range commands {
+		if i > 0 {
+			guarded = append(guarded, text("[ $? = 0 ] || exit 1"))
+		}
+		guarded = append(guarded, command)
+	}
+	return guarded
+}
+
+func distinct(values []string) []string {
+	seen := make(map[string]bool, len(values))
+	return slices.DeleteFunc(slices.Clone(values), func(value string) bool {
+		again := seen[value]
+		seen[value] = true
+		return again
+	})
+}

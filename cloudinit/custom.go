@@ -1,0 +1,74 @@
+package cloudinit
+
+import (
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"pvefleet/model"
+)
+
+// forms are the first lines that cloud-init knows, each before any that it begins with.
+var forms = []string{
+	"#cloud-config-archive", "#cloud-config-jsonp", cloudConfigHeader,
+	"#!", "#cloud-boothook", "#include", "#part-handler", "## template:",
+}
+
+// formOf is the header that a document begins with, or "".
+func formOf(document string) string {
+	document = strings.TrimSpace(strings.TrimPrefix(document, byteOrderMark))
+	for _, form := range forms {
+		if len(document) >= len(form) && strings.EqualFold(document[:len(form)], form) {
+			return form
+		}
+	}
+	return ""
+}
+
+func checkCustom(vm *model.VM) model.Problems {
+	settings := &vm.CloudInit
+	config, userFaults := readUserData(settings.UserData)
+	_, vendorFaults := readUserData(settings.VendorData)
+	problems := slices.Concat(
+		documentProblems(vm, "cloud_init.user_data", userFaults),
+		documentProblems(vm, "cloud_init.vendor_data", vendorFaults))
+
+	switch {
+	case len(vm.Secrets) == 0:
+	case settings.UserData != "" && settings.VendorData != "":
+		problems = append(problems, problem(vm, "secrets", "they travel in vendor-data, and this VM brings its own",
+			"move what cloud_init.vendor_data does into the user-data"))
+	case switchesOffVendorData(config):
+		problems = append(problems, problem(vm, "secrets", "they travel in vendor-data, which the user-data switches off",
+			"remove vendor_data from the user-data"))
+	}
+	return problems
+}
+
+// readUserData reads a #cloud-config. Every other form is the guest's to judge, and gives nil.
+func readUserData(document string) (*yaml.Node, []fault) {
+	switch form := formOf(document); {
+	case form == cloudConfigHeader:
+		return readCloudConfig(document)
+	case strings.HasPrefix(document, "\xff\xfe"), strings.HasPrefix(document, "\xfe\xff"):
+		return nil, []fault{{0, "it is UTF-16, which cloud-init ignores", "save it as UTF-8"}}
+	case form == "" && !looksLikeMIME(document) && lacksOnlyHeader(document):
+		return nil, []fault{{1, "cloud-init ignores a document without its header", "make " + cloudConfigHeader + " the first line"}}
+	}
+	return nil, nil
+}
+
+// lacksOnlyHeader tells cloud-config from the YAML of other systems that read a NoCloud seed, such
+// as Talos and Ignition, which need no header.
+func lacksOnlyHeader(document string) bool {
+	config, _ := readMapping(document)
+	return slices.ContainsFunc([]string{
+		"users", "packages", "runcmd", "bootcmd", "write_files", "ssh_authorized_keys", "chpasswd", "password", "hostname", "timezone",
+	}, func(key string) bool { return child(config, key) != nil })
+}
+
+func switchesOffVendorData(config *yaml.Node) bool {
+	enabled := child(child(config, "vendor_data"), "enabled")
+	return enabled != nil && !slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(enabled.Value))
+}

@@ -1,0 +1,204 @@
+package cloudinit
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+
+	"pvefleet/model"
+)
+
+const (
+	mimeWindow = 4096
+	maxDepth   = 32
+	// What aliases may add to a document: a few lines of them can stand for billions of values.
+	maxAliasedValues = 100_000
+)
+
+// looksLikeMIME is cloud-init's own test for a multipart message.
+func looksLikeMIME(document string) bool {
+	return strings.Contains(strings.ToLower(document[:min(len(document), mimeWindow)]), "mime-version:")
+}
+
+// fault is something wrong in a user's YAML document.
+type fault struct {
+	line       int
+	cause, fix string
+}
+
+// readMapping reads a user's YAML as the guest will. The result has no aliases or comments, and is
+// empty for a document that is. Plain scalars stay plain, so that yes and 0644 keep their meaning.
+func readMapping(document string) (*yaml.Node, []fault) {
+	if !utf8.ValidString(document) {
+		return nil, []fault{{0, "it is not UTF-8 text", "save it as UTF-8"}}
+	}
+	decoder := yaml.NewDecoder(bytes.NewBufferString(document))
+	var root, second yaml.Node
+	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+		return newMapping().Node, nil
+	} else if err != nil {
+		return nil, []fault{syntaxFault(err)}
+	}
+	if err := decoder.Decode(&second); err == nil {
+		return nil, []fault{{second.Line, "a second YAML document begins, and cloud-init reads only one", "remove the ---"}}
+	} else if !errors.Is(err, io.EOF) {
+		return nil, []fault{syntaxFault(err)}
+	}
+
+	reader := reader{budget: len(document) + maxAliasedValues}
+	node := reader.copy(root.Content[0], 0)
+	switch {
+	case len(reader.faults) > 0:
+		return nil, reader.faults
+	case isNull(node):
+		return newMapping().Node, nil
+	case node.Kind != yaml.MappingNode:
+		return nil, []fault{{node.Line, "it is " + kindName(node) + ", not a mapping", "write key: value lines"}}
+	}
+	return node, nil
+}
+
+func syntaxFault(err error) fault {
+	var load *yaml.LoadError
+	if !errors.As(err, &load) {
+		return fault{0, "not valid YAML: " + model.Printable(err.Error()), ""}
+	}
+	cause := "not valid YAML: " + model.Printable(load.Message)
+	if begun := load.ContextMark.Line; begun > 0 && begun != load.Mark.Line {
+		cause += fmt.Sprintf(" (%s from line %d)", load.ContextMsg, begun)
+	}
+	return fault{load.Mark.Line, cause, "check the indentation and the quotes"}
+}
+
+type reader struct {
+	budget int
+	faults []fault
+}
+
+// refuse reports a place once, however many aliases lead to it.
+func (r *reader) refuse(node *yaml.Node, cause, fix string) {
+	const most = 20
+	if found := (fault{node.Line, cause, fix}); len(r.faults) < most && !slices.Contains(r.faults, found) {
+		r.faults = append(r.faults, found)
+	}
+}
+
+func (r *reader) copy(node *yaml.Node, depth int) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if r.budget--; r.budget < 0 || depth > maxDepth {
+		if len(r.faults) == 0 {
+			r.refuse(node, fmt.Sprintf("it passes the limit of %d levels, or of %d values through aliases", maxDepth, maxAliasedValues), "")
+		}
+		r.budget = -1
+		return bare("null")
+	}
+	copied := &yaml.Node{Kind: node.Kind, Value: node.Value}
+	switch {
+	case node.Kind != yaml.ScalarNode:
+		for _, item := range node.Content {
+			copied.Content = append(copied.Content, r.copy(item, depth+1))
+		}
+	case node.Style&^yaml.TaggedStyle != 0:
+		copied = text(node.Value)
+	case node.Value == "=" && node.Style == 0:
+		r.refuse(node, "cloud-init cannot read a lone =", "put it in quotes")
+	case node.Value == "" && node.Style == 0:
+		copied.Value = "null"
+	}
+	if node.Style&yaml.TaggedStyle != 0 {
+		if !slices.Contains(knownTags, node.Tag) {
+			r.refuse(node, "text that begins with ! is a YAML tag, which cloud-init does not know", "put it in quotes")
+		}
+		copied.Tag, copied.Style = node.Tag, copied.Style|yaml.TaggedStyle
+	}
+	if node.Kind == yaml.MappingNode {
+		r.flatten(node, copied)
+	}
+	copied.Line = node.Line
+	return copied
+}
+
+var knownTags = []string{
+	"!!str", "!!int", "!!float", "!!bool", "!!null", "!!binary", "!!timestamp", "!!map", "!!seq", "!!set", "!!omap", "!!pairs",
+}
+
+// flatten checks a mapping's keys, and puts what its << keys stand for in their place.
+func (r *reader) flatten(original, copied *yaml.Node) {
+	var pairs, inherited []*yaml.Node
+	seen := map[string]bool{}
+	for i := 0; i < len(copied.Content); i += 2 {
+		key, value := copied.Content[i], copied.Content[i+1]
+		switch {
+		case key.Kind != yaml.ScalarNode:
+			r.refuse(key, "a key is "+kindName(key), `put text that begins with { or [ in quotes; for Jinja, begin with "## template: jinja"`)
+		case original.Content[i].ShortTag() == "!!merge":
+			sources := []*yaml.Node{value}
+			if value.Kind == yaml.SequenceNode {
+				sources = value.Content
+			}
+			for _, source := range sources {
+				if source.Kind != yaml.MappingNode {
+					r.refuse(key, "<< takes a mapping", "")
+					continue
+				}
+				inherited = append(inherited, source.Content...)
+			}
+		case seen[key.Value]:
+			r.refuse(key, fmt.Sprintf("the key %q is there twice, and the first would be lost", model.Printable(key.Value)), "join the two")
+		default:
+			seen[key.Value] = true
+			pairs = append(pairs, key, value)
+		}
+	}
+	for i := 0; i < len(inherited); i += 2 {
+		if key := inherited[i]; !seen[key.Value] {
+			seen[key.Value] = true
+			pairs = append(pairs, key, inherited[i+1])
+		}
+	}
+	copied.Content = pairs
+}
+
+func isNull(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.Style == 0 && (node.Value == "~" || strings.EqualFold(node.Value, "null"))
+}
+
+func kindName(node *yaml.Node) string {
+	switch node.Kind {
+	case yaml.MappingNode:
+		return "a mapping"
+	case yaml.SequenceNode:
+		return "a list"
+	default:
+		return "a single value"
+	}
+}
+
+// readCloudConfig also finds the commands that YAML takes for something else, with which
+// cloud-init runs none.
+func readCloudConfig(document string) (*yaml.Node, []fault) {
+	config, faults := readMapping(document)
+	for _, key := range []string{"bootcmd", "runcmd"} {
+		commands := child(config, key)
+		switch {
+		case commands == nil || isNull(commands):
+		case commands.Kind != yaml.SequenceNode:
+			faults = append(faults, fault{commands.Line, key + " is " + kindName(commands) + ", not a list", `begin each command with "- "`})
+		default:
+			for _, command := range commands.Content {
+				if command.Kind == yaml.MappingNode {
+					faults = append(faults, fault{command.Line, `a command that holds ": " is read as a mapping`, "put it in quotes"})
+				}
+			}
+		}
+	}
+	return config, faults
+}

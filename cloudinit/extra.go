@@ -1,0 +1,82 @@
+package cloudinit
+
+import (
+	"fmt"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"pvefleet/model"
+)
+
+// mergeExtras merges here because the guest's own merging either replaces whole lists or keeps the
+// earlier scalars.
+func mergeExtras(vm *model.VM, config *yaml.Node) model.Problems {
+	var problems model.Problems
+	for _, document := range vm.CloudInit.Extra {
+		extra, faults := readCloudConfig(document)
+		if form := formOf(document); form != "" && form != cloudConfigHeader {
+			faults = []fault{{1, "only plain cloud-config can be merged, and this begins with " + form, `use cloud_init.mode = "custom"`}}
+		}
+		if len(faults) == 0 {
+			faults = merge(config, extra, "")
+		}
+		problems = append(problems, documentProblems(vm, "cloud_init.extra", faults)...)
+	}
+	return problems
+}
+
+// merge lays extra over node: mappings merge, lists append, and single values are replaced.
+func merge(node, extra *yaml.Node, path string) []fault {
+	switch {
+	case node.Kind == yaml.ScalarNode:
+		*node = *extra
+	case isNull(extra):
+	case node.Kind != extra.Kind:
+		name := model.Printable(strings.TrimPrefix(path, "."))
+		return []fault{{extra.Line, fmt.Sprintf("%s is %s, which cannot be added to %s", name, kindName(extra), kindName(node)), "write it as " + kindName(node)}}
+	case node.Kind == yaml.MappingNode:
+		return mergeMappings(node, extra, path)
+	case path == ".users":
+		return mergeUsers(node, extra)
+	default:
+		node.Content = append(node.Content, extra.Content...)
+	}
+	return nil
+}
+
+func mergeMappings(node, extra *yaml.Node, path string) []fault {
+	existing := make(map[string]*yaml.Node, len(node.Content)/2)
+	for i := 0; i < len(node.Content); i += 2 {
+		existing[node.Content[i].Value] = node.Content[i+1]
+	}
+	var faults []fault
+	for i := 0; i < len(extra.Content); i += 2 {
+		key, value := extra.Content[i], extra.Content[i+1]
+		if old := existing[key.Value]; old != nil {
+			faults = append(faults, merge(old, value, path+"."+key.Value)...)
+		} else if path != "" || !isNull(value) {
+			node.Content = append(node.Content, key, value)
+		}
+	}
+	return faults
+}
+
+// mergeUsers joins entries of one name: of two, cloud-init keeps the first one's values.
+func mergeUsers(users, extra *yaml.Node) []fault {
+	byName := map[string]*yaml.Node{}
+	for _, user := range users.Content {
+		if name := child(user, "name"); name != nil {
+			byName[name.Value] = user
+		}
+	}
+	var faults []fault
+	for _, user := range extra.Content {
+		if name := child(user, "name"); name != nil && byName[name.Value] != nil {
+			faults = append(faults, merge(byName[name.Value], user, ".users."+name.Value)...)
+		} else {
+			users.Content = append(users.Content, user)
+		}
+	}
+	return faults
+}

@@ -1,0 +1,140 @@
+// Package cloudinit turns a resolved VM into the files of a NoCloud seed, and packs them.
+package cloudinit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v4"
+
+	"pvefleet/model"
+)
+
+// The names that NoCloud looks for.
+const (
+	userDataFile   = "user-data"
+	metaDataFile   = "meta-data"
+	networkFile    = "network-config"
+	vendorDataFile = "vendor-data"
+)
+
+const (
+	cloudConfigHeader = "#cloud-config"
+	byteOrderMark     = "\uFEFF"
+	masked            = "********"
+	maxSize           = 16 * model.MiB
+)
+
+// Guest is everything that goes into one VM's seed. The VM's MACs are set and its ranges are
+// already static addresses.
+type Guest struct {
+	VM         *model.VM
+	InstanceID string
+	Peers      []Peer
+	Secrets    map[string]string
+}
+
+// Peer is a VM of the same fleet and its static addresses.
+type Peer struct {
+	Name       string
+	IPv4, IPv6 netip.Addr
+}
+
+// File is one file in the root of a seed.
+type File struct {
+	Name    string
+	Content []byte
+}
+
+// Render gives the seed's files. In mode native there are none.
+func Render(guest Guest) ([]File, error) {
+	hash, err := model.HashPassword(guest.VM.CloudInit.Password)
+	if err != nil {
+		return nil, err
+	}
+	return render(guest, hash)
+}
+
+// passwordLine finds passwords in the user's own YAML.
+var passwordLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^([ \t-]*(?:password|passwd|(?:hashed|plain[_-]text)[_-]passwd):[ \t]+)[^\r\n]+`)
+})
+
+// Preview is Render for people to read: secrets and passwords are masked. It needs no Secrets.
+func Preview(guest Guest) ([]File, error) {
+	guest.Secrets = make(map[string]string, len(guest.VM.Secrets))
+	for name := range guest.VM.Secrets {
+		guest.Secrets[name] = masked
+	}
+	hash := ""
+	if guest.VM.CloudInit.Password != "" {
+		hash = masked
+	}
+	files, err := render(guest, hash)
+	for i, file := range files {
+		files[i].Content = passwordLine().ReplaceAll(file.Content, []byte(`${1}"`+masked+`"`))
+	}
+	return files, err
+}
+
+func render(guest Guest, passwordHash string) ([]File, error) {
+	settings := &guest.VM.CloudInit
+	if settings.Mode == model.ModeNative {
+		return nil, nil
+	}
+	delivered, err := fleetFiles(guest)
+	if err != nil {
+		return nil, err
+	}
+
+	userData, vendorData := settings.UserData, settings.VendorData
+	switch {
+	case settings.Mode != model.ModeCustom:
+		if userData, err = builtinUserData(guest.VM, passwordHash, delivered); err != nil {
+			return nil, err
+		}
+	case vendorData == "":
+		vendorData = bootHook(delivered)
+		userData = cmp.Or(userData, cloudConfigHeader+"\n{}\n")
+	case userData == "":
+		userData = bootHook(delivered)
+	}
+	meta, metaErr := ownOr(settings.MetaData, guest, metaData)
+	network, networkErr := ownOr(settings.NetworkData, guest, networkConfig)
+	if err := errors.Join(metaErr, networkErr); err != nil {
+		return nil, err
+	}
+
+	var files []File
+	var size model.Size
+	for _, document := range [][2]string{
+		{userDataFile, userData}, {metaDataFile, meta}, {networkFile, network}, {vendorDataFile, vendorData},
+	} {
+		// cloud-init ignores a document whose header comes after a byte order mark.
+		if content := strings.TrimPrefix(document[1], byteOrderMark); content != "" {
+			files = append(files, File{document[0], []byte(content)})
+			size += model.Size(len(content))
+		}
+	}
+	if size > maxSize {
+		return nil, model.Problems{tooLarge(guest.VM, size)}
+	}
+	return files, nil
+}
+
+// ownOr is the user's own document or, without one, a generated one.
+func ownOr(own string, guest Guest, generate func(Guest) (*yaml.Node, error)) (string, error) {
+	if own != "" {
+		return own, nil
+	}
+	document, err := generate(guest)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", guest.VM.Name, err)
+	}
+	return encode(document)
+}

@@ -1,0 +1,82 @@
+package cloudinit
+
+import (
+	"fmt"
+	"strings"
+
+	"pvefleet/model"
+)
+
+const (
+	guestAgent = "qemu-guest-agent"
+	// Lets the clock jump whenever it is over a second out, as after a pause.
+	makeStep = "makestep 1.0 -1"
+)
+
+// setup is what mode builtin does in the guest before the user's own commands.
+type setup struct {
+	packages []string
+	files    []model.GuestFile
+	commands []string
+}
+
+func ownSetup(vm *model.VM, passwordLogin bool) setup {
+	settings, profile := &vm.CloudInit, profileOf(vm)
+	var own setup
+	if settings.InstallAgent {
+		own.packages = append(own.packages, guestAgent)
+		// The packaged service waits for the virtio port, and fails without it.
+		if vm.Agent.Enabled && vm.Agent.Type != "isa" {
+			own.commands = append(own.commands, "systemctl start "+guestAgent)
+		}
+	}
+	if settings.Firewall && profile.Firewall != "" {
+		own.packages = append(own.packages, profile.Firewall)
+		own.commands = append(own.commands, firewallCommands(profile.Firewall)...)
+	}
+	if settings.Chrony {
+		own.packages = append(own.packages, "chrony")
+		own.commands = append(own.commands, chronyScript(profile))
+	}
+	if userOf(vm) == rootUser {
+		own.forRoot(settings.Shell, profile, passwordLogin)
+	}
+	return own
+}
+
+// forRoot does what cloud-init leaves undone for an account that exists.
+func (own *setup) forRoot(shell string, profile model.Profile, passwordLogin bool) {
+	if shell != "" && shell != profile.Shell {
+		own.commands = append(own.commands, "usermod --shell "+shellWord(shell)+" root")
+	}
+	if passwordLogin {
+		own.files = append(own.files, model.GuestFile{
+			Path: "/etc/ssh/sshd_config.d/10-pvefleet-root.conf", Content: "PermitRootLogin yes\n",
+		})
+	}
+}
+
+func firewallCommands(firewall string) []string {
+	if firewall == model.FirewallUFW {
+		return []string{"ufw allow 22/tcp", "ufw --force enable", "systemctl enable ufw"}
+	}
+	return []string{"systemctl enable --now firewalld", "firewall-cmd --permanent --add-service=ssh", "firewall-cmd --reload"}
+}
+
+func chronyScript(profile model.Profile) string {
+	if profile.ChronyService == "" {
+		debian, _ := model.FindProfile("debian")
+		others, _ := model.FindProfile("fedora")
+		return fmt.Sprintf("if [ -f %s ]; then\n%s\nelse\n%s\nfi", debian.ChronyConfig, chronyScript(debian), chronyScript(others))
+	}
+	// The last makestep that chrony reads is the one that counts.
+	lines := []string{fmt.Sprintf("grep -qxF '%s' %[2]s || echo '%[1]s' >>%[2]s", makeStep, profile.ChronyConfig)}
+	if profile.ChronyDropIns != "" {
+		lines = []string{
+			"mkdir -p " + profile.ChronyDropIns,
+			fmt.Sprintf("echo '%s' >%s/makestep.conf", makeStep, profile.ChronyDropIns),
+			`sed -Ei '/^(confdir|include) /,$ s/^makestep/#&/' ` + profile.ChronyConfig,
+		}
+	}
+	return strings.Join(append(lines, "systemctl enable "+profile.ChronyService, "systemctl restart "+profile.ChronyService), "\n")
+}

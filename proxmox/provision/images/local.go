@@ -1,0 +1,163 @@
+package images
+
+import (
+	"context"
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"math"
+	"os"
+	"strings"
+
+	"pvefleet/model"
+)
+
+// Local is an image file on this machine.
+type Local struct {
+	Format            string // qcow2, raw or vmdk
+	Size, VirtualSize model.Size
+}
+
+// FileName is like the function of that name, with the ending that the file's content calls for:
+// an .img may be raw, and under the wrong ending an image is refused or never boots.
+func (l Local) FileName(image model.Image, sum model.Checksum) string {
+	return fileName(image, sum, l.Format)
+}
+
+const (
+	sector      = 512
+	isoMagicAt  = 0x8001
+	headerSize  = isoMagicAt + 5
+	convertIt   = "; make one whole image of it with qemu-img convert -O qcow2"
+	isPacked    = " archive, and Proxmox does not unpack disk images; unpack it first"
+	otherFormat = " image, which Proxmox does not import" + convertIt
+)
+
+// foreign lists what would otherwise pass for a raw disk.
+var foreign = []struct {
+	at          int
+	magic, what string
+}{
+	{0, "\xfd7zXZ\x00", "an xz" + isPacked},
+	{0, "\x1f\x8b", "a gzip" + isPacked},
+	{0, "BZh", "a bzip2" + isPacked},
+	{0, "\x28\xb5\x2f\xfd", "a zstd" + isPacked},
+	{0, "\x04\x22\x4d\x18", "an lz4" + isPacked},
+	{0, "PK\x03\x04", "a zip" + isPacked},
+	{0, "7z\xbc\xaf", "a 7z" + isPacked},
+	{257, "ustar", "a tar" + isPacked},
+	{0, "vhdxfile", "a VHDX" + otherFormat},
+	{0, "conectix", "a VHD" + otherFormat},
+	{64, "\x7f\x10\xda\xbe", "a VDI" + otherFormat},
+	{0, "# Disk DescriptorFile", "a VMDK descriptor, whose data is in other files" + convertIt},
+	{0, "<", "a web page, not a disk image; download it again"},
+	{isoMagicAt, "CD001", "an ISO, not a disk image; use the distribution's cloud image"},
+}
+
+// Inspect reads an image's format and size from its header, and refuses what Proxmox would.
+func Inspect(path string) (Local, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return Local{}, err
+	}
+	if !info.Mode().IsRegular() || info.Size() == 0 {
+		return Local{}, fmt.Errorf("%s is empty or not a file; give the path of a disk image", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return Local{}, err
+	}
+	defer file.Close()
+	header := make([]byte, headerSize)
+	if _, err := file.ReadAt(header, 0); err != nil && !errors.Is(err, io.EOF) {
+		return Local{}, err
+	}
+	local, err := readHeader(header, model.Size(info.Size()))
+	if err != nil {
+		return Local{}, fmt.Errorf("%s %w", path, err)
+	}
+	return local, nil
+}
+
+// readHeader takes headerSize bytes, padded with zeros.
+func readHeader(header []byte, size model.Size) (Local, error) {
+	text := string(header)
+	local, virtual, err := Local{Format: formatRaw, Size: size}, uint64(size), error(nil)
+	switch text[:4] {
+	case "QFI\xfb":
+		local.Format = formatQCOW2
+		virtual, err = qcow2Size(header)
+	case "KDMV":
+		local.Format = formatVMDK
+		virtual, err = vmdkSize(header)
+	default:
+		for _, kind := range foreign {
+			if strings.HasPrefix(text[kind.at:], kind.magic) {
+				return Local{}, errors.New("is " + kind.what)
+			}
+		}
+	}
+	if err == nil && (virtual == 0 || virtual > math.MaxInt64) {
+		err = errors.New("has a damaged header; download it again")
+	}
+	local.VirtualSize = model.Size(virtual)
+	return local, err
+}
+
+func qcow2Size(header []byte) (uint64, error) {
+	const externalData = 1 << 2
+	order := binary.BigEndian
+	switch version := order.Uint32(header[4:]); {
+	case version != 2 && version != 3:
+		return 0, fmt.Errorf("is a qcow version %d%s", version, otherFormat)
+	case order.Uint64(header[8:]) != 0:
+		return 0, errors.New("has a backing file, which Proxmox refuses" + convertIt)
+	case version == 3 && order.Uint64(header[72:])&externalData != 0:
+		return 0, errors.New("keeps its data in another file, which Proxmox refuses" + convertIt)
+	case order.Uint32(header[32:]) != 0:
+		return 0, errors.New("is encrypted" + convertIt)
+	}
+	return order.Uint64(header[24:]), nil
+}
+
+func vmdkSize(header []byte) (uint64, error) {
+	if strings.Contains(string(header), "parentFileNameHint") {
+		return 0, errors.New("has a backing file, which Proxmox refuses" + convertIt)
+	}
+	sectors := binary.LittleEndian.Uint64(header[12:])
+	return min(sectors, math.MaxUint64/sector) * sector, nil
+}
+
+var hashes = map[string]func() hash.Hash{
+	"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
+}
+
+// Sum hashes a file in constant memory.
+func Sum(ctx context.Context, path, algorithm string) (model.Checksum, error) {
+	const chunk = 16 << 20 // between looks at ctx
+	newHash, known := hashes[algorithm]
+	if !known {
+		return model.Checksum{}, fmt.Errorf("%q is not a checksum algorithm", algorithm)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return model.Checksum{}, err
+	}
+	defer file.Close()
+	digest := newHash()
+	for ctx.Err() == nil {
+		if _, err := io.CopyN(digest, file, chunk); errors.Is(err, io.EOF) {
+			return model.Checksum{Algorithm: algorithm, Hex: hex.EncodeToString(digest.Sum(nil))}, nil
+		} else if err != nil {
+			return model.Checksum{}, err
+		}
+	}
+	return model.Checksum{}, ctx.Err()
+}
