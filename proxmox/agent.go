@@ -1,0 +1,65 @@
+package proxmox
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"pvefleet/model"
+)
+
+// Interface is a network interface as the guest reports it.
+type Interface struct {
+	Name, MAC string // MAC is in upper case
+	Addresses []netip.Addr
+}
+
+// AgentInterfaces asks the guest agent once.
+func (c *Client) AgentInterfaces(ctx context.Context, vm Ref) ([]Interface, error) {
+	var reply struct {
+		Result []struct {
+			Name      scalar
+			MAC       scalar `json:"hardware-address"`
+			Addresses []struct {
+				Address scalar `json:"ip-address"`
+			} `json:"ip-addresses"`
+		}
+	}
+	if err := c.askAgent(ctx, vm, "network-get-interfaces", nil, &reply); err != nil {
+		return nil, err
+	}
+	interfaces := make([]Interface, len(reply.Result))
+	for i, row := range reply.Result {
+		interfaces[i] = Interface{Name: row.Name.String(), MAC: strings.ToUpper(row.MAC.String())}
+		for _, entry := range row.Addresses {
+			// A zone is free text from the guest, and means nothing on this machine.
+			if address, err := netip.ParseAddr(string(entry.Address)); err == nil {
+				interfaces[i].Addresses = append(interfaces[i].Addresses, address.WithZone(""))
+			}
+		}
+	}
+	return interfaces, nil
+}
+
+// AgentReadFile asks the guest agent once for a text file. Each of its lines is made printable.
+func (c *Client) AgentReadFile(ctx context.Context, vm Ref, path string) (string, error) {
+	var reply struct{ Content scalar }
+	if err := c.askAgent(ctx, vm, "file-read", Params{"file": path}, &reply); err != nil {
+		return "", err
+	}
+	lines := strings.Split(string(reply.Content), "\n")
+	for i, line := range lines {
+		lines[i] = model.Printable(line)
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+func (c *Client) askAgent(ctx context.Context, vm Ref, command string, params Params, into any) error {
+	gate := c.pace.node(vm.Node).agents
+	if err := gate.Acquire(ctx, 1); err != nil {
+		return c.abandoned(ctx)
+	}
+	defer gate.Release(1)
+	return c.do(ctx, request{method: http.MethodGet, path: vm.path("agent", command), params: params, into: into, once: true})
+}

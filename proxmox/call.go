@@ -1,0 +1,110 @@
+package proxmox
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// request is one API call, which may take several exchanges.
+type request struct {
+	method, path string
+	params       Params
+	upload       *Upload
+	into         any  // receives the reply's data
+	login        bool // carries its own credentials and changes nothing
+	once         bool // not even tried again when that would be safe
+}
+
+func (r request) writes() bool { return r.method != http.MethodGet && !r.login }
+
+// retryPauses are the waits before the second and third try.
+var retryPauses = []time.Duration{50 * time.Millisecond, 300 * time.Millisecond}
+
+// Call is for the parts of the API that have no method here. path is as Path makes it. into, which
+// may be nil, receives the reply's data as from json.Unmarshal; its text has not been made printable.
+func (c *Client) Call(ctx context.Context, method, path string, params Params, into any) error {
+	return c.do(ctx, request{method: method, path: path, params: params, into: into})
+}
+
+// Path joins and escapes the parts of an API path.
+func Path(parts ...string) string {
+	var path strings.Builder
+	for _, part := range parts {
+		path.WriteString("/" + url.PathEscape(part))
+	}
+	return path.String()
+}
+
+func (r Ref) path(parts ...string) string {
+	return Path("nodes", r.Node, "qemu", strconv.Itoa(r.VMID)) + Path(parts...)
+}
+
+func get[T any](ctx context.Context, c *Client, path string, params Params) (T, error) {
+	var data T
+	err := c.Call(ctx, http.MethodGet, path, params, &data)
+	return data, err
+}
+
+// getEach reads a list and converts each of its rows.
+func getEach[Row, T any](ctx context.Context, c *Client, path string, params Params, convert func(Row) T) ([]T, error) {
+	rows, err := get[[]Row](ctx, c, path, params)
+	if err != nil {
+		return nil, err
+	}
+	items := make([]T, len(rows))
+	for i, row := range rows {
+		items[i] = convert(row)
+	}
+	return items, nil
+}
+
+// do logs in and makes the call. A 401 means that nothing happened, so after one the call is made
+// again if there is reason to hope.
+func (c *Client) do(ctx context.Context, r request) error {
+	if r.writes() && c.host.ReadOnly {
+		return &Error{
+			Kind:    ReadOnly,
+			Message: "host " + c.host.Name + " is marked read-only",
+			Fix:     "remove read_only from its entry in the config to allow changes",
+		}
+	}
+	for last := false; ; last = true {
+		proof, err := c.login.credentials(ctx)
+		if err != nil {
+			return err
+		}
+		failure := c.send(ctx, r, proof)
+		if failure == nil {
+			c.login.accepted()
+			return nil
+		}
+		if failure.Kind != Unauthorized || !c.login.refused(proof, failure, last) || !r.upload.repeatable() {
+			return failure
+		}
+	}
+}
+
+// send makes the exchange, and again after a passing fault that left the host as it was.
+func (c *Client) send(ctx context.Context, r request, proof credentials) *Error {
+	for try := 0; ; try++ {
+		failure := c.exchange(ctx, r, proof)
+		if failure == nil || !failure.transient || failure.Kind == Lost || r.once || !r.upload.repeatable() || try == len(retryPauses) {
+			return failure
+		}
+		if failure.cause = sleep(ctx, retryPauses[try]); failure.cause != nil {
+			return failure
+		}
+	}
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}

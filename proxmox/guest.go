@@ -1,0 +1,88 @@
+package proxmox
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"pvefleet/model"
+)
+
+// Config shows pending values as if they were applied.
+func (c *Client) Config(ctx context.Context, vm Ref) (Config, error) {
+	values, err := get[map[string]scalar](ctx, c, vm.path("config"), nil)
+	if err != nil {
+		return nil, err
+	}
+	config := make(Config, len(values))
+	for key, value := range values {
+		config[model.Printable(key)] = string(value)
+	}
+	return config, nil
+}
+
+// Pending lists, sorted, the parameters whose change or removal waits for a reboot.
+func (c *Client) Pending(ctx context.Context, vm Ref) ([]string, error) {
+	rows, err := get[[]struct {
+		Key     scalar
+		Pending *scalar
+		Delete  number
+	}](ctx, c, vm.path("pending"), nil)
+	var keys []string
+	for _, row := range rows {
+		if row.Pending != nil || row.Delete != 0 {
+			keys = append(keys, row.Key.String())
+		}
+	}
+	slices.Sort(keys)
+	return keys, err
+}
+
+// Status is live, and has no Pool.
+func (c *Client) Status(ctx context.Context, vm Ref) (Guest, error) {
+	row, err := get[resourceRow](ctx, c, vm.path("status", "current"), nil)
+	if err != nil {
+		return Guest{}, err
+	}
+	guest := row.guest(vm.Node)
+	guest.Ref = vm
+	return guest, nil
+}
+
+// Sample is a VM's load at one time. The figures are 0 where it was not running.
+type Sample struct {
+	Time               time.Time
+	CPU                float64
+	Memory, MemoryUsed model.Size
+}
+
+// History is the last hour, oldest first.
+func (c *Client) History(ctx context.Context, vm Ref) ([]Sample, error) {
+	type row struct{ Time, CPU, MaxMem, Mem number }
+	samples, err := getEach(ctx, c, vm.path("rrddata"), Params{"timeframe": "hour", "cf": "AVERAGE"}, func(r row) Sample {
+		return Sample{Time: r.Time.time(), CPU: float64(r.CPU), Memory: r.MaxMem.size(), MemoryUsed: r.Mem.size()}
+	})
+	slices.SortFunc(samples, func(a, b Sample) int { return a.Time.Compare(b.Time) })
+	return samples, err
+}
+
+// Snapshot is a saved state of a VM.
+type Snapshot struct {
+	Name, Description string
+	Time              time.Time
+}
+
+// Snapshots lists them oldest first.
+func (c *Client) Snapshots(ctx context.Context, vm Ref) ([]Snapshot, error) {
+	type row struct {
+		Name, Description scalar
+		SnapTime          number
+	}
+	snapshots, err := getEach(ctx, c, vm.path("snapshot"), nil, func(r row) Snapshot {
+		return Snapshot{Name: r.Name.String(), Description: strings.TrimSpace(r.Description.String()), Time: r.SnapTime.time()}
+	})
+	snapshots = slices.DeleteFunc(snapshots, func(s Snapshot) bool { return s.Name == "current" })
+	slices.SortStableFunc(snapshots, func(a, b Snapshot) int { return a.Time.Compare(b.Time) })
+	return snapshots, err
+}

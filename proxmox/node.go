@@ -1,0 +1,91 @@
+package proxmox
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+)
+
+// Identity is the fingerprint of the cluster's root CA: equal for two hosts that are one cluster.
+// It is read once.
+func (c *Client) Identity(ctx context.Context, node string) (string, error) {
+	if known := c.identity.Load(); known != nil {
+		return *known, nil
+	}
+	rows, err := get[[]struct{ Filename, Fingerprint scalar }](ctx, c, Path("nodes", node, "certificates", "info"), nil)
+	if err != nil {
+		return "", err
+	}
+	for _, row := range rows {
+		if row.Filename == "pve-root-ca.pem" {
+			identity := row.Fingerprint.String()
+			c.identity.Store(&identity)
+			return identity, nil
+		}
+	}
+	return "", &Error{Kind: Refused, Message: "node " + node + " lists no root CA", Fix: "run on the node: pvecm updatecerts"}
+}
+
+// NodeGuests lists a node's VMs live, by VMID, without containers and without their pools.
+func (c *Client) NodeGuests(ctx context.Context, node string) ([]Guest, error) {
+	guests, err := getEach(ctx, c, Path("nodes", node, "qemu"), nil, func(row resourceRow) Guest { return row.guest(node) })
+	slices.SortFunc(guests, byVMID)
+	return guests, err
+}
+
+// NodeCPUs is the number of a node's threads, live. It needs Sys.Audit.
+func (c *Client) NodeCPUs(ctx context.Context, node string) (int, error) {
+	status, err := get[struct{ CPUInfo struct{ CPUs number } }](ctx, c, Path("nodes", node, "status"), nil)
+	return int(status.CPUInfo.CPUs), err
+}
+
+// CPUModels lists, sorted, the CPU types that a node offers.
+func (c *Client) CPUModels(ctx context.Context, node string) ([]string, error) {
+	models, err := getEach(ctx, c, Path("nodes", node, "capabilities", "qemu", "cpu"), nil,
+		func(row struct{ Name scalar }) string { return row.Name.String() })
+	slices.Sort(models)
+	return models, err
+}
+
+// Bridge is something that a NIC can be plugged into.
+type Bridge struct {
+	Name, Comment               string
+	VNet, VLANAware, HasGateway bool
+	MTU                         int // 0 when not set
+}
+
+// Bridges lists, sorted, the bridges and SDN vnets on which the caller has SDN rights.
+func (c *Client) Bridges(ctx context.Context, node string) ([]Bridge, error) {
+	type row struct {
+		Iface, Type, Comments, Gateway, Gateway6 scalar
+		VLANAware                                number `json:"bridge_vlan_aware"`
+		MTU                                      number
+	}
+	bridges, err := getEach(ctx, c, Path("nodes", node, "network"), Params{"type": "any_bridge"}, func(r row) Bridge {
+		return Bridge{
+			Name: r.Iface.String(), Comment: strings.TrimSpace(r.Comments.String()), MTU: int(r.MTU),
+			VNet: r.Type == "vnet", VLANAware: r.VLANAware != 0, HasGateway: r.Gateway != "" || r.Gateway6 != "",
+		}
+	})
+	slices.SortFunc(bridges, func(a, b Bridge) int { return cmp.Compare(a.Name, b.Name) })
+	return bridges, err
+}
+
+// DNS is a node's own resolver settings.
+type DNS struct {
+	Search  string
+	Servers []string
+}
+
+// DNS needs Sys.Audit.
+func (c *Client) DNS(ctx context.Context, node string) (DNS, error) {
+	row, err := get[struct{ Search, DNS1, DNS2, DNS3 scalar }](ctx, c, Path("nodes", node, "dns"), nil)
+	dns := DNS{Search: row.Search.String()}
+	for _, server := range []scalar{row.DNS1, row.DNS2, row.DNS3} {
+		if server != "" {
+			dns.Servers = append(dns.Servers, server.String())
+		}
+	}
+	return dns, err
+}

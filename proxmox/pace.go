@@ -1,0 +1,112 @@
+package proxmox
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// A node answers 3 privileged calls at once. Asking may take 2, so that one is left for work.
+	askingWorkers = 2
+	// pollCost is about what one poll takes of a worker's time on a busy node.
+	pollCost = 15 * time.Millisecond
+
+	firstLook   = 5 * time.Millisecond
+	closestPoll = 35 * time.Millisecond
+	flowingPoll = 220 * time.Millisecond // so that a line is on screen within 300 ms
+	quietPoll   = time.Second
+)
+
+// quickestKnown is about the least that these tasks take on a real node. It serves until one has been timed.
+var quickestKnown = map[string]time.Duration{
+	"qmcreate": 220 * time.Millisecond,
+	"qmstart":  300 * time.Millisecond,
+	"resize":   80 * time.Millisecond,
+}
+
+// pace is what a client has learnt about its host's speed, and keeps polls from crowding it.
+type pace struct {
+	mu        sync.Mutex
+	roundTrip time.Duration // the quickest seen
+	durations map[string]time.Duration
+	nodes     map[string]*nodePace
+}
+
+type nodePace struct {
+	followers atomic.Int32
+	polls     *semaphore.Weighted
+	agents    *semaphore.Weighted // a guest agent that is not up yet holds a worker for 3 s
+}
+
+func (p *pace) sawRoundTrip(took time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.roundTrip == 0 || took < p.roundTrip {
+		p.roundTrip = took
+	}
+}
+
+func (p *pace) node(name string) *nodePace {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.nodes == nil {
+		p.nodes = map[string]*nodePace{}
+	}
+	if p.nodes[name] == nil {
+		// Polls that are on the wire take no worker, so a distant node gets more at once.
+		onTheWire := min(int64(p.roundTrip/pollCost), maxCalls/8)
+		p.nodes[name] = &nodePace{polls: semaphore.NewWeighted(askingWorkers + onTheWire), agents: semaphore.NewWeighted(askingWorkers)}
+	}
+	return p.nodes[name]
+}
+
+// learn takes in a task that was still running at one time and had ended at another. If the gap is
+// wide, the guess moves down only part of the way, and later tasks tell the rest.
+func (p *pace) learn(kind string, running, ended time.Duration) {
+	took := ended - min((ended-running)/2, ended/5)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.durations == nil {
+		p.durations = map[string]time.Duration{}
+	}
+	if before, known := p.durations[kind]; known {
+		took = (before + took) / 2
+	}
+	p.durations[kind] = took
+}
+
+func (p *pace) expect(kind string) expectation {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if took, known := p.durations[kind]; known {
+		return expectation{end: took, measured: true}
+	}
+	return expectation{end: quickestKnown[kind]}
+}
+
+// expectation is when a task of some kind is likely to end.
+type expectation struct {
+	end      time.Duration
+	measured bool
+}
+
+// nextPoll gives the time of the next poll from that of the last (0 for none), how long the log has
+// been quiet, and how many tasks are being followed on the node. Polls go straight to the expected
+// end, are close together just after it, and thin out again.
+func (e expectation) nextPoll(last, quiet time.Duration, followers int) time.Duration {
+	var pause time.Duration
+	switch {
+	case last == 0 && !e.measured:
+		pause = firstLook
+	case last == 0:
+		pause = max(e.end, firstLook)
+	case last < e.end:
+		pause = max(e.end-last, closestPoll)
+	default:
+		pause = max(closestPoll, last/16, (last-e.end)/6, time.Duration(followers)*pollCost)
+	}
+	return last + min(pause, max(flowingPoll, min(quiet/8, quietPoll)))
+}

@@ -1,0 +1,78 @@
+package proxmox
+
+import "strings"
+
+const logTail = 20
+
+type logRow struct {
+	N number // counts from 1
+	T scalar
+}
+
+// taskLog takes in the rows of one task's log, and passes each line on.
+type taskLog struct {
+	line     func(string)
+	count    int
+	tail     []string
+	warnings []string
+}
+
+// start is where the next read begins. It takes in the last line again, which may have been half written.
+func (l *taskLog) start() int { return max(l.count-1, 0) }
+
+// add reports whether there was a new line.
+func (l *taskLog) add(rows []logRow) (grew bool) {
+	if isMadeUp(rows, "no content") || isMadeUp(rows, "unable to open file") {
+		return false
+	}
+	for i, row := range rows {
+		text := row.T.String()
+		switch n := int(row.N); {
+		case n > l.count:
+			l.count, grew = n, true
+			l.tail = append(l.tail[max(len(l.tail)+1-logTail, 0):], text)
+			l.pass(text)
+		case n == l.count && n > 0 && i < len(rows)-1 && text != l.last():
+			l.tail[len(l.tail)-1] = text
+			l.pass(text)
+		}
+	}
+	return grew
+}
+
+// isMadeUp finds the row that Proxmox invents for an empty or missing log.
+func isMadeUp(rows []logRow, words string) bool {
+	return len(rows) == 1 && rows[0].N == 1 && strings.HasPrefix(string(rows[0].T), words)
+}
+
+func (l *taskLog) pass(text string) {
+	if warning, ok := strings.CutPrefix(text, "WARN: "); ok {
+		l.warnings = append(l.warnings, warning)
+	}
+	if l.line != nil {
+		l.line(text)
+	}
+}
+
+func (l *taskLog) last() string {
+	if len(l.tail) == 0 {
+		return ""
+	}
+	return l.tail[len(l.tail)-1]
+}
+
+// exitStatus reads the line with which a worker ends, as Proxmox itself does. The worker writes it
+// after its work has returned, which is after it has lifted the VM's lock and given up its file
+// locks: all that it does afterwards is exit.
+func (l *taskLog) exitStatus() (status string, ended bool) {
+	last := l.last()
+	if cause, failed := strings.CutPrefix(last, "TASK ERROR: "); failed {
+		return cause, true
+	}
+	status, ended = strings.CutPrefix(last, "TASK ")
+	return status, ended && succeeded(status)
+}
+
+func succeeded(exitStatus string) bool {
+	return exitStatus == "OK" || strings.HasPrefix(exitStatus, "WARNINGS: ")
+}

@@ -1,0 +1,170 @@
+package proxmox
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+)
+
+const (
+	ticketLife  = 2 * time.Hour
+	renewTicket = time.Hour
+)
+
+// passwordLogin gets one ticket for all goroutines, and renews it.
+type passwordLogin struct {
+	client  *Client
+	secrets SecretSource
+	flight  singleflight.Group
+
+	mu      sync.Mutex
+	current credentials
+	issued  time.Time
+	code    string
+	// A password that was refused, or that waits for a code, is not sent again: failed logins
+	// lock accounts and get addresses banned.
+	stalledOn string
+	stall     *Error
+}
+
+type ticketReply struct {
+	Ticket  string `json:"ticket"`
+	CSRF    string `json:"CSRFPreventionToken"`
+	NeedTFA number `json:"NeedTFA"`
+}
+
+func (l *passwordLogin) held() (ticket credentials, age time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.current, time.Since(l.issued)
+}
+
+func (l *passwordLogin) credentials(ctx context.Context) (credentials, error) {
+	if ticket, age := l.held(); age < renewTicket {
+		return ticket, nil
+	}
+	// Others may be waiting for the same login, so this caller's leaving must not end it.
+	shared := context.WithoutCancel(ctx)
+	select {
+	case result := <-l.flight.DoChan("", func() (any, error) { return l.refresh(shared) }):
+		return result.Val.(credentials), result.Err
+	case <-ctx.Done():
+		return credentials{}, l.client.abandoned(ctx)
+	}
+}
+
+func (l *passwordLogin) refresh(ctx context.Context) (credentials, error) {
+	ticket, age := l.held()
+	if age < renewTicket {
+		return ticket, nil
+	}
+	if age < ticketLife {
+		// A ticket passes for the password, and needs no second factor.
+		reply, failure := l.post(ctx, Params{"password": ticket.ticket})
+		if failure == nil {
+			return l.keep(reply), nil
+		}
+		if failure.Kind != Unauthorized {
+			return credentials{}, failure
+		}
+		l.drop(ticket)
+	}
+	password, err := l.secrets.Secret(ctx, l.client.host)
+	if err != nil {
+		return credentials{}, err
+	}
+	reply, failure := l.logIn(ctx, password)
+	if failure != nil {
+		return credentials{}, failure
+	}
+	return l.keep(reply), nil
+}
+
+func (l *passwordLogin) logIn(ctx context.Context, password string) (ticketReply, *Error) {
+	l.mu.Lock()
+	code, stall := l.code, l.stall
+	stalled := stall != nil && password == l.stalledOn && (stall.Kind != NeedCode || code == "")
+	l.code = ""
+	l.mu.Unlock()
+	if stalled {
+		return ticketReply{}, stall
+	}
+
+	reply, failure := l.post(ctx, Params{"password": password})
+	if failure == nil && reply.NeedTFA != 0 {
+		reply, failure = l.answer(ctx, reply.Ticket, code)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stalledOn, l.stall = "", nil
+	if failure != nil && (failure.Kind == Unauthorized || failure.Kind == NeedCode) {
+		l.stalledOn, l.stall = password, failure
+	}
+	return reply, failure
+}
+
+func (l *passwordLogin) answer(ctx context.Context, challenge, code string) (ticketReply, *Error) {
+	need := &Error{
+		Kind:    NeedCode,
+		Message: l.client.Caller() + " needs a TOTP code to log in",
+		Fix:     "enter the current code from the authenticator app, or a recovery key; a token needs neither",
+	}
+	if code == "" {
+		return ticketReply{}, need
+	}
+	factor := "totp:"
+	if strings.Count(code, "-") > 1 {
+		factor = "recovery:"
+	}
+	reply, failure := l.post(ctx, Params{"tfa-challenge": challenge, "password": factor + code})
+	if failure != nil && failure.Kind == Unauthorized {
+		need.Status, need.Message = failure.Status, "the code for "+l.client.Caller()+" was refused"
+		return ticketReply{}, need
+	}
+	return reply, failure
+}
+
+func (l *passwordLogin) post(ctx context.Context, params Params) (ticketReply, *Error) {
+	var reply ticketReply
+	params["username"] = l.client.Caller()
+	r := request{method: http.MethodPost, path: "/access/ticket", params: params, into: &reply, login: true}
+	_, r.once = params["tfa-challenge"] // repeated codes lock the factor
+	failure := l.client.send(ctx, r, credentials{})
+	if failure == nil && reply.Ticket == "" {
+		failure = &Error{Kind: Unreachable, Message: "the login gave no ticket", URL: l.client.host.Endpoint, Fix: checkEndpoint}
+	}
+	return reply, failure
+}
+
+func (l *passwordLogin) keep(reply ticketReply) credentials {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.current = credentials{ticket: reply.Ticket, csrf: reply.CSRF}
+	l.issued = time.Now().Round(0) // the wall clock, since a ticket ages while a laptop sleeps
+	return l.current
+}
+
+func (l *passwordLogin) drop(ticket credentials) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current == ticket {
+		l.current, l.issued = credentials{}, time.Time{}
+	}
+}
+
+func (l *passwordLogin) giveCode(code string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.code = strings.Join(strings.Fields(code), "")
+}
+
+func (l *passwordLogin) accepted() {}
+
+func (l *passwordLogin) refused(used credentials, _ *Error, last bool) bool {
+	l.drop(used)
+	return !last
+}

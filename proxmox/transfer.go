@@ -1,0 +1,92 @@
+package proxmox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"pvefleet/model"
+)
+
+// Upload is a file to send to a storage as import content. It overwrites one of the same name.
+type Upload struct {
+	Node, Storage, Name string
+	Content             io.Reader // an io.ReaderAt is read from its start, and can be sent again after a 401
+	Size                int64
+	Checksum            model.Checksum   // optional
+	Progress            func(sent int64) // optional; called from another goroutine
+}
+
+// Upload has no time limit while bytes flow. The file is in place once the task has ended.
+func (c *Client) Upload(ctx context.Context, upload Upload) (UPID, error) {
+	return c.startTask(ctx, request{
+		method: http.MethodPost,
+		path:   Path("nodes", upload.Node, "storage", upload.Storage, "upload"),
+		params: importParams(upload.Checksum),
+		upload: &upload,
+	})
+}
+
+// repeatable is also true for the nil upload of any other request.
+func (u *Upload) repeatable() bool {
+	if u == nil {
+		return true
+	}
+	_, ok := u.Content.(io.ReaderAt)
+	return ok
+}
+
+func (u *Upload) reader(flowing func()) io.Reader {
+	content := io.LimitReader(u.Content, u.Size)
+	if file, ok := u.Content.(io.ReaderAt); ok {
+		content = io.NewSectionReader(file, 0, u.Size)
+	}
+	return &uploadReader{upload: u, content: content, flowing: flowing}
+}
+
+type uploadReader struct {
+	upload  *Upload
+	content io.Reader
+	flowing func()
+	sent    int64
+}
+
+func (r *uploadReader) Read(buffer []byte) (int, error) {
+	count, err := r.content.Read(buffer)
+	r.sent += int64(count)
+	r.flowing()
+	if count > 0 && r.upload.Progress != nil {
+		r.upload.Progress(r.sent)
+	}
+	if errors.Is(err, io.EOF) && r.sent < r.upload.Size {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		// Proxmox discards an upload that is cut short, so nothing was changed.
+		return count, &Error{Kind: Refused, Message: fmt.Sprintf("cannot read %s past byte %d of %d: %v", r.upload.Name, r.sent, r.upload.Size, err)}
+	}
+	return count, err
+}
+
+// Download is a file for a node to fetch into a storage as import content.
+type Download struct {
+	Node, Storage, Name, URL string
+	Checksum                 model.Checksum // optional
+}
+
+// Download never overwrites: over an existing file, its task succeeds only if the checksum matches.
+func (c *Client) Download(ctx context.Context, download Download) (UPID, error) {
+	params := importParams(download.Checksum)
+	params["filename"], params["url"] = download.Name, download.URL
+	return c.post(ctx, Path("nodes", download.Node, "storage", download.Storage, "download-url"), params)
+}
+
+func importParams(checksum model.Checksum) Params {
+	params := Params{"content": "import"}
+	if checksum.Hex != "" {
+		params["checksum-algorithm"], params["checksum"] = checksum.Algorithm, checksum.Hex
+	}
+	return params
+}

@@ -1,0 +1,147 @@
+package proxmox
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"pvefleet/model"
+)
+
+// Certificate is what a host presents.
+type Certificate struct {
+	Fingerprint     string // SHA-256, upper case with colons
+	Subject, Issuer string
+	NotAfter        time.Time
+	Trusted         bool // by the host's pin, its CA file, `insecure` or the system's CAs
+}
+
+// Probe shakes hands with a host and sends nothing else.
+func Probe(ctx context.Context, host model.Host) (Certificate, error) {
+	endpoint, err := parseEndpoint(host)
+	if err != nil {
+		return Certificate{}, err
+	}
+	port := endpoint.Port()
+	if port == "" {
+		port = "443"
+	}
+	dialer := tls.Dialer{
+		NetDialer: &net.Dialer{Timeout: handshakeTimeout},
+		Config:    &tls.Config{InsecureSkipVerify: true}, // judged below, to show it either way
+	}
+	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(endpoint.Hostname(), port))
+	if err != nil {
+		failure := networkFailure(err)
+		failure.URL, failure.cause = host.Endpoint, ctx.Err()
+		return Certificate{}, failure
+	}
+	defer conn.Close()
+	state := conn.(*tls.Conn).ConnectionState()
+	leaf := state.PeerCertificates[0]
+	return Certificate{
+		Fingerprint: fingerprint(leaf),
+		Subject:     model.Printable(leaf.Subject.String()),
+		Issuer:      model.Printable(leaf.Issuer.String()),
+		NotAfter:    leaf.NotAfter,
+		Trusted:     newTrust(host).verify(state) == nil,
+	}, nil
+}
+
+func parseEndpoint(host model.Host) (*url.URL, error) {
+	endpoint, err := url.Parse(host.Endpoint)
+	if err != nil || endpoint.Scheme != "https" || endpoint.Hostname() == "" || endpoint.User != nil {
+		return nil, &Error{
+			Kind:    Unreachable,
+			Message: "the endpoint is not a plain https URL, and credentials go nowhere else",
+			Fix:     `write it as endpoint = "https://pve.example:8006"`,
+		}
+	}
+	return endpoint, nil
+}
+
+// trust judges a host's certificate during the handshake, before any request is written.
+type trust struct {
+	host  model.Host
+	roots func() (*x509.CertPool, error)
+}
+
+func newTrust(host model.Host) trust {
+	return trust{host, sync.OnceValues(func() (*x509.CertPool, error) { return readRoots(host.CAFile) })}
+}
+
+func (t trust) tlsConfig() *tls.Config {
+	return &tls.Config{
+		InsecureSkipVerify: true, // VerifyConnection does it, on resumed sessions too
+		VerifyConnection:   t.verify,
+		ClientSessionCache: tls.NewLRUClientSessionCache(1),
+	}
+}
+
+func (t trust) verify(state tls.ConnectionState) error {
+	seen := fingerprint(state.PeerCertificates[0])
+	accept := fmt.Sprintf("compare it with `pvenode cert info` on the node; if they agree, set fingerprint = %q for this host", seen)
+	switch pin := t.host.Fingerprint; {
+	case pin != "" && !strings.EqualFold(pin, seen):
+		return &Error{
+			Kind:    Untrusted,
+			Message: fmt.Sprintf("the certificate has changed: its fingerprint is now %s, not the pinned %s", seen, pin),
+			Fix:     "it was renewed, or another machine is answering: " + accept,
+		}
+	case pin != "", t.host.Insecure:
+		return nil
+	}
+	roots, err := t.roots()
+	if err != nil {
+		return &Error{Kind: Untrusted, Message: "ca_file: " + model.Printable(err.Error()), Fix: "point ca_file at a copy of the node's /etc/pve/pve-root-ca.pem"}
+	}
+	if err := t.verifyChain(state.PeerCertificates, roots); err != nil {
+		return &Error{
+			Kind:    Untrusted,
+			Message: fmt.Sprintf("the certificate is not trusted (%s): its fingerprint is %s", model.Printable(strings.TrimPrefix(err.Error(), "x509: ")), seen),
+			Fix:     accept,
+		}
+	}
+	return nil
+}
+
+func (t trust) verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
+	endpoint, err := parseEndpoint(t.host)
+	if err != nil {
+		return err
+	}
+	options := x509.VerifyOptions{DNSName: endpoint.Hostname(), Roots: roots, Intermediates: x509.NewCertPool()}
+	for _, certificate := range chain[1:] {
+		options.Intermediates.AddCert(certificate)
+	}
+	_, err = chain[0].Verify(options)
+	return err
+}
+
+// readRoots gives nil, which means the system's CAs, when there is no file.
+func readRoots(path string) (*x509.CertPool, error) {
+	if path == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return roots, nil
+}
+
+func fingerprint(certificate *x509.Certificate) string {
+	return strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(certificate.Raw)), " ", ":")
+}

@@ -1,0 +1,71 @@
+package proxmox
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"pvefleet/model"
+)
+
+// Proxmox is written in Perl, so any scalar in a reply may be a string, a number or a boolean.
+
+// scalar is any JSON value as text, unchanged. Booleans are "1" and "0", and null is "".
+type scalar string
+
+func (s *scalar) UnmarshalJSON(data []byte) error {
+	switch raw := string(data); {
+	case raw[0] == '"':
+		return json.Unmarshal(data, (*string)(s))
+	case raw == "true":
+		*s = "1"
+	case raw == "false":
+		*s = "0"
+	case raw != "null":
+		*s = scalar(raw)
+	}
+	return nil
+}
+
+// String is safe to show.
+func (s scalar) String() string { return model.Printable(string(s)) }
+
+// list splits tags, content types and privileges, and sorts them.
+func (s scalar) list() []string {
+	items := strings.FieldsFunc(s.String(), func(r rune) bool { return r == ',' || r == ';' || r == ' ' })
+	slices.Sort(items)
+	return items
+}
+
+// number is 0 for what is no finite number, so that one odd figure does not cost the whole reply.
+type number float64
+
+func (n *number) UnmarshalJSON(data []byte) error {
+	var text scalar
+	err := text.UnmarshalJSON(data)
+	if value, invalid := strconv.ParseFloat(string(text), 64); invalid == nil && !math.IsNaN(value) && !math.IsInf(value, 0) {
+		*n = number(value)
+	}
+	return err
+}
+
+func (n number) size() model.Size { return model.Size(n) }
+
+func (n number) seconds() time.Duration { return time.Duration(n) * time.Second }
+
+func (n number) time() time.Time {
+	if n == 0 {
+		return time.Time{}
+	}
+	return time.Unix(int64(n), 0)
+}
+
+func flag(on bool) string {
+	if on {
+		return "1"
+	}
+	return "0"
+}
