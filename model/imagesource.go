@@ -167,8 +167,9 @@ var imageFamilies = sync.OnceValue(func() []imageFamily {
 // get a CPU that it cannot boot on.
 func recognisedImage(file string) Image {
 	name := strings.ToLower(path.Base(file))
+	versioned := strings.Replace(name, "x86_64", "amd", 1) // its digits are no version
 	for _, family := range imageFamilies() {
-		if match := family.name.FindStringSubmatch(name); match != nil {
+		if match := family.name.FindStringSubmatch(versioned); match != nil {
 			profile, _ := FindProfile(family.profile)
 			return Image{Profile: profile.Name, User: profile.User, CPULevel: imageCPULevel(profile.Name, match[1], name)}
 		}

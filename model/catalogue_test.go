@@ -1,0 +1,127 @@
+package model
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestCatalogueEntriesAreComplete(t *testing.T) {
+	levels := map[string]int{
+		"rocky-9": 2, "almalinux-9": 2, "centos-stream-9": 2, "opensuse-leap-16.0": 2,
+		"rocky-10": 3, "almalinux-10": 3, "centos-stream-10": 3,
+	}
+	for _, image := range Catalogue() {
+		profile, known := FindProfile(image.Profile)
+		if !known || !strings.HasPrefix(image.Written, strings.ReplaceAll(profile.Name, "_", "-")) || image.User != profile.User {
+			t.Errorf("%s has profile %q and user %q", image.Written, image.Profile, image.User)
+		}
+		if image.CPULevel != levels[image.Written] {
+			t.Errorf("%s needs CPU level %d", image.Written, image.CPULevel)
+		}
+		if !strings.HasPrefix(image.Location, "https://") || !strings.HasPrefix(image.ChecksumURL, "https://") {
+			t.Errorf("%s is at %q with sums at %q", image.Written, image.Location, image.ChecksumURL)
+		}
+		if found, err := ResolveImage(" "+strings.ToUpper(image.Written), "", nil); err != nil || found != image {
+			t.Errorf("%s resolves to %+v, %v", image.Written, found, err)
+		}
+	}
+}
+
+func TestResolveImageSources(t *testing.T) {
+	t.Setenv("HOME", "/home/ops")
+	own := map[string]Image{"debian-13": {Kind: ImageURL, Location: "https://mirror.example/d.qcow2"}}
+	for written, want := range map[string]Image{
+		"debian-13":                         {Kind: ImageURL, Location: "https://mirror.example/d.qcow2"},
+		"local:import/demo.qcow2":           {Kind: ImageVolume},
+		"local-lvm:base-9000-disk-0":        {Kind: ImageVolume},
+		"https://a.example/get?file=x.xz":   {Kind: ImageURL},
+		"https://a.example/search-v2.qcow2": {Kind: ImageURL},
+		"disk.qcow2":                        {Kind: ImageFile, Location: "/fleets/disk.qcow2"},
+		"../images/disk":                    {Kind: ImageFile, Location: "/images/disk"},
+		"~/disk.IMG":                        {Kind: ImageFile, Location: "/home/ops/disk.IMG"},
+
+		"https://a.example/noble-server-cloudimg-amd64.img":         {Kind: ImageURL, Profile: "ubuntu", User: "ubuntu"},
+		"local:import/rhel-10.0-x86_64-kvm.qcow2":                   {Kind: ImageVolume, Profile: "rhel", User: "cloud-user", CPULevel: 3},
+		"local:import/AlmaLinux-10-GenericCloud.x86_64_v2.qcow2":    {Kind: ImageVolume, Profile: "almalinux", User: "almalinux", CPULevel: 2},
+		"local:import/CentOS-Stream-GenericCloud-x86_64-10-a.qcow2": {Kind: ImageVolume, Profile: "centos_stream", User: "cloud-user", CPULevel: 3},
+		"local:import/pvefleet-Rocky-9-GenericCloud-0a1b2c3d.qcow2": {Kind: ImageVolume, Profile: "rocky", User: "rocky", CPULevel: 2},
+	} {
+		want.Written = written
+		if want.Location == "" {
+			want.Location = written
+		}
+		if got, err := ResolveImage(written, "/fleets", own); err != nil || got != want {
+			t.Errorf("%s: got %+v, %v", written, got, err)
+		}
+	}
+}
+
+func TestResolveImageRefuses(t *testing.T) {
+	for written, want := range map[string]string{
+		"https://a.example/x.qcow2.xz?v=1":     "unpack",
+		"x.raw.GZ":                             "unpack",
+		"./install.iso":                        "cdrom.file",
+		"x.vhdx":                               "qemu-img convert",
+		"local:iso/noble.img":                  "import content",
+		"local:import/noble.img":               ".qcow2",
+		"local:import/x.qcow2,size=1":          "not a volume id",
+		"ftp://a.example/x.qcow2":              "https or http",
+		"https://a.example/images/":            "names no file",
+		"https://a.example/my disk.img":        "%20",
+		"https://ops:hunter2@a.example/x.img":  "holds a login",
+		"https://ops:hunter2%@a.example/x.img": "not valid",
+		"debain-13":                            `"debian-13"`,
+		"ubuntu":                               `"ubuntu-26.04"`,
+		"windows":                              "a URL, a volume id, a path",
+	} {
+		_, err := ResolveImage(written, "/", nil)
+		if message := fmt.Sprint(err); !strings.Contains(message, want) || strings.Contains(message, "hunter2") {
+			t.Errorf("%s: got %v, want %s", written, err, want)
+		}
+	}
+}
+
+func TestParseChecksumSpellings(t *testing.T) {
+	digits := strings.Repeat("ab", 32)
+	for _, text := range []string{"sha256:" + digits, " SHA-256: " + strings.ToUpper(digits) + "\n", digits} {
+		if sum, err := ParseChecksum(text); err != nil || sum != (Checksum{"sha256", digits}) {
+			t.Errorf("%q: got %v, %v", text, sum, err)
+		}
+	}
+	for _, text := range []string{"", "sha256:", "sha512:" + digits, "blake2:" + digits, ":" + digits, "sha256:" + digits[1:] + "g"} {
+		if sum, err := ParseChecksum(text); err == nil {
+			t.Errorf("%q gave %v", text, sum)
+		}
+	}
+}
+
+func FuzzResolveImage(f *testing.F) {
+	for _, seed := range []string{"arch", "https://a.example/x.img", "local:import/x.raw", "../x.qcow2"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, written string) {
+		image, err := ResolveImage(written, "/fleets", nil)
+		if err != nil {
+			return
+		}
+		if again, err := ResolveImage(image.Written, "/fleets", nil); err != nil || again != image {
+			t.Errorf("%+v reads back as %+v, %v", image, again, err)
+		}
+		if image.Kind == ImageFile && !filepath.IsAbs(image.Location) {
+			t.Errorf("%q is relative", image.Location)
+		}
+	})
+}
+
+func FuzzParseChecksum(f *testing.F) {
+	f.Add("MD5:" + strings.Repeat("0A", 16))
+	f.Fuzz(func(t *testing.T, text string) {
+		if sum, err := ParseChecksum(text); err == nil {
+			if again, _ := ParseChecksum(sum.Algorithm + ":" + sum.Hex); again != sum {
+				t.Errorf("%v reads back as %v", sum, again)
+			}
+		}
+	})
+}
