@@ -1,8 +1,11 @@
 package kit
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/charmbracelet/x/ansi"
 )
@@ -93,6 +96,44 @@ func Beside(left []string, leftWidth int, gap string, right []string) []string {
 		}
 	}
 	return lines
+}
+
+// SideBySide shares a width evenly among blocks, each drawn for the width that it gets.
+func SideBySide(width int, gap string, blocks ...func(width int) []string) []string {
+	each := (width - Width(gap)*(len(blocks)-1)) / len(blocks)
+	if len(blocks) == 1 {
+		return blocks[0](width)
+	}
+	return Beside(blocks[0](each), each, gap, SideBySide(width-each-Width(gap), gap, blocks[1:]...))
+}
+
+// Clip cuts lines to a width and a height.
+func Clip(lines []string, width, height int) []string {
+	clipped := make([]string, min(len(lines), max(height, 0)))
+	for i := range clipped {
+		clipped[i] = Cut(lines[i], width)
+	}
+	return clipped
+}
+
+// Joined puts a muted dot between the parts that are not empty.
+func (t *Theme) Joined(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), t.Muted.Paint(" · "))
+}
+
+// Duration is a length of time in its two largest units: "45s", "3m 20s", "12d 4h".
+func Duration(d time.Duration) string {
+	seconds := int(d.Round(time.Second).Seconds())
+	switch {
+	case seconds < 60:
+		return fmt.Sprintf("%ds", seconds)
+	case seconds < 3600:
+		return fmt.Sprintf("%dm %ds", seconds/60, seconds%60)
+	case seconds < 86400:
+		return fmt.Sprintf("%dh %dm", seconds/3600, seconds/60%60)
+	default:
+		return fmt.Sprintf("%dd %dh", seconds/86400, seconds/3600%24)
+	}
 }
 
 // Center puts each line in the middle of the width, and the block a little above the middle of the height.

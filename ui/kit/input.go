@@ -67,7 +67,10 @@ func (in *Input) View(width int) (line string, cursor int) {
 	text, at := string(value), Width(string(value[:in.editor.Position()]))
 	in.scroll = max(min(in.scroll, at, Width(text)-width+1), at-width+1, 0)
 	shown := ansi.TruncateLeft(text, in.scroll, "")
-	hidden := Width(text) - Width(shown) // a wide character is hidden whole or not at all
+	if Width(text)-Width(shown) < in.scroll { // a wide character lies across the edge
+		shown = ansi.TruncateLeft(text, in.scroll+1, "")
+	}
+	hidden := Width(text) - Width(shown)
 	return Fit(ansi.Truncate(shown, width, ""), width), max(at-hidden, 0)
 }
 

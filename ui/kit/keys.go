@@ -42,6 +42,14 @@ func (b Binding) Dangerous() Binding {
 	return b
 }
 
+// FollowedBy is the table with a step added to every action, such as loading what the cursor has moved to.
+func FollowedBy(table []Binding, next func() tea.Cmd) []Binding {
+	for i, binding := range table {
+		table[i].Do = func() tea.Cmd { return tea.Batch(binding.Do(), next()) }
+	}
+	return table
+}
+
 // Find is the first row that has the key. While typing, printable keys belong to the text field and find nothing.
 func Find(table []Binding, key tea.KeyPressMsg, typing bool) (Binding, bool) {
 	name := key.String()

@@ -59,6 +59,11 @@ func (t *Table[T]) Filter(keep func(T) bool) {
 // Rows are those that pass the filter.
 func (t *Table[T]) Rows() []T { return t.rows }
 
+// Visible are the rows that the last View showed.
+func (t *Table[T]) Visible() []T {
+	return t.rows[min(t.top, len(t.rows)):min(t.top+t.page, len(t.rows))]
+}
+
 // Total counts the rows, filtered out or not.
 func (t *Table[T]) Total() int { return len(t.all) }
 

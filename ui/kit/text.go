@@ -22,6 +22,7 @@ type Text struct {
 	width, height int
 	query         string
 	match         int
+	missed        bool
 }
 
 // place is a row on screen: a line, and which of its wrapped rows.
@@ -56,6 +57,23 @@ func (t *Text) Rewind() { t.top, t.Follow = place{}, false }
 
 // Keys scroll.
 func (t *Text) Keys() []Binding { return moves(t.Scroll, t.height-1) }
+
+// MatchKeys go from one match of Find to another.
+func (t *Text) MatchKeys() []Binding {
+	const why = "Search with / first"
+	return []Binding{
+		Act("n", "next", "To the next match", func() { t.Next(1) }).Unless(t.query == "", why),
+		Act("N", "", "To the match before", func() { t.Next(-1) }).Unless(t.query == "", why),
+	}
+}
+
+// Found says how the last Find or Next went, for the right of the search line.
+func (t *Text) Found() string {
+	if t.missed && t.query != "" {
+		return "no match"
+	}
+	return ""
+}
 
 // Scroll moves by a number of rows, stopping at the ends.
 func (t *Text) Scroll(by int) {
@@ -137,18 +155,18 @@ func (t *Text) Find(query string) {
 	t.Next(1)
 }
 
-// Next goes to the next match, or with -1 the one before, round the ends. It reports whether there is one.
-func (t *Text) Next(direction int) bool {
+// Next goes to the next match, or with -1 the one before, round the ends.
+func (t *Text) Next(direction int) {
 	count := len(t.lines)
+	t.missed = true
 	for i := 1; i <= count && t.query != ""; i++ {
 		line := ((t.match+i*direction)%count + count) % count
 		if strings.Contains(strings.ToLower(ansi.Strip(t.lines[line])), t.query) {
-			t.match, t.Follow = line, false
+			t.match, t.Follow, t.missed = line, false, false
 			t.top = t.step(place{line: line}, -t.height/3)
-			return true
+			return
 		}
 	}
-	return false
 }
 
 func (t *Text) highlight(line string) string {

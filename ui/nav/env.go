@@ -30,8 +30,8 @@ type Env struct {
 	Routes     Routes
 
 	// For after the screen is gone.
-	Runs                   []StartedRun
-	WantsDemo, Interrupted bool
+	Runs      []*StartedRun
+	WantsDemo bool
 
 	stack   []Screen
 	dialogs []*kit.Dialog
@@ -43,6 +43,7 @@ type Env struct {
 type StartedRun struct {
 	*provision.Run
 	Recorded func() (path string, err error)
+	Retried  bool // a later run took up what failed in this one
 }
 
 // FormStart is what the VM form opens with.
@@ -54,7 +55,6 @@ type FormStart struct {
 
 // Routes make the screens that others open without importing them.
 type Routes struct {
-	Home   func(*Env) Screen
 	Review func(*Env, provision.Request) Screen
 	Form   func(*Env, FormStart) Screen
 	Setup  func(env *Env, host string) Screen
@@ -93,7 +93,7 @@ func (e *Env) Reload(then func() tea.Cmd) tea.Cmd {
 			return e.Explain("The config cannot be read", err)
 		}
 		e.use(cfg)
-		changed := e.broadcast(ConfigChanged{})
+		changed := e.Broadcast(ConfigChanged{})
 		if then == nil {
 			return changed
 		}
@@ -134,12 +134,6 @@ func (e *Env) Home() tea.Cmd {
 	return e.Top().Update(Shown{})
 }
 
-// Swap puts a screen in the place of another, wherever that is on the stack.
-func (e *Env) Swap(old, screen Screen) tea.Cmd {
-	e.stack[slices.Index(e.stack, old)] = screen
-	return screen.Init()
-}
-
 func (e *Env) cut(keep int) {
 	for _, screen := range e.stack[keep:] {
 		if closer, closes := screen.(Closer); closes {
@@ -149,7 +143,8 @@ func (e *Env) cut(keep int) {
 	e.stack = slices.Clip(e.stack[:keep])
 }
 
-func (e *Env) broadcast(msg tea.Msg) tea.Cmd {
+// Broadcast gives a message to every screen on the stack, at once.
+func (e *Env) Broadcast(msg tea.Msg) tea.Cmd {
 	var cmds []tea.Cmd
 	for _, screen := range slices.Clone(e.stack) {
 		cmds = append(cmds, screen.Update(msg))
@@ -177,6 +172,9 @@ func (e *Env) Ask(question kit.Question) tea.Cmd {
 	e.dialogs = append(e.dialogs, question.Open(e.Theme))
 	return nil
 }
+
+// Dismiss closes every dialog, unanswered.
+func (e *Env) Dismiss() { e.dialogs = nil }
 
 // Explain shows an error in full, with its fix, in a box.
 func (e *Env) Explain(title string, err error) tea.Cmd {

@@ -67,7 +67,7 @@ func (s *Shell) route(msg tea.Msg) tea.Cmd {
 		s.profile = msg.Profile
 		s.env.Theme.Adapt(s.dark, s.profile)
 	}
-	return s.env.broadcast(msg)
+	return s.env.Broadcast(msg)
 }
 
 // spin keeps the one ticker going while the screen in view moves.
@@ -141,7 +141,7 @@ func (s *Shell) interrupt() tea.Cmd {
 	if s.quitting != nil && !s.quitting.Closed() {
 		return tea.Quit
 	}
-	s.env.dialogs = nil
+	s.env.Dismiss()
 	return s.quit()
 }
 
@@ -151,7 +151,6 @@ func (s *Shell) quit() tea.Cmd {
 			if cmd, handled := interrupter.Interrupt(); handled {
 				return cmd
 			}
-			return tea.Quit // what lies under a finished run has been put to use
 		}
 		if keeper, keeps := screen.(Keeper); keeps && keeper.Unsaved() != "" {
 			s.env.Ask(kit.Confirm{Title: "Quit?", Lines: []string{"You would lose " + keeper.Unsaved() + "."}, Verb: "quit",

@@ -26,7 +26,6 @@ func Env(t testing.TB, cfg *model.Config) *nav.Env {
 	env := nav.NewEnv(t.Context(), cfg, path, t.TempDir())
 	t.Cleanup(env.Close)
 	env.Routes = nav.Routes{
-		Home:   func(*nav.Env) nav.Screen { return Placeholder("Hosts", "Home is shown") },
 		Review: func(*nav.Env, provision.Request) nav.Screen { return Placeholder("Review", "Review opened") },
 		Form: func(_ *nav.Env, start nav.FormStart) nav.Screen {
 			return Placeholder("Form", fmt.Sprint("Form opened for ", start.Hosts))
@@ -37,12 +36,12 @@ func Env(t testing.TB, cfg *model.Config) *nav.Env {
 	return env
 }
 
-// Screen runs one screen inside the real frame, over the Home route. Once it runs, env belongs to the program.
+// Screen runs one screen inside the real frame, over a home that says "Home is shown". Once it runs, env belongs to the program.
 func Screen(t testing.TB, window Window, env *nav.Env, open func(*nav.Env) nav.Screen) *Terminal {
 	t.Helper()
 	screen := open(env)
 	CheckKeys(t, screen.Keys())
-	shell := nav.NewShell(env, env.Routes.Home(env), screen)
+	shell := nav.NewShell(env, Placeholder("Hosts", "Home is shown"), screen)
 	term := Start(t, window, func(ctx context.Context, in io.Reader, out io.Writer, options []tea.ProgramOption) error {
 		options = append(options, tea.WithContext(ctx), tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler())
 		_, err := tea.NewProgram(shell, options...).Run()

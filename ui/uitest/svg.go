@@ -23,7 +23,7 @@ func (w Window) palette() palette {
 
 // strokes are the characters that must meet their neighbours, as paths within a cell, since fonts leave gaps.
 var strokes = map[string]string{
-	"─": "m0 9.5h9", "━": "m0 9.5h9", "│": "m4.5 0v19",
+	"─": "m0 9.5h9", "━": "m0 9.5h9", "│": "m4.5 0v19", "├": "m4.5 0v19m0 -9.5h4.5",
 	"╭": "m9 9.5q-4.5 0 -4.5 4.5v5", "╮": "m0 9.5q4.5 0 4.5 4.5v5", "╰": "m9 9.5q-4.5 0 -4.5 -4.5v-5", "╯": "m0 9.5q4.5 0 4.5 -4.5v-5",
 }
 
