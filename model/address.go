@@ -113,13 +113,3 @@ func checkSpan(first netip.Prefix, last netip.Addr) error {
 	}
 	return nil
 }
-
-// advice is an error that knows its fix.
-type advice struct {
-	error
-	fix string
-}
-
-func advise(cause error, fix string, args ...any) error {
-	return advice{cause, fmt.Sprintf(fix, args...)}
-}

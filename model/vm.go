@@ -1,5 +1,11 @@
 package model
 
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
 // VM is a spec resolved for one place, with its placeholders filled and its slots assigned.
 type VM struct {
 	Spec
@@ -8,6 +14,10 @@ type VM struct {
 	Node     string
 	Identity Identity
 	Notes    []string // such as an inherited value that was dropped
+
+	picks   []pick
+	dropped map[int]bool // of picks
+	values  values
 }
 
 // Identity is a name's pattern and the values that filled it.
@@ -19,5 +29,96 @@ type Identity struct {
 	N       int
 }
 
+// Origin is where a value was written.
+type Origin struct {
+	Layer string
+	At    Position
+}
+
+// Setting is a value, for people to read, and where it came from.
+type Setting struct {
+	Key, Text string
+	Origin    Origin
+}
+
 // Written reports whether a user set the key, or any key under it, in any layer.
-func (vm *VM) Written(key string) bool { return key != "" }
+// An inherited value that was dropped does not count.
+func (vm *VM) Written(key string) bool { return vm.strongestUnder(key) != nil }
+
+// Origin gives the strongest layer that set the key, or any key under it.
+func (vm *VM) Origin(key string) (Origin, bool) {
+	if p := vm.strongestUnder(key); p != nil {
+		return Origin{p.layer, p.at}, true
+	}
+	return Origin{}, false
+}
+
+func (vm *VM) strongestUnder(key string) *pick {
+	var found *pick
+	for i := range vm.picks {
+		if p := &vm.picks[i]; p.rank > 0 && within(p.key, key) && !vm.dropped[i] && (found == nil || p.rank > found.rank) {
+			found = p
+		}
+	}
+	return found
+}
+
+// Explain lists the written keys and the main defaults in the order of the form. A list that several layers
+// added to appears once for each. Passwords are masked, and documents are given by their length.
+func (vm *VM) Explain() []Setting {
+	byField := map[string][]Setting{}
+	for key, text := range vm.mainValues() {
+		if text != "" && !vm.Written(key) {
+			byField[key] = []Setting{{key, text, Origin{Layer: "built-in"}}}
+		}
+	}
+	for i, p := range vm.picks {
+		if p.rank == 0 || vm.dropped[i] || p.field.Type == TypeTables && (p.row >= 0 || !p.blank()) {
+			continue
+		}
+		field := p.field.Key
+		if p.row >= 0 {
+			field, _, _ = strings.Cut(p.key, "[")
+		}
+		byField[field] = append(byField[field], Setting{p.key, vm.shown(p), Origin{p.layer, p.at}})
+	}
+	var settings []Setting
+	for _, field := range specScope().fields {
+		settings = append(settings, byField[field.Key]...)
+	}
+	return settings
+}
+
+func (vm *VM) mainValues() map[string]string {
+	return map[string]string{
+		"image": vm.Image.Written, "cpu.cores": strconv.Itoa(vm.CPU.Cores), "cpu.type": vm.CPU.Type, "memory.size": vm.Memory.Size.String(),
+		"disk.size": vm.Disk.Size.String(), "disk.interface": vm.Disk.Slot.String(), "network.ipv4": vm.Network.IPv4.String(),
+		"cloud_init.mode": string(vm.CloudInit.Mode), "cloud_init.user": vm.CloudInit.User, "bios": vm.BIOS,
+		"agent.enabled": strconv.FormatBool(vm.Agent.Enabled),
+	}
+}
+
+func (vm *VM) shown(p pick) string {
+	switch {
+	case p.blank() && (p.field.Type == TypeList || p.field.Type == TypeTables):
+		return "[]"
+	case p.blank():
+		return ""
+	case p.field.Secret:
+		return "********"
+	case p.key == "name":
+		return vm.Name
+	case p.field.braces == verbatim && p.field.Type != TypeList:
+		return fmt.Sprintf("(%d bytes)", len(p.text()))
+	}
+	var texts []string
+	for _, item := range p.items {
+		if item.deferred {
+			item.text, _ = vm.values.fill(item.text, p.field.braces) // a failure is among the VM's problems
+		}
+		if item.fault == nil && !isPrivateKey(item.text) {
+			texts = append(texts, Printable(item.text))
+		}
+	}
+	return strings.Join(texts, ", ")
+}

@@ -1,0 +1,198 @@
+package model
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// FieldType is the kind of value that a key takes.
+type FieldType int
+
+const (
+	TypeText FieldType = iota
+	TypeInteger
+	TypeNumber
+	TypeBool
+	TypeSize
+	TypeDuration
+	TypeList   // of text
+	TypeTables // a list of tables
+	TypeMap    // vars, secrets
+)
+
+// ChoiceSource says where a field's live choices come from.
+type ChoiceSource int
+
+const (
+	SourceNone ChoiceSource = iota
+	SourceHosts
+	SourceNodes
+	SourcePresets
+	SourceImages
+	SourceDiskStorages
+	SourceImportStorages
+	SourceBridges
+	SourcePools
+	SourceCPUTypes
+	SourceISOs
+	SourceTemplates
+	SourceSSHKeys
+	SourcePCIMappings
+	SourceUSBMappings
+	SourceDirMappings
+)
+
+// Field declares one key of a spec. Inside a list of tables, Key is relative: "size".
+type Field struct {
+	Key, Label, Section, Help  string
+	Type                       FieldType
+	Choices                    []string
+	Source                     ChoiceSource
+	Default                    string // as shown to people
+	Appends, Secret, Multiline bool
+	Fields                     []Field // TypeTables
+
+	// parse checks one value or list item, and gives its usual spelling and the way to set it.
+	parse     func(text string) (string, lander, error)
+	prepare   func(*target)         // a list: empties it; a list of tables: adds a row
+	split     func(string) []string // a list: reads one string as items
+	braces    braceRule
+	builtin   string          // the default, where it depends on nothing else
+	short     bool            // `table = value` means this key
+	modes     []CloudInitMode // those that can use it; nil is all
+	rivals    []string        // keys that it displaces in weaker layers, and cannot stand beside
+	most      int             // items or rows; 0 is any number
+	low, high float64         // a number's range
+	rows      *scope
+}
+
+// braceRule says how a field's text is taken.
+type braceRule int
+
+const (
+	expandAll   braceRule = iota // a brace that is no placeholder is a mistake
+	expandKnown                  // free text: other braces are kept
+	literal                      // no placeholders
+	verbatim                     // no placeholders, and spaces around it are kept
+)
+
+// lander puts a checked value into its place in a spec.
+type lander func(*target) error
+
+// target is the spec that values land in, and what they may need on the way.
+type target struct {
+	*Spec
+	row    int    // in a list of tables
+	name   string // in a map
+	dir    string // what relative paths start from
+	files  *files
+	images map[string]Image
+
+	checksum Checksum // joins the image once both have landed
+}
+
+// acting declares a key whose value is handed to land.
+func acting[T any](key, label, help string, k kind[T], land func(*target, T) error) Field {
+	return Field{
+		Key: key, Label: label, Help: help, Type: k.typ, Choices: k.choices, braces: k.braces, low: k.low, high: k.high,
+		parse: func(text string) (string, lander, error) {
+			value, spelling, err := k.parse(text)
+			return spelling, func(t *target) error { return land(t, value) }, err
+		},
+	}
+}
+
+// scalar declares a key that sets one field of the spec.
+func scalar[T any](key, label, help string, k kind[T], at func(*target) *T) Field {
+	return acting(key, label, help, k, func(t *target, value T) error {
+		*at(t) = value
+		return nil
+	})
+}
+
+// list declares a list of words.
+func list(key, label, help string, k kind[string], at func(*target) *[]string) Field {
+	return acting(key, label, help, k, func(t *target, item string) error {
+		*at(t) = append(*at(t), item)
+		return nil
+	}).listed(at, splitWords)
+}
+
+// tables declares a list of tables with at most so many rows.
+func tables[T any](key, label, help string, most int, at func(*target) *[]T, fields ...Field) Field {
+	return Field{
+		Key: key, Label: label, Help: help, Type: TypeTables, Fields: fields, most: most,
+		prepare: func(t *target) { *at(t) = append(*at(t), *new(T)) },
+	}
+}
+
+// made gives an optional table, making it if need be.
+func made[T any](table **T) *T {
+	if *table == nil {
+		*table = new(T)
+	}
+	return *table
+}
+
+const whenSet = "true once any of its keys is set"
+
+// present declares the switch of an optional table that has none of its own in the spec.
+func present[T any](key, label, help string, at func(*target) **T) Field {
+	return acting(key, label, help, boolean, func(t *target, on bool) error {
+		*at(t) = nil
+		if on {
+			made(at(t))
+		}
+		return nil
+	}).shown(whenSet)
+}
+
+func (f Field) listed(at func(*target) *[]string, split func(string) []string) Field {
+	f.Type, f.split = TypeList, split
+	f.prepare = func(t *target) { *at(t) = []string{} }
+	return f
+}
+
+func (f Field) byDefault(text string) Field         { f.Default, f.builtin = text, text; return f }
+func (f Field) shown(text string) Field             { f.Default = text; return f }
+func (f Field) from(source ChoiceSource) Field      { f.Source = source; return f }
+func (f Field) appending() Field                    { f.Appends = true; return f }
+func (f Field) secret() Field                       { f.Secret = true; return f }
+func (f Field) multiline() Field                    { f.Multiline = true; return f }
+func (f Field) shorthand() Field                    { f.short = true; return f }
+func (f Field) mapped() Field                       { f.Type = TypeMap; return f }
+func (f Field) atMost(items int) Field              { f.most = items; return f }
+func (f Field) onlyIn(modes ...CloudInitMode) Field { f.modes = modes; return f }
+func (f Field) insteadOf(keys ...string) Field      { f.rivals = keys; return f }
+
+// under moves fields into a table.
+func under(table string, fields []Field) []Field {
+	for i := range fields {
+		fields[i].Key = table + "." + fields[i].Key
+	}
+	return fields
+}
+
+// Fields lists every leaf and list of tables, in the order of the form.
+func Fields() []Field { return slices.Clone(specScope().fields) }
+
+// Lookup finds the field of a key, also of one like extra_disks[1].size or vars.site.
+func Lookup(key string) (Field, bool) {
+	path, err := specScope().locate(key)
+	if err != nil {
+		return Field{}, false
+	}
+	if path.cell != nil {
+		return *path.cell, true
+	}
+	return *path.field, true
+}
+
+func rowKey(list string, row int) string { return list + "[" + strconv.Itoa(row) + "]" }
+
+// within reports whether key is table itself or lies under it.
+func within(key, table string) bool {
+	rest, ok := strings.CutPrefix(key, table)
+	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}

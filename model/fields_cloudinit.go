@@ -1,0 +1,209 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var password = checked(func(text string) (string, error) {
+	if IsPasswordHash(text) {
+		return strings.TrimSpace(text), nil
+	}
+	if strings.ContainsAny(text, "\r\n\x00") {
+		return "", errors.New("a password cannot hold a line break")
+	}
+	return text, nil
+}).taken(verbatim)
+
+// sshKeys is the text of public keys, or else the path of a file of them.
+type sshKeys struct {
+	keys []string
+	path string
+}
+
+var sshKeySource = kind[sshKeys]{braces: literal, parse: func(text string) (sshKeys, string, error) {
+	keyType := func(prefix string) bool { return strings.HasPrefix(text, prefix) && strings.Contains(text, " ") }
+	if !strings.Contains(text, "AAAA") && !strings.Contains(text, "\n") && !slices.ContainsFunc([]string{"ssh-", "ecdsa-", "sk-"}, keyType) {
+		return sshKeys{path: text}, text, nil
+	}
+	keys, err := ParseKeys(text)
+	if err == nil && len(keys) == 0 {
+		err = errors.New("this holds no key")
+	}
+	return sshKeys{keys: keys}, strings.Join(keys, "\n"), err
+}}
+
+// splitKeys keeps a private key in one piece, so that it is refused whole.
+func splitKeys(text string) []string {
+	if isPrivateKey(text) {
+		return []string{text}
+	}
+	return slices.DeleteFunc(splitLines(text), func(line string) bool { return strings.TrimSpace(line)[0] == '#' })
+}
+
+func landKeys(t *target, source sshKeys) (err error) {
+	if source.path != "" {
+		source.keys, err = t.readKeys(source.path)
+	}
+	t.CloudInit.SSHKeys = append(t.CloudInit.SSHKeys, source.keys...)
+	return err
+}
+
+var (
+	accountName = matching(`[A-Za-z_][A-Za-z0-9._-]{0,31}`, "a user or group name: up to 32 letters, digits, dots, - and _, starting with a letter")
+	guestPath   = matching(`/[^\x00-\x1f]*[^/\x00-\x1f]`, "the absolute path of a file in the guest")
+)
+
+func loginFields() []Field {
+	return under("cloud_init", []Field{
+		scalar("user", "User", "The account to log in as. In mode builtin it has sudo without a password.",
+			accountName, func(t *target) *string { return &t.CloudInit.User }).shown("the image's usual user").onlyIn(ModeBuiltin, ModeNative),
+		acting("ssh_keys", "SSH keys", "Public keys, or files of them. [] says that no key is wanted.", sshKeySource, landKeys).
+			listed(func(t *target) *[]string { return &t.CloudInit.SSHKeys }, splitKeys).
+			multiline().from(SourceSSHKeys).onlyIn(ModeBuiltin, ModeNative),
+		scalar("password", "Password", "In clear or as a crypt hash. It leaves this machine only hashed.",
+			password, func(t *target) *string { return &t.CloudInit.Password }).secret().onlyIn(ModeBuiltin, ModeNative),
+		scalar("lock_password", "Lock password", "Allow no login by password, not even on the console.",
+			boolean, func(t *target) *bool { return &t.CloudInit.LockPassword }).shown("true without a password").onlyIn(ModeBuiltin),
+		scalar("shell", "Shell", "The user's login shell.",
+			guestPath, func(t *target) *string { return &t.CloudInit.Shell }).shown("/bin/bash").onlyIn(ModeBuiltin),
+		list("groups", "Groups", "The user's groups.",
+			accountName, func(t *target) *[]string { return &t.CloudInit.Groups }).shown("sudo or wheel").onlyIn(ModeBuiltin),
+	})
+}
+
+// permissions are octal however they are written: 644, "0644", 0o644.
+var permissions = checked(func(text string) (string, error) {
+	mode, err := strconv.ParseUint(strings.TrimPrefix(text, "0o"), 8, 12)
+	if err != nil {
+		return "", fmt.Errorf(`%s is not an octal mode such as "0644"`, quote(text))
+	}
+	return fmt.Sprintf("%04o", mode), nil
+})
+
+var errSecretSource = advise(errors.New("a secret's value cannot stand here"), `say where it is: { env = "NAME" } or { file = "PATH" }`)
+
+// secretSource is spelled "env:NAME" or "file:PATH" outside a file's tables.
+var secretSource = kind[SecretSource]{parse: func(text string) (SecretSource, string, error) {
+	where, name, _ := strings.Cut(text, ":")
+	name = strings.TrimSpace(name)
+	switch {
+	case where == "env" && isEnvironmentName(name):
+		return SecretSource{Env: name}, "env:" + name, nil
+	case where == "file" && name != "":
+		return SecretSource{File: name}, "file:" + name, nil
+	}
+	return SecretSource{}, "", errSecretSource
+}}
+
+var isEnvironmentName = pattern(`[A-Za-z_][A-Za-z0-9_]*`)
+
+func landSecret(t *target, source SecretSource) (err error) {
+	if source.File != "" {
+		source.File, err = imageFilePath(source.File, t.dir)
+	}
+	t.Secrets[t.name] = source
+	return err
+}
+
+func cloudInitFields() []Field {
+	var names []string
+	for _, profile := range Profiles() {
+		names = append(names, profile.Name)
+	}
+	file := func(t *target) *GuestFile { return &t.CloudInit.WriteFiles[t.row] }
+	commands := func(t *target) *[]string { return &t.CloudInit.RunCmd }
+	builtin := []Field{
+		list("packages", "Packages", "Packages to install at first boot.",
+			matching(`[A-Za-z0-9@/][^,;'"$&|\x60\x00-\x1f]*`, "a package name"), func(t *target) *[]string { return &t.CloudInit.Packages }).appending(),
+		list("runcmd", "Commands", "Shell commands, run as root at the end of first boot.",
+			document, commands).listed(commands, splitLines).appending().multiline(),
+		tables("write_files", "Files", "Files to write in the guest.", 1000, func(t *target) *[]GuestFile { return &t.CloudInit.WriteFiles },
+			scalar("path", "Path", "Where it goes in the guest.", guestPath.taken(expandKnown), func(t *target) *string { return &file(t).Path }),
+			scalar("content", "Content", "Its text, exactly.", document, func(t *target) *string { return &file(t).Content }).multiline(),
+			fromFile("source", "Source", "A local file, in place of content.", func(t *target) *string { return &file(t).Content }),
+			scalar("owner", "Owner", "user or user:group.",
+				matching(`[A-Za-z0-9_][A-Za-z0-9._-]*(:[A-Za-z0-9_][A-Za-z0-9._-]*)?`, "an owner such as root:root"),
+				func(t *target) *string { return &file(t).Owner }).byDefault("root:root"),
+			scalar("permissions", "Permissions", "An octal mode.",
+				permissions, func(t *target) *string { return &file(t).Permissions }).byDefault("0644"),
+		).appending(),
+		scalar("profile", "Distro profile", "Which distribution's groups, firewall and paths to use.",
+			oneOf(names...), func(t *target) *string { return &t.CloudInit.Profile }).shown("from the image"),
+		scalar("timezone", "Time zone", "Such as Europe/Amsterdam.",
+			matching(`[A-Za-z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*`, "a time zone such as UTC or America/New_York"),
+			func(t *target) *string { return &t.CloudInit.Timezone }).shown("the image's"),
+		scalar("firewall", "Guest firewall", "Turn on ufw or firewalld in the guest, with SSH allowed.",
+			boolean, func(t *target) *bool { return &t.CloudInit.Firewall }).shown("false"),
+		scalar("install_agent", "Install the agent", "Install and start qemu-guest-agent.",
+			boolean, func(t *target) *bool { return &t.CloudInit.InstallAgent }).shown("as agent.enabled"),
+		scalar("chrony", "Chrony", "Keep time with chrony, and let it step the clock after a pause.",
+			boolean, func(t *target) *bool { return &t.CloudInit.Chrony }).shown("false"),
+		acting("extra", "Extra cloud-config", "Any other cloud-config, as YAML text or a table, merged into ours.",
+			document, func(t *target, yaml string) error {
+				t.CloudInit.Extra = append(t.CloudInit.Extra, yaml)
+				return nil
+			}).appending().multiline(),
+	}
+	for i := range builtin {
+		builtin[i] = builtin[i].onlyIn(ModeBuiltin)
+	}
+	return append(under("cloud_init", slices.Concat(
+		[]Field{
+			scalar("mode", "Mode", "builtin: made from these keys. custom: your own documents. native: Proxmox's own fields.",
+				oneOf(ModeBuiltin, ModeCustom, ModeNative).taken(literal), func(t *target) *CloudInitMode { return &t.CloudInit.Mode }).
+				shown("builtin; custom when user data is given"),
+			scalar("upgrade", "Upgrade packages", "Upgrade all packages at first boot.",
+				boolean, func(t *target) *bool { return &t.CloudInit.Upgrade }).shown("false").onlyIn(ModeBuiltin, ModeNative),
+		},
+		builtin,
+		ownDocument("user_data", "User data", func(c *CloudInit) *string { return &c.UserData }, ModeCustom),
+		ownDocument("meta_data", "Meta data", func(c *CloudInit) *string { return &c.MetaData }, ModeCustom),
+		ownDocument("network_data", "Network data", func(c *CloudInit) *string { return &c.NetworkData }, ModeBuiltin, ModeCustom),
+		ownDocument("vendor_data", "Vendor data", func(c *CloudInit) *string { return &c.VendorData }, ModeCustom),
+		[]Field{
+			scalar("interface", "Drive interface", "The slot of the cloud-init drive. Not virtio in mode native.",
+				diskInterface("a disk", SCSI, VirtIO, SATA, IDE), func(t *target) *string { return &t.CloudInit.Interface }).
+				shown("the last free SCSI slot"),
+			scalar("storage", "Drive storage", "Where the cloud-init drive goes.",
+				storageID, func(t *target) *string { return &t.CloudInit.Storage }).from(SourceDiskStorages).shown("the primary disk's"),
+			scalar("format", "Drive format", "The format of the cloud-init drive.",
+				diskFormat, func(t *target) *string { return &t.CloudInit.Format }).shown("one that allows snapshots"),
+		})),
+		acting("secrets", "Secrets", `Read at creation from { env = "NAME" } or { file = "PATH" }, for root-only /etc/pvefleet.secrets.`,
+			secretSource, landSecret).mapped().onlyIn(ModeBuiltin, ModeCustom),
+	)
+}
+
+// ownDocument declares a ready-made document, inline or from a file.
+func ownDocument(key, label string, at func(*CloudInit) *string, modes ...CloudInitMode) []Field {
+	text := func(t *target) *string { return at(&t.CloudInit) }
+	return []Field{
+		scalar(key, label, "Your own "+strings.ToLower(label)+", delivered byte for byte.", document, text).
+			multiline().onlyIn(modes...).insteadOf("cloud_init." + key + "_file"),
+		fromFile(key+"_file", label+" file", "The same, from a local file.", text).onlyIn(modes...).insteadOf("cloud_init." + key),
+	}
+}
+
+func agentFields() []Field {
+	return under("agent", []Field{
+		scalar("enabled", "Guest agent", "The channel through which Proxmox learns addresses. The guest must run qemu-guest-agent.",
+			boolean, func(t *target) *bool { return &t.Agent.Enabled }).shown("true in mode builtin").shorthand(),
+		scalar("type", "Agent channel", "How the agent is attached.",
+			oneOf("virtio", "isa"), func(t *target) *string { return &t.Agent.Type }).byDefault("virtio"),
+		scalar("trim", "Trim after a move", "Trim the disks after a disk move or a migration.",
+			boolean, func(t *target) *bool { return &t.Agent.Trim }).shown("false"),
+		scalar("timeout", "Agent timeout", "How long to wait for the guest. Running out never undoes the VM.",
+			duration, func(t *target) *time.Duration { return &t.Agent.Timeout }).byDefault("5m"),
+		scalar("wait_for_ipv4", "Wait for IPv4", "The VM is ready only once it has an IPv4 address.",
+			boolean, func(t *target) *bool { return &t.Agent.WaitForIPv4 }).shown("false"),
+		scalar("wait_for_ipv6", "Wait for IPv6", "The VM is ready only once it has an IPv6 address.",
+			boolean, func(t *target) *bool { return &t.Agent.WaitForIPv6 }).shown("false"),
+		scalar("wait_for_cloud_init", "Wait for cloud-init", "The VM is ready only once its first boot has ended well.",
+			boolean, func(t *target) *bool { return &t.Agent.WaitForCloudInit }).shown("false"),
+	})
+}

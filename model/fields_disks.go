@@ -1,0 +1,106 @@
+package model
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strings"
+)
+
+// discard also takes Proxmox's own word for false.
+var discard = kind[bool]{typ: TypeBool, braces: literal, parse: func(text string) (bool, string, error) {
+	if strings.EqualFold(text, "ignore") {
+		text = "false"
+	}
+	return boolean.parse(text)
+}}
+
+var diskSerial = checked(func(text string) (string, error) {
+	if len(text) > 20 {
+		return "", errors.New("a serial has 20 bytes at most")
+	}
+	text, _, err := line.parse(text)
+	return text, err
+}).taken(expandKnown)
+
+func diskSection() []Field {
+	primary := func(t *target) *Disk { return &t.Disk }
+	extra := func(t *target) *Disk { return &t.ExtraDisks[t.row] }
+	cdrom := func(t *target) *CDROM { return made(&t.CDROM) }
+	diskSize := size(GiB, MiB)
+	return slices.Concat(
+		under("disk", append([]Field{
+			scalar("size", "Disk size", `Such as "40G". A bare number is GiB.`,
+				diskSize, func(t *target) *Size { return &t.Disk.Size }).byDefault("20G").shorthand(),
+			scalar("storage", "Storage", "Where the disk goes; also the default for the VM's other disks.",
+				storageID, func(t *target) *string { return &t.Disk.Storage }).from(SourceDiskStorages).shown("from the host"),
+			scalar("interface", "Interface", "scsi, virtio or sata, with an index if wanted. A bus alone means index 0.",
+				diskInterface("the primary disk", SCSI, VirtIO, SATA), func(t *target) *string { return &t.Disk.Interface }).shown("scsi0"),
+		}, diskOptions(primary)...)),
+		[]Field{
+			tables("extra_disks", "Extra disks", "More disks. Each needs a size, an image or a volume.",
+				56, func(t *target) *[]Disk { return &t.ExtraDisks }, append([]Field{
+					scalar("size", "Size", `Such as "100G". A bare number is GiB.`,
+						diskSize, func(t *target) *Size { return &extra(t).Size }).shorthand(),
+					scalar("storage", "Storage", "Where the disk goes.",
+						storageID, func(t *target) *string { return &extra(t).Storage }).from(SourceDiskStorages).shown("the primary disk's"),
+					scalar("interface", "Interface", "scsi, virtio, sata or ide, with an index if wanted. A bus alone means index 0.",
+						diskInterface("a disk", SCSI, VirtIO, SATA, IDE), func(t *target) *string { return &extra(t).Interface }).
+						shown("the next free on the primary disk's bus"),
+					imageField("Content to import, named as for the VM's image.", func(t *target) *Image { return &extra(t).Image }),
+					scalar("volume", "Volume", "An existing volume to attach. A device path needs root@pam.",
+						matching(`[A-Za-z][A-Za-z0-9._-]*[A-Za-z0-9]:[^,=;\s]*[^,=;\s\d.][^,=;\s]*|/dev/[^,=;\s]+`, "a volume id such as local-lvm:vm-100-disk-1, or a device path"),
+						func(t *target) *string { return &extra(t).Volume }),
+				}, diskOptions(extra)...)...),
+			scalar("scsi_hardware", "SCSI controller", "Only virtio-scsi-single gives each disk an I/O thread.",
+				oneOf("virtio-scsi-single", "virtio-scsi-pci", "lsi", "lsi53c810", "megasas", "pvscsi"),
+				func(t *target) *string { return &t.SCSIHardware }).byDefault("virtio-scsi-single"),
+			present("cdrom.enabled", "CD-ROM", "An optical drive.", func(t *target) **CDROM { return &t.CDROM }),
+			scalar("cdrom.file", "CD-ROM: file", "An ISO such as local:iso/x.iso, none for an empty drive, or cdrom for the node's own.",
+				matching(`none|cdrom|`+volumeID, "none, cdrom or a volume id such as local:iso/x.iso"),
+				func(t *target) *string { return &cdrom(t).File }).from(SourceISOs).byDefault("none").shorthand(),
+			scalar("cdrom.interface", "CD-ROM: interface", "ide, sata or scsi, with an index if wanted. It takes a disk slot.",
+				diskInterface("a CD-ROM", IDE, SATA, SCSI), func(t *target) *string { return &cdrom(t).Interface }).byDefault("ide3"),
+		},
+	)
+}
+
+// diskOptions are the keys that the primary disk and extra ones share.
+func diskOptions(disk func(*target) *Disk) []Field {
+	rate := func(key, label, help string, at func(*DiskSpeed) *float64) Field {
+		return scalar("speed."+key, label, help+", in megabytes a second.",
+			number(0, math.MaxInt32), func(t *target) *float64 { return at(&disk(t).Speed) })
+	}
+	operations := func(key, label, help string, at func(*DiskSpeed) *int) Field {
+		return scalar("speed.iops_"+key, label, help+", in operations a second.",
+			anyCount, func(t *target) *int { return at(&disk(t).Speed) })
+	}
+	return []Field{
+		scalar("format", "Format", "As far as the storage can hold it.",
+			diskFormat, func(t *target) *string { return &disk(t).Format }).shown("one that allows snapshots"),
+		scalar("discard", "Discard", "Give space that the guest frees back to the storage.",
+			discard, func(t *target) *bool { return &disk(t).Discard }).byDefault("true"),
+		scalar("ssd", "SSD", "Show it to the guest as an SSD. Not on virtio.",
+			boolean, func(t *target) *bool { return &disk(t).SSD }).byDefault("true").shown("true where the bus takes it"),
+		scalar("iothread", "I/O thread", "A thread of its own. On virtio, or on scsi with virtio-scsi-single.",
+			boolean, func(t *target) *bool { return &disk(t).IOThread }).byDefault("true").shown("true where the bus takes it"),
+		scalar("cache", "Cache", "How the node caches it.",
+			oneOf("none", "directsync", "writethrough", "writeback", "unsafe"), func(t *target) *string { return &disk(t).Cache }).shown("none"),
+		scalar("aio", "Async I/O", "How QEMU does its I/O. native needs cache none or directsync.",
+			oneOf("io_uring", "native", "threads"), func(t *target) *string { return &disk(t).AIO }).shown("Proxmox's choice"),
+		scalar("backup", "Back up", "Include it in backups.",
+			boolean, func(t *target) *bool { return &disk(t).Backup }).byDefault("true"),
+		scalar("replicate", "Replicate", "Include it in replication jobs.",
+			boolean, func(t *target) *bool { return &disk(t).Replicate }).byDefault("true"),
+		scalar("serial", "Serial", "Up to 20 bytes, which the guest shows in /dev/disk/by-id.",
+			diskSerial, func(t *target) *string { return &disk(t).Serial }),
+		rate("read", "Read limit", "The limit on reads", func(s *DiskSpeed) *float64 { return &s.Read }),
+		rate("read_burstable", "Read burst", "What reads may reach for a moment", func(s *DiskSpeed) *float64 { return &s.ReadBurstable }),
+		rate("write", "Write limit", "The limit on writes", func(s *DiskSpeed) *float64 { return &s.Write }),
+		rate("write_burstable", "Write burst", "What writes may reach for a moment", func(s *DiskSpeed) *float64 { return &s.WriteBurstable }),
+		operations("read", "Read IOPS limit", "The limit on reads", func(s *DiskSpeed) *int { return &s.IOPSRead }),
+		operations("read_burstable", "Read IOPS burst", "What reads may reach for a moment", func(s *DiskSpeed) *int { return &s.IOPSReadBurstable }),
+		operations("write", "Write IOPS limit", "The limit on writes", func(s *DiskSpeed) *int { return &s.IOPSWrite }),
+		operations("write_burstable", "Write IOPS burst", "What writes may reach for a moment", func(s *DiskSpeed) *int { return &s.IOPSWriteBurstable }),
+	}
+}

@@ -1,0 +1,117 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// maxDescription leaves room for our marker in the 8192 characters that Proxmox keeps.
+const maxDescription = 7000
+
+var description = checked(func(text string) (string, error) {
+	text = strings.ReplaceAll(text, "\r\n", "\n")
+	switch {
+	case utf8.RuneCountInString(text) > maxDescription:
+		return "", fmt.Errorf("a description has %d characters at most", maxDescription)
+	case strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }):
+		return "", errors.New("a description cannot hold control characters")
+	}
+	return text, nil
+}).taken(expandKnown)
+
+func generalFields() []Field {
+	return []Field{
+		scalar("name", "Name", "The VM's name: a DNS name, unique in its fleet. Placeholders such as {host} and {n} tell copies apart.",
+			dnsName, func(t *target) *string { return &t.Name }),
+		list("preset", "Presets", "Named sets of settings that lie just under this layer. A later one wins.",
+			line.taken(literal), func(*target) *[]string { return new([]string) }).from(SourcePresets),
+		scalar("hostname", "Host name", "The guest's own name. With a dot it is the full name; without, the DNS domain is added.",
+			dnsName, func(t *target) *string { return &t.Hostname }).shown("the VM's name"),
+		scalar("description", "Description", "Notes shown in Proxmox's web interface, as Markdown.",
+			description, func(t *target) *string { return &t.Description }).multiline(),
+		list("tags", "Tags", "Proxmox tags. Every VM also gets the tag pvefleet.",
+			tag, func(t *target) *[]string { return &t.Tags }).appending(),
+		scalar("pool", "Pool", "A resource pool that exists on the host.",
+			matching(`[A-Za-z0-9._-]+(/[A-Za-z0-9._-]+){0,2}`, "a pool name"), func(t *target) *string { return &t.Pool }).from(SourcePools),
+		scalar("vm_id", "VM ID", `One id (200), the first free one from a start ("200+"), or from a range ("200-299").`,
+			parsed(parseVMIDs), func(t *target) *VMIDs { return &t.VMID }).shown("the next free"),
+		acting("vars", "Variables", "Values for {vars.KEY}. The guest gets them in /etc/pvefleet.env.",
+			line.taken(literal), func(t *target, value string) error {
+				t.Vars[t.name] = value
+				return nil
+			}).mapped(),
+	}
+}
+
+var vmCount = kind[int]{typ: TypeInteger, high: maxVMs, parse: func(text string) (int, string, error) {
+	if count, err := strconv.ParseFloat(text, 64); err == nil && count > maxVMs {
+		return 0, "", errTooManyVMs
+	}
+	return integer(0, maxVMs).parse(text)
+}}
+
+func placementFields() []Field {
+	hosts := func(t *target) *[]string { return &t.Hosts }
+	return []Field{
+		list("hosts", "Hosts", "Where the VMs go: names from config.toml, globs, @group, or vars.KEY=VALUE.",
+			line, hosts).from(SourceHosts).shown("default_host").insteadOf("host"),
+		acting("host", "Host", "One host, in place of hosts.", line, func(t *target, host string) error {
+			t.Hosts = splitWords(host)
+			return nil
+		}).from(SourceHosts).insteadOf("hosts"),
+		scalar("count", "Count", "How many VMs: on each host or node, or in all for spread and random.",
+			vmCount, func(t *target) *int { return &t.Count }).byDefault("1"),
+		scalar("placement", "Placement",
+			"each: on every host. each-node: on every node. spread: on distinct nodes first, then by free memory. random: anywhere.",
+			oneOf(PlaceEach, PlaceEachNode, PlaceSpread, PlaceRandom), func(t *target) *Placement { return &t.Placement }).byDefault("each"),
+		list("nodes", "Nodes", "The nodes of a cluster that may be used: names or globs.",
+			nodeGlob, func(t *target) *[]string { return &t.Nodes }).from(SourceNodes).shown("any"),
+		list("after", "After", "VMs of this fleet that must be ready first: names or globs.",
+			nodeGlob, func(t *target) *[]string { return &t.After }),
+	}
+}
+
+// imageField declares a key that names a disk image.
+func imageField(help string, at func(*target) *Image) Field {
+	return acting("image", "Image", help, line, func(t *target, written string) (err error) {
+		*at(t), err = ResolveImage(written, t.dir, t.images)
+		return err
+	}).from(SourceImages)
+}
+
+var checksum = kind[Checksum]{parse: func(text string) (Checksum, string, error) {
+	sum, err := ParseChecksum(text)
+	return sum, sum.Algorithm + ":" + sum.Hex, err
+}}
+
+func imageFields() []Field {
+	return []Field{
+		imageField("A catalogue name, a URL, a volume id (local:import/x.qcow2) or a local file.",
+			func(t *target) *Image { return &t.Image }).byDefault("debian-13").insteadOf("clone.vm_id", "clone.name"),
+		acting("image_checksum", "Image checksum", "Such as sha256:HEX, for a URL or a local file.",
+			checksum, func(t *target, sum Checksum) error {
+				t.checksum = sum
+				return nil
+			}).shown("the publisher's, for a catalogue image"),
+		scalar("image_storage", "Image storage", "The storage with import content that takes images and the cloud-init upload.",
+			storageID, func(t *target) *string { return &t.ImageStorage }).from(SourceImportStorages).shown("from the host"),
+		scalar("linked_clone", "Linked clone", "Clone from a cached base of the image instead of copying it: quicker and smaller.",
+			boolean, func(t *target) *bool { return &t.LinkedClone }).shown("false"),
+		scalar("clone.vm_id", "Clone: VM ID", "A VM or template to copy, in place of an image.",
+			integer(firstVMID, lastVMID), func(t *target) *int { return &t.Clone.VMID }).shorthand().insteadOf("image", "clone.name"),
+		scalar("clone.name", "Clone: name", "The same, by name. The target node's own copy is preferred.",
+			dnsName, func(t *target) *string { return &t.Clone.Name }).from(SourceTemplates).insteadOf("image", "clone.vm_id"),
+		scalar("clone.node", "Clone: node", "The node that holds the source.",
+			dnsName, func(t *target) *string { return &t.Clone.Node }).from(SourceNodes).shown("wherever it is"),
+		scalar("clone.full", "Clone: full copy", "False makes a linked clone, which needs a template.",
+			boolean, func(t *target) *bool { return &t.Clone.Full }).byDefault("true"),
+		scalar("clone.storage", "Clone: storage", "Where a full clone's disks go.",
+			storageID, func(t *target) *string { return &t.Clone.Storage }).from(SourceDiskStorages),
+		scalar("clone.retries", "Clone: retries", "How often to try again when the source is locked.",
+			integer(0, 100), func(t *target) *int { return &t.Clone.Retries }).byDefault("3"),
+	}
+}

@@ -1,0 +1,61 @@
+package model
+
+import "time"
+
+func landPlaybook(t *target, written string) error {
+	if _, err := t.readText(written); err != nil {
+		return err
+	}
+	path, err := imageFilePath(written, t.dir)
+	t.Playbooks = append(t.Playbooks, path)
+	return err
+}
+
+func lifecycleFields() []Field {
+	startup := func(t *target) *Startup { return made(&t.Startup) }
+	return []Field{
+		scalar("started", "Started", "Start it once it is made. False skips every wait.",
+			boolean, func(t *target) *bool { return &t.Started }).byDefault("true"),
+		scalar("on_boot", "Start with the node", "Start it whenever the node boots.",
+			boolean, func(t *target) *bool { return &t.OnBoot }).byDefault("true"),
+		optional("startup.order", "Start order", "Its turn when the node boots, lowest first. Needs Sys.Modify.",
+			anyCount, func(t *target) **int { return &startup(t).Order }),
+		optional("startup.up_delay", "Start delay", "Seconds before the next VM starts.",
+			anyCount, func(t *target) **int { return &startup(t).UpDelay }),
+		optional("startup.down_delay", "Shutdown delay", "Seconds that the node waits for it to shut down.",
+			anyCount, func(t *target) **int { return &startup(t).DownDelay }),
+		scalar("protection", "Protection", "Refuse to delete the VM or its disks.",
+			boolean, func(t *target) *bool { return &t.Protection }).shown("false"),
+		scalar("template", "Template", "Make it a template, which is never started.",
+			boolean, func(t *target) *bool { return &t.Template }).shown("false"),
+		scalar("reboot_after_create", "Reboot after creation", "Reboot once its first boot has ended.",
+			boolean, func(t *target) *bool { return &t.RebootAfterCreate }).shown("false"),
+		scalar("reboot_after_update", "Reboot after an update", "Reboot when a change needs it, one VM of a spec at a time.",
+			boolean, func(t *target) *bool { return &t.RebootAfterUpdate }).shown("false"),
+		acting("playbooks", "Playbooks", "Ansible playbooks to run from this machine once the VM answers on SSH.", line, landPlaybook).
+			listed(func(t *target) *[]string { return &t.Playbooks }, splitLines).multiline(),
+		scalar("on_destroy.stop", "Destroy: cut the power", "False shuts the guest down first.",
+			boolean, func(t *target) *bool { return &t.OnDestroy.Stop }).byDefault("true"),
+		scalar("on_destroy.purge", "Destroy: purge", "Also drop it from backup jobs, replication and HA.",
+			boolean, func(t *target) *bool { return &t.OnDestroy.Purge }).byDefault("true"),
+		scalar("on_destroy.unreferenced_disks", "Destroy: stray disks",
+			"Also delete every volume that bears its VMID. Dangerous on a storage that unrelated hosts share.",
+			boolean, func(t *target) *bool { return &t.OnDestroy.UnreferencedDisks }).shown("false"),
+	}
+}
+
+func timeoutFields() []Field {
+	timeout := func(key, task, builtin string, at func(*Timeouts) *time.Duration) Field {
+		return scalar("timeouts."+key, "Timeout: "+key, "How long to wait for "+task+".",
+			duration, func(t *target) *time.Duration { return at(&t.Timeouts) }).byDefault(builtin)
+	}
+	return []Field{
+		timeout("create", "the VM to be made, with the copy of its image", "30m", func(t *Timeouts) *time.Duration { return &t.Create }),
+		timeout("clone", "a clone", "30m", func(t *Timeouts) *time.Duration { return &t.Clone }),
+		timeout("start", "QEMU to run", "30m", func(t *Timeouts) *time.Duration { return &t.Start }),
+		timeout("shutdown", "a clean shutdown", "30m", func(t *Timeouts) *time.Duration { return &t.Shutdown }),
+		timeout("stop", "the power to be cut", "5m", func(t *Timeouts) *time.Duration { return &t.Stop }),
+		timeout("reboot", "a reboot", "30m", func(t *Timeouts) *time.Duration { return &t.Reboot }),
+		timeout("migrate", "a migration", "30m", func(t *Timeouts) *time.Duration { return &t.Migrate }),
+	}
+}

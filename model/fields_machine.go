@@ -1,0 +1,180 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// cpuType mends the letter case of the usual types. Others are as the node spells them.
+func cpuType() kind[string] {
+	usual := oneOf("host", "max", "kvm64", "qemu64", "x86-64-v2", "x86-64-v2-AES", "x86-64-v3", "x86-64-v4")
+	other := matching(`[A-Za-z0-9][A-Za-z0-9._-]*`, "a CPU type such as host or x86-64-v3")
+	return checked(func(text string) (string, error) {
+		name, _, err := usual.parse(text)
+		if err != nil {
+			name, _, err = other.parse(text)
+		}
+		return name, err
+	})
+}
+
+func cpuFields() []Field {
+	return []Field{
+		scalar("cpu.cores", "Cores", "Cores on each socket.",
+			integer(1, 1024), func(t *target) *int { return &t.CPU.Cores }).byDefault("2").shorthand(),
+		scalar("cpu.type", "CPU type", "The model that the guest sees. host is fastest, but ties live migration to like CPUs.",
+			cpuType(), func(t *target) *string { return &t.CPU.Type }).from(SourceCPUTypes).shown("x86-64-v2-AES, or what the image needs"),
+		scalar("cpu.sockets", "Sockets", "The number of CPU sockets.",
+			integer(1, 64), func(t *target) *int { return &t.CPU.Sockets }).byDefault("1"),
+		scalar("cpu.vcpus", "vCPUs online", "How many are online at boot; the rest can be hot-plugged.",
+			anyCount, func(t *target) *int { return &t.CPU.VCPUs }).shown("all"),
+		scalar("cpu.limit", "CPU limit", "The most CPU time that it may use, in cores; 0 is no limit.",
+			number(0, 128), func(t *target) *float64 { return &t.CPU.Limit }),
+		scalar("cpu.units", "CPU weight", "Its share of a busy node, against other VMs' weights.",
+			integer(1, 262144), func(t *target) *int { return &t.CPU.Units }).shown("100"),
+		scalar("cpu.numa", "NUMA", "Show the guest a NUMA layout. Huge pages and memory hotplug need it.",
+			boolean, func(t *target) *bool { return &t.CPU.NUMA }).shown("false"),
+		list("cpu.flags", "CPU flags", "Features to add or remove, such as +aes or -pcid.",
+			lowered(matching(`[+-][a-z0-9][a-z0-9._-]*`, "a flag with its sign, such as +aes or -pcid")),
+			func(t *target) *[]string { return &t.CPU.Flags }),
+		scalar("cpu.arch", "Architecture", "The processor to emulate. Needs root@pam.",
+			oneOf("x86_64", "aarch64"), func(t *target) *string { return &t.CPU.Arch }).shown("the node's"),
+		scalar("cpu.affinity", "CPU affinity", `The node's cores that it may run on, such as "0-3,8". Needs root@pam.`,
+			numberSpans(",", 0, 8191), func(t *target) *string { return &t.CPU.Affinity }),
+	}
+}
+
+func memoryFields() []Field {
+	node := func(t *target) *NUMANode { return &t.NUMA[t.row] }
+	return []Field{
+		scalar("memory.size", "Memory", `Such as "8G". A bare number is MiB.`,
+			memorySize(16*MiB), func(t *target) *Size { return &t.Memory.Size }).byDefault("2G").shorthand(),
+		optional("memory.minimum", "Minimum memory", "What ballooning may shrink it to; 0 removes the balloon device.",
+			memorySize(0), func(t *target) **Size { return &t.Memory.Minimum }).shown("all of it"),
+		scalar("memory.shared", "Shared memory", "The size of a memory device shared between VMs. Needs root@pam.",
+			size(MiB, 0), func(t *target) *Size { return &t.Memory.Shared }),
+		scalar("memory.hugepages", "Huge pages", "The page size in MiB. Needs cpu.numa and root@pam.",
+			oneOf("2", "1024", "any"), func(t *target) *string { return &t.Memory.Hugepages }),
+		scalar("memory.keep_hugepages", "Keep huge pages", "Leave them reserved after shutdown. Needs root@pam.",
+			boolean, func(t *target) *bool { return &t.Memory.KeepHugepages }).shown("false"),
+		tables("numa", "NUMA nodes", "The guest's NUMA nodes. Their memory adds up to memory.size.",
+			8, func(t *target) *[]NUMANode { return &t.NUMA },
+			scalar("device", "Device", "numa0 to numa7.",
+				deviceName("numa", 8), func(t *target) *string { return &node(t).Device }).shown("its place in the list"),
+			scalar("cpus", "CPUs", `The guest's CPUs on this node, such as "0-3".`,
+				numberSpans(";", 0, 65535), func(t *target) *string { return &node(t).CPUs }),
+			scalar("memory", "Memory", "This node's part of the memory.",
+				memorySize(MiB), func(t *target) *Size { return &node(t).Memory }),
+			scalar("hostnodes", "Host nodes", "The host's NUMA nodes to take it from. Needs a policy.",
+				numberSpans(";", 0, 1023), func(t *target) *string { return &node(t).HostNodes }),
+			scalar("policy", "Policy", "How strictly to keep to the host nodes.",
+				oneOf("preferred", "bind", "interleave"), func(t *target) *string { return &node(t).Policy }),
+		),
+	}
+}
+
+var (
+	isMachine = pattern(`pc|q35|pc(-i440fx|-q35)?-\d+(\.\d+)+(\+pve\d+)?(\.pxe)?|virt(-\d+(\.\d+)+)?(\+pve\d+)?`)
+
+	machineType = checked(func(text string) (string, error) {
+		text = strings.TrimPrefix(strings.ToLower(strings.ReplaceAll(text, " ", "")), "type=")
+		name, option, hasOption := strings.Cut(text, ",")
+		switch {
+		case !isMachine(name):
+			return "", fmt.Errorf("%s is not pc, q35 or a pinned version such as pc-q35-9.2", quote(name))
+		case hasOption && option != "viommu=virtio" && option != "viommu=intel":
+			return "", fmt.Errorf("%s is not viommu=virtio or viommu=intel", quote(option))
+		case option == "viommu=intel" && !isQ35(name):
+			return "", advise(fmt.Errorf("%s needs q35", option), `write "q35,viommu=intel"`)
+		}
+		return text, nil
+	})
+)
+
+func isQ35(machine string) bool { return strings.Contains(machine, "q35") }
+
+// splitHotplug also takes Proxmox's 0 for none and 1 for its usual three.
+func splitHotplug(text string) []string {
+	on, _, err := boolean.parse(strings.TrimSpace(text))
+	switch {
+	case on:
+		return []string{"network", "disk", "usb"}
+	case err == nil || strings.EqualFold(strings.TrimSpace(text), "none"):
+		return nil
+	}
+	return splitWords(text)
+}
+
+func machineFields() []Field {
+	hotplug := func(t *target) *[]string { return &t.Hotplug }
+	efi := func(t *target) *EFIDisk { return made(&t.EFIDisk) }
+	sev := func(t *target) *AMDSEV { return made(&t.AMDSEV) }
+	return slices.Concat([]Field{
+		scalar("bios", "Firmware", "ovmf is UEFI, and brings an EFI disk.",
+			oneOf("seabios", "ovmf"), func(t *target) *string { return &t.BIOS }).byDefault("seabios"),
+		scalar("machine", "Machine", `pc, q35 or a pinned version such as pc-q35-9.2, with ",viommu=virtio" or ",viommu=intel" if wanted.`,
+			machineType, func(t *target) *string { return &t.Machine }).shown("pc"),
+		scalar("os_type", "OS type", "The guest's system; l26 is any recent Linux.",
+			oneOf("l26", "l24", "other", "solaris", "wxp", "w2k", "w2k3", "w2k8", "wvista", "win7", "win8", "win10", "win11"),
+			func(t *target) *string { return &t.OSType }).byDefault("l26"),
+		list("boot_order", "Boot order", "Devices to boot from, such as scsi0, ide3 or net0.",
+			lowered(matching(`(ide|sata|scsi|virtio|net|hostpci|usb)\d{1,2}`, "a device such as scsi0 or net0")),
+			func(t *target) *[]string { return &t.BootOrder }).shown("the primary disk"),
+		scalar("acpi", "ACPI", "Without it and the guest agent, a clean shutdown cannot be asked for.",
+			boolean, func(t *target) *bool { return &t.ACPI }).byDefault("true"),
+		list("hotplug", "Hotplug", "What can be added while it runs; [] is nothing.",
+			oneOf("network", "disk", "usb", "cpu", "memory", "cloudinit"), hotplug).listed(hotplug, splitHotplug).shown("network, disk, usb"),
+		scalar("kvm_arguments", "KVM arguments", "Passed straight to QEMU on the node. Needs root@pam.",
+			line.taken(literal), func(t *target) *string { return &t.KVMArguments }),
+		scalar("hook_script", "Hook script", "A snippet on the node that runs as the VM starts and stops. Needs root@pam.",
+			matching(volumeID, "a volume id such as local:snippets/hook.sh"), func(t *target) *string { return &t.HookScript }),
+
+		scalar("efi_disk.storage", "EFI disk: storage", "Where UEFI keeps its settings.",
+			storageID, func(t *target) *string { return &efi(t).Storage }).from(SourceDiskStorages).shown("the primary disk's"),
+		scalar("efi_disk.format", "EFI disk: format", "Raw on file storage blocks snapshots of the whole VM.",
+			diskFormat, func(t *target) *string { return &efi(t).Format }).shown("one that allows snapshots"),
+		scalar("efi_disk.type", "EFI disk: type", "Secure Boot needs 4m.",
+			oneOf("4m", "2m"), func(t *target) *string { return &efi(t).Type }).shown("4m"),
+		scalar("efi_disk.pre_enrolled_keys", "Secure Boot keys", "Enrol the usual keys, which turns Secure Boot on.",
+			boolean, func(t *target) *bool { return &efi(t).PreEnrolledKeys }).shown("false"),
+
+		present("tpm.enabled", "TPM", "A virtual trusted platform module.", func(t *target) **TPM { return &t.TPM }).shorthand(),
+		scalar("tpm.storage", "TPM: storage", "Where its state is kept.",
+			storageID, func(t *target) *string { return &made(&t.TPM).Storage }).from(SourceDiskStorages).shown("the primary disk's"),
+		scalar("tpm.version", "TPM: version", "Fixed once it is made.",
+			oneOf("v2.0", "v1.2"), func(t *target) *string { return &made(&t.TPM).Version }).byDefault("v2.0"),
+
+		present("amd_sev.enabled", "AMD SEV", "Encrypt the guest's memory. Needs OVMF and root@pam.",
+			func(t *target) **AMDSEV { return &t.AMDSEV }).shorthand(),
+		scalar("amd_sev.type", "SEV: type", "A VM with snp has no EFI disk.",
+			oneOf("std", "es", "snp"), func(t *target) *string { return &sev(t).Type }).byDefault("std"),
+		scalar("amd_sev.allow_smt", "SEV: allow SMT", "Allow simultaneous multithreading, with snp.",
+			boolean, func(t *target) *bool { return &sev(t).AllowSMT }).byDefault("true"),
+		scalar("amd_sev.kernel_hashes", "SEV: kernel hashes", "Add the kernel's hashes to the measured firmware.",
+			boolean, func(t *target) *bool { return &sev(t).KernelHashes }).shown("false"),
+		scalar("amd_sev.no_debug", "SEV: no debugging", "Forbid debugging the guest.",
+			boolean, func(t *target) *bool { return &sev(t).NoDebug }).shown("false"),
+		scalar("amd_sev.no_key_sharing", "SEV: no key sharing", "Forbid sharing keys with other guests.",
+			boolean, func(t *target) *bool { return &sev(t).NoKeySharing }).shown("false"),
+	}, smbiosFields())
+}
+
+func smbiosFields() []Field {
+	smbios := func(t *target) *SMBIOS { return made(&t.SMBIOS) }
+	text := func(key string, at func(*SMBIOS) *string) Field {
+		return scalar("smbios."+key, "SMBIOS: "+key, "What the guest reads as its system's "+key+".",
+			line.taken(expandKnown), func(t *target) *string { return at(smbios(t)) })
+	}
+	return []Field{
+		text("family", func(s *SMBIOS) *string { return &s.Family }),
+		text("manufacturer", func(s *SMBIOS) *string { return &s.Manufacturer }),
+		text("product", func(s *SMBIOS) *string { return &s.Product }),
+		text("serial", func(s *SMBIOS) *string { return &s.Serial }),
+		text("sku", func(s *SMBIOS) *string { return &s.SKU }),
+		text("version", func(s *SMBIOS) *string { return &s.Version }),
+		scalar("smbios.uuid", "SMBIOS: UUID", "The system's UUID. No two VMs may share one.",
+			lowered(matching(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`, "a UUID")),
+			func(t *target) *string { return &smbios(t).UUID }).shown("a new one"),
+	}
+}

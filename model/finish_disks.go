@@ -1,0 +1,157 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// drive is something that takes a disk slot.
+type drive struct {
+	key     string // of its interface
+	title   string
+	written string // empty is automatic
+	slot    *Slot
+}
+
+// assignSlots reserves the explicit slots, wherever they stand. Extra disks without one then take the lowest free
+// index on the primary disk's bus, in order, and cloud-init takes the last free SCSI slot.
+func (r *resolver) assignSlots() {
+	vm := r.vm
+	drives := []drive{{"disk.interface", "the primary disk", cmp.Or(vm.Disk.Interface, "scsi0"), &vm.Disk.Slot}}
+	for i := range vm.ExtraDisks {
+		key := rowKey("extra_disks", i)
+		drives = append(drives, drive{key + ".interface", key, vm.ExtraDisks[i].Interface, &vm.ExtraDisks[i].Slot})
+	}
+	extras := len(drives)
+	if vm.CDROM != nil {
+		drives = append(drives, drive{"cdrom.interface", "the CD-ROM", vm.CDROM.Interface, &vm.CDROM.Slot})
+	}
+	seed := drive{"cloud_init.interface", "the cloud-init drive", vm.CloudInit.Interface, &vm.CloudInit.Slot}
+	if slot, _ := ParseSlot(cmp.Or(seed.written, "scsi")); slot.Bus == VirtIO && vm.CloudInit.Mode == ModeNative {
+		r.unusable(seed.key, "the drive of mode native is a CD-ROM, which cannot be on virtio", "use scsi, sata or ide", "cloud_init.mode")
+		seed.written, vm.CloudInit.Interface = "", ""
+	}
+	drives = append(drives, seed)
+
+	taken := r.reserve(drives)
+	bus := vm.Disk.Slot.Bus
+	for _, extra := range drives[1:extras] {
+		if extra.written != "" || bus == "" || !r.sound(extra.key) {
+			continue
+		}
+		free := freeSlots(bus, taken)
+		if len(free) == 0 {
+			r.fail(extra.key, fmt.Sprintf("the %s bus is full: it has %d slots", bus, bus.Slots()), "give this disk an interface on another bus")
+			continue
+		}
+		*extra.slot, taken[free[0]] = free[0], extra
+	}
+	if seed.written == "" && r.sound(seed.key) {
+		r.placeSeed(taken)
+	}
+}
+
+// reserve gives drives their explicit slots, and reports both sides of a clash.
+func (r *resolver) reserve(drives []drive) map[Slot]drive {
+	taken := map[Slot]drive{}
+	for _, d := range drives {
+		if d.written == "" || !r.sound(d.key) {
+			continue
+		}
+		*d.slot, _ = ParseSlot(d.written) // checked when it landed
+		holder, clash := taken[*d.slot]
+		if !clash {
+			taken[*d.slot] = d
+			continue
+		}
+		fix := "choose another slot, or leave the interface out to take a free one"
+		if d.written == string(d.slot.Bus) {
+			fix = "a bus alone means index 0: leave the interface out to take a free slot, or add an index"
+		}
+		if d.key == "cdrom.interface" {
+			fix = "give cdrom.interface another slot"
+		}
+		r.fail(d.key, fmt.Sprintf("%s is also taken by %s", d.slot, holder.title), fix)
+		r.fail(holder.key, fmt.Sprintf("%s is also taken by %s", d.slot, d.title), "move one of them")
+	}
+	return taken
+}
+
+func freeSlots(bus Bus, taken map[Slot]drive) []Slot {
+	free := make([]Slot, 0, bus.Slots())
+	for index := range bus.Slots() {
+		if _, used := taken[Slot{bus, index}]; !used {
+			free = append(free, Slot{bus, index})
+		}
+	}
+	return free
+}
+
+func (r *resolver) placeSeed(taken map[Slot]drive) {
+	free := freeSlots(SCSI, taken)
+	if len(free) == 0 && r.vm.CloudInit.Mode == ModeNative {
+		free = slices.Concat(freeSlots(IDE, taken), freeSlots(SATA, taken))
+	}
+	if len(free) == 0 {
+		r.fail("cloud_init.interface", "the scsi bus is full: no slot is left for the cloud-init drive", "move a disk or this drive to another bus")
+		return
+	}
+	r.vm.CloudInit.Slot = free[len(free)-1]
+}
+
+func (r *resolver) finishDisks() {
+	vm := r.vm
+	r.checkDiskOptions("disk", &vm.Disk)
+	for i := range vm.ExtraDisks {
+		key, disk := rowKey("extra_disks", i), &vm.ExtraDisks[i]
+		r.checkDiskOptions(key, disk)
+		switch {
+		case disk.Volume != "" && disk.Image.Kind != ImageNone:
+			r.fail(key+".volume", "image and volume are both set", "keep one")
+		case disk.Volume != "":
+			continue
+		case disk.Size == 0 && disk.Image.Kind == ImageNone && r.sound(key+".image", key+".volume"):
+			r.fail(key+".size", "the disk has no size", `add one, as in size = "50G"`)
+		}
+		disk.Storage = cmp.Or(disk.Storage, vm.Disk.Storage)
+	}
+	vm.CloudInit.Storage = cmp.Or(vm.CloudInit.Storage, vm.Disk.Storage)
+}
+
+func (r *resolver) checkDiskOptions(key string, disk *Disk) {
+	bus, chosenBy := disk.Slot.Bus, key+".interface"
+	if disk.Interface == "" {
+		chosenBy = "disk.interface"
+	}
+	if bus == VirtIO && disk.SSD {
+		r.unusable(key+".ssd", "virtio does not take ssd", "remove it, or use scsi", chosenBy)
+		disk.SSD = false
+	}
+	switch {
+	case !disk.IOThread:
+	case bus == IDE || bus == SATA:
+		r.unusable(key+".iothread", string(bus)+" does not take iothread", "remove it, or use scsi or virtio", chosenBy)
+		disk.IOThread = false
+	case bus == SCSI && r.vm.SCSIHardware != "virtio-scsi-single":
+		r.unusable(key+".iothread", "the controller "+r.vm.SCSIHardware+" ignores iothread",
+			`remove it, or set scsi_hardware = "virtio-scsi-single"`, chosenBy, "scsi_hardware")
+		disk.IOThread = false
+	}
+	if disk.AIO == "native" && !slices.Contains([]string{"", "none", "directsync"}, disk.Cache) {
+		r.fail(key+".aio", "native cannot start with cache "+disk.Cache, "use io_uring, or cache none or directsync")
+	}
+	if speed := disk.Speed; speed != (DiskSpeed{}) {
+		r.checkBurst(key+".speed.read", speed.Read, speed.ReadBurstable)
+		r.checkBurst(key+".speed.write", speed.Write, speed.WriteBurstable)
+		r.checkBurst(key+".speed.iops_read", float64(speed.IOPSRead), float64(speed.IOPSReadBurstable))
+		r.checkBurst(key+".speed.iops_write", float64(speed.IOPSWrite), float64(speed.IOPSWriteBurstable))
+	}
+}
+
+// checkBurst refuses what Proxmox takes and QEMU then does not start with.
+func (r *resolver) checkBurst(key string, limit, burst float64) {
+	if burst > 0 && (limit == 0 || burst < limit) && r.sound(key) {
+		r.fail(key+"_burstable", "a burst needs a limit that is no higher than it", "set "+key+" to the same or less")
+	}
+}

@@ -1,0 +1,132 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// IndexTag is the tag that every VM of ours carries.
+const IndexTag = "pvefleet"
+
+func (r *resolver) finishIdentity() {
+	vm := r.vm
+	if vm.Name == "" {
+		r.fail("name", "the VM has no name", `give it one, as in name = "web"`)
+	}
+	for i, tag := range vm.Tags {
+		vm.Tags[i] = strings.ToLower(tag)
+	}
+	slices.Sort(vm.Tags)
+	vm.Tags = slices.DeleteFunc(slices.Compact(vm.Tags), func(tag string) bool { return tag == IndexTag })
+	if vm.CloudInit.Mode == ModeNative && vm.Hostname != "" && !strings.EqualFold(vm.Hostname, vm.Name) {
+		r.unusable("hostname", "in cloud-init mode native the host name is always the VM's name", "remove it, or use mode builtin", "cloud_init.mode")
+		vm.Hostname = ""
+	}
+}
+
+func (r *resolver) finishImage() {
+	vm := r.vm
+	switch {
+	case vm.Clone.Wanted():
+		vm.Image, vm.LinkedClone = Image{}, false
+		r.unusable("image_checksum", "a clone has no image", "remove it", "clone.vm_id", "clone.name")
+		r.unusable("linked_clone", "this is for VMs made from an image", "write clone.full = false", "clone.vm_id", "clone.name")
+		if !vm.Clone.Full && vm.Clone.Storage != "" {
+			r.unusable("clone.storage", "a linked clone stays on its source's storage", "remove it, or set clone.full = true", "clone.full")
+			vm.Clone.Storage = ""
+		}
+		return
+	case r.target.checksum == Checksum{}:
+	case vm.Image.Kind == ImageVolume:
+		r.unusable("image_checksum", "a volume on the host cannot be verified", "remove it", "image")
+	default:
+		vm.Image.Checksum, vm.Image.ChecksumURL = r.target.checksum, ""
+	}
+	if r.sound("clone.vm_id", "clone.name") {
+		r.unusable("clone", "the VM is not a clone", "name a source in clone.vm_id or clone.name", "image")
+	}
+	vm.Clone = Clone{}
+}
+
+func (r *resolver) finishCloudInit() {
+	vm, guest := r.vm, &r.vm.CloudInit
+	profile, _ := FindProfile(cmp.Or(guest.Profile, vm.Image.Profile, GenericProfile))
+	if guest.Profile == "" || guest.Profile == vm.Image.Profile {
+		profile.User = cmp.Or(vm.Image.User, profile.User)
+	}
+	guest.Profile, guest.User = profile.Name, cmp.Or(guest.User, profile.User)
+	guest.SSHKeys, guest.Packages, guest.Groups = distinct(guest.SSHKeys), distinct(guest.Packages), distinct(guest.Groups)
+	builtin := guest.Mode == ModeBuiltin
+	if r.given("agent.enabled") == nil {
+		vm.Agent.Enabled = builtin
+	}
+	if builtin && r.given("cloud_init.install_agent") == nil {
+		guest.InstallAgent = vm.Agent.Enabled
+	}
+	if builtin && r.given("cloud_init.lock_password") == nil {
+		guest.LockPassword = guest.Password == ""
+	}
+	for i := range guest.WriteFiles {
+		key := rowKey("cloud_init.write_files", i)
+		if guest.WriteFiles[i].Path == "" {
+			r.fail(key+".path", "the file has no path", `add one, as in path = "/etc/motd"`)
+		}
+		if r.given(key+".content") != nil && r.given(key+".source") != nil {
+			r.fail(key+".source", "content and source are both set", "keep one")
+		}
+	}
+	r.checkWayIn()
+}
+
+func (r *resolver) checkWayIn() {
+	const keys = "cloud_init.ssh_keys"
+	guest := &r.vm.CloudInit
+	i, written := r.strongest[keys]
+	declined := written && r.picks[i].field.Type == TypeList && len(r.picks[i].items) == 0
+	switch {
+	case declined || r.vm.Template || !r.sound(keys, "cloud_init.password", "cloud_init.mode") || r.failedPreset():
+	case guest.Mode == ModeCustom:
+		if guest.UserData+guest.VendorData+guest.MetaData == "" && r.sound("cloud_init.user_data_file") {
+			key := "cloud_init.user_data"
+			if r.given(key+"_file") != nil {
+				key += "_file"
+			}
+			r.fail(key, "mode custom has no user data, so nobody could log in", "give cloud_init.user_data or a user_data_file with content")
+		}
+	case len(guest.SSHKeys) > 0:
+	case guest.Password == "":
+		r.fail(keys, "nobody could log in: the VM has no SSH key and no password",
+			fmt.Sprintf(`set %s = ["~/.ssh/id_ed25519.pub"] or cloud_init.password, or write %s = [] if that is meant`, keys, keys))
+	case guest.LockPassword:
+		r.fail("cloud_init.lock_password", "nobody could log in: the password is locked and there is no SSH key", "add a key, or remove this")
+	}
+}
+
+// failedPreset reports whether settings may be missing only because their preset is.
+func (r *resolver) failedPreset() bool {
+	return slices.ContainsFunc(r.merged.problems, func(p Problem) bool { return p.Key == "preset" })
+}
+
+func (r *resolver) finishLifecycle() {
+	vm := r.vm
+	if vm.Template {
+		vm.Started, vm.OnBoot = false, false
+	}
+	if !vm.Started {
+		vm.Agent.WaitForIPv4, vm.Agent.WaitForIPv6, vm.Agent.WaitForCloudInit, vm.RebootAfterCreate = false, false, false, false
+		r.unusable("playbooks", "the VM is not started", "remove them, or start it", "started", "template")
+		vm.Playbooks = nil
+	}
+	if vm.Agent.Enabled {
+		return
+	}
+	vm.Agent.WaitForIPv4, vm.Agent.WaitForIPv6, vm.Agent.WaitForCloudInit = false, false, false
+	for _, wait := range []string{"agent.wait_for_ipv4", "agent.wait_for_ipv6", "agent.wait_for_cloud_init"} {
+		if vm.Started {
+			r.unusable(wait, "waiting needs the guest agent, which is off", "set agent.enabled = true, and see that the guest runs qemu-guest-agent",
+				"agent.enabled", "cloud_init.mode")
+		}
+	}
+}

@@ -1,0 +1,149 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// pick is a setting that counts, and where it came from.
+type pick struct {
+	*setting
+	key   string // in full: extra_disks[1].size
+	own   string // the same, as its own layer counts rows
+	row   int    // -1 outside a list of tables
+	rank  int    // higher is stronger; 0 is a built-in default
+	layer string
+}
+
+// merged is what is left of a stack once stronger layers have had their way. It does not change, so VMs share it.
+type merged struct {
+	picks     []pick         // in the order in which they land: weakest first
+	strongest map[string]int // of the written picks of each key
+	entryRank int
+	vars      map[string]string
+	problems  Problems
+}
+
+func (st *stack) merge() *merged {
+	m := &merged{entryRank: len(st.layers) - st.entry, problems: st.problems}
+	var picks []pick
+	settled := map[string]bool{}
+	for i, layer := range st.layers {
+		first := len(picks)
+		if hasOtherImage(layer, picks) {
+			settled["image_checksum"] = true // it belongs to the image that lost
+		}
+		for j := len(layer.settings) - 1; j >= 0; j-- {
+			if s := &layer.settings[j]; !settled[s.key] {
+				settled[s.key] = !s.field.Appends || s.blank()
+				picks = append(picks, pick{s, s.key, s.key, -1, len(st.layers) - i, cmp.Or(layer.name, s.at.File)})
+			}
+		}
+		m.displaceRivals(picks[first:], settled)
+	}
+	slices.Reverse(picks)
+	m.lay(picks)
+	return m
+}
+
+func hasOtherImage(layer Layer, stronger []pick) bool {
+	i := find(layer.settings, "image")
+	return i >= 0 && slices.ContainsFunc(stronger, func(p pick) bool { return p.key == "image" && p.text() != layer.settings[i].text() })
+}
+
+// displaceRivals lets one layer's keys hide their rivals in weaker ones, such as host and hosts.
+func (m *merged) displaceRivals(layer []pick, settled map[string]bool) {
+	for i, p := range layer {
+		for _, rival := range p.field.rivals {
+			if p.blank() {
+				break
+			}
+			settled[rival] = true
+			if slices.ContainsFunc(layer[i:], func(other pick) bool { return other.key == rival && !other.blank() }) {
+				m.problems = append(m.problems, Problem{p.at, p.key, fmt.Sprintf("%s and %s are both set", rival, p.key), "keep one"})
+			}
+		}
+	}
+}
+
+// lay takes rows apart, and puts the defaults of rows and optional tables before what was written in them.
+func (m *merged) lay(picks []pick) {
+	m.picks = make([]pick, 0, len(picks))
+	m.strongest = make(map[string]int, len(picks))
+	off := map[string]bool{}
+	for _, table := range optionalTables {
+		var written []pick
+		for _, p := range picks {
+			if within(p.key, table) && !p.blank() {
+				written = append(written, p)
+			}
+		}
+		off[table] = slices.ContainsFunc(written, func(p pick) bool { return p.key == table+".enabled" && p.off() })
+		if len(written) > 0 {
+			m.addDefaults(specScope().optional[table], "", -1)
+		}
+	}
+	rows := map[string]int{}
+	for _, p := range picks {
+		if table, key, _ := strings.Cut(p.key, "."); off[table] && key != "enabled" {
+			continue
+		}
+		m.add(p)
+		for i, row := range p.rows {
+			m.addRow(p, row, rows[p.key], i)
+			rows[p.key]++
+		}
+		if p.field.Key == "vars" {
+			if m.vars == nil {
+				m.vars = map[string]string{}
+			}
+			m.vars[p.name()] = p.text()
+		}
+	}
+}
+
+func (m *merged) add(p pick) {
+	m.strongest[p.key] = len(m.picks)
+	m.picks = append(m.picks, p)
+}
+
+func (m *merged) addRow(list pick, row row, index, ownIndex int) {
+	key, own := rowKey(list.key, index), rowKey(list.key, ownIndex)
+	m.add(pick{&setting{field: list.field, key: key, at: row.at}, key, own, index, list.rank, list.layer})
+	m.addDefaults(list.field.rows.defaults, key, index)
+	for i := range row.settings {
+		s := &row.settings[i]
+		m.add(pick{s, join(key, s.key), join(own, s.key), index, list.rank, list.layer})
+	}
+}
+
+func (m *merged) addDefaults(defaults []setting, prefix string, row int) {
+	for i := range defaults {
+		key := join(prefix, defaults[i].key)
+		m.picks = append(m.picks, pick{setting: &defaults[i], key: key, own: key, row: row})
+	}
+}
+
+// given is the strongest pick of a key, or nil if it is unset or blank.
+func (m *merged) given(key string) *pick {
+	if i, ok := m.strongest[key]; ok && !m.picks[i].blank() {
+		return &m.picks[i]
+	}
+	return nil
+}
+
+func (m *merged) text(key string) string {
+	if p := m.given(key); p != nil {
+		return p.text()
+	}
+	return ""
+}
+
+// usesPlace reports whether any value depends on the host or the node.
+func (m *merged) usesPlace() bool {
+	return slices.ContainsFunc(m.picks, func(p pick) bool {
+		return slices.ContainsFunc(p.items, func(i item) bool { return i.deferred && (uses(i.text, "host") || uses(i.text, "node")) })
+	})
+}

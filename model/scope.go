@@ -1,0 +1,196 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// scope indexes the keys of a spec, or of one row of a list of tables.
+type scope struct {
+	fields   []Field
+	byKey    map[string]*Field
+	tables   map[string]*Field // each table, and the key that it is short for, if any; "" is the scope itself
+	defaults []setting
+	// optional holds the defaults of the tables that a VM has only when one of their keys is written.
+	optional map[string][]setting
+}
+
+var optionalTables = []string{"cdrom", "tpm", "amd_sev", "audio", "watchdog", "rng"}
+
+// specScope is the field table. It is built on first use, so that a command that needs none starts sooner.
+var specScope = sync.OnceValue(func() *scope {
+	return newScope(slices.Concat(
+		section("General", generalFields()),
+		section("Placement", placementFields()),
+		section("Image", imageFields()),
+		section("CPU", cpuFields()),
+		section("Memory", memoryFields()),
+		section("Disks", diskSection()),
+		section("Network", networkSection()),
+		section("Login", loginFields()),
+		section("Cloud-init", cloudInitFields()),
+		section("Guest agent", agentFields()),
+		section("Machine", machineFields()),
+		section("Devices", slices.Concat(deviceFields(), passthroughFields())),
+		section("Lifecycle", slices.Concat(lifecycleFields(), timeoutFields())),
+	))
+})
+
+func section(name string, fields []Field) []Field {
+	for i := range fields {
+		fields[i].Section = name
+		section(name, fields[i].Fields)
+	}
+	return fields
+}
+
+func newScope(fields []Field) *scope {
+	s := &scope{fields: fields, byKey: map[string]*Field{}, tables: map[string]*Field{"": nil}, optional: map[string][]setting{}}
+	for i := range fields {
+		field := &fields[i]
+		s.byKey[field.Key] = field
+		table := parent(field.Key)
+		if _, known := s.tables[table]; !known || field.short {
+			s.tables[table] = nil
+		}
+		if field.short {
+			s.tables[table] = field
+		}
+		if field.Type == TypeTables {
+			for j := range field.Fields {
+				field.Fields[j].modes = field.modes
+			}
+			field.rows = newScope(field.Fields)
+		}
+		if field.builtin == "" {
+			continue
+		}
+		if builtin := field.typed(field.Key, field.builtin, Position{}); slices.Contains(optionalTables, table) {
+			s.optional[table] = append(s.optional[table], builtin)
+		} else {
+			s.defaults = append(s.defaults, builtin)
+		}
+	}
+	return s
+}
+
+func parent(key string) string { return key[:max(strings.LastIndexAny(key, ".["), 0)] }
+
+func join(table, key string) string {
+	if table == "" || key == "" {
+		return table + key
+	}
+	return table + "." + key
+}
+
+// shorthand is the field that `table = text` sets.
+func (s *scope) shorthand(table, text string) *Field {
+	if _, err := strconv.Atoi(strings.TrimSpace(text)); table == "clone" && err != nil {
+		return s.byKey["clone.name"]
+	}
+	if _, _, err := boolean.parse(text); table == "cdrom" && err == nil {
+		return s.byKey["cdrom.enabled"]
+	}
+	return s.tables[table]
+}
+
+// keyPath is a key taken apart.
+type keyPath struct {
+	field *Field
+	name  string // the entry of a map
+	row   int    // in a list of tables; else -1
+	cell  *Field // the key within that row
+}
+
+// key is that of the setting which holds the value.
+func (p keyPath) key() string { return join(p.field.Key, p.name) }
+
+func (s *scope) locate(key string) (keyPath, error) {
+	if field := s.byKey[key]; field != nil {
+		return keyPath{field: field, row: -1}, nil
+	}
+	head, name, _ := strings.Cut(key, ".")
+	if field := s.byKey[head]; field != nil && field.Type == TypeMap && name != "" {
+		return keyPath{field: field, name: name, row: -1}, nil
+	}
+	head, rest, _ := strings.Cut(key, "[")
+	field := s.byKey[head]
+	if field == nil || field.Type != TypeTables {
+		return keyPath{}, s.unknown(head)
+	}
+	digits, rest, closed := strings.Cut(rest, "]")
+	row, err := strconv.Atoi(digits)
+	if !closed || err != nil || row < 0 || row >= field.most {
+		return keyPath{}, fmt.Errorf("the rows of %s are numbered from [0] to [%d]", head, field.most-1)
+	}
+	path := keyPath{field: field, row: row}
+	if rest != "" {
+		rest = strings.TrimPrefix(rest, ".")
+		if path.cell = field.rows.byKey[rest]; path.cell == nil {
+			return keyPath{}, field.rows.unknown(rest)
+		}
+	}
+	return path, nil
+}
+
+var errUnknownKey = errors.New("unknown key")
+
+// unknown is the error for a key that the scope lacks, with the one that was most likely meant.
+func (s *scope) unknown(key string) error {
+	if _, isTable := s.tables[key]; isTable {
+		return advise(errors.New("this is a table, not a value"), "set one of its keys, such as %s", s.firstUnder(key))
+	}
+	if head, rest, _ := strings.Cut(key, "."); s.byKey[head] != nil && s.byKey[head].Type == TypeTables {
+		return advise(errors.New("this is a list of tables"), "name the row, as in %s", join(rowKey(head, 0), rest))
+	}
+	if meant := s.meant(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "-", "_")); meant != "" {
+		return advise(errUnknownKey, "did you mean %s?", meant)
+	}
+	return advise(errUnknownKey, "`pvefleet schema` lists every key")
+}
+
+func (s *scope) firstUnder(table string) string {
+	return s.fields[slices.IndexFunc(s.fields, func(f Field) bool { return table == "" || within(f.Key, table) })].Key
+}
+
+// meant prefers a slip within the same table, then the right name in another table, then any likeness.
+func (s *scope) meant(key string) string {
+	leaf := func(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
+	var all, siblings, leaves []string
+	for i := range s.fields {
+		known := s.fields[i].Key
+		if table := parent(known); table != "" && !slices.Contains(all, table) {
+			all = append(all, table)
+		}
+		all = append(all, known)
+	}
+	for _, known := range all {
+		leaves = append(leaves, leaf(known))
+		if parent(known) == parent(key) {
+			siblings = append(siblings, leaf(known))
+		}
+	}
+	sibling, elsewhere := Nearest(leaf(key), siblings), slices.Index(leaves, leaf(key))
+	switch {
+	case sibling != "" && (elsewhere < 0 || editDistance(sibling, leaf(key)) <= 1):
+		return join(parent(key), sibling)
+	case elsewhere >= 0:
+		return all[elsewhere]
+	}
+	if near := Nearest(key, all); near != "" {
+		return near
+	}
+	if near := Nearest(leaf(key), leaves); near != "" {
+		return all[slices.Index(leaves, near)]
+	}
+	for _, known := range all {
+		if len(key) > 3 && (strings.HasSuffix(known, leaf(key)) || strings.HasPrefix(leaf(known), leaf(key))) {
+			return known
+		}
+	}
+	return ""
+}

@@ -1,0 +1,72 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Select finds hosts by name, glob, @group or vars.KEY=VALUE, each once, in the order of the patterns and then
+// of the config. A pattern that matches no host is an error.
+func (c *Config) Select(patterns []string) ([]string, error) {
+	var names []string
+	var errs []error
+	for _, pattern := range patterns {
+		matched, err := c.match(strings.TrimSpace(pattern))
+		if err != nil {
+			errs = append(errs, problemOf(Position{}, "", err))
+		}
+		names = append(names, matched...)
+	}
+	return distinct(names), errors.Join(errs...)
+}
+
+func (c *Config) match(pattern string) ([]string, error) {
+	names := c.hostsWhere(selector(pattern))
+	if len(names) == 0 {
+		names = c.hostsWhere(func(h *Host) bool { return Match(strings.ToLower(pattern), strings.ToLower(h.Name)) })
+	}
+	if len(names) > 0 {
+		return names, nil
+	}
+	var known []string
+	for i := range c.Hosts {
+		known = append(known, c.Hosts[i].Name)
+		for _, group := range c.Hosts[i].Groups {
+			known = append(known, "@"+group)
+		}
+	}
+	cause := fmt.Errorf("no host matches %s", quote(pattern))
+	if known = distinct(known); len(known) == 0 || len(known) > 12 || Nearest(pattern, known) != "" {
+		return nil, suggest(cause, pattern, known)
+	}
+	return nil, advise(cause, "the config has %s", strings.Join(known, ", "))
+}
+
+func selector(pattern string) func(*Host) bool {
+	if group, ok := strings.CutPrefix(pattern, "@"); ok {
+		return func(h *Host) bool {
+			return slices.ContainsFunc(h.Groups, func(own string) bool { return Match(strings.ToLower(group), strings.ToLower(own)) })
+		}
+	}
+	if name, wanted, ok := strings.Cut(strings.TrimPrefix(pattern, "vars."), "="); ok {
+		return func(h *Host) bool {
+			value, set := h.Vars[name]
+			return set && Match(wanted, value)
+		}
+	}
+	if isGlob(pattern) {
+		return func(h *Host) bool { return Match(pattern, h.Name) }
+	}
+	return func(h *Host) bool { return h.Name == pattern }
+}
+
+func (c *Config) hostsWhere(chosen func(*Host) bool) (names []string) {
+	for i := range c.Hosts {
+		if chosen(&c.Hosts[i]) {
+			names = append(names, c.Hosts[i].Name)
+		}
+	}
+	return names
+}

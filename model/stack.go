@@ -1,0 +1,123 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// stack is the layers of one spec on one host, presets included, strongest first.
+type stack struct {
+	layers   []Layer
+	entry    int // which of them is the [[vm]]
+	named    map[string]bool
+	problems Problems
+}
+
+// stack orders a spec's layers. Without a host, it leaves out those that belong to one.
+func (s *source) stack(host *Host) *stack {
+	st := &stack{}
+	add := func(layer Layer, name string) {
+		if layer.name == "" {
+			layer.name = name
+		}
+		st.add(layer, s.expansion, nil)
+	}
+	addForHost := func(layer Layer, name string) {
+		st.refuseHostChoice(layer)
+		add(layer, name)
+	}
+	add(s.options.Overrides, "--set")
+	add(s.flagVars, "--var")
+	if host != nil {
+		for _, on := range slices.Backward(s.on[host.Name]) {
+			addForHost(on.Layer, "on."+on.Name)
+		}
+	}
+	add(s.each.Layer, "each."+s.each.Name)
+	st.entry = len(st.layers)
+	add(s.entry.Layer, "")
+	add(s.fleet.Defaults, "fleet defaults")
+	if host != nil {
+		addForHost(host.Defaults, "host "+host.Name)
+		add(varsLayer(host.Vars, host.At), "host "+host.Name)
+	}
+	add(s.config.Defaults, "config defaults")
+	return st
+}
+
+// add puts a layer under those so far, and its presets under it. A preset that is named twice counts once,
+// in its stronger place. path holds the presets that led here.
+func (st *stack) add(layer Layer, e *expansion, path []string) {
+	st.layers = append(st.layers, layer)
+	i := find(layer.settings, "preset")
+	if i < 0 {
+		return
+	}
+	if st.named == nil {
+		st.named = map[string]bool{}
+	}
+	for _, item := range slices.Backward(layer.settings[i].items) {
+		name := item.text
+		preset, err := e.preset(name)
+		switch {
+		case item.land == nil:
+		case err != nil:
+			st.refuse(item.at, "preset", err)
+		case slices.Contains(path, name):
+			st.refuse(item.at, "preset", fmt.Errorf("presets name each other in a circle: %s, %s", strings.Join(path, ", "), name))
+		case !st.named[name]:
+			st.named[name] = true
+			preset.name = "preset " + name
+			st.add(preset, e, append(path, name))
+		}
+	}
+}
+
+func (st *stack) refuse(at Position, key string, err error) {
+	st.problems = append(st.problems, problemOf(at, key, err))
+}
+
+func (st *stack) refuseHostChoice(layer Layer) {
+	for _, s := range layer.settings {
+		if s.key == "host" || s.key == "hosts" || s.key == "placement" {
+			st.refuse(s.at, s.key, advise(errors.New("settings for one host cannot choose the hosts"), "move it to the [[vm]] or to [defaults]"))
+		}
+	}
+}
+
+// preset prefers the fleet's own, then the config's.
+func (e *expansion) preset(name string) (Layer, error) {
+	var known []string
+	for _, presets := range []map[string]Layer{e.fleet.Presets, e.config.Presets, builtinPresets()} {
+		if preset, ok := presets[name]; ok {
+			return preset, nil
+		}
+	}
+	for _, presets := range []map[string]Layer{e.fleet.Presets, e.config.Presets, builtinPresets()} {
+		known = append(known, slices.Sorted(maps.Keys(presets))...)
+	}
+	cause := fmt.Errorf("no preset is named %s", quote(name))
+	if Nearest(name, known) == "" {
+		return Layer{}, advise(cause, "define [presets.%s] here or in config.toml", name)
+	}
+	return Layer{}, suggest(cause, name, known)
+}
+
+func varsLayer(vars map[string]string, at Position) Layer {
+	if len(vars) == 0 {
+		return Layer{}
+	}
+	field := specScope().byKey["vars"]
+	layer := Layer{settings: make([]setting, 0, len(vars))}
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		s := field.typed("vars."+name, vars[name], at)
+		if err := field.checkName(name); err != nil {
+			s.items = []item{{at: at, fault: err}}
+		}
+		layer.settings = append(layer.settings, s)
+	}
+	return layer
+}
