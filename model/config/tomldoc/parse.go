@@ -1,0 +1,262 @@
+package tomldoc
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/BurntSushi/toml"
+
+	"pvefleet/model"
+)
+
+// Past this many faults, the file is probably not TOML at all.
+const maxSyntaxProblems = 20
+
+// scanner builds the tree. Its messages never repeat a value, since any value may be a secret.
+type scanner struct {
+	text     string
+	pos      int
+	line     int
+	values   int
+	open     int    // brackets and multi-line strings that the scanner is inside
+	key      string // for messages
+	at       model.Position
+	problems model.Problems
+	stopped  bool
+}
+
+// place is how deep in the tree a node lies.
+type place struct{ depth, path int }
+
+// Parse reads a file's bytes. Every position in the result is at, with its line.
+func Parse(data []byte, at model.Position) (*Document, model.Problems) {
+	if len(data) > MaxBytes {
+		return nil, model.Problems{{At: at, Cause: "the file is larger than the limit of 8 MiB", Fix: "split it, or move long texts into files of their own"}}
+	}
+	text, marked := strings.CutPrefix(string(data), byteOrderMark)
+	if !strings.HasSuffix(text, "\n") && text != "" {
+		text += newline(text)
+	}
+	s := &scanner{text: text, line: 1, at: at}
+	document := &Document{text: text, at: at, root: &node{kind: model.KindTable, form: formSection, line: 1}}
+	if marked {
+		document.mark = byteOrderMark
+	}
+	if s.checkEncoding() {
+		s.statements(document.root)
+	}
+	if len(s.problems) == 0 {
+		s.checkWithLibrary()
+	}
+	if len(s.problems) > 0 {
+		return nil, s.problems
+	}
+	return document, nil
+}
+
+func (s *scanner) checkEncoding() bool {
+	for i, r := range s.text {
+		if r == 0 || r == utf8.RuneError && !strings.HasPrefix(s.text[i:], "\uFFFD") {
+			s.line += strings.Count(s.text[:i], "\n")
+			return s.fail("the file is not UTF-8 text (UTF-16 or a Windows code page, perhaps)", "save it as UTF-8")
+		}
+	}
+	return true
+}
+
+var quotedInMessage = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+func (s *scanner) checkWithLibrary() {
+	var ignored struct{}
+	var fault toml.ParseError
+	if _, err := toml.Decode(s.text, &ignored); errors.As(err, &fault) {
+		s.line, s.key = fault.Position.Line, ""
+		s.fail(model.Printable(quotedInMessage.ReplaceAllString(fault.Message, `"..."`)), "correct or retype this line")
+	}
+}
+
+// statements reads the whole file. It goes on after a fault for as long as the next line is surely a statement.
+func (s *scanner) statements(root *node) {
+	section, within := root, place{}
+	for s.skipBlank(); s.pos < len(s.text) && !s.stopped; s.skipBlank() {
+		start, line := lineStart(s.text, s.pos), s.line
+		s.key, s.open = "", 0
+		var read bool
+		if s.text[s.pos] == '[' {
+			section, within, read = s.header(root)
+			if read = read && s.endOfLine(); read {
+				section.lines, section.tail = span{start, s.pos}, s.pos
+			}
+		} else if trail, ok := s.pair(section, within); ok && s.endOfLine() {
+			read = true
+			for _, n := range trail {
+				n.tail, n.section = s.pos, section
+			}
+			trail[len(trail)-1].lines = span{start, s.pos}
+			section.lines.end, section.tail = s.pos, s.pos
+		}
+		if !read {
+			next := lineEnd(s.text, s.pos)
+			if s.line != line || s.open > 0 && !balanced(s.text[start:next]) {
+				return
+			}
+			s.advanceTo(next)
+		}
+	}
+}
+
+func balanced(line string) bool {
+	return strings.Count(line, "[") == strings.Count(line, "]") && strings.Count(line, "{") == strings.Count(line, "}") &&
+		!strings.Contains(line, `"""`) && !strings.Contains(line, "'''")
+}
+
+// header reads [a.b] or [[a.b]]. After a fault it gives a loose table, so that the keys below are still checked.
+func (s *scanner) header(root *node) (*node, place, bool) {
+	fresh := &node{kind: model.KindTable, form: formSection, line: s.line}
+	closing := "]"
+	if s.pos++; s.take("[") {
+		closing = "]]"
+	}
+	keys, within, ok := s.keys(place{})
+	if !ok {
+		return fresh, within, false
+	}
+	if !s.take(closing) {
+		return fresh, within, s.unexpected("the table's name is not closed by "+closing, "close it; a name with spaces or symbols goes in quotes")
+	}
+	s.key = joinKeys(keys)
+	table := root
+	for _, key := range keys[:len(keys)-1] {
+		switch next := table.byKey[key]; {
+		case next == nil:
+			table = table.add(key, &node{kind: model.KindTable, form: formImplied, line: s.line})
+		case next.form == formSections:
+			table = next.children[len(next.children)-1]
+		case next.form == formInline:
+			return fresh, within, s.repeated(next)
+		default:
+			table = next
+		}
+	}
+	key := keys[len(keys)-1]
+	known := table.byKey[key]
+	switch {
+	case known == nil && closing == "]":
+		table.add(key, fresh)
+	case known == nil:
+		table.add(key, &node{kind: model.KindList, form: formSections, line: s.line, children: []*node{fresh}})
+	case known.form == formSections && closing == "]]":
+		known.children = append(known.children, fresh)
+	case known.form == formImplied && closing == "]":
+		known.form, known.line = formSection, s.line
+		return known, within, true
+	case key == "vm" && table == root && known.form != formInline:
+		return fresh, within, s.fail(fmt.Sprintf("also written on line %d, and not both times as [[vm]]", known.line), "start each VM with [[vm]], in double brackets")
+	default:
+		return fresh, within, s.repeated(known)
+	}
+	return fresh, within, true
+}
+
+// pair reads "a.b = value" into a table. It gives the node of each part of the key.
+func (s *scanner) pair(table *node, within place) (trail []*node, ok bool) {
+	line := s.line
+	keys, within, ok := s.keys(within)
+	if !ok {
+		return nil, false
+	}
+	if s.take(":") {
+		return nil, s.fail(`a key is followed by ":"`, "this file is TOML: write key = value")
+	}
+	if !s.take("=") {
+		return nil, s.unexpected(`a key is not followed by "="`, "write key = value, or start a comment with #")
+	}
+	s.skipSpace()
+	if strings.ContainsRune("=\r\n#", rune(s.text[s.pos])) { // the "key" may be the start of a pasted secret
+		return nil, s.fail(`a value is missing after "="`, "write one on the same line, or remove the line")
+	}
+	outer := s.key
+	s.key = strings.TrimPrefix(outer+"."+joinKeys(keys), ".")
+	value, ok := s.value(within)
+	if !ok {
+		return nil, false
+	}
+	for i, key := range keys {
+		next, last := table.byKey[key], i == len(keys)-1
+		switch {
+		case next == nil && last:
+			next = table.add(key, value)
+		case next == nil:
+			next = table.add(key, &node{kind: model.KindTable, form: formDotted, line: line})
+		case last || next.form != formDotted:
+			s.repeated(next)
+			s.problems[len(s.problems)-1].At.Line = line
+			next = &node{}
+		}
+		trail, table = append(trail, next), next
+	}
+	if outer != "" {
+		s.key = outer
+	}
+	return trail, true
+}
+
+func (s *scanner) repeated(first *node) bool {
+	return s.fail(fmt.Sprintf("%s is already set on line %d", joinKeys([]string{first.key}), first.line), "keep one of the two, or merge them")
+}
+
+// keys reads a dotted key.
+func (s *scanner) keys(within place) ([]string, place, bool) {
+	var keys []string
+	for {
+		s.skipSpace()
+		start := s.pos
+		for isBare(s.text[s.pos]) {
+			s.pos++
+		}
+		key, ok := s.text[start:s.pos], true
+		if key == "" && !isQuote(s.text[s.pos]) {
+			return nil, within, s.unexpected("a key is expected here", "write key = value or [table], or start a comment with #")
+		}
+		if key == "" {
+			key, ok = s.quoted()
+		}
+		within = place{within.depth + 1, within.path + len(key) + 1}
+		if !ok || !s.withinLimits(within) {
+			return nil, within, false
+		}
+		keys = append(keys, key)
+		if s.skipSpace(); !s.take(".") {
+			return keys, within, true
+		}
+	}
+}
+
+func (s *scanner) withinLimits(within place) bool {
+	switch s.values++; {
+	case within.depth > maxDepth:
+		s.fail(fmt.Sprintf("nested deeper than the limit of %d levels", maxDepth), "flatten it")
+	case within.path > maxPath:
+		s.fail(fmt.Sprintf("a key, with the tables around it, is longer than the limit of %d bytes", maxPath), "shorten it")
+	case s.values > maxValues:
+		s.fail("the file has more than the limit of 1,000,000 keys and list items", "split it")
+	default:
+		return true
+	}
+	s.stopped = true
+	return false
+}
+
+// fail records a problem on the current line, and is false for the caller to return.
+func (s *scanner) fail(cause, fix string) bool {
+	at := s.at
+	at.Line = s.line
+	if !s.stopped {
+		s.problems = append(s.problems, model.Problem{At: at, Key: model.Printable(s.key), Cause: cause, Fix: fix})
+	}
+	s.stopped = s.stopped || len(s.problems) == maxSyntaxProblems
+	return false
+}
