@@ -1,0 +1,143 @@
+package sim
+
+import (
+	"encoding/json"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"pvefleet/proxmox/sim/param"
+)
+
+// GuestOS says how the system inside a VM behaves.
+type GuestOS struct {
+	BootTime        time.Duration // until its agent answers; DHCP takes a fifth as long again, cloud-init half
+	NoAgent         bool
+	IgnoresShutdown bool
+	Addresses       []string // of its first NIC, with prefix lengths, in place of ipconfig0 and DHCP
+	CloudInitErrors []string
+}
+
+// SetGuestOS sets the behaviour of the VM with that VMID, now or later. VMID 0 stands for every other VM.
+func (h *Host) SetGuestOS(vmid int, system GuestOS) {
+	h.lock()
+	defer h.unlock()
+	h.systems[vmid] = system
+}
+
+func (h *Host) system(g *guest) GuestOS {
+	if system, own := h.systems[g.vmid]; own {
+		return system
+	}
+	return h.systems[0]
+}
+
+// booted reports whether a VM has run for some percent of its boot time.
+func (h *Host) booted(g *guest, percent time.Duration) bool {
+	return time.Since(g.started) >= h.system(g).BootTime*percent/100
+}
+
+func (h *Host) agentAnswers(g *guest) bool {
+	return !h.system(g).NoAgent && !g.paused && h.booted(g, 100)
+}
+
+func agentRoutes() []*route {
+	command := func(call string, privilege string, handle func(*call, *guest) (any, error)) *route {
+		return on(call, withGuest(throughAgent(handle))).inDaemon().guarded(mayUseAgent(privilege))
+	}
+	return []*route{
+		command("GET "+atVM+"/agent/network-get-interfaces", "VM.GuestAgent.Audit", (*call).listGuestInterfaces),
+		command("POST "+atVM+"/agent/ping", "VM.GuestAgent.Audit", func(*call, *guest) (any, error) { return object{"result": object{}}, nil }),
+		command("GET "+atVM+"/agent/file-read", "VM.GuestAgent.FileRead", (*call).readGuestFile).taking(param.Rules{"file": param.Text.Must()}),
+	}
+}
+
+func mayUseAgent(privilege string) guard {
+	return func(c *call) error {
+		if c.host.version.major < 9 {
+			return c.need(vmPath(c.vmid()), "VM.Monitor")
+		}
+		return c.need(vmPath(c.vmid()), privilege, "VM.GuestAgent.Unrestricted")
+	}
+}
+
+func throughAgent(handle func(*call, *guest) (any, error)) func(*call, *guest) (any, error) {
+	return func(c *call, g *guest) (any, error) {
+		switch {
+		case !g.hasAgent():
+			return nil, refuse("No QEMU guest agent configured")
+		case !g.running():
+			return nil, refuse("VM %d is not running", g.vmid)
+		case !c.host.agentAnswers(g):
+			c.host.sleep(c.host.world.pretend(3*time.Second), nil)
+			return nil, refuse("QEMU guest agent is not running")
+		}
+		return handle(c, g)
+	}
+}
+
+func guestInterface(name, mac string, prefixes ...string) object {
+	addresses := []object{}
+	for _, text := range prefixes {
+		if prefix, err := netip.ParsePrefix(text); err == nil {
+			family := "ipv6"
+			if prefix.Addr().Is4() {
+				family = "ipv4"
+			}
+			addresses = append(addresses, object{"ip-address": prefix.Addr(), "ip-address-type": family, "prefix": prefix.Bits()})
+		}
+	}
+	return object{"name": name, "hardware-address": strings.ToLower(mac), "ip-addresses": addresses}
+}
+
+// listGuestInterfaces puts lo and docker0 first, as guests that run containers do.
+func (c *call) listGuestInterfaces(g *guest) (any, error) {
+	interfaces := []object{
+		guestInterface("lo", "00:00:00:00:00:00", "127.0.0.1/8", "::1/128"),
+		guestInterface("docker0", "02:42:5e:10:00:01", "172.17.0.1/16"),
+	}
+	for index, key := range g.config.keysOf("net") {
+		addresses := c.host.system(g).Addresses
+		if index > 0 || addresses == nil {
+			addresses = c.host.addressesOf(g, key, index)
+		}
+		linkLocal := "fe80::be24:11ff:fe00:" + strconv.FormatInt(int64(g.vmid%0xff00+index), 16) + "/64"
+		interfaces = append(interfaces, guestInterface("eth"+strconv.Itoa(index), param.NIC.Parse(g.config[key])["macaddr"], append([]string{linkLocal}, addresses...)...))
+	}
+	return object{"result": interfaces}, nil
+}
+
+// addressesOf gives a NIC what its ipconfig says, and otherwise a lease from the documentation ranges.
+func (h *Host) addressesOf(g *guest, key string, index int) []string {
+	wanted := param.IPConfig.Parse(g.config[strings.Replace(key, "net", "ipconfig", 1)])
+	addresses := []string{wanted["ip"], wanted["ip6"]}
+	if !h.booted(g, 120) {
+		return addresses
+	}
+	if g.lease == 0 {
+		g.lease = int(h.world.leases.Add(1))
+	}
+	if len(wanted) == 0 || wanted["ip"] == "dhcp" {
+		if lease := (g.lease + 200*index) % 400; lease < 150 {
+			addresses[0] = "198.51.100." + strconv.Itoa(100+lease) + "/24"
+		} else {
+			addresses[0] = "203.0.113." + strconv.Itoa(lease-149) + "/24"
+		}
+	}
+	if wanted["ip6"] == "dhcp" || wanted["ip6"] == "auto" {
+		addresses[1] = "2001:db8:" + strconv.Itoa(index) + "::" + strconv.Itoa(g.lease%10000) + "/64"
+	}
+	return addresses
+}
+
+// readGuestFile knows one file: the result that cloud-init writes when it has finished.
+func (c *call) readGuestFile(g *guest) (any, error) {
+	file := c.params["file"]
+	if file != "/run/cloud-init/result.json" || !c.host.booted(g, 150) {
+		return nil, refuse("Agent error: failed to open file '%s' (mode: 'r'): No such file or directory", file)
+	}
+	result := object{"datasource": "DataSourceNoCloud [seed=/dev/sdb]", "errors": append([]string{}, c.host.system(g).CloudInitErrors...)}
+	content, err := json.Marshal(object{"v1": result})
+	return object{"content": string(content) + "\n", "bytes-read": len(content) + 1}, err
+}

@@ -1,0 +1,144 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"pvefleet/proxmox/sim/param"
+)
+
+type snapshot struct {
+	name, description string
+	taken             time.Time
+	withMemory        bool
+	config            settings
+}
+
+func snapshotRoutes() []*route {
+	const atSnapshot = atVM + "/snapshot/{snapname}"
+	return []*route{
+		on("GET "+atVM+"/snapshot", withGuest((*call).listSnapshots)).inDaemon().needing(onVM, "VM.Audit"),
+		on("POST "+atVM+"/snapshot", (*call).takeSnapshot).needing(onVM, "VM.Snapshot").
+			taking(param.Rules{"snapname": param.Format("pve-configid").Long(40).Must(), "description": param.Text, "vmstate": param.Boolean}),
+		on("POST "+atSnapshot+"/rollback", snapshotTask("qmrollback", (*task).rollBack)).needing(onVM, "VM.Snapshot", "VM.Snapshot.Rollback").
+			taking(param.Rules{"start": param.Boolean}),
+		on("DELETE "+atSnapshot, snapshotTask("qmdelsnapshot", (*task).deleteSnapshot)).needing(onVM, "VM.Snapshot").
+			taking(param.Rules{"force": param.Boolean}),
+	}
+}
+
+func (g *guest) snapshotIndex(name string) int {
+	return slices.IndexFunc(g.snapshots, func(s *snapshot) bool { return s.name == name })
+}
+
+func (*call) listSnapshots(g *guest) (any, error) {
+	var rows []object
+	for _, s := range g.snapshots {
+		row := object{"name": s.name, "description": s.description, "snaptime": s.taken.Unix(), "vmstate": digit(s.withMemory)}
+		rows = append(rows, row.with("parent", s.config["parent"]))
+	}
+	current := object{"name": "current", "description": "You are here!", "running": digit(g.running()), "digest": g.digest()}
+	return append(rows, current.with("parent", g.config["parent"])), nil
+}
+
+// snapshotDisks leaves out the drives that a snapshot does not cover.
+func (h *Host) snapshotDisks(g *guest) []attachment {
+	return slices.DeleteFunc(h.attachments(g), func(a attachment) bool { return !isDrive(a.key) || a.drive.isCDROM() })
+}
+
+func (c *call) takeSnapshot() (any, error) {
+	name := c.params["snapname"]
+	if name == "current" || name == "pending" {
+		return nil, refuse("unable to use snapshot name '%s' (reserved name)", name)
+	}
+	return c.forkForVM("qmsnapshot", func(t *task, g *guest) error {
+		disks := t.host.snapshotDisks(g)
+		switch err := t.checkUnlocked(g); {
+		case g.isTemplate():
+			return refuse("you can't take a snapshot if it's a template")
+		case err != nil:
+			return err
+		case g.snapshotIndex(name) >= 0:
+			return refuse("snapshot name '%s' already used", name)
+		case slices.ContainsFunc(disks, func(a attachment) bool { return !a.volume.canSnapshot() }):
+			return refuse("snapshot feature is not available")
+		}
+		for _, a := range disks {
+			t.say("snapshotting 'drive-%s' (%s)", a.key, a.volume.id())
+		}
+		if err := t.workLocked(g, "snapshot", 800*time.Millisecond); err != nil {
+			return err
+		}
+		g.snapshots = append(g.snapshots, &snapshot{name, t.params["description"], time.Now(), t.flag("vmstate") && g.running(), maps.Clone(g.config)})
+		g.config["parent"] = name
+		return nil
+	})
+}
+
+// workLocked works with a lock in the VM's config, which stays there if the worker dies.
+func (t *task) workLocked(g *guest, lock string, d time.Duration) error {
+	g.config["lock"] = lock
+	err := t.work(d)
+	if !t.fault.CrashTask {
+		delete(g.config, "lock")
+	}
+	return err
+}
+
+// snapshotTask starts a task on the snapshot in the path.
+func snapshotTask(kind string, body func(t *task, g *guest, index int) error) handler {
+	return func(c *call) (any, error) {
+		return c.forkForVM(kind, func(t *task, g *guest) error {
+			index := g.snapshotIndex(t.path["snapname"])
+			if index < 0 {
+				return refuse("snapshot '%s' does not exist", t.path["snapname"])
+			}
+			if err := t.checkUnlocked(g); err != nil {
+				return err
+			}
+			return body(t, g, index)
+		})
+	}
+}
+
+func (t *task) rollBack(g *guest, index int) error {
+	s := g.snapshots[index]
+	for _, a := range t.host.snapshotDisks(g) {
+		if a.volume.store.Type == "zfspool" && index < len(g.snapshots)-1 {
+			return refuse("can't rollback, '%s' is not most recent snapshot on '%s'", s.name, a.volume.id())
+		}
+	}
+	if err := t.workLocked(g, "rollback", time.Second); err != nil {
+		return err
+	}
+	g.powerOff()
+	// The description is the VM's, not the snapshot's.
+	config := maps.Clone(s.config)
+	config["parent"], config["description"] = s.name, g.config["description"]
+	maps.DeleteFunc(config, func(_, value string) bool { return value == "" })
+	g.config, g.pending = config, settings{}
+	if s.withMemory || t.flag("start") {
+		return t.startGuest(g)
+	}
+	return nil
+}
+
+func (t *task) deleteSnapshot(g *guest, index int) error {
+	if err := t.workLocked(g, "snapshot-delete", 500*time.Millisecond); err != nil {
+		return err
+	}
+	gone := g.snapshots[index]
+	g.snapshots = slices.Delete(g.snapshots, index, index+1)
+	children := []settings{g.config}
+	for _, s := range g.snapshots {
+		children = append(children, s.config)
+	}
+	for _, child := range children {
+		if child["parent"] == gone.name {
+			child["parent"] = gone.config["parent"]
+			maps.DeleteFunc(child, func(_, value string) bool { return value == "" })
+		}
+	}
+	return nil
+}

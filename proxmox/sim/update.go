@@ -1,0 +1,180 @@
+package sim
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"pvefleet/proxmox/sim/param"
+)
+
+// update is a change to a VM's config that has passed the checks that come before its task.
+type update struct {
+	set             settings
+	deleted, revert []string
+}
+
+func (c *call) updateAtOnce() (any, error) {
+	u, err := c.readUpdate()
+	if err != nil {
+		return nil, err
+	}
+	t := c.newTask("qmconfig", c.path["vmid"])
+	t.struck = true // there is no task for a fault to strike
+	defer t.unlockAll()
+	return nil, t.withGuest(u.apply)
+}
+
+func (c *call) updateInTask() (any, error) {
+	u, err := c.readUpdate()
+	if err != nil {
+		return nil, err
+	}
+	t := c.newTask("qmconfig", c.path["vmid"])
+	t.launch(func(t *task) error { return t.withGuest(u.apply) })
+	return t.outcomeWithin(c.number("background_delay", 0))
+}
+
+func (c *call) readUpdate() (*update, error) {
+	set, err := c.takeSettings()
+	if err != nil {
+		return nil, err
+	}
+	u := &update{set: set, deleted: param.List(c.params["delete"]), revert: param.List(c.params["revert"])}
+	if len(u.set)+len(u.deleted)+len(u.revert) == 0 {
+		return nil, refuse("no options specified")
+	}
+	for _, key := range u.deleted {
+		if _, both := set[key]; both {
+			return nil, badParameter("delete", "you can't use '-%s' and -delete %[1]s' at the same time", key)
+		}
+		if _, known := param.VM()[key]; !known {
+			return nil, badParameter("delete", "unknown option '%s'", key)
+		}
+		if err := c.needSetting(key, ""); err != nil {
+			return nil, err
+		}
+	}
+	g, err := c.guest()
+	if err != nil {
+		return nil, err
+	}
+	after := g.wanted()
+	maps.Copy(after, set)
+	if (set["memory"] != "" || set["balloon"] != "") && int64(numberOr(after["balloon"], 0))*mib > after.memory() {
+		return nil, refuse("balloon value too large (must be smaller than assigned memory)")
+	}
+	return u, c.checkChangeable(g)
+}
+
+func (u *update) apply(t *task, g *guest) error {
+	if err := cmp.Or(t.checkChangeable(g), u.check(t, g)); err != nil {
+		return err
+	}
+	t.say("update VM %d: %s", g.vmid, t.arguments())
+	if err := t.work(30 * time.Millisecond); err != nil {
+		return err
+	}
+	made := &disks{task: t, owner: g.vmid}
+	if err := made.realiseAll(u.set); err != nil {
+		made.undo()
+		return err
+	}
+	for _, key := range u.revert {
+		delete(g.pending, key)
+	}
+	u.keepBootOrder(g)
+	for _, key := range u.deleted {
+		if g.config[key] == "" && g.pending[key] == "" {
+			t.say("cannot delete '%s' - not set in current configuration!", key)
+		}
+		g.pending[key] = ""
+	}
+	for key, value := range u.set {
+		g.pending[key] = stored(key, value)
+	}
+	t.host.applyPending(g, t.flag("force"))
+	return nil
+}
+
+// check makes the checks that need the VM's present config.
+func (u *update) check(t *task, g *guest) error {
+	after := g.wanted()
+	maps.Copy(after, u.set)
+	for _, key := range u.deleted {
+		delete(after, key)
+		if g.config[key] != "" && (isDrive(key) || param.Family(key) == "unused") {
+			if err := g.checkUnprotected("can't remove drive '" + key + "'"); err != nil {
+				return err
+			}
+		}
+	}
+	for _, key := range slices.Concat(u.deleted, u.set.keys()) {
+		err := t.needDevice(key, g.config[key])
+		if isDrive(key) {
+			err = cmp.Or(t.needDriveChange(g.config[key]), t.needDriveChange(u.set[key]))
+		} else if key == "tags" {
+			err = t.need(vmPath(g.vmid), "VM.Config.Options")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, device := range u.set.bootOrder() {
+		if after[device] == "" {
+			return refuse("invalid bootorder: device '%s' does not exist'", device)
+		}
+	}
+	return after.checkOneCloudInit()
+}
+
+// keepBootOrder drops deleted devices from the boot order and adds new CD-ROMs, unless the call sets it.
+func (u *update) keepBootOrder(g *guest) {
+	before := g.wanted().bootOrder()
+	if _, given := u.set["boot"]; given || len(before) == 0 {
+		return
+	}
+	order := slices.DeleteFunc(slices.Clone(before), func(device string) bool { return slices.Contains(u.deleted, device) })
+	for _, key := range u.set.driveKeys() {
+		if d := parseDrive(u.set[key]); d.isCDROM() && !d.isCloudInit() && !slices.Contains(order, key) {
+			order = append(order, key)
+		}
+	}
+	if !slices.Equal(order, before) {
+		g.pending.setBootOrder(order)
+	}
+}
+
+func (t *task) arguments() string {
+	var words []string
+	for _, key := range settings(t.params).keys() {
+		value := strings.ReplaceAll(t.params[key], "\n", " ")
+		if key == "cipassword" {
+			value = "<hidden>"
+		}
+		words = append(words, "-"+key, value)
+	}
+	return strings.Join(words, " ")
+}
+
+var isHashed = param.Matching(`\$([156]|2[ay])(\$.+){2}`).Pattern
+
+// stored is a value as an update writes it. The hash has the form of SHA-256 crypt, but no guest could check it.
+func stored(key, value string) string {
+	switch {
+	case key == "tags":
+		return uniqueTags(value)
+	case key == "vmgenid" && value == "1":
+		return newUUID()
+	case key == "cipassword" && !isHashed(value):
+		salt := rand.Text()[:8]
+		sum := sha256.Sum256([]byte(salt + value))
+		return "$5$" + salt + "$" + base64.RawStdEncoding.EncodeToString(sum[:])
+	}
+	return value
+}
