@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"pvefleet/model"
 )
@@ -111,14 +112,15 @@ func isHidden(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.B
 
 func escape(text string, keepLines bool) string {
 	var out strings.Builder
-	for _, r := range text {
+	for i, r := range text {
 		switch short := strings.IndexRune("\"\\\t\r", r); {
 		case short >= 0:
 			out.WriteString(`\` + `"\tr`[short:short+1])
 		case isHidden(r) && (r != '\n' || !keepLines):
 			fmt.Fprintf(&out, `\u%04X`, r)
-		default:
-			out.WriteRune(r)
+		default: // a byte that is not UTF-8 stays, to be refused rather than saved as another character
+			_, size := utf8.DecodeRuneInString(text[i:])
+			out.WriteString(text[i : i+size])
 		}
 	}
 	return out.String()

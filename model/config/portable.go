@@ -1,0 +1,74 @@
+package config
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"pvefleet/model"
+	"pvefleet/model/tree"
+)
+
+// pathKey matches the settings whose text can be a path on this machine.
+var pathKey = regexp.MustCompile(`^(playbooks|secrets\..+\.file|cloud_init\.(ssh_keys|\w+_data_file|write_files\.source)|(extra_disks\.)?image)$`)
+
+// forFile makes settings fit to be saved in a folder: guest passwords are hashed, and relative paths
+// still lead to the same files. at is where the value will stand in its file.
+func forFile(value model.Value, dir string, at ...string) (model.Value, error) {
+	var problems model.Problems
+	value = tree.MapScalars(value, slices.Clip(at), func(path []string, scalar model.Value) model.Value {
+		parts, _ := specKey(path)
+		switch key := strings.Join(parts, "."); {
+		case key == "cloud_init.password":
+			hash, err := model.HashPassword(scalar.Text)
+			if err != nil {
+				problems = append(problems, model.Problem{At: scalar.At, Key: key, Cause: err.Error(), Fix: "choose another"})
+			}
+			return tree.Text(hash)
+		case pathKey.MatchString(key) && isRelativePath(key, scalar):
+			scalar.Text = rebased(strings.TrimSpace(scalar.Text), scalar.At.Dir, dir)
+		}
+		return scalar
+	})
+	return value, problems.Err()
+}
+
+func isRelativePath(key string, scalar model.Value) bool {
+	written := strings.TrimSpace(scalar.Text)
+	switch {
+	case written == "" || strings.HasPrefix(written, "~/") || filepath.IsAbs(written):
+		return false
+	case strings.HasSuffix(key, "image"):
+		image, err := model.ResolveImage(written, scalar.At.Dir, nil)
+		return err == nil && image.Kind == model.ImageFile
+	case key == "cloud_init.ssh_keys":
+		_, err := model.ParseKeys(written)
+		return err != nil
+	}
+	return true
+}
+
+// rebased keeps a path relative if the file lies under the new folder, so that the two can move together.
+func rebased(path, from, to string) string {
+	from, err := filepath.Abs(from)
+	if err != nil || from == to {
+		return path
+	}
+	path = filepath.Join(from, path)
+	if relative, err := filepath.Rel(to, path); err == nil && filepath.IsLocal(relative) {
+		return "./" + relative
+	}
+	return path
+}
+
+// holdsSecret reports whether a file's content must be kept from other users.
+func holdsSecret(root model.Value) (found bool) {
+	tree.MapScalars(root, nil, func(path []string, scalar model.Value) model.Value {
+		key, _ := specKey(path)
+		ofHost := len(path) >= 3 && path[0] == "hosts" && slices.Contains([]string{"token_secret", "password", "headers"}, path[2])
+		found = found || scalar.Text != "" && (ofHost || slices.Equal(key, []string{"cloud_init", "password"}))
+		return scalar
+	})
+	return found
+}

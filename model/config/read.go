@@ -1,0 +1,158 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"pvefleet/model"
+	"pvefleet/model/config/tomldoc"
+	"pvefleet/model/tree"
+)
+
+// formatVersion is the highest `version` that this program reads, in either file.
+const formatVersion = 1
+
+// unreadable is both the problem to show and the system's error, for errors.Is.
+type unreadable struct {
+	model.Problems
+	cause error
+}
+
+func (u unreadable) Unwrap() []error { return []error{u.Problems, u.cause} }
+
+// ReadFile reads a file that people write. It reads one byte past the limit at most, so that a huge or endless file is refused quickly.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	var data []byte
+	if err == nil {
+		defer file.Close()
+		data, err = io.ReadAll(io.LimitReader(file, tomldoc.MaxBytes+1))
+	}
+	var fault *fs.PathError
+	if errors.As(err, &fault) {
+		problem := model.Problem{At: model.Position{File: path}, Cause: "cannot be read: " + fault.Err.Error(), Fix: "check the path and its permissions"}
+		return nil, unreadable{model.Problems{problem}, err}
+	}
+	return data, err
+}
+
+// parse gives a file's document, and its keys without `version`.
+func parse(path string, data []byte) (*tomldoc.Document, model.Value, model.Problems) {
+	document, problems := tomldoc.Parse(data, model.Position{File: path, Dir: folderOf(path)})
+	if problems != nil {
+		return nil, model.Value{}, problems
+	}
+	root := document.Value()
+	if version, ok := tree.Get(root, "version"); ok {
+		problem := model.Problem{At: version.At, Key: "version", Cause: "not a version of this file's format", Fix: "write version = 1, or leave it out"}
+		number, err := strconv.ParseFloat(strings.TrimSpace(version.Text), 64)
+		if err == nil && number > formatVersion {
+			problem.Cause = fmt.Sprintf("this file is for a newer pvefleet: its format is version %v, and this one reads %d", number, formatVersion)
+			problem.Fix = "upgrade pvefleet"
+		}
+		if number != formatVersion {
+			return nil, model.Value{}, model.Problems{problem}
+		}
+	}
+	return document, tree.Without(root, "version"), nil
+}
+
+// reader reads the tables that are not specs, and gathers every problem.
+type reader struct{ problems model.Problems }
+
+// entry is a value with the whole key that messages call it by.
+type entry struct {
+	model.Value
+	name, key string
+}
+
+func (r *reader) fail(e entry, cause, fix string) {
+	r.problems = append(r.problems, model.Problem{At: e.At, Key: model.Printable(e.key), Cause: cause, Fix: fix})
+}
+
+// check reports an error of the model's parsers, whose text ends in its fix.
+func (r *reader) check(e entry, err error) {
+	if err != nil {
+		cause, fix, _ := strings.Cut(err.Error(), "; ")
+		r.fail(e, cause, fix)
+	}
+}
+
+func (r *reader) unknown(e entry, known []string) {
+	fix := "the keys here are " + strings.Join(known, ", ")
+	if near := model.Nearest(e.name, known); near != "" {
+		fix = "did you mean " + near + "?"
+	}
+	r.fail(e, "unknown key", fix)
+}
+
+func (r *reader) members(table entry) []entry {
+	if table.Kind != model.KindTable {
+		r.fail(table, "must be a table", "write ["+model.Printable(table.key)+"] with its keys on the lines below")
+	}
+	entries := make([]entry, len(table.Members))
+	for i, m := range table.Members {
+		entries[i] = entry{m.Value, m.Key, strings.TrimPrefix(table.key+"."+m.Key, ".")}
+	}
+	return entries
+}
+
+// verbatim is a scalar with the spaces around it.
+func (r *reader) verbatim(e entry) string {
+	if e.Kind == model.KindList || e.Kind == model.KindTable {
+		r.fail(e, "must be one text, not a list or a table", `write it as "text"`)
+	}
+	return e.Text
+}
+
+func (r *reader) text(e entry) string { return strings.TrimSpace(r.verbatim(e)) }
+
+func (r *reader) boolean(e entry) bool {
+	word := strings.ToLower(strings.TrimSpace(e.Text))
+	value := slices.Contains([]string{"true", "yes", "on", "1"}, word)
+	if !value && !slices.Contains([]string{"false", "no", "off", "0"}, word) {
+		r.fail(e, "must be true or false", "write one of them")
+	}
+	return value
+}
+
+func (r *reader) integer(e entry, least, most int) int {
+	number, err := strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(e.Text), ".0"))
+	if err != nil || number < least || number > most {
+		r.fail(e, "must be a whole number", fmt.Sprintf("write one from %d to %d", least, most))
+	}
+	return number
+}
+
+// words is a list of names, or one text that holds them.
+func (r *reader) words(e entry) []string {
+	items := e.Items
+	if e.Kind != model.KindList {
+		items = []model.Value{e.Value}
+	}
+	var words []string
+	for _, item := range items {
+		for word := range strings.SplitSeq(r.text(entry{item, e.name, e.key}), ",") {
+			if word = strings.TrimSpace(word); word != "" {
+				words = append(words, word)
+			}
+		}
+	}
+	return words
+}
+
+func (r *reader) layer(name string, table entry) model.Layer {
+	if table.Kind != model.KindTable {
+		r.members(table)
+		return model.Layer{}
+	}
+	layer, problems := model.NewLayer(name, table.Value)
+	r.problems = append(r.problems, problems...)
+	return layer
+}

@@ -1,0 +1,253 @@
+package config
+
+import (
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"pvefleet/model"
+	"pvefleet/model/tree"
+)
+
+func settings(t testing.TB, dir string, pairs ...string) model.Layer {
+	t.Helper()
+	layer, problems := model.ParseSettings(pairs, model.Position{File: "--set", Dir: dir})
+	check(t, problems.Err())
+	return layer
+}
+
+func plainHost(name string) model.Host {
+	return model.Host{Name: name, Endpoint: "https://" + name + ".example:8006", TokenID: "u@pve!t"}
+}
+
+func wantFile(t *testing.T, path, want string, mode fs.FileMode) {
+	t.Helper()
+	info, err := os.Stat(path)
+	check(t, err)
+	if got := read(t, path); got != want || info.Mode().Perm() != mode {
+		t.Errorf("mode %v, text:\n%s\nwant mode %v, text:\n%s", info.Mode(), got, mode, want)
+	}
+}
+
+func TestEditsKeepTheUsersText(t *testing.T) {
+	const original = `# My hosts
+
+[hosts.a]
+endpoint = 'a.example'   # rack 1
+token_id = "u@pve!t"
+ca_file  = "ca.pem"
+# insecure = true
+
+# For everything
+[defaults]
+cpu = 2 # enough
+
+[images.x]
+url = "https://images.example/x.qcow2"
+`
+	for _, ending := range []string{"\n", "\r\n"} {
+		path := write(t, strings.ReplaceAll(original, "\n", ending))
+		a := load(t, path).Hosts[0]
+		a.Groups, a.Defaults = []string{"prod"}, settings(t, "", "disk.storage=fast")
+		check(t, SaveHost(path, a))
+		check(t, SaveHost(path, plainHost("b")))
+		check(t, SaveDefaults(path, settings(t, "", "cpu.cores=4", "cloud_init.user=ops")))
+		check(t, SavePreset(path, "big", settings(t, "", "memory.size=8G")))
+		wantFile(t, path, strings.ReplaceAll(`# My hosts
+
+default_host = "a"
+
+[hosts.a]
+endpoint = 'a.example'   # rack 1
+token_id = "u@pve!t"
+ca_file  = "ca.pem"
+groups = ["prod"]
+# insecure = true
+
+[hosts.a.defaults]
+disk.storage = "fast"
+
+[hosts.b]
+endpoint = "https://b.example:8006"
+token_id = "u@pve!t"
+
+# For everything
+[defaults]
+cpu = 4 # enough
+cloud_init.user = "ops"
+
+[images.x]
+url = "https://images.example/x.qcow2"
+
+[presets.big]
+memory.size = "8G"
+`, "\n", ending), 0o644)
+		check(t, RemoveHost(path, "a"))
+		if config := load(t, path); len(config.Hosts) != 1 || config.DefaultHost != "b" || !strings.HasPrefix(read(t, path), "# My hosts") {
+			t.Errorf("after removing a:\n%s", read(t, path))
+		}
+		check(t, RemoveHost(path, "b"))
+		if config := load(t, path); len(config.Hosts) != 0 || len(config.Images) != 1 {
+			t.Errorf("after removing b:\n%s", read(t, path))
+		}
+	}
+}
+
+func TestSecretsMakeTheFilePrivateThroughALink(t *testing.T) {
+	target, link := write(t, ""), filepath.Join(t.TempDir(), "config.toml")
+	check(t, os.Symlink(target, link))
+	host := plainHost("a")
+	host.Secret.Value = "S"
+	check(t, SaveHost(link, host))
+	const want = "[hosts.a]\nendpoint = \"https://a.example:8006\"\ntoken_id = \"u@pve!t\"\ntoken_secret = \"S\"\n"
+	wantFile(t, target, want, 0o600)
+	if entries, _ := os.ReadDir(filepath.Dir(target)); len(entries) != 1 {
+		t.Errorf("left behind: %v", entries)
+	}
+	fresh := filepath.Join(t.TempDir(), "new", "config.toml")
+	check(t, SaveHost(fresh, host))
+	wantFile(t, fresh, want, 0o600)
+}
+
+func TestRefusedEditsChangeNothing(t *testing.T) {
+	good, bad := manyHosts(1), plainHost("b")
+	bad.Endpoint = "http://b.example"
+	latin1 := plainHost("b")
+	latin1.Secret.Value = "caf\xe9"
+	for _, c := range []struct {
+		text string
+		mode fs.FileMode
+		edit func(path string) error
+		want string
+	}{
+		{"[hosts\n", 0o644, func(p string) error { return SaveHost(p, plainHost("b")) }, "not changed"},
+		{"version = 2\n", 0o644, func(p string) error { return SaveHost(p, plainHost("b")) }, "newer pvefleet"},
+		{good, 0o644, func(p string) error { return SaveHost(p, bad) }, "unencrypted"},
+		{good, 0o644, func(p string) error { return SaveHost(p, latin1) }, "not UTF-8"},
+		{good, 0o644, func(p string) error { return RemoveHost(p, "b") }, `no host is named "b"`},
+		{good, 0o644, func(p string) error { return SavePreset(p, "", model.Layer{}) }, "name of a preset"},
+		{good, 0o644, func(p string) error { return SaveFleet(p, loadFleet(t, "testdata/fleet-v1.toml")) }, "this is a config.toml"},
+		{good, 0o444, func(p string) error { return SaveHost(p, plainHost("b")) }, "read-only"},
+	} {
+		path := write(t, c.text)
+		check(t, os.Chmod(path, c.mode))
+		if err := c.edit(path); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v; want %q", err, c.want)
+		}
+		wantFile(t, path, c.text, c.mode)
+	}
+}
+
+func TestSavesAtOnceAllCount(t *testing.T) {
+	path := write(t, "")
+	var group sync.WaitGroup
+	for i := range 8 {
+		group.Go(func() {
+			if err := SaveHost(path, plainHost(fmt.Sprint("h", i))); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	group.Wait()
+	if hosts := load(t, path).Hosts; len(hosts) != 8 {
+		t.Errorf("%d hosts are left", len(hosts))
+	}
+}
+
+func TestSaveFleetRewritesOnlyWhatChanged(t *testing.T) {
+	original := read(t, "testdata/fleet-v1.toml")
+	path := write(t, original)
+	fleet := loadFleet(t, path)
+	check(t, SaveFleet(path, fleet))
+	wantFile(t, path, original, 0o644)
+
+	layer, problems := fleet.Entries[0].Layer.Without("extra_disks[1]").With("disk.size", "60G", model.Position{})
+	check(t, problems.Err())
+	fleet.Entries[0].Layer = layer
+	check(t, SaveFleet(path, fleet))
+	wantFile(t, path, strings.NewReplacer(`"40G"`, `"60G"`, "  { interface = \"virtio3\", size = \"100G\" },\n", "").Replace(original), 0o644)
+}
+
+func TestGuestPasswordsAreSavedHashed(t *testing.T) {
+	layer := settings(t, "", "name=a", "cloud_init.password=hunter2")
+	fleet := &model.Fleet{Name: "f", Entries: []model.Entry{{Layer: layer, On: []model.Variant{{Name: "h", Layer: layer.Without("name")}}}}}
+	fleetPath, configPath := write(t, ""), write(t, "")
+	check(t, SaveFleet(fleetPath, fleet))
+	check(t, SavePreset(configPath, "p", layer.Without("name")))
+	hash, err := model.HashPassword("hunter2")
+	check(t, err)
+	wantFile(t, configPath, "[presets.p]\ncloud_init.password = \""+hash+"\"\n", 0o600)
+	want := fmt.Sprintf("fleet = \"f\"\n\n[[vm]]\nname = \"a\"\ncloud_init.password = %q\n\n[vm.on.h]\ncloud_init.password = %[1]q\n", hash)
+	if wantFile(t, fleetPath, want, 0o600); string(EncodeFleet(fleet)) != want {
+		t.Errorf("EncodeFleet gives\n%s", EncodeFleet(fleet))
+	}
+}
+
+func TestRelativePathsLeadToTheSameFiles(t *testing.T) {
+	const key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA a/b"
+	top := t.TempDir()
+	from := filepath.Join(top, "from")
+	layer := settings(t, from, "image=x.qcow2", "playbooks=play.yml", "cloud_init.ssh_keys=id.pub", "cloud_init.ssh_keys=~/.ssh/id.pub", "cloud_init.ssh_keys="+key,
+		"cloud_init.user_data_file=u.yml", "secrets.T=file:t", "extra_disks[0].image=debian-13", "cloud_init.write_files[0].source=motd", "cloud_init.write_files[0].path=/etc/motd", "description=a/b")
+	for dir, prefix := range map[string]string{from: "", top: "./from/", filepath.Join(top, "other"): from + "/"} {
+		path := filepath.Join(dir, "config.toml")
+		check(t, SavePreset(path, "p", layer))
+		var got []string
+		tree.MapScalars(load(t, path).Presets["p"].Table(), nil, func(_ []string, scalar model.Value) model.Value {
+			got = append(got, scalar.Text)
+			return scalar
+		})
+		want := []string{prefix + "x.qcow2", prefix + "play.yml", prefix + "id.pub", "~/.ssh/id.pub", key, prefix + "u.yml", prefix + "t", "debian-13", prefix + "motd", "/etc/motd", "a/b"}
+		slices.Sort(got)
+		if slices.Sort(want); !slices.Equal(got, want) {
+			t.Errorf("in %s:\n%q\nwant\n%q", dir, got, want)
+		}
+	}
+}
+
+func TestHostileTextSurvivesSaving(t *testing.T) {
+	pieces := []string{" ", "\n", "\r\n", "\t", `"`, `"""`, "'''", `\`, "#", "\n[hosts.evil]\n", "=", ",", "%", "yes", "0644", "\x1b[2J", "日本", "“"}
+	random := rand.New(rand.NewPCG(1, 2))
+	hostile := func() string {
+		text := "a"
+		for range random.IntN(5) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		return text + "z"
+	}
+	configPath := write(t, strings.ReplaceAll(read(t, "testdata/config-v1.toml"), "\n", "\r\n"))
+	fleetPath := write(t, read(t, "testdata/fleet-v1.toml"))
+	for range 40 {
+		commands := model.Value{Kind: model.KindList, Items: []model.Value{tree.Text(hostile()), tree.Text(hostile())}}
+		file := tree.With(tree.With(model.Value{}, "path", tree.Text("/etc/x")), "content", tree.Text(hostile()+"\n"))
+		cloudInit := tree.With(tree.With(model.Value{}, "runcmd", commands), "write_files", model.Value{Kind: model.KindList, Items: []model.Value{file}})
+		layer, problems := model.NewLayer("test", tree.With(model.Value{}, "cloud_init", cloudInit))
+		check(t, problems.Err())
+
+		host := model.Host{Name: []string{"lab", "pve1", "new.one"}[random.IntN(3)], Endpoint: "https://a.example", Username: "root@pam",
+			Secret: model.Credential{Value: hostile() + " "}, Defaults: layer}
+		check(t, SaveHost(configPath, host))
+		config := load(t, configPath)
+		if got, _ := config.Host(host.Name); !tree.Equal(hostTable(got), hostTable(host)) || len(config.Hosts) > 7 {
+			t.Fatalf("%+v is saved as\n%s", host, read(t, configPath))
+		}
+
+		fleet := loadFleet(t, fleetPath)
+		fleet.Defaults, fleet.Entries[0].On[0].Layer, fleet.Entries[1].Each[random.IntN(2)].Layer = layer, layer, layer
+		check(t, SaveFleet(fleetPath, fleet))
+		for _, path := range []string{fleetPath, write(t, string(EncodeFleet(fleet)))} {
+			if !tree.Equal(loadFleet(t, path).Table(), fleet.Table()) {
+				t.Fatalf("the fleet is saved as\n%s", read(t, path))
+			}
+		}
+	}
+	if text := read(t, fleetPath); !strings.Contains(text, "# more than the preset") || !strings.Contains(text, "# Databases") {
+		t.Errorf("comments are lost:\n%s", text)
+	}
+}
