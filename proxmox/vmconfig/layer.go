@@ -1,0 +1,157 @@
+package vmconfig
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"pvefleet/model"
+	"pvefleet/proxmox"
+)
+
+// largestSeed tells a cloud-init seed from a disk: Proxmox rounds ours up to 4 MiB at most.
+const largestSeed = 4 * model.MiB
+
+// Layer is a spec for another VM like the one with this config. It has no name, MAC, UUID, password
+// or static address, and leaves out values that our keys cannot hold.
+func Layer(config proxmox.Config) model.Layer {
+	c := copier{config: config}
+	facts := Describe(config)
+	for _, p := range settings {
+		if p.keyAt == nil && p.name != "" {
+			c.copy(p.named(p.name))
+		}
+	}
+	c.copyDevices()
+	c.copyNICs(facts.NICs)
+	c.copyDrives(facts)
+	for _, p := range stateDrives {
+		if config[p.name] != "" {
+			c.copy(p.named(p.name))
+		}
+	}
+	if slices.ContainsFunc(facts.Drives, func(d Drive) bool { return d.CloudInit }) {
+		c.copyFirstBoot(facts.NICs)
+	}
+	return c.layer
+}
+
+type copier struct {
+	config proxmox.Config
+	layer  model.Layer
+}
+
+func (c *copier) set(key, value string) {
+	if layer, problems := c.layer.With(key, value, model.Position{File: "the VM's config"}); len(problems) == 0 {
+		c.layer = layer
+	}
+}
+
+// addRow gives the key of a new entry of a list.
+func (c *copier) addRow(listKey string) string {
+	c.layer = c.layer.WithRow(listKey)
+	return rowOf(listKey)(c.layer.Rows(listKey) - 1)
+}
+
+// copy writes a parameter's options, and Proxmox's default wherever ours is another.
+func (c *copier) copy(at place) {
+	if at.device && c.config[at.name] == "" {
+		return
+	}
+	properties := at.parse(c.config[at.name])
+	for _, o := range at.options {
+		key, value := at.keyOf(o), o.read(properties)
+		if field, _ := model.Lookup(key); value == "" && field.Default != "" && field.Default != o.fallback {
+			value = o.fallback
+		}
+		if value == "" || o.unique {
+			continue
+		}
+		if earlier, shared := c.layer.Text(key); shared {
+			value = earlier + "," + value
+		}
+		c.set(key, value)
+	}
+}
+
+// copyDevices copies the numbered parameters other than NICs.
+func (c *copier) copyDevices() {
+	var ports []string
+	for _, name := range inOrder(c.config) {
+		at, ok := find(settings, name)
+		switch {
+		case !ok || at.keyAt == nil || at.parameter == network:
+		case !at.isEntry():
+			ports = append(ports, c.config[name])
+		default:
+			listKey, _, _ := strings.Cut(at.key, "[")
+			own := at.key
+			at.key = c.addRow(listKey)
+			if _, names := model.Lookup(at.key + ".device"); names && at.key != own {
+				c.set(at.key+".device", name)
+			}
+			c.copy(at)
+		}
+	}
+	c.set("serial_devices", cmp.Or(strings.Join(ports, "\n"), emptyList))
+}
+
+// copyNICs keeps the NICs' numbers, by switching off those in between.
+func (c *copier) copyNICs(nics []NIC) {
+	last := 0
+	if len(nics) > 0 {
+		last = nics[len(nics)-1].Index
+	}
+	for n := range last + 1 {
+		if n > 0 {
+			c.addRow("extra_networks")
+		}
+		if at := network.at(n); c.config[at.name] != "" {
+			c.copy(at)
+		} else {
+			c.set(at.key+".enabled", "false")
+		}
+	}
+}
+
+func (c *copier) copyDrives(facts Facts) {
+	for _, d := range facts.Drives {
+		at := drive.named(d.Slot.String())
+		_, hasCDROM := c.layer.Text("cdrom.file")
+		switch {
+		case d.CloudInit || d.CDROM && hasCDROM:
+			continue
+		case d.CDROM:
+			c.copy(cdrom.named(at.name))
+			c.set("cdrom.interface", at.name)
+			continue
+		case d.Slot == facts.Boot:
+		case d.Storage == "" || d.Size <= largestSeed:
+			continue
+		default:
+			at.key = c.addRow("extra_disks")
+		}
+		c.set(at.key+".interface", at.name)
+		c.set(at.key+".storage", d.Storage)
+		c.set(at.key+".size", d.Size.String())
+		c.copy(at)
+	}
+}
+
+func (c *copier) copyFirstBoot(nics []NIC) {
+	c.set("cloud_init.mode", string(model.ModeNative))
+	for _, p := range firstBoot {
+		if p != addresses {
+			c.copy(p.named(p.name))
+		}
+	}
+	for _, n := range nics {
+		at := addresses.at(n.Index)
+		properties := at.parse(c.config[at.name])
+		for _, o := range at.options {
+			if value := o.read(properties); value == string(model.AddressDHCP) || value == string(model.AddressSLAAC) {
+				c.set(at.keyOf(o), value)
+			}
+		}
+	}
+}
