@@ -102,8 +102,12 @@ func readDrive(name, value string) (Drive, bool) {
 	return Drive{}, false
 }
 
+func bootDevices(config proxmox.Config) []string {
+	return items(proxmox.ParseProperties(config["boot"], "legacy").Get("order"))
+}
+
 func bootDisk(config proxmox.Config, drives []Drive) model.Slot {
-	candidates := append(items(proxmox.ParseProperties(config["boot"], "legacy").Get("order")), config["bootdisk"])
+	candidates := append(bootDevices(config), config["bootdisk"])
 	for _, d := range drives {
 		candidates = append(candidates, d.Slot.String())
 	}

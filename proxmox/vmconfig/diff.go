@@ -94,9 +94,7 @@ func (r rules) counts(at place, i int) bool {
 	if r.vm.Written(at.keyOf(o)) {
 		return value != "" || !o.unique
 	}
-	forced := slices.ContainsFunc(o.leaders, func(key string) bool {
-		return r.vm.Written(key) || r.vm.Written(at.key+"."+key)
-	})
+	forced := o.leader != "" && r.vm.Written(o.leader)
 	return !o.unique && o.sends(value) && (forced || r.scope == Everything)
 }
 

@@ -18,7 +18,7 @@ func Layer(config proxmox.Config) model.Layer {
 	c := copier{config: config}
 	facts := Describe(config)
 	for _, p := range settings {
-		if p.keyAt == nil && p.name != "" {
+		if p.keyAt == nil && p != cdrom && p.name != "boot" {
 			c.copy(p.named(p.name))
 		}
 	}
@@ -26,19 +26,21 @@ func Layer(config proxmox.Config) model.Layer {
 	c.copyNICs(facts.NICs)
 	c.copyDrives(facts)
 	for _, p := range stateDrives {
-		if config[p.name] != "" {
+		if config[p.name] != "" && (p.name != "efidisk0" || config["bios"] == "ovmf") {
 			c.copy(p.named(p.name))
 		}
 	}
 	if slices.ContainsFunc(facts.Drives, func(d Drive) bool { return d.CloudInit }) {
 		c.copyFirstBoot(facts.NICs)
 	}
+	c.copyBootOrder(facts.Boot.String())
 	return c.layer
 }
 
 type copier struct {
 	config proxmox.Config
 	layer  model.Layer
+	copied []string // parameters
 }
 
 func (c *copier) set(key, value string) {
@@ -58,10 +60,12 @@ func (c *copier) copy(at place) {
 	if at.device && c.config[at.name] == "" {
 		return
 	}
+	c.copied = append(c.copied, at.name)
 	properties := at.parse(c.config[at.name])
 	for _, o := range at.options {
 		key, value := at.keyOf(o), o.read(properties)
-		if field, _ := model.Lookup(key); value == "" && field.Default != "" && field.Default != o.fallback {
+		field, _ := model.Lookup(key)
+		if value == "" && (field.Default != "" && field.Default != o.fallback || o.required && c.config[at.name] != "") {
 			value = o.fallback
 		}
 		if value == "" || o.unique {
@@ -135,6 +139,14 @@ func (c *copier) copyDrives(facts Facts) {
 		c.set(at.key+".storage", d.Storage)
 		c.set(at.key+".size", d.Size.String())
 		c.copy(at)
+	}
+}
+
+// copyBootOrder names only devices that were copied, and is left out where the primary disk says it all.
+func (c *copier) copyBootOrder(primary string) {
+	order := slices.DeleteFunc(bootDevices(c.config), func(name string) bool { return !slices.Contains(c.copied, name) })
+	if slot, _ := c.layer.Text("disk.interface"); slot == primary && len(order) > 0 && !slices.Equal(order, []string{primary}) {
+		c.set("boot_order", strings.Join(order, "\n"))
 	}
 }
 
