@@ -64,6 +64,7 @@ func (f format) rewrite(path string, old []byte, change func(model.Value) (model
 	document, before, problems := parse(path, old)
 	if problems == nil && len(before.Members) > 0 {
 		before, problems = f.read(before)
+		before = withPlainPreset(before)
 	}
 	if problems != nil {
 		return nil, false, fmt.Errorf("%s was not changed, because of what it holds now:\n%w", path, problems)
@@ -91,7 +92,8 @@ func (f format) meaning(path string, data []byte) (model.Value, model.Problems) 
 	if problems != nil {
 		return root, problems
 	}
-	return f.read(root)
+	root, problems = f.read(root)
+	return withPlainPreset(root), problems
 }
 
 // followLinks gives the file that a path leads to, even if it is yet to be made. A rename onto the link would cut it.

@@ -86,7 +86,7 @@ func SaveFleet(path string, fleet *model.Fleet) error {
 // A guest's password is hashed; one that no guest would accept is left empty.
 func EncodeFleet(fleet *model.Fleet) []byte {
 	table, _ := forFile(fleet.Table(), folderOf(fleet.Path))
-	return tomldoc.Encode(table, hasHeader)
+	return tomldoc.Encode(withPlainPreset(table), hasHeader)
 }
 
 var (
@@ -125,4 +125,19 @@ func hasHeader(path []string) bool {
 		return len(path) <= 2
 	}
 	return true
+}
+
+// withPlainPreset spells preset = ["a"] as people do: preset = "a".
+func withPlainPreset(value model.Value) model.Value {
+	value.Items, value.Members = slices.Clone(value.Items), slices.Clone(value.Members)
+	for i, item := range value.Items {
+		value.Items[i] = withPlainPreset(item)
+	}
+	for i, m := range value.Members {
+		if m.Key == "preset" && len(m.Value.Items) == 1 {
+			m.Value = m.Value.Items[0]
+		}
+		value.Members[i].Value = withPlainPreset(m.Value)
+	}
+	return value
 }

@@ -59,9 +59,13 @@ func Parse(data []byte, at model.Position) (*Document, model.Problems) {
 
 func (s *scanner) checkEncoding() bool {
 	for i, r := range s.text {
-		if r == 0 || r == utf8.RuneError && !strings.HasPrefix(s.text[i:], "\uFFFD") {
-			s.line += strings.Count(s.text[:i], "\n")
+		switch {
+		case r == 0 || r == utf8.RuneError && !strings.HasPrefix(s.text[i:], "\uFFFD"):
+			s.advanceTo(i)
 			return s.fail("the file is not UTF-8 text (UTF-16 or a Windows code page, perhaps)", "save it as UTF-8")
+		case r == '\r' && s.text[i+1] != '\n':
+			s.advanceTo(i)
+			return s.fail("a line ends in a carriage return alone", "save the file with LF or CRLF line endings")
 		}
 	}
 	return true

@@ -169,8 +169,8 @@ func (s *scanner) unexpected(cause, fix string) bool {
 	switch r, _ := utf8.DecodeRuneInString(s.text[s.pos:]); {
 	case strings.ContainsRune(curlyQuotes, r):
 		return s.failCurly()
-	case r == '\r' && !strings.HasPrefix(s.text[s.pos:], "\r\n"):
-		return s.fail("a line ends in a carriage return alone", "save the file with LF or CRLF line endings")
+	case strings.HasPrefix(s.text[s.pos:], "```"):
+		return s.fail("this is a Markdown code fence, copied along with the text", "remove the line")
 	case r > unicode.MaxASCII && (unicode.IsSpace(r) || unicode.Is(unicode.Cf, r)):
 		return s.fail(fmt.Sprintf("there is a non-breaking space or another invisible character (%U)", r), "retype the line with plain spaces")
 	}
