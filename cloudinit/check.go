@@ -3,6 +3,7 @@ package cloudinit
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -29,8 +30,8 @@ func Check(vm *model.VM) model.Problems {
 		problems = append(problems, checkBuiltin(vm)...)
 	}
 	for _, own := range [][2]string{{"cloud_init.meta_data", settings.MetaData}, {"cloud_init.network_data", settings.NetworkData}} {
-		_, faults := readMapping(own[1])
-		problems = append(problems, documentProblems(vm, own[0], faults)...)
+		_, faults := readAsWritten(own[1], readMapping)
+		problems = append(problems, documentProblems(vm, own[0], 0, faults)...)
 	}
 	return append(problems, checkVariables(vm)...)
 }
@@ -119,21 +120,35 @@ func badSecretName(vm *model.VM, name string) model.Problem {
 }
 
 func problem(vm *model.VM, key, cause, fix string) model.Problem {
-	return model.Problem{Key: key, Cause: cause, Fix: fix}
+	origin, _ := vm.Origin(key)
+	return model.Problem{At: origin.At, Key: key, Cause: cause, Fix: fix}
 }
 
-// documentProblems places faults at the key that gave the document, inline or as a file.
-func documentProblems(vm *model.VM, key string, faults []fault) model.Problems {
+// documentProblems places faults in the document's own file, or else at the key that holds it.
+// Where layers append documents, later counts those that follow this one.
+func documentProblems(vm *model.VM, key string, later int, faults []fault) model.Problems {
+	if len(faults) == 0 {
+		return nil
+	}
+	source := model.Setting{Key: key}
+	settings := slices.DeleteFunc(vm.Explain(), func(setting model.Setting) bool {
+		return setting.Text == "" || setting.Key != key && setting.Key != key+"_file"
+	})
+	if later < len(settings) {
+		source = settings[len(settings)-1-later]
+	}
 	var problems model.Problems
 	for _, fault := range faults {
-		given, cause := key, fault.cause
-		if vm.Written(key + "_file") {
-			given += "_file"
+		problem := model.Problem{At: source.Origin.At, Key: source.Key, Cause: fault.cause, Fix: fault.fix}
+		if source.Key != key {
+			problem.At.File, problem.At.Line = source.Text, fault.line
+			if !filepath.IsAbs(source.Text) && !strings.HasPrefix(source.Text, "~/") {
+				problem.At.File = filepath.Join(problem.At.Dir, source.Text)
+			}
+		} else if fault.line > 0 {
+			problem.Cause = fmt.Sprintf("line %d of the document: %s", fault.line, fault.cause)
 		}
-		if fault.line > 0 {
-			cause = fmt.Sprintf("line %d of the document: %s", fault.line, cause)
-		}
-		problems = append(problems, problem(vm, given, cause, fault.fix))
+		problems = append(problems, problem)
 	}
 	return problems
 }

@@ -31,8 +31,8 @@ func checkCustom(vm *model.VM) model.Problems {
 	config, userFaults := readUserData(settings.UserData)
 	_, vendorFaults := readUserData(settings.VendorData)
 	problems := slices.Concat(
-		documentProblems(vm, "cloud_init.user_data", userFaults),
-		documentProblems(vm, "cloud_init.vendor_data", vendorFaults))
+		documentProblems(vm, "cloud_init.user_data", 0, userFaults),
+		documentProblems(vm, "cloud_init.vendor_data", 0, vendorFaults))
 
 	switch {
 	case len(vm.Secrets) == 0:
@@ -50,7 +50,7 @@ func checkCustom(vm *model.VM) model.Problems {
 func readUserData(document string) (*yaml.Node, []fault) {
 	switch form := formOf(document); {
 	case form == cloudConfigHeader:
-		return readCloudConfig(document)
+		return readAsWritten(document, readCloudConfig)
 	case strings.HasPrefix(document, "\xff\xfe"), strings.HasPrefix(document, "\xfe\xff"):
 		return nil, []fault{{0, "it is UTF-16, which cloud-init ignores", "save it as UTF-8"}}
 	case form == "" && !looksLikeMIME(document) && lacksOnlyHeader(document):
@@ -71,4 +71,35 @@ func lacksOnlyHeader(document string) bool {
 func switchesOffVendorData(config *yaml.Node) bool {
 	enabled := child(child(config, "vendor_data"), "enabled")
 	return enabled != nil && !slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(enabled.Value))
+}
+
+// readAsWritten is for a document that reaches the guest unchanged. Unlike our reader, the guest's
+// refuses a tab anywhere but in quotes, blocks and comments: read with a letter for each tab,
+// such a document breaks, or has that letter in a plain scalar.
+func readAsWritten(document string, read func(string) (*yaml.Node, []fault)) (*yaml.Node, []fault) {
+	config, faults := read(document)
+	if len(faults) > 0 || !strings.Contains(document, "\t") {
+		return config, faults
+	}
+	line := 0
+	if marked, broken := readMapping(strings.ReplaceAll(document, "\t", tabMark)); len(broken) > 0 {
+		line = broken[0].line
+	} else if line = lineOfPlainTab(marked); line == 0 {
+		return config, nil
+	}
+	return nil, []fault{{line, "cloud-init cannot read a tab outside quotes", "use spaces"}}
+}
+
+const tabMark = "\U0010FFFD"
+
+func lineOfPlainTab(node *yaml.Node) int {
+	if node.Style == 0 && strings.Contains(node.Value, tabMark) {
+		return node.Line
+	}
+	for _, item := range node.Content {
+		if line := lineOfPlainTab(item); line > 0 {
+			return line
+		}
+	}
+	return 0
 }

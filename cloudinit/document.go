@@ -1,7 +1,6 @@
 package cloudinit
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +18,7 @@ const (
 	maxDepth   = 32
 	// What aliases may add to a document: a few lines of them can stand for billions of values.
 	maxAliasedValues = 100_000
+	bytesPerValue    = 16 // long text counts as several values
 )
 
 // looksLikeMIME is cloud-init's own test for a multipart message.
@@ -38,7 +38,7 @@ func readMapping(document string) (*yaml.Node, []fault) {
 	if !utf8.ValidString(document) {
 		return nil, []fault{{0, "it is not UTF-8 text", "save it as UTF-8"}}
 	}
-	decoder := yaml.NewDecoder(bytes.NewBufferString(document))
+	decoder := yaml.NewDecoder(strings.NewReader(document))
 	var root, second yaml.Node
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 		return newMapping().Node, nil
@@ -77,14 +77,14 @@ func syntaxFault(err error) fault {
 }
 
 type reader struct {
-	budget int
+	budget int // values left to copy; below zero, the copy is cut short and not worth judging
 	faults []fault
 }
 
 // refuse reports a place once, however many aliases lead to it.
 func (r *reader) refuse(node *yaml.Node, cause, fix string) {
 	const most = 20
-	if found := (fault{node.Line, cause, fix}); len(r.faults) < most && !slices.Contains(r.faults, found) {
+	if found := (fault{node.Line, cause, fix}); r.budget >= 0 && len(r.faults) < most && !slices.Contains(r.faults, found) {
 		r.faults = append(r.faults, found)
 	}
 }
@@ -93,10 +93,11 @@ func (r *reader) copy(node *yaml.Node, depth int) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if r.budget--; r.budget < 0 || depth > maxDepth {
-		if len(r.faults) == 0 {
-			r.refuse(node, fmt.Sprintf("it passes the limit of %d levels, or of %d values through aliases", maxDepth, maxAliasedValues), "")
-		}
+	if node.Kind == yaml.ScalarNode {
+		r.budget -= min(len(node.Value)/bytesPerValue, max(r.budget-1, 0))
+	}
+	if r.budget--; r.budget <= 0 || depth > maxDepth {
+		r.refuse(node, fmt.Sprintf("it passes the limit of %d levels, or of %d values through aliases", maxDepth, maxAliasedValues), "")
 		r.budget = -1
 		return bare("null")
 	}
@@ -104,6 +105,9 @@ func (r *reader) copy(node *yaml.Node, depth int) *yaml.Node {
 	switch {
 	case node.Kind != yaml.ScalarNode:
 		for _, item := range node.Content {
+			if node.Style&yaml.FlowStyle != 0 && item.Style == 0 && strings.Contains(item.Value, "?") {
+				r.refuse(item, "cloud-init cannot read a ? between brackets", "put the text in quotes")
+			}
 			copied.Content = append(copied.Content, r.copy(item, depth+1))
 		}
 	case node.Style&^yaml.TaggedStyle != 0:

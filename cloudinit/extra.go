@@ -13,7 +13,7 @@ import (
 // earlier scalars.
 func mergeExtras(vm *model.VM, config *yaml.Node) model.Problems {
 	var problems model.Problems
-	for _, document := range vm.CloudInit.Extra {
+	for i, document := range vm.CloudInit.Extra {
 		extra, faults := readCloudConfig(document)
 		if form := formOf(document); form != "" && form != cloudConfigHeader {
 			faults = []fault{{1, "only plain cloud-config can be merged, and this begins with " + form, `use cloud_init.mode = "custom"`}}
@@ -21,7 +21,7 @@ func mergeExtras(vm *model.VM, config *yaml.Node) model.Problems {
 		if len(faults) == 0 {
 			faults = merge(config, extra, "")
 		}
-		problems = append(problems, documentProblems(vm, "cloud_init.extra", faults)...)
+		problems = append(problems, documentProblems(vm, "cloud_init.extra", len(vm.CloudInit.Extra)-1-i, faults)...)
 	}
 	return problems
 }

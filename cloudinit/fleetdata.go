@@ -3,6 +3,7 @@ package cloudinit
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,8 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"go.yaml.in/yaml/v4"
 
 	"pvefleet/model"
 )
@@ -78,32 +77,34 @@ func placeOf(vm *model.VM) [][2]string {
 	}
 }
 
-func metaData(guest Guest) (*yaml.Node, error) {
+func metaData(guest Guest) (string, error) {
 	if guest.InstanceID == "" {
-		return nil, errors.New("the seed has no instance id")
+		return "", errors.New("the seed has no instance id")
 	}
 	vm := guest.VM
-	facts, vars, peers := newMapping(), newMapping(), newMapping()
+	facts, vars := newMapping(), newMapping()
 	for _, fact := range placeOf(vm) {
 		facts.add(fact[0], text(fact[1]))
 	}
 	for _, key := range slices.Sorted(maps.Keys(vm.Vars)) {
 		vars.add(key, text(vm.Vars[key]))
 	}
-	for _, peer := range guest.Peers {
-		peers.add(peer.Name, newMapping().addText("ipv4", addressText(peer.IPv4)).addText("ipv6", addressText(peer.IPv6)).Node)
-	}
-	return newMapping().
+	head, err := encode(newMapping().
 		add("instance-id", text(guest.InstanceID)).
 		add("local-hostname", text(cmp.Or(vm.Hostname, vm.Name))).
-		add("pvefleet", facts.add("vars", vars.Node).add("peers", peers.Node).Node).Node, nil
-}
+		add("pvefleet", facts.add("vars", vars.Node).Node).Node)
 
-func addressText(address netip.Addr) string {
-	if !address.IsValid() {
-		return ""
+	// Every VM lists every peer, and for these ASCII names JSON is YAML at a fraction of the cost.
+	type addresses struct {
+		IPv4 netip.Addr `json:"ipv4,omitzero"`
+		IPv6 netip.Addr `json:"ipv6,omitzero"`
 	}
-	return address.String()
+	peers := make(map[string]addresses, len(guest.Peers))
+	for _, peer := range guest.Peers {
+		peers[peer.Name] = addresses{peer.IPv4, peer.IPv6}
+	}
+	tail, peersErr := json.MarshalIndent(peers, "  ", "  ")
+	return head + "  peers: " + string(tail) + "\n", errors.Join(err, peersErr)
 }
 
 // bootHook writes files in a guest whose user-data is not ours. As cloud-config they would be

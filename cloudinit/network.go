@@ -11,12 +11,11 @@ import (
 	"pvefleet/model"
 )
 
-// laterMetric puts the default routes of later NICs behind the first one's, which is 0 when
-// static and at most 1024 when learned.
+// laterMetric puts the default routes of later NICs behind the first one's, at most 1024.
 const laterMetric = 2000
 
 // networkConfig keeps to the part of version 2 that cloud-init translates for guests without netplan.
-func networkConfig(guest Guest) (*yaml.Node, error) {
+func networkConfig(guest Guest) (string, error) {
 	settings := &guest.VM.CloudInit
 	nics := slices.Concat([]model.Network{guest.VM.Network}, guest.VM.ExtraNetworks)
 	main := max(0, slices.IndexFunc(nics, isUsable))
@@ -26,9 +25,9 @@ func networkConfig(guest Guest) (*yaml.Node, error) {
 		case !nic.Enabled:
 			continue
 		case nic.MAC == "":
-			return nil, fmt.Errorf("net%d has no MAC address yet", i)
+			return "", fmt.Errorf("net%d has no MAC address yet", i)
 		case nic.IPv4.Mode == model.AddressRange || nic.IPv6.Mode == model.AddressRange:
-			return nil, fmt.Errorf("net%d has no address from its range yet", i)
+			return "", fmt.Errorf("net%d has no address from its range yet", i)
 		}
 		name, metric := fmt.Sprintf("eth%d", i), laterMetric+i
 		if i == main {
@@ -42,7 +41,7 @@ func networkConfig(guest Guest) (*yaml.Node, error) {
 		}
 		ethernets.add(name, device.Node)
 	}
-	return newMapping().add("version", integer(2)).add("ethernets", ethernets.Node).Node, nil
+	return encode(newMapping().add("version", integer(2)).add("ethernets", ethernets.Node).Node)
 }
 
 func isUsable(nic model.Network) bool {

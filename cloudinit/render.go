@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"go.yaml.in/yaml/v4"
-
 	"pvefleet/model"
 )
 
@@ -128,7 +126,7 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 }
 
 // ownOr is the user's own document or, without one, a generated one.
-func ownOr(own string, guest Guest, generate func(Guest) (*yaml.Node, error)) (string, error) {
+func ownOr(own string, guest Guest, generate func(Guest) (string, error)) (string, error) {
 	if own != "" {
 		return own, nil
 	}
@@ -136,5 +134,5 @@ func ownOr(own string, guest Guest, generate func(Guest) (*yaml.Node, error)) (s
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", guest.VM.Name, err)
 	}
-	return encode(document)
+	return document, nil
 }

@@ -1,0 +1,216 @@
+package cloudinit
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"pvefleet/model"
+)
+
+func everything(vm *model.VM) {
+	settings := &vm.CloudInit
+	settings.Password, settings.Timezone, settings.DNSDomain = "correct horse", "Europe/Amsterdam", "lab.example"
+	settings.InstallAgent, settings.Chrony, settings.Upgrade = true, true, true
+	settings.Firewall = settings.Profile != model.GenericProfile
+	settings.Packages = []string{"curl", "chrony", "curl"}
+	settings.RunCmd = []string{"echo first: one", "echo last # one"}
+	settings.WriteFiles = []model.GuestFile{{Path: "/etc/motd", Content: "hello\n"}, {Path: "/opt/blob", Content: "\xff\x00", Owner: "ops:ops"}}
+	settings.Extra = []string{"ntp: {enabled: false}"}
+}
+
+func TestEveryProfilePassesCloudInitsSchema(t *testing.T) {
+	const path = "../../shared/cloud-init/schemas/schema-cloud-config-v1.json"
+	if _, err := os.Stat(path); err != nil {
+		t.Skip("cloud-init's schema is not at " + path)
+	}
+	schema, err := jsonschema.NewCompiler().Compile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if schema.Validate(decode[any](t, "users: [{name: a, lock_passwd: maybe}]")) == nil {
+		t.Fatal("the schema refuses nothing")
+	}
+	for _, profile := range model.Profiles() {
+		for name, change := range map[string]func(*model.VM){
+			"least":      func(vm *model.VM) { vm.CloudInit.User, vm.CloudInit.SSHKeys = "", nil },
+			"everything": everything,
+			"root": func(vm *model.VM) {
+				vm.CloudInit.User, vm.CloudInit.SSHKeys, vm.CloudInit.Password = "root", nil, "secret"
+			},
+		} {
+			guest := testGuest(func(vm *model.VM) { vm.CloudInit.Profile = profile.Name; change(vm) })
+			guest.Secrets = map[string]string{"TOKEN": "x"}
+			if err := schema.Validate(decode[any](t, rendered(t, guest)[userDataFile])); err != nil {
+				t.Errorf("%s, %s: %v", profile.Name, name, err)
+			}
+		}
+	}
+}
+
+func TestProfiles(t *testing.T) {
+	const ufw, firewalld = "ufw allow 22/tcp\nufw --force enable", "firewall-cmd --permanent --add-service=ssh"
+	cases := []struct{ profile, user, group, firewall, rule, chrony, service string }{
+		{"generic", "cloud-user", "sudo", "", "", "if [ -f /etc/chrony/chrony.conf ]", "chronyd"},
+		{"debian", "debian", "sudo", "ufw", ufw, ">/etc/chrony/conf.d/makestep.conf", "chrony"},
+		{"ubuntu", "ubuntu", "sudo", "ufw", ufw, ">/etc/chrony/conf.d/makestep.conf", "chrony"},
+		{"fedora", "fedora", "wheel", "firewalld", firewalld, ">>/etc/chrony.conf", "chronyd"},
+		{"rhel", "cloud-user", "wheel", "firewalld", firewalld, ">>/etc/chrony.conf", "chronyd"},
+		{"centos_stream", "cloud-user", "wheel", "firewalld", firewalld, ">>/etc/chrony.conf", "chronyd"},
+		{"rocky", "rocky", "wheel", "firewalld", firewalld, ">>/etc/chrony.conf", "chronyd"},
+		{"almalinux", "almalinux", "wheel", "firewalld", firewalld, ">>/etc/chrony.conf", "chronyd"},
+		{"opensuse", "opensuse", "wheel", "firewalld", firewalld, ">/etc/chrony.d/makestep.conf", "chronyd"},
+		{"arch", "arch", "wheel", "ufw", ufw, ">>/etc/chrony.conf", "chronyd"},
+	}
+	equal(t, "profiles", len(model.Profiles()), len(cases))
+	for _, c := range cases {
+		t.Run(c.profile, func(t *testing.T) {
+			config := configOf(t, testGuest(func(vm *model.VM) {
+				vm.CloudInit.Profile, vm.CloudInit.User = c.profile, ""
+				everything(vm)
+			}))
+			user := config.Users[0]
+			equal(t, "user", []string{user.Name, user.Groups[0], user.Shell}, []string{c.user, c.group, "/bin/bash"})
+			equal(t, "packages", config.Packages, strings.Fields("curl chrony qemu-guest-agent "+c.firewall))
+			equal(t, "upgrade", config.Upgrade, true)
+			equal(t, "time zone", config.Timezone, "Europe/Amsterdam")
+
+			commands := slices.DeleteFunc(config.RunCmd, func(command string) bool { return strings.HasPrefix(command, "[ $?") })
+			equal(t, "first commands", commands[:2], []string{"set -e", "systemctl start qemu-guest-agent"})
+			equal(t, "last commands", commands[len(commands)-2:], []string{"echo first: one", "echo last # one"})
+			script := strings.Join(commands, "\n")
+			contains(t, script, c.rule, c.chrony, "systemctl restart "+c.service+"\n")
+			if out, err := shell(t, t.TempDir(), "set -n\n"+script); err != nil {
+				t.Fatalf("not a shell script: %s", out)
+			}
+		})
+	}
+}
+
+func TestWaysIn(t *testing.T) {
+	for _, c := range []struct {
+		name, password                      string
+		key, lock, wantLocked, wantPassword bool
+	}{
+		{name: "key", key: true, wantLocked: true},
+		{name: "password", password: "hunter2", wantPassword: true},
+		{name: "both", key: true, password: "hunter2"},
+		{name: "locked password", password: "hunter2", lock: true, wantLocked: true},
+		{name: "neither", wantLocked: true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			guest := testGuest(func(vm *model.VM) {
+				vm.CloudInit.Password, vm.CloudInit.LockPassword = c.password, c.lock
+				if !c.key {
+					vm.CloudInit.SSHKeys = nil
+				}
+			})
+			config := configOf(t, guest)
+			equal(t, "locked", config.Users[0].Locked, c.wantLocked)
+			equal(t, "SSH password login", config.PasswordLogin, c.wantPassword)
+			equal(t, "hashed", strings.HasPrefix(config.Users[0].Hash, "$6$"), c.password != "")
+			equal(t, "keys", config.Users[0].Keys, guest.VM.CloudInit.SSHKeys)
+			equal(t, "in clear", strings.Contains(rendered(t, guest)[userDataFile], "hunter2"), false)
+		})
+	}
+}
+
+func TestRootCanLogIn(t *testing.T) {
+	config := configOf(t, testGuest(func(vm *model.VM) {
+		vm.CloudInit = model.CloudInit{User: "root", Password: "hunter2", Shell: "/bin/zsh"}
+	}))
+	equal(t, "disable_root", config.DisableRoot, false)
+	equal(t, "sshd", config.Files[1].Content, "PermitRootLogin yes\n")
+	equal(t, "shell", config.RunCmd[1], "usermod --shell /bin/zsh root")
+
+	withKey := configOf(t, testGuest(func(vm *model.VM) { vm.CloudInit.User = "root" }))
+	equal(t, "files with a key", len(withKey.Files), 1)
+}
+
+func TestUserNamedLikeAGroupJoinsIt(t *testing.T) {
+	user := configOf(t, testGuest(func(vm *model.VM) { vm.CloudInit.User = "operator" })).Users[0]
+	equal(t, "primary group", user.Group, "operator")
+	// cloud-init makes a missing primary group only for a user with other groups.
+	equal(t, "groups", user.Groups, []string{"sudo"})
+}
+
+func TestHostNames(t *testing.T) {
+	for _, c := range []struct{ hostname, domain, host, fqdn string }{
+		{"", "", "web-2", ""},
+		{"", "lab.example", "web-2", "web-2.lab.example"},
+		{"db.other.example", "lab.example", "db", "db.other.example"},
+		{"no", "a.example b.example", "no", "no.a.example"},
+	} {
+		config := configOf(t, testGuest(func(vm *model.VM) { vm.Hostname, vm.CloudInit.DNSDomain = c.hostname, c.domain }))
+		equal(t, "names", []string{config.Hostname, config.FQDN}, []string{c.host, c.fqdn})
+	}
+}
+
+func TestFilesWaitForTheirOwner(t *testing.T) {
+	config := configOf(t, testGuest(func(vm *model.VM) {
+		vm.CloudInit.WriteFiles = []model.GuestFile{
+			{Path: "/etc/a"}, {Path: "/srv/b", Owner: "ops:ops", Permissions: "0600", Content: "\xff"}, {Path: "/home/ops/c"},
+		}
+	}))
+	equal(t, "files", config.Files[1:], []writtenFile{
+		{Path: "/etc/a", Owner: "root:root", Permissions: "0644"},
+		{Path: "/srv/b", Owner: "ops:ops", Permissions: "0600", Encoding: "b64", Content: "/w==", Defer: true},
+		{Path: "/home/ops/c", Owner: "root:root", Permissions: "0644", Defer: true},
+	})
+}
+
+func TestAgentIsNotStartedWithoutItsPort(t *testing.T) {
+	config := configOf(t, testGuest(func(vm *model.VM) { vm.CloudInit.InstallAgent, vm.Agent.Enabled = true, false }))
+	equal(t, "packages", config.Packages, []string{"qemu-guest-agent"})
+	equal(t, "commands", config.RunCmd, nil)
+}
+
+func TestAFailingCommandFailsTheScriptWhereverItStands(t *testing.T) {
+	run := func(commands []string, extra ...string) (string, error) {
+		config := configOf(t, testGuest(func(vm *model.VM) { vm.CloudInit.RunCmd, vm.CloudInit.Extra = commands, extra }))
+		return shell(t, t.TempDir(), strings.Join(config.RunCmd, "\n")+"\n") // as cloud-init joins them
+	}
+	for _, failing := range []string{"false", "false && true", "! true", "false\ntrue", "false # note", "set +e; false"} {
+		for at := range 3 {
+			out, err := run(slices.Insert([]string{"echo a", "echo b"}, at, failing))
+			if err == nil || out != "a\nb\n"[:2*at] {
+				t.Errorf("%q at %d: %q, %v", failing, at, out, err)
+			}
+		}
+	}
+	if _, err := run(nil, "runcmd: [false && true, echo b]"); err == nil {
+		t.Error("a failing command from extra passed")
+	}
+	out, err := run([]string{"x=1", "false || true", "# a comment", "cat <<END\n$x\nEND\n", "true &"})
+	if err != nil || out != "1\n" {
+		t.Errorf("good commands: %q, %v", out, err)
+	}
+}
+
+func TestTextThatLooksLikeMailIsNotReadAsMail(t *testing.T) {
+	guest := testGuest(func(vm *model.VM) { vm.CloudInit.RunCmd = []string{"echo 'MIME-Version: 1.0 é'"} })
+	equal(t, "a message", looksLikeMIME(rendered(t, guest)[userDataFile]), false)
+	equal(t, "command", configOf(t, guest).RunCmd[1], guest.VM.CloudInit.RunCmd[0])
+}
+
+func TestPreviewMasks(t *testing.T) {
+	for _, mode := range []model.CloudInitMode{model.ModeBuiltin, model.ModeCustom} {
+		guest := testGuest(func(vm *model.VM) {
+			own := "#cloud-config\nchpasswd:\n  users:\n    - password: hunter3\n"
+			vm.CloudInit.Mode, vm.CloudInit.Password, vm.CloudInit.UserData, vm.CloudInit.Extra = mode, "hunter2", own, []string{own}
+			vm.Secrets = map[string]model.SecretSource{"TOKEN": {Env: "TOKEN"}}
+		})
+		guest.Secrets = map[string]string{"TOKEN": "hunter4"}
+		files, err := Preview(guest)
+		equal(t, "error", err, nil)
+		all := byName(files)[userDataFile] + byName(files)[vendorDataFile]
+		contains(t, all, "TOKEN=", masked)
+		if strings.Contains(all, "hunter") || strings.Contains(all, "$6$") {
+			t.Errorf("%s shows a secret:\n%s", mode, all)
+		}
+		equal(t, "the caller's secrets", guest.Secrets["TOKEN"], "hunter4")
+	}
+}
