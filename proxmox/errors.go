@@ -75,7 +75,7 @@ func FixOf(err error) string { return asError(err).Fix }
 // Proxmox answers nearly every refusal with 500, so only its words tell them apart.
 var (
 	busyWords    = regexp.MustCompile(`can't lock file|got lock request timeout|VM (\d+ )?is locked|got no worker upid`)
-	takenWords   = regexp.MustCompile(`already exists`)
+	takenWords   = regexp.MustCompile(`already (exists|defined)`)
 	missingWords = regexp.MustCompile(`(?i)does not exist|no such |unable to find configuration file|volume_size_info on .* failed`)
 	offlineWords = regexp.MustCompile(`unable to activate storage|storage '.*' is not online`)
 	noQuorum     = regexp.MustCompile(`no quorum`)

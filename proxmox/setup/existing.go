@@ -1,0 +1,102 @@
+package setup
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"pvefleet/proxmox"
+)
+
+// Rows of the host's configuration. json.Number takes a number in quotes too.
+type (
+	userRow struct {
+		UserID, Groups string
+		Enable, Expire json.Number
+		Tokens         []struct{ TokenID string }
+	}
+	roleRow struct{ RoleID, Privs string }
+	aclRow  struct {
+		Path, UGID, RoleID string
+		Propagate          json.Number
+	}
+	storageRow struct {
+		Storage, Type, Path, Content, Nodes string
+		Disable                             json.Number
+	}
+)
+
+type (
+	roleList    []roleRow
+	storageList []storageRow
+)
+
+func read(ctx context.Context, client *proxmox.Client, path string, into any) error {
+	return client.Call(ctx, http.MethodGet, path, nil, into)
+}
+
+func (u userRow) locked(now time.Time) bool {
+	expiry, _ := u.Expire.Int64()
+	return u.Enable == "0" || expiry != 0 && expiry < now.Unix()
+}
+
+func (u userRow) hasToken(name string) bool {
+	return slices.ContainsFunc(u.Tokens, func(token struct{ TokenID string }) bool { return token.TokenID == name })
+}
+
+func (a aclRow) gives(g grant) bool {
+	return a.UGID == fleetUser && a.Path == g.path && a.RoleID == g.role.name && (g.here || a.Propagate != "0")
+}
+
+func (l roleList) privileges(name string) (privileges []string, exists bool) {
+	for _, row := range l {
+		if row.RoleID == name {
+			return strings.FieldsFunc(row.Privs, func(r rune) bool { return r == ',' }), true
+		}
+	}
+	return nil, false
+}
+
+// changesFor makes the roles of grants whole. It takes nothing out of one: someone may rely on it.
+func (l roleList) changesFor(grants []grant) []Change {
+	var changes []Change
+	for _, r := range rolesOf(grants) {
+		has, exists := l.privileges(r.name)
+		if !exists {
+			changes = append(changes, addRole(r))
+		} else if missing := without(r.privileges, has); len(missing) > 0 {
+			changes = append(changes, extendRole(r, missing))
+		}
+	}
+	return changes
+}
+
+func rolesOf(grants []grant) []role {
+	var roles []role
+	for _, g := range grants {
+		if !slices.ContainsFunc(roles, func(r role) bool { return r.name == g.role.name }) {
+			roles = append(roles, g.role)
+		}
+	}
+	return roles
+}
+
+func without(all, some []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(some, item) })
+}
+
+// forImports names our import storage. One that has our name or folder but is not just what set-up
+// makes is someone else's, and is passed over.
+func (l storageList) forImports() (id string, exists bool) {
+	id = firstUsable(importStorage, func(id string) bool {
+		i := slices.IndexFunc(l, func(row storageRow) bool { return row.Storage == id })
+		if exists = i >= 0; exists {
+			return l[i].Type == "dir" && l[i].Content == "import" && l[i].Nodes == "" && l[i].Disable != "1"
+		}
+		return !slices.ContainsFunc(l, func(row storageRow) bool { return row.Path == importParent+id })
+	})
+	return id, exists
+}
