@@ -29,10 +29,11 @@ func cloudInitRoutes() []*route {
 	}
 }
 
+// cloudInit is the part of a config that Proxmox lists as the drive's.
 func (s settings) cloudInit() settings {
 	part := maps.Clone(s)
 	maps.DeleteFunc(part, func(key, _ string) bool {
-		return !slices.Contains(strings.Fields(cloudInitSettings), param.Family(key))
+		return key == "ciupgrade" || !slices.Contains(strings.Fields(cloudInitSettings), key)
 	})
 	return part
 }

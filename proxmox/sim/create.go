@@ -52,7 +52,9 @@ func (c *call) create() (any, error) {
 		if t.flag("start") {
 			t.say("Execute autostart")
 			starter := &call{host: t.host, caller: t.caller, node: t.node, path: map[string]string{"vmid": t.id}}
-			_, _ = starter.forkForVM("qmstart", (*task).startGuest)
+			start := starter.newTask("qmstart", t.id)
+			start.unwatched = true
+			start.launch(func(t *task) error { return t.withGuest((*task).startGuest) })
 		}
 		return nil
 	}), nil
@@ -150,10 +152,10 @@ func (s settings) fillDefaults() {
 }
 
 func (g *guest) checkDestroyable() error {
-	if g.running() {
-		return cmp.Or(g.checkUnprotected(fmt.Sprintf("can't remove VM %d", g.vmid)), refuse("VM %d is running - destroy failed", g.vmid))
+	if err := g.checkUnprotected(fmt.Sprintf("can't remove VM %d", g.vmid)); err != nil || !g.running() {
+		return err
 	}
-	return g.checkUnprotected(fmt.Sprintf("can't remove VM %d", g.vmid))
+	return refuse("VM %d is running - destroy failed", g.vmid)
 }
 
 func (c *call) destroy(g *guest) (any, error) {

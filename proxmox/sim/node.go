@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"pvefleet/proxmox/sim/param"
@@ -203,7 +204,11 @@ func listCPUModels(*call) (any, error) {
 	var rows []object
 	for vendor, names := range param.CPUModels {
 		for _, name := range names {
-			rows = append(rows, object{"name": name, "vendor": vendor, "custom": 0})
+			row := object{"name": name, "vendor": vendor, "custom": 0}
+			if strings.HasPrefix(name, "x86-64-") {
+				row["abstract"] = 1
+			}
+			rows = append(rows, row)
 		}
 	}
 	return rows, nil

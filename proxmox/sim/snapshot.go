@@ -80,7 +80,7 @@ func (c *call) takeSnapshot() (any, error) {
 func (t *task) workLocked(g *guest, lock string, d time.Duration) error {
 	g.config["lock"] = lock
 	err := t.work(d)
-	if !t.fault.CrashTask {
+	if t.crash() == nil {
 		delete(g.config, "lock")
 	}
 	return err

@@ -93,7 +93,7 @@ func (g *guest) status(full bool) guestStatus {
 
 func (c *call) listGuests() (any, error) {
 	rows := []guestStatus{}
-	for g := range maps.Values(c.host.guests) {
+	for _, g := range c.host.guests {
 		if g.node == c.node && !g.container && c.can(vmPath(g.vmid), "VM.Audit") {
 			rows = append(rows, g.status(c.flag("full")))
 		}

@@ -31,6 +31,7 @@ type task struct {
 	warnings       int
 	interrupt      chan struct{}
 	struck         bool     // the call's fault has had its turn
+	unwatched      bool     // another task started it, so only the status daemon notices its end
 	held           []string // locks
 }
 

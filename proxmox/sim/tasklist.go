@@ -101,7 +101,7 @@ func (c *call) listTasks() (any, error) {
 	from, to := c.page(len(found))
 	for _, t := range found[from:to] {
 		row := t.describe()
-		if t.status == "" {
+		if t.listedAsRunning() {
 			// Only a finished task has its token apart from its user.
 			row["status"], row["saved"], row["user"] = "RUNNING", "0", t.caller
 			delete(row, "tokenid")
@@ -113,8 +113,13 @@ func (c *call) listTasks() (any, error) {
 	return envelope{"total": len(found), "data": rows}, nil
 }
 
+func (t *task) listedAsRunning() bool {
+	h := t.host
+	return t.status == "" || t.unwatched && h.lag > 0 && t.end.After(h.reportDue.Add(-h.lag))
+}
+
 func (c *call) asksFor(t *task) bool {
-	if source := c.params["source"]; source != "all" && (source == "active") != (t.status == "") {
+	if source := c.params["source"]; source != "all" && (source == "active") != t.listedAsRunning() {
 		return false
 	}
 	allows := func(filter, value string) bool { return c.params[filter] == "" || c.params[filter] == value }

@@ -29,7 +29,7 @@ var textFormats = map[string]textFormat{
 	"ipv4":       {isAddress(4), "value does not look like a valid IPv4 address"},
 	"ipv6":       {isAddress(6), "value does not look like a valid IPv6 address"},
 	"mac-addr":   {matcher(`(?i)[0-9a-f][02468ace](:[0-9a-f]{2}){5}`), "value does not look like a valid unicast MAC address"},
-	"disk-size":  {matcher(`\d+(\.\d+)?[KMGT]?(iB)?`), "value does not look like a valid disk size: %s"},
+	"disk-size":  {matcher(`\d+(\.\d+)?([KMGT](iB)?)?`), "value does not look like a valid disk size: %s"},
 	"urlencoded": {matcher(`[-%a-zA-Z0-9_.!~*'()]*`), "invalid urlencoded string: %s"},
 
 	"pve-ipv4-config": {isNetwork(4, "dhcp", "manual"), "value does not look like a valid ipv4 network configuration"},

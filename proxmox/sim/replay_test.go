@@ -1,0 +1,298 @@
+package sim_test
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"pvefleet/proxmox/sim"
+)
+
+const recordings = "../../../shared/proxmox/recorded"
+
+// unreproduced lists the exchanges that the simulator does not give, and why.
+var unreproduced = map[string]string{
+	"inventory/cluster-options":          "datacenter options are not simulated",
+	"inventory/nextid-with-range":        "datacenter options are not simulated",
+	"lifecycle/stop-right-after-restart": "a race in the node's clean-up after a shutdown; Fault.FailTask gives the same text",
+}
+
+type exchange struct {
+	Name    string
+	Request struct {
+		Method, Path, Auth, Encoding string
+		Params                       map[string]any
+		PartOrder                    []string `json:"part_order"`
+	}
+	Response answer
+	Task     *struct{ ExitStatus string }
+}
+
+// replay is one recording under way.
+type replay struct {
+	client
+	node      string
+	mirror    string            // stands for the recordings' web server
+	secrets   map[string]string // of tokens, by id
+	upids     map[string]string // recorded to simulated
+	before    map[string]func() // what the recording left out, by the exchange that follows it
+	faults    map[string]sim.Fault
+	unchecked []func() // the outcomes of tasks that are still held
+}
+
+func TestReplayRecordings(t *testing.T) {
+	files, _ := filepath.Glob(recordings + "/*.json")
+	if len(files) == 0 {
+		t.Skip("there are no recordings in ../shared")
+	}
+	for _, file := range files {
+		name := strings.TrimSuffix(filepath.Base(file), ".json")
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			text, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var exchanges []exchange
+			if err := json.Unmarshal(text, &exchanges); err != nil {
+				t.Fatal(err)
+			}
+			r := newReplay(t, regexp.MustCompile(`/nodes/(pve\d)`).FindStringSubmatch(string(text))[1])
+			r.stage(name)
+			for _, e := range exchanges {
+				if unreproduced[name+"/"+e.Name] == "" {
+					r.play(e)
+				}
+			}
+			for _, check := range r.unchecked {
+				check()
+			}
+		})
+	}
+}
+
+func (r *replay) play(e exchange) {
+	if prepare := r.before[e.Name]; prepare != nil {
+		prepare()
+	}
+	sender, fault := r.as(e.Request.Auth), r.faults[e.Name]
+	r.host.Intercept(func(sim.Request) sim.Fault { return fault })
+	got := r.request(sender, e)
+	r.host.Intercept(nil)
+	r.learnUPIDs(e.Response.data(), got.data())
+	if problem := compare(e.Response, got); problem != "" {
+		r.t.Errorf("%s: %s\n got %d %s %.600v %v\nwant %d %s %.600v", e.Name, problem, got.Status, got.Reason, got, got.err, e.Response.Status, e.Response.Reason, e.Response)
+		return
+	}
+	if e.Task == nil {
+		return
+	}
+	check := func() {
+		status := r.taskStatus(got.data().(string))
+		for status.field("status") == "running" {
+			status = r.taskStatus(got.data().(string))
+		}
+		if exit := status.field("exitstatus"); steady(exit) != steady(e.Task.ExitStatus) {
+			r.t.Errorf("%s: the task ended with %q, want %q", e.Name, exit, e.Task.ExitStatus)
+		}
+	}
+	if fault.HoldTask != nil || fault.HangTask {
+		r.unchecked = append(r.unchecked, check)
+	} else {
+		check()
+	}
+}
+
+// as logs in the way a recording describes.
+func (r *replay) as(auth string) client {
+	c := r.client
+	switch kind, rest, _ := strings.Cut(auth, " "); kind {
+	case "token":
+		return c.withToken(strings.TrimSuffix(rest, ", wrong secret"), r.secrets[rest])
+	case "header":
+		c.header = http.Header{"Authorization": {strings.Replace(strings.Trim(rest, `"`), "<right secret>", r.secrets[rootToken], 1)}}
+	case "ticket":
+		if c = c.login("root@pam", rootPassword); strings.Contains(rest, "hours old") {
+			r.host.ExpireTickets()
+		} else if !strings.HasSuffix(rest, "+ CSRF header") {
+			c.header.Set("CSRFPreventionToken", map[bool]string{true: "6B377468:wrong"}[strings.Contains(rest, "wrong")])
+		}
+	default:
+		c.header = http.Header{}
+	}
+	return c
+}
+
+func (r *replay) request(c client, e exchange) answer {
+	method, path := e.Request.Method, strings.TrimPrefix(e.Request.Path, "/api2/json")
+	for recorded, simulated := range r.upids {
+		path = strings.NewReplacer(recorded, simulated, url.QueryEscape(recorded), url.QueryEscape(simulated)).Replace(path)
+	}
+	params := url.Values{}
+	for key, value := range e.Request.Params {
+		params.Set(key, r.translate(e, key, value))
+	}
+	switch encoding := e.Request.Encoding; {
+	case encoding == "json":
+		body, _ := json.Marshal(e.Request.Params)
+		return c.send(method, path, "application/json", bytes.NewReader(body))
+	case strings.Contains(encoding, "chunked"):
+		return c.send(method, path, multipartType, io.MultiReader(strings.NewReader(multipartBody(e))))
+	case encoding == "multipart":
+		return c.send(method, path, multipartType, strings.NewReader(multipartBody(e)))
+	case encoding == "" && (method == http.MethodGet || method == http.MethodDelete):
+		return c.send(method, path+"?"+params.Encode(), formType, nil)
+	}
+	return c.send(method, path, formType, strings.NewReader(params.Encode()))
+}
+
+// translate replaces a value that only the recorded host would accept.
+func (r *replay) translate(e exchange, key string, value any) string {
+	text := fmt.Sprint(value)
+	if number, isNumber := value.(float64); isNumber {
+		text = fmt.Sprintf("%.0f", number)
+	}
+	switch {
+	case key == "since":
+		return "0"
+	case key == "url":
+		return strings.Replace(text, "http://127.0.0.1:18080", r.mirror, 1)
+	case key == "checksum":
+		return checksumFor(text, tinyImage)
+	case text == "<8193 characters>":
+		return strings.Repeat("x", 8193)
+	case e.Name == "update-put" && key == "digest":
+		return r.ok("GET /nodes/" + r.node + "/qemu/100/config").field("digest")
+	case e.Name == "ticket-renew" && key == "password":
+		return r.ok("POST /access/ticket", "username", "root@pam", "password", rootPassword).field("ticket")
+	}
+	return text
+}
+
+// checksumFor keeps a checksum that was wrong on purpose.
+func checksumFor(recorded string, content []byte) string {
+	if strings.HasPrefix(recorded, "0000") {
+		return recorded
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(content))
+}
+
+func multipartBody(e exchange) string {
+	var content []byte
+	for _, value := range e.Request.Params {
+		if file, isFile := value.(map[string]any); isFile {
+			if content = make([]byte, int(file["bytes"].(float64))); len(content) == len(tinyImage) {
+				content = tinyImage
+			}
+		}
+	}
+	body := ""
+	for _, name := range e.Request.PartOrder {
+		switch value := e.Request.Params[name].(type) {
+		case map[string]any:
+			body += filePart(name, value["filename"].(string), content)
+		case string:
+			if name == "checksum" {
+				value = checksumFor(value, content)
+			}
+			body += textPart(name, value)
+		}
+	}
+	if e.Name == "content-type-header-first" {
+		body = regexp.MustCompile(`(Content-Disposition.*\n)(Content-Type.*\n)`).ReplaceAllString(body, "$2$1")
+	}
+	return body + lastPart
+}
+
+func (r *replay) learnUPIDs(recorded, simulated any) {
+	switch want := recorded.(type) {
+	case string:
+		if got, _ := simulated.(string); strings.HasPrefix(want, "UPID:") {
+			r.upids[want] = got
+		}
+	case []any:
+		if got, _ := simulated.([]any); len(got) > 0 && len(want) > 0 {
+			first := func(rows []any) any { row, _ := rows[0].(map[string]any); return row["upid"] }
+			r.learnUPIDs(first(want), first(got))
+		}
+	}
+}
+
+// changeable matches what differs from run to run: Perl's line numbers, ids, hashes, MAC addresses and temporary names.
+var changeable = regexp.MustCompile(` at /usr/share/perl5/.*\n?|UPID:\w+(:[0-9A-F]{8}){3}|[0-9a-f]{32,}|[0-9a-f]{8}-[0-9a-f-]{27}|` +
+	`(?i:bc:24:11)(:\w\w){3}|tmp_dwnl\.\d+|creation-qemu=.*|\$5\$.*`)
+
+func steady(text string) string { return strings.TrimSpace(changeable.ReplaceAllString(text, "")) }
+
+func compare(want, got answer) string {
+	switch {
+	case want.Status != got.Status:
+		return "another status"
+	case steady(want.Reason) != steady(got.Reason):
+		return "another reason"
+	}
+	// Errors, configs, ids and generated text must be the same. Listings hold figures, and must have the same shape.
+	fields, _ := want.data().(map[string]any)
+	_, isText := want.data().(string)
+	return difference("body", want.Body, got.Body, want.Status != http.StatusOK || isText || fields["digest"] != nil)
+}
+
+// unsimulated are the keys of real replies that the simulator leaves out: QEMU's statistics, and the totals of a pool.
+var unsimulated = regexp.MustCompile(`^body\.data\.(blockstat|nics|pressure\w+|running-machine|diskread|diskwrite)$|\[pool\]\.(cpu|mem|max\w+|uptime)$`)
+
+// difference says where got lacks something of want. With exact, values count, and so do keys that only got has.
+func difference(path string, want, got any, exact bool) string {
+	if fmt.Sprintf("%T", want) != fmt.Sprintf("%T", got) {
+		return fmt.Sprintf("%s is %T, want %T", path, got, want)
+	}
+	switch want := want.(type) {
+	case map[string]any:
+		got := got.(map[string]any)
+		if exact && len(got) != len(want) {
+			return path + " has other keys"
+		}
+		for _, key := range slices.Sorted(maps.Keys(want)) {
+			if _, present := got[key]; !present && !unsimulated.MatchString(path+"."+key) {
+				return path + " lacks " + key
+			} else if problem := difference(path+"."+key, want[key], got[key], exact); present && problem != "" {
+				return problem
+			}
+		}
+	case []any:
+		return listDifference(path, want, got.([]any))
+	default:
+		if exact && steady(fmt.Sprint(want)) != steady(fmt.Sprint(got)) {
+			return fmt.Sprintf("%s is %q, want %q", path, got, want)
+		}
+	}
+	return ""
+}
+
+// listDifference wants a row of the same shape for each recorded one, in any order.
+func listDifference(path string, want, got []any) string {
+	if len(want) != len(got) && (len(want) <= 50 || len(got) == 0) && !strings.Contains(fmt.Sprint(want), "transferred") {
+		return fmt.Sprintf("%s has %d rows, want %d", path, len(got), len(want))
+	}
+	for _, row := range want {
+		fields, _ := row.(map[string]any)
+		problem := ""
+		if !slices.ContainsFunc(got, func(other any) bool {
+			problem = difference(fmt.Sprintf("%s[%v]", path, fields["type"]), row, other, false)
+			return problem == ""
+		}) {
+			return fmt.Sprintf("no row is like %v: %s", row, problem)
+		}
+	}
+	return ""
+}
