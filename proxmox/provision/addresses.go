@@ -1,0 +1,203 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"pvefleet/cloudinit"
+	"pvefleet/model"
+)
+
+func static(address netip.Addr, bits int) model.Addressing {
+	return model.Addressing{Mode: model.AddressStatic, Prefix: netip.PrefixFrom(address, bits)}
+}
+
+func inRange(a model.Addressing, address netip.Addr) bool {
+	return a.Mode == model.AddressRange && !address.Less(a.Prefix.Addr()) && !a.Last.Less(address)
+}
+
+func hasRange(vm *model.VM) bool {
+	for _, nic := range nics(vm) {
+		if nic.IPv4.Mode == model.AddressRange || nic.IPv6.Mode == model.AddressRange {
+			return true
+		}
+	}
+	return false
+}
+
+func wantsRange(c *vmCase) bool {
+	return slices.ContainsFunc(c.wish.Hosts, func(host string) bool {
+		vm, _ := c.wish.Resolve(model.Place{Host: host, Node: c.wish.Node})
+		return vm != nil && hasRange(vm)
+	})
+}
+
+// addressBook hands out the addresses of ranges.
+type addressBook struct {
+	held map[netip.Addr]bool
+	// cursors keep handing out many addresses linear.
+	cursors map[model.Addressing]netip.Addr
+}
+
+func newAddressBook(vms []*model.VM) *addressBook {
+	book := &addressBook{held: map[netip.Addr]bool{}, cursors: map[model.Addressing]netip.Addr{}}
+	for _, vm := range vms {
+		for _, nic := range nics(vm) {
+			book.held[nic.Gateway4], book.held[nic.Gateway6] = true, true
+		}
+		for _, address := range staticAddresses(vm) {
+			book.held[address.Prefix.Addr()] = true
+		}
+	}
+	return book
+}
+
+func (b *addressBook) usable(a model.Addressing, address netip.Addr) bool {
+	subnet := a.Prefix.Masked()
+	edge := address == subnet.Addr() || address.Is4() && !subnet.Contains(address.Next())
+	return !b.held[address] && (!edge || subnet.Bits() >= address.BitLen()-1)
+}
+
+func (b *addressBook) lowest(a model.Addressing) (netip.Addr, bool) {
+	address, begun := b.cursors[a]
+	if !begun {
+		address = a.Prefix.Addr()
+	}
+	for ; address.IsValid() && inRange(a, address); address = address.Next() {
+		if b.cursors[a] = address; b.usable(a, address) {
+			return address, true
+		}
+	}
+	return address, false
+}
+
+// highest counts down from the top, through the addresses of one lane.
+func (b *addressBook) highest(a model.Addressing, lane, lanes int) (netip.Addr, bool) {
+	for step, address := 0, a.Last; address.IsValid() && inRange(a, address); step, address = step+1, address.Prev() {
+		if step%lanes == lane && b.usable(a, address) {
+			return address, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
+// fill turns a VM's ranges into the addresses that pick finds.
+func (b *addressBook) fill(vm *model.VM, pick func(model.Addressing) (netip.Addr, bool), fix string) model.Problems {
+	var problems model.Problems
+	for i, nic := range nics(vm) {
+		for family, addressing := range map[string]*model.Addressing{".ipv4": &nic.IPv4, ".ipv6": &nic.IPv6} {
+			if addressing.Mode != model.AddressRange {
+				continue
+			}
+			address, found := pick(*addressing)
+			if !found {
+				origin, _ := vm.Origin(nicKey(i) + family)
+				problems = append(problems, model.Problem{
+					At: origin.At, Key: nicKey(i) + family, Fix: fix,
+					Cause: fmt.Sprintf("the range %s has too few free addresses", addressing),
+				})
+				continue
+			}
+			b.held[address] = true
+			*addressing = static(address, addressing.Prefix.Bits())
+		}
+	}
+	return problems
+}
+
+// handOutAddresses gives each new VM addresses that nothing visible holds.
+func (p *planner) handOutAddresses(ctx context.Context) error {
+	fresh := only(p.cases, func(c *vmCase) bool { return c.build != nil })
+	ranged := only(fresh, func(c *vmCase) bool { return hasRange(c.vm) })
+	if len(ranged) > 0 {
+		each(p.readable(), func(s *site) { s.readConfigs(ctx, always) })
+	}
+	book := newAddressBook(collect(only(p.cases, func(c *vmCase) bool { return c.vm != nil }), func(c *vmCase) *model.VM { return c.vm }))
+	holders := map[netip.Addr]*guest{}
+	for _, g := range p.guests() {
+		for _, address := range g.addresses() {
+			book.held[address], holders[address] = true, g
+		}
+	}
+	for _, c := range fresh {
+		for _, address := range staticAddresses(c.vm) {
+			// Only a warning: separate networks may well use the same addresses.
+			if holder := holders[address.Prefix.Addr()]; holder != nil && !holder.Template && (c.found == nil || holder.key() != c.found.key()) && c.chosen {
+				p.warnings = append(p.warnings, fmt.Sprintf("%s gets %s, which %s (%s) also has", c.vm.Name, address.Prefix.Addr(), holder, holder.Name))
+			}
+		}
+	}
+
+	// VMs that cannot be seen hold low addresses, or high ones of their own host's lane.
+	blind := slices.ContainsFunc(p.cases, func(c *vmCase) bool { return c.item.Action == Unknown && wantsRange(c) })
+	if blind && len(ranged) > 0 {
+		p.warnings = append(p.warnings, "some of the fleet's addresses cannot be read, so new ones come from the top of their range")
+	}
+	var problems model.Problems
+	for _, c := range ranged {
+		if !blind {
+			problems = append(problems, book.fill(c.vm, book.lowest, "widen it")...)
+			continue
+		}
+		problems = append(problems, book.fill(c.vm, func(a model.Addressing) (netip.Addr, bool) {
+			address, found := book.highest(a, slices.Index(p.sites, c.site), len(p.sites))
+			return address, found && !isAmongFirst(a, address, len(p.cases)+len(holders))
+		}, "widen it, or wait until every host can be read")...)
+	}
+	return problems.Sorted().Err()
+}
+
+func isAmongFirst(a model.Addressing, address netip.Addr, count int) bool {
+	for first := a.Prefix.Addr(); count > 0 && first.IsValid(); first, count = first.Next(), count-1 {
+		if first == address {
+			return true
+		}
+	}
+	return false
+}
+
+// peers are the static addresses of a fleet's VMs, which each new guest is told.
+type peers struct {
+	list []cloudinit.Peer
+	text string // what markers keep a digest of
+}
+
+func peersOf(cases []*vmCase) peers {
+	var list []cloudinit.Peer
+	for _, c := range cases {
+		switch {
+		case c.build != nil:
+			list = appendPeer(list, c.vm.Name, plannedAddresses(c.vm))
+		case c.found != nil:
+			list = appendPeer(list, c.found.mark.Name, c.found.addresses())
+		default:
+			if vm, _ := c.wish.Resolve(model.Place{Host: c.wish.Hosts[0], Node: c.wish.Node}); vm != nil && len(c.wish.Hosts) == 1 {
+				list = appendPeer(list, vm.Name, plannedAddresses(vm))
+			}
+		}
+	}
+	if len(list) == 0 {
+		return peers{}
+	}
+	return peers{list, digest("", fmt.Sprint(list))}
+}
+
+func plannedAddresses(vm *model.VM) []netip.Addr {
+	var addresses []netip.Addr
+	for _, address := range staticAddresses(vm) {
+		addresses = append(addresses, address.Prefix.Addr())
+	}
+	return addresses
+}
+
+func appendPeer(list []cloudinit.Peer, name string, addresses []netip.Addr) []cloudinit.Peer {
+	if len(addresses) == 0 {
+		return list
+	}
+	peer := cloudinit.Peer{Name: name}
+	peer.IPv4, _ = find(addresses, netip.Addr.Is4)
+	peer.IPv6, _ = find(addresses, netip.Addr.Is6)
+	return append(list, peer)
+}

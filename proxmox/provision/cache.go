@@ -1,0 +1,194 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/provision/images"
+	"pvefleet/proxmox/vmconfig"
+)
+
+// CachedImage is an image file, or a base of linked clones, that we put on a host.
+type CachedImage struct {
+	Host, Node string
+	Name       string // the catalogue's name where it has one, else the file's
+	Volume     string
+	Size       model.Size
+	BaseVMID   int
+	InUse      bool // a base that has linked clones
+}
+
+type cachedImage struct {
+	CachedImage
+	site *site
+	file storedFile
+	base *guest
+}
+
+// Images lists what we keep on the hosts; on all of them for none.
+func (e *Engine) Images(ctx context.Context, hosts []string) ([]CachedImage, []HostReport) {
+	cached, v := e.cached(ctx, hosts)
+	reports, _ := v.report()
+	return collect(cached, func(image cachedImage) CachedImage { return image.CachedImage }), reports
+}
+
+func (e *Engine) surveyHosts(ctx context.Context, hosts []string) *survey {
+	if len(hosts) == 0 {
+		hosts = nil
+	}
+	return e.survey(ctx, hosts, always, func(*guest) bool { return false })
+}
+
+func (e *Engine) cached(ctx context.Context, hosts []string) ([]cachedImage, *survey) {
+	v := e.surveyHosts(ctx, hosts)
+	found := make([][]cachedImage, len(v.sites))
+	each(only(v.readable(), func(s *site) bool { return s.cluster == s }), func(s *site) {
+		var files []storedFile
+		files, s.err = s.importFiles(ctx)
+		list := &found[slices.Index(v.sites, s)]
+		for _, file := range only(files, func(file storedFile) bool { return images.IsOurs(path.Base(file.ID)) }) {
+			image := CachedImage{Host: s.name(), Node: file.node, Name: e.cachedName(file.ID), Volume: file.ID, Size: file.Size}
+			*list = append(*list, cachedImage{CachedImage: image, site: s, file: file})
+		}
+		for _, base := range only(s.guests, func(g *guest) bool { return g.mark != nil && !g.ours() }) {
+			s.readConfigs(ctx, always) // anyone may have cloned it
+			drive, _ := base.drive(base.bootSlot())
+			image := CachedImage{
+				Host: s.name(), Node: base.Node, Name: model.Printable(base.mark.Source), Volume: model.Printable(drive.Volume),
+				Size: drive.Size, BaseVMID: base.VMID, InUse: slices.ContainsFunc(s.guests, base.isBaseOf),
+			}
+			*list = append(*list, cachedImage{CachedImage: image, site: s, base: base})
+		}
+	})
+	return slices.Concat(found...), v
+}
+
+// isBaseOf goes by the marker too, since on LVM-thin a clone's volume does not name its base.
+func (g *guest) isBaseOf(other *guest) bool {
+	if other.mark != nil && other.mark.BaseVMID == g.VMID {
+		return true
+	}
+	return other != g && slices.ContainsFunc(other.facts.Drives, func(drive vmconfig.Drive) bool {
+		return strings.Contains(drive.Volume, "base-"+strconv.Itoa(g.VMID)+"-disk")
+	})
+}
+
+func (e *Engine) cachedName(volume string) string {
+	known := model.Catalogue()
+	for name, image := range e.config.Images {
+		image.Written = name
+		known = slices.Insert(known, 0, image)
+	}
+	if image, found := find(known, func(image model.Image) bool { return strings.HasPrefix(path.Base(volume), images.Prefix(image)) }); found {
+		return image.Written
+	}
+	return path.Base(volume)
+}
+
+// PlanRemoveImages plans to remove our images and unused bases whose names or volumes match.
+func (e *Engine) PlanRemoveImages(ctx context.Context, hosts, globs []string) (*Plan, error) {
+	if err := e.checkHosts(hosts); err != nil {
+		return nil, err
+	}
+	cached, v := e.cached(ctx, hosts)
+	plan := &Plan{}
+	plan.Hosts, plan.Warnings = v.report()
+	for _, image := range cached {
+		if matchesAny(globs, image.Name) || matchesAny(globs, image.Volume) || matchesAny(globs, path.Base(image.Volume)) {
+			plan.Items = append(plan.Items, image.removal())
+		}
+	}
+	if len(plan.Items) == 0 && !plan.HostsFailed() && ctx.Err() == nil {
+		return nil, UsageError(fmt.Sprintf("no image of ours matches %s; pvefleet images lists them", few(globs)))
+	}
+	return plan, ctx.Err()
+}
+
+func (c cachedImage) removal() Item {
+	item := Item{VM: VM{Name: c.Name, Host: c.Host, Node: c.Node, VMID: c.BaseVMID}, Action: RemoveImage, Loses: []string{c.Volume}, site: c.site}
+	switch {
+	case c.InUse:
+		item.Action, item.Reason, item.Loses = Keep, "linked clones use this base", nil
+	case c.base != nil:
+		item.Skipped = cannotDestroy(c.base)
+		item.work = func(ctx context.Context, j *job) error { return j.destroy(ctx, c.base) }
+	case c.site.client.Host().ReadOnly:
+		item.Skipped = c.Host + " is marked read-only"
+	case !c.site.mayDelete(c.file):
+		item.Skipped = fmt.Sprintf("%s lacks Datastore.Allocate on /storage/%s", c.site.client.Caller(), storageOf(c.Volume))
+	default:
+		item.work = func(ctx context.Context, j *job) error {
+			j.begin(StepDestroy, "")
+			return j.deleteFile(ctx, c.site, c.file, false)
+		}
+	}
+	return item
+}
+
+// PlanFetch plans to put images on every node of the hosts ahead of need.
+func (e *Engine) PlanFetch(ctx context.Context, hosts, names []string) (*Plan, error) {
+	if err := e.checkHosts(hosts); err != nil {
+		return nil, err
+	}
+	dir, _ := os.Getwd()
+	var wanted []model.Image
+	for _, name := range names {
+		image, err := model.ResolveImage(name, dir, e.config.Images)
+		if err != nil {
+			return nil, UsageError(err.Error())
+		}
+		wanted = append(wanted, image)
+	}
+	v := e.surveyHosts(ctx, hosts)
+	items := make([][]Item, len(v.sites))
+	var sums sums
+	each(only(v.readable(), func(s *site) bool { return s.cluster == s }), func(s *site) {
+		items[slices.Index(v.sites, s)] = s.planFetch(ctx, wanted, e.imageStorage(s), &sums)
+	})
+	plan := &Plan{Items: slices.Concat(items...)}
+	plan.Hosts, plan.Warnings = v.report()
+	return plan, ctx.Err()
+}
+
+// imageStorage is the one that the config names for a host, if it does.
+func (e *Engine) imageStorage(s *site) string {
+	if storage, set := s.client.Host().Defaults.Text("image_storage"); set {
+		return storage
+	}
+	storage, _ := e.config.Defaults.Text("image_storage")
+	return storage
+}
+
+func (s *site) planFetch(ctx context.Context, wanted []model.Image, storage string, sums *sums) (items []Item) {
+	if err := s.checkWritable(ctx); err != nil {
+		s.problems = append(s.problems, withFix(err))
+	}
+	var checkers []*checker
+	for _, image := range wanted {
+		for _, n := range s.readableNodes() {
+			k := &checker{site: s, node: n.Name, vm: &model.VM{Spec: model.Spec{Name: imageName(image), ImageStorage: storage}}}
+			source := k.findImage(ctx, "image", image, sums)
+			item := Item{VM: VM{Name: model.Printable(k.vm.Name), Host: s.name(), Node: n.Name}, Action: FetchImage, Notes: k.notes, site: s}
+			item.work = func(ctx context.Context, j *job) error {
+				j.conceal(supplies{images: map[string]*imageSource{"": source}})
+				_, err := j.fetch(ctx, s, n.Name, source)
+				return err
+			}
+			if source != nil && source.volume != "" {
+				item.Action, item.Reason, item.work = Keep, "it is there as "+source.volume, nil
+			}
+			if checkers, items = append(checkers, k), append(items, item); source != nil && s.shared(source.storage) {
+				break
+			}
+		}
+	}
+	s.problems = collect(slices.Concat(s.problems, attribute(checkers), s.checkSpace(ctx, checkers)), model.Printable)
+	skipFailedHosts(items)
+	return items
+}

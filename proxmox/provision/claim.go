@@ -1,0 +1,110 @@
+package provision
+
+import (
+	"context"
+	"time"
+
+	"pvefleet/model"
+	"pvefleet/proxmox"
+)
+
+// claim is the one call that brings a VM into being, under a VMID that others may race for.
+type claim struct {
+	site     *site
+	ref      proxmox.Ref // the first id to try
+	ids      model.VMIDs
+	instance string
+	timeout  time.Duration
+	source   proxmox.Ref // of a clone, whose task bears the source's id
+	retries  int         // tries after a held lock, however long they take
+	send     func(context.Context, proxmox.Ref) (proxmox.UPID, error)
+}
+
+// claim makes the VM exactly once, and gives its id. After a lost reply it sends the same id
+// again, so that the cluster itself refuses a second copy.
+func (j *job) claim(ctx context.Context, c claim) (int, error) {
+	tries := j.backoff()
+	tries.owed = c.retries
+	lookout := j.run.lookout(c.site)
+	mayExist := false
+	for {
+		w := write{site: c.site, ref: c.ref, timeout: c.timeout, undo: true}
+		w.send = func(ctx context.Context) (proxmox.UPID, error) { return c.send(ctx, c.ref) }
+		err := j.attempt(ctx, w)
+		if err == nil {
+			lookout.made(c.ref.VMID, true)
+		}
+		if err == nil || ctx.Err() != nil {
+			return c.ref.VMID, err
+		}
+		contested := proxmox.IsTaken(err) || proxmox.IsBusy(err)
+		if mayExist = mayExist || uncertain(err); mayExist || contested && c.ids.Fixed() {
+			if c.source.VMID != 0 {
+				w.ref = c.source
+			}
+			j.awaitTasks(ctx, w)
+		}
+		if mayExist || contested {
+			switch c.look(ctx) {
+			case idOurs:
+				lookout.made(c.ref.VMID, true)
+				return c.ref.VMID, nil
+			case idTheirs:
+				if c.ref.VMID, err = c.nextID(ctx); err != nil {
+					return 0, err
+				}
+				mayExist = false
+				continue
+			case idFree:
+				if proxmox.IsTaken(err) && tries.faults < networkTries { // its holder has let it go
+					tries.faults++
+					continue
+				}
+			case idUnknown:
+			}
+		}
+		if !tries.again(ctx, err) {
+			return 0, err
+		}
+		j.log("trying again after: " + err.Error())
+	}
+}
+
+type idState int
+
+const (
+	idUnknown idState = iota
+	idFree
+	idOurs
+	idTheirs
+)
+
+func (c claim) look(ctx context.Context) idState {
+	switch free, err := c.site.client.IDFree(ctx, c.ref.VMID); {
+	case err != nil:
+		return idUnknown
+	case free:
+		return idFree
+	}
+	_, err := c.site.reread(ctx, c.ref, c.instance)
+	switch {
+	case err == nil:
+		return idOurs
+	case isNetworkFault(err):
+		return idUnknown
+	default:
+		return idTheirs
+	}
+}
+
+func (c claim) nextID(ctx context.Context) (int, error) {
+	pool := &c.site.cluster.vmids
+	if c.ids.First == 0 {
+		next, err := c.site.client.NextID(ctx)
+		if err != nil {
+			return 0, err
+		}
+		pool.skipTo(next)
+	}
+	return pool.take(c.ids)
+}

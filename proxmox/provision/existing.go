@@ -1,0 +1,151 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/provision/marker"
+)
+
+// decideExisting handles a wish whose VM was found.
+func (p *planner) decideExisting(ctx context.Context, c *vmCase, census *census) model.Problems {
+	g, item := c.found, &c.item
+	item.VM, item.site = g.view(), g.site
+	copies := distinct(only(census.named[g.mark.Name], func(other *guest) bool {
+		return other.inFleet(p.fleet) && other.mark.Name == g.mark.Name && (p.fleet != "" || isAtHome(c.wish, other))
+	}))
+	if len(copies) > 1 {
+		item.Action = Conflict
+		item.Reason = "it exists more than once; destroy all but one of " + few(collect(copies, func(g *guest) string { return g.view().Selector() }))
+		return nil
+	}
+	replace := slices.Contains(p.request.Replace, c.wish.Name)
+	if !isAtHome(c.wish, g) {
+		return p.decideElsewhere(ctx, c, census, replace)
+	}
+	census.members[seat{c.wish.Entry, g.site.node(g.Node)}]++
+	if replace {
+		vm, problems := c.wish.Resolve(model.Place{Host: g.site.name(), Node: g.Node})
+		if len(problems) > 0 {
+			return problems
+		}
+		item.Changes = remakeChanges(vm, g)
+		c.vm, c.site, c.build = vm, g.site, newBuild(g.site, vm, []*site{g.site})
+		c.planReplacement()
+		return nil
+	}
+	// Placeholders keep their first values, so that a migration or a renamed host is no difference.
+	vm, problems := c.wish.Resolve(model.Place{Host: g.site.name(), Node: cmp.Or(g.mark.Node, g.Node), HostLabel: g.mark.Host})
+	if len(problems) > 0 {
+		return problems
+	}
+	vm.Node = g.Node
+	c.vm, c.site = vm, g.site
+	if g.mark.Host != "" && g.mark.Host != g.site.name() {
+		item.Notes = append(item.Notes, "made when its host was called "+g.mark.Host)
+	}
+	if !allowsNode(c.wish, g.Node) {
+		item.Notes = append(item.Notes, "it stays on "+g.Node+", which the spec no longer names; migrate moves it")
+	}
+	p.judge(c)
+	return nil
+}
+
+// judge compares a VM with its spec.
+func (p *planner) judge(c *vmCase) {
+	g, item := c.found, &c.item
+	remake := remakeChanges(c.vm, g)
+	inherit(c.vm, g)
+	d, err := compare(c.vm, g)
+	remake = append(remake, d.remake...)
+	item.Changes = slices.Concat(remake, d.changes)
+	item.Notes = append(item.Notes, d.notes...)
+	switch {
+	case p.fleet == "" && (len(remake) > 0 || g.mark.Done && (err != nil || len(d.changes) > 0)):
+		item.Action = Conflict
+		item.Reason = fmt.Sprintf("%s has this name and other settings; choose another name, or destroy it first", g)
+	case len(remake) > 0:
+		item.Action, item.Loses = Replace, losses(g)
+		item.Reason = "this change needs a new VM; --replace " + c.wish.Name + " deletes it and makes it again"
+	case err != nil:
+		item.Action, item.Skipped = Update, withFix(err)
+	case g.mark.Done && len(d.changes) == 0:
+		item.Action = Keep
+	default:
+		item.Action = Update
+		c.update = &update{guest: g, vm: c.vm, planned: d, finishing: !g.mark.Done}
+		if !g.mark.Done {
+			item.Reason = "it was left half made, and will be finished"
+		} else if c.vm.RebootAfterUpdate && g.running() {
+			item.Notes = append(item.Notes, "reboots if a change cannot take effect while it runs")
+		}
+	}
+}
+
+func (p *planner) decideElsewhere(ctx context.Context, c *vmCase, census *census, replace bool) model.Problems {
+	g, item := c.found, &c.item
+	if home, found := find(c.wish.Hosts, func(host string) bool { return p.byName[host].err != nil }); found && replace {
+		item.Action, item.Skipped = Replace, home+" cannot be read"
+		return nil
+	}
+	if !replace {
+		item.Action = Elsewhere
+		item.Reason = fmt.Sprintf("it lives on %s, but the spec names %s; name %[1]s again, or delete it there and make it anew with --replace %[3]s",
+			g.site.name(), few(c.wish.Hosts), c.wish.Name)
+		return nil
+	}
+	item.Action = Replace
+	problems := p.placeNew(ctx, c, census)
+	if c.build != nil {
+		item.Changes = []Change{{Key: "host", From: g.site.name(), To: c.site.name()}}
+		c.planReplacement()
+	}
+	return problems
+}
+
+// planReplacement lets the new VM take over the old one's id, MACs and addresses.
+func (c *vmCase) planReplacement() {
+	g, item := c.found, &c.item
+	item.Action, item.Reason, item.Loses = Replace, "it will be deleted and made again", losses(g)
+	item.Skipped = cannotDestroy(g)
+	c.build.replaces = g
+	if ids := c.vm.VMID; g.site.cluster == c.site.cluster && g.VMID >= ids.First && (ids.Last == 0 || g.VMID <= ids.Last) {
+		c.build.vmid = g.VMID
+	}
+	inheritMACs(c.vm, g)
+	for i, nic := range nics(c.vm) {
+		for _, addressing := range []*model.Addressing{&nic.IPv4, &nic.IPv6} {
+			if old, found := markedAddress(g.mark, i, addressing.Prefix.Addr().Is4()); found && inRange(*addressing, old.Addr()) {
+				*addressing = static(old.Addr(), addressing.Prefix.Bits())
+			}
+		}
+	}
+}
+
+// adopt marks a VM as the fleet's and changes nothing else; the next apply brings it to the spec.
+func (p *planner) adopt(c *vmCase, g *guest, census *census) model.Problems {
+	item := &c.item
+	item.VM, item.Action = g.view(), Conflict
+	namesakes := distinct(only(census.named[c.wish.Name], func(other *guest) bool { return isAtHome(c.wish, other) }))
+	switch {
+	case len(namesakes) > 1:
+		item.Reason = "more than one VM has this name; rename all but one of " + few(collect(namesakes, (*guest).String))
+		return nil
+	case g.Container || g.disowned == marker.ErrNewer: //nolint:errorlint // never wrapped
+		item.Reason = fmt.Sprintf("%s cannot be adopted: it is %s", g, g.owner())
+		return nil
+	}
+	vm, problems := c.wish.Resolve(model.Place{Host: g.site.name(), Node: g.Node})
+	if len(problems) > 0 {
+		return problems
+	}
+	c.vm, c.site = vm, g.site
+	item.Action, item.Reason = Update, fmt.Sprintf("%s, %s, joins the fleet as it is", g, g.owner())
+	item.Changes = []Change{{Key: "fleet", From: item.Fleet, To: p.fleet}}
+	item.Fleet = p.fleet
+	c.update = &update{guest: g, vm: vm, adopting: true}
+	return nil
+}

@@ -1,0 +1,76 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"pvefleet/proxmox"
+)
+
+// taskMargin lets Proxmox's own time limit, with its better message, come before ours.
+const taskMargin = 30 * time.Second
+
+// power starts, shuts down, stops or reboots the job's VM.
+func (j *job) power(ctx context.Context, s *site, action Action, timeout time.Duration) error {
+	err := j.powerVM(ctx, s, j.ref(), action, timeout, func(context.Context) error { return nil })
+	if err == nil {
+		j.outcome.Status = statusAfter(action)
+	}
+	return err
+}
+
+func statusAfter(action Action) string {
+	if action == Start || action == Reboot {
+		return "running"
+	}
+	return "stopped"
+}
+
+// powerVM calls verify before each try.
+func (j *job) powerVM(ctx context.Context, s *site, ref proxmox.Ref, action Action, timeout time.Duration, verify func(context.Context) error) error {
+	j.begin(map[Action]Step{Start: StepStart, Reboot: StepReboot, Shutdown: StepStop, Stop: StepStop}[action], "")
+	timeout = cmp.Or(timeout, defaultTimeout)
+	params := proxmox.Params{"timeout": strconv.Itoa(max(int(timeout.Seconds()), 1))}
+	if action == Stop {
+		params["overrule-shutdown"] = "1"
+	}
+	began := time.Now()
+	arrived := func(ctx context.Context) bool {
+		now, err := s.client.Status(ctx, ref)
+		return err == nil && now.Status == statusAfter(action) && (action != Reboot || now.Uptime <= time.Since(began))
+	}
+	var upid proxmox.UPID
+	err := j.write(ctx, write{
+		site: s, ref: ref, timeout: timeout + min(timeout, taskMargin), landed: arrived,
+		send: func(ctx context.Context) (_ proxmox.UPID, err error) {
+			if err = verify(ctx); err == nil {
+				upid, err = s.client.Power(ctx, ref, string(action), params)
+			}
+			return upid, err
+		},
+	})
+	if err == nil && (isHARequest(upid) || action == Reboot) { // a reboot's task ends before the start that it asks for
+		return poll(ctx, timeout, arrived, "it is not "+statusAfter(action))
+	}
+	return err
+}
+
+// isHARequest reports whether a task only asked the high-availability manager to do the work.
+func isHARequest(upid proxmox.UPID) bool {
+	return strings.Contains(string(upid), ":hastart:") || strings.Contains(string(upid), ":hastop:")
+}
+
+// poll asks, ever more slowly, until the answer is yes.
+func poll(ctx context.Context, timeout time.Duration, done func(context.Context) bool, failure string) error {
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for pause := 200 * time.Millisecond; !done(limited); pause = min(pause*3/2, 3*time.Second) {
+		if sleep(limited, pause) != nil {
+			return cmp.Or(ctx.Err(), error(&proxmox.Error{Kind: proxmox.TaskTimeout, Message: failure + " after " + timeout.String()}))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,251 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"pvefleet/proxmox"
+)
+
+// survey is what the hosts have now.
+type survey struct {
+	engine *Engine
+	sites  []*site // in the order of the config
+	byName map[string]*site
+	// wanted picks the guests whose configs are read, beside those with our tag.
+	wanted   func(*guest) bool
+	warnings []string
+}
+
+// survey reads the given hosts, or all for nil. One that is not needed gets little time to answer.
+func (e *Engine) survey(ctx context.Context, hosts []string, needed func(host string) bool, wanted func(*guest) bool) *survey {
+	v := &survey{engine: e, byName: map[string]*site{}, wanted: wanted}
+	for _, host := range e.config.Hosts {
+		if hosts == nil || slices.Contains(hosts, host.Name) {
+			s := e.newSite(host.Name)
+			s.needed = needed(host.Name)
+			v.sites, v.byName[host.Name] = append(v.sites, s), s
+		}
+	}
+	each(v.sites, func(s *site) {
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		silent := &proxmox.Error{Kind: proxmox.Unreachable, Message: fmt.Sprintf("no answer within %s", e.patience.bystander)}
+		defer time.AfterFunc(e.patience.bystander, func() {
+			if !s.needed && !s.answered.Load() {
+				cancel(silent)
+			}
+		}).Stop()
+		if s.err = s.read(ctx, wanted); errors.Is(context.Cause(ctx), silent) {
+			s.err = silent
+		}
+	})
+	v.findAliases(ctx)
+	return v
+}
+
+func always[T any](T) bool { return true }
+
+func (s *site) read(ctx context.Context, wanted func(*guest) bool) error {
+	if err := s.readOutline(ctx); err != nil {
+		return err
+	}
+	// The cluster's list is current on tags but lags on names and power, which the nodes know.
+	var live []proxmox.Guest
+	together(
+		func() {
+			each(only(s.guests, func(g *guest) bool { return g.tagged() && !g.Container }), func(g *guest) { g.read(ctx) })
+		},
+		func() { live = s.listLive(ctx) },
+		func() { each(s.nodes, func(n *node) { n.tasks = s.ownTasks(ctx, n) }) },
+	)
+	s.overlay(live)
+	s.readConfigs(ctx, func(g *guest) bool { return g.tagged() || wanted(g) })
+	if len(s.readableNodes()) == 0 && len(s.nodes) > 0 {
+		return s.nodes[0].err
+	}
+	return ctx.Err()
+}
+
+// readOutline reads what one round trip can tell.
+func (s *site) readOutline(ctx context.Context) error {
+	var resources proxmox.Resources
+	var errs [3]error
+	together(
+		func() { resources, errs[0] = s.client.Resources(ctx) },
+		func() { s.permissions, errs[1] = s.client.Permissions(ctx) },
+		func() { s.version, errs[2] = s.client.Version(ctx); s.answered.Store(errs[2] == nil) },
+	)
+	if err := cmp.Or(errs[:]...); err != nil {
+		return err
+	}
+	s.setResources(resources)
+	return s.mayLook()
+}
+
+func (s *site) setResources(resources proxmox.Resources) {
+	s.stores = resources.Storages
+	s.nodes = collect(resources.Nodes, func(found proxmox.Node) *node {
+		n := &node{Node: found}
+		if n.Status == "offline" {
+			n.err = &proxmox.Error{Kind: proxmox.NodeDown, Message: "node " + n.Name + " is offline"}
+		}
+		return n
+	})
+	s.guests = collect(resources.Guests, func(found proxmox.Guest) *guest { return &guest{Guest: found, site: s} })
+}
+
+func (s *site) listLive(ctx context.Context) []proxmox.Guest {
+	lists := make([][]proxmox.Guest, len(s.nodes))
+	each(s.readableNodes(), func(n *node) { lists[slices.Index(s.nodes, n)], n.err = s.client.NodeGuests(ctx, n.Name) })
+	return slices.Concat(lists...)
+}
+
+// overlay puts what the nodes say over what the cluster's list said.
+func (s *site) overlay(live []proxmox.Guest) {
+	known := make(map[int]*guest, len(s.guests))
+	for _, g := range s.guests {
+		known[g.VMID] = g
+	}
+	for _, now := range live {
+		g := known[now.VMID]
+		if g == nil {
+			s.guests = append(s.guests, &guest{Guest: now, site: s})
+			continue
+		}
+		now.Pool, now.CPU = g.Pool, g.CPU
+		if g.Node != now.Node {
+			g.err = nil // it migrated under us: read it where it is now
+		}
+		if g.Guest = now; g.config != nil {
+			g.learn(g.record)
+		}
+	}
+}
+
+// readConfigs reads the picked guests that were not read yet, and forgets those that are gone.
+func (s *site) readConfigs(ctx context.Context, pick func(*guest) bool) {
+	each(only(s.guests, func(g *guest) bool { return g.config == nil && g.err == nil && !g.Container && pick(g) }), func(g *guest) {
+		if n := s.node(g.Node); n != nil && n.err != nil {
+			g.err = n.err
+			return
+		}
+		g.read(ctx)
+	})
+	s.guests = only(s.guests, func(g *guest) bool { return !proxmox.IsMissing(g.err) || !s.gone(ctx, g.VMID) })
+}
+
+// gone asks the cluster, since a node also says "does not exist" of a VM that moved to another.
+func (s *site) gone(ctx context.Context, vmid int) bool {
+	free, err := s.client.IDFree(ctx, vmid)
+	return free && err == nil
+}
+
+// ownTasks lists our user's running tasks. A failed read gives none: the look for twins covers that.
+func (s *site) ownTasks(ctx context.Context, n *node) []proxmox.Task {
+	if n.Status == "offline" {
+		return nil
+	}
+	tasks, _ := s.client.Tasks(ctx, n.Name, proxmox.TaskFilter{Active: true})
+	user, _, _ := strings.Cut(s.client.Caller(), "!")
+	return only(tasks, func(task proxmox.Task) bool { return task.User == user || strings.HasPrefix(task.User, user+"!") })
+}
+
+func makesVM(task proxmox.Task) bool { return task.Type == "qmcreate" || task.Type == "qmclone" }
+
+var changingTasks = []string{"qmconfig", "resize", "qmstart", "qmstop", "qmshutdown", "qmreboot", "qmdestroy", "qmtemplate", "qmigrate"}
+
+// settle waits, once, for running tasks that may change the answer, and reads those hosts again.
+// If expectNew, a VM under construction or an upload may be one that matters.
+func (v *survey) settle(ctx context.Context, matters func(*guest) bool, expectNew bool, notify func(string)) {
+	each(v.readable(), func(s *site) {
+		watched := map[string]bool{}
+		for _, g := range only(s.guests, matters) {
+			watched[strconv.Itoa(g.VMID)] = true
+		}
+		var tasks []proxmox.Task
+		for _, n := range s.nodes {
+			tasks = append(tasks, only(n.tasks, func(task proxmox.Task) bool {
+				return expectNew && (makesVM(task) || task.Type == "imgcopy") || watched[task.ID] && slices.Contains(changingTasks, task.Type)
+			})...)
+			n.tasks = nil
+		}
+		if len(tasks) == 0 {
+			return
+		}
+		if notify != nil {
+			notify(fmt.Sprintf("%s: waiting for running tasks: %s", s.name(), few(collect(tasks, func(task proxmox.Task) string {
+				return strings.TrimSpace(task.Type + " " + task.ID)
+			}))))
+		}
+		waiting, cancel := context.WithTimeout(ctx, v.engine.patience.tasks)
+		defer cancel()
+		each(tasks, func(task proxmox.Task) { _, _ = s.client.Follow(waiting, task.UPID, nil) })
+		s.err = s.read(ctx, v.wanted)
+		for _, n := range s.nodes { // what began meanwhile is another run's, and the look for twins covers it
+			n.tasks = only(n.tasks, func(task proxmox.Task) bool {
+				return waiting.Err() != nil && slices.ContainsFunc(tasks, func(old proxmox.Task) bool { return old.UPID == task.UPID })
+			})
+		}
+	})
+}
+
+// findAliases notices host entries that reach one cluster. Node names alone repeat too often to tell.
+func (v *survey) findAliases(ctx context.Context) {
+	byNodes := map[string][]*site{}
+	for _, s := range v.readable() {
+		nodes := strings.Join(s.nodeNames(), " ")
+		byNodes[nodes] = append(byNodes[nodes], s)
+	}
+	suspects := only(v.readable(), func(s *site) bool { return len(s.nodes) > 0 && len(byNodes[strings.Join(s.nodeNames(), " ")]) > 1 })
+	identities := make([]string, len(suspects))
+	each(suspects, func(s *site) {
+		identity, err := s.client.Identity(ctx, s.readableNodes()[0].Name)
+		if err != nil {
+			identity = s.client.Host().Endpoint
+		}
+		identities[slices.Index(suspects, s)] = identity + " " + strings.Join(s.nodeNames(), " ")
+	})
+	for i, s := range suspects {
+		if first := suspects[slices.Index(identities, identities[i])]; first != s {
+			s.cluster = first
+			v.warnings = append(v.warnings, fmt.Sprintf("hosts %s and %s reach the same nodes; one entry is enough", first.name(), s.name()))
+		}
+	}
+}
+
+func (v *survey) readable() []*site { return only(v.sites, func(s *site) bool { return s.err == nil }) }
+
+func (v *survey) guests() []*guest {
+	return slices.Concat(collect(v.readable(), func(s *site) []*guest { return s.guests })...)
+}
+
+// report says how each host is, and warns of the parts of readable hosts that could not be seen.
+func (v *survey) report() ([]HostReport, []string) {
+	warnings := slices.Clone(v.warnings)
+	for _, s := range v.readable() {
+		warnings = append(warnings, s.blindSpots()...)
+	}
+	return collect(v.sites, (*site).report), warnings
+}
+
+func (s *site) blindSpots() []string {
+	var spots []string
+	for _, n := range s.nodes {
+		if n.err != nil {
+			spots = append(spots, fmt.Sprintf("%s cannot be read, and its VMs are left alone: %v", s.place(n.Name), n.err))
+		}
+	}
+	for _, g := range s.guests {
+		if n := s.node(g.Node); g.err != nil && (n == nil || n.err == nil) {
+			spots = append(spots, fmt.Sprintf("%s cannot be read, and is left alone: %v", g, g.err))
+		}
+	}
+	return spots
+}

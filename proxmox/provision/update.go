@@ -1,0 +1,239 @@
+package provision
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+
+	"pvefleet/model"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision/marker"
+	"pvefleet/proxmox/vmconfig"
+)
+
+// update is the work on a VM that exists.
+type update struct {
+	supplies
+	guest     *guest
+	vm        *model.VM
+	planned   delta
+	finishing bool
+	adopting  bool
+}
+
+// dresses reports whether the VM is a copy that has yet to get its own first-boot data.
+func (u *update) dresses() bool {
+	made := u.guest.mark
+	return u.finishing && (made.Made == marker.Cloned || made.Made == marker.Linked) && !u.guest.running() && !u.guest.Template
+}
+
+func (u *update) check(ctx context.Context, k *checker, p *planner) {
+	g, vm := u.guest, u.vm
+	k.vmid, u.images = g.VMID, map[string]*imageSource{}
+	if u.adopting {
+		if reason := g.forbids("VM.Config.Options"); reason != "" {
+			k.problem("%s", reason)
+		}
+		return
+	}
+	k.choosePlaces(ctx)
+	params := u.planned.parameters(nil)
+	for _, part := range storedParts(vm) {
+		if _, exists := g.config[part.parameter]; !exists && (params[part.parameter] != "" || u.dresses()) || part.key == "cloud_init" && u.dresses() {
+			k.checkPart(ctx, part)
+		}
+	}
+	for i, disk := range disks(vm) {
+		if slices.Contains(u.planned.newDisks, disk) {
+			if source := k.checkNewDisk(ctx, i, &p.sums); source != nil {
+				u.images[disk.Slot.String()] = source
+			}
+		}
+	}
+	for _, disk := range u.planned.grow {
+		if drive, exists := g.drive(disk.slot); exists {
+			k.needOnVM("VM.Config.Disk", "growing a disk")
+			k.need("/storage/"+drive.Storage, "Datastore.AllocateSpace", "growing a disk")
+			k.uses = append(k.uses, spaceUse{storage: drive.Storage, size: disk.size - drive.Size})
+		}
+	}
+	for i, nic := range nics(vm) {
+		if params["net"+strconv.Itoa(i)] != "" {
+			k.checkBridge(ctx, i, nic)
+		}
+	}
+	if u.dresses() && hasSeed(vm) {
+		k.chooseDNS(ctx)
+		u.importStorage = k.chooseImportStorage(ctx)
+	}
+	if params["cores"] != "" || params["sockets"] != "" || params["memory"] != "" {
+		k.checkSize()
+	}
+	if u.planned.pool != "" {
+		k.checkPool(ctx)
+		k.need("/pool/"+vm.Pool, "Pool.Allocate", "moving it into the pool")
+	}
+	if len(params) > 0 {
+		k.checkAttachments(ctx)
+	}
+	if u.planned.power != "" || u.finishing && vm.Started || vm.RebootAfterUpdate {
+		k.needOnVM("VM.PowerMgmt", "starting or stopping it")
+	}
+	k.needOnVM("VM.Config.Options", "the marker")
+	k.checkNeeds(vmconfig.NeedsToChange(params, g.config))
+}
+
+func (u *update) apply(ctx context.Context, j *job) error {
+	if u.adopting {
+		return u.adopt(ctx, j)
+	}
+	g, s := u.guest, u.guest.site
+	j.conceal(u.supplies)
+	volumes := map[string]string{}
+	for slot, source := range u.images {
+		image, err := j.fetch(ctx, s, g.Node, source)
+		if volumes[slot] = image.volume; err != nil {
+			return err
+		}
+	}
+	n := &newborn{site: s, vm: u.vm, instance: g.mark.Instance, homes: []*site{s}, supplies: u.supplies}
+	defer n.dropSeed(j)
+	if u.dresses() {
+		if err := n.dress(ctx, j, volumes); err != nil {
+			return err
+		}
+		return n.finish(ctx, j)
+	}
+	d, err := j.configure(ctx, s, ownCopy(u.vm), g, volumes, func(*guest, proxmox.Params) {})
+	if err != nil {
+		return err
+	}
+	if n.grow = d.grow; u.finishing {
+		return n.finish(ctx, j)
+	}
+	if err := j.resize(ctx, s, d.grow); err != nil {
+		return err
+	}
+	switch {
+	case d.power == Start:
+		return j.power(ctx, s, Start, u.vm.Timeouts.Start)
+	case d.power == Shutdown:
+		return j.power(ctx, s, Shutdown, u.vm.Timeouts.Shutdown)
+	case g.running():
+		return u.applyPending(ctx, j)
+	default:
+		return nil
+	}
+}
+
+// configure writes what the VM lacks, together with its marker. The write names the config that it
+// was worked out from; if that has changed, or the reply is lost, it is worked out again.
+func (j *job) configure(ctx context.Context, s *site, vm *model.VM, known *guest, volumes map[string]string, amend func(*guest, proxmox.Params)) (d delta, err error) {
+	j.begin(StepConfigure, "")
+	ref, g := known.Ref, known
+	err = j.write(ctx, write{site: s, ref: ref, timeout: vm.Timeouts.Create, send: func(ctx context.Context) (proxmox.UPID, error) {
+		defer func() { g = nil }()
+		if g == nil {
+			if g, err = s.reread(ctx, ref, known.mark.Instance); err != nil {
+				return "", err
+			}
+			g.Status, g.Pool = known.Status, known.Pool
+		}
+		if d, err = compare(vm, g); err != nil {
+			return "", err
+		}
+		if len(d.remake) > 0 {
+			return "", refusal("plan again", "it has changed since the plan, and %s cannot be had in place", d.remake[0].Key)
+		}
+		if d.pool != "" { // before the marker says so
+			if err := s.client.MoveToPool(ctx, d.pool, ref.VMID); err != nil && !says(err, "already a pool member") {
+				return "", err
+			}
+		}
+		params := d.parameters(volumes)
+		amend(g, params)
+		if len(params) == 0 && d.mark.Describe(d.text) == g.mark.Describe(g.text) {
+			return "", nil
+		}
+		maps.Copy(params, markParameters(g, &d.mark, d.text))
+		if makesVolumes(params, g) {
+			return s.client.SetConfigTask(ctx, ref, params)
+		}
+		return "", s.client.SetConfig(ctx, ref, params)
+	}})
+	if says(err, "hotplug problem") { // the value is kept, for the next start
+		j.warn("%v", err)
+		err = nil
+	}
+	if err == nil && len(d.after) > 0 {
+		err = j.setConfig(ctx, s, ref, d.after)
+	}
+	return d, err
+}
+
+// makesVolumes reports whether a config write may take longer than a call is given.
+func makesVolumes(params proxmox.Params, g *guest) bool {
+	for key := range params {
+		if _, err := model.ParseSlot(key); g.config[key] == "" && (err == nil || key == "efidisk0" || key == "tpmstate0") {
+			return true
+		}
+	}
+	return false
+}
+
+// applyPending reboots where that is needed and allowed, for one VM of a spec at a time.
+func (u *update) applyPending(ctx context.Context, j *job) error {
+	s := u.guest.site
+	pending, err := s.client.Pending(ctx, j.ref())
+	switch {
+	case err != nil && u.vm.RebootAfterUpdate:
+		return err
+	case len(pending) == 0:
+		return nil
+	case !u.vm.RebootAfterUpdate:
+		j.warn("%s will take effect after: pvefleet reboot %s", few(pending), u.vm.Name)
+		return nil
+	}
+	j.leave()
+	j.begin(StepAfter, "to reboot")
+	return j.run.turn(turn{purpose: "reboot", number: j.item.entry}).pass(j.run.admitting, func() error {
+		if _, failed := j.run.failedReboots.Load(j.item.entry); failed {
+			return refusal("run again once that is put right", "not rebooted, since another VM of its spec did not come back")
+		}
+		err := j.power(ctx, s, Reboot, u.vm.Timeouts.Reboot)
+		if err == nil && u.guest.facts.Agent {
+			j.awaitReturn(s, u.vm)
+		}
+		if err != nil {
+			j.run.failedReboots.Store(j.item.entry, true)
+		}
+		return err
+	})
+}
+
+func (u *update) adopt(ctx context.Context, j *job) error {
+	g, s := u.guest, u.guest.site
+	mark := adoptedMarker(u.vm, g)
+	j.begin(StepConfigure, "")
+	params := markParameters(g, mark, g.text)
+	params["tags"] = tagsParameter(g.facts.Tags)
+	err := j.write(ctx, write{
+		site: s, ref: g.Ref,
+		send: func(ctx context.Context) (proxmox.UPID, error) {
+			err := s.client.SetConfig(ctx, g.Ref, params)
+			if isStale(err) {
+				return "", refusal("adopt it again", "it has changed since the plan")
+			}
+			return "", err
+		},
+		landed: func(ctx context.Context) bool {
+			now, err := s.reread(ctx, g.Ref, mark.Instance)
+			return err == nil && now.mark.Fleet == mark.Fleet
+		},
+	})
+	if err == nil {
+		j.outcome.showMarker(mark)
+	}
+	return err
+}
