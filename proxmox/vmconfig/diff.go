@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"pvefleet/model"
 	"pvefleet/proxmox"
@@ -97,8 +96,6 @@ func (r rules) counts(at place, i int) bool {
 	forced := o.leader != "" && r.vm.Written(o.leader)
 	return !o.unique && o.sends(value) && (forced || r.scope == Everything)
 }
-
-func (at place) isEntry() bool { return strings.HasSuffix(at.key, "]") }
 
 // amend brings the options that count to their wanted values, and keeps the rest of the value.
 func (at place) amend(config current, value string, counts func(i int) bool) (string, []Change) {

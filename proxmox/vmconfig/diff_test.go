@@ -93,6 +93,7 @@ func TestDiffChangesWhatWasWritten(t *testing.T) {
 		"memory goes up":              {spec: `memory.minimum = "1G"`, config: "memory: 512", want: "balloon: 1024\nmemory: 2048"},
 		"a legacy boot order":         {spec: `boot_order = ["scsi0"]`, config: "boot: cdn", want: "boot: order=scsi0"},
 		"ours go, strays stay":        {config: nicA + "\n" + nicB + "\nwatchdog: ib700\nusb0: spice", made: "net1 watchdog usb3", want: "delete net1\ndelete watchdog"},
+		"a stray serial port stays":   {spec: `serial_devices = ["socket"]`, config: "serial0: socket\nserial1: socket"},
 		"only devices go":             {config: "ide2: tank:vm-100-disk-3\nide3: tank:vm-100-cloudinit,media=cdrom", made: "ide2 ide3 sata0 cores efidisk0"},
 		"switched off in writing": {
 			spec: "serial_devices = []\naudio.enabled = false\nnetwork.enabled = false", config: "serial0: socket\naudio0: device=AC97",

@@ -2,7 +2,18 @@ package vmconfig
 
 import (
 	"slices"
+	"strings"
+
+	"pvefleet/model"
 )
+
+func (at place) isEntry() bool { return strings.HasSuffix(at.key, "]") }
+
+// takesAnyNumber reports whether an entry can name its parameter, wherever it stands in its list.
+func (at place) takesAnyNumber() bool {
+	_, found := model.Lookup(at.key + ".device")
+	return found && at.isEntry()
+}
 
 // isAnother reports whether an entry of a list now describes another device than the one in its
 // parameter, as when an entry before it was removed. That device's options must not pass on to it.

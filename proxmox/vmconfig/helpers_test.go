@@ -17,12 +17,6 @@ import (
 // oneHost leaves storage and bridge unwritten, as when the engine takes them from the host.
 var oneHost = &model.Config{DefaultHost: "pve1", Hosts: []model.Host{{Name: "pve1"}}}
 
-// failer is a test or a property's run.
-type failer interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
-
 // fleetVMs reads a fleet file through the real layers.
 func fleetVMs(t *testing.T, path string) map[string]*model.VM {
 	t.Helper()
@@ -91,11 +85,11 @@ func vmOf(t *testing.T, lines string) *model.VM {
 }
 
 // created is all that a create call would carry.
-func created(t failer, vm *model.VM) proxmox.Params {
+func created(t *testing.T, vm *model.VM) proxmox.Params {
 	t.Helper()
 	params, err := Settings(vm)
 	if err != nil {
-		t.Fatalf("%v", err)
+		t.Fatal(err)
 	}
 	maps.Copy(params, StateDrives(vm))
 	params[vm.Disk.Slot.String()] = NewDrive(vm.Disk, "local:import/image.qcow2")
@@ -105,11 +99,11 @@ func created(t failer, vm *model.VM) proxmox.Params {
 	return params
 }
 
-func mustDiff(t failer, vm *model.VM, config proxmox.Config, scope Scope, made []string) Difference {
+func mustDiff(t *testing.T, vm *model.VM, config proxmox.Config, scope Scope, made []string) Difference {
 	t.Helper()
 	difference, err := Diff(vm, config, scope, made)
 	if err != nil {
-		t.Fatalf("%v", err)
+		t.Fatal(err)
 	}
 	return difference
 }

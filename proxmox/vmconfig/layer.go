@@ -91,7 +91,7 @@ func (c *copier) copyDevices() {
 			listKey, _, _ := strings.Cut(at.key, "[")
 			own := at.key
 			at.key = c.addRow(listKey)
-			if _, names := model.Lookup(at.key + ".device"); names && at.key != own {
+			if at.takesAnyNumber() && at.key != own {
 				c.set(at.key+".device", name)
 			}
 			c.copy(at)

@@ -50,7 +50,7 @@ func NeedsToChange(params proxmox.Params, config proxmox.Config) []Need {
 
 func cpuType(value string) string { return proxmox.ParseProperties(value, "cputype").Get("cputype") }
 
-// needsOf is what one value takes. Of a value that is on its way out, Proxmox checks only passed-through devices.
+// needsOf is what one value takes. For one on its way out, only a device's own needs are checked.
 func needsOf(name, value string, incoming bool) []Need {
 	if slices.Contains(engineKeys, name) {
 		return []Need{{Key: name, Privilege: configOptions}}
@@ -58,6 +58,9 @@ func needsOf(name, value string, incoming bool) []Need {
 	at, known := placeOfAny(name, value)
 	if !known {
 		return nil
+	}
+	if at.takesAnyNumber() {
+		at.key = at.name // which row it is cannot be told from the parameter
 	}
 	needs := []Need{{Privilege: at.privilege, Root: at.privilege == rootOnly}}
 	if at.privilege == configCloudInit {

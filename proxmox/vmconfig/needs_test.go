@@ -25,7 +25,7 @@ func TestNeeds(t *testing.T) {
 	for params, want := range map[string]string{
 		"cores: 2":                         "cpu.cores VM.Config.CPU",
 		"numa: 1":                          "cpu.numa VM.Config.CPU",
-		"numa1: cpus=0":                    "numa[1] VM.Config.CPU",
+		"numa1: cpus=0":                    "numa1 VM.Config.CPU",
 		"cpu: custom-mine":                 "cpu VM.Config.CPU; cpu.type Mapping.Use /mapping/cpu/mine",
 		"balloon: 0":                       "memory.minimum VM.Config.Memory",
 		"boot: order=scsi0":                "boot_order VM.Config.Disk",
@@ -43,7 +43,7 @@ func TestNeeds(t *testing.T) {
 		"ide2: cdrom,media=cdrom":          "cdrom VM.Config.CDROM; cdrom.file Sys.Console /",
 		"usb0: spice":                      "usb[0] VM.Config.HWType",
 		"usb1: mapping=key":                "usb[1] VM.Config.HWType; usb[1].mapping Mapping.Use /mapping/usb/key",
-		"hostpci0: mapping=gpu":            "hostpci[0] VM.Config.HWType; hostpci[0].mapping Mapping.Use /mapping/pci/gpu",
+		"hostpci0: mapping=gpu":            "hostpci0 VM.Config.HWType; hostpci0.mapping Mapping.Use /mapping/pci/gpu",
 		"virtiofs0: share":                 "virtiofs[0] VM.Config.Disk; virtiofs[0].mapping Mapping.Use /mapping/dir/share",
 		"rng0: /dev/hwrng":                 "rng VM.Config.HWType; rng.source Mapping.Use /mapping/hwrng",
 		"delete: args,net0":                "kvm_arguments root; network VM.Config.Network",
@@ -59,7 +59,7 @@ func TestOnlyRootOptionsNeedRoot(t *testing.T) {
 	want := map[string][]string{
 		"every-option-prepared": {"hook_script"},
 		"every-option-root": {
-			"amd_sev", "cpu.affinity", "cpu.arch", "hostpci[2].id", "hostpci[2].rom_file", "kvm_arguments", "memory.hugepages",
+			"amd_sev", "cpu.affinity", "cpu.arch", "hostpci2.id", "hostpci2.rom_file", "kvm_arguments", "memory.hugepages",
 			"memory.keep_hugepages", "memory.shared", "serial_devices", "usb[0].host",
 		},
 	}

@@ -54,15 +54,16 @@ func nativeDrive(vm spec) []part[model.CloudInit] {
 	return []part[model.CloudInit]{{of: vm.CloudInit, name: vm.CloudInit.Slot.String()}}
 }
 
-// serialPorts lists the unused ports too, since a written list names all that there are to be.
+// serialPorts switches all four off for an empty list.
 func serialPorts(vm spec) []part[string] {
 	const key = "serial_devices"
-	parts := make([]part[string], max(4, len(vm.SerialDevices)))
-	for i := range parts {
-		parts[i] = part[string]{name: "serial" + strconv.Itoa(i), key: key, dropped: key}
-		if i < len(vm.SerialDevices) {
-			parts[i].of, parts[i].dropped = vm.SerialDevices[i], ""
-		}
+	devices, dropped := vm.SerialDevices, ""
+	if len(devices) == 0 {
+		devices, dropped = make([]string, 4), key
+	}
+	var parts []part[string]
+	for i, device := range devices {
+		parts = append(parts, part[string]{of: device, name: "serial" + strconv.Itoa(i), key: key, dropped: dropped})
 	}
 	return parts
 }

@@ -42,7 +42,7 @@ var alternatives = [][]string{
 
 func drawVM(t *testing.T, random *rand.Rand) *model.VM {
 	t.Helper()
-	typed := []string{"name=web", "cloud_init.ssh_keys=[]"}
+	var typed []string
 	for _, choices := range alternatives {
 		if random.IntN(2) == 0 {
 			typed = append(typed, strings.Fields(choices[random.IntN(len(choices))])...)
@@ -57,6 +57,8 @@ func drawVM(t *testing.T, random *rand.Rand) *model.VM {
 
 func vmOfLayer(t *testing.T, layer model.Layer) *model.VM {
 	t.Helper()
+	layer, _ = layer.With("name", "web", model.Position{})
+	layer, _ = layer.With("cloud_init.ssh_keys", "[]", model.Position{})
 	vms, problems := resolve(model.Single(oneHost, layer))
 	if len(problems) > 0 {
 		t.Fatal(problems)
@@ -139,18 +141,22 @@ func TestLayerMakesAVMLikeTheOriginal(t *testing.T) {
 	eachSeed(t, func(t *testing.T, random *rand.Rand) {
 		original := drawVM(t, random)
 		config := stored(random, created(t, original))
-		layer, _ := Layer(config).With("name", "web", model.Position{})
-		layer, _ = layer.With("cloud_init.ssh_keys", "[]", model.Position{})
-		twin := vmOfLayer(t, layer)
+		twin := vmOfLayer(t, Layer(config))
 		assertMatches(t, twin, config, Everything)
-
-		back := mustDiff(t, original, stored(random, created(t, twin)), Everything, Devices(twin))
-		for _, change := range back.Changes {
-			if !strings.HasSuffix(change.Key, ".mac") && change.Key != "smbios.uuid" {
-				t.Errorf("the copy lacks %+v", change)
-			}
-		}
+		assertLacksNothing(t, twin, original)
 	})
+}
+
+func assertLacksNothing(t *testing.T, twin, original *model.VM) {
+	t.Helper()
+	config := proxmox.Config(created(t, twin))
+	changes := mustDiff(t, original, config, Everything, Devices(twin)).Changes
+	_, ofDisk := DiffDrive(original, "disk", original.Disk, config[original.Disk.Slot.String()], Everything)
+	for _, change := range append(changes, ofDisk...) {
+		if !strings.HasSuffix(change.Key, ".mac") && change.Key != "smbios.uuid" && change.Key != "name" {
+			t.Errorf("the copy lacks %+v", change)
+		}
+	}
 }
 
 // FuzzConfig feeds any value of any parameter to all that reads a host's config.

@@ -82,11 +82,10 @@ var documented = map[string]string{
 	"every-option-root": usual + `
 		name: every-option-root
 		affinity: 0,1
-		amd-sev: es,allow-smt=0,kernel-hashes=1,no-debug=1,no-key-sharing=1
+		amd-sev: snp,allow-smt=0,kernel-hashes=1,no-debug=1,no-key-sharing=1
 		arch: x86_64
 		args: -fw_cfg name=opt/example,string=a=b
 		bios: ovmf
-		efidisk0: tank:1,efitype=4m
 		hostpci2: 0000:01:00.0,mdev=nvidia-63,pcie=1,rombar=0,romfile=vbios.bin,x-vga=1
 		hugepages: 2
 		ivshmem: size=32
