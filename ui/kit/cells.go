@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 )
 
@@ -51,13 +52,15 @@ func Spread(left, right string, width int) string {
 	return Fit(left, width-Width(right)) + right
 }
 
-// Wrap breaks text into lines of at most width cells, at spaces where it can. Paint the lines afterwards, or use
-// Style.Wrap: a style does not carry over a break.
+// Wrap breaks text into lines of at most width cells, at spaces where it can.
 func Wrap(text string, width int) []string {
 	if !strings.Contains(text, "\n") && Width(text) <= width {
 		return []string{text}
 	}
-	return strings.Split(ansi.Wrap(text, max(width, 2), ""), "\n")
+	// Names and flags must not break at their hyphens, which is where the library would break them.
+	const unbreakable = "\u2011"
+	wrapped := lipgloss.Wrap(strings.ReplaceAll(text, "-", unbreakable), max(width, 2), "")
+	return strings.Split(strings.ReplaceAll(wrapped, unbreakable, "-"), "\n")
 }
 
 // Wrap wraps text and paints each line.

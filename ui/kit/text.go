@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 )
 
@@ -94,10 +93,7 @@ func (t *Text) rows(line int) []string {
 	if t.query != "" {
 		text = t.highlight(text)
 	}
-	if Width(text) <= t.width {
-		return []string{text}
-	}
-	return strings.Split(lipgloss.Wrap(text, max(t.width, 2), ""), "\n")
+	return Wrap(text, t.width)
 }
 
 func (t *Text) step(at place, by int) place {
