@@ -59,7 +59,10 @@ func Wrap(text string, width int) []string {
 	}
 	// Names and flags must not break at their hyphens, which is where the library would break them.
 	const unbreakable = "\u2011"
-	wrapped := lipgloss.Wrap(strings.ReplaceAll(text, "-", unbreakable), max(width, 2), "")
+	width = max(width, 2)
+	wrapped := ansi.Wrap(strings.ReplaceAll(text, "-", unbreakable), width, "")
+	// Wrap can overrun after leading spaces; lipgloss carries the styles over the breaks.
+	wrapped = lipgloss.Wrap(ansi.Hardwrap(wrapped, width, true), width, "")
 	return strings.Split(strings.ReplaceAll(wrapped, unbreakable, "-"), "\n")
 }
 
