@@ -11,13 +11,13 @@ func (r *reader) login(host *model.Host, given map[string]entry) {
 	who := r.atMostOne(given, "token_id", "username")
 	source := r.atMostOne(given, "token_secret", "token_secret_env", "token_secret_cmd", "password", "password_env", "password_cmd")
 	host.Secret = r.credential(source)
-	switch isToken := strings.HasPrefix(source.name, "token"); {
-	case who.name == "username":
+	switch isToken := strings.HasPrefix(source.name, "token"); who.name {
+	case "username":
 		host.Username = r.username(who)
 		if isToken {
 			r.fail(source, "a token's secret does not go with username", `write token_id = "user@realm!name" in place of username`)
 		}
-	case who.name == "token_id":
+	case "token_id":
 		r.token(host, who, source)
 		if source.name != "" && !isToken {
 			r.fail(source, "a password does not go with token_id", "did you mean "+strings.Replace(source.name, "password", "token_secret", 1)+"?")

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/BurntSushi/toml"
-
 	"pvefleet/model"
 	"pvefleet/model/tree"
 )
@@ -136,10 +134,6 @@ func FuzzParse(f *testing.F) {
 		}
 		value := document.Value()
 		encoded := Encode(value, topTwoLevels)
-		var ignored struct{}
-		if _, err := toml.Decode(string(encoded), &ignored); err != nil {
-			t.Skip("the library refuses some valid files:", err)
-		}
 		if again := mustParse(t, string(encoded)).Value(); !tree.Equal(again, value) {
 			t.Errorf("%q is saved as %q", text, encoded)
 		}
