@@ -19,17 +19,9 @@ var (
 
 // Load reads config.toml. The error is model.Problems; for a missing file it is also fs.ErrNotExist.
 func Load(path string) (*model.Config, error) {
-	data, err := ReadFile(path)
+	config, err := loadFile(path, readConfig)
 	if err != nil {
 		return nil, err
-	}
-	_, root, problems := parse(path, data)
-	if problems != nil {
-		return nil, problems
-	}
-	config, problems := readConfig(root)
-	if problems != nil {
-		return nil, problems
 	}
 	if len(config.Hosts) == 1 {
 		config.DefaultHost = config.Hosts[0].Name

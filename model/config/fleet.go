@@ -8,19 +8,7 @@ import (
 
 // LoadFleet reads a fleet file. The error is model.Problems; for a missing file it is also fs.ErrNotExist.
 func LoadFleet(path string) (*model.Fleet, error) {
-	data, err := ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	_, root, problems := parse(path, data)
-	if problems != nil {
-		return nil, problems
-	}
-	fleet, problems := readFleet(root)
-	if problems != nil {
-		return nil, problems
-	}
-	return fleet, nil
+	return loadFile(path, readFleet)
 }
 
 func readFleet(root model.Value) (*model.Fleet, model.Problems) {

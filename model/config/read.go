@@ -42,6 +42,22 @@ func ReadFile(path string) ([]byte, error) {
 	return data, err
 }
 
+func loadFile[T any](path string, read func(root model.Value) (*T, model.Problems)) (*T, error) {
+	data, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	_, root, problems := parse(path, data)
+	if problems != nil {
+		return nil, problems
+	}
+	loaded, problems := read(root)
+	if problems != nil {
+		return nil, problems
+	}
+	return loaded, nil
+}
+
 // parse gives a file's document, and its keys without `version`.
 func parse(path string, data []byte) (*tomldoc.Document, model.Value, model.Problems) {
 	document, problems := tomldoc.Parse(data, model.Position{File: path, Dir: folderOf(path)})
