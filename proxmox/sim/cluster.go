@@ -81,7 +81,7 @@ func (h *Host) guestResource(g *guest) guestResource {
 		row.guestReport = g.makeReport()
 	}
 	if row.guestReport != nil {
-		row.Status = row.guestReport.state
+		row.Status = row.state
 	}
 	return row
 }

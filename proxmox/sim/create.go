@@ -185,6 +185,7 @@ func (c *call) destroy(g *guest) (any, error) {
 			t.say("purging VM %d from related configurations..", g.vmid)
 		}
 		t.host.forgetGuest(g)
+		delete(t.host.directory.ACL, vmPath(g.vmid))
 		return nil
 	})
 }

@@ -123,7 +123,7 @@ func TestAFailedTaskOfAnyKindChangesNothing(t *testing.T) {
 		c.expect("disk on fire", call[0], call[1:]...)
 		equal(t, describe(c.host), before)
 	}
-	equal(t, c.outcomeOf(c.upload("pve1", "seed.raw", []byte("x"))), "disk on fire")
+	equal(t, c.outcomeOf(c.upload("pve1", "other.raw", []byte("x"))), "disk on fire")
 	equal(t, describe(c.host), before)
 }
 

@@ -25,6 +25,7 @@ type guest struct {
 	generated settings // the config that its cloud-init drive was last made from
 	snapshots []*snapshot
 	reported  *guestReport
+	made      time.Time
 
 	started    time.Time // zero while it is stopped
 	paused     bool
@@ -34,7 +35,7 @@ type guest struct {
 }
 
 func (h *Host) addGuest(n *node, vmid int, config settings) *guest {
-	g := &guest{vmid: vmid, node: n, config: config, pending: settings{}}
+	g := &guest{vmid: vmid, node: n, config: config, pending: settings{}, made: time.Now()}
 	h.guests[vmid] = g
 	return g
 }
@@ -43,7 +44,6 @@ func (h *Host) forgetGuest(g *guest) {
 	g.powerOff()
 	delete(h.guests, g.vmid)
 	delete(h.directory.PoolOf, g.vmid)
-	delete(h.directory.ACL, vmPath(g.vmid))
 }
 
 // guest returns the VM in the path. One on another node is as good as missing.

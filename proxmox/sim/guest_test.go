@@ -32,6 +32,18 @@ func TestPendingChangesWaitForARestart(t *testing.T) {
 	equal(t, c.vm(100).Config["unused0"], "")
 }
 
+// These are as a real host answers them; the recordings do not have them.
+func TestOdditiesOfUpdates(t *testing.T) {
+	c := single(t)
+	c.expect("OK", create, "vmid", "100", "scsi0", importDemo, "agent", "1", "tags", "web", "start", "1")
+	c.expect("OK", "PUT "+vm100+"/config", "tags", "", "agent", "1,fstrim_cloned_disks=1")
+	equal(t, fmt.Sprintf("%q %v", c.vm(100).Config["tags"], c.vm(100).Pending), `" " []`)
+	c.expect("OK", "PUT "+vm100+"/config", "ide2", "none,media=cdrom", "boot", "order=scsi0")
+	equal(t, c.vm(100).Config["boot"], "order=scsi0;ide2")
+	contains(t, c.ok("GET "+vm100+"/rrddata", "timeframe", "hour"), `[{"time":`, true)
+	equal(t, c.call("POST /nodes/pve1/qemu/101/status/shutdown").Status, 200)
+}
+
 func TestStorageTypesNameAndRoundTheirVolumes(t *testing.T) {
 	for kind, want := range map[string][2]string{
 		"dir":     {"data:100/base-100-disk-0.qcow2,size=1M", "data:100/base-100-disk-0.qcow2/101/vm-101-disk-0.qcow2,size=1M"},

@@ -73,6 +73,9 @@ func (g *guest) takesLive(key, old, value string) bool {
 		return g.hotplugs("cpu")
 	case key == "memory":
 		return g.hotplugs("memory")
+	case key == "agent":
+		before, after := param.Agent.Parse(old), param.Agent.Parse(value)
+		return before["enabled"] == after["enabled"] && before["type"] == after["type"]
 	case key == "balloon":
 		return (old == "0") == (value == "0")
 	case key == "hotplug":

@@ -83,7 +83,8 @@ func (h *Host) addNeighbour(number int) {
 		config["name"] += "-" + strconv.Itoa(round+1)
 	}
 	config.fillDefaults()
-	if g := h.addGuest(n, vmid, config); h.random.IntN(6) > 0 {
+	g := h.addGuest(n, vmid, config)
+	if g.made = n.booted; h.random.IntN(6) > 0 {
 		g.powerOn(time.Now().Add(-time.Duration(2+h.random.IntN(70)) * time.Hour))
 	}
 }

@@ -151,7 +151,7 @@ func (h *Host) halt(g *guest) {
 func (c *call) shutdown() (any, error) {
 	g, err := c.knownGuest()
 	if err != nil {
-		return nil, err
+		return c.fork("qmshutdown", c.path["vmid"], func(*task) error { return err })
 	}
 	if g.paused && !c.flag("forceStop") {
 		return nil, refuse("VM is paused - cannot shutdown")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pvefleet/proxmox/sim/param"
 	"pvefleet/proxmox/sim/schema"
@@ -40,7 +41,7 @@ func compareRules(t *testing.T, where string, ours, published param.Rules) {
 		case !exists:
 			t.Errorf("%s%s is not in the schema", where, name)
 		case rule.Numeric() != want.Numeric(), rule.Required != want.Required, rule.DefaultKey != want.DefaultKey, rule.Alias != want.Alias,
-			rule.Format != "pve-vmid" && !(sameBound(rule.Min, want.Min) && sameBound(rule.Max, want.Max)),
+			rule.Format != "pve-vmid" && (!sameBound(rule.Min, want.Min) || !sameBound(rule.Max, want.Max)),
 			rule.Enum != nil && !slices.Equal(rule.Enum, want.Enum), len(rule.Properties) != len(want.Properties):
 			t.Errorf("%s%s is %+v, want %+v", where, name, rule, want)
 		}
@@ -65,8 +66,7 @@ func FuzzCall(f *testing.F) {
 			"{tokenid}", "pvefleet", "{roleid}", "PVEAdmin", "{snapname}", "one", "{kind}", "usb", "{poolid}", "lab").Replace(strings.Join(r.template, "/"))
 		params, _ := url.ParseQuery(query)
 		params.Del("url")
-		header := http.Header{"Authorization": {"PVEAPIToken=" + host.TokenID + "=" + host.TokenSecret}}
-		if got := (&call{host: host}).answer(Request{r.method, path, params}, header); got.status == http.StatusNotImplemented {
+		if got := (&call{host: host}).answer(Request{r.method, path, params}, tokenHeader(host)); got.status == http.StatusNotImplemented {
 			t.Errorf("%s %s: %s", r.method, path, got.reason)
 		}
 	})
@@ -81,6 +81,33 @@ func FuzzUpload(f *testing.F) {
 			t.Errorf("the file %q is not in the body", file.content())
 		}
 	})
+}
+
+func TestProtectedCallsWaitForOneOfThreeWorkers(t *testing.T) {
+	world, err := Start(Options{Hosts: Singles(1), Fast: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer world.Close()
+	host, answered := world.hosts[0], make(chan string, 2)
+	get := func(path string) {
+		(&call{host: host}).answer(Request{Method: http.MethodGet, Path: path}, tokenHeader(host))
+		answered <- path
+	}
+	for range 3 {
+		host.nodes[0].workers <- struct{}{}
+	}
+	go get("/nodes/pve1/qemu")
+	time.AfterFunc(20*time.Millisecond, func() { get("/version") })
+	if first := <-answered; first != "/version" {
+		t.Fatalf("%s did not wait", first)
+	}
+	<-host.nodes[0].workers
+	<-answered
+}
+
+func tokenHeader(host *Host) http.Header {
+	return http.Header{"Authorization": {"PVEAPIToken=" + host.TokenID + "=" + host.TokenSecret}}
 }
 
 func TestOnlyLoopbackIsDialled(t *testing.T) {

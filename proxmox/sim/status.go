@@ -107,7 +107,7 @@ func (*call) readGuestStatus(g *guest) (any, error) {
 	return status, nil
 }
 
-// readHistory gives sixty samples. Those from before the VM started have no load.
+// readHistory gives sixty samples. Those from before the VM started have no load, and from before it was made only a time.
 func (c *call) readHistory(g *guest) (any, error) {
 	const samples = 60
 	hours := map[string]time.Duration{"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24, "year": 365 * 24}
@@ -115,7 +115,10 @@ func (c *call) readHistory(g *guest) (any, error) {
 	var rows []object
 	for at := time.Now().Truncate(step).Add(-(samples - 1) * step); len(rows) < samples; at = at.Add(step) {
 		u := g.usage(at)
-		row := object{"time": at.Unix(), "maxcpu": g.cpus(), "maxmem": u.MaxMem, "maxdisk": u.MaxDisk, "disk": 0}
+		row := object{"time": at.Unix()}
+		if at.After(g.made) {
+			maps.Copy(row, object{"maxcpu": g.cpus(), "maxmem": u.MaxMem, "maxdisk": u.MaxDisk, "disk": 0})
+		}
 		if u.Uptime > 0 {
 			maps.Copy(row, object{"cpu": u.CPU, "mem": u.Mem, "netin": 2100, "netout": 900, "diskread": 0, "diskwrite": 0})
 		}

@@ -133,16 +133,18 @@ func (u *update) check(t *task, g *guest) error {
 	return after.checkOneCloudInit()
 }
 
-// keepBootOrder drops deleted devices from the boot order and adds new CD-ROMs, unless the call sets it.
+// keepBootOrder drops deleted devices from the boot order and adds new CD-ROMs. If the call also sets the order,
+// either may win on a real host, so here the CD-ROM does.
 func (u *update) keepBootOrder(g *guest) {
 	before := g.wanted().bootOrder()
-	if _, given := u.set["boot"]; given || len(before) == 0 {
+	if len(before) == 0 {
 		return
 	}
 	order := slices.DeleteFunc(slices.Clone(before), func(device string) bool { return slices.Contains(u.deleted, device) })
 	for _, key := range u.set.driveKeys() {
 		if d := parseDrive(u.set[key]); d.isCDROM() && !d.isCloudInit() && !slices.Contains(order, key) {
 			order = append(order, key)
+			delete(u.set, "boot")
 		}
 	}
 	if !slices.Equal(order, before) {
@@ -168,7 +170,7 @@ var isHashed = param.Matching(`\$([156]|2[ay])(\$.+){2}`).Pattern
 func stored(key, value string) string {
 	switch {
 	case key == "tags":
-		return uniqueTags(value)
+		return cmp.Or(uniqueTags(value), " ")
 	case key == "vmgenid" && value == "1":
 		return newUUID()
 	case key == "cipassword" && !isHashed(value):
