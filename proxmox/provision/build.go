@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"pvefleet/model"
@@ -42,6 +43,10 @@ func (b *build) check(ctx context.Context, k *checker, p *planner) {
 	inventMACs(vm)
 	if vm.Clone.Wanted() && !b.checkClone(ctx, k) {
 		return
+	}
+	if password := vm.CloudInit.Password; (vm.Clone.Wanted() || vm.LinkedClone) && vm.CloudInit.Mode == model.ModeNative &&
+		model.IsPasswordHash(password) && !strings.HasPrefix(password, "$6$") {
+		k.problem("cloud_init.password: Proxmox would hash this hash again when it is set on a clone; give a $6$ hash (openssl passwd -6)")
 	}
 	k.choosePlaces(ctx)
 	k.chooseDNS(ctx)

@@ -80,12 +80,12 @@ func matchesAny(globs []string, name string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool { return model.Match(glob, name) })
 }
 
-// imageName is an image as written, less the parts of a URL that may be a password or a signature.
+// imageName is an image as written, less a URL's query, which may hold a signature.
 func imageName(image model.Image) string {
 	address, err := url.Parse(image.Written)
 	if err != nil || address.Host == "" {
 		return image.Written
 	}
-	address.User, address.RawQuery = nil, ""
+	address.RawQuery = ""
 	return address.String()
 }

@@ -1,0 +1,156 @@
+package provision
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"pvefleet/proxmox/sim"
+)
+
+func TestAnotherClientTakesTheNextID(t *testing.T) {
+	b := newBench(t)
+	plan := b.plan("name = \"w-{n}\"\ncount = 6")
+	theirs := b.pve1.AddVM(sim.VM{Config: map[string]string{"name": "theirs"}})
+	before := fmt.Sprint(b.vm("theirs"))
+	b.succeed(plan)
+	if theirs != plan.Items[0].VMID || len(b.vms()) != 7 || fmt.Sprint(b.vm("theirs")) != before {
+		t.Errorf("%v", b.vms())
+	}
+}
+
+func TestAFixedIDTakenAfterThePlan(t *testing.T) {
+	b := newBench(t)
+	plan := b.plan("name = \"web\"\nvm_id = 200")
+	b.pve1.AddVM(sim.VM{VMID: 200, Config: map[string]string{"name": "theirs", "scsi0": "local-lvm:1"}})
+	before := fmt.Sprint(b.vms())
+	if b.wantText(failures(b.run(plan)), "VMID 200 is taken"); fmt.Sprint(b.vms()) != before {
+		t.Errorf("%v", b.vms())
+	}
+	b.wantNoStrays()
+}
+
+func TestOneFaultAtAWriteIsOvercome(t *testing.T) {
+	faults := map[string]sim.Fault{
+		"lost reply":    {Act: true, Reset: true},
+		"reset":         {Reset: true},
+		"596 and acted": {Act: true, Status: 596},
+		"595":           {Status: 595},
+		"no worker":     {Status: 500, Message: "got no worker upid - start worker failed"},
+		"lock":          {Status: 500, Message: "can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout"},
+	}
+	writes := [][2]string{
+		{http.MethodPost, "/upload"}, {http.MethodPost, "/qemu$"}, {http.MethodPost, "/clone"}, {http.MethodPost, "/template"},
+		{http.MethodPost, "/config"}, {http.MethodPut, "/resize"}, {http.MethodPost, "/status/start"}, {http.MethodPut, "/config"}, {http.MethodDelete, "/content/"},
+	}
+	for name, fault := range faults {
+		for _, write := range writes {
+			t.Run(name+" "+write[0]+write[1], func(t *testing.T) {
+				t.Parallel()
+				b := newBench(t)
+				struck := strike(b.pve1, write[0], write[1], fault)
+				b.converge("name = \"linked\"\nlinked_clone = true\nextra_disks = [{ size = 1 }]\n[[vm]]\nname = \"full\"\nafter = [\"linked\"]")
+				if vms := b.vms(); !struck.Load() || len(vms) != 3 || b.vm("full").Status != "running" || b.vm("linked").Config["scsi2"] != "" {
+					t.Errorf("struck: %v; %v", struck.Load(), vms)
+				}
+			})
+		}
+	}
+}
+
+func TestWarningsAreSuccess(t *testing.T) {
+	b := newBench(t)
+	strike(b.pve1, http.MethodPost, "/status/start", sim.Fault{WarnTask: "no efidisk configured"})
+	b.wantText(fmt.Sprint(b.converge(`name = "web"`).Outcomes[0].Warnings), "no efidisk configured")
+}
+
+func TestTwoRunsAtOnceLeaveOneVMForEachName(t *testing.T) {
+	for round := range 6 {
+		t.Run(fmt.Sprint(round), func(t *testing.T) {
+			t.Parallel()
+			b := newBench(t, cluster, sim.HostOptions{Name: "pve2"})
+			b.pve1.SetLag(time.Hour)
+			spec := "name = \"w-{n}\"\ncount = 5\nhosts = [\"*\"]\nplacement = \"spread\"\nagent.enabled = false"
+			first := b.plan(spec)
+			b.pve1.SetNodeSize("n2", 16, int64(round+1)<<37) // so that the two plans place differently
+			second := b.plan(spec)
+			runs := []*Run{b.engine().Start(first, RunOptions{}), b.engine().Start(second, RunOptions{})}
+			for _, run := range runs {
+				if result := run.Wait(); result.Failed() {
+					t.Error(failures(result))
+				}
+			}
+			if vms := b.vms(); len(vms) != 5 || len(only(vms, func(vm sim.VM) bool { return vm.Status == "running" })) != 5 {
+				t.Fatalf("%v", vms)
+			}
+			b.converge(spec)
+		})
+	}
+}
+
+func TestTwinsFoundLaterAreAConflict(t *testing.T) {
+	b := newBench(t)
+	b.apply(`name = "web"`)
+	twin := strings.Replace(b.vm("web").Config["description"], `"vmid":100`, `"vmid":101`, 1)
+	b.pve1.AddVM(sim.VM{VMID: 101, Config: map[string]string{"name": "web", "description": twin, "tags": "pvefleet"}})
+	plan := b.planRequest(Request{Fleet: b.fleet(`name = "web"`), Prune: true})
+	b.wantActions(plan, "web:conflict")
+	b.wantText(planText(plan), "pve1/100, pve1/101")
+}
+
+func TestAnAbortedCreateIsWaitedForAndFinished(t *testing.T) {
+	b := newBench(t)
+	hold := make(chan struct{})
+	created := make(chan struct{})
+	strike(b.pve1, http.MethodPost, "/qemu$", sim.Fault{HoldTask: hold, After: func() { close(created) }})
+	spec := "name = \"web\"\ncloud_init.mode = \"native\""
+	run := b.engine().Start(b.plan(spec), RunOptions{})
+	<-created
+	run.Abort()
+	if result := run.Wait(); !result.Interrupted || !errors.Is(result.Outcomes[0].Err, ErrInterrupted) {
+		t.Fatal(failures(result))
+	}
+
+	impatient := b.engine()
+	impatient.patience.tasks = 50 * time.Millisecond
+	b.wantActions(b.must(impatient.Plan(t.Context(), Request{Fleet: b.fleet(spec)})), "web:unknown")
+
+	plan := b.planRequest(Request{Fleet: b.fleet(spec), Notify: func(string) { close(hold) }})
+	b.wantActions(plan, "web:update")
+	if b.succeed(plan); b.vm("web").Status != "running" {
+		t.Errorf("%v", b.vms())
+	}
+	b.wantConfig("web", "scsi0", "size=20G")
+}
+
+func TestDrainFinishesWhatIsUnderWayAndStartsNoMore(t *testing.T) {
+	b := newBench(t)
+	b.config.Hosts[0].Parallel = 1
+	hold := make(chan struct{})
+	strike(b.pve1, http.MethodPost, "/qemu$", sim.Fault{HoldTask: hold})
+	run := b.engine().Start(b.plan("name = \"w-{n}\"\ncount = 5"), RunOptions{})
+	awaitStep(t, run, StepCreate)
+	run.Drain()
+	close(hold)
+	result := run.Wait()
+	left := only(result.Outcomes, func(outcome Outcome) bool { return errors.Is(outcome.Err, ErrInterrupted) && !outcome.Acted })
+	if len(left) < 3 || len(left)+len(b.vms()) != 5 || !b.marker("w-1").Done {
+		t.Errorf("%s", failures(result))
+	}
+	b.wantNoStrays()
+}
+
+func TestStraySeedsAreFoundByName(t *testing.T) {
+	b := newBench(t)
+	stray := func(fleet, name string) {
+		b.pve1.AddVolume(sim.Volume{ID: importVolume("local", vmSeedPrefix(fleet, name)+"killed.raw"), Content: []byte("secret")})
+	}
+	stray("test", "web")
+	b.converge(`name = "web"`)
+	stray("gone", "db")
+	b.succeed(b.must(b.engine().PlanDestroy(t.Context(), Selection{Fleet: "gone"})))
+	b.wantNoStrays()
+}
