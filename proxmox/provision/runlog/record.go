@@ -1,0 +1,134 @@
+// Package runlog keeps each run as a text file, and reads them back. It writes only the engine's events, which hold no secret.
+package runlog
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/provision"
+)
+
+const (
+	folder    = "runs"
+	extension = ".log"
+	idLayout  = "20060102-150405" // in UTC, so that names sort by age
+	kept      = 100
+
+	planPrefix = "plan: "
+	endPrefix  = "end: "
+)
+
+// Record writes the run's log under stateDir as it goes, and removes the oldest logs. wait returns once the log is complete.
+func Record(stateDir string, run *provision.Run) (wait func() (path string, err error)) {
+	file, err := create(stateDir)
+	if err != nil {
+		return func() (string, error) { return "", err }
+	}
+	var writing sync.WaitGroup
+	writing.Go(func() {
+		prune(stateDir)
+		err = errors.Join(write(bufio.NewWriter(file), run), file.Close())
+	})
+	return func() (string, error) {
+		writing.Wait()
+		return file.Name(), err
+	}
+}
+
+// create makes a log and locks it. The lock tells readers that the run is going, and ends with the process.
+func create(stateDir string) (*os.File, error) {
+	dir := filepath.Join(stateDir, folder)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	now := time.Now().UTC()
+	id := fmt.Sprintf("%s-%03d%s", now.Format(idLayout), now.Nanosecond()/int(time.Millisecond), strings.ToLower(rand.Text()[:3]))
+	file, err := os.OpenFile(filepath.Join(dir, id+extension), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_EX) // without locks, the log is still worth having
+	}
+	return file, err
+}
+
+func write(out *bufio.Writer, run *provision.Run) error {
+	plan := run.Plan()
+	writePlan(out, plan)
+	for from, done := 0, false; !done; {
+		if err := out.Flush(); err != nil {
+			return err
+		}
+		var events []provision.Event
+		events, done = run.Events(context.Background(), from)
+		from += len(events)
+		for _, event := range events {
+			writeEvent(out, Label(plan.Items[event.Item].VM), event)
+		}
+	}
+	result := run.Wait()
+	for _, warning := range result.Warnings {
+		fmt.Fprintln(out, "warning:", model.Printable(warning))
+	}
+	fmt.Fprintln(out, endPrefix+Verdict(result))
+	return out.Flush()
+}
+
+func writePlan(out io.Writer, plan *provision.Plan) {
+	title := Summary(plan)
+	if plan.Fleet != "" {
+		title += " in fleet " + model.Printable(plan.Fleet)
+	}
+	fmt.Fprintln(out, planPrefix+title)
+	for _, item := range plan.Items {
+		fmt.Fprintf(out, "  %s %s\n", item.Action, Label(item.VM))
+		for _, change := range item.Changes {
+			fmt.Fprintf(out, "    %s: %q -> %q\n", model.Printable(change.Key), change.From, change.To)
+		}
+	}
+	for _, host := range plan.Hosts {
+		if host.Err != nil {
+			fmt.Fprintf(out, "  %s: %s\n", host.Name, model.Printable(host.Err.Error()))
+		}
+		for _, problem := range host.Problems {
+			fmt.Fprintf(out, "  %s: %s\n", host.Name, model.Printable(problem))
+		}
+	}
+}
+
+func writeEvent(out io.Writer, label string, event provision.Event) {
+	say := func(text string) {
+		fmt.Fprintf(out, "%s %s  %s\n", event.Time.Format(time.TimeOnly), label, model.Printable(text))
+	}
+	line := Line(event)
+	if line == "" {
+		return
+	}
+	say(line)
+	switch outcome := event.Outcome; {
+	case outcome == nil:
+	case outcome.Fix != "":
+		say("fix: " + outcome.Fix)
+	case outcome.Running() && outcome.SSHLine() != "":
+		say(outcome.SSHLine())
+	}
+}
+
+// prune leaves the newest logs, and any that is still being written.
+func prune(stateDir string) {
+	paths, _ := files(stateDir)
+	for _, path := range paths[:max(0, len(paths)-kept)] {
+		if !isGoing(path) {
+			os.Remove(path)
+		}
+	}
+}
