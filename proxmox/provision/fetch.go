@@ -53,7 +53,7 @@ func (j *job) download(ctx context.Context, s *site, node string, source *imageS
 	request := proxmox.Download{Node: node, Storage: source.storage, Name: source.fileName, URL: source.image.Location, Checksum: source.sum}
 	download := func() error {
 		return j.write(ctx, write{
-			site: s, ref: proxmox.Ref{Node: node}, timeout: transferTimeout, undo: true,
+			site: s, ref: proxmox.Ref{Node: node}, timeout: j.timeout(transferTimeout), undo: true,
 			send: func(ctx context.Context) (proxmox.UPID, error) { return s.client.Download(ctx, request) },
 			// Another run may have been quicker. The node gives a download its name only once it is whole and verified.
 			landed: func(ctx context.Context) bool {
@@ -77,7 +77,7 @@ const transferTimeout = 6 * defaultTimeout
 func (j *job) uploadImage(ctx context.Context, s *site, node string, source *imageSource) (string, error) {
 	name := stem(source.fileName) + "-" + digest("", randomWord(8)) + path.Ext(source.fileName)
 	err := j.write(ctx, write{
-		site: s, ref: proxmox.Ref{Node: node}, timeout: transferTimeout,
+		site: s, ref: proxmox.Ref{Node: node}, timeout: j.timeout(transferTimeout),
 		send: func(ctx context.Context) (proxmox.UPID, error) {
 			file, err := os.Open(source.image.Location)
 			if err != nil {

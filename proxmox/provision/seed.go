@@ -19,6 +19,8 @@ import (
 // Seeds are named after their fleet and VM, so that any later run can find a stray one.
 const seedPrefix = "pvefleet-seed-"
 
+const fileTimeout = 5 * time.Minute
+
 func fleetSeedPrefix(fleet string) string { return seedPrefix + digest("fleet", fleet) }
 
 func vmSeedPrefix(fleet, name string) string {
@@ -48,7 +50,7 @@ func (n *newborn) uploadSeed(ctx context.Context, j *job) (volume string, err er
 }
 
 func (j *job) upload(ctx context.Context, s *site, file storedFile, content []byte) error {
-	return j.write(ctx, write{site: s, ref: proxmox.Ref{Node: file.node}, quiet: true, timeout: 5 * time.Minute,
+	return j.write(ctx, write{site: s, ref: proxmox.Ref{Node: file.node}, quiet: true, timeout: j.timeout(fileTimeout),
 		send: func(ctx context.Context) (proxmox.UPID, error) {
 			return s.client.Upload(ctx, proxmox.Upload{
 				Node: file.node, Storage: storageOf(file.ID), Name: path.Base(file.ID),
@@ -71,7 +73,7 @@ func (s *site) mayDelete(file storedFile) bool {
 
 func (j *job) deleteFile(ctx context.Context, s *site, file storedFile, quiet bool) error {
 	return j.write(ctx, write{
-		site: s, ref: proxmox.Ref{Node: file.node}, quiet: quiet, timeout: 5 * time.Minute,
+		site: s, ref: proxmox.Ref{Node: file.node}, quiet: quiet, timeout: j.timeout(fileTimeout),
 		send: func(ctx context.Context) (proxmox.UPID, error) { return s.client.DeleteVolume(ctx, file.node, file.ID) },
 		landed: func(ctx context.Context) bool {
 			volumes, err := s.client.Volumes(ctx, file.node, storageOf(file.ID), "import")

@@ -101,7 +101,7 @@ func (j *job) attempt(ctx context.Context, w write) error {
 }
 
 func (j *job) follow(ctx context.Context, w write, upid proxmox.UPID) error {
-	limited, cancel := context.WithTimeout(ctx, cmp.Or(w.timeout, defaultTimeout))
+	limited, cancel := context.WithTimeout(ctx, cmp.Or(w.timeout, j.timeout(defaultTimeout)))
 	defer cancel()
 	line := j.log
 	if w.quiet {
@@ -117,6 +117,14 @@ func (j *job) follow(ctx context.Context, w write, upid proxmox.UPID) error {
 		}
 	}
 	return err
+}
+
+// timeout is for a task without a key of its own: timeouts.create where that is written.
+func (j *job) timeout(otherwise time.Duration) time.Duration {
+	if j.item != nil && j.item.Spec != nil && j.item.Spec.Written("timeouts.create") {
+		return j.item.Spec.Timeouts.Create
+	}
+	return otherwise
 }
 
 // awaitTasks follows the tasks that a write with no answer may have started.
