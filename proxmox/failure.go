@@ -143,7 +143,7 @@ func networkFailure(err error) *Error {
 		failure.Message = "connection refused"
 	case errors.Is(err, errSilent), os.IsTimeout(err):
 		failure.Message, failure.Fix = errSilent.Error(), "check that the host is on, and that no firewall or VPN is in the way"
-	case notTLS:
+	case notTLS, errors.Is(err, http.ErrSchemeMismatch):
 		failure.Message = "the port does not speak HTTPS"
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, net.ErrClosed),
 		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):

@@ -171,7 +171,8 @@ func (e *exam) checkNodes() []Finding {
 	return append([]Finding{summary}, findings...)
 }
 
-// onEachNode says a finding once, and names its nodes unless it holds for all.
+// onEachNode says a finding once, and names its nodes unless it holds for all. While one node can
+// make VMs, another's failure is only a warning.
 func (e *exam) onEachNode(check func(nodeOffer) Finding) []Finding {
 	var findings []Finding
 	nodes := map[Finding][]string{}
@@ -185,7 +186,11 @@ func (e *exam) onEachNode(check func(nodeOffer) Finding) []Finding {
 		}
 		nodes[finding] = append(nodes[finding], offer.name)
 	}
+	oneWorks := slices.ContainsFunc(findings, func(finding Finding) bool { return finding.Level < Failure })
 	for i, finding := range findings {
+		if oneWorks {
+			findings[i].Level = min(finding.Level, Warning)
+		}
 		if len(findings) > 1 {
 			findings[i].Detail = strings.Join(nodes[finding], ", ") + ": " + finding.Detail
 		}

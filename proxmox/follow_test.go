@@ -1,0 +1,151 @@
+package proxmox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// logOf serves a log that holds text, as Proxmox does.
+func logOf(text string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if text == "" {
+			data(`[{"n":1,"t":"no content"}]`)(w, r)
+			return
+		}
+		start, _ := strconv.Atoi(r.URL.Query().Get("start"))
+		rows := []logRow{}
+		for i, line := range strings.Split(text, "\n")[start:] {
+			rows = append(rows, logRow{N: number(start + i + 1), T: scalar(line)})
+		}
+		encoded, _ := json.Marshal(rows)
+		data(string(encoded))(w, r)
+	}
+}
+
+// inTurn answers each request with the next reply, and then stays with the last.
+func inTurn(replies ...http.HandlerFunc) http.HandlerFunc {
+	var turn atomic.Int32
+	return func(w http.ResponseWriter, r *http.Request) { replies[min(int(turn.Add(1)), len(replies))-1](w, r) }
+}
+
+func TestFollowPassesLinesThroughFaults(t *testing.T) {
+	t.Parallel()
+	s := serve(t, inTurn(logOf(""), logOf("a\n.."), status("595 down", ""), status("500 busy", ""), logOf("a\n..."),
+		logOf("a\n.... 50%\nTASK OK\nWARN: no \x1b[1mEFI disk\nTASK WARNINGS: 1")))
+	var lines []string
+	warnings, err := s.client().Follow(t.Context(), testUPID, func(line string) { lines = append(lines, line) })
+	want := []string{"a", "..", ".... 50%", "TASK OK", "WARN: no EFI disk", "TASK WARNINGS: 1"}
+	if err != nil || !slices.Equal(lines, want) || !slices.Equal(warnings, []string{"no EFI disk"}) || s.requests.Load() != 6 {
+		t.Errorf("got %q, %q, %v in %d requests", lines, warnings, err, s.requests.Load())
+	}
+}
+
+func TestFollowEndings(t *testing.T) {
+	for name, c := range map[string]struct {
+		reply http.HandlerFunc
+		kind  ErrorKind
+		words string
+	}{
+		"error":       {logOf("copying\nTASK ERROR: VM is locked (clone)"), TaskFailed, "VM is locked (clone)"},
+		"dead worker": {deadWorker, TaskFailed, "worker died"},
+		"forbidden":   {inTurn(logOf("copying"), status("403 Permission check failed", "")), Lost, "may still be running"},
+		"unknown":     {inTurn(logOf("copying"), status("400 no such task", "")), Lost, "no such task"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			_, err := serve(t, c.reply).client().Follow(t.Context(), testUPID, nil)
+			if wantKind(t, err, c.kind); !strings.Contains(err.Error(), c.words) || !slices.Contains(asError(err).Log, "copying") {
+				t.Errorf("got %+v", asError(err))
+			}
+		})
+	}
+}
+
+func deadWorker(w http.ResponseWriter, r *http.Request) {
+	if strings.HasSuffix(r.URL.Path, "/status") {
+		data(`{"status":"stopped","exitstatus":"unexpected status"}`)(w, r)
+		return
+	}
+	logOf("copying")(w, r)
+}
+
+func TestFollowEndsWithItsContext(t *testing.T) {
+	c := serve(t, logOf("copying")).client()
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
+	defer cancel()
+	wantKind(t, errOf(c.Follow(ctx, testUPID, nil)), TaskTimeout)
+
+	ctx, cancel = context.WithCancel(t.Context())
+	if _, err := c.Follow(ctx, testUPID, func(string) { cancel() }); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestPollsLeaveAWorkerFree(t *testing.T) {
+	var now atomic.Int32
+	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if now.Add(1) > askingWorkers {
+			t.Error("too many polls at once")
+		}
+		time.Sleep(5 * time.Millisecond)
+		now.Add(-1)
+		logOf("TASK OK")(w, r)
+	})
+	c := s.client()
+	var all sync.WaitGroup
+	for range 12 {
+		all.Go(func() {
+			if _, err := c.Follow(t.Context(), testUPID, nil); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+}
+
+// rehearse plays the pacing of one task without a clock.
+func rehearse(p *pace, took time.Duration, flowing bool) (polls int, late, widest time.Duration) {
+	var running, last time.Duration
+	for last < took {
+		quiet := last
+		if flowing {
+			quiet = 0
+		}
+		running, last = last, p.expect("qmstart").nextPoll(last, quiet, 1)
+		polls, widest = polls+1, max(widest, last-running)
+	}
+	p.learn("qmstart", running, last)
+	return polls, last - took, widest
+}
+
+func TestPacing(t *testing.T) {
+	const ms = time.Millisecond
+	for _, took := range []time.Duration{400 * ms, 800 * ms, 1700 * ms, 5 * time.Second, time.Minute} {
+		var p pace
+		first, late, widest := rehearse(&p, took, true)
+		if fixed := int(took / (50 * ms)); first > fixed || late > max(took/8, closestPoll) || widest > 250*ms {
+			t.Errorf("%s, first: %d polls, %s late, gaps up to %s", took, first, late, widest)
+		}
+		var polls int
+		var lateInAll time.Duration
+		for range 10 {
+			count, late, _ := rehearse(&p, took, true)
+			polls, lateInAll = polls+count, lateInAll+late
+		}
+		if fixed := int(took / (50 * ms)); polls/10 > fixed/2 || lateInAll/10 > max(took/16, closestPoll) {
+			t.Errorf("%s, learnt: %d polls, %s late on average", took, polls/10, lateInAll/10)
+		}
+	}
+	if polls, _, _ := rehearse(&pace{}, 10*time.Minute, false); polls > 650 {
+		t.Errorf("a long quiet task took %d polls", polls)
+	}
+}
