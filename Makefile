@@ -21,8 +21,8 @@ install: build ## put it in PREFIX/bin
 test:
 	go test ./...
 
-test-race: ## the same with the race detector, which needs a C compiler
-	go test -race -timeout 40m ./...
+test-race: ## with every kill and fault of the sweeps, and the race detector, which needs a C compiler
+	PVEFLEET_SWEEP=all go test -race -timeout 60m ./...
 
 test-live: ## against the real hosts of the config file in PVEFLEET_LIVE_CONFIG
 	@test -n "$$PVEFLEET_LIVE_CONFIG" || { echo "set PVEFLEET_LIVE_CONFIG to a config.toml that names the hosts" >&2; exit 2; }
