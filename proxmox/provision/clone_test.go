@@ -95,7 +95,7 @@ func TestAnImageIsFetchedOnceForEachNodeAndVerified(t *testing.T) {
 			fmt.Fprintf(w, "%x *latest.img\n", sum)
 			return
 		}
-		w.Write(image)
+		_, _ = w.Write(image)
 	}))
 	defer server.Close()
 	b.config.Images = map[string]model.Image{"mine": {Kind: model.ImageURL, Written: "mine", Location: server.URL + "/latest.img", ChecksumURL: server.URL + "/SUMS"}}

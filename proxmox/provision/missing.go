@@ -97,7 +97,8 @@ func (p *planner) placeNew(ctx context.Context, c *vmCase, census *census) model
 	}
 	census.members[seat{c.wish.Entry, chosen.node}]++
 	census.planned[chosen.node] += vm.Memory.Size
-	c.build = newBuild(chosen.site, vm, collect(c.wish.Hosts, func(host string) *site { return p.byName[host] }))
+	homes := collect(c.wish.Hosts, func(host string) *site { return p.byName[host] })
+	c.build = newBuild(chosen.site, vm, only(homes, func(s *site) bool { return s.err == nil }))
 	return nil
 }
 

@@ -123,7 +123,7 @@ func (s *site) strays(files []storedFile, prefix string) []storedFile {
 
 // removeStrays removes the seeds with a prefix, but for own.
 func (j *job) removeStrays(ctx context.Context, s *site, prefix string, own *storedFile) error {
-	if s.err != nil || s.client.Host().ReadOnly {
+	if s.client.Host().ReadOnly {
 		return nil
 	}
 	strays, err := j.run.strays(s, prefix)

@@ -98,7 +98,7 @@ func (e twinError) Error() string { return fmt.Sprintf("another run has made it 
 
 func (b *build) findTwins(ctx context.Context, j *job) ([]*guest, error) {
 	var twins []*guest
-	for _, s := range only(b.rivals, func(s *site) bool { return s.err == nil }) {
+	for _, s := range b.rivals {
 		tries := j.backoff()
 		newcomers, err := j.run.lookout(s).newcomers(ctx)
 		for err != nil && tries.again(ctx, err) {

@@ -27,12 +27,8 @@ func (j *job) awaitGuest(s *site, vm *model.VM, ready bool) error {
 	dynamic := vm.Network.Enabled && (vm.Network.IPv4.Mode == model.AddressDHCP || vm.Network.IPv6.Mode == model.AddressDHCP || vm.Network.IPv6.Mode == model.AddressSLAAC)
 	if asked || dynamic && !known && !j.run.options.NoWait {
 		ipv4 := agent.WaitForIPv4 || !asked && vm.Network.IPv4.Mode == model.AddressDHCP
-		err := j.awaitAddress(s, timeout, ipv4, agent.WaitForIPv6 || !ipv4)
-		if err := j.bear(err, asked, "running, address unknown"); err != nil {
-			return err
-		}
-		if err != nil {
-			return nil
+		if err := j.awaitAddress(s, timeout, ipv4, agent.WaitForIPv6 || !ipv4); err != nil {
+			return j.bear(err, asked, "running, address unknown")
 		}
 	}
 	if !agent.WaitForCloudInit && !ready {
@@ -47,16 +43,14 @@ func (j *job) awaitGuest(s *site, vm *model.VM, ready bool) error {
 func (j *job) bear(err error, asked bool, state string) error {
 	switch {
 	case err == nil:
-		return nil
-	case j.run.waiting.Err() != nil:
+	case errors.Is(err, context.Canceled):
 		j.warn("%s: the wait was skipped", state)
-		return nil
 	case asked:
 		return fmt.Errorf("%s: %w", state, err)
 	default:
 		j.warn("%s: %v", state, err)
-		return nil
 	}
+	return nil
 }
 
 // askAgent polls a guest agent, one call at a time on a node, until ask is content or it is no use.

@@ -104,7 +104,7 @@ func (p Program) Start(args ...string) *Running {
 	p.Helper()
 	r := &Running{Cmd: p.Command(append(args, "--json")...), t: p.TB}
 	r.Stdout, r.Stderr = &r.stdout, &r.stderr
-	if err := r.Cmd.Start(); err != nil {
+	if err := r.Start(); err != nil {
 		p.Fatal(err)
 	}
 	return r
