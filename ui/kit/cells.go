@@ -127,10 +127,12 @@ func (t *Theme) Joined(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), t.Muted.Paint(" · "))
 }
 
-// Duration is a length of time in its two largest units: "45s", "3m 20s", "12d 4h".
+// Duration is a length of time in its two largest units: "1.5s", "45s", "3m 20s", "12d 4h".
 func Duration(d time.Duration) string {
 	seconds := int(d.Round(time.Second).Seconds())
 	switch {
+	case d < 10*time.Second:
+		return strconv.FormatFloat(float64(d.Round(100*time.Millisecond).Milliseconds())/1000, 'f', -1, 64) + "s"
 	case seconds < 60:
 		return fmt.Sprintf("%ds", seconds)
 	case seconds < 3600:

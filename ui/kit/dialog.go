@@ -108,25 +108,32 @@ func (table KeyList) Open(theme *Theme) *Dialog {
 	d := Message{Title: "Keys"}.showing(text)
 	d.width = 150
 	d.view = func(width, height int) View {
-		var lines []string
-		for _, binding := range table {
-			keys := FitRight(strings.Join(binding.Names(), " "), 12) + "  "
-			if binding.Why == "" {
-				lines = append(lines, theme.keyStyle(binding).Paint(keys)+binding.Help)
-			} else {
-				lines = append(lines, theme.Muted.Paint(keys+binding.Help+" ("+binding.Why+")"))
-			}
+		if half := (len(table) + 1) / 2; width > 120 {
+			text.SetLines(SideBySide(width, "  ", table[:half].column(theme), table[half:].column(theme)))
+		} else {
+			text.SetLines(table.column(theme)(width))
 		}
-		if half := (len(lines) + 1) / 2; width > 120 {
-			lines = Beside(lines[:half], width/2, "", lines[half:])
-		}
-		for i, line := range lines {
-			lines[i] = Cut(line, width)
-		}
-		text.SetLines(lines)
 		return over(text, width, height, 0)
 	}
 	return d
+}
+
+func (table KeyList) column(theme *Theme) func(width int) []string {
+	return func(width int) (lines []string) {
+		keyWidth := 0
+		for _, binding := range table {
+			keyWidth = max(keyWidth, Width(strings.Join(binding.Names(), " ")))
+		}
+		for _, binding := range table {
+			keys := FitRight(strings.Join(binding.Names(), " "), keyWidth) + "  "
+			if binding.Why == "" {
+				lines = append(lines, Hang(theme.keyStyle(binding).Paint(keys), Style{}, binding.Help, width)...)
+			} else {
+				lines = append(lines, Hang(theme.Muted.Paint(keys), theme.Muted, binding.Help+" ("+binding.Why+")", width)...)
+			}
+		}
+		return lines
+	}
 }
 
 // Confirm asks yes or no, with as much effort as the danger calls for: y or enter; with Danger, y alone;

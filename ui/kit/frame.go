@@ -117,7 +117,8 @@ func (d *Dialog) overlay(body []string, width int) *Point {
 			body[y] = t.Faint.Paint(line)
 			continue
 		}
-		body[y] = repeat(" ", left) + box[y-top]
+		before, after := Fit(ansi.Truncate(line, left-1, ""), left), ansi.Cut(line, left+boxWidth+1, width)
+		body[y] = ansi.Truncate(t.Faint.Paint(before)+box[y-top]+" "+t.Faint.Paint(after), width, "")
 	}
 	if view.Cursor == nil {
 		return nil

@@ -14,6 +14,7 @@ const textCap = 5000
 // Text is lines that scroll and can be searched. Only the lines in view are wrapped.
 type Text struct {
 	Follow bool // keep the end in view; scrolling up stops it
+	Cut    bool // cut long lines instead of wrapping them
 
 	theme         *Theme
 	lines         []string
@@ -92,6 +93,9 @@ func (t *Text) rows(line int) []string {
 	text := t.lines[line]
 	if t.query != "" {
 		text = t.highlight(text)
+	}
+	if t.Cut {
+		return []string{Cut(text, t.width)}
 	}
 	return Wrap(text, t.width)
 }

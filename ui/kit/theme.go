@@ -6,6 +6,7 @@ package kit
 
 import (
 	"image/color"
+	"strings"
 
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/colorprofile"
@@ -62,6 +63,7 @@ type Theme struct {
 	Bad     Style
 
 	row  Style // the selected row's background; unset where only 16 colours or none are to be had
+	ink  Style // its plain text
 	spin int
 }
 
@@ -92,6 +94,7 @@ func (t *Theme) Adapt(dark bool, profile colorprofile.Profile) {
 		t.Good = foreground(pick("#1a7f37", "#6bd08a"))
 		t.Warning = foreground(pick("#9a6700", "#e8b75a"))
 		t.Bad = foreground(pick("#cf222e", "#ff7b72"))
+		t.ink = foreground(pick("#1f2328", "#e6edf3"))
 		t.row = Style{}.with(ansi.Style{}.BackgroundColor(pick("#e4edf8", "#2a313c")), ansi.Style{}.BackgroundColor(nil))
 	}
 }
@@ -109,7 +112,9 @@ func (t *Theme) markedRow(mark, line string, selected bool) string {
 	case t.row == Style{}:
 		return t.Accent.Paint(SymbolCursor) + Style{}.reversed().Paint(ansi.Strip(mark+line))
 	default:
-		return t.row.Paint(t.Accent.Paint(SymbolCursor) + mark + line)
+		// The row has its own ink, so that it reads even where the terminal did not tell its background.
+		line = strings.ReplaceAll(t.Accent.Paint(SymbolCursor)+mark+line, t.ink.close, t.ink.open)
+		return t.row.Paint(t.ink.Paint(line))
 	}
 }
 

@@ -24,6 +24,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/vt"
 
 	"pvefleet/ui/kit"
@@ -83,6 +84,8 @@ func Start(t testing.TB, window Window, program Program) *Terminal {
 	term := &Terminal{t: t, window: window, keys: keys, ended: make(chan struct{}), changed: make(chan struct{}),
 		emulator: vt.NewEmulator(window.Width, window.Height)}
 	term.emulator.SetBackgroundColor(lipgloss.Color(window.palette().background))
+	// Answered before it is asked, so that not even the first frame has the wrong colours.
+	term.Type(ansi.SetBackgroundColor(window.palette().background))
 	go func() { // the terminal's answers to queries
 		_, _ = io.Copy(keys, term.emulator)
 		_, _ = io.Copy(io.Discard, term.emulator)

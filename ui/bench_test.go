@@ -1,0 +1,128 @@
+package ui
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"runtime/debug"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/sim"
+	"pvefleet/proxmox/simtest"
+	"pvefleet/ui/uitest"
+)
+
+// writes passes on what a program writes, without the cost of an emulator.
+type writes chan string
+
+func (w writes) Write(data []byte) (int, error) {
+	w <- string(data)
+	return len(data), nil
+}
+
+func (w writes) until(text string) {
+	for written := range w {
+		if strings.Contains(written, text) {
+			return
+		}
+	}
+}
+
+func bare(b *testing.B, cfg *model.Config) (out writes, stop func()) {
+	in, keys, err := os.Pipe()
+	if err != nil {
+		b.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(b.Context())
+	out = make(writes, 4096)
+	ended := make(chan error)
+	go func() {
+		_, err := Run(ctx, Options{Config: cfg, Stdin: in, Stdout: out, Program: []tea.ProgramOption{tea.WithWindowSize(200, 50)}})
+		ended <- err
+	}()
+	return out, func() {
+		cancel()
+		if err := <-ended; err != nil {
+			b.Error(err)
+		}
+		_, _ = in.Close(), keys.Close()
+	}
+}
+
+// BenchmarkFirstFrame is from Run to the first list of hosts on the terminal, with hosts that never answer.
+func BenchmarkFirstFrame(b *testing.B) {
+	for _, count := range []int{1, 200} {
+		b.Run(fmt.Sprint(count, "-silent-hosts"), func(b *testing.B) {
+			for b.Loop() {
+				silent, err := net.Listen("tcp", "127.0.0.1:0")
+				if err != nil {
+					b.Fatal(err)
+				}
+				cfg := &model.Config{}
+				for i := range count {
+					cfg.Hosts = append(cfg.Hosts, model.Host{Name: fmt.Sprint("pve", i), Endpoint: "https://" + silent.Addr().String(),
+						TokenID: "ops@pve!t", Secret: model.Credential{Value: "secret"}, Insecure: true})
+				}
+				out, stop := bare(b, cfg)
+				out.until("pve0")
+				b.StopTimer()
+				stop()
+				_ = silent.Close()
+				time.Sleep(50 * time.Millisecond) // for its connections to die away
+				b.StartTimer()
+			}
+		})
+	}
+}
+
+// BenchmarkKeyToTerminal is from a key to the bytes of its frame, with 10,000 VMs listed. It includes the wait for the
+// renderer's next tick.
+func BenchmarkKeyToTerminal(b *testing.B) {
+	hosts := sim.Singles(50)
+	for i := range hosts {
+		hosts[i].VMs = 200
+	}
+	_, cfg := simtest.Start(b, hosts...)
+	a := launch(b, uitest.Large, Options{Config: cfg})
+	a.WaitFor("50 of 50 hosts up")
+	a.Press("v")
+	a.WaitFor("1/10000")
+	time.Sleep(time.Second) // the simulated hosts share this process, and opening the list asks them all
+	var times []time.Duration
+	for b.Loop() {
+		began := time.Now()
+		a.Press("j")
+		a.WaitFor(fmt.Sprintf(" %d/10000", len(times)+2))
+		times = append(times, time.Since(began))
+		time.Sleep(time.Duration(len(times)%9) * time.Millisecond) // keys do not keep step with frames
+	}
+	uitest.ReportP99(b, times)
+}
+
+// BenchmarkAtRest watches three seconds between two refreshes.
+func BenchmarkAtRest(b *testing.B) {
+	cpu := func() time.Duration {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	_, cfg := simtest.Start(b, sim.Singles(3)...)
+	for b.Loop() {
+		a := launch(b, uitest.Small, Options{Config: cfg})
+		a.WaitFor("3 of 3 hosts up")
+		debug.FreeOSMemory()
+		time.Sleep(time.Second) // the renderer parks after half of one
+		written, used := len(a.Output()), cpu()
+		time.Sleep(3 * time.Second)
+		b.ReportMetric(float64(len(a.Output())-written), "bytes")
+		b.ReportMetric((cpu()-used).Seconds()*1000, "cpu-ms")
+		a.Press("q")
+	}
+}

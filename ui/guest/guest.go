@@ -1,0 +1,150 @@
+// Package guest is what several screens do with one VM: show its state, copy its address, and ssh into it.
+package guest
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/guestssh"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+)
+
+// sshFailed is the exit code with which ssh reports its own failure, as against the remote command's.
+const sshFailed = 255
+
+// StateWord is a VM's state in one word.
+func StateWord(vm *provision.VM) string {
+	switch {
+	case vm.Lock != "":
+		return vm.Lock
+	case vm.Unfinished:
+		return "half made"
+	case vm.Template:
+		return "template"
+	default:
+		return vm.Status
+	}
+}
+
+// State is StateWord with its symbol and colour.
+func State(t *kit.Theme, vm *provision.VM) string {
+	switch word := StateWord(vm); word {
+	case "":
+		return ""
+	case "running":
+		return t.Good.Paint(kit.SymbolOn + " " + word)
+	case "stopped":
+		return t.Muted.Paint(kit.SymbolOff + " " + word)
+	case "template":
+		return t.Muted.Paint("◇ " + word)
+	default:
+		return t.Warning.Paint(kit.SymbolWarning + " " + word)
+	}
+}
+
+// Address is the one to connect to, or empty.
+func Address(vm *provision.VM) string {
+	if address, known := vm.Address(); known {
+		return address.String()
+	}
+	return ""
+}
+
+// Addresses is all of them.
+func Addresses(vm *provision.VM) []string {
+	var all []string
+	for _, address := range slices.Concat(vm.IPv4, vm.IPv6) {
+		all = append(all, address.String())
+	}
+	return all
+}
+
+// Place is the host, and the node where that says more.
+func Place(vm *provision.VM) string {
+	if vm.Node == "" || vm.Node == vm.Host {
+		return vm.Host
+	}
+	return vm.Host + "/" + vm.Node
+}
+
+const noAddress = "No address is known: the guest agent has not given one. Try again in a moment"
+
+// withAddresses asks the agents of those VMs that have no address, and goes on with the ones that then have one.
+func withAddresses(env *nav.Env, vms []provision.VM, then func([]provision.VM) tea.Cmd) tea.Cmd {
+	unknown := func(vm provision.VM) bool { return Address(&vm) == "" }
+	if !slices.ContainsFunc(vms, unknown) {
+		return then(vms)
+	}
+	engine, asker := env.Engine, env.Top()
+	ask := func(ctx context.Context) ([]provision.VM, error) {
+		for i, vm := range vms {
+			if vm.Ours || !unknown(vm) {
+				continue
+			}
+			// A list does not read the configs of other people's VMs.
+			if details, err := engine.Details(ctx, vm); err == nil {
+				vms[i] = details.VM
+			}
+		}
+		return slices.DeleteFunc(engine.AskAgents(ctx, vms), unknown), nil
+	}
+	return nav.Async(env, ask, func(vms []provision.VM, _ error) tea.Cmd {
+		switch {
+		case env.Top() != asker:
+			return nil
+		case len(vms) == 0:
+			return env.Warn(noAddress)
+		default:
+			return then(vms)
+		}
+	})
+}
+
+// CopyAddresses puts one address of each VM on the clipboard, a line each.
+func CopyAddresses(env *nav.Env, vms []provision.VM) tea.Cmd {
+	return withAddresses(env, vms, func(vms []provision.VM) tea.Cmd {
+		lines := make([]string, len(vms))
+		for i := range vms {
+			lines[i] = Address(&vms[i])
+		}
+		return env.Copy(strings.Join(lines, "\n"))
+	})
+}
+
+// SSH hands the terminal to ssh, and takes it back when that ends.
+func SSH(env *nav.Env, vm provision.VM) tea.Cmd {
+	return withAddresses(env, []provision.VM{vm}, func(vms []provision.VM) tea.Cmd {
+		vm, stateDir := vms[0], env.StateDir
+		if env.Demo {
+			return env.Warn("Demo VMs are not real. This would run: " + vm.SSHLine())
+		}
+		prepare := func(context.Context) (*exec.Cmd, error) { return guestssh.Command(vm, stateDir) }
+		return nav.Async(env, prepare, func(command *exec.Cmd, err error) tea.Cmd {
+			if err != nil {
+				return env.Explain("ssh cannot be started", err)
+			}
+			return tea.ExecProcess(command, func(err error) tea.Msg {
+				return nav.Then(func() tea.Cmd { return afterSSH(env, vm, err) })
+			})
+		})
+	})
+}
+
+func afterSSH(env *nav.Env, vm provision.VM, err error) tea.Cmd {
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	switch {
+	case exited && exit.ExitCode() == sshFailed:
+		return env.Warn(vm.SSHLine() + " failed. A new VM may still be booting: try again")
+	case err != nil && !exited:
+		return env.Explain("ssh cannot be started", err)
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,130 @@
+package hosts
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"pvefleet/model"
+	"pvefleet/ui/guest"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+	"pvefleet/ui/survey"
+)
+
+// detail is the box under the table, for the host under the cursor.
+func (s *Screen) detail(host *survey.Host, width, height int) []string {
+	t := s.env.Theme
+	inner, rows := width-4, height-2
+	var lines []string
+	switch {
+	case !host.Answered:
+		lines = t.Notice(t.Spinner()+" Asking "+address(host), "The other hosts do not wait for it.", inner, rows)
+	case nav.NeedsLogin(host.Err):
+		lines = append([]string{"Press " + t.Hint("enter", "") + "to log in.", ""}, t.Muted.Wrap(model.Printable(host.Err.Error()), inner)...)
+	case host.Err != nil:
+		ways := t.Hint("d", "find the cause and the fix") + "  " + t.Hint("e", "edit the host") + "  " + t.Hint("r", "ask again")
+		lines = append(kit.Clip(nav.ErrorLines(t, host.Err, inner), inner, rows-1), "", ways)
+		if len(lines) > rows {
+			lines = slices.Delete(lines, len(lines)-2, len(lines)-1)
+		}
+	default:
+		for _, warning := range host.View.Warnings {
+			lines = append(lines, kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, warning, inner)...)
+		}
+		lines = append(lines, s.contents(host, inner, rows-len(lines))...)
+	}
+	title := t.Joined(t.Strong.Paint(model.Printable(host.Name)), t.Muted.Paint(address(host)), t.Muted.Paint(model.Printable(cmp.Or(host.TokenID, host.Username))))
+	var remarks []string
+	if host.ReadOnly {
+		remarks = append(remarks, t.Warning.Paint("read-only"))
+	}
+	if host.Insecure {
+		remarks = append(remarks, t.Warning.Paint("unverified"))
+	}
+	if host.Up() {
+		remarks = append(remarks, t.Muted.Paint(fmt.Sprintf("%d ms", host.View.Latency.Milliseconds())))
+	}
+	return t.Box(title, t.Joined(remarks...), kit.Fill(lines, rows), width, t.Faint)
+}
+
+// contents puts the VMs beside the nodes and storages where there is room, and under them otherwise.
+func (s *Screen) contents(host *survey.Host, width, height int) []string {
+	t := s.env.Theme
+	machine := func(width int) []string {
+		return slices.Concat(nodes(t, host, width), []string{""}, storages(t, host, width))
+	}
+	if width >= 140 {
+		return kit.SideBySide(width, "      ", machine, func(width int) []string { return guests(t, host, width, height) })
+	}
+	lines := append(machine(width), "")
+	return append(lines, guests(t, host, width, height-len(lines))...)
+}
+
+// lead is the two columns that come before a gauge.
+func lead(name, kind string, width int) string {
+	return kit.Fit(name, width*6/25) + " " + kit.Fit(kind, min(width*7/25, 24)) + " "
+}
+
+func usage(t *kit.Theme, name, kind string, used, size model.Size, width int) string {
+	start, amount := lead(name, kind, width), kit.FitRight(used.Rounded()+" of "+size.Rounded(), 15)
+	return start + t.Gauge(kit.Share(used, size), width-kit.Width(start+amount)) + t.Muted.Paint(amount)
+}
+
+func heading(t *kit.Theme, first, second, third string, width int) []string {
+	return []string{t.Muted.Paint(lead(first, second, width) + third)}
+}
+
+func nodes(t *kit.Theme, host *survey.Host, width int) []string {
+	lines := heading(t, "NODE", "CPU", "MEMORY", width)
+	for _, node := range host.View.Nodes {
+		if node.Status != "online" {
+			lines = append(lines, lead(node.Name, t.Bad.Paint(kit.SymbolBad+" "+node.Status), width))
+			continue
+		}
+		load := fmt.Sprintf("%.0f%% of %s", node.CPU*100, kit.Count(node.CPUs, "core"))
+		lines = append(lines, usage(t, node.Name, t.Muted.Paint(load), node.MemoryUsed, node.Memory, width))
+	}
+	return lines
+}
+
+func storages(t *kit.Theme, host *survey.Host, width int) []string {
+	lines := heading(t, "STORAGE", "TYPE", "USED", width)
+	listed := map[string]bool{}
+	for _, storage := range host.View.Storages {
+		if !storage.Available || storage.Shared && listed[storage.ID] {
+			continue
+		}
+		listed[storage.ID] = true
+		kind := storage.Type
+		if storage.Shared {
+			kind += ", shared"
+		} else if len(host.View.Nodes) > 1 {
+			kind += " on " + storage.Node
+		}
+		lines = append(lines, usage(t, storage.ID, t.Muted.Paint(kind), storage.Used, storage.Size, width))
+	}
+	return lines
+}
+
+func guests(t *kit.Theme, host *survey.Host, width, height int) []string {
+	all := host.View.VMs
+	if len(all) == 0 {
+		return []string{t.Muted.Paint("No VMs yet. Press ") + t.Hint("n", "to make one.")}
+	}
+	if height < 3 {
+		return nil
+	}
+	lines := heading(t, "VM", "STATE", "MEMORY", width)
+	for i := range all {
+		switch vm := &all[i]; {
+		case len(lines) == height-1 && i < len(all)-1:
+			return append(lines, t.Muted.Paint(fmt.Sprintf("and %d more: ", len(all)-i))+t.Hint("enter", "lists them"))
+		case vm.Running():
+			lines = append(lines, usage(t, vm.Name, guest.State(t, vm), vm.MemoryUsed, vm.Memory, width))
+		default:
+			lines = append(lines, lead(vm.Name, guest.State(t, vm), width))
+		}
+	}
+	return lines
+}

@@ -1,0 +1,47 @@
+package hosts
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/proxmox/provision"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+	"pvefleet/ui/review"
+)
+
+// openFile offers the TOML files here and one folder down, or takes any path.
+func (s *Screen) openFile() tea.Cmd {
+	own := s.env.ConfigPath
+	find := func(context.Context) ([]kit.Option, error) {
+		here, _ := filepath.Glob("*.toml")
+		below, _ := filepath.Glob("*/*.toml")
+		var options []kit.Option
+		for _, path := range slices.Concat(here, below) {
+			if whole, _ := filepath.Abs(path); whole != own && path != own {
+				options = append(options, kit.Option{Value: path})
+			}
+		}
+		return options, nil
+	}
+	open := func(path string) tea.Cmd { return s.env.Push(review.File(s.env, path, provision.Request{})) }
+	return nav.Async(s.env, find, func(options []kit.Option, _ error) tea.Cmd {
+		const title = "Open a fleet file"
+		if len(options) == 0 {
+			return s.env.Ask(kit.Prompt{Title: title, Lines: []string{"There is none in this folder. Type its path."},
+				Placeholder: "fleet.toml", Check: notEmpty, Done: open})
+		}
+		return s.env.Ask(kit.Pick{Title: title, Options: options, Other: true, Done: func(paths []string) tea.Cmd { return open(paths[0]) }})
+	})
+}
+
+func notEmpty(text string) error {
+	if text == "" {
+		return errors.New("type a path, or press esc")
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package hosts
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"pvefleet/model"
+	"pvefleet/proxmox"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+	"pvefleet/ui/survey"
+)
+
+func stateWord(host *survey.Host) string {
+	switch kind := proxmox.KindOf(host.Err); {
+	case !host.Answered:
+		return "asking"
+	case nav.NeedsLogin(host.Err):
+		return "log in"
+	case kind == proxmox.Untrusted:
+		return "untrusted"
+	case kind == proxmox.Unauthorized || kind == proxmox.Forbidden:
+		return "refused"
+	case host.Err != nil:
+		return "down"
+	case host.Totals.NodesOnline < host.Totals.Nodes:
+		return "degraded"
+	case len(host.View.Warnings) > 0:
+		return "warning"
+	default:
+		return "up"
+	}
+}
+
+func state(t *kit.Theme, host *survey.Host) string {
+	switch word := stateWord(host); {
+	case !host.Answered:
+		return t.Spinner() + t.Muted.Paint(" "+word)
+	case word == "up":
+		return t.Good.Paint(kit.SymbolOn + " " + word)
+	case host.Err == nil || nav.NeedsLogin(host.Err):
+		return t.Warning.Paint(kit.SymbolWarning + " " + word)
+	default:
+		return t.Bad.Paint(kit.SymbolBad + " " + word)
+	}
+}
+
+// cause leaves out the URL, which the box under the table shows.
+func cause(err error) string {
+	if failure, fromHost := errors.AsType[*proxmox.Error](err); fromHost {
+		return failure.Message
+	}
+	return model.Printable(err.Error())
+}
+
+func address(host *survey.Host) string {
+	return model.Printable(strings.TrimPrefix(host.Endpoint, "https://"))
+}
+
+func newTable(t *kit.Theme) *kit.Table[*survey.Host] {
+	type column = kit.Column[*survey.Host]
+	gauge := func(title string, drop int, share func(*survey.Host) float64) column {
+		return column{Title: title, Min: 10, Max: 28, Drop: drop, Cell: func(host *survey.Host, width int) string { return t.Gauge(share(host), width) }}
+	}
+	muted := func(title string, width, drop int, right bool, text func(*survey.Host) string) column {
+		return column{Title: title, Min: width, Max: 30, Drop: drop, Right: right, Text: text,
+			Cell: func(host *survey.Host, _ int) string { return t.Muted.Paint(text(host)) }}
+	}
+	name := func(host *survey.Host) string { return model.Printable(host.Name) }
+	table := kit.NewTable(t, func(host *survey.Host) string { return host.Name },
+		column{Title: "HOST", Min: 6, Max: 28, Text: name, Cell: func(host *survey.Host, _ int) string { return t.Strong.Paint(name(host)) }},
+		column{Title: "STATE", Min: 4, Max: 11, Text: func(host *survey.Host) string { return "  " + stateWord(host) },
+			Cell: func(host *survey.Host, _ int) string { return state(t, host) }},
+		muted("PVE", 3, 3, false, func(host *survey.Host) string { return host.View.Version }),
+		column{Title: "NODES", Min: 5, Right: true, Drop: 4, Text: func(host *survey.Host) string {
+			if host.Totals.NodesOnline == host.Totals.Nodes {
+				return strconv.Itoa(host.Totals.Nodes)
+			}
+			return fmt.Sprintf("%d/%d", host.Totals.NodesOnline, host.Totals.Nodes)
+		}},
+		gauge("CPU", 1, func(host *survey.Host) float64 { return host.Totals.CPU }),
+		gauge("MEMORY", 0, func(host *survey.Host) float64 { return kit.Share(host.Totals.MemoryUsed, host.Totals.Memory) }),
+		gauge("STORAGE", 2, func(host *survey.Host) float64 { return kit.Share(host.Totals.StorageUsed, host.Totals.Storage) }),
+		column{Title: "VMS", Min: 3, Max: 11, Right: true, Text: func(host *survey.Host) string {
+			return fmt.Sprintf("%d/%d", host.Totals.Running, host.Totals.VMs)
+		}},
+		muted("ADDRESS", 22, 5, false, address),
+		muted("GROUPS", 8, 6, false, func(host *survey.Host) string { return model.Printable(strings.Join(host.Groups, " ")) }),
+	)
+	table.Span = func(host *survey.Host) (int, string) {
+		switch {
+		case !host.Answered:
+			return 2, t.Muted.Paint(address(host))
+		case host.Err != nil:
+			return 2, t.Muted.Paint(cause(host.Err))
+		default:
+			return 0, ""
+		}
+	}
+	return table
+}
+
+func (s *Screen) View(width, height int) kit.View {
+	if s.empty() {
+		return s.welcome.view(width, height)
+	}
+	t := s.env.Theme
+	shown := fmt.Sprintf("%d of %d", len(s.table.Rows()), s.table.Total())
+	view := s.filter.Above(width, height, shown, func(height int) []string {
+		host, found := s.table.Current()
+		if !found {
+			return t.Notice("No host matches", "Press esc to clear the filter.", width, height)
+		}
+		rows := min(s.table.Total()+1, height*2/3)
+		lines := append(kit.Fill(s.table.View(width, rows), rows), "")
+		return append(lines, s.detail(host, width, height-len(lines))...)
+	})
+	view.Status = s.status()
+	if marks := s.table.Marks(); marks > 0 {
+		view.Note = t.Accent.Paint(kit.Count(marks, "host") + " selected")
+	}
+	return view
+}
+
+func (s *Screen) status() string {
+	t := s.env.Theme
+	var up, failed, running, all int
+	for _, host := range s.survey.Hosts {
+		if host.Up() {
+			up, running, all = up+1, running+host.Totals.Running, all+host.Totals.VMs
+		} else if host.Answered {
+			failed++
+		}
+	}
+	style := t.Muted
+	if failed > 0 {
+		style = t.Warning
+	}
+	parts := []string{t.Muted.Paint(s.table.Position()), style.Paint(fmt.Sprintf("%d of %s up", up, kit.Count(len(s.survey.Hosts), "host")))}
+	if all > 0 {
+		parts = append(parts, t.Muted.Paint(fmt.Sprintf("%d of %s running", running, kit.Count(all, "VM"))))
+	}
+	return t.Joined(parts...)
+}

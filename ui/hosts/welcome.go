@@ -1,0 +1,71 @@
+package hosts
+
+import (
+	"slices"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/model"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+)
+
+var logo = []string{
+	"               ╭── │           │  ",
+	"╭──╮ │  │ ╭──╮ ├─  │ ╭──╮ ╭──╮ ├─ ",
+	"│  │ ╰╮╭╯ ├──╯ │   │ ├──╯ ├──╯ │  ",
+	"├──╯  ╰╯  ╰─── │   ╰ ╰─── ╰─── ╰──",
+	"│                                 ",
+	"",
+}
+
+type choice struct {
+	binding kit.Binding
+	detail  string
+}
+
+// welcome is the home screen while the config names no host.
+type welcome struct {
+	env     *nav.Env
+	choices []choice
+	cursor  int
+}
+
+func newWelcome(env *nav.Env) *welcome {
+	return &welcome{env: env, choices: []choice{
+		{kit.Bind("a", "set up", "Set up a Proxmox host", func() tea.Cmd { return env.OpenSetup("") }), "All you need is its address and a login."},
+		{kit.Bind("d", "demo", "Try the demo", func() tea.Cmd {
+			env.WantsDemo = true
+			return tea.Quit
+		}), "Simulated hosts. Nothing of yours is touched."},
+	}}
+}
+
+func (w *welcome) keys() []kit.Binding {
+	return []kit.Binding{
+		kit.Bind("enter", "choose", "Do what is selected", w.choices[w.cursor].binding.Do),
+		w.choices[0].binding, w.choices[1].binding,
+		kit.Act("up down k j tab", "", "Select the other choice", func() { w.cursor = 1 - w.cursor }),
+	}
+}
+
+func (w *welcome) view(width, height int) kit.View {
+	const menuWidth = 52
+	t := w.env.Theme
+	var lines []string
+	for i, choice := range w.choices {
+		lines = append(lines, "",
+			t.Row(t.Accent.Bold().Paint(choice.binding.Keys[0])+"  "+t.Strong.Paint(choice.binding.Help), menuWidth, i == w.cursor),
+			t.Row("   "+t.Muted.Paint(choice.detail), menuWidth, i == w.cursor))
+	}
+	head := []string{"Cloud-init VMs on any number of Proxmox VE hosts.", ""}
+	if height >= 18 {
+		var painted []string
+		for _, line := range logo {
+			painted = append(painted, t.Accent.Paint(line))
+		}
+		head = append(painted, head...)
+	}
+	foot := []string{"", "", t.Muted.Paint("Hosts are kept in " + model.Printable(w.env.ConfigPath))}
+	return kit.View{Lines: kit.Center(slices.Concat(head, lines, foot), width, height), Status: t.Muted.Paint(w.env.Version)}
+}

@@ -1,0 +1,88 @@
+package ui
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"pvefleet/proxmox/sim"
+	"pvefleet/proxmox/simtest"
+	"pvefleet/ui/uitest"
+)
+
+func TestReviewShowsEveryActionAndAsksBeforeDeleting(t *testing.T) {
+	const head = "fleet = \"shop\"\n[defaults]\nhost = \"pve1\"\n"
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		world, cfg := simtest.Start(t, sim.Singles(2)...)
+		pve1 := world.Host("pve1")
+		applied(t, cfg, head+"[[vm]]\nname = \"web\"\n[[vm]]\nname = \"db\"\ndisk = \"40G\"\n[[vm]]\nname = \"old\"\n")
+		before := named(pve1, "db").Config["smbios1"]
+		path := fleetFile(t, head+`[[vm]]
+name = "web"
+cpu = 4
+memory = "4G"
+[[vm]]
+name = "db"
+disk = "30G"
+[[vm]]
+name = "cache"
+cloud_init.packages = ["redis"]
+cloud_init.password = "hunter2hunter2"
+[[vm]]
+name = "far"
+host = "pve2"
+network.bridge = "vmbr9"
+`)
+		a := launch(t, window, Options{Config: cfg, FleetPath: path})
+		a.WaitFor("Review fleet.toml", "vmbr9", "~ update", "replace?", "+ create", "leftover")
+		a.Check("review-finding")
+		a.Press("down", "down")
+		a.WaitFor("cpu.cores", "2 → 4")
+		a.Check("review-update")
+		a.Press("down")
+		a.WaitFor("would lose scsi0")
+		a.Press("R")
+		a.WaitFor("deletes 1 VM")
+		a.Press("P")
+		a.WaitFor("deletes 2 VMs")
+		a.Check("review-replace")
+		a.Press("down", "tab")
+		a.WaitGone("Network  ")
+		a.WaitFor("FROM", "config defaults")
+		a.Check("review-values")
+		a.Press("tab")
+		a.WaitFor("#cloud-config")
+		filter(a, "redis")
+		a.WaitFor("- redis")
+		if a.Check("review-cloud-init"); strings.Contains(a.Output(), "hunter2") {
+			t.Error("the password was shown")
+		}
+		a.Press("enter")
+		a.WaitFor("Type 2 VMs to", "loses scsi0")
+		a.Check("review-confirm")
+		a.Type("2 VMs\r")
+		a.WaitFor("db replaced", "retry what failed")
+		if named(pve1, "old").VMID != 0 || named(pve1, "db").Config["smbios1"] == before || named(pve1, "web").Config["cores"] != "4" {
+			t.Errorf("pve1 has %+v", pve1.VMs())
+		}
+		a.Press("esc")
+		a.WaitFor("3 keep", "Nothing can be done")
+	})
+}
+
+func TestABrokenFileCanBeFixedAndReadAgain(t *testing.T) {
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		_, cfg := simtest.Start(t)
+		path := fleetFile(t, webFleet+"memroy = \"4G\"\ndisk = \"big\"\n")
+		t.Chdir(filepath.Dir(path))
+		a := launch(t, window, Options{Config: cfg})
+		a.Press("o")
+		a.WaitFor("Open a fleet file", "fleet.toml")
+		a.Press("enter")
+		a.WaitFor("No plan can be made", "fleet.toml:9", "fleet.toml:10")
+		a.Check("review-broken")
+		writeFile(t, path, webFleet)
+		a.Press("r")
+		a.WaitFor("2 create", "The checks passed")
+	})
+}

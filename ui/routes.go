@@ -1,0 +1,12 @@
+package ui
+
+import (
+	"pvefleet/proxmox/provision"
+	"pvefleet/ui/nav"
+	"pvefleet/ui/review"
+)
+
+// routes lets screens open one another without importing one another.
+var routes = nav.Routes{
+	Review: func(env *nav.Env, request provision.Request) nav.Screen { return review.New(env, request) },
+}

@@ -1,0 +1,220 @@
+// Package run is the screen that follows a plan as it is carried out, and shows how it ended.
+package run
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/ansible"
+	"pvefleet/proxmox/provision/runlog"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+)
+
+// pace is the least time between two batches of events, so that a flood of log lines cannot crowd out the keys.
+const pace = 30 * time.Millisecond
+
+// Options say what kind of run it is.
+type Options struct {
+	Brief   bool   // a day-two operation: it waits for no address, and its screen closes if all goes well
+	Subject string // the node or the snapshot that the operation names
+	Started func() // may be nil
+	// Replan plans again for the VMs that failed; with none, for everything. It runs off the event loop.
+	Replan func(ctx context.Context, failed []provision.VM) (*provision.Plan, error)
+}
+
+type phase int
+
+const (
+	going phase = iota
+	draining
+	aborting
+)
+
+// Screen shows a pane for each host while the run lasts, and then its results.
+type Screen struct {
+	env     *nav.Env
+	options Options
+	plan    *provision.Plan
+	run     *nav.StartedRun
+	*board
+	phase  phase
+	asking bool // whether to stop
+	search *kit.Search
+
+	results  *results // nil until the run has ended
+	earlier  []provision.Outcome
+	showLogs bool
+	busy     bool // planning a retry
+}
+
+// New starts the run when the screen is pushed.
+func New(env *nav.Env, plan *provision.Plan, options Options) *Screen {
+	s := &Screen{env: env, options: options, plan: plan, board: newBoard(env.Theme, plan)}
+	s.search = kit.NewSearch(env.Theme, "search", func(query string) {
+		s.zoomed = s.zoomed || query != ""
+		s.pane().log.Find(query)
+	})
+	return s
+}
+
+func (s *Screen) Title() string { return "Run" }
+func (s *Screen) Typing() bool  { return s.search.Typing() }
+func (s *Screen) Moving() bool  { return s.results == nil || s.busy }
+
+func (s *Screen) Update(msg tea.Msg) tea.Cmd {
+	s.search.Update(msg)
+	return nil
+}
+
+// Init starts the run here and not in a command, so that the program knows of it even if it ends at this moment.
+func (s *Screen) Init() tea.Cmd {
+	options := provision.RunOptions{NoWait: s.options.Brief}
+	if !s.env.Demo {
+		options.Playbooks = ansible.Runner(s.env.StateDir)
+	}
+	run, stateDir := s.env.Engine.Start(s.plan, options), s.env.StateDir
+	s.run = &nav.StartedRun{Run: run, Recorded: sync.OnceValues(func() (string, error) { return runlog.Record(stateDir, run)() })}
+	s.env.Runs = append(s.env.Runs, s.run)
+	recorded := s.run.Recorded
+	record := nav.Async(s.env, func(context.Context) (string, error) { return recorded() }, func(_ string, err error) tea.Cmd {
+		if err != nil {
+			return s.env.Warn("The run's log was not kept: " + err.Error())
+		}
+		return nil
+	})
+	return tea.Batch(record, s.listen(0))
+}
+
+type batch struct {
+	events []provision.Event
+	result *provision.Result
+}
+
+func (s *Screen) listen(from int) tea.Cmd {
+	run := s.run
+	return nav.Async(s.env, func(ctx context.Context) (batch, error) {
+		if from > 0 {
+			time.Sleep(pace)
+		}
+		events, done := run.Events(ctx, from)
+		if !done || ctx.Err() != nil {
+			return batch{events: events}, ctx.Err()
+		}
+		return batch{events, new(run.Wait())}, nil
+	}, func(next batch, err error) tea.Cmd {
+		if err != nil {
+			return nil
+		}
+		s.take(next.events)
+		if next.result == nil {
+			return s.listen(from + len(next.events))
+		}
+		return s.end(*next.result)
+	})
+}
+
+func (s *Screen) end(result provision.Result) tea.Cmd {
+	result.Outcomes = append(slices.Clone(s.earlier), result.Outcomes...)
+	s.results = newResults(s.env.Theme, result, s.took)
+	if s.asking {
+		s.asking = false
+		s.env.Dismiss()
+	}
+	// Someone who is reading a log is left to it.
+	s.showLogs = s.Typing() || len(s.panes) > 0 && !s.pane().log.Follow
+	if s.options.Brief && s.results.clean() && !s.showLogs {
+		return tea.Batch(s.env.Pop(), s.env.Flash(s.results.summary()))
+	}
+	return nil
+}
+
+// Interrupt asks before it stops anything; pressed again while it asks, it takes that as a yes.
+func (s *Screen) Interrupt() (tea.Cmd, bool) {
+	if s.results != nil {
+		return tea.Quit, !s.results.Failed() // after a good run, the form under it holds nothing to lose
+	}
+	if s.asking || s.phase == aborting {
+		return s.stop(), true
+	}
+	question := kit.Confirm{Title: "Stop the run?", Verb: "stop", Danger: true, Yes: s.stop,
+		No:    func() tea.Cmd { s.asking = false; return nil },
+		Lines: []string{"Nothing new is started. What is under way is finished, and you will see what was left."}}
+	if s.phase == draining {
+		question.Title, question.Verb = "Stop waiting for the hosts?", "give up"
+		question.Lines = []string{"Tasks that are under way go on without us. Running the same plan again finishes what is left half made."}
+	}
+	s.asking = true
+	return s.env.Ask(question), true
+}
+
+func (s *Screen) stop() tea.Cmd {
+	s.asking = false
+	if s.phase == going {
+		s.phase = draining
+		s.run.Drain()
+	} else {
+		s.phase = aborting
+		s.run.Abort()
+	}
+	return nil
+}
+
+func (s *Screen) retry() tea.Cmd {
+	s.busy = true
+	failed, replan := s.results.failedVMs(), s.options.Replan
+	plan := func(ctx context.Context) (*provision.Plan, error) { return replan(ctx, failed) }
+	return nav.Async(s.env, plan, func(plan *provision.Plan, err error) tea.Cmd {
+		s.busy = false
+		switch {
+		case s.env.Top() != s:
+			return nil
+		case err != nil:
+			return s.env.Explain("Nothing was retried", err)
+		}
+		return confirm(s.env, plan, s.options, func() tea.Cmd {
+			next := New(s.env, plan, s.options)
+			next.earlier = slices.DeleteFunc(slices.Clone(s.results.Outcomes), func(outcome provision.Outcome) bool { return outcome.Err != nil || len(failed) == 0 })
+			s.run.Retried = true
+			return s.env.Replace(next)
+		})
+	})
+}
+
+// leave goes home after a plan that went well; otherwise back, where the plan or the form can be changed.
+func (s *Screen) leave() tea.Cmd {
+	if s.options.Brief || s.results.Failed() {
+		return s.env.Pop()
+	}
+	return s.env.Home()
+}
+
+func (s *Screen) View(width, height int) kit.View {
+	t := s.env.Theme
+	if s.results != nil && !s.showLogs {
+		view := kit.View{Lines: s.results.view(s.board, width, height), Status: t.Muted.Paint(s.results.table.Position())}
+		if s.busy {
+			view.Note = t.Spinner() + " Checking what is left to do"
+		}
+		return view
+	}
+	view := s.search.Above(width, height, s.pane().log.Found(), func(height int) []string { return s.draw(width, height) })
+	view.Status = s.progress()
+	switch {
+	case s.results != nil:
+		view.Note = s.results.headline() + "  " + t.Hint("l", "shows the results")
+	case s.phase != going:
+		view.Note = t.Warning.Paint(kit.SymbolWarning+" Stopping: finishing what is under way.") + " " + t.Hint("ctrl+c", "gives up on it")
+	case s.waiting > 0:
+		view.Note = t.Muted.Paint("Waiting for "+kit.Count(s.waiting, "guest")+" to boot. ") + t.Hint("x", "skips the wait")
+	}
+	return view
+}
+
+func doneWord(action provision.Action) string { return cmp.Or(verbs[action].done, string(action)) }

@@ -1,0 +1,38 @@
+package uitest
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/ui/nav"
+)
+
+// KeyToFrame times, in a Large window, what the event loop does from a key to the finished frame, and reports the
+// 99th percentile. The keys, which are printable, are pressed in turn. before is timed too: it stands for the work
+// that a key may have to queue behind.
+func KeyToFrame(b *testing.B, shell *nav.Shell, keys string, before func()) {
+	shell.Update(tea.WindowSizeMsg{Width: Large.Width, Height: Large.Height})
+	var times []time.Duration
+	for b.Loop() {
+		key := keys[len(times)%len(keys)]
+		press := tea.KeyPressMsg{Code: rune(key)}
+		if key >= ' ' {
+			press.Text = string(key)
+		}
+		began := time.Now()
+		before()
+		shell.Update(press)
+		shell.View()
+		times = append(times, time.Since(began))
+	}
+	ReportP99(b, times)
+}
+
+// ReportP99 adds the 99th percentile to a benchmark's figures.
+func ReportP99(b *testing.B, times []time.Duration) {
+	slices.Sort(times)
+	b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")
+}

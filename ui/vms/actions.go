@@ -1,0 +1,190 @@
+package vms
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision"
+	"pvefleet/ui/guest"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+	"pvefleet/ui/run"
+	"pvefleet/ui/survey"
+)
+
+const noVM = "There is no VM here"
+
+// actions are the operations that the list and the details share.
+type actions struct {
+	env     *nav.Env
+	survey  *survey.Survey
+	busy    string // what is being waited for
+	started func()
+}
+
+// keys gives the rows for the front of the footer, and the rest. With many VMs chosen, the plan says which of them
+// an operation does not fit.
+func (a *actions) keys(vm *provision.VM, many bool, chosen func() []provision.VM) (first, rest []kit.Binding) {
+	none := vm == nil
+	if none {
+		vm = &provision.VM{}
+	}
+	host, _ := a.env.Config.Host(vm.Host)
+	bind := func(keys, label, help string, do func([]provision.VM) tea.Cmd) kit.Binding {
+		return kit.Bind(keys, label, help, func() tea.Cmd { return do(chosen()) }).Unless(none && !many, noVM)
+	}
+	change := func(keys, label, help string, do func([]provision.VM) tea.Cmd) kit.Binding {
+		return bind(keys, label, help, do).Unless(!many && host.ReadOnly, "This host is read-only")
+	}
+	power := func(keys, label, help string, action provision.Action) kit.Binding {
+		return change(keys, label, help, func(vms []provision.VM) tea.Cmd { return a.operate(vms, provision.Operation{Action: action}) }).
+			Unless(!many && vm.Template, "This is a template").
+			Unless(!many && action == provision.Start && vm.Running(), "It is running already").
+			Unless(!many && action != provision.Start && vm.Status == "stopped", "It is not running")
+	}
+	saved := func(keys, label, help string, action provision.Action) kit.Binding {
+		return change(keys, label, help, func(vms []provision.VM) tea.Cmd { return a.pickSnapshot(vms, action) }).Dangerous()
+	}
+	return []kit.Binding{
+			kit.Bind("s", "ssh", "Log in with ssh", func() tea.Cmd { return guest.SSH(a.env, *vm) }).Unless(none, noVM).Unless(!vm.Running(), "It is not running"),
+			power("u", "start", "Start", provision.Start),
+			power("d", "shut down", "Shut down cleanly", provision.Shutdown),
+		}, []kit.Binding{
+			bind("y", "copy address", "Copy the address", func(vms []provision.VM) tea.Cmd { return guest.CopyAddresses(a.env, vms) }),
+			power("b", "reboot", "Reboot", provision.Reboot),
+			power("X", "stop", "Stop at once, as if the plug were pulled", provision.Stop).Dangerous(),
+			change("m", "migrate", "Migrate to another node of the cluster", a.migrate),
+			change("p", "snapshot", "Take a snapshot", a.snapshot),
+			saved("P", "roll back", "Roll back to a snapshot", provision.Rollback),
+			saved("ctrl+p", "", "Delete a snapshot", provision.DeleteSnapshot),
+			change("D", "destroy", "Destroy, with its disks", func(vms []provision.VM) tea.Cmd {
+				return a.operate(vms, provision.Operation{Action: provision.Destroy})
+			}).Dangerous().Unless(!many && !vm.Ours, "pvefleet destroys only the VMs that it made"),
+			kit.Bind("c", "new like this", "Make a new VM like this one", func() tea.Cmd {
+				return a.withDetails(*vm, func(details provision.Details) tea.Cmd {
+					return a.env.OpenForm(nav.FormStart{Hosts: []string{vm.Host}, Layer: details.Layer})
+				})
+			}).Unless(none, noVM),
+		}
+}
+
+// await shows what is being waited for, and goes on only if the user is still on the same screen.
+func await[T any](a *actions, what string, work func(context.Context) (T, error), then func(T) tea.Cmd) tea.Cmd {
+	if a.busy != "" {
+		return a.env.Warn("Still waiting for the host")
+	}
+	a.busy = what
+	asker := a.env.Top()
+	return nav.Async(a.env, work, func(value T, err error) tea.Cmd {
+		a.busy = ""
+		switch {
+		case a.env.Top() != asker:
+			return nil
+		case err != nil:
+			return a.env.Explain("Nothing was done", err)
+		default:
+			return then(value)
+		}
+	})
+}
+
+func (a *actions) withDetails(vm provision.VM, then func(provision.Details) tea.Cmd) tea.Cmd {
+	engine := a.env.Engine
+	return await(a, "Reading "+vm.Name, func(ctx context.Context) (provision.Details, error) { return engine.Details(ctx, vm) }, then)
+}
+
+func (a *actions) operate(vms []provision.VM, operation provision.Operation) tea.Cmd {
+	engine := a.env.Engine
+	plan := func(ctx context.Context, vms []provision.VM) (*provision.Plan, error) {
+		selection := provision.Selection{All: true}
+		for _, vm := range vms {
+			selection.Names = append(selection.Names, vm.Selector())
+			if !slices.Contains(selection.Hosts, vm.Host) {
+				selection.Hosts = append(selection.Hosts, vm.Host)
+			}
+		}
+		if operation.Action == provision.Destroy {
+			return engine.PlanDestroy(ctx, selection)
+		}
+		return engine.PlanOperation(ctx, selection, operation)
+	}
+	options := run.Options{Brief: true, Subject: operation.Target + operation.Snapshot, Started: a.started,
+		Replan: func(ctx context.Context, failed []provision.VM) (*provision.Plan, error) {
+			if len(failed) == 0 {
+				failed = vms
+			}
+			return plan(ctx, failed)
+		}}
+	return await(a, "Checking "+kit.Count(len(vms), "VM"), func(ctx context.Context) (*provision.Plan, error) { return plan(ctx, vms) },
+		func(plan *provision.Plan) tea.Cmd { return run.Offer(a.env, plan, options) })
+}
+
+func (a *actions) migrate(vms []provision.VM) tea.Cmd {
+	if slices.ContainsFunc(vms, func(vm provision.VM) bool { return vm.Host != vms[0].Host }) {
+		return a.env.Warn("Select VMs of one cluster to migrate them")
+	}
+	var options []kit.Option
+	for _, host := range a.survey.Hosts {
+		if host.Name != vms[0].Host {
+			continue
+		}
+		for _, node := range host.View.Nodes {
+			if node.Status == "online" && slices.ContainsFunc(vms, func(vm provision.VM) bool { return vm.Node != node.Name }) {
+				options = append(options, kit.Option{Value: node.Name, Detail: (node.Memory - node.MemoryUsed).Rounded() + " of memory free"})
+			}
+		}
+	}
+	if len(options) == 0 {
+		return a.env.Warn(vms[0].Host + " has no other node online: VMs migrate within a cluster")
+	}
+	return a.env.Ask(kit.Pick{Title: "Migrate to which node?", Options: options, Done: func(nodes []string) tea.Cmd {
+		return a.operate(vms, provision.Operation{Action: provision.Migrate, Target: nodes[0]})
+	}})
+}
+
+var snapshotName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{1,39}$`)
+
+func (a *actions) snapshot(vms []provision.VM) tea.Cmd {
+	offered := time.Now().Format("snap-20060102-150405")
+	return a.env.Ask(kit.Prompt{
+		Title: "Take a snapshot", Lines: []string{"Name the snapshot of " + run.Name(vms) + "."}, Placeholder: offered,
+		Check: func(name string) error {
+			if name != "" && !snapshotName.MatchString(name) {
+				return errors.New("use 2 to 40 letters, digits, - and _, starting with a letter")
+			}
+			return nil
+		},
+		Done: func(name string) tea.Cmd {
+			if name == "" {
+				name = offered
+			}
+			return a.operate(vms, provision.Operation{Action: provision.Snapshot, Snapshot: name})
+		},
+	})
+}
+
+// pickSnapshot offers the snapshots of the first VM, newest first.
+func (a *actions) pickSnapshot(vms []provision.VM, action provision.Action) tea.Cmd {
+	return a.withDetails(vms[0], func(details provision.Details) tea.Cmd {
+		if len(details.Snapshots) == 0 {
+			return a.env.Warn(vms[0].Name + " has no snapshots. Press p to take one")
+		}
+		var options []kit.Option
+		for _, snapshot := range newestFirst(details.Snapshots) {
+			options = append(options, kit.Option{Value: snapshot.Name, Detail: snapshot.Time.Local().Format(timeLayout) + "  " + snapshot.Description})
+		}
+		return a.env.Ask(kit.Pick{Title: "Which snapshot?", Options: options, Done: func(names []string) tea.Cmd {
+			return a.operate(vms, provision.Operation{Action: action, Snapshot: names[0]})
+		}})
+	})
+}
+
+func newestFirst(snapshots []proxmox.Snapshot) []proxmox.Snapshot {
+	return slices.SortedStableFunc(slices.Values(snapshots), func(a, b proxmox.Snapshot) int { return b.Time.Compare(a.Time) })
+}

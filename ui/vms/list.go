@@ -1,0 +1,250 @@
+// Package vms lists the VMs of every host, shows one in detail, and does the day-two operations on them.
+package vms
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/provision"
+	"pvefleet/ui/guest"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+	"pvefleet/ui/survey"
+)
+
+// agentRest is how long a guest agent's answer, or its silence, is taken as true.
+const agentRest = 30 * time.Second
+
+type row struct {
+	provision.VM
+	id, words, address string
+	stale              bool // its host has stopped answering
+}
+
+func newRow(vm provision.VM, stale bool) *row {
+	r := &row{VM: vm, id: vm.Selector(), address: guest.Address(&vm), stale: stale}
+	words := []string{vm.Name, vm.Host, vm.Node, strconv.Itoa(vm.VMID), vm.Fleet, vm.Pool, guest.StateWord(&vm)}
+	r.words = strings.ToLower(strings.Join(slices.Concat(words, vm.Tags, guest.Addresses(&vm)), " "))
+	return r
+}
+
+// List is the VMs of some or all hosts.
+type List struct {
+	actions
+	hosts    []string // nil is all
+	table    *kit.Table[*row]
+	filter   *kit.Search
+	byHost   map[*survey.Host][]*row
+	order    int
+	reversed bool
+	oursOnly bool
+	agents   map[string]provision.VM // what agents have said, by row
+	asked    map[string]bool
+}
+
+// New lists the VMs of these hosts, or with nil of all.
+func New(env *nav.Env, hostSurvey *survey.Survey, hosts []string) *List {
+	l := &List{hosts: hosts, table: newTable(env.Theme), byHost: map[*survey.Host][]*row{}, agents: map[string]provision.VM{}, asked: map[string]bool{}}
+	l.actions = actions{env: env, survey: hostSurvey, started: l.table.Unmark}
+	l.filter = kit.NewSearch(env.Theme, "filter", func(string) { l.narrow() })
+	l.take(hostSurvey.Hosts)
+	return l
+}
+
+func (l *List) Title() string {
+	if len(l.hosts) == 0 || len(l.hosts) > 3 {
+		return "VMs"
+	}
+	return "VMs on " + strings.Join(l.hosts, ", ")
+}
+
+func (l *List) Init() tea.Cmd  { return l.survey.Refresh() }
+func (l *List) Typing() bool   { return l.filter.Typing() }
+func (l *List) Moving() bool   { return l.busy != "" || l.table.Total() == 0 && l.survey.Waiting() > 0 }
+func (l *List) WatchesSurvey() {}
+
+func (l *List) Update(msg tea.Msg) tea.Cmd {
+	switch msg := msg.(type) {
+	case nav.Shown:
+		return l.survey.Refresh()
+	case nav.ConfigChanged:
+		clear(l.byHost)
+		l.sort()
+	case survey.Changed:
+		l.take(msg.Hosts)
+		return l.askAgents()
+	default:
+		l.filter.Update(msg)
+	}
+	return nil
+}
+
+func (l *List) covers(host *survey.Host) bool {
+	return l.hosts == nil || slices.Contains(l.hosts, host.Name)
+}
+
+func (l *List) take(hosts []*survey.Host) {
+	for _, host := range hosts {
+		if !l.covers(host) {
+			continue
+		}
+		rows := make([]*row, len(host.View.VMs))
+		for i, vm := range host.View.VMs {
+			if len(l.agents) > 0 && vm.Running() {
+				if told, found := l.agents[vm.Selector()]; found && told.Name == vm.Name && told.Instance == vm.Instance && told.Uptime <= vm.Uptime {
+					vm.IPv4, vm.IPv6 = told.IPv4, told.IPv6
+				}
+			}
+			rows[i] = newRow(vm, host.Err != nil)
+		}
+		l.byHost[host] = rows
+	}
+	l.sort()
+}
+
+func (l *List) sort() {
+	rows := make([]*row, 0, l.table.Total())
+	for _, host := range l.survey.Hosts {
+		rows = append(rows, l.byHost[host]...)
+	}
+	if compare := orders[l.order].compare; compare != nil {
+		slices.SortFunc(rows, func(a, b *row) int { return cmp.Or(compare(a, b), strings.Compare(a.id, b.id)) })
+	}
+	if l.reversed {
+		slices.Reverse(rows)
+	}
+	l.table.SetRows(rows)
+}
+
+func (l *List) narrow() {
+	query, oursOnly := l.filter.Query(), l.oursOnly
+	if query == "" && !oursOnly {
+		l.table.Filter(nil)
+		return
+	}
+	l.table.Filter(func(r *row) bool { return (r.Ours || !oursOnly) && kit.Matches(r.words, query) })
+}
+
+// askAgents finds the DHCP addresses of the VMs in view only, so that a long list costs the hosts no more than a short one.
+func (l *List) askAgents() tea.Cmd {
+	var vms []provision.VM
+	for _, r := range l.table.Visible() {
+		if _, told := l.agents[r.id]; r.Running() && r.Agent && !r.stale && !l.asked[r.id] && (told || r.address == "") {
+			l.asked[r.id] = true
+			vm := r.VM
+			vm.IPv4, vm.IPv6 = nil, nil
+			vms = append(vms, vm)
+		}
+	}
+	if len(vms) == 0 || l.env.Top() != l {
+		return nil
+	}
+	engine := l.env.Engine
+	ask := func(ctx context.Context) ([]provision.VM, error) { return engine.AskAgents(ctx, vms), nil }
+	return nav.Async(l.env, ask, func(told []provision.VM, _ error) tea.Cmd {
+		hosts := map[string]bool{}
+		for _, vm := range told {
+			l.agents[vm.Selector()], hosts[vm.Host] = vm, true
+		}
+		l.take(slices.DeleteFunc(slices.Clone(l.survey.Hosts), func(host *survey.Host) bool { return !hosts[host.Name] }))
+		return nav.After(agentRest, func() tea.Cmd {
+			for _, vm := range told {
+				delete(l.asked, vm.Selector())
+			}
+			return nil
+		})
+	})
+}
+
+func (l *List) chosen() []provision.VM {
+	var vms []provision.VM
+	for _, r := range l.table.Chosen() {
+		vms = append(vms, r.VM)
+	}
+	return vms
+}
+
+func (l *List) Keys() []kit.Binding {
+	if l.Typing() {
+		return append(l.filter.Keys(), l.table.Keys()[:2]...)
+	}
+	var current *provision.VM
+	if r, found := l.table.Current(); found {
+		current = &r.VM
+	}
+	first, rest := l.keys(current, l.table.Marks() > 0, l.chosen)
+	return slices.Concat([]kit.Binding{
+		kit.Bind("enter", "details", "Show this VM in detail", func() tea.Cmd { return l.env.Push(NewDetails(l.env, l.survey, *current)) }).
+			Unless(current == nil, noVM),
+	}, l.filter.Keys(), first, l.table.MarkKeys(), []kit.Binding{
+		kit.Bind("n", "new VM", "Make a new VM", func() tea.Cmd { return l.env.OpenForm(nav.FormStart{Hosts: l.hosts}) }),
+	}, rest, []kit.Binding{
+		kit.Act("o", "sort", "Sort by the next column", func() { l.order, l.reversed = (l.order+1)%len(orders), false; l.sort() }),
+		kit.Act("O", "", "Reverse the order", func() { l.reversed = !l.reversed; l.sort() }),
+		kit.Act("a", "ours", "Show only the VMs that pvefleet made, or all", func() { l.oursOnly = !l.oursOnly; l.narrow() }),
+		kit.Bind("r", "", "Ask the hosts again now", l.survey.Refresh),
+	}, l.table.Keys())
+}
+
+func (l *List) View(width, height int) kit.View {
+	t := l.env.Theme
+	shown := fmt.Sprintf("%d of %d", len(l.table.Rows()), l.table.Total())
+	view := l.filter.Above(width, height, shown, func(height int) []string {
+		switch {
+		case len(l.table.Rows()) > 0:
+			return l.table.View(width, height)
+		case l.table.Total() > 0 && l.filter.Query() == "":
+			return t.Notice("None of these VMs was made by pvefleet", "Press a to show all, or n to make one.", width, height)
+		case l.table.Total() > 0:
+			return t.Notice("No VM matches", "Press esc to clear the filter.", width, height)
+		case l.survey.Waiting() > 0:
+			return t.Notice(t.Spinner()+" Asking the hosts", "VMs appear as each one answers.", width, height)
+		case len(l.silent()) > 0:
+			return t.Notice("No VMs can be seen", "Not every host answers. Press esc to see why.", width, height)
+		default:
+			return t.Notice("No VMs yet", "Press n to make one.", width, height)
+		}
+	})
+	order, what := "by "+orders[l.order].name, kit.Count(len(l.table.Rows()), "VM")
+	if l.reversed {
+		order += ", reversed"
+	}
+	if l.oursOnly {
+		what += " of ours"
+	}
+	view.Status = t.Joined(t.Muted.Paint(l.table.Position()), t.Muted.Paint(what), t.Muted.Paint(order))
+	view.Note = l.note()
+	return view
+}
+
+func (l *List) silent() []string {
+	var names []string
+	for _, host := range l.survey.Hosts {
+		if host.Err != nil && l.covers(host) {
+			names = append(names, model.Printable(host.Name))
+		}
+	}
+	return names
+}
+
+func (l *List) note() string {
+	t := l.env.Theme
+	switch silent := l.silent(); {
+	case l.busy != "":
+		return t.Spinner() + " " + l.busy
+	case l.table.Marks() > 0:
+		return t.Accent.Paint(kit.Count(l.table.Marks(), "VM") + " selected")
+	case len(silent) > 0:
+		return t.Warning.Paint(kit.SymbolWarning + " Missing or out of date: " + strings.Join(silent, ", "))
+	default:
+		return ""
+	}
+}

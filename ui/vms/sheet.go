@@ -1,0 +1,135 @@
+package vms
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"pvefleet/ui/guest"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+)
+
+const (
+	timeLayout = "2006-01-02 15:04"
+	blockGap   = "    "
+)
+
+var blank = []string{""}
+
+// sheet is the whole page: one column that scrolls, or in a wide window the config beside the rest.
+func (d *Details) sheet(width, height int) []string {
+	t := d.env.Theme
+	top := append(d.facts(width), "")
+	switch {
+	case !d.loaded && d.err != nil:
+		return slices.Concat(top, nav.ErrorLines(t, d.err, width), blank, []string{t.Hint("r", "try again")})
+	case !d.loaded:
+		return append(top, t.Spinner()+t.Muted.Paint(" Reading its config, tasks and history"))
+	}
+	top = slices.Concat(top, d.graphs(width, max(height/5, 3)), blank)
+	past := func(width int) []string { return slices.Concat(d.snapshots(width), blank, d.tasks(width)) }
+	if width >= 140 {
+		return append(top, kit.SideBySide(width, blockGap, d.config, past)...)
+	}
+	return slices.Concat(top, past(width), blank, d.config(width))
+}
+
+func (d *Details) facts(width int) []string {
+	t, vm := d.env.Theme, &d.details.VM
+	list := func(pairs ...string) func(int) []string {
+		return func(width int) (lines []string) {
+			for pair := range slices.Chunk(pairs, 2) {
+				if pair[1] != "" {
+					lines = append(lines, kit.Hang(t.Muted.Paint(kit.Fit(pair[0], 9)), kit.Style{}, pair[1], width)...)
+				}
+			}
+			return lines
+		}
+	}
+	state := guest.State(t, vm)
+	if vm.Running() {
+		state += t.Muted.Paint(" for " + kit.Duration(vm.Uptime))
+	}
+	owner := "not made by pvefleet"
+	if vm.Ours {
+		owner = cmp.Or(vm.Fleet, "none; made by pvefleet")
+	}
+	size := fmt.Sprintf("%s, %s, %s disk", kit.Count(vm.CPUs, "core"), vm.Memory.Rounded(), vm.Disk.Rounded())
+	if vm.Protected {
+		state += ", protected"
+	}
+	lines := kit.SideBySide(width, blockGap,
+		list("State", state, "Host", fmt.Sprintf("%s, VM %d", guest.Place(vm), vm.VMID), "Size", size, "Fleet", owner, "Pool", vm.Pool),
+		list("Address", cmp.Or(strings.Join(guest.Addresses(vm), " "), "unknown"), "Login", vm.SSHLine(), "MAC", strings.Join(vm.MACs, " "), "Tags", strings.Join(vm.Tags, " ")))
+	return append(lines, list("Notes", d.details.Description)(width)...)
+}
+
+func (d *Details) graphs(width, height int) []string {
+	t, vm := d.env.Theme, &d.details.VM
+	var cpu, memory []float64
+	for _, sample := range d.details.History {
+		cpu, memory = append(cpu, sample.CPU), append(memory, kit.Share(sample.MemoryUsed, sample.Memory))
+	}
+	graph := func(title, now string, shares []float64, style kit.Style) func(int) []string {
+		return func(width int) []string {
+			if len(shares) == 0 {
+				return t.Box(t.Strong.Paint(title), now, kit.Center([]string{t.Muted.Paint("No history yet")}, width-4, height), width, t.Faint)
+			}
+			// The top of the graph is the next quarter above the peak, so that a quiet VM still has a shape.
+			top := min(float64(int(slices.Max(shares)*4)+1)/4, 1)
+			scaled := make([]float64, len(shares))
+			for i, share := range shares {
+				scaled[i] = share / top
+			}
+			title = t.Strong.Paint(title) + t.Muted.Paint(fmt.Sprintf(" 1h, 0-%.0f%%", top*100))
+			return t.Box(title, now, kit.Sparkline(scaled, width-4, height, style), width, t.Faint)
+		}
+	}
+	return kit.SideBySide(width, "  ", graph("CPU", fmt.Sprintf("%.0f%%", vm.CPU*100), cpu, t.Accent),
+		graph("Memory", vm.MemoryUsed.Rounded()+"/"+vm.Memory.Rounded(), memory, t.Good))
+}
+
+func (d *Details) snapshots(width int) []string {
+	t := d.env.Theme
+	lines := []string{t.Heading("Snapshots", width)}
+	for _, snapshot := range newestFirst(d.details.Snapshots) {
+		lines = append(lines, kit.Cut(t.Muted.Paint(snapshot.Time.Local().Format(timeLayout))+"  "+snapshot.Name+"  "+t.Muted.Paint(snapshot.Description), width))
+	}
+	if len(lines) == 1 {
+		lines = append(lines, t.Muted.Paint("None. Press ")+t.Hint("p", "to take one."))
+	}
+	return lines
+}
+
+func (d *Details) tasks(width int) []string {
+	t := d.env.Theme
+	lines := []string{t.Heading("Recent tasks", width)}
+	for _, task := range d.details.Tasks {
+		result := t.Bad.Paint(kit.SymbolBad + " " + task.Status)
+		switch {
+		case task.End.IsZero():
+			result = t.Accent.Paint(kit.SymbolOn + " running")
+		case task.Status == "OK":
+			result = t.Good.Paint(kit.SymbolGood) + " " + kit.Duration(task.End.Sub(task.Start))
+		case strings.HasPrefix(task.Status, "WARNINGS"):
+			result = t.Warning.Paint(kit.SymbolWarning + " " + task.Status)
+		}
+		lines = append(lines, kit.Cut(t.Muted.Paint(task.Start.Local().Format(timeLayout))+"  "+kit.Fit(task.Type, 14)+t.Muted.Paint(kit.Fit(task.User, 22))+" "+result, width))
+	}
+	if len(lines) == 1 {
+		lines = append(lines, t.Muted.Paint("None."))
+	}
+	return lines
+}
+
+func (d *Details) config(width int) []string {
+	t := d.env.Theme
+	lines := []string{t.Heading("Config", width)}
+	for _, key := range slices.Sorted(maps.Keys(d.details.Config)) {
+		lines = append(lines, kit.Hang(t.Muted.Paint(kit.Fit(key, 17)+" "), kit.Style{}, d.details.Config[key], width)...)
+	}
+	return lines
+}
