@@ -2,6 +2,7 @@ package ui
 
 import (
 	"pvefleet/proxmox/provision"
+	"pvefleet/ui/form"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/review"
 )
@@ -9,4 +10,5 @@ import (
 // routes lets screens open one another without importing one another.
 var routes = nav.Routes{
 	Review: func(env *nav.Env, request provision.Request) nav.Screen { return review.New(env, request) },
+	Form:   func(env *nav.Env, start nav.FormStart) nav.Screen { return form.New(env, start) },
 }

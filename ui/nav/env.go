@@ -51,6 +51,8 @@ type FormStart struct {
 	Hosts []string
 	Layer model.Layer
 	Path  string // a fleet file to edit
+
+	FromReview bool // the screen below is the review of Path: submitting goes back to it, with its options
 }
 
 // Routes make the screens that others open without importing them.

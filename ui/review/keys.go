@@ -36,7 +36,7 @@ func (s *Screen) Keys() []kit.Binding {
 	}
 	keys = slices.Concat(keys, []kit.Binding{
 		zoom,
-		kit.Bind("e", "edit", "Edit the fleet file in the form", func() tea.Cmd { return s.env.OpenForm(nav.FormStart{Path: s.path}) }).
+		kit.Bind("e", "edit", "Edit the fleet file in the form", func() tea.Cmd { return s.env.OpenForm(nav.FormStart{Path: s.path, FromReview: true}) }).
 			Unless(s.path == "", "Press esc to go back to the form"),
 		kit.Bind("r", "plan again", "Read the file and the hosts again", func() tea.Cmd {
 			clear(s.offered)

@@ -1,0 +1,158 @@
+package form
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"pvefleet/model"
+)
+
+// The keys that the form treats in a way of their own.
+const (
+	keyName     = "name"
+	keyHosts    = "hosts"
+	keyHost     = "host"
+	keyPreset   = "preset"
+	keyDisk     = "disk"
+	keyDisks    = "extra_disks"
+	keySSHKeys  = "cloud_init.ssh_keys"
+	keyPassword = "cloud_init.password"
+)
+
+const (
+	emptyList = "[]"
+	formName  = "the form"
+	maxUndo   = 200
+)
+
+// document is what the form edits: one entry of a fleet, the rest of which is carried along untouched.
+type document struct {
+	fleet  *model.Fleet // replaced on every change, so that background work may keep one
+	entry  int
+	onDisk []byte // the fleet file as it was read
+	preset string // the preset that was opened or saved
+
+	refused  map[string]string // faulty text as it was typed; the layer keeps none that might be a secret
+	names    []string          // entries of maps, which stay in view while they have no value
+	recalled map[string]string // values that were filled in for the user, and why
+	pinned   []string          // keys that join the first page, so that nothing is filled in out of sight
+	history  []model.Layer
+
+	version, saved       int
+	reviewed, runsBefore int
+}
+
+func newDocument(layer model.Layer) *document {
+	return openDocument(&model.Fleet{Entries: []model.Entry{{Layer: layer}}}, 0, nil)
+}
+
+// openDocument edits an entry of a fleet; one past the last is a new one.
+func openDocument(fleet *model.Fleet, entry int, onDisk []byte) *document {
+	d := &document{fleet: fleet, entry: entry, onDisk: onDisk, refused: map[string]string{}, recalled: map[string]string{}}
+	if entry == len(fleet.Entries) {
+		longer := *fleet
+		longer.Entries = append(slices.Clip(fleet.Entries), model.Entry{})
+		d.fleet = &longer
+	}
+	return d
+}
+
+// typedHere is the position of what is typed. Its paths are relative to the fleet file, if there is one.
+func typedHere(fleetPath string) model.Position {
+	return model.Position{File: formName, Dir: filepath.Dir(fleetPath)}
+}
+
+func (d *document) layer() model.Layer { return d.fleet.Entries[d.entry].Layer }
+func (d *document) unsaved() bool      { return d.version != d.saved }
+
+// with is the fleet with another layer in the entry.
+func (d *document) with(layer model.Layer) *model.Fleet {
+	fleet := *d.fleet
+	fleet.Entries = slices.Clone(fleet.Entries)
+	fleet.Entries[d.entry].Layer = layer
+	return &fleet
+}
+
+// text is the entry's own value of a key. The hosts field also shows a file's `host`.
+func (d *document) text(key string) string {
+	if text, typed := d.refused[key]; typed {
+		return text
+	}
+	text, set := d.layer().Text(key)
+	if !set && key == keyHosts {
+		return d.text(keyHost)
+	}
+	return text
+}
+
+// without is the layer with a key unset, in both its spellings.
+func (d *document) without(key string) model.Layer {
+	if key == keyHosts {
+		return d.layer().Without(keyHost).Without(key)
+	}
+	return d.layer().Without(key)
+}
+
+// set changes a key. Further typing in one field is part of the same step for undo.
+func (d *document) set(key, text string, further bool) {
+	layer, faults := d.without(key), model.Problems(nil)
+	if text != "" {
+		layer, faults = d.layer().With(key, text, typedHere(d.fleet.Path))
+	}
+	if further {
+		d.replace(layer)
+	} else {
+		d.change(layer)
+	}
+	d.forget(key)
+	if len(faults) > 0 {
+		d.refused[key] = text
+	}
+}
+
+// fill sets a key on the user's behalf, which is nothing to save or undo.
+func (d *document) fill(key, text, why string) {
+	layer, _ := d.layer().With(key, text, typedHere(""))
+	d.fleet, d.recalled[key] = d.with(layer), why
+	if !slices.Contains(basicKeys, key) {
+		d.pinned = append(d.pinned, key)
+	}
+}
+
+// forget drops what is noted of a key, or of all keys under it.
+func (d *document) forget(key string) {
+	under := func(noted, _ string) bool { return within(noted, key) }
+	maps.DeleteFunc(d.refused, under)
+	maps.DeleteFunc(d.recalled, under)
+}
+
+func (d *document) change(layer model.Layer) {
+	d.history = append(d.history[max(len(d.history)-maxUndo, 0):], d.layer())
+	d.replace(layer)
+}
+
+func (d *document) replace(layer model.Layer) {
+	d.fleet = d.with(layer)
+	d.version++
+}
+
+func (d *document) undo() {
+	last := len(d.history) - 1
+	d.replace(d.history[last])
+	d.history = d.history[:last]
+	clear(d.refused)
+}
+
+// name notes an entry of a map.
+func (d *document) name(key string) {
+	if !slices.Contains(d.names, key) {
+		d.names = append(d.names, key)
+	}
+}
+
+// within reports whether key is table itself or lies under it.
+func within(key, table string) bool {
+	return key == table || strings.HasPrefix(key, table+".") || strings.HasPrefix(key, table+"[")
+}

@@ -1,0 +1,111 @@
+package form
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"pvefleet/model"
+)
+
+// draft is what the document comes to, as of the last keystroke.
+type draft struct {
+	fleet    *model.Fleet // as it would be reviewed
+	vm       *model.VM    // the first of them
+	values   map[string]model.Setting
+	problems model.Problems
+	hosts    []string
+}
+
+// complete gives the names of a VM without a fleet the placeholders that they need.
+func (s *Screen) complete(fleet *model.Fleet) *model.Fleet {
+	if fleet.Name != "" {
+		return fleet
+	}
+	return model.Single(s.env.Config, fleet.Entries[0].Layer)
+}
+
+func (s *Screen) evaluate() {
+	d := draft{fleet: s.complete(s.doc.fleet)}
+	d.vm, d.problems = model.Draft(s.env.Config, d.fleet, s.doc.entry, s.files.read)
+	d.problems = slices.DeleteFunc(d.problems, func(p model.Problem) bool { return strings.HasSuffix(p.Cause, errNotRead.Error()) })
+	d.values = valuesOf(d.vm)
+	patterns := d.vm.Hosts
+	if len(patterns) == 0 {
+		patterns = []string{d.vm.Host}
+	}
+	d.hosts, _ = s.env.Config.Select(patterns) // a bad pattern is among the problems
+	s.draft = d
+}
+
+// valuesOf gives each key's value and strongest layer. A list that several layers add to is joined.
+func valuesOf(vm *model.VM) map[string]model.Setting {
+	values := map[string]model.Setting{}
+	for _, setting := range vm.Explain() {
+		if weaker := values[setting.Key].Text; weaker != "" && weaker != emptyList {
+			setting.Text = weaker + ", " + setting.Text
+		}
+		values[setting.Key] = setting
+	}
+	return values
+}
+
+// beneath is what a key would be if the entry did not set it.
+func (s *Screen) beneath(key string) model.Setting {
+	if s.doc.text(key) == "" {
+		return s.draft.values[key]
+	}
+	vm, _ := model.Draft(s.env.Config, s.doc.with(s.doc.without(key)), s.doc.entry, s.files.peek)
+	return valuesOf(vm)[key]
+}
+
+// unnamed reports whether the name is still to be typed, which is no mistake until the form is submitted.
+func (s *Screen) unnamed() bool {
+	return !s.submitted && s.doc.text(keyName) == "" && !s.draft.vm.Written(keyName)
+}
+
+// problems are those to show: the draft's, or once it has none, those that only a fuller check finds.
+func (s *Screen) problems() model.Problems {
+	if len(s.draft.problems) == 0 {
+		return s.outlook.problems
+	}
+	unnamed := s.unnamed()
+	return slices.DeleteFunc(slices.Clone(s.draft.problems), func(p model.Problem) bool {
+		return unnamed && p.Key == keyName || s.loading && p.Key == keySSHKeys
+	})
+}
+
+// problemAt finds the problem of a field. For a row of a table, it finds one of any of its keys.
+func problemAt(problems model.Problems, c cell) (model.Problem, bool) {
+	for _, p := range problems {
+		if key := fieldOf(p.Key); key == c.key || c.kind == moreCell && within(key, c.key) || key == keyHost && c.key == keyHosts {
+			return p, true
+		}
+	}
+	return model.Problem{}, false
+}
+
+// fieldOf is the key itself, or for a table such as clone, its first field. It is empty for a key that is no spec's.
+func fieldOf(key string) string {
+	if _, known := model.Lookup(key); known {
+		return key
+	}
+	for _, field := range fields() {
+		if within(field.Key, key) {
+			return field.Key
+		}
+	}
+	return ""
+}
+
+// words are a problem as validate puts it, with its place only where that is a file.
+func words(p model.Problem) string {
+	if p.At.Line == 0 {
+		p.At = model.Position{}
+	}
+	p.Key = ""
+	return model.Printable(p.Error())
+}
+
+// originOf names a layer for people.
+func originOf(setting model.Setting) string { return cmp.Or(setting.Origin.Layer, "built-in") }

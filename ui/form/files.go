@@ -1,0 +1,73 @@
+package form
+
+import (
+	"context"
+	"errors"
+	"os"
+	"syscall"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/model/config"
+	"pvefleet/ui/nav"
+)
+
+var errNotRead = errors.New("it is not read yet")
+
+// fileCache stands between model.Draft and the disk: a file that it lacks is noted, for a command to read.
+type fileCache struct {
+	files  map[string]cachedFile
+	wanted []string
+	due    int
+}
+
+type cachedFile struct {
+	content []byte
+	err     error
+}
+
+func newFileCache() *fileCache { return &fileCache{files: map[string]cachedFile{}} }
+
+func (c *fileCache) pending() bool { return c.due > 0 }
+
+func (c *fileCache) read(path string) ([]byte, error) {
+	if _, known := c.files[path]; !known {
+		c.files[path] = cachedFile{err: errNotRead}
+		c.wanted = append(c.wanted, path)
+		c.due++
+	}
+	return c.peek(path)
+}
+
+// peek is read without asking for anything.
+func (c *fileCache) peek(path string) ([]byte, error) {
+	return c.files[path].content, c.files[path].err
+}
+
+func (s *Screen) readFiles() tea.Cmd {
+	cache := s.files
+	var cmds []tea.Cmd
+	for _, path := range cache.wanted {
+		read := func(context.Context) ([]byte, error) { return readPlain(path) }
+		cmds = append(cmds, nav.Async(s.env, read, func(content []byte, err error) tea.Cmd {
+			cache.files[path] = cachedFile{content, err}
+			cache.due--
+			return tea.Batch(s.refresh(), s.resume())
+		}))
+	}
+	cache.wanted = nil
+	return tea.Batch(cmds...)
+}
+
+// readPlain opens no pipe or device, since every path that is typed on the way to the right one is read.
+func readPlain(path string) ([]byte, error) {
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, syscall.EISDIR
+	case !info.Mode().IsRegular():
+		return nil, errors.New("it is not a plain file")
+	}
+	return config.ReadFile(path)
+}

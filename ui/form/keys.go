@@ -1,0 +1,103 @@
+package form
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/model"
+	"pvefleet/ui/kit"
+)
+
+func (s *Screen) Keys() []kit.Binding {
+	if s.finder != nil {
+		return s.finderKeys()
+	}
+	c, enter := s.cell(), s.enterKey()
+	review := kit.Bind("ctrl+r", "review", "Review what will be made", s.submit)
+	if enter.Label == review.Label {
+		review.Label = ""
+	}
+	row := s.removable()
+	reset := kit.Bind("ctrl+x", "", "Reset this field or table to what it inherits", func() tea.Cmd { return s.set(c.key, "") }).
+		Unless(c.kind == moreCell || s.doc.text(c.key) == "" && s.doc.layer().Rows(c.key) == 0, "Nothing is set here")
+	return []kit.Binding{
+		enter, review,
+		kit.Bind("ctrl+d", "remove", "Remove this row of the table", func() tea.Cmd { return s.removeRow(row) }).
+			Unless(row == "", "Move to a row that was added"),
+		kit.Act("pgdown ctrl+n", "more", "Next section", func() { s.turnBy(1) }),
+		kit.Act("ctrl+f /", "find", "Find any key by its name or its help", func() { s.finder = newFinder(s) }),
+		kit.Bind("ctrl+s", "save", "Save as a fleet file or a preset", s.save),
+		kit.Bind("ctrl+o", "open", "Open a fleet file, another of its [[vm]] entries, or a preset", s.open),
+		kit.Bind("ctrl+g", "", "Go to the next problem", s.nextProblem).Unless(len(s.problems()) == 0, "There is no problem"),
+		reset,
+		kit.Bind("ctrl+e", "", "Edit this field in $EDITOR", func() tea.Cmd { return s.edit(c) }).
+			Unless(c.kind != valueCell || c.field.Secret || c.field.Type == model.TypeBool, "This is not edited in an editor"),
+		kit.Bind("ctrl+z", "", "Undo", s.undo).Unless(len(s.doc.history) == 0, "There is nothing to undo"),
+		kit.Act("tab", "", "Next field or column", func() { s.moveCells(1) }),
+		kit.Act("shift+tab", "", "Previous field or column", func() { s.moveCells(-1) }),
+		kit.Act("down", "", "Down", func() { s.moveLines(1) }),
+		kit.Act("up", "", "Up", func() { s.moveLines(-1) }),
+		kit.Act("pgup ctrl+p", "", "Previous section", func() { s.turnBy(-1) }),
+		kit.Bind("esc", "", "Back to the first page; from there, leave", s.back),
+	}
+}
+
+// enterKey does what the focused cell is for.
+func (s *Screen) enterKey() kit.Binding {
+	const help = "Choose, switch, add or edit; in a text field, review (first page) or go on"
+	bind := func(label string, do func() tea.Cmd) kit.Binding { return kit.Bind("enter space", label, help, do) }
+	c := s.cell()
+	_, faulty := problemAt(s.draft.problems, c)
+	switch {
+	case c.kind == moreCell:
+		return bind("open", func() tea.Cmd { s.turnTo(place{s.place.section, c.key}); return nil })
+	case c.kind == addCell && c.field.Type == model.TypeMap:
+		return bind("add", func() tea.Cmd { return s.addEntry(c.field) })
+	case c.kind == addCell:
+		return bind("add", func() tea.Cmd { return s.addRow(c.key) })
+	case c.field.Type == model.TypeBool:
+		return bind("switch", func() tea.Cmd { return s.set(c.key, s.switched(c)) })
+	case c.field.Source == model.SourceSSHKeys:
+		return bind("choose", s.pickKeys)
+	case hasChoices(c.field) && (!s.focus.edited || faulty):
+		return bind("choose", func() tea.Cmd { return s.pick(c) })
+	case !c.field.Secret && (s.focus.input == nil || c.field.Multiline && !s.focus.edited):
+		return bind("edit", func() tea.Cmd { return s.edit(c) })
+	case s.place.section == 0:
+		return bind("review", s.submit)
+	}
+	return bind("next", func() tea.Cmd { s.moveCells(1); return nil })
+}
+
+// switched goes round: the opposite of what is inherited, the same written out, and unset.
+func (s *Screen) switched(c cell) string {
+	round := []string{"", "true", "false", ""}
+	if s.inherited(c, s.focus.beneath) == "true" {
+		slices.Reverse(round)
+	}
+	return round[slices.Index(round, s.doc.text(c.key))+1]
+}
+
+func (s *Screen) undo() tea.Cmd {
+	s.doc.undo()
+	return s.reread()
+}
+
+// addEntry asks for the name of a new entry of a map, and goes to its value.
+func (s *Screen) addEntry(field model.Field) tea.Cmd {
+	check := func(name string) error {
+		if name == "" || strings.Contains(name, ".") {
+			return errors.New("type a name without dots, or press esc")
+		}
+		_, problems := model.Layer{}.With(field.Key+"."+name, "env:NAME", model.Position{})
+		return problems.Err()
+	}
+	return s.env.Ask(kit.Prompt{Title: field.Label, Lines: []string{"The name of the new entry:"}, Check: check, Done: func(name string) tea.Cmd {
+		s.doc.name(field.Key + "." + name)
+		s.goTo(field.Key + "." + name)
+		return nil
+	}})
+}

@@ -1,0 +1,140 @@
+package form
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/model"
+	"pvefleet/model/config"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+)
+
+// menu is a Pick whose options are actions.
+type menu struct {
+	options []kit.Option
+	actions map[string]func() tea.Cmd
+}
+
+func (m *menu) add(label, detail string, do func() tea.Cmd) {
+	if m.actions == nil {
+		m.actions = map[string]func() tea.Cmd{}
+	}
+	m.options, m.actions[label] = append(m.options, kit.Option{Value: label, Detail: detail}), do
+}
+
+// pick gives anything else that is typed to other, unless that is nil.
+func (m *menu) pick(title string, other func(typed string) tea.Cmd) kit.Pick {
+	return kit.Pick{Title: title, Options: m.options, Other: other != nil, Done: func(values []string) tea.Cmd {
+		if do := m.actions[values[0]]; do != nil {
+			return do()
+		}
+		return other(values[0])
+	}}
+}
+
+// open offers the file's other entries, the TOML files here and one folder down, and the presets.
+func (s *Screen) open() tea.Cmd {
+	dir, own := filepath.Dir(s.resolve("any")), s.env.ConfigPath
+	find := func(context.Context) ([]string, error) {
+		here, _ := filepath.Glob(filepath.Join(dir, "*.toml"))
+		below, _ := filepath.Glob(filepath.Join(dir, "*", "*.toml"))
+		return slices.DeleteFunc(append(here, below...), func(path string) bool {
+			whole, _ := filepath.Abs(path)
+			return path == own || whole == own
+		}), nil
+	}
+	guarded := func(step func() tea.Cmd) tea.Cmd { return s.unlessUnsaved("Open it in place of this?", step) }
+	openPath := func(path string) tea.Cmd { return guarded(func() tea.Cmd { return s.openFleet(s.resolve(path)) }) }
+	return nav.Async(s.env, find, func(paths []string, _ error) tea.Cmd {
+		if s.env.Top() != s {
+			return nil
+		}
+		var m menu
+		if s.doc.fleet.Path != "" {
+			m = s.entryMenu()
+		}
+		for _, path := range paths {
+			label, _ := filepath.Rel(dir, path)
+			m.add(label, "file", func() tea.Cmd { return openPath(path) })
+		}
+		for _, name := range slices.Sorted(maps.Keys(s.env.Config.Presets)) {
+			m.add("preset "+name, "config.toml", func() tea.Cmd { return guarded(func() tea.Cmd { return s.openPreset(name) }) })
+		}
+		return s.env.Ask(m.pick("Open a preset or a fleet file, or type a path", openPath))
+	})
+}
+
+type fleetFile struct {
+	fleet   *model.Fleet
+	content []byte
+}
+
+func readFleet(path string) (file fleetFile, err error) {
+	if file.content, err = readPlain(path); err == nil {
+		file.fleet, err = config.LoadFleet(path)
+	}
+	return file, err
+}
+
+func (s *Screen) openFleet(path string) tea.Cmd {
+	read := func(context.Context) (fleetFile, error) { return readFleet(path) }
+	return nav.Async(s.env, read, func(file fleetFile, err error) tea.Cmd {
+		return s.whileOpen("The file cannot be opened", err, func() tea.Cmd {
+			s.show(openDocument(file.fleet, 0, file.content))
+			if len(file.fleet.Entries) > 1 {
+				entries := s.entryMenu()
+				s.env.Ask(entries.pick("Which [[vm]] of "+filepath.Base(path)+"?", nil))
+			}
+			return s.fetch()
+		})
+	})
+}
+
+// entryMenu moves among the entries of the open file. Unsaved changes to the others are kept.
+func (s *Screen) entryMenu() menu {
+	var m menu
+	turnTo := func(entry int) func() tea.Cmd {
+		return func() tea.Cmd {
+			next := openDocument(s.doc.fleet, entry, s.doc.onDisk)
+			next.version, next.saved = s.doc.version, s.doc.saved
+			s.show(next)
+			return s.fetch()
+		}
+	}
+	for i, entry := range s.doc.fleet.Entries {
+		name, _ := entry.Layer.Text(keyName)
+		m.add(fmt.Sprintf("[[vm]] %d  %s", i+1, cmp.Or(name, "(no name)")), strings.Join(variantsOf(entry), ", "), turnTo(i))
+	}
+	m.add("A new [[vm]]", "in this file", turnTo(len(s.doc.fleet.Entries)))
+	return m
+}
+
+// variantsOf names the layers that lie over an entry.
+func variantsOf(entry model.Entry) []string {
+	var names []string
+	for _, each := range entry.Each {
+		names = append(names, "each."+each.Name)
+	}
+	for _, on := range entry.On {
+		names = append(names, "on."+on.Name)
+	}
+	return names
+}
+
+// openPreset edits a preset's own keys. The chosen hosts stay, since the choices come from them.
+func (s *Screen) openPreset(name string) tea.Cmd {
+	doc := newDocument(s.env.Config.Presets[name])
+	if doc.preset = name; doc.text(keyHosts) == "" {
+		doc.fill(keyHosts, s.doc.text(keyHosts), "")
+	}
+	s.show(doc)
+	return s.fetch()
+}

@@ -1,0 +1,156 @@
+package form
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/model"
+	"pvefleet/model/config"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+)
+
+func (s *Screen) save() tea.Cmd {
+	var m menu
+	if path := s.doc.fleet.Path; path != "" {
+		m.add("Save", path, func() tea.Cmd { return s.saveFleet(path, s.doc.fleet.Name, nil) })
+	}
+	if name := s.doc.preset; name != "" {
+		m.add("Save preset "+name, "in config.toml", func() tea.Cmd { return s.savePreset(name) })
+	}
+	m.add("As a fleet file…", "to keep, share and apply again", s.askFleet)
+	m.add("As a preset…", "in config.toml, without the name and the hosts", s.askPreset)
+	return s.env.Ask(m.pick("Save", nil))
+}
+
+func (s *Screen) askFleet() tea.Cmd {
+	stem, _, _ := strings.Cut(s.doc.text(keyName), "{")
+	checkName := func(name string) error {
+		_, problems := model.ReadFleet((&model.Fleet{Name: name}).Table())
+		return problems.Err()
+	}
+	return s.env.Ask(kit.Prompt{Title: "Fleet name", Lines: []string{"The name that the file's VMs are known by."},
+		Value: cmp.Or(s.doc.fleet.Name, strings.Trim(stem, "-.")), Check: checkName,
+		Done: func(name string) tea.Cmd {
+			return s.env.Ask(kit.Prompt{Title: "Fleet file", Lines: []string{"The path to save it at."}, Value: name + ".toml", Check: given("path"),
+				Done: func(path string) tea.Cmd { return s.saveFleet(path, name, nil) }})
+		}})
+}
+
+func given(what string) func(string) error {
+	return func(text string) error {
+		if text == "" {
+			return errors.New("type a " + what + ", or press esc")
+		}
+		return nil
+	}
+}
+
+// resolve takes ~/ as a shell would. The demo keeps to its own folder.
+func (s *Screen) resolve(path string) string {
+	if s.env.Demo {
+		return filepath.Join(filepath.Dir(s.env.ConfigPath), filepath.Base(path))
+	}
+	return config.Path(path)
+}
+
+var errOtherContent = errors.New("the file holds something else")
+
+// saveFleet writes the file and edits it from then on. It asks before replacing anything that the form has not read.
+func (s *Screen) saveFleet(path, name string, then func() tea.Cmd) tea.Cmd {
+	doc, version, fleet := s.doc, s.doc.version, *s.draft.fleet
+	var known []byte
+	if path = s.resolve(path); path == fleet.Path {
+		known = doc.onDisk
+	}
+	fleet.Name, fleet.Path = name, path
+	var attempt func(replace bool) tea.Cmd
+	attempt = func(replace bool) tea.Cmd {
+		write := func(context.Context) (fleetFile, error) { return writeFleet(&fleet, known, replace) }
+		return nav.Async(s.env, write, func(file fleetFile, err error) tea.Cmd {
+			if errors.Is(err, errOtherContent) {
+				return s.askToReplace(path, known != nil, func() tea.Cmd { return attempt(true) })
+			}
+			return s.whileOpen("Nothing was saved", err, func() tea.Cmd {
+				doc.adopt(file, version)
+				saved := tea.Batch(s.reread(), s.env.Flash("Saved "+path))
+				if then == nil || s.env.Top() != s {
+					return saved
+				}
+				return tea.Batch(saved, then())
+			})
+		})
+	}
+	return attempt(false)
+}
+
+func writeFleet(fleet *model.Fleet, known []byte, replace bool) (fleetFile, error) {
+	if _, err := os.Stat(fleet.Path); !errors.Is(err, fs.ErrNotExist) && !replace {
+		if old, err := readPlain(fleet.Path); err != nil || !bytes.Equal(old, known) {
+			return fleetFile{}, cmp.Or(err, errOtherContent)
+		}
+	}
+	if err := config.SaveFleet(fleet.Path, fleet); err != nil {
+		return fleetFile{}, err
+	}
+	return readFleet(fleet.Path)
+}
+
+func (s *Screen) askToReplace(path string, opened bool, replace func() tea.Cmd) tea.Cmd {
+	what := " exists. What it holds would be lost."
+	if opened {
+		what = " has changed since it was opened. Those changes would be lost."
+	}
+	return s.env.Ask(kit.Confirm{Title: "Replace the file?", Lines: []string{model.Printable(path) + what}, Verb: "replace", Danger: true, Yes: replace})
+}
+
+// adopt goes on with the file as it was saved. Typing since that version is kept, and still unsaved.
+func (d *document) adopt(file fleetFile, version int) {
+	layer := d.layer()
+	d.fleet, d.onDisk, d.saved, d.preset = file.fleet, file.content, version, ""
+	if d.unsaved() {
+		d.fleet = d.with(layer)
+	}
+	clear(d.recalled)
+}
+
+func (s *Screen) askPreset() tea.Cmd {
+	return s.env.Ask(kit.Prompt{Title: "Preset name", Lines: []string{"Any VM can then name it under Presets."}, Check: given("name"), Done: s.savePreset})
+}
+
+func (s *Screen) savePreset(name string) tea.Cmd {
+	if slices.Contains(strings.Split(s.doc.text(keyPreset), ", "), name) {
+		return s.env.Warn("The form builds on " + name + ": choose another name, or open it with ctrl+o")
+	}
+	doc, version, path, layer := s.doc, s.doc.version, s.env.ConfigPath, s.doc.layer()
+	for _, key := range []string{keyName, keyHosts, keyHost} {
+		if _, had := s.env.Config.Presets[doc.preset].Text(key); !had {
+			layer = layer.Without(key)
+		}
+	}
+	write := func() tea.Cmd {
+		work := func(context.Context) (struct{}, error) { return struct{}{}, config.SavePreset(path, name, layer) }
+		return nav.Async(s.env, work, func(_ struct{}, err error) tea.Cmd {
+			return s.whileOpen("Nothing was saved", err, func() tea.Cmd {
+				if doc.fleet.Path == "" {
+					doc.preset, doc.saved = name, version
+				}
+				return s.env.Reload(func() tea.Cmd { return s.env.Flash("Saved preset " + name) })
+			})
+		})
+	}
+	if _, taken := s.env.Config.Presets[name]; !taken || name == doc.preset {
+		return write()
+	}
+	return s.env.Ask(kit.Confirm{Title: "Replace the preset?", Verb: "replace", Danger: true, Yes: write,
+		Lines: []string{"What " + model.Printable(name) + " holds now would be lost."}})
+}

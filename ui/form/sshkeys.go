@@ -1,0 +1,145 @@
+package form
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/setup/sshkeys"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+)
+
+// The options that are actions. No key or path holds a NUL.
+const (
+	typeKey = "\x00type"
+	makeKey = "\x00make"
+	noKey   = "\x00none"
+)
+
+const ownKeysNote = "found on this machine"
+
+func findKeys(ctx context.Context) []sshkeys.Key {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil
+	}
+	return sshkeys.Find(ctx, home, os.Getenv("SSH_AUTH_SOCK"))
+}
+
+// offerKeys selects the user's own keys if nothing else gives a way in. Those of authorized_keys may be other people's.
+func (s *Screen) offerKeys() {
+	_, locked := problemAt(s.draft.problems, cell{key: keySSHKeys})
+	var own []string
+	for _, key := range s.ownKeys {
+		if key.Source != sshkeys.Authorized {
+			own = append(own, key.Line)
+		}
+	}
+	if locked && len(own) > 0 && !s.draft.vm.Written(keySSHKeys) {
+		s.doc.fill(keySSHKeys, strings.Join(own, "\n"), ownKeysNote)
+	}
+}
+
+// keyItems are the keys and key files that the entry lists.
+func (s *Screen) keyItems() []string {
+	text := s.doc.text(keySSHKeys)
+	if text == "" || text == emptyList {
+		return nil
+	}
+	return strings.Split(strings.TrimSpace(text), "\n")
+}
+
+// keyTitle is a key's comment, or else its type and tail. A path stays as it is.
+func keyTitle(item string) string {
+	parts := strings.Fields(item)
+	switch {
+	case len(parts) < 2 || !strings.HasPrefix(parts[1], "AAAA"):
+		return item
+	case len(parts) > 2:
+		return strings.Join(parts[2:], " ")
+	}
+	return parts[0] + " …" + parts[1][max(len(parts[1])-8, 0):]
+}
+
+func keyTitles(items []string) string {
+	titles := make([]string, len(items))
+	for i, item := range items {
+		titles[i] = keyTitle(item)
+	}
+	return strings.Join(titles, ", ")
+}
+
+func (s *Screen) pickKeys() tea.Cmd {
+	var options []kit.Option
+	for _, key := range s.ownKeys {
+		where := map[sshkeys.Source]string{sshkeys.Agent: "SSH agent", sshkeys.File: "~/.ssh", sshkeys.Authorized: "authorized_keys"}[key.Source]
+		options = append(options, kit.Option{Value: key.Line, Detail: where + ", " + key.Type})
+	}
+	options = withOwn(options, s.keyItems())
+	for i := range options {
+		options[i].Label = keyTitle(options[i].Value)
+	}
+	options = append(options, kit.Option{Value: typeKey, Label: "Another key…", Detail: "paste it, or name its .pub file"})
+	if !s.env.Demo {
+		options = append(options, kit.Option{Value: makeKey, Label: "Make a new key…", Detail: "ed25519, in ~/.ssh"})
+	}
+	options = append(options, kit.Option{Value: noKey, Label: "No key", Detail: "not even an inherited one"})
+	return s.env.Ask(kit.Pick{Title: "SSH keys", Options: options, Chosen: s.keyItems(), Many: true, Other: true, Done: s.keysPicked})
+}
+
+func (s *Screen) keysPicked(values []string) tea.Cmd {
+	if slices.Contains(values, noKey) {
+		return s.set(keySSHKeys, emptyList)
+	}
+	if slices.Contains(values, typeKey) {
+		s.env.Ask(kit.Prompt{Title: "Another key", Lines: []string{"Paste a public key, or type the path of a file of them."},
+			Placeholder: "~/.ssh/id_ed25519.pub", Check: checkKeys, Done: s.addKeys})
+	}
+	if slices.Contains(values, makeKey) {
+		s.env.Ask(kit.Confirm{Title: "Make a new key?", Verb: "make", Yes: s.makeKey,
+			Lines: []string{"An ed25519 pair without a passphrase goes into ~/.ssh. No file there is overwritten."}})
+	}
+	keys := slices.DeleteFunc(values, func(value string) bool { return value == typeKey || value == makeKey })
+	return s.set(keySSHKeys, strings.Join(keys, "\n"))
+}
+
+func checkKeys(text string) error {
+	if strings.TrimSpace(text) == "" {
+		return errors.New("there is no key or path here")
+	}
+	_, problems := model.Layer{}.With(keySSHKeys, text, model.Position{})
+	return problems.Err()
+}
+
+// addKeys takes nothing but keys and paths, so that a private key pasted by mistake is never shown.
+func (s *Screen) addKeys(text string) tea.Cmd {
+	if err := checkKeys(text); err != nil {
+		return s.env.Explain("No key was added", err)
+	}
+	return s.set(keySSHKeys, appended(s.doc.text(keySSHKeys), text))
+}
+
+func (s *Screen) makeKey() tea.Cmd {
+	generate := func(context.Context) (sshkeys.Key, error) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return sshkeys.Key{}, err
+		}
+		return sshkeys.Generate(home, "pvefleet")
+	}
+	return nav.Async(s.env, generate, func(key sshkeys.Key, err error) tea.Cmd {
+		return s.whileOpen("No key was made", err, func() tea.Cmd {
+			s.ownKeys = append(s.ownKeys, key)
+			if hint := sshkeys.Hint(key); hint != "" {
+				s.env.Ask(kit.Message{Title: "The key is made", Lines: []string{model.Printable(hint)}})
+			}
+			return tea.Batch(s.addKeys(key.Line), s.env.Flash("Made "+key.Path))
+		})
+	})
+}

@@ -1,0 +1,184 @@
+package form
+
+import (
+	"fmt"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/model"
+	"pvefleet/model/tree"
+)
+
+// tableColumns is how many of a row's keys are edited in the table itself. The rest are on the row's page.
+const tableColumns = 3
+
+func rowKey(list string, row int) string { return fmt.Sprintf("%s[%d]", list, row) }
+
+// rowOf is the row that a key lies in, or "".
+func rowOf(key string) string {
+	if end := strings.IndexByte(key, ']'); end >= 0 {
+		return key[:end+1]
+	}
+	if within(key, keyDisk) {
+		return keyDisk
+	}
+	return ""
+}
+
+func listOf(key string) string {
+	list, _, _ := strings.Cut(key, "[")
+	return list
+}
+
+func keysOfRow(row string) []string {
+	var keys []string
+	for _, field := range fields() {
+		if within(field.Key, row) {
+			keys = append(keys, field.Key)
+		}
+		if field.Key == listOf(row) {
+			for _, column := range field.Fields {
+				keys = append(keys, row+"."+column.Key)
+			}
+		}
+	}
+	return keys
+}
+
+func heading(field model.Field) line {
+	l := line{tabular: true}
+	for _, column := range field.Fields[:min(tableColumns, len(field.Fields))] {
+		l.columns = append(l.columns, column.Label)
+	}
+	return l
+}
+
+func tableLine(title string, keys ...string) line {
+	l := line{title: title, tabular: true}
+	for _, key := range keys {
+		if key == "" {
+			l.cells = append(l.cells, cell{kind: blankCell})
+		} else {
+			l.cells = append(l.cells, cellOf(valueCell, key))
+		}
+	}
+	return l
+}
+
+func rowLine(title, row string) line {
+	keys := keysOfRow(row)
+	l := tableLine(title, keys[:min(tableColumns, len(keys))]...)
+	l.cells = append(l.cells, cellOf(moreCell, row))
+	return l
+}
+
+func (s *Screen) table(field model.Field) []line {
+	lines := []line{{}, {title: field.Label}}
+	for i := range s.rows(field.Key) {
+		if i == 0 {
+			lines = append(lines, heading(field))
+		}
+		lines = append(lines, rowLine(rowKey("", i), rowKey(field.Key, i)))
+	}
+	return append(lines, line{cells: []cell{{addCell, field.Key, field}}}, line{})
+}
+
+// diskTable has every drive that takes a slot.
+func (s *Screen) diskTable(field model.Field) []line {
+	vm := s.draft.vm
+	at := func(slot model.Slot, l line) line {
+		l.slot = &slot
+		return l
+	}
+	lines := []line{at(model.Slot{}, heading(field)), at(vm.Disk.Slot, rowLine("Primary", keyDisk))}
+	for i := range s.rows(keyDisks) {
+		var slot model.Slot
+		if i < len(vm.ExtraDisks) {
+			slot = vm.ExtraDisks[i].Slot
+		}
+		lines = append(lines, at(slot, rowLine(rowKey("Extra ", i), rowKey(keyDisks, i))))
+	}
+	var cdrom model.Slot
+	if vm.CDROM != nil {
+		cdrom = vm.CDROM.Slot
+	}
+	return append(lines,
+		at(cdrom, tableLine("CD-ROM", "", "cdrom.file", "cdrom.interface")),
+		at(vm.CloudInit.Slot, tableLine("Cloud-init", "", "cloud_init.storage", "cloud_init.interface")),
+		line{cells: []cell{{addCell, keyDisks, field}}}, line{})
+}
+
+// holder is the layer whose rows a table shows: the entry, or while that is silent, the one it inherits them from.
+func (s *Screen) holder(list string) (layer model.Layer, inherited bool) {
+	field, _ := model.Lookup(list)
+	origin, written := s.draft.vm.Origin(list)
+	if _, own := s.doc.layer().Text(list); own || s.doc.layer().Rows(list) > 0 || !written || field.Appends {
+		return s.doc.layer(), false
+	}
+	cfg := s.env.Config
+	host, _ := cfg.Host(s.draft.vm.Host)
+	layers := map[string]model.Layer{"config defaults": cfg.Defaults, "fleet defaults": s.doc.fleet.Defaults, "host " + host.Name: host.Defaults}
+	for _, presets := range []map[string]model.Layer{model.BuiltinPresets(), cfg.Presets, s.doc.fleet.Presets} {
+		for name, preset := range presets {
+			layers["preset "+name] = preset
+		}
+	}
+	return layers[origin.Layer], layers[origin.Layer].Rows(list) > 0
+}
+
+func (s *Screen) rows(list string) int {
+	layer, _ := s.holder(list)
+	return layer.Rows(list)
+}
+
+// takeOver copies an inherited table into the entry before one of its keys changes, since a list replaces all of a weaker one.
+func (s *Screen) takeOver(key string) {
+	if list := listOf(key); list != key {
+		s.doc.fleet = s.doc.with(s.owning(list))
+	}
+}
+
+// owning is the entry's layer with the rows that a table shows.
+func (s *Screen) owning(list string) model.Layer {
+	from, inherited := s.holder(list)
+	if !inherited {
+		return s.doc.layer()
+	}
+	rows, _ := tree.Get(from.Table(), list)
+	layer, _ := model.NewLayer("", tree.With(s.doc.layer().Table(), list, rows)) // faults stay in the layer
+	return layer
+}
+
+func (s *Screen) addRow(list string) tea.Cmd {
+	row := rowKey(list, s.rows(list))
+	if _, fits := model.Lookup(row); !fits {
+		return s.env.Warn("A VM takes no more of these")
+	}
+	s.doc.change(s.owning(list).WithRow(list))
+	cmd := s.refresh()
+	s.goTo(keysOfRow(row)[0])
+	return cmd
+}
+
+func (s *Screen) removeRow(row string) tea.Cmd {
+	list := listOf(row)
+	s.doc.change(s.owning(list).Without(row))
+	s.doc.forget(list)
+	s.evaluate()
+	if _, inherited := s.holder(list); inherited { // with its last row gone, the weaker list would show through
+		s.doc.set(list, emptyList, true)
+	}
+	if s.place.row != "" {
+		s.turnTo(place{section: s.place.section})
+	}
+	return tea.Batch(s.reread(), s.env.Flash("Removed "+row+"; ctrl+z brings it back"))
+}
+
+// removable is the row that the focus is in, if it can be removed.
+func (s *Screen) removable() string {
+	if row := rowOf(s.cell().key); row != keyDisk {
+		return row
+	}
+	return ""
+}
