@@ -77,6 +77,10 @@ func (n *newborn) followUp(ctx context.Context, j *job) error {
 	if len(n.vm.Playbooks) == 0 {
 		return nil
 	}
+	if j.run.options.Playbooks == nil {
+		j.warn("its playbooks were not run: a simulated guest has no SSH")
+		return nil
+	}
 	j.begin(StepPlaybooks, "waiting for SSH")
 	limited, cancel := context.WithTimeout(j.run.admitting, cmp.Or(n.vm.Agent.Timeout, defaultGuestWait))
 	defer cancel()
@@ -84,9 +88,7 @@ func (n *newborn) followUp(ctx context.Context, j *job) error {
 	if err != nil {
 		return cmp.Or(j.run.admitting.Err(), err)
 	}
-	if j.outcome.VM = vm; j.run.options.Playbooks == nil {
-		return refusal("apply the fleet from the command line", "playbooks cannot be run from here")
-	}
+	j.outcome.VM = vm
 	j.begin(StepPlaybooks, "")
 	return j.run.options.Playbooks(ctx, vm, n.vm.Playbooks, j.log)
 }

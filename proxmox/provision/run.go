@@ -17,8 +17,8 @@ type PlaybookRunner func(ctx context.Context, vm VM, playbooks []string, line fu
 
 // RunOptions change how a plan is carried out.
 type RunOptions struct {
-	NoWait    bool // skip the wait for a DHCP address where the spec does not ask for it
-	Playbooks PlaybookRunner
+	NoWait    bool           // skip the wait for a DHCP address where the spec does not ask for it
+	Playbooks PlaybookRunner // nil in the demo
 }
 
 // Run is a plan being carried out. It goes on until it ends or is aborted, whoever watches.
