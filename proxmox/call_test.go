@@ -153,6 +153,26 @@ func TestCallsFillTheBoundAndReuseConnections(t *testing.T) {
 	}
 }
 
+func TestPrivilegedCallsKeepTheirConnection(t *testing.T) {
+	for want, says := range map[int32][]string{1: {"close", "Keep-Alive"}, 3: {"close"}} {
+		s := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			conn, stream, _ := http.NewResponseController(w).Hijack()
+			defer conn.Close()
+			reply := "HTTP/1.1 200 OK\r\nConnection: " + strings.Join(says, "\r\nConnection: ") + "\r\nContent-Length: 12\r\n\r\n" + `{"data":100}`
+			for err := error(nil); err == nil; _, err = http.ReadRequest(stream.Reader) {
+				_, _ = io.WriteString(conn, reply)
+			}
+		})
+		c := s.client()
+		for range 3 {
+			same(t, 100)(c.NextID(t.Context()))
+		}
+		if c.Close(); s.connections.Load() != want {
+			t.Errorf("Connection: %v took %d connections, want %d", says, s.connections.Load(), want)
+		}
+	}
+}
+
 const testUPID = "UPID:pve2:00000315:000212F9:6B377641:qmcreate:100:ops@pve!fleet:"
 
 func TestUpload(t *testing.T) {

@@ -7,7 +7,6 @@ package proxmox
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -21,10 +20,6 @@ import (
 const (
 	// maxCalls bounds the calls under way to one host, and so its connections.
 	maxCalls = 32
-	// Proxmox closes a connection after 5 idle seconds. A write must never meet that moment.
-	idleTimeout      = 4 * time.Second
-	dialTimeout      = 5 * time.Second
-	handshakeTimeout = 8 * time.Second
 	// A 401 takes 3 s, and a busy node keeps a call waiting for a worker.
 	readTimeout = 20 * time.Second
 	// Proxmox gives up on a forwarded call after 30 s, and its answer says more than ours could.
@@ -57,14 +52,7 @@ func New(host model.Host, secrets SecretSource) *Client {
 		calls:        semaphore.NewWeighted(maxCalls),
 		readTimeout:  readTimeout,
 		writeTimeout: writeTimeout,
-		transport: &http.Transport{
-			DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
-			TLSClientConfig:     newTrust(host).tlsConfig(),
-			TLSHandshakeTimeout: handshakeTimeout,
-			IdleConnTimeout:     idleTimeout,
-			MaxConnsPerHost:     maxCalls,
-			MaxIdleConnsPerHost: maxCalls,
-		},
+		transport:    newTransport(newTrust(host).tlsConfig()),
 	}
 	if host.TokenID != "" {
 		c.login = &tokenLogin{host: host, secrets: secrets}

@@ -145,6 +145,13 @@ func TestPacing(t *testing.T) {
 			t.Errorf("%s, learnt: %d polls, %s late on average", took, polls/10, lateInAll/10)
 		}
 	}
+	var p pace
+	for _, took := range []time.Duration{40 * ms, 10 * time.Second} {
+		rehearse(&p, took, false)
+	}
+	if _, late, _ := rehearse(&p, 40*ms, false); late > closestPoll {
+		t.Errorf("one slow task made the next %s late", late)
+	}
 	if polls, _, _ := rehearse(&pace{}, 10*time.Minute, false); polls > 650 {
 		t.Errorf("a long quiet task took %d polls", polls)
 	}

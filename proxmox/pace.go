@@ -1,6 +1,7 @@
 package proxmox
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,8 @@ const (
 	askingWorkers = 2
 	// pollCost is about what one poll takes of a worker's time on a busy node.
 	pollCost = 15 * time.Millisecond
+
+	remembered = 3 // tasks of each kind
 
 	firstLook   = 5 * time.Millisecond
 	closestPoll = 35 * time.Millisecond
@@ -30,8 +33,8 @@ var quickestKnown = map[string]time.Duration{
 // pace is what a client has learnt about its host's speed, and keeps polls from crowding it.
 type pace struct {
 	mu        sync.Mutex
-	roundTrip time.Duration // the quickest seen
-	durations map[string]time.Duration
+	roundTrip time.Duration              // the quickest seen
+	durations map[string][]time.Duration // of the latest tasks, by kind
 	nodes     map[string]*nodePace
 }
 
@@ -63,26 +66,28 @@ func (p *pace) node(name string) *nodePace {
 	return p.nodes[name]
 }
 
-// learn takes in a task that was still running at one time and had ended at another. If the gap is
-// wide, the guess moves down only part of the way, and later tasks tell the rest.
+// learn takes in a task that was still running at one time (0 if it never was) and had ended at
+// another. Across a wide gap the guess moves only part of the way, and later tasks tell the rest.
 func (p *pace) learn(kind string, running, ended time.Duration) {
-	took := ended - min((ended-running)/2, ended/5)
+	took := ended - min((ended-running)/2, ended/10)
+	if running == 0 {
+		took = ended * 2 / 3
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.durations == nil {
-		p.durations = map[string]time.Duration{}
+		p.durations = map[string][]time.Duration{}
 	}
-	if before, known := p.durations[kind]; known {
-		took = (before + took) / 2
-	}
-	p.durations[kind] = took
+	latest := append(p.durations[kind], took)
+	p.durations[kind] = latest[max(len(latest)-remembered, 0):]
 }
 
+// expect goes by the quickest of the latest tasks: one that met a lock must not delay the next.
 func (p *pace) expect(kind string) expectation {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if took, known := p.durations[kind]; known {
-		return expectation{end: took, measured: true}
+	if latest := p.durations[kind]; len(latest) > 0 {
+		return expectation{end: slices.Min(latest), measured: true}
 	}
 	return expectation{end: quickestKnown[kind]}
 }

@@ -34,11 +34,8 @@ func Probe(ctx context.Context, host model.Host) (Certificate, error) {
 	if port == "" {
 		port = "443"
 	}
-	dialer := tls.Dialer{
-		NetDialer: &net.Dialer{Timeout: handshakeTimeout},
-		Config:    &tls.Config{InsecureSkipVerify: true}, // judged below, to show it either way
-	}
-	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(endpoint.Hostname(), port))
+	// The certificate is judged below, so that it can be shown either way.
+	conn, err := dialTLS(ctx, net.JoinHostPort(endpoint.Hostname(), port), &tls.Config{InsecureSkipVerify: true})
 	if err != nil {
 		failure := networkFailure(err)
 		failure.URL, failure.cause = host.Endpoint, ctx.Err()

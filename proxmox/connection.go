@@ -1,0 +1,58 @@
+package proxmox
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"time"
+)
+
+const (
+	// Proxmox closes a connection after 5 idle seconds. A write must never meet that moment.
+	idleTimeout = 4 * time.Second
+	// connectTimeout covers the TLS handshake too.
+	connectTimeout = 8 * time.Second
+)
+
+func dialTLS(ctx context.Context, address string, config *tls.Config) (net.Conn, error) {
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: connectTimeout}, Config: config}
+	return dialer.DialContext(ctx, "tcp", address)
+}
+
+// newTransport speaks HTTP/1.1 alone, since Proxmox puts its errors in the reason phrase.
+func newTransport(config *tls.Config) *http.Transport {
+	return &http.Transport{
+		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			conn, err := dialTLS(ctx, address, config)
+			if err != nil {
+				return nil, err
+			}
+			return keptConn{conn}, nil
+		},
+		IdleConnTimeout:     idleTimeout,
+		MaxConnsPerHost:     maxCalls,
+		MaxIdleConnsPerHost: maxCalls,
+	}
+}
+
+// keptConn saves a TLS handshake on every privileged call. Proxmox's proxy passes on its daemon's
+// "Connection: close" and then adds its own "Keep-Alive", which is the true one. net/http would obey
+// the first and has no setting against that, so the first is renamed before it is parsed.
+type keptConn struct{ net.Conn }
+
+var (
+	contradiction = []byte("\r\nConnection: close\r\nConnection: Keep-Alive\r\n")
+	renamed       = []byte("\r\nPVE-Daemon: close")
+)
+
+func (c keptConn) Read(buffer []byte) (int, error) {
+	count, err := c.Conn.Read(buffer)
+	if read := buffer[:count]; bytes.HasPrefix(read, []byte("HTTP/1.")) {
+		if at := bytes.Index(read, contradiction); at >= 0 && at < bytes.Index(read, []byte("\r\n\r\n")) {
+			copy(read[at:], renamed)
+		}
+	}
+	return count, err
+}
