@@ -146,10 +146,10 @@ func TestPacing(t *testing.T) {
 		}
 	}
 	var p pace
-	for _, took := range []time.Duration{40 * ms, 10 * time.Second} {
+	for _, took := range []time.Duration{400 * ms, 10 * time.Second} {
 		rehearse(&p, took, false)
 	}
-	if _, late, _ := rehearse(&p, 40*ms, false); late > closestPoll {
+	if _, late, _ := rehearse(&p, 400*ms, false); late > closestPoll {
 		t.Errorf("one slow task made the next %s late", late)
 	}
 	if polls, _, _ := rehearse(&pace{}, 10*time.Minute, false); polls > 650 {
