@@ -27,7 +27,6 @@ type batch struct {
 
 // choose is Config.Select, remembered for each pattern.
 func (e *expansion) choose(patterns []string, at Position, key string) []string {
-	var names []string
 	var problems Problems
 	for _, pattern := range patterns {
 		if e.matches[pattern] == nil {
@@ -36,11 +35,14 @@ func (e *expansion) choose(patterns []string, at Position, key string) []string 
 				problems = append(problems, problemOf(at, key, err))
 			}
 		}
-		names = append(names, e.matches[pattern]...)
 	}
 	e.report(problems...)
 	if len(patterns) == 1 {
-		return names
+		return slices.Clip(e.matches[patterns[0]])
+	}
+	var names []string
+	for _, pattern := range patterns {
+		names = append(names, e.matches[pattern]...)
 	}
 	return distinct(names)
 }

@@ -37,7 +37,7 @@ type Wish struct {
 // Expand fans a fleet out. Its problems include those of resolving every wish on every host that it may land on.
 // It reads the files that specs name, each once.
 func Expand(config *Config, fleet *Fleet, options Options) ([]*Wish, Problems) {
-	e := newExpansion(config, fleet, options, readFile)
+	e := newExpansion(config, fleet, options, ReadFile)
 	var batches []batch
 	for i := range fleet.Entries {
 		if batches = append(batches, e.batches(i)...); e.total > maxVMs {

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -140,16 +142,21 @@ const whenSet = "true once any of its keys is set"
 // present declares the switch of an optional table that has none of its own in the spec.
 func present[T any](key, label, help string, at func(*target) **T) Field {
 	return acting(key, label, help, boolean, func(t *target, on bool) error {
-		*at(t) = nil
-		if on {
-			made(at(t))
+		if made(at(t)); !on {
+			*at(t) = nil
 		}
 		return nil
 	}).shown(whenSet)
 }
 
 func (f Field) listed(at func(*target) *[]string, split func(string) []string) Field {
-	f.Type, f.split = TypeList, split
+	f.Type = TypeList
+	f.split = func(text string) []string {
+		if isPrivateKey(text) {
+			return []string{text} // refused whole, so that no piece of it is repeated
+		}
+		return split(text)
+	}
 	f.prepare = func(t *target) { *at(t) = []string{} }
 	return f
 }
@@ -165,6 +172,31 @@ func (f Field) mapped() Field                       { f.Type = TypeMap; return f
 func (f Field) atMost(items int) Field              { f.most = items; return f }
 func (f Field) onlyIn(modes ...CloudInitMode) Field { f.modes = modes; return f }
 func (f Field) insteadOf(keys ...string) Field      { f.rivals = keys; return f }
+
+// Rules are sentences to follow Help: the field's range, its cloud-init modes and its shorthand.
+func (f Field) Rules() string {
+	var rules string
+	if f.high > 0 && f.high < math.MaxInt32 {
+		rules += fmt.Sprintf(" From %.0f to %.0f.", f.low, f.high)
+	}
+	if f.most > 0 {
+		rules += fmt.Sprintf(" At most %d.", f.most)
+	}
+	for i, mode := range f.modes {
+		if i == 0 {
+			rules += " For mode " + string(mode)
+		} else {
+			rules += " or " + string(mode)
+		}
+	}
+	if f.modes != nil {
+		rules += "."
+	}
+	if table := parent(f.Key); f.short && table != "" {
+		rules += " Short: `" + table + " = VALUE`."
+	}
+	return rules
+}
 
 // under moves fields into a table.
 func under(table string, fields []Field) []Field {

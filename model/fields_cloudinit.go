@@ -37,11 +37,8 @@ var sshKeySource = kind[sshKeys]{braces: literal, parse: func(text string) (sshK
 	return sshKeys{keys: keys}, strings.Join(keys, "\n"), err
 }}
 
-// splitKeys keeps a private key in one piece, so that it is refused whole.
+// splitKeys leaves out comments.
 func splitKeys(text string) []string {
-	if isPrivateKey(text) {
-		return []string{text}
-	}
 	return slices.DeleteFunc(splitLines(text), func(line string) bool { return strings.TrimSpace(line)[0] == '#' })
 }
 
@@ -135,7 +132,7 @@ func cloudInitFields() []Field {
 		scalar("profile", "Distro profile", "Which distribution's groups, firewall and paths to use.",
 			oneOf(names...), func(t *target) *string { return &t.CloudInit.Profile }).shown("from the image"),
 		scalar("timezone", "Time zone", "Such as Europe/Amsterdam.",
-			matching(`[A-Za-z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*`, "a time zone such as UTC or America/New_York"),
+			keywords(matching(`[A-Z][A-Za-z0-9_+-]*(/[A-Z][A-Za-z0-9_+-]*)*`, "a time zone, with its capitals, such as America/New_York"), "UTC", "Etc/UTC"),
 			func(t *target) *string { return &t.CloudInit.Timezone }).shown("the image's"),
 		scalar("firewall", "Guest firewall", "Turn on ufw or firewalld in the guest, with SSH allowed.",
 			boolean, func(t *target) *bool { return &t.CloudInit.Firewall }).shown("false"),

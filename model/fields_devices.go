@@ -7,7 +7,7 @@ func deviceFields() []Field {
 	rng := func(t *target) *RNG { return made(&t.RNG) }
 	return []Field{
 		list("serial_devices", "Serial ports", "socket, or a /dev path, which needs root@pam. Cloud images expect one; [] is none.",
-			matching(`socket|/dev/[^,\s]+`, "socket or a path under /dev"),
+			keywords(matching(`/dev/[^,\s]+`, "socket or a path under /dev"), "socket"),
 			func(t *target) *[]string { return &t.SerialDevices }).byDefault("socket").atMost(4),
 		scalar("vga.type", "Display", "The display adapter. serial0 shows that port as the console.",
 			oneOf("std", "cirrus", "vmware", "qxl", "qxl2", "qxl3", "qxl4", "virtio", "virtio-gl", "serial0", "serial1", "serial2", "serial3", "none"),

@@ -57,7 +57,7 @@ func diskSection() []Field {
 				func(t *target) *string { return &t.SCSIHardware }).byDefault("virtio-scsi-single"),
 			present("cdrom.enabled", "CD-ROM", "An optical drive.", func(t *target) **CDROM { return &t.CDROM }),
 			scalar("cdrom.file", "CD-ROM: file", "An ISO such as local:iso/x.iso, none for an empty drive, or cdrom for the node's own.",
-				matching(`none|cdrom|`+volumeID, "none, cdrom or a volume id such as local:iso/x.iso"),
+				keywords(matching(volumeID, "none, cdrom or a volume id such as local:iso/x.iso"), "none", "cdrom"),
 				func(t *target) *string { return &cdrom(t).File }).from(SourceISOs).byDefault("none").shorthand(),
 			scalar("cdrom.interface", "CD-ROM: interface", "ide, sata or scsi, with an index if wanted. It takes a disk slot.",
 				diskInterface("a CD-ROM", IDE, SATA, SCSI), func(t *target) *string { return &cdrom(t).Interface }).byDefault("ide3"),

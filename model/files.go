@@ -29,8 +29,11 @@ func (m *memo[T]) get(path string, load func() (T, error)) (T, error) {
 	return once.(func() (T, error))()
 }
 
-// readFile stops one byte past the limit, so that a device or a huge file costs nothing.
-func readFile(path string) ([]byte, error) {
+// ReadFile reads a file that a spec names. It stops one byte past the limit, and opens no device.
+func ReadFile(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeDevice != 0 {
+		return nil, errors.New("it is a device, not a file")
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

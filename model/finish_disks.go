@@ -40,12 +40,12 @@ func (r *resolver) assignSlots() {
 		if extra.written != "" || bus == "" || !r.sound(extra.key) {
 			continue
 		}
-		free := freeSlots(bus, taken)
-		if len(free) == 0 {
+		free, found := freeSlot(bus, 0, +1, taken)
+		if !found {
 			r.fail(extra.key, fmt.Sprintf("the %s bus is full: it has %d slots", bus, bus.Slots()), "give this disk an interface on another bus")
 			continue
 		}
-		*extra.slot, taken[free[0]] = free[0], extra
+		*extra.slot, taken[free] = free, extra
 	}
 	if seed.written == "" && r.sound(seed.key) {
 		r.placeSeed(taken)
@@ -78,26 +78,28 @@ func (r *resolver) reserve(drives []drive) map[Slot]drive {
 	return taken
 }
 
-func freeSlots(bus Bus, taken map[Slot]drive) []Slot {
-	free := make([]Slot, 0, bus.Slots())
-	for index := range bus.Slots() {
+// freeSlot searches a bus from an index, up or down.
+func freeSlot(bus Bus, index, step int, taken map[Slot]drive) (Slot, bool) {
+	for ; 0 <= index && index < bus.Slots(); index += step {
 		if _, used := taken[Slot{bus, index}]; !used {
-			free = append(free, Slot{bus, index})
+			return Slot{bus, index}, true
 		}
 	}
-	return free
+	return Slot{}, false
 }
 
 func (r *resolver) placeSeed(taken map[Slot]drive) {
-	free := freeSlots(SCSI, taken)
-	if len(free) == 0 && r.vm.CloudInit.Mode == ModeNative {
-		free = slices.Concat(freeSlots(IDE, taken), freeSlots(SATA, taken))
+	buses := []Bus{SCSI}
+	if r.vm.CloudInit.Mode == ModeNative {
+		buses = []Bus{SCSI, SATA, IDE}
 	}
-	if len(free) == 0 {
-		r.fail("cloud_init.interface", "the scsi bus is full: no slot is left for the cloud-init drive", "move a disk or this drive to another bus")
-		return
+	for _, bus := range buses {
+		if slot, found := freeSlot(bus, bus.Slots()-1, -1, taken); found {
+			r.vm.CloudInit.Slot = slot
+			return
+		}
 	}
-	r.vm.CloudInit.Slot = free[len(free)-1]
+	r.fail("cloud_init.interface", "the scsi bus is full: no slot is left for the cloud-init drive", "move a disk or this drive to another bus")
 }
 
 func (r *resolver) finishDisks() {

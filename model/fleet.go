@@ -50,6 +50,10 @@ func ReadFleet(root Value) (*Fleet, Problems) {
 				fleet.Presets[preset.Name] = preset.Layer
 			}
 		case "vm":
+			if len(value.Items) > maxVMs {
+				r.refuse(value.Items[maxVMs].At, "vm", errTooManyVMs)
+				continue
+			}
 			for _, table := range value.list() {
 				fleet.Entries = append(fleet.Entries, r.entry(table))
 			}

@@ -62,9 +62,14 @@ var line = checked(func(text string) (string, error) {
 	return text, nil
 })
 
-// pattern compiles on first use: most runs meet few of them.
+// lazily compiles on first use: most runs meet few of our expressions.
+func lazily(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+// pattern tests whole texts.
 func pattern(expression string) func(string) bool {
-	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + expression + `)$`) })
+	compiled := lazily(`^(?:` + expression + `)$`)
 	return func(text string) bool { return compiled().MatchString(text) }
 }
 
@@ -84,6 +89,18 @@ func lowered(k kind[string]) kind[string] {
 	parse := k.parse
 	k.parse = func(text string) (string, string, error) { return parse(strings.ToLower(text)) }
 	return k
+}
+
+// keywords takes some words in any letter case, beside what k takes.
+func keywords(k kind[string], words ...string) kind[string] {
+	known := oneOf(words...)
+	return checked(func(text string) (string, error) {
+		word, _, err := known.parse(text)
+		if err != nil {
+			word, _, err = k.parse(text)
+		}
+		return word, err
+	})
 }
 
 // oneOf takes any letter case, and - for _ or the reverse.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -21,15 +22,16 @@ func (l Layer) Empty() bool { return len(l.settings) == 0 }
 func ParseSettings(settings []string, at Position) (Layer, Problems) {
 	layer := Layer{name: at.File}
 	var problems Problems
-	for _, flag := range settings {
+	for i, flag := range settings {
 		key, text, found := strings.Cut(flag, "=")
-		if !found {
+		if key = strings.TrimSpace(key); !found || strings.ContainsAny(key, " \t") {
 			// The flag is not repeated here: it may be a password that lost its key.
-			problems = append(problems, Problem{At: at, Cause: "a setting has no equals sign", Fix: "write KEY=VALUE, as in cpu.cores=4"})
+			cause := fmt.Sprintf("setting %d has no equals sign after its key", i+1)
+			problems = append(problems, Problem{At: at, Cause: cause, Fix: "write KEY=VALUE, as in cpu.cores=4"})
 			continue
 		}
 		var faults Problems
-		layer, faults = layer.set(strings.TrimSpace(key), text, at, true)
+		layer, faults = layer.set(key, text, at, true)
 		problems = append(problems, faults...)
 	}
 	return layer, problems.Sorted()

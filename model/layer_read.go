@@ -84,7 +84,14 @@ func (r *reader) value(key string, value Value) {
 	}
 }
 
+// maxHints bounds the search for what was meant, in a file that is not a fleet file at all.
+const maxHints = 50
+
 func (r *reader) unknown(key string, value Value) {
+	if len(r.problems) >= maxHints {
+		r.refuse(value.At, key, errUnknownKey)
+		return
+	}
 	if _, isTable := r.scope.tables[key]; isTable && value.Kind == KindList {
 		fix := fmt.Sprintf("write its keys directly, such as %s", r.scope.firstUnder(key))
 		if more := "extra_" + key + "s"; r.scope.byKey[more] != nil {

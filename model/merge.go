@@ -28,8 +28,11 @@ type merged struct {
 
 func (st *stack) merge() *merged {
 	m := &merged{entryRank: len(st.layers) - st.entry, problems: st.problems}
-	var picks []pick
-	settled := map[string]bool{}
+	written := 0
+	for _, layer := range st.layers {
+		written += len(layer.settings)
+	}
+	picks, settled := make([]pick, 0, written), make(map[string]bool, written)
 	for i, layer := range st.layers {
 		first := len(picks)
 		if hasOtherImage(layer, picks) {
@@ -70,28 +73,29 @@ func (m *merged) displaceRivals(layer []pick, settled map[string]bool) {
 
 // lay takes rows apart, and puts the defaults of rows and optional tables before what was written in them.
 func (m *merged) lay(picks []pick) {
-	m.picks = make([]pick, 0, len(picks))
-	m.strongest = make(map[string]int, len(picks))
+	written, defaults := len(picks), 0
+	for _, p := range picks {
+		for _, row := range p.rows {
+			written, defaults = written+1+len(row.settings), defaults+len(p.field.rows.defaults)
+		}
+	}
+	m.picks, m.strongest = make([]pick, 0, written+defaults), make(map[string]int, written)
 	off := map[string]bool{}
 	for _, table := range optionalTables {
-		var written []pick
-		for _, p := range picks {
-			if within(p.key, table) && !p.blank() {
-				written = append(written, p)
-			}
-		}
-		off[table] = slices.ContainsFunc(written, func(p pick) bool { return p.key == table+".enabled" && p.off() })
-		if len(written) > 0 {
+		given := func(p pick) bool { return within(p.key, table) && !p.blank() }
+		if slices.ContainsFunc(picks, given) {
+			off[table] = slices.ContainsFunc(picks, func(p pick) bool { return given(p) && p.key == table+".enabled" && p.off() })
 			m.addDefaults(specScope().optional[table], "", -1)
 		}
 	}
 	rows := map[string]int{}
 	for _, p := range picks {
 		if table, key, _ := strings.Cut(p.key, "."); off[table] && key != "enabled" {
+			m.problems = append(m.problems, p.problems("")...)
 			continue
 		}
 		m.add(p)
-		for i, row := range p.rows {
+		for i, row := range p.rows[:min(len(p.rows), p.field.most)] {
 			m.addRow(p, row, rows[p.key], i)
 			rows[p.key]++
 		}
@@ -132,13 +136,6 @@ func (m *merged) given(key string) *pick {
 		return &m.picks[i]
 	}
 	return nil
-}
-
-func (m *merged) text(key string) string {
-	if p := m.given(key); p != nil {
-		return p.text()
-	}
-	return ""
 }
 
 // usesPlace reports whether any value depends on the host or the node.

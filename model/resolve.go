@@ -79,12 +79,12 @@ func (r *resolver) landAll() {
 	}
 	mode, modeRank := r.mode()
 	for i := range r.picks {
-		p := &r.picks[i]
-		if p.field.modes == nil || slices.Contains(p.field.modes, mode) || r.faulty["cloud_init.mode"] {
+		switch p := &r.picks[i]; {
+		case p.field.modes == nil || slices.Contains(p.field.modes, mode) || r.faulty["cloud_init.mode"]:
 			r.land(p)
-		} else if p.row >= 0 {
-			r.drop(i)
-		} else if !p.off() {
+		case p.row >= 0:
+			r.drop(i) // its list has the note or the error
+		case !p.off():
 			r.dropOrRefuse(i, modeRank, fmt.Sprintf("cloud-init mode %s cannot use it", mode),
 				fmt.Sprintf("remove it, or set cloud_init.mode = %q", p.field.modes[0]))
 		}
@@ -125,6 +125,9 @@ func (r *resolver) land(p *pick) {
 		values := r.vm.values
 		if p.key == "name" {
 			values = r.nameValues
+		}
+		if p.key == "name" || p.key == "hostname" || p.key == "after" {
+			values.host = hyphenate(values.host, "-.") // a host may be called my_pve, but a VM may not
 		}
 		text, err := values.fill(item.text, field.braces)
 		switch {

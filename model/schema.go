@@ -108,7 +108,7 @@ func (f *Field) schema() *schema {
 		}
 	default:
 	}
-	described.Title, described.Description = f.Label, f.Help
+	described.Title, described.Description = f.Label, f.Help+f.Rules()
 	if f.Default != "" {
 		described.Description += " Default: " + f.Default + "."
 	}

@@ -12,6 +12,7 @@ import (
 // scope indexes the keys of a spec, or of one row of a list of tables.
 type scope struct {
 	fields   []Field
+	keys     []string // of fields and tables, in order
 	byKey    map[string]*Field
 	tables   map[string]*Field // each table, and the key that it is short for, if any; "" is the scope itself
 	defaults []setting
@@ -54,9 +55,11 @@ func newScope(fields []Field) *scope {
 		field := &fields[i]
 		s.byKey[field.Key] = field
 		table := parent(field.Key)
-		if _, known := s.tables[table]; !known || field.short {
+		if _, known := s.tables[table]; !known {
 			s.tables[table] = nil
+			s.keys = append(s.keys, table)
 		}
+		s.keys = append(s.keys, field.Key)
 		if field.short {
 			s.tables[table] = field
 		}
@@ -160,14 +163,8 @@ func (s *scope) firstUnder(table string) string {
 // meant prefers a slip within the same table, then the right name in another table, then any likeness.
 func (s *scope) meant(key string) string {
 	leaf := func(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
-	var all, siblings, leaves []string
-	for i := range s.fields {
-		known := s.fields[i].Key
-		if table := parent(known); table != "" && !slices.Contains(all, table) {
-			all = append(all, table)
-		}
-		all = append(all, known)
-	}
+	all := s.keys
+	var siblings, leaves []string
 	for _, known := range all {
 		leaves = append(leaves, leaf(known))
 		if parent(known) == parent(key) {

@@ -39,9 +39,11 @@ func (f *Field) item(text string, at Position) item {
 			return item{at: at, fault: advise(errPrivateKey, "give the public one, from the .pub file")}
 		}
 	}
+	if f.Key == "secrets" && !strings.HasPrefix(text, "env:") && !strings.HasPrefix(text, "file:") {
+		return item{at: at, fault: errSecretSource}
+	}
 	if f.braces <= expandKnown && strings.Contains(text, "{") {
-		names, err := placeholders(text, f.braces)
-		if err == nil && len(names) > 0 || err != nil && f.Type != TypeMap {
+		if names, err := placeholders(text, f.braces); err != nil || len(names) > 0 {
 			return item{text: text, at: at, deferred: err == nil, fault: err}
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -27,12 +26,12 @@ var sizeUnits = []struct {
 	size   Size
 }{{"T", TiB}, {"G", GiB}, {"M", MiB}, {"K", KiB}}
 
-var sizePattern = regexp.MustCompile(`^(\d{1,19}(?:\.\d{1,19})?|\.\d{1,19})\s*(?:([KMGT])(?:IB?|B)?|(B))?$`)
+var sizePattern = lazily(`^(\d{1,19}(?:\.\d{1,19})?|\.\d{1,19})\s*(?:([KMGT])(?:IB?|B)?|(B))?$`)
 
 // ParseSize reads "40G", "1.5T", "8 GiB" or "8gb", all in powers of 1024. A number alone counts in bare.
 // A fraction of a byte is rounded up.
 func ParseSize(text string, bare Size) (Size, error) {
-	parts := sizePattern.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(text)))
+	parts := sizePattern().FindStringSubmatch(strings.ToUpper(strings.TrimSpace(text)))
 	if parts == nil {
 		return 0, fmt.Errorf(`%s is not a size such as "40G" or "512M"`, quote(text))
 	}

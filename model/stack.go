@@ -8,6 +8,8 @@ import (
 	"strings"
 )
 
+const maxPresetDepth = 32
+
 // stack is the layers of one spec on one host, presets included, strongest first.
 type stack struct {
 	layers   []Layer
@@ -41,7 +43,7 @@ func (s *source) stack(host *Host) *stack {
 	add(s.entry.Layer, "")
 	add(s.fleet.Defaults, "fleet defaults")
 	if host != nil {
-		addForHost(host.Defaults, "host "+host.Name)
+		addForHost(host.Defaults, "host "+host.Name+" defaults")
 		add(varsLayer(host.Vars, host.At), "host "+host.Name)
 	}
 	add(s.config.Defaults, "config defaults")
@@ -68,6 +70,8 @@ func (st *stack) add(layer Layer, e *expansion, path []string) {
 			st.refuse(item.at, "preset", err)
 		case slices.Contains(path, name):
 			st.refuse(item.at, "preset", fmt.Errorf("presets name each other in a circle: %s, %s", strings.Join(path, ", "), name))
+		case len(path) >= maxPresetDepth:
+			st.refuse(item.at, "preset", fmt.Errorf("presets are nested past the limit of %d levels", maxPresetDepth))
 		case !st.named[name]:
 			st.named[name] = true
 			preset.name = "preset " + name
@@ -90,13 +94,14 @@ func (st *stack) refuseHostChoice(layer Layer) {
 
 // preset prefers the fleet's own, then the config's.
 func (e *expansion) preset(name string) (Layer, error) {
-	var known []string
-	for _, presets := range []map[string]Layer{e.fleet.Presets, e.config.Presets, builtinPresets()} {
+	sources := []map[string]Layer{e.fleet.Presets, e.config.Presets, builtinPresets()}
+	for _, presets := range sources {
 		if preset, ok := presets[name]; ok {
 			return preset, nil
 		}
 	}
-	for _, presets := range []map[string]Layer{e.fleet.Presets, e.config.Presets, builtinPresets()} {
+	var known []string
+	for _, presets := range sources {
 		known = append(known, slices.Sorted(maps.Keys(presets))...)
 	}
 	cause := fmt.Errorf("no preset is named %s", quote(name))
