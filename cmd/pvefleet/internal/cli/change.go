@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"pvefleet/cmd/pvefleet/internal/console"
+	"pvefleet/model/config"
+	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/ansible"
+	"pvefleet/proxmox/provision/runlog"
+	"pvefleet/ui/kit"
+)
+
+// planner makes a plan. It is called again after a secret was asked for.
+type planner func() (*provision.Plan, error)
+
+func (a *app) makePlan(ctx context.Context, make planner) (plan *provision.Plan, err error) {
+	err = a.loggedIn(ctx, func() ([]provision.HostReport, error) {
+		if plan, err = make(); err != nil {
+			return nil, err
+		}
+		return plan.Hosts, nil
+	})
+	return plan, err
+}
+
+// change is the course of every command that changes a host: plan, show, ask, run, report.
+func (a *app) change(ctx context.Context, make planner) error {
+	_, err := a.changeWith(ctx, provision.RunOptions{}, make)
+	return err
+}
+
+func (a *app) changeWith(ctx context.Context, options provision.RunOptions, make planner) (result provision.Result, err error) {
+	console.OutliveTerminal()
+	plan, err := a.makePlan(ctx, make)
+	if err != nil {
+		return result, err
+	}
+	a.report.Proposal(plan)
+	log := ""
+	if plan.Acts() {
+		if err := a.confirm(ctx, question(plan)); err != nil {
+			return result, err
+		}
+		options.Playbooks = ansible.Runner(config.StateDir())
+		if result, log, err = a.carryOut(ctx, plan, options); err != nil {
+			return result, err
+		}
+	} else {
+		result = a.engine.Start(plan, options).Wait()
+	}
+	if !result.Interrupted {
+		a.addAddresses(ctx, result.Outcomes)
+	}
+	a.report.Run(plan, result, log)
+	return result, verdict(result, log != "")
+}
+
+func question(plan *provision.Plan) string {
+	if slices.ContainsFunc(plan.Items, func(item provision.Item) bool { return item.Acts() && len(item.Loses) > 0 }) {
+		return "What is lost cannot be brought back. Go ahead?"
+	}
+	return "Go ahead?"
+}
+
+// confirm returns nil once the user agrees to what was shown.
+func (a *app) confirm(ctx context.Context, question string) error {
+	if a.yes {
+		return nil
+	}
+	if !a.ask.Possible() {
+		return misuse("there is no terminal to ask on, so nothing was changed; add --yes to go ahead")
+	}
+	agreed, err := a.ask.Confirm(ctx, question)
+	if err == nil && !agreed {
+		return errDeclined
+	}
+	return err
+}
+
+func (a *app) carryOut(ctx context.Context, plan *provision.Plan, options provision.RunOptions) (result provision.Result, log string, err error) {
+	signals, restore := a.interrupts.Divert()
+	defer restore()
+	if err := ctx.Err(); err != nil {
+		return result, "", err
+	}
+	a.report.Err.Line("")
+	run := a.engine.Start(plan, options)
+	recorded := runlog.Record(config.StateDir(), run)
+	a.watch(run, signals)
+	if log, err = recorded(); err != nil {
+		a.report.Warn("the log of this run could not be kept: " + err.Error())
+	}
+	return run.Wait(), log, nil
+}
+
+// addAddresses asks the guests that the run left running, since it had no cause to.
+func (a *app) addAddresses(ctx context.Context, outcomes []provision.Outcome) {
+	vms := make([]provision.VM, len(outcomes))
+	for i, outcome := range outcomes {
+		if outcome.Err == nil && (!outcome.Acted || outcome.Action == provision.Update || outcome.Action == provision.Migrate) {
+			vms[i] = outcome.VM
+		}
+	}
+	for i, vm := range a.engine.AskAgents(ctx, vms) {
+		if vm.Running() {
+			outcomes[i].VM = vm
+		}
+	}
+}
+
+// verdict is the error that a run's result amounts to.
+func verdict(result provision.Result, logged bool) error {
+	left := 0
+	for _, outcome := range result.Outcomes {
+		if outcome.Err != nil {
+			left++
+		}
+	}
+	text := fmt.Sprintf("%d of %s not done", left, kit.Count(len(result.Outcomes), "item"))
+	if logged {
+		text += "; `pvefleet logs` shows the whole run"
+	}
+	switch {
+	case result.Interrupted:
+		return fmt.Errorf("%w with %s", provision.ErrInterrupted, text)
+	case left > 0:
+		return errors.New(text)
+	default:
+		return hostsFailed(result.Hosts)
+	}
+}

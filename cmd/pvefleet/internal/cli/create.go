@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/provision"
+)
+
+type createFlags struct {
+	hosts, presets, settings []string
+	count                    int
+	image                    string
+	ssh                      bool
+	options                  provision.RunOptions
+}
+
+func (a *app) createCommand() *cobra.Command {
+	var f createFlags
+	command := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Create VMs without a file",
+		Long: "Create VMs without a file. With several hosts or a count, the name gains {host} and {n} as needed.\n" +
+			"Running it again finishes or keeps the same VMs.",
+		Example: "  pvefleet create web --ssh\n" +
+			"  pvefleet create worker --host 'pve*' --count 2 --image ubuntu-24.04 --set cpu=4 --set memory=8G",
+		Args:              takes(1, 1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	command.RunE = a.online(func(ctx context.Context, args []string) error {
+		layer, err := f.layer(args[0], command.Flags().Changed("count"))
+		if err != nil {
+			return err
+		}
+		return a.create(ctx, layer, f)
+	})
+	flags := command.Flags()
+	flags.StringSliceVar(&f.hosts, "host", nil, "a `HOST`, glob or @group (default: the config's default host)")
+	flags.IntVar(&f.count, "count", 1, "make `N` VMs on each host")
+	flags.StringVar(&f.image, "image", "", "the `IMAGE`: a catalogue name, URL, volume id or local file")
+	flags.StringSliceVar(&f.presets, "preset", nil, "start from a `PRESET`")
+	a.setFlag(command, &f.settings, "set any key of a fleet file, as `KEY=VALUE`")
+	flags.BoolVar(&f.ssh, "ssh", false, "wait for the guest, and log in")
+	noWaitFlag(command, &f.options.NoWait)
+	command.MarkFlagsMutuallyExclusive("ssh", "no-wait")
+	a.completeFlag(command, "host", a.hostNames)
+	a.completeFlag(command, "image", a.imageNames)
+	a.completeFlag(command, "preset", a.presetNames)
+	return command
+}
+
+func (f createFlags) layer(name string, counted bool) (model.Layer, error) {
+	layer, problems := model.ParseSettings(f.settings, flagPosition("--set"))
+	count := ""
+	if counted {
+		count = strconv.Itoa(f.count)
+	}
+	for _, flag := range []struct{ name, key, text string }{
+		{"NAME", "name", name}, {"--host", "hosts", strings.Join(f.hosts, "\n")}, {"--count", "count", count},
+		{"--image", "image", f.image}, {"--preset", "preset", strings.Join(f.presets, "\n")},
+	} {
+		if flag.text == "" {
+			continue
+		}
+		if _, twice := layer.Text(flag.key); twice {
+			problems = append(problems, model.Problem{At: flagPosition("--set"), Key: flag.key, Cause: flag.name + " gives this too", Fix: "keep one of the two"})
+		}
+		var faults model.Problems
+		layer, faults = layer.With(flag.key, flag.text, flagPosition(flag.name))
+		problems = append(problems, faults...)
+	}
+	return layer, problems.Err()
+}
+
+func (a *app) create(ctx context.Context, layer model.Layer, f createFlags) error {
+	config := a.engine.Config()
+	wishes, problems := model.Expand(config, model.Single(config, layer), model.Options{})
+	if f.ssh && (a.json || len(wishes) > 1) {
+		return misuse("--ssh goes with one VM, and without --json")
+	}
+	if len(problems) == 1 && lacksWayIn(problems[0]) {
+		var err error
+		if layer, err = a.offerKeys(ctx, layer); err != nil {
+			return err
+		}
+	}
+	request := provision.Request{Fleet: model.Single(config, layer), Notify: a.notify}
+	result, err := a.changeWith(ctx, f.options, func() (*provision.Plan, error) { return a.engine.Plan(ctx, request) })
+	if err != nil || !f.ssh || len(result.Outcomes) == 0 {
+		return err
+	}
+	return a.logInWhenUp(ctx, result.Outcomes[0].VM, nil)
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"pvefleet/model"
+	"pvefleet/model/config"
+	"pvefleet/proxmox/provision"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	var flags fleetFlags
+	var explain bool
+	command := &cobra.Command{
+		Use:     "plan FILE",
+		Short:   "Show what apply would do, and change nothing",
+		Example: "  pvefleet plan k3s.toml --only 'worker-*' --explain",
+		Args:    takes(1, 1),
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			request, err := a.readRequest(args[0], &flags)
+			if err != nil {
+				return err
+			}
+			plan, err := a.makePlan(ctx, func() (*provision.Plan, error) { return a.engine.Plan(ctx, request) })
+			if err != nil {
+				return err
+			}
+			a.report.Plan(plan, explain)
+			return hostsFailed(plan.Hosts)
+		}),
+	}
+	a.planFlags(command, &flags)
+	command.Flags().BoolVar(&explain, "explain", false, "say which layer gave each value")
+	return command
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	var flags fleetFlags
+	var options provision.RunOptions
+	command := &cobra.Command{
+		Use:     "apply FILE",
+		Short:   "Bring the hosts to what a fleet file says",
+		Long:    "Bring the hosts to what a fleet file says. Nothing is deleted without --prune or --replace.",
+		Example: "  pvefleet apply k3s.toml\n  pvefleet apply app.toml --fleet app-staging --var env=staging --yes",
+		Args:    takes(1, 1),
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			request, err := a.readRequest(args[0], &flags)
+			if err == nil {
+				_, err = a.changeWith(ctx, options, func() (*provision.Plan, error) { return a.engine.Plan(ctx, request) })
+			}
+			return err
+		}),
+	}
+	a.planFlags(command, &flags)
+	noWaitFlag(command, &options.NoWait)
+	return command
+}
+
+func (a *app) adoptCommand() *cobra.Command {
+	var flags fleetFlags
+	command := &cobra.Command{
+		Use:     "adopt FILE NAME...",
+		Short:   "Take existing VMs into a fleet without recreating them",
+		Long:    "Take existing VMs into a fleet without recreating them. Each NAME is that of a VM in the file and on its host.",
+		Example: "  pvefleet adopt web.toml app-01 app-02",
+		Args:    takes(2, -1),
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			request, err := a.readRequest(args[0], &flags)
+			if err != nil {
+				return err
+			}
+			request.Adopt = args[1:]
+			return a.change(ctx, func() (*provision.Plan, error) { return a.engine.Plan(ctx, request) })
+		}),
+	}
+	a.specFlags(command, &flags)
+	return command
+}
+
+// readRequest reads a fleet file and the flags that go with it, and gives the faults of both.
+func (a *app) readRequest(path string, flags *fleetFlags) (provision.Request, error) {
+	request, problems := flags.request()
+	request.Notify = a.notify
+	var err error
+	request.Fleet, err = config.LoadFleet(path)
+	if faults, ok := errors.AsType[model.Problems](err); ok || err == nil {
+		err = append(problems, faults...).Err()
+	}
+	return request, err
+}
+
+func (a *app) notify(text string) { a.report.Err.Note("%s", text) }

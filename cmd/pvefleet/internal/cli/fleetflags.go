@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/provision"
+)
+
+// fleetFlags are what the command line adds to a fleet file.
+type fleetFlags struct {
+	fleet          string
+	vars, settings []string
+	only, replace  []string
+	prune          bool
+}
+
+// specFlags adds the flags that change what the file says.
+func (a *app) specFlags(command *cobra.Command, f *fleetFlags) {
+	flags := command.Flags()
+	flags.StringVar(&f.fleet, "fleet", "", "use this fleet `NAME` in place of the file's")
+	flags.StringArrayVar(&f.vars, "var", nil, "set a variable, as `KEY=VALUE`")
+	a.setFlag(command, &f.settings, "set a key on every VM, as `KEY=VALUE`")
+	a.completeFlag(command, "fleet", a.fleetNames)
+	command.ValidArgsFunction = completeFleetFile
+}
+
+// planFlags adds specFlags, and those that say which part of the plan is wanted.
+func (a *app) planFlags(command *cobra.Command, f *fleetFlags) {
+	a.specFlags(command, f)
+	flags := command.Flags()
+	flags.StringSliceVar(&f.only, "only", nil, "only the VMs whose names match `GLOB`")
+	flags.StringSliceVar(&f.replace, "replace", nil, "delete the VM `NAME` with its disks, and make it again")
+	flags.BoolVar(&f.prune, "prune", false, "destroy the fleet's VMs that are no longer in the file")
+	a.completeFlag(command, "only", a.vmNames)
+	a.completeFlag(command, "replace", a.vmNames)
+}
+
+func (a *app) setFlag(command *cobra.Command, settings *[]string, usage string) {
+	command.Flags().StringArrayVar(settings, "set", nil, usage)
+	_ = command.RegisterFlagCompletionFunc("set", a.completeSetting) // fails only for a flag that is not there
+}
+
+func noWaitFlag(command *cobra.Command, noWait *bool) {
+	command.Flags().BoolVar(noWait, "no-wait", false, "do not wait for DHCP addresses, unless the spec asks to")
+}
+
+// request gives all the flags' faults at once.
+func (f *fleetFlags) request() (provision.Request, model.Problems) {
+	overrides, problems := model.ParseSettings(f.settings, flagPosition("--set"))
+	vars, faults := pairs("--var", f.vars)
+	return provision.Request{
+		Options: model.Options{Fleet: f.fleet, Vars: vars, Overrides: overrides},
+		Only:    f.only, Replace: f.replace, Prune: f.prune,
+	}, append(problems, faults...)
+}
+
+// flagPosition makes a flag's paths start from the current folder.
+func flagPosition(name string) model.Position {
+	dir, _ := os.Getwd()
+	return model.Position{File: name, Dir: dir}
+}
+
+// pairs reads KEY=VALUE flags. A faulty one is not repeated, since it may be a secret.
+func pairs(flag string, given []string) (values map[string]string, problems model.Problems) {
+	values = map[string]string{}
+	for _, pair := range given {
+		key, value, found := strings.Cut(pair, "=")
+		if key = strings.TrimSpace(key); found && key != "" {
+			values[key] = value
+		} else {
+			problems = append(problems, model.Problem{At: model.Position{File: flag}, Cause: "a value has no key and equals sign before it", Fix: "write KEY=VALUE"})
+		}
+	}
+	return values, problems.Sorted()
+}

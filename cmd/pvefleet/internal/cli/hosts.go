@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/setup"
+	"pvefleet/ui/kit"
+)
+
+func (a *app) hostsCommand() *cobra.Command {
+	var patterns []string
+	command := &cobra.Command{
+		Use:   "hosts",
+		Short: "Show every host's state; add, edit and remove hosts",
+		Args:  takes(0, 0),
+		RunE:  a.online(func(ctx context.Context, _ []string) error { return a.showHosts(ctx, patterns) }),
+	}
+	a.hostFlag(command, &patterns)
+	command.AddCommand(a.addHostCommand(), a.editHostCommand(), a.removeHostCommand())
+	return command
+}
+
+// onEach runs work for all hosts at once.
+func onEach(hosts []string, work func(i int, host string)) {
+	var group sync.WaitGroup
+	for i, host := range hosts {
+		group.Go(func() { work(i, host) })
+	}
+	group.Wait()
+}
+
+func (a *app) showHosts(ctx context.Context, patterns []string) error {
+	hosts, err := a.selectHosts(patterns)
+	if err != nil {
+		return err
+	}
+	views, reports := make([]provision.HostView, len(hosts)), make([]provision.HostReport, len(hosts))
+	if err := a.loggedIn(ctx, func() ([]provision.HostReport, error) {
+		onEach(hosts, func(i int, host string) {
+			views[i] = a.engine.Look(ctx, host)
+			reports[i] = provision.HostReport{Name: host, Err: views[i].Err, Needed: true}
+		})
+		return reports, nil
+	}); err != nil {
+		return err
+	}
+	a.report.Overview(a.engine.Config(), views, reports)
+	return hostsFailed(reports)
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "doctor [HOST...]",
+		Short:             "Find what is wrong with hosts, and give the fix",
+		Long:              "Check each host's reach, certificate, login, version, privileges, storage and bridges, and give the fix for what is wrong.",
+		ValidArgsFunction: a.completeEach(a.hostNames),
+		RunE:              a.online(a.doctor),
+	}
+}
+
+func (a *app) doctor(ctx context.Context, patterns []string) error {
+	hosts, err := a.selectHosts(patterns)
+	if err != nil {
+		return err
+	}
+	findings, reports := make([][]setup.Finding, len(hosts)), make([]provision.HostReport, len(hosts))
+	if err := a.loggedIn(ctx, func() ([]provision.HostReport, error) {
+		onEach(hosts, func(i int, host string) {
+			client := a.engine.Client(host)
+			findings[i], reports[i] = setup.Doctor(ctx, client), provision.HostReport{Name: host}
+			if last := findings[i][len(findings[i])-1]; last.Check == "login" {
+				_, reports[i].Err = client.Version(ctx) // to learn whether a secret or a code would help
+			}
+		})
+		return reports, nil
+	}); err != nil {
+		return err
+	}
+	unfit := 0
+	for i, host := range hosts {
+		if a.report.Checkup(host, findings[i]); setup.Worst(findings[i]) == setup.Failure {
+			unfit++
+		}
+	}
+	if unfit > 0 {
+		return fmt.Errorf("VMs cannot be made on %s", kit.Count(unfit, "host"))
+	}
+	return nil
+}
+
+func (a *app) removeHostCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "remove NAME",
+		Short:             "Take a host out of the config; nothing changes on it",
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeArguments(a.hostNames),
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			host, err := a.savedHost(args[0])
+			if err != nil {
+				return err
+			}
+			saved := a.engine.Config()
+			a.report.Err.Line("Host %s (%s) will be taken out of %s. Its VMs stay.", host.Name, host.Endpoint, saved.Path)
+			if err := a.confirm(ctx, "Go ahead?"); err != nil {
+				return err
+			}
+			if err := setup.Remove(ctx, saved, host.Name); err != nil {
+				return err
+			}
+			a.report.Out.Line("Removed %s.", host.Name)
+			if revoke := setup.RevokeCommand(host); revoke != "" {
+				a.report.Err.Line("%s still works. To revoke it, run on the node: %s", proxmox.CallerOf(host), revoke)
+			}
+			return nil
+		}),
+	}
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/provision"
+)
+
+func (a *app) imagesCommand() *cobra.Command {
+	command := a.listImagesCommand("images", "List, fetch and remove the images that pvefleet keeps on hosts")
+	fetch := a.onImages("fetch IMAGE...", "Put images on every node ahead of need", (*provision.Engine).PlanFetch)
+	remove := a.onImages("remove GLOB...", "Remove images, and bases that no VM uses", (*provision.Engine).PlanRemoveImages)
+	fetch.ValidArgsFunction, remove.ValidArgsFunction = a.completeEach(a.imageNames), a.completeEach(a.cachedImageNames)
+	command.AddCommand(a.listImagesCommand("list", "List the images that pvefleet keeps on hosts"), fetch, remove)
+	return command
+}
+
+func (a *app) listImagesCommand(use, short string) *cobra.Command {
+	var patterns []string
+	var catalogue bool
+	command := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  takes(0, 0),
+		RunE: func(command *cobra.Command, args []string) error {
+			if !catalogue {
+				return a.online(func(ctx context.Context, _ []string) error { return a.listImages(ctx, patterns) })(command, args)
+			}
+			config, err := a.configOrEmpty()
+			if err == nil {
+				a.report.Catalogue(namedImages(config))
+			}
+			return err
+		},
+	}
+	a.hostFlag(command, &patterns)
+	command.Flags().BoolVar(&catalogue, "catalogue", false, "list the images that can be asked for by name instead")
+	command.MarkFlagsMutuallyExclusive("host", "catalogue")
+	return command
+}
+
+// namedImages are the catalogue's, and then the user's own.
+func namedImages(config *model.Config) []model.Image {
+	images := slices.DeleteFunc(model.Catalogue(), func(image model.Image) bool { _, own := config.Images[image.Written]; return own })
+	for _, name := range slices.Sorted(maps.Keys(config.Images)) {
+		images = append(images, config.Images[name])
+	}
+	return images
+}
+
+func (a *app) listImages(ctx context.Context, patterns []string) error {
+	hosts, err := a.selectHosts(patterns)
+	if err != nil {
+		return err
+	}
+	var images []provision.CachedImage
+	var reports []provision.HostReport
+	if err := a.loggedIn(ctx, func() ([]provision.HostReport, error) {
+		images, reports = a.engine.Images(ctx, hosts)
+		return reports, nil
+	}); err != nil {
+		return err
+	}
+	a.report.Images(images)
+	a.report.Hosts(reports)
+	if err = hostsFailed(reports); err == nil && len(images) == 0 {
+		a.report.Err.Note("No images are kept yet. `pvefleet images --catalogue` lists those that can be fetched by name.")
+	}
+	return err
+}
+
+func (a *app) onImages(use, short string, plan func(*provision.Engine, context.Context, []string, []string) (*provision.Plan, error)) *cobra.Command {
+	var patterns []string
+	command := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  takes(1, -1),
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			hosts, err := a.selectHosts(patterns)
+			if err != nil {
+				return err
+			}
+			return a.change(ctx, func() (*provision.Plan, error) { return plan(a.engine, ctx, hosts, args) })
+		}),
+	}
+	a.hostFlag(command, &patterns)
+	return command
+}

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pvefleet/cmd/pvefleet/internal/report"
+	"pvefleet/model/config"
+	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/ansible"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	var selection provision.Selection
+	command := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List our VMs, or all",
+		Args:    takes(0, 0),
+		RunE: a.online(func(ctx context.Context, _ []string) error {
+			listing, err := a.list(ctx, selection)
+			if err != nil {
+				return err
+			}
+			a.report.VMs(a.engine.AskAgents(ctx, listing.VMs))
+			if err = a.tellOfHosts(listing); err == nil && len(listing.VMs) == 0 {
+				a.report.Err.Note("No VMs. `pvefleet create NAME` makes one, and --all lists other people's too.")
+			}
+			return err
+		}),
+	}
+	a.scopeFlags(command, &selection)
+	command.Flags().BoolVar(&selection.All, "all", false, "every VM, not only those that pvefleet made")
+	return command
+}
+
+// scopeFlags adds the flags that narrow where VMs are looked for.
+func (a *app) scopeFlags(command *cobra.Command, selection *provision.Selection) {
+	command.Flags().StringVar(&selection.Fleet, "fleet", "", "the VMs of this `FLEET`")
+	a.completeFlag(command, "fleet", a.fleetNames)
+	a.hostFlag(command, &selection.Hosts)
+}
+
+func (a *app) hostFlag(command *cobra.Command, hosts *[]string) {
+	command.Flags().StringSliceVar(hosts, "host", nil, "only on this `HOST`, glob or @group")
+	a.completeFlag(command, "host", a.hostNames)
+}
+
+// narrowed resolves a selection's host patterns.
+func (a *app) narrowed(selection provision.Selection) (_ provision.Selection, err error) {
+	if len(selection.Hosts) > 0 {
+		selection.Hosts, err = a.selectHosts(selection.Hosts)
+	}
+	return selection, err
+}
+
+func (a *app) list(ctx context.Context, selection provision.Selection) (listing provision.Listing, err error) {
+	if selection, err = a.narrowed(selection); err != nil {
+		return listing, err
+	}
+	err = a.loggedIn(ctx, func() ([]provision.HostReport, error) {
+		listing, err = a.engine.List(ctx, selection)
+		return listing.Hosts, err
+	})
+	return listing, err
+}
+
+func (a *app) tellOfHosts(listing provision.Listing) error {
+	a.report.Hosts(listing.Hosts)
+	a.report.Warn(listing.Warnings...)
+	return hostsFailed(listing.Hosts)
+}
+
+// findVM finds one VM, ours or not.
+func (a *app) findVM(ctx context.Context, name string) (provision.VM, error) {
+	var listing provision.Listing
+	err := a.loggedIn(ctx, func() (_ []provision.HostReport, err error) {
+		if listing, err = a.engine.List(ctx, provision.Selection{Names: []string{name}, All: true}); err != nil {
+			// It may be on a host that could not be read, and a failed search does not say which those are.
+			var where provision.Selection
+			if host, _, found := strings.Cut(name, "/"); found {
+				where.Hosts = []string{host}
+			}
+			listing, _ = a.engine.List(ctx, where)
+		}
+		return listing.Hosts, err
+	})
+	if failed := a.tellOfHosts(listing); err != nil && failed != nil {
+		err = errors.New(err.Error()) // the name is not at fault
+	}
+	if err != nil {
+		return provision.VM{}, err
+	}
+	return listing.VMs[0], nil
+}
+
+func (a *app) details(ctx context.Context, name string, show func(provision.Details)) error {
+	vm, err := a.findVM(ctx, name)
+	if err != nil {
+		return err
+	}
+	details, err := a.engine.Details(ctx, vm)
+	if err == nil {
+		show(details)
+	}
+	return err
+}
+
+func (a *app) showCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "show NAME",
+		Short:             "Show a VM's addresses, config, snapshots and recent tasks",
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeArguments(a.vmNames),
+		RunE:              a.online(func(ctx context.Context, args []string) error { return a.details(ctx, args[0], a.report.Details) }),
+	}
+}
+
+func (a *app) inventoryCommand() *cobra.Command {
+	var selection provision.Selection
+	var host string
+	command := &cobra.Command{
+		Use:   "inventory",
+		Short: "Print a dynamic inventory for Ansible",
+		Long: "Print a dynamic inventory for Ansible, with the groups pvefleet, fleet_NAME, host_NAME and tag_NAME.\n" +
+			"It fails if a host cannot be read, so that no play runs on part of a fleet unnoticed.",
+		Example:     "  printf '#!/bin/sh\\nexec pvefleet inventory \"$@\"\\n' > inventory && chmod +x inventory\n  ansible -i inventory fleet_k3s -m ping",
+		Args:        takes(0, 0),
+		Annotations: map[string]string{output: ownJSON},
+		RunE:        a.online(func(ctx context.Context, _ []string) error { return a.inventory(ctx, selection, host) }),
+	}
+	flags := command.Flags()
+	flags.Bool("list", false, "print every VM and group (the default)")
+	flags.StringVar(&host, "host", "", "print the variables of the VM `NAME`")
+	flags.StringVar(&selection.Fleet, "fleet", "", "only the VMs of this `FLEET`")
+	flags.StringSliceVar(&selection.Hosts, "on", nil, "only the VMs on this `HOST`, glob or @group")
+	command.MarkFlagsMutuallyExclusive("list", "host")
+	a.completeFlag(command, "host", a.vmNames)
+	a.completeFlag(command, "fleet", a.fleetNames)
+	a.completeFlag(command, "on", a.hostNames)
+	return command
+}
+
+func (a *app) inventory(ctx context.Context, selection provision.Selection, host string) error {
+	listing, err := a.list(ctx, selection)
+	if err != nil {
+		return err
+	}
+	failed := a.tellOfHosts(listing)
+	inventory, err := ansible.NewInventory(a.engine.AwaitAgents(ctx, listing.VMs), config.StateDir())
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	for _, vm := range inventory.Unreachable {
+		if vm.Running() {
+			a.report.Warn(vm.Name + " is left out: its address is unknown")
+		}
+	}
+	vars, known := inventory.Hosts[host]
+	switch {
+	case host == "":
+		err = report.Encode(a.Stdout, inventory)
+	case known:
+		err = report.Encode(a.Stdout, vars)
+	default:
+		err = report.Encode(a.Stdout, struct{}{}) // as Ansible expects
+	}
+	return errors.Join(err, failed)
+}

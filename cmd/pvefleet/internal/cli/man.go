@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func (a *app) manCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:         "man",
+		Short:       "Print the manual page",
+		Hidden:      true,
+		Args:        takes(0, 0),
+		Annotations: map[string]string{output: noJSON},
+		RunE: func(command *cobra.Command, _ []string) error {
+			_, err := io.WriteString(a.Stdout, manual(command.Root()))
+			return err
+		},
+	}
+}
+
+const manualEnd = `.SH EXIT STATUS
+.TP
+0
+Done; also a plan with work to do.
+.TP
+1
+A host or a VM failed, or a VM was left other than asked.
+.TP
+2
+An error in a file or a flag. Nothing was changed.
+.TP
+130
+Interrupted, or the question was answered with no.
+.SH ENVIRONMENT
+.TP
+PVEFLEET_CONFIG
+The config file, unless \-\-config names one.
+.TP
+NO_COLOR
+Turns colour off.
+.SH FILES
+.TP
+$XDG_CONFIG_HOME/pvefleet/config.toml
+The hosts, and your own defaults. XDG_CONFIG_HOME is ~/.config unless set.
+.TP
+$XDG_STATE_HOME/pvefleet/
+The logs of runs, and the guests' SSH host keys. XDG_STATE_HOME is ~/.local/state unless set.
+`
+
+// manual is one page for all commands; cobra's generator makes a page of each.
+func manual(root *cobra.Command) string {
+	var page strings.Builder
+	fmt.Fprintf(&page, ".TH PVEFLEET 1 \"\" \"pvefleet %s\"\n.nh\n.ad l\n.SH NAME\npvefleet \\- %s\n", roff(root.Version), roff(root.Short))
+	page.WriteString(".SH SYNOPSIS\n.B pvefleet\n[FILE]\n.br\n.B pvefleet\nCOMMAND [ARGUMENT...]\n.SH DESCRIPTION\n")
+	describe(&page, root)
+	page.WriteString(".SH COMMANDS\n")
+	var walk func(*cobra.Command)
+	walk = func(parent *cobra.Command) {
+		for _, command := range parent.Commands() {
+			if command.IsAvailableCommand() {
+				fmt.Fprintf(&page, ".SS %s\n", roff(strings.TrimSuffix(command.UseLine(), " [flags]")))
+				describe(&page, command)
+				walk(command)
+			}
+		}
+	}
+	walk(root)
+	return page.String() + manualEnd
+}
+
+func describe(page io.Writer, command *cobra.Command) {
+	fmt.Fprintln(page, roff(cmp.Or(command.Long, command.Short+".")))
+	command.NonInheritedFlags().VisitAll(func(flag *pflag.Flag) {
+		value, usage := pflag.UnquoteUsage(flag)
+		name := "--" + flag.Name
+		if flag.Shorthand != "" {
+			name = "-" + flag.Shorthand + ", " + name
+		}
+		fmt.Fprintf(page, ".TP\n\\fB%s\\fR \\fI%s\\fR\n%s\n", roff(name), roff(value), roff(usage))
+	})
+	if command.Example != "" {
+		fmt.Fprintf(page, ".PP\n.EX\n%s\n.EE\n", roff(command.Example))
+	}
+}
+
+func roff(text string) string {
+	return strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, "\n\n", "\n.PP\n", "\n.", "\n\\&.").Replace(text)
+}

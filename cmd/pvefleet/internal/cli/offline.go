@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"pvefleet/cloudinit"
+	"pvefleet/model"
+	"pvefleet/model/config"
+	"pvefleet/proxmox/provision"
+	"pvefleet/ui/kit"
+)
+
+func (a *app) validateCommand() *cobra.Command {
+	var flags fleetFlags
+	command := &cobra.Command{
+		Use:   "validate FILE",
+		Short: "Report every error in a fleet file, offline",
+		Args:  takes(1, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			guests, err := a.rehearse(args[0], &flags)
+			if err != nil {
+				return err
+			}
+			for _, guest := range guests {
+				a.report.Rehearsed(guest.VM, nil)
+			}
+			out := a.report.Out
+			out.Hang(out.Good.Paint(kit.SymbolGood)+" ", kit.Style{}, args[0]+" is valid: "+kit.Count(len(guests), "VM"))
+			return nil
+		},
+	}
+	a.specFlags(command, &flags)
+	return command
+}
+
+func (a *app) renderCommand() *cobra.Command {
+	var flags fleetFlags
+	var dir string
+	command := &cobra.Command{
+		Use:   "render FILE --out DIR",
+		Short: "Write each VM's cloud-init files and seed image, offline",
+		Long: "Write each VM's cloud-init files and seed image to DIR/NAME, offline. They hold the guests' secrets, and have\n" +
+			"mode 0600. MACs and addresses from a range are those that empty hosts might give.",
+		Args: takes(1, 1),
+		RunE: func(command *cobra.Command, args []string) error {
+			guests, err := a.rehearse(args[0], &flags)
+			if err != nil {
+				return err
+			}
+			return a.render(command.Context(), guests, dir)
+		},
+	}
+	a.specFlags(command, &flags)
+	command.Flags().StringVar(&dir, "out", "", "the folder `DIR` to write to")
+	_, _ = command.MarkFlagRequired("out"), command.MarkFlagDirname("out") // they fail only for a flag that is not there
+	return command
+}
+
+// rehearse works out a fleet's VMs without a host, and if need be without a config.
+func (a *app) rehearse(path string, flags *fleetFlags) ([]cloudinit.Guest, error) {
+	request, err := a.readRequest(path, flags)
+	loaded, configErr := config.Load(a.configPath())
+	if errors.Is(configErr, fs.ErrNotExist) && a.configFlag == "" {
+		loaded, configErr = &model.Config{}, nil
+	}
+	if configErr != nil || err != nil {
+		fromConfig, _ := errors.AsType[model.Problems](configErr)
+		fromFleet, _ := errors.AsType[model.Problems](err)
+		return nil, cmp.Or(slices.Concat(fromConfig, fromFleet).Err(), configErr, err)
+	}
+	if len(loaded.Hosts) == 0 {
+		a.report.Warn("no host is configured in " + a.configPath() + ", so the file's hosts are taken as written")
+		inventHosts(loaded, request)
+	}
+	return provision.Rehearse(loaded, request.Fleet, request.Options)
+}
+
+func (a *app) render(ctx context.Context, guests []cloudinit.Guest, dir string) error {
+	var problems model.Problems
+	for i := range guests {
+		var found model.Problems
+		guests[i].Secrets, found = cloudinit.ReadSecrets(guests[i].VM)
+		problems = append(problems, found...)
+	}
+	if len(problems) > 0 {
+		return problems.Sorted()
+	}
+	for _, guest := range guests {
+		files, err := cloudinit.Render(guest)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		var paths []string
+		if len(files) == 0 {
+			a.report.Warn(guest.VM.Name + " has no files: in mode native, Proxmox writes them")
+		} else if paths, err = writeSeed(filepath.Join(dir, guest.VM.Name), files); err != nil {
+			return err
+		}
+		a.report.Rehearsed(guest.VM, paths)
+	}
+	return nil
+}
+
+const seedFile = "seed.raw"
+
+func writeSeed(dir string, files []cloudinit.File) (paths []string, err error) {
+	seed, err := cloudinit.Seed(files)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, misuse("--out: %v", err)
+	}
+	// An earlier file would keep its mode, or stay though the spec no longer gives it.
+	for _, name := range []string{"user-data", "meta-data", "network-config", "vendor-data", seedFile} {
+		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	for _, file := range append(files, cloudinit.File{Name: seedFile, Content: seed}) {
+		path := filepath.Join(dir, file.Name)
+		if err := os.WriteFile(path, file.Content, 0o600); err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+func (a *app) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:         "schema",
+		Short:       "Print the JSON Schema of a fleet file, for editors",
+		Example:     "  pvefleet schema > fleet.schema.json",
+		Args:        takes(0, 0),
+		Annotations: map[string]string{output: ownJSON},
+		RunE: func(*cobra.Command, []string) error {
+			_, err := a.Stdout.Write(model.Schema())
+			return err
+		},
+	}
+}

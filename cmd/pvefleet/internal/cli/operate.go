@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pvefleet/proxmox/provision"
+)
+
+// onVMs makes a command that changes the VMs that are named, or a fleet.
+func (a *app) onVMs(name, short string, plan func(context.Context, provision.Selection) (*provision.Plan, error)) *cobra.Command {
+	var selection provision.Selection
+	command := &cobra.Command{
+		Use:   name + " NAME... | --fleet FLEET",
+		Short: short,
+		Long:  short + ". A VM is NAME, HOST/NAME or HOST/VMID.",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 && selection.Fleet == "" {
+				return misuse("name the VMs, or a fleet")
+			}
+			return nil
+		},
+		ValidArgsFunction: a.completeEach(a.vmNames),
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			selection, err := a.narrowed(selection)
+			if err != nil {
+				return err
+			}
+			selection.Names = args
+			return a.change(ctx, func() (*provision.Plan, error) { return plan(ctx, selection) })
+		}),
+	}
+	a.scopeFlags(command, &selection)
+	return command
+}
+
+func (a *app) destroyCommand() *cobra.Command {
+	return a.onVMs("destroy", "Delete VMs that pvefleet made, with their disks", func(ctx context.Context, selection provision.Selection) (*provision.Plan, error) {
+		return a.engine.PlanDestroy(ctx, selection)
+	})
+}
+
+func (a *app) powerCommand(name, short string, action func() provision.Action) *cobra.Command {
+	return a.onVMs(name, short, func(ctx context.Context, selection provision.Selection) (*provision.Plan, error) {
+		return a.engine.PlanOperation(ctx, selection, provision.Operation{Action: action()})
+	})
+}
+
+func (a *app) startCommand() *cobra.Command {
+	return a.powerCommand("start", "Start VMs", func() provision.Action { return provision.Start })
+}
+
+func (a *app) rebootCommand() *cobra.Command {
+	return a.powerCommand("reboot", "Reboot VMs, which also applies their pending changes", func() provision.Action { return provision.Reboot })
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	var force bool
+	command := a.powerCommand("stop", "Shut VMs down, or cut their power", func() provision.Action {
+		if force {
+			return provision.Stop
+		}
+		return provision.Shutdown
+	})
+	command.Aliases = []string{"shutdown"}
+	command.Flags().BoolVar(&force, "force", false, "cut the power instead of asking the guest")
+	return command
+}
+
+// operate changes one VM.
+func (a *app) operate(ctx context.Context, name string, operation provision.Operation) error {
+	return a.change(ctx, func() (*provision.Plan, error) {
+		return a.engine.PlanOperation(ctx, provision.Selection{Names: []string{name}}, operation)
+	})
+}
+
+// second is the optional second argument.
+func second(args []string, otherwise string) string {
+	if len(args) > 1 {
+		return args[1]
+	}
+	return otherwise
+}
+
+func (a *app) migrateCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "migrate NAME [NODE]",
+		Short:             "Move a VM to another node of its cluster",
+		Long:              "Move a VM to another node of its cluster. NODE may be left out where there is one other.",
+		Args:              takes(1, 2),
+		ValidArgsFunction: a.completeArguments(a.vmNames, a.nodeNames),
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			return a.operate(ctx, args[0], provision.Operation{Action: provision.Migrate, Target: second(args, "")})
+		}),
+	}
+}
+
+func (a *app) snapshotCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "snapshot",
+		Short: "Create, list and delete a VM's snapshots",
+		Args:  takes(0, 0),
+		RunE:  func(*cobra.Command, []string) error { return misuse("say which: snapshot create, list or delete") },
+	}
+	command.AddCommand(&cobra.Command{
+		Use:               "create NAME [SNAPSHOT]",
+		Short:             "Take a snapshot of a VM's disks, by default named for the time",
+		Args:              takes(1, 2),
+		ValidArgsFunction: a.completeArguments(a.vmNames),
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			name := second(args, time.Now().Format("snap-20060102-150405"))
+			return a.operate(ctx, args[0], provision.Operation{Action: provision.Snapshot, Snapshot: name})
+		}),
+	}, &cobra.Command{
+		Use:               "list NAME",
+		Short:             "List a VM's snapshots",
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeArguments(a.vmNames),
+		RunE:              a.online(func(ctx context.Context, args []string) error { return a.details(ctx, args[0], a.report.Snapshots) }),
+	}, a.onSnapshot("delete", "Delete a snapshot", provision.DeleteSnapshot))
+	return command
+}
+
+func (a *app) rollbackCommand() *cobra.Command {
+	return a.onSnapshot("rollback", "Take a VM back to a snapshot", provision.Rollback)
+}
+
+func (a *app) onSnapshot(name, short string, action provision.Action) *cobra.Command {
+	return &cobra.Command{
+		Use:               name + " NAME SNAPSHOT",
+		Short:             short,
+		Args:              takes(2, 2),
+		ValidArgsFunction: a.completeArguments(a.vmNames, a.snapshotNames),
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			return a.operate(ctx, args[0], provision.Operation{Action: action, Snapshot: args[1]})
+		}),
+	}
+}

@@ -1,0 +1,156 @@
+// Package cli is pvefleet's commands. Each parses its flags, calls the engine and prints through package report.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/netip"
+	"os"
+	"runtime/debug"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"pvefleet/cmd/pvefleet/internal/console"
+	"pvefleet/cmd/pvefleet/internal/report"
+	"pvefleet/model"
+	"pvefleet/model/config"
+	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/secrets"
+)
+
+// Program is what the commands need from the process.
+type Program struct {
+	Version        string // empty: the build's own
+	Stdin          *os.File
+	Stdout, Stderr io.Writer
+	// Greeting, if set, stands in for dialling a guest's SSH port.
+	Greeting func(context.Context, netip.Addr) error
+}
+
+// app is one invocation.
+type app struct {
+	Program
+	configFlag string
+	json, yes  bool
+
+	report     report.Report
+	ask        console.Asker
+	interrupts *console.Interrupts
+	secrets    *secrets.Store
+	engine     *provision.Engine // once connected
+	began      bool              // the flags and arguments were taken
+}
+
+// Run carries out a command line, and gives the exit code.
+func (p Program) Run(args []string) int {
+	ctx, interrupts := console.WatchInterrupts()
+	a := &app{Program: p, interrupts: interrupts, secrets: secrets.NewStore()}
+	a.report.Out, a.report.Err = console.NewStream(p.Stdout), console.NewStream(p.Stderr)
+	a.ask = console.NewAsker(p.Stdin, a.report.Err)
+	if info, ok := debug.ReadBuildInfo(); ok && a.Version == "" {
+		a.Version = info.Main.Version
+	}
+
+	root := a.root()
+	root.SetArgs(args)
+	root.SetOut(p.Stdout)
+	root.SetErr(p.Stderr)
+	command, err := root.ExecuteContextC(ctx)
+	if a.engine != nil {
+		a.engine.Close()
+	}
+	return a.conclude(ctx, command, args, err)
+}
+
+func (a *app) conclude(ctx context.Context, command *cobra.Command, args []string, err error) int {
+	misused := err != nil && !a.began
+	switch {
+	case misused:
+		// Parsing stops at the mistake, which may come before --json.
+		err, a.json = provision.UsageError(err.Error()), a.json || slices.Contains(args, "--json")
+	case errors.Is(err, context.Canceled) || err != nil && ctx.Err() != nil:
+		err = provision.ErrInterrupted
+	}
+	if err != nil {
+		a.report.Failure(err)
+	}
+	if misused {
+		a.report.Err.Note("usage: %s", command.UseLine())
+		a.report.Err.Note("`%s --help` says more.", command.CommandPath())
+	}
+	if a.json && (misused || a.began && command.Annotations[output] != ownJSON) {
+		_ = a.report.WriteJSON(a.Stdout, err) // a reader that has gone changes nothing of what was done
+	}
+	return exitCode(err)
+}
+
+var errDeclined = errors.New("not confirmed, so nothing was changed")
+
+func exitCode(err error) int {
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, provision.ErrInterrupted) || errors.Is(err, errDeclined):
+		return 130
+	case errors.As(err, new(model.Problems)) || errors.As(err, new(model.Problem)) || errors.As(err, new(provision.UsageError)):
+		return 2
+	default:
+		return 1
+	}
+}
+
+func misuse(format string, values ...any) error {
+	return provision.UsageError(fmt.Sprintf(format, values...))
+}
+
+func (a *app) configPath() string { return config.Path(a.configFlag) }
+
+// configOrEmpty is for commands that can do without the file.
+func (a *app) configOrEmpty() (*model.Config, error) {
+	loaded, err := config.Load(a.configPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return &model.Config{Path: a.configPath()}, nil
+	}
+	return loaded, err
+}
+
+// connect makes the engine. It sends nothing yet.
+func (a *app) connect() error {
+	loaded, err := a.configOrEmpty()
+	if err != nil {
+		return err
+	}
+	if len(loaded.Hosts) == 0 {
+		return model.Problems{{
+			At: model.Position{File: loaded.Path}, Cause: "no host is configured",
+			Fix: "set one up with `pvefleet` or `pvefleet hosts add`, or look around with `pvefleet demo`",
+		}}
+	}
+	a.engine = provision.New(loaded, a.secrets)
+	if a.Greeting != nil {
+		a.engine.Greeting = a.Greeting
+	}
+	return nil
+}
+
+// online wraps the body of a command that needs the hosts.
+func (a *app) online(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		if err := a.connect(); err != nil {
+			return err
+		}
+		return run(command.Context(), args)
+	}
+}
+
+// selectHosts resolves names, globs and groups. None means every host.
+func (a *app) selectHosts(patterns []string) ([]string, error) {
+	if len(patterns) == 0 {
+		patterns = []string{"*"}
+	}
+	return a.engine.Config().Select(patterns)
+}

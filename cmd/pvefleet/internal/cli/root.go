@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"pvefleet/cmd/pvefleet/internal/console"
+)
+
+// output is the annotation of a command that does not print the usual object under --json.
+const (
+	output  = "output"
+	ownJSON = "JSON of its own"
+	noJSON  = "no JSON"
+)
+
+func (a *app) root() *cobra.Command {
+	root := a.screenCommand()
+	root.Version = a.Version
+	root.SetVersionTemplate("pvefleet {{.Version}}\n")
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.PersistentPreRunE = a.begin
+
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.configFlag, "config", "", "the config `FILE` (default $PVEFLEET_CONFIG, or ~/.config/pvefleet/config.toml)")
+	flags.BoolVar(&a.json, "json", false, "print one JSON object on stdout, also on failure")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "make changes without asking")
+
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("VMs", a.createCommand(), a.listCommand(), a.showCommand(), a.sshCommand(), a.startCommand(), a.stopCommand(),
+		a.rebootCommand(), a.migrateCommand(), a.snapshotCommand(), a.rollbackCommand(), a.destroyCommand())
+	group("Fleets", a.validateCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.adoptCommand(),
+		a.importCommand(), a.inventoryCommand())
+	group("Hosts", a.hostsCommand(), a.doctorCommand(), a.imagesCommand())
+	root.AddCommand(a.logsCommand(), a.demoCommand(), a.schemaCommand(), a.completionCommand(), a.manCommand())
+	return root
+}
+
+// begin runs once the command line has been parsed.
+func (a *app) begin(command *cobra.Command, _ []string) error {
+	if err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
+		return err
+	}
+	if a.json && command.Annotations[output] == noJSON {
+		return misuse("`%s` has no JSON output", command.CommandPath())
+	}
+	if a.began = true; a.json {
+		a.report.Out = console.NewStream(io.Discard)
+	}
+	return nil
+}
+
+// takes checks the number of arguments; most is negative for no limit.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return misuse("an argument is missing")
+		case most == 0 && len(args) > 0 && command.HasSubCommands():
+			return unknownCommand(command, args[0])
+		case most >= 0 && len(args) > most:
+			// The stray one is not repeated: it may be part of a password that the shell split.
+			return misuse("too many arguments: %d, where `%s` takes %d at most", len(args), command.CommandPath(), most)
+		}
+		return nil
+	}
+}
+
+func unknownCommand(parent *cobra.Command, word string) error {
+	parent.SuggestionsMinimumDistance = 2
+	if near := parent.SuggestionsFor(word); len(near) > 0 {
+		return misuse("unknown command %q; did you mean %s?", word, near[0])
+	}
+	return misuse("unknown command %q", word)
+}

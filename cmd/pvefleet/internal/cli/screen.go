@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pvefleet/cmd/pvefleet/internal/console"
+	"pvefleet/cmd/pvefleet/internal/demo"
+	"pvefleet/model/config"
+	"pvefleet/proxmox/sim"
+	"pvefleet/ui"
+	"pvefleet/ui/kit"
+)
+
+func (a *app) screenCommand() *cobra.Command {
+	var flags fleetFlags
+	command := &cobra.Command{
+		Use:   "pvefleet [FILE]",
+		Short: "Create cloud-init VMs on any number of Proxmox VE hosts",
+		Long: "pvefleet creates cloud-init VMs on any number of Proxmox VE hosts.\n\n" +
+			"Without a command it opens the terminal UI: on the hosts, on the plan of a fleet FILE,\n" +
+			"or on guided set-up when no host is configured.",
+		Example:     "  pvefleet demo\n  pvefleet create web --ssh\n  pvefleet apply k3s.toml",
+		Annotations: map[string]string{output: noJSON},
+		Args: func(command *cobra.Command, args []string) error {
+			if len(args) > 0 && !strings.ContainsAny(args[0], "./") {
+				if _, err := os.Stat(args[0]); err != nil {
+					return unknownCommand(command, args[0])
+				}
+			}
+			return takes(0, 1)(command, args)
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.openScreen(command.Context(), strings.Join(args, ""), &flags)
+		},
+	}
+	a.planFlags(command, &flags)
+	return command
+}
+
+func (a *app) openScreen(ctx context.Context, file string, flags *fleetFlags) error {
+	request, problems := flags.request()
+	options := ui.Options{ConfigPath: a.configPath(), StateDir: config.StateDir(), FleetPath: file, Request: request}
+	if _, err := os.Stat(file); file != "" && err != nil {
+		_, err = config.LoadFleet(file) // for its words
+		return err
+	}
+	if len(problems) > 0 {
+		return problems
+	}
+	var err error
+	if options.Config, err = config.Load(options.ConfigPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	exit, err := a.showScreen(ctx, options)
+	for _, result := range exit.Results {
+		a.report.Result(result)
+	}
+	switch last := len(exit.Results) - 1; {
+	case err == nil && exit.WantsDemo:
+		return a.demoOnScreen(ctx)
+	case err == nil && last >= 0:
+		return verdict(exit.Results[last], true)
+	}
+	return err
+}
+
+func (a *app) showScreen(ctx context.Context, options ui.Options) (ui.Exit, error) {
+	if !a.ask.Possible() || !a.report.Out.Terminal {
+		return ui.Exit{}, misuse("the UI needs a terminal; `pvefleet --help` lists the commands that do not")
+	}
+	// The UI hears signals itself: Ctrl-C inside ssh must not end it.
+	_, restore := a.interrupts.Divert()
+	defer restore()
+	console.OutliveTerminal()
+	options.Version, options.Stdin, options.Stdout = a.Version, a.Stdin, a.Stdout
+	return ui.Run(ctx, options)
+}
+
+func (a *app) demoOnScreen(ctx context.Context) error {
+	dir, err := os.MkdirTemp("", "pvefleet-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	world, path, err := demo.Start(dir, demo.Showcase())
+	if err != nil {
+		return err
+	}
+	defer world.Close()
+	loaded, err := config.Load(path)
+	if err != nil {
+		return err
+	}
+	if _, err = a.showScreen(ctx, ui.Options{Config: loaded, ConfigPath: path, StateDir: filepath.Join(dir, "state"), Demo: true}); err == nil {
+		a.report.Err.Note("The demo's hosts and VMs are gone. `pvefleet` sets up a real host.")
+	}
+	return err
+}
+
+const mostHosts, mostVMs = 1000, 1_000_000
+
+func (a *app) demoCommand() *cobra.Command {
+	var dir string
+	var hosts, vms int
+	options := sim.Options{Seed: 1}
+	command := &cobra.Command{
+		Use:   "demo",
+		Short: "Try it all on simulated hosts",
+		Long: "Try it all on simulated hosts, touching none of your files. With --serve there is no UI: hosts pve1 to pveN\n" +
+			"listen on loopback until stopped, and DIR/config.toml leads to them.",
+		Example:     "  pvefleet demo\n  pvefleet demo --serve /tmp/demo --hosts 5 &\n  pvefleet --config /tmp/demo/config.toml create web",
+		Args:        takes(0, 0),
+		Annotations: map[string]string{output: noJSON},
+		RunE: func(command *cobra.Command, _ []string) error {
+			changed := command.Flags().Changed
+			switch {
+			case dir == "" && (changed("serve") || changed("hosts") || changed("vms") || changed("latency") || changed("fast")):
+				return misuse("--hosts, --vms, --latency and --fast go with --serve DIR")
+			case dir == "":
+				return a.demoOnScreen(command.Context())
+			case hosts < 1 || hosts > mostHosts:
+				return misuse("--hosts takes 1 to %d, the limit of a config", mostHosts)
+			case vms < 0 || vms > mostVMs || options.Latency < 0:
+				return misuse("--vms takes 0 to %d, and --latency cannot be negative", mostVMs)
+			}
+			options.Hosts = demo.Singles(hosts, vms)
+			return a.serveDemo(command.Context(), dir, options)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&dir, "serve", "", "only serve the hosts, and write their config.toml in `DIR`")
+	flags.IntVar(&hosts, "hosts", 3, "serve `N` hosts")
+	flags.IntVar(&vms, "vms", 0, "give them `N` VMs of other people's, in all")
+	flags.DurationVar(&options.Latency, "latency", 0, "the `TIME` of a round trip, such as 50ms")
+	flags.BoolVar(&options.Fast, "fast", false, "tasks take no pretend time")
+	_ = command.MarkFlagDirname("serve") // fails only for a flag that is not there
+	return command
+}
+
+func (a *app) serveDemo(ctx context.Context, dir string, options sim.Options) error {
+	world, path, err := demo.Start(dir, options)
+	if err != nil {
+		return err
+	}
+	defer world.Close()
+	a.report.Err.Note("Serving %s until Ctrl-C. In another shell:", kit.Count(len(options.Hosts), "simulated host"))
+	if path, err = filepath.Abs(path); err != nil {
+		return err
+	}
+	a.report.Out.Line("export PVEFLEET_CONFIG='%s'", strings.ReplaceAll(path, "'", `'\''`))
+	<-ctx.Done()
+	return nil
+}

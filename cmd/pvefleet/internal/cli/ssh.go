@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"pvefleet/model/config"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/guestssh"
+)
+
+func (a *app) sshCommand() *cobra.Command {
+	var wait bool
+	command := &cobra.Command{
+		Use:   "ssh [USER@]NAME [-- ARGUMENT...]",
+		Short: "Log in to a VM",
+		Long: "Log in to a VM. What follows -- goes to ssh: options, then a command. The exit code is ssh's.\n" +
+			"Host keys are kept for each VM, so an address that an earlier VM had raises no alarm.",
+		Example:           "  pvefleet ssh web\n  pvefleet ssh web -- -L 8080:localhost:80\n  pvefleet ssh root@pve2/db -- uptime",
+		Args:              takes(1, -1),
+		Annotations:       map[string]string{output: noJSON},
+		ValidArgsFunction: a.completeArguments(a.vmNames),
+		RunE:              a.online(func(ctx context.Context, args []string) error { return a.ssh(ctx, args[0], args[1:], wait) }),
+	}
+	command.Flags().BoolVar(&wait, "wait", false, "wait until the guest answers on SSH")
+	return command
+}
+
+func (a *app) ssh(ctx context.Context, target string, extra []string, wait bool) error {
+	at := strings.LastIndex(target, "@")
+	vm, err := a.findVM(ctx, target[at+1:])
+	if err != nil {
+		return err
+	}
+	if at >= 0 {
+		if vm.User = target[:at]; guestssh.User(vm) == "" {
+			return misuse("%q is not the name of an account", vm.User)
+		}
+	}
+	if wait || !vm.Running() { // of a stopped VM, it says at once how to start it
+		return a.logInWhenUp(ctx, vm, extra)
+	}
+	vm = a.engine.AwaitAgents(ctx, []provision.VM{vm})[0]
+	if _, known := vm.Address(); !known {
+		return &proxmox.Error{Message: "the address of " + vm.Name + " is unknown", Fix: "add --wait if it is still booting; it needs a guest agent or a static address"}
+	}
+	return becomeSSH(vm, extra)
+}
+
+func (a *app) logInWhenUp(ctx context.Context, vm provision.VM, extra []string) error {
+	if vm.Running() {
+		a.report.Err.Note("Waiting for %s to answer on SSH.", vm.Name)
+	}
+	vm, err := a.engine.AwaitSSH(ctx, vm)
+	if err != nil {
+		return err
+	}
+	return becomeSSH(vm, extra)
+}
+
+// becomeSSH replaces this process, so that signals and the exit code are ssh's own.
+func becomeSSH(vm provision.VM, extra []string) error {
+	command, err := guestssh.Command(vm, config.StateDir(), extra...)
+	if err == nil {
+		err = syscall.Exec(command.Path, command.Args, os.Environ())
+	}
+	return fmt.Errorf("ssh cannot be started: %w", err)
+}

@@ -1,0 +1,95 @@
+// Package demo starts simulated hosts, and writes the config.toml that leads to them.
+package demo
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/sim"
+)
+
+const header = "# Simulated hosts of `pvefleet demo`. This file is replaced when the demo starts again.\n"
+
+// Showcase is the hosts of the demo on screen: three single nodes and a cluster, all in use by others.
+func Showcase() sim.Options {
+	return sim.Options{Latency: 15 * time.Millisecond, Seed: 1, Hosts: []sim.HostOptions{
+		{Name: "pve1", VMs: 7}, {Name: "pve2", VMs: 4}, {Name: "pve3", VMs: 2, Version: "8.4.1"},
+		{Name: "cluster", VMs: 12, Nodes: []string{"node1", "node2", "node3"}},
+	}}
+}
+
+// Singles is count single-node hosts, with vms of other people's shared out among them.
+func Singles(count, vms int) []sim.HostOptions {
+	hosts := sim.Singles(count)
+	for i := range hosts {
+		hosts[i].VMs = (vms + count - 1 - i) / count
+	}
+	return hosts
+}
+
+// Start makes the hosts. Once they listen, config.toml appears in dir, whole. It replaces only an earlier demo's.
+func Start(dir string, options sim.Options) (world *sim.World, configPath string, err error) {
+	configPath = filepath.Join(dir, "config.toml")
+	if err := removeStale(configPath); err != nil {
+		return nil, "", err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, "", err
+	}
+	if world, err = sim.Start(options); err != nil {
+		return nil, "", err
+	}
+	if err := writeWhole(configPath, configOf(world)); err != nil {
+		world.Close()
+		return nil, "", err
+	}
+	return world, configPath, nil
+}
+
+func removeStale(path string) error {
+	content, err := os.ReadFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case len(content) > 0 && !bytes.HasPrefix(content, []byte(header)):
+		return model.Problems{{At: model.Position{File: path}, Cause: "this file is not a demo's, and is left alone", Fix: "serve from another folder"}}
+	}
+	return os.Remove(path)
+}
+
+// configOf restates the catalogue without its lists of checksums, which would be fetched from the publishers.
+// A simulated host only pretends to download.
+func configOf(world *sim.World) []byte {
+	text := append([]byte(header), world.ConfigTOML()...)
+	for _, image := range model.Catalogue() {
+		text = fmt.Appendf(text, "\n[images.%q]\nurl = %q\nprofile = %q\nuser = %q\n", image.Written, image.Location, image.Profile, image.User)
+		if image.CPULevel != 0 {
+			text = fmt.Appendf(text, "cpu_level = %d\n", image.CPULevel)
+		}
+		if image.MinSize != 0 {
+			text = fmt.Appendf(text, "min_size = %q\n", image.MinSize)
+		}
+	}
+	return text
+}
+
+func writeWhole(path string, content []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".config-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

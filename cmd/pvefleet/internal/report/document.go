@@ -1,0 +1,219 @@
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/netip"
+	"time"
+
+	"pvefleet/model"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision"
+)
+
+// document is the one object that --json prints. Fields marked omitzero belong to a single command.
+type document struct {
+	VMs      list[vmJSON]      `json:"vms"`
+	Hosts    list[hostJSON]    `json:"hosts"`
+	Images   list[imageJSON]   `json:"images,omitzero"`
+	Runs     list[runJSON]     `json:"runs,omitzero"`
+	Warnings list[string]      `json:"warnings"`
+	Problems list[problemJSON] `json:"problems"`
+	Error    string            `json:"error"`
+	Log      string            `json:"log,omitzero"`
+	File     string            `json:"fleet_file,omitzero"`
+}
+
+// list is a slice that is never null.
+type list[T any] []T
+
+func (l list[T]) MarshalJSON() ([]byte, error) {
+	if l == nil {
+		return []byte("[]"), nil
+	}
+	return json.Marshal([]T(l))
+}
+
+func collect[T, U any](values []T, convert func(T) U) []U {
+	converted := make([]U, len(values))
+	for i, value := range values {
+		converted[i] = convert(value)
+	}
+	return converted
+}
+
+type vmJSON struct {
+	Name   string           `json:"name"`
+	Fleet  string           `json:"fleet"`
+	Host   string           `json:"host"`
+	Node   string           `json:"node"`
+	VMID   int              `json:"vm_id"`
+	Action provision.Action `json:"action"`
+	Status string           `json:"status"`
+	IPv4   list[netip.Addr] `json:"ipv4_addresses"`
+	IPv6   list[netip.Addr] `json:"ipv6_addresses"`
+	MACs   list[string]     `json:"mac_addresses"`
+	Error  string           `json:"error"`
+
+	Fix        string           `json:"fix"`
+	LogTail    list[string]     `json:"log_tail"`
+	User       string           `json:"user"`
+	Tags       list[string]     `json:"tags"`
+	Ours       bool             `json:"ours"`
+	Template   bool             `json:"template"`
+	Unfinished bool             `json:"unfinished"`
+	CPUs       int              `json:"cpus"`
+	Memory     model.Size       `json:"memory_bytes"`
+	Reason     string           `json:"reason"`
+	Skipped    string           `json:"skipped"`
+	Changes    list[changeJSON] `json:"changes"`
+	Notes      list[string]     `json:"notes"`
+	Loses      list[string]     `json:"loses"`
+	Warnings   list[string]     `json:"warnings"`
+	Acted      bool             `json:"acted"`
+	Ready      bool             `json:"ready"`
+
+	Settings  list[settingJSON]  `json:"settings,omitzero"`
+	Files     list[string]       `json:"files,omitzero"`
+	Config    proxmox.Config     `json:"config,omitzero"`
+	Snapshots list[snapshotJSON] `json:"snapshots,omitzero"`
+}
+
+type changeJSON struct {
+	Key  string `json:"key"`
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+type settingJSON struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+	Layer string `json:"layer"`
+	File  string `json:"file"`
+	Line  int    `json:"line"`
+}
+
+type snapshotJSON struct {
+	Name        string    `json:"name"`
+	Description string    `json:"description"`
+	Time        time.Time `json:"time"`
+}
+
+type hostJSON struct {
+	Name      string       `json:"name"`
+	Reachable bool         `json:"reachable"`
+	Error     string       `json:"error"`
+	Fix       string       `json:"fix"`
+	Problems  list[string] `json:"problems"`
+
+	*figuresJSON
+	Findings list[findingJSON] `json:"findings,omitzero"`
+}
+
+type figuresJSON struct {
+	Endpoint    string         `json:"endpoint"`
+	Version     string         `json:"version"`
+	Cluster     string         `json:"cluster"`
+	Nodes       list[nodeJSON] `json:"nodes"`
+	CPUs        int            `json:"cpus"`
+	Memory      model.Size     `json:"memory_bytes"`
+	MemoryUsed  model.Size     `json:"memory_used_bytes"`
+	Storage     model.Size     `json:"storage_bytes"`
+	StorageUsed model.Size     `json:"storage_used_bytes"`
+	VMs         int            `json:"vm_count"`
+	Running     int            `json:"running_count"`
+}
+
+type nodeJSON struct {
+	Name   string `json:"name"`
+	Status string `json:"status"`
+}
+
+type findingJSON struct {
+	Check  string `json:"check"`
+	Level  string `json:"level"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix"`
+}
+
+type imageJSON struct {
+	Name     string     `json:"name"`
+	Host     string     `json:"host"`
+	Node     string     `json:"node"`
+	Volume   string     `json:"volume"`
+	Size     model.Size `json:"size_bytes"`
+	BaseVMID int        `json:"base_vm_id"`
+	InUse    bool       `json:"in_use"`
+}
+
+type runJSON struct {
+	ID      string    `json:"id"`
+	Started time.Time `json:"started"`
+	Plan    string    `json:"plan"`
+	End     string    `json:"end"`
+	Path    string    `json:"path"`
+}
+
+type problemJSON struct {
+	File  string `json:"file"`
+	Line  int    `json:"line"`
+	Key   string `json:"key"`
+	Cause string `json:"cause"`
+	Fix   string `json:"fix"`
+}
+
+func ofVM(vm provision.VM) vmJSON {
+	return vmJSON{
+		Name: vm.Name, Fleet: vm.Fleet, Host: vm.Host, Node: vm.Node, VMID: vm.VMID, Status: vm.Status,
+		IPv4: vm.IPv4, IPv6: vm.IPv6, MACs: vm.MACs, User: vm.User, Tags: vm.Tags,
+		Ours: vm.Ours, Template: vm.Template, Unfinished: vm.Unfinished, CPUs: vm.CPUs, Memory: vm.Memory,
+	}
+}
+
+func ofItem(item provision.Item) vmJSON {
+	vm := ofVM(item.VM)
+	vm.Action, vm.Reason, vm.Skipped, vm.Notes, vm.Loses = item.Action, item.Reason, item.Skipped, item.Notes, item.Loses
+	vm.Changes = collect(item.Changes, func(change provision.Change) changeJSON { return changeJSON(change) })
+	return vm
+}
+
+func ofOutcome(item provision.Item, outcome provision.Outcome) vmJSON {
+	item.VM = outcome.VM
+	vm := ofItem(item)
+	vm.Error, vm.Fix, vm.LogTail, vm.Warnings = textOf(outcome.Err), outcome.Fix, outcome.Log, outcome.Warnings
+	vm.Acted, vm.Ready = outcome.Acted, outcome.Ready
+	return vm
+}
+
+func ofHost(host provision.HostReport) hostJSON {
+	return hostJSON{Name: host.Name, Reachable: host.Err == nil, Error: textOf(host.Err), Fix: proxmox.FixOf(host.Err), Problems: host.Problems}
+}
+
+func ofProblem(p model.Problem) problemJSON {
+	return problemJSON{File: p.At.File, Line: p.At.Line, Key: p.Key, Cause: p.Cause, Fix: p.Fix}
+}
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// WriteJSON prints all that was reported, and the error that the command ended with.
+func (r *Report) WriteJSON(out io.Writer, err error) error {
+	r.document.Error = textOf(err)
+	if problems, ok := errors.AsType[model.Problems](err); ok {
+		r.document.Problems = collect(problems, ofProblem)
+	}
+	return Encode(out, r.document)
+}
+
+// Encode prints a value as JSON that people can read too.
+func Encode(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
