@@ -15,6 +15,7 @@ func poolRoutes() []*route {
 		on("GET /pools", (*call).listPools).taking(param.Rules{"poolid": param.Format("pve-poolid"), "type": param.OneOf("qemu lxc storage").With("poolid")}),
 		on("GET /pools/{poolid}", func(c *call) (any, error) { return c.describePool() }),
 		on("POST /pools", (*call).createPool).needing(onPool, "Pool.Allocate").taking(id.Plus(param.Rules{"comment": param.Text})),
+		on("DELETE /pools", (*call).deletePool).needing(onPool, "Pool.Allocate").taking(id),
 		on("PUT /pools", (*call).updatePool).needing(onPool, "Pool.Allocate").taking(id.Plus(changes)),
 		on("PUT /pools/{poolid}", (*call).updatePool).needing(onPool, "Pool.Allocate").taking(changes),
 	}
@@ -64,6 +65,21 @@ func (c *call) createPool() (any, error) {
 		return nil, refuse("create pool failed: pool '%s' already exists", name)
 	}
 	c.host.directory.Pools[name] = c.params["comment"]
+	return nil, nil
+}
+
+func (c *call) deletePool() (any, error) {
+	name, directory := c.params["poolid"], c.host.directory
+	if !c.host.hasPool(name) {
+		return nil, refuse("delete pool failed: pool '%s' does not exist", name)
+	}
+	for vmid, pool := range directory.PoolOf {
+		if pool == name && c.host.guests[vmid] != nil {
+			return nil, refuse("delete pool failed: pool '%s' is not empty (contains VM %d)", name, vmid)
+		}
+	}
+	delete(directory.Pools, name)
+	delete(directory.ACL, "/pool/"+name)
 	return nil, nil
 }
 

@@ -113,10 +113,21 @@ func (t *task) rollBack(g *guest, index int) error {
 		return err
 	}
 	g.powerOff()
-	// The description is the VM's, not the snapshot's.
+	for _, a := range t.host.snapshotDisks(g) {
+		if !slices.ContainsFunc(slices.Collect(maps.Values(s.config)), func(value string) bool { return parseDrive(value)["file"] == a.drive["file"] }) {
+			t.host.exchangeVolume(g, a.drive, parseDrive(""), false)
+		}
+	}
+	// The description and the unused disks are the VM's, not the snapshot's.
+	own := func(key, _ string) bool { return key == "description" || param.Family(key) == "unused" }
 	config := maps.Clone(s.config)
-	config["parent"], config["description"] = s.name, g.config["description"]
-	maps.DeleteFunc(config, func(_, value string) bool { return value == "" })
+	maps.DeleteFunc(config, own)
+	for key, value := range g.config {
+		if own(key, value) {
+			config[key] = value
+		}
+	}
+	config["parent"] = s.name
 	g.config, g.pending = config, settings{}
 	if s.withMemory || t.flag("start") {
 		return t.startGuest(g)
