@@ -36,11 +36,12 @@ func (k *checker) checkLinkable(ctx context.Context) {
 func (b *build) base(ctx context.Context, j *job, volume string) (proxmox.Ref, error) {
 	vm := b.vm
 	key := baseKey{b.site.cluster, vm.Node, vm.Disk.Storage, volume, vm.Disk.Slot}
+	source := b.images[vm.Disk.Slot.String()]
 	j.begin(StepImage, "base of "+imageName(vm.Image))
 	return j.run.bases.get(key, func() (proxmox.Ref, error) {
 		g, found := find(b.site.guests, func(g *guest) bool {
 			drive, _ := g.drive(key.slot.String())
-			return g.mark != nil && g.mark.Base == volume && g.Node == key.node && drive.Storage == key.storage
+			return g.mark != nil && (g.mark.Base == volume || source.isUploadedAs(g.mark.Base)) && g.Node == key.node && drive.Storage == key.storage
 		})
 		if found && g.Template {
 			return g.Ref, nil

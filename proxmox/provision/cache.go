@@ -100,7 +100,7 @@ func (e *Engine) PlanRemoveImages(ctx context.Context, hosts, globs []string) (*
 	plan := &Plan{}
 	plan.Hosts, plan.Warnings = v.report()
 	for _, image := range cached {
-		if matchesAny(globs, image.Name) || matchesAny(globs, image.Volume) || matchesAny(globs, path.Base(image.Volume)) {
+		if slices.ContainsFunc(image.names(), func(name string) bool { return matchesAny(globs, name) || matchesAny(globs, path.Base(name)) }) {
 			plan.Items = append(plan.Items, image.removal())
 		}
 	}
@@ -108,6 +108,14 @@ func (e *Engine) PlanRemoveImages(ctx context.Context, hosts, globs []string) (*
 		return nil, UsageError(fmt.Sprintf("no image of ours matches %s; pvefleet images lists them", few(globs)))
 	}
 	return plan, ctx.Err()
+}
+
+// names lets a glob that picks a file pick the base that was made from it too.
+func (c cachedImage) names() []string {
+	if c.base != nil {
+		return []string{c.Name, c.Volume, c.base.mark.Base}
+	}
+	return []string{c.Name, c.Volume}
 }
 
 func (c cachedImage) removal() Item {

@@ -119,12 +119,15 @@ func stem(fileName string) string { return strings.TrimSuffix(fileName, path.Ext
 // among finds a whole copy. An upload has a random part in its name, and is cut short if its task died.
 func (s *imageSource) among(stored []proxmox.Volume) (proxmox.Volume, bool) {
 	return find(stored, func(volume proxmox.Volume) bool {
-		name := stem(path.Base(volume.ID))
 		if s.image.Kind == model.ImageFile {
-			return strings.HasPrefix(name, stem(s.fileName)) && volume.Size == s.fileSize
+			return s.isUploadedAs(volume.ID) && volume.Size == s.fileSize
 		}
-		return name == stem(s.fileName) && volume.Size > 0
+		return stem(path.Base(volume.ID)) == stem(s.fileName) && volume.Size > 0
 	})
+}
+
+func (s *imageSource) isUploadedAs(volume string) bool {
+	return s.image.Kind == model.ImageFile && strings.HasPrefix(path.Base(volume), stem(s.fileName))
 }
 
 // fit makes a disk whose size nobody wrote as large as its image, and refuses one that is smaller.
