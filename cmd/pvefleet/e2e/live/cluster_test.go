@@ -1,0 +1,90 @@
+package live_test
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"pvefleet/proxmox"
+)
+
+// useCluster gives two of its nodes, and the setting that allows both.
+func (s *stage) useCluster() (first, second, both string) {
+	s.useHost("a cluster with two nodes online", func(h *host) bool { return len(h.nodes) > 1 })
+	first, second = s.host.nodes[0], s.host.nodes[1]
+	return first, second, fmt.Sprintf("nodes = [%q, %q]", first, second)
+}
+
+func placement(s *stage) {
+	first, second, both := s.useCluster()
+	s.converge(s.fleet(s.spec("spread-{n}", both, "count = 2", `placement = "spread"`), s.spec("on-{node}", both, `placement = "each-node"`)))
+	spread := []string{s.seen["spread-1"].Node, s.seen["spread-2"].Node}
+	s.wantEqual("the nodes of the spread", slices.Sorted(slices.Values(spread)), []string{first, second})
+	for _, node := range []string{first, second} {
+		s.wantEqual("the node", s.seen["on-"+node].Node, node)
+		s.wantStatus("on-"+node, "running")
+	}
+}
+
+func sharedStorage(s *stage) {
+	first, second, both := s.useCluster()
+	shared := s.host.storages(first, func(storage proxmox.Storage) bool {
+		return storage.Shared && storage.Holds("images") && storage.Holds("import")
+	})
+	if len(shared) == 0 {
+		s.Skip("needs a shared storage for images and import")
+	}
+	image, there := s.blankImage(), fmt.Sprintf("disk = { storage = %q, size = '64M' }\nimage_storage = %[1]q\nagent = false", shared[0].ID)
+	sources := s.spec("on-{node}", both, `placement = "each-node"`, image, there) + s.spec("gold", "template = true", image, there)
+	s.converge(s.fleet(sources))
+	s.wantEqual("copies of the image", len(s.host.named(s.id)), 1)
+
+	s.converge(s.fleet(sources, s.spec("{each}", there, fmt.Sprintf("nodes = [%q]\nclone.name = %q", second, s.name("gold")),
+		"each.full = { clone.full = true }", "each.linked = { clone.full = false }")))
+	for _, name := range []string{"full", "linked"} {
+		s.wantEqual("the node of "+name, s.seen[name].Node, second)
+		s.wantStatus(name, "running")
+	}
+}
+
+func migrate(s *stage) {
+	_, second, _ := s.useCluster()
+	file := s.fleet(s.spec("web", s.blankImage(), `disk = "64M"`, "started = false"))
+	s.converge(file)
+	s.do("migrate", s.name("web"), second)
+	s.wantEqual("the node", s.seen["web"].Node, second)
+	s.wantStored("web", map[string]string{"scsi0": "size=64M", "scsi30": "size=[14]M"})
+	s.wantAllKept(1, "apply", file, "--yes")
+	s.wantEqual("the node after an apply", s.seen["web"].Node, second)
+}
+
+func deadNode(s *stage) {
+	first, second, both := s.useCluster()
+	if s.switchNode == nil {
+		s.Skip("needs PVEFLEET_LIVE_NODE_SWITCH, to turn a node off")
+	}
+	file := s.fleet(s.spec("on-{node}", both, `placement = "each-node"`, "started = false"))
+	s.converge(file)
+	wantUnknown := func() {
+		s.withoutWrites(1, "apply", file, "--prune", "--yes")
+		s.wantEqual("the actions", []string{s.seen["on-"+first].Action, s.seen["on-"+second].Action}, "[keep unknown]")
+	}
+
+	s.switchNode(second, false)
+	defer func() {
+		s.switchNode(second, true)
+		s.awaitNode(second, true)
+		s.wantAllKept(2, "plan", file)
+	}()
+	wantUnknown() // while the cluster may still list it as online
+	s.awaitNode(second, false)
+	wantUnknown()
+}
+
+func (s *stage) awaitNode(node string, online bool) {
+	for deadline := time.Now().Add(10 * time.Minute); slices.Contains(s.host.onlineNodes(s), node) != online; time.Sleep(time.Second) {
+		if time.Now().After(deadline) {
+			s.Fatalf("%s is not listed with online = %t", node, online)
+		}
+	}
+}

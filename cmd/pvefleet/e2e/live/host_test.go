@@ -1,0 +1,107 @@
+package live_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"pvefleet/model"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/secrets"
+)
+
+// host is a scenario's own view of a host, for what it arranges and checks without the program.
+type host struct {
+	*proxmox.Client
+	*relay
+	name  string
+	nodes []string // online
+}
+
+func connect(t *testing.T, entry model.Host, secret string) *host {
+	h := &host{name: entry.Name}
+	h.relay, entry = startRelay(t, entry)
+	entry.Secret = model.Credential{Value: secret}
+	h.Client = proxmox.New(entry, secrets.NewStore())
+	t.Cleanup(h.Close)
+	h.nodes = h.onlineNodes(t)
+	return h
+}
+
+func (h *host) onlineNodes(t testing.TB) (names []string) {
+	for _, node := range must(h.Resources(ctx))(t).Nodes {
+		if node.Status == "online" {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
+func (h *host) may(path, privilege string) bool {
+	return must(h.Permissions(ctx))(h.t).Has(path, privilege)
+}
+
+// await follows the task that a call started.
+func (h *host) await(upid proxmox.UPID, err error) {
+	h.t.Helper()
+	ok(h.t, err)
+	must(h.Follow(ctx, upid, nil))(h.t)
+}
+
+func (h *host) storages(node string, fits func(proxmox.Storage) bool) []proxmox.Storage {
+	return slices.DeleteFunc(must(h.Storages(ctx, node))(h.t), func(storage proxmox.Storage) bool { return !storage.Active || !fits(storage) })
+}
+
+// volumes lists a content type on every node, and on a shared storage once.
+func (h *host) volumes(content string) (all []proxmox.Volume) {
+	for i, node := range h.nodes {
+		for _, storage := range h.storages(node, func(storage proxmox.Storage) bool { return storage.Holds(content) && (i == 0 || !storage.Shared) }) {
+			all = append(all, must(h.Volumes(ctx, node, storage.ID, content))(h.t)...)
+		}
+	}
+	return all
+}
+
+// strayUploads are the cloud-init seeds that were sent and are still there. A login that may not delete one empties it.
+func (h *host) strayUploads() (stray []string) {
+	for _, file := range h.volumes("import") {
+		storage, _, _ := strings.Cut(file.ID, ":")
+		if h.made(file) && strings.Contains(file.ID, "-seed-") && (file.Size > 0 || h.may("/storage/"+storage, "Datastore.Allocate")) {
+			stray = append(stray, file.ID)
+		}
+	}
+	return stray
+}
+
+// named lists the import files that carry a text in their name.
+func (h *host) named(text string) []proxmox.Volume {
+	return slices.DeleteFunc(h.volumes("import"), func(file proxmox.Volume) bool { return !strings.Contains(file.ID, text) })
+}
+
+// leftovers are the VMs, disks and files of a scenario that the host still has.
+func (h *host) leftovers(id string) []string {
+	if h.count("") == 0 {
+		return nil
+	}
+	left := h.strayUploads()
+	for _, file := range h.named(id) {
+		left = append(left, file.ID)
+	}
+	for _, disk := range h.volumes("images") {
+		if h.made(disk) && h.isLeft(disk, id) {
+			left = append(left, disk.ID)
+		}
+	}
+	return left
+}
+
+// isLeft allows for other people, who may have taken the disk's VMID since, and be removing their VM right now.
+func (h *host) isLeft(disk proxmox.Volume, id string) bool {
+	if must(h.IDFree(ctx, disk.VMID))(h.t) {
+		return slices.Contains(h.volumes("images"), disk)
+	}
+	return slices.ContainsFunc(h.nodes, func(node string) bool {
+		config, _ := h.Config(ctx, proxmox.Ref{Node: node, VMID: disk.VMID})
+		return strings.Contains(config["name"]+config["description"], id)
+	})
+}

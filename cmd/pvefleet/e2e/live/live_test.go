@@ -1,0 +1,105 @@
+// Package live_test holds the scenarios that run on the simulator and, with make test-live, on real hosts.
+package live_test
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+
+	"pvefleet/cmd/pvefleet/e2e"
+	"pvefleet/model"
+	"pvefleet/model/config"
+	"pvefleet/proxmox/sim"
+	"pvefleet/proxmox/simtest"
+)
+
+func TestMain(m *testing.M) { e2e.Main(m) }
+
+var scenarios = []struct {
+	name string
+	play func(*stage)
+}{
+	{"token", withToken},
+	{"password", withPassword},
+	{"pool-only-token", withPoolOnlyToken},
+	{"examples", examples},
+	{"every-option", everyOption},
+	{"every-option-root", everyRootOption},
+	{"every-option-prepared", everyPreparedOption},
+	{"modes", cloudInitModes},
+	{"update-running", updateWhileRunning},
+	{"update-stopped", updateWhileStopped},
+	{"replace-and-prune", replaceAndPrune},
+	{"adopt", adopt},
+	{"protection", protection},
+	{"power", power},
+	{"snapshots", snapshots},
+	{"clones", clones},
+	{"linked-clone-base", linkedCloneBase},
+	{"image-by-url", imageByURL},
+	{"image-from-file", imageFromFile},
+	{"cluster-placement", placement},
+	{"cluster-shared-storage", sharedStorage},
+	{"cluster-migrate", migrate},
+	{"cluster-dead-node", deadNode},
+}
+
+func TestLive(t *testing.T) {
+	hosts, err := config.Load(e2e.Live(t).Config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, scenario := range scenarios {
+		t.Run(scenario.name, func(t *testing.T) {
+			s := newStage(t, hosts)
+			if command := os.Getenv("PVEFLEET_LIVE_NODE_SWITCH"); command != "" {
+				s.switchNode = func(node string, on bool) {
+					verb := map[bool]string{true: "start", false: "stop"}[on]
+					if output, err := exec.Command(command, verb, node).CombinedOutput(); err != nil {
+						t.Fatalf("%s %s %s: %v: %s", command, verb, node, err, output)
+					}
+				}
+			}
+			scenario.play(s)
+		})
+	}
+}
+
+func TestSimulated(t *testing.T) {
+	for _, scenario := range scenarios {
+		t.Run(scenario.name, func(t *testing.T) {
+			t.Parallel()
+			// First, so that it runs last: these hosts offer all that a scenario can ask for.
+			t.Cleanup(func() {
+				if t.Skipped() {
+					t.Error("it was skipped")
+				}
+			})
+			hosts, cluster := simulate(t)
+			s := newStage(t, hosts)
+			s.switchNode = cluster.SetOnline
+			scenario.play(s)
+		})
+	}
+}
+
+// simulate starts a single node, a cluster with shared storage, and a prepared node that root logs in to.
+func simulate(t *testing.T) (hosts *model.Config, cluster *sim.Host) {
+	world, hosts := simtest.Start(t,
+		sim.HostOptions{Name: "pve1", VMs: 3}, sim.HostOptions{Name: "pve2", Nodes: []string{"n1", "n2", "n3"}}, sim.HostOptions{Name: "pve3"})
+
+	cluster = world.Host("pve2")
+	cluster.AddStorage(sim.Storage{ID: "nas", Type: "nfs", Content: []string{"images", "import"}})
+	hosts.Defaults, _ = hosts.Defaults.With("disk.storage", "local-lvm", model.Position{})
+	hosts.Defaults, _ = hosts.Defaults.With("image_storage", "local", model.Position{})
+
+	prepared, root := world.Host("pve3"), &hosts.Hosts[2]
+	root.TokenID, root.Username, root.Secret = "", "root@pam", model.Credential{Value: prepared.RootPassword}
+	prepared.AddStorage(sim.Storage{ID: "local", Content: []string{"import", "snippets"}})
+	prepared.AddVolume(sim.Volume{ID: "local:import/demo.qcow2", Size: int64(64 * model.MiB)})
+	prepared.AddVolume(sim.Volume{ID: hookScript, Content: []byte("#!/bin/sh\n")})
+	for kind, id := range mappings {
+		prepared.AddMapping(kind, id)
+	}
+	return hosts, cluster
+}

@@ -1,0 +1,233 @@
+package live_test
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"pvefleet/cmd/pvefleet/e2e"
+	"pvefleet/model"
+	"pvefleet/model/config"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/secrets"
+)
+
+// ctx outlives a test, whose own context ends before its clean-up.
+var ctx = context.Background()
+
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		ok(t, err)
+		return value
+	}
+}
+
+func ok(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// stage is one scenario's fleet, and the program with a config that leads through relays.
+type stage struct {
+	e2e.Program
+	id       string // the fleet's name, and the start of its VMs' and images' names
+	original *model.Config
+	hosts    []*host
+	host     *host             // where the fleet goes
+	seen     map[string]e2e.VM // as last printed, by name without the id
+
+	hasImages  bool
+	switchNode func(node string, on bool) // nil where nodes may not be turned off
+}
+
+func newStage(t *testing.T, original *model.Config) *stage {
+	s := &stage{Program: e2e.Program{TB: t}, id: "live-" + strings.ToLower(rand.Text()[:6]), original: original, seen: map[string]e2e.VM{}}
+	store := secrets.NewStore()
+	var entries []model.Host
+	for _, entry := range original.Hosts {
+		if !entry.ReadOnly {
+			h := connect(t, entry, must(store.Secret(ctx, entry))(t))
+			s.hosts, entries = append(s.hosts, h), append(entries, h.Host())
+		}
+	}
+	s.useHost("a host that is not read-only", func(*host) bool { return true })
+	s.Program = s.programFor(entries...)
+	t.Cleanup(s.strike)
+	t.Log("fleet", s.id)
+	return s
+}
+
+// programFor keeps the secrets out of the config file that it writes.
+func (s *stage) programFor(hosts ...model.Host) e2e.Program {
+	program := e2e.Program{TB: s.TB, Config: s.File("config.toml", "")}
+	for name, preset := range s.original.Presets {
+		ok(s, config.SavePreset(program.Config, name, preset))
+	}
+	ok(s, config.SaveDefaults(program.Config, s.original.Defaults))
+	for i, host := range hosts {
+		variable := fmt.Sprint("PVEFLEET_LIVE_SECRET_", i)
+		program.Env = append(program.Env, variable+"="+host.Secret.Value)
+		host.Secret = model.Credential{Env: variable}
+		ok(s, config.SaveHost(program.Config, host))
+	}
+	return program
+}
+
+// useHost moves to the first host that fits, or skips the scenario.
+func (s *stage) useHost(what string, fits func(*host) bool) {
+	s.Helper()
+	i := slices.IndexFunc(s.hosts, fits)
+	if i < 0 {
+		s.Skip("needs " + what)
+	}
+	s.host = s.hosts[i]
+}
+
+// setting is what the config's defaults give a key on the host in use.
+func (s *stage) setting(key string) string {
+	if text, set := s.host.Host().Defaults.Text(key); set {
+		return text
+	}
+	text, _ := s.original.Defaults.Text(key)
+	return text
+}
+
+// name gives a VM a name that nobody else uses.
+func (s *stage) name(short string) string { return s.id + "-" + short }
+
+// spec is one [[vm]] table.
+func (s *stage) spec(name string, lines ...string) string {
+	return fmt.Sprintf("[[vm]]\nname = %q\n%s\n", s.name(name), strings.Join(lines, "\n"))
+}
+
+// fleet writes a fleet file whose VMs go to the host's first node, unless they say otherwise.
+func (s *stage) fleet(specs ...string) string {
+	return s.File("fleet.toml", fmt.Sprintf("fleet = %q\n[defaults]\nhost = %q\nnodes = [%q]\non_boot = false\n%s",
+		s.id, s.host.name, s.host.nodes[0], strings.Join(specs, "")))
+}
+
+// expect runs a command that must end with that exit code.
+func (s *stage) expect(code int, args ...string) e2e.Output {
+	s.Helper()
+	output := s.Run(args...)
+	if output.Code != code {
+		s.Fatalf("%v should exit with %d: %s", args, code, output)
+	}
+	for _, vm := range output.VMs {
+		s.seen[strings.TrimPrefix(vm.Name, s.id+"-")] = vm
+	}
+	return output
+}
+
+// do runs a command that changes things.
+func (s *stage) do(args ...string) e2e.Output {
+	s.Helper()
+	return s.expect(0, append(args, "--yes")...)
+}
+
+// converge applies a file, after which a plan must find nothing to do.
+func (s *stage) converge(file string, flags ...string) e2e.Output {
+	s.Helper()
+	applied := s.do(append([]string{"apply", file}, flags...)...)
+	s.wantAllKept(len(applied.VMs), append([]string{"plan", file}, flags...)...)
+	return applied
+}
+
+func (s *stage) wantAllKept(count int, args ...string) {
+	s.Helper()
+	output := s.withoutWrites(0, args...)
+	if len(output.VMs) != count || count == 0 || slices.ContainsFunc(output.VMs, func(vm e2e.VM) bool { return vm.Action != "keep" }) {
+		s.Errorf("%v should keep %d VMs: %s", args, count, output)
+	}
+}
+
+// withoutWrites is expect for a command that must change nothing.
+func (s *stage) withoutWrites(code int, args ...string) e2e.Output {
+	s.Helper()
+	writes := func() (count int) {
+		for _, h := range s.hosts {
+			count += h.count("")
+		}
+		return count
+	}
+	before := writes()
+	output := s.expect(code, args...)
+	if sent := writes() - before; sent > 0 {
+		s.Errorf("%v sent %d writes: %s", args, sent, output)
+	}
+	return output
+}
+
+// locate gives the host and place of a VM that a command has printed.
+func (s *stage) locate(name string) (*host, proxmox.Ref) {
+	s.Helper()
+	vm, printed := s.seen[name]
+	if !printed {
+		s.Fatalf("no command printed %s, only %v", name, slices.Sorted(maps.Keys(s.seen)))
+	}
+	return s.hosts[slices.IndexFunc(s.hosts, func(h *host) bool { return h.name == vm.Host })], proxmox.Ref{Node: vm.Node, VMID: vm.VMID}
+}
+
+// stored is a VM's config, read from its host.
+func (s *stage) stored(name string) proxmox.Config {
+	s.Helper()
+	h, ref := s.locate(name)
+	return must(h.Config(ctx, ref))(s)
+}
+
+// wantStored takes a pattern for each parameter. An absent one is matched as empty.
+func (s *stage) wantStored(name string, patterns map[string]string) {
+	s.Helper()
+	stored := s.stored(name)
+	for key, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(stored[key]) {
+			s.Errorf("%s of %s is %q, which does not match %s", key, name, stored[key], pattern)
+		}
+	}
+}
+
+func (s *stage) wantStatus(name, status string) {
+	s.Helper()
+	h, ref := s.locate(name)
+	s.wantEqual("the status of "+name, must(h.Status(ctx, ref))(s).Status, status)
+}
+
+func (s *stage) wantEqual(what string, got, want any) {
+	s.Helper()
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		s.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// strike removes all that the scenario made, however it ended, and fails it for what stays.
+func (s *stage) strike() {
+	if !slices.ContainsFunc(s.hosts, func(h *host) bool { return h.count("") > 0 }) {
+		return
+	}
+	if s.Failed() {
+		for _, vm := range s.Run("list", "--fleet", s.id).VMs {
+			s.seen[vm.Name] = vm
+			h, ref := s.locate(vm.Name)
+			_ = h.SetConfig(ctx, ref, proxmox.Params{"protection": "0"}) // if not, the destroy says so
+		}
+	}
+	if output := s.Run("destroy", "--fleet", s.id, "--yes"); output.Code != 0 {
+		s.Errorf("cleaning up: %s", output)
+	}
+	if s.hasImages {
+		s.Run("images", "remove", s.imageGlob(), "--yes") // the scenario may have removed them
+	}
+	for _, h := range s.hosts {
+		if left := h.leftovers(s.id); len(left) > 0 {
+			s.Errorf("left on %s: %v", h.name, left)
+		}
+	}
+}
