@@ -8,14 +8,17 @@ import (
 	"testing"
 
 	tea "charm.land/bubbletea/v2"
+	"github.com/zalando/go-keyring"
 
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/simtest"
+	"pvefleet/ui/form"
 	"pvefleet/ui/hosts"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/review"
 	"pvefleet/ui/run"
+	"pvefleet/ui/setup"
 	"pvefleet/ui/survey"
 	"pvefleet/ui/uitest"
 	"pvefleet/ui/vms"
@@ -37,16 +40,49 @@ func keyTables(t *testing.T) []keyTable {
 	for _, cmd := range env.Push(ended)().(tea.BatchMsg) {
 		shell.Update(cmd())
 	}
-	return []keyTable{
+	return append([]keyTable{
 		{"Everywhere", shell.SharedKeys()},
 		{"Welcome", hosts.New(uitest.Env(t, nil)).Keys()},
 		{"Hosts", hosts.New(env).Keys()},
 		{"VMs", vms.New(env, survey.New(env), nil).Keys()},
 		{"Details", vms.NewDetails(env, survey.New(env), provision.VM{}).Keys()},
+		{"Form", form.New(env, nav.FormStart{}).Keys()},
 		{"Review", review.New(env, provision.Request{}).Keys()},
 		{"Run", run.New(env, &provision.Plan{}, run.Options{}).Keys()},
 		{"Results", ended.Keys()},
+	}, setUpKeyTables(t)...)
+}
+
+// setUpKeyTables walks through set-up, whose keys differ from page to page.
+func setUpKeyTables(t *testing.T) []keyTable {
+	t.Setenv("HOME", os.DevNull) // no key can be made there, so saving stops
+	t.Setenv("SSH_AUTH_SOCK", "")
+	keyring.MockInit()
+	world, cfg := simtest.Start(t)
+	env, host := uitest.Env(t, nil), world.Host("pve1")
+	wizard := setup.New(env, "")
+	shell := nav.NewShell(env, wizard)
+	page := func(title, typed string, keys ...rune) keyTable {
+		table := keyTable{"Set-up: " + title, wizard.Keys()}
+		wizard.Update(tea.PasteMsg{Content: typed})
+		for _, key := range keys {
+			binding, _ := kit.Find(wizard.Keys(), tea.KeyPressMsg{Code: key}, false)
+			if cmd := binding.Do(); cmd != nil {
+				shell.Update(cmd())
+			}
+		}
+		return table
 	}
+	tables := []keyTable{page("address", host.URL, tea.KeyEnter), page("certificate", "", tea.KeyEnter),
+		page("login", host.RootPassword, tea.KeyEnter), page("changes", "", tea.KeyEnter, tea.KeyDown),
+		page("defaults", "", tea.KeyDown, tea.KeyDown, tea.KeySpace), page("SSH keys", "", tea.KeyEnter)}
+	page("", "", tea.KeyEnter)
+	saved := uitest.Env(t, cfg)
+	editor := setup.New(saved, "pve1")
+	toLastRow, _ := kit.Find(editor.Keys(), tea.KeyPressMsg{Code: tea.KeyUp}, false)
+	toLastRow.Do()
+	return append(tables, page("when saving fails", ""),
+		keyTable{"Edit a host", editor.Keys()}, keyTable{"Doctor", setup.Doctor(saved, "pve1").Keys()})
 }
 
 func TestKeyDocsAreCurrent(t *testing.T) {
