@@ -52,7 +52,7 @@ func bare(b *testing.B, cfg *model.Config) (out writes, stop func()) {
 		if err := <-ended; err != nil {
 			b.Error(err)
 		}
-		_, _ = in.Close(), keys.Close()
+		_ = keys.Close()
 	}
 }
 

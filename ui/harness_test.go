@@ -101,12 +101,12 @@ func posts(request sim.Request, suffix string) bool {
 	return request.Method == http.MethodPost && strings.HasSuffix(request.Path, suffix)
 }
 
-// hold keeps every task that a POST to such a path starts from ending, until the function is called.
-func hold(t testing.TB, world *sim.World, suffix string) (release func()) {
+// holdStarts keeps every start task from ending, until the function is called.
+func holdStarts(t testing.TB, world *sim.World) (release func()) {
 	held := make(chan struct{})
 	for _, host := range world.Hosts() {
 		host.Intercept(func(request sim.Request) sim.Fault {
-			if posts(request, suffix) {
+			if posts(request, "/status/start") {
 				return sim.Fault{HoldTask: held}
 			}
 			return sim.Fault{}

@@ -52,7 +52,7 @@ func TestHostsFillInWhileOthersAreDeadOrSilent(t *testing.T) {
 		a.Check("keys")
 		a.Press("esc", "/")
 		a.Type("q?")
-		a.WaitFor("No host matches")
+		a.WaitFor("No host matches", "/ q?")
 		if at, visible := a.Cursor(); !visible || at.X != 5 || at.Y != 2 {
 			t.Errorf("the cursor is at %v, visible %t", at, visible)
 		}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"pvefleet/proxmox/provision"
@@ -23,7 +24,7 @@ func TestARunShowsEachHostAndEndsOnSSHLines(t *testing.T) {
 		world, cfg := simtest.Start(t, sim.Singles(3)...)
 		state := t.TempDir()
 		a := launch(t, window, Options{Config: cfg, StateDir: state, FleetPath: fleetFile(t, webFleet)})
-		release := hold(t, world, "/status/start")
+		release := holdStarts(t, world)
 		a.WaitFor("6 create")
 		a.Check("review")
 		apply(a)
@@ -35,15 +36,18 @@ func TestARunShowsEachHostAndEndsOnSSHLines(t *testing.T) {
 		a.WaitGone("web-pve1-1")
 		a.WaitFor("web-pve2-1", "transferred")
 		a.Check("run-zoomed")
-		saved := filepath.Join(t.TempDir(), "saved.log")
+		t.Setenv("HOME", state)
+		saved := filepath.Join(state, "saved.log")
 		a.Press("esc", "f", "w", "ctrl+u")
-		a.Type(saved + "\r")
+		a.Type("~/saved.log\r")
 		a.WaitFor("Saved ")
 		if text, _ := os.ReadFile(saved); !strings.Contains(string(text), "pve3/web-pve3-2    transferred") {
 			t.Errorf("the saved log is:\n%s", text)
 		}
 		release()
 		a.WaitFor("6 VMs created", "ssh ops@")
+		a.Press("g")
+		a.WaitGone("Saved ")
 		a.Check("results")
 		a.Press("esc")
 		a.WaitFor("6 of 6 VMs running")
@@ -59,7 +63,7 @@ func TestTwentyHostsStayReadable(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		world, cfg := simtest.Start(t, sim.Singles(20)...)
 		a := launch(t, window, Options{Config: cfg, FleetPath: fleetFile(t, webFleet)})
-		release := hold(t, world, "/status/start")
+		release := holdStarts(t, world)
 		apply(a)
 		a.WaitFor("0/40")
 		a.Press("up")
@@ -114,7 +118,7 @@ func TestWaitsCanBeSkipped(t *testing.T) {
 func crowded(t *testing.T) (a *app, world *sim.World, release func()) {
 	world, cfg := simtest.Start(t)
 	a = launch(t, uitest.Small, Options{Config: cfg, FleetPath: fleetFile(t, strings.Replace(webFleet, "count = 2", "count = 12", 1))})
-	release = hold(t, world, "/status/start")
+	release = holdStarts(t, world)
 	apply(a)
 	a.WaitUntil("the first eight to be starting", func(screen string) bool { return strings.Count(screen, "─  start") == 8 })
 	return a, world, release
@@ -145,11 +149,18 @@ func TestCtrlCAgainGivesUpOnAHangingHost(t *testing.T) {
 }
 
 func TestARunOutlivesTheTerminal(t *testing.T) {
-	a, world, release := crowded(t)
-	a.HangUp()
-	a.WaitGone("pvefleet")
-	release()
-	if a.WaitExit(); a.exit.Interrupted || running(world) != 12 || a.exit.Results[0].Failed() {
-		t.Errorf("interrupted %t, %d running", a.exit.Interrupted, running(world))
+	for name, lose := range map[string]func(*app){
+		"EOF":    (*app).HangUp,
+		"SIGHUP": func(*app) { _ = syscall.Kill(os.Getpid(), syscall.SIGHUP) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			a, world, release := crowded(t)
+			lose(a)
+			a.WaitGone("pvefleet")
+			release()
+			if a.WaitExit(); a.exit.Interrupted || running(world) != 12 || a.exit.Results[0].Failed() {
+				t.Errorf("interrupted %t, %d running", a.exit.Interrupted, running(world))
+			}
+		})
 	}
 }

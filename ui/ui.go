@@ -49,7 +49,11 @@ func Run(ctx context.Context, options Options) (Exit, error) {
 	defer env.Close()
 	env.Demo, env.Version, env.Routes = options.Demo, options.Version, routes
 	screens := []nav.Screen{hosts.New(env)}
-	if options.FleetPath != "" && len(env.Config.Hosts) > 0 {
+	switch {
+	case options.FleetPath == "":
+	case len(env.Config.Hosts) == 0:
+		env.Warn("Set up a host first; then press o to open " + options.FleetPath) // stays until a key is pressed
+	default:
 		screens = append(screens, review.File(env, options.FleetPath, options.Request))
 	}
 

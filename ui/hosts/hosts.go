@@ -2,7 +2,6 @@
 package hosts
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"time"
@@ -146,17 +145,11 @@ func (s *Screen) logIn(host *survey.Host) tea.Cmd {
 
 func (s *Screen) remove(name string) tea.Cmd {
 	path := s.env.ConfigPath
-	erase := func(context.Context) (struct{}, error) { return struct{}{}, config.RemoveHost(path, name) }
+	erase := s.env.Attempt(name+" was not removed", func() error { return config.RemoveHost(path, name) }, func() tea.Cmd {
+		return s.env.Reload(func() tea.Cmd { return s.env.Flash("Removed " + name) })
+	})
 	return s.env.Ask(kit.Confirm{
-		Title: "Remove " + name + "?", Verb: "remove", Danger: true,
+		Title: "Remove " + name + "?", Verb: "remove", Danger: true, Yes: func() tea.Cmd { return erase },
 		Lines: []string{"Its entry, with any secret in it, leaves " + model.Printable(path) + ".", "Its VMs and its API token stay as they are."},
-		Yes: func() tea.Cmd {
-			return nav.Async(s.env, erase, func(_ struct{}, err error) tea.Cmd {
-				if err != nil {
-					return s.env.Explain(name+" was not removed", err)
-				}
-				return s.env.Reload(func() tea.Cmd { return s.env.Flash("Removed " + name) })
-			})
-		},
 	})
 }

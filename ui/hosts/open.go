@@ -28,7 +28,7 @@ func (s *Screen) openFile() tea.Cmd {
 		}
 		return options, nil
 	}
-	open := func(path string) tea.Cmd { return s.env.Push(review.File(s.env, path, provision.Request{})) }
+	open := func(path string) tea.Cmd { return s.env.Push(review.File(s.env, kit.Path(path), provision.Request{})) }
 	return nav.Async(s.env, find, func(options []kit.Option, _ error) tea.Cmd {
 		const title = "Open a fleet file"
 		if len(options) == 0 {

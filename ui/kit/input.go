@@ -1,6 +1,8 @@
 package kit
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 
 	"charm.land/bubbles/v2/textinput"
@@ -72,6 +74,16 @@ func (in *Input) View(width int) (line string, cursor int) {
 	}
 	hidden := Width(text) - Width(shown)
 	return Fit(ansi.Truncate(shown, width, ""), width), max(at-hidden, 0)
+}
+
+// Path is a typed path as a shell would pass it on, with ~/ for the home folder.
+func Path(typed string) string {
+	if rest, found := strings.CutPrefix(typed, "~/"); found {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	return typed
 }
 
 // Search is the `/` line of a list or a text: closed, being typed, or kept.

@@ -54,7 +54,8 @@ func (p Pick) Open(theme *Theme) *Dialog {
 		return d.close(func() tea.Cmd { return p.Done(values) })
 	}
 	d.keys = func() []Binding {
-		keys := append(table.Keys()[:4], Bind("enter", "choose", "Choose", accept).Unless(len(table.Chosen()) == 0, "Nothing matches"))
+		keys := table.Keys()[:4]
+		keys = append(keys, Bind("enter", "choose", "Choose", accept).Unless(len(table.Chosen()) == 0, "Nothing matches"))
 		if p.Many {
 			marks := table.MarkKeys()
 			marks[0].Eager, marks[1].Label = true, "all"

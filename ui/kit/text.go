@@ -149,9 +149,13 @@ func (t *Text) Position() string {
 	}
 }
 
-// Find highlights a query, which is in lower case, and goes to its first match from the top of the view.
+// Find highlights a query, which is in lower case, and goes to its first match from the top of the view,
+// or while the query is being edited, from the last match.
 func (t *Text) Find(query string) {
-	t.query, t.match = query, t.top.line-1
+	if t.query == "" {
+		t.match = t.top.line
+	}
+	t.query, t.match = query, t.match-1
 	t.Next(1)
 }
 

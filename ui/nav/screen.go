@@ -64,5 +64,15 @@ func Async[T any](env *Env, work func(ctx context.Context) (T, error), done func
 	}
 }
 
+// Attempt is Async for work that can only fail: its error is shown under a title, and otherwise done runs.
+func (e *Env) Attempt(title string, work func() error, done func() tea.Cmd) tea.Cmd {
+	return func() tea.Msg {
+		if err := work(); err != nil {
+			return Then(func() tea.Cmd { return e.Explain(title, err) })
+		}
+		return Then(done)
+	}
+}
+
 // Then is a message that runs do on the event loop, for the callbacks of tea.Tick and tea.ExecProcess.
 func Then(do func() tea.Cmd) tea.Msg { return reply(do) }

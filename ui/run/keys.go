@@ -1,7 +1,6 @@
 package run
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -13,7 +12,6 @@ import (
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
-	"pvefleet/ui/nav"
 )
 
 func (s *Screen) Keys() []kit.Binding {
@@ -109,18 +107,12 @@ func (s *Screen) saveKey() kit.Binding {
 
 func (s *Screen) save(path string) tea.Cmd {
 	plan, events := s.plan, slices.Clip(s.events)
-	write := func(context.Context) (struct{}, error) {
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return s.env.Attempt("The logs were not saved", func() error {
+		file, err := os.OpenFile(kit.Path(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
-			return struct{}{}, err
+			return err
 		}
 		_, err = file.Write(transcript(plan, events))
-		return struct{}{}, errors.Join(err, file.Close())
-	}
-	return nav.Async(s.env, write, func(_ struct{}, err error) tea.Cmd {
-		if err != nil {
-			return s.env.Explain("The logs were not saved", err)
-		}
-		return s.env.Flash("Saved " + path)
-	})
+		return errors.Join(err, file.Close())
+	}, func() tea.Cmd { return s.env.Flash("Saved " + path) })
 }

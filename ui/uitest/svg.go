@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html"
 	"image/color"
+	"slices"
 	"strings"
 
 	uv "github.com/charmbracelet/ultraviolet"
@@ -26,6 +27,8 @@ var strokes = map[string]string{
 	"─": "m0 9.5h9", "━": "m0 9.5h9", "│": "m4.5 0v19", "├": "m4.5 0v19m0 -9.5h4.5",
 	"╭": "m9 9.5q-4.5 0 -4.5 4.5v5", "╮": "m0 9.5q4.5 0 4.5 4.5v5", "╰": "m9 9.5q-4.5 0 -4.5 -4.5v-5", "╯": "m0 9.5q4.5 0 4.5 -4.5v-5",
 }
+
+var blocks = strings.Split("▁▂▃▄▅▆▇█", "")
 
 // look is how a cell is painted.
 type look struct {
@@ -96,7 +99,7 @@ func (w Window) drawRun(svg *bytes.Buffer, run []*uv.Cell, left, top int) {
 	for i, cell := range run {
 		x, text := left+i*cellWidth, cell.Content
 		plain := len(text) == 1 && text != " "
-		switch eighths := strings.Index("▁▂▃▄▅▆▇█", text)/len("▁") + 1; {
+		switch eighths := slices.Index(blocks, text) + 1; {
 		case strings.TrimSpace(text) == "":
 		case text == "━":
 			thick += fmt.Sprintf("M%d %d%s", x, top, strokes[text])
@@ -104,7 +107,7 @@ func (w Window) drawRun(svg *bytes.Buffer, run []*uv.Cell, left, top int) {
 			thin += fmt.Sprintf("M%d %d%s", x, top, strokes[text])
 		case text == "▌":
 			solid += fmt.Sprintf("M%d %dh4v19h-4z", x, top)
-		case strings.Contains("▁▂▃▄▅▆▇█", text):
+		case eighths > 0:
 			solid += fmt.Sprintf("M%d %dh9v-%dh-9z", x, top+cellHeight, eighths*cellHeight/8)
 		case plain && inWord:
 			words = strings.TrimSuffix(words, "</text>") + html.EscapeString(text) + "</text>"

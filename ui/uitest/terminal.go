@@ -100,7 +100,7 @@ func Start(t testing.TB, window Window, program Program) *Terminal {
 		cancel()
 		<-term.ended
 		_ = term.emulator.InputPipe().(io.Closer).Close()
-		_, _ = keys.Close(), in.Close()
+		_ = keys.Close() // in is left to the garbage collector: Bubble Tea does not wait for its reader to let go
 	})
 	return term
 }
