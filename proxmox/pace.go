@@ -78,8 +78,8 @@ func (p *pace) learn(kind string, running, ended time.Duration) {
 	if p.durations == nil {
 		p.durations = map[string][]time.Duration{}
 	}
-	latest := append(p.durations[kind], took)
-	p.durations[kind] = latest[max(len(latest)-remembered, 0):]
+	latest := p.durations[kind]
+	p.durations[kind] = append(latest[max(len(latest)+1-remembered, 0):], took)
 }
 
 // expect goes by the quickest of the latest tasks: one that met a lock must not delay the next.

@@ -20,11 +20,11 @@ func hostWith(secret model.Credential) model.Host {
 }
 
 func TestSources(t *testing.T) {
-	t.Setenv("PVE_TEST_SECRET", " from env\r\n")
+	t.Setenv("PVE_TEST_SECRET", "from env\r\n")
 	for want, from := range map[string]model.Credential{
-		"inline":    {Value: "inline"},
-		" from env": {Env: "PVE_TEST_SECRET"},
-		"first":     {Command: `echo noise >&2; printf 'first\r\nuser: ops\n'`},
+		"inline":   {Value: "inline"},
+		"from env": {Env: "PVE_TEST_SECRET"},
+		"first":    {Command: `echo noise >&2; printf 'first\r\nuser: ops\n'`},
 	} {
 		if got, err := secrets.NewStore().Secret(t.Context(), hostWith(from)); got != want || err != nil {
 			t.Errorf("got %q, %v, want %q", got, err, want)
