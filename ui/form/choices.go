@@ -106,7 +106,9 @@ func (s *Screen) pick(c cell) tea.Cmd {
 	case s.focus.edited && !many:
 		question.typed = text
 	default:
-		question.Chosen = strings.Split(text, ", ")
+		if question.Chosen = itemsOf(s.doc.layer(), c.key); len(question.Chosen) == 0 {
+			question.Chosen = []string{text}
+		}
 		question.Options = withOwn(question.Options, question.Chosen)
 	}
 	question.Done = func(values []string) tea.Cmd {

@@ -1,12 +1,14 @@
 package form
 
 import (
+	"encoding/json"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/tree"
 )
 
 // The keys that the form treats in a way of their own.
@@ -87,6 +89,32 @@ func (d *document) text(key string) string {
 	return text
 }
 
+// itemsOf gives the items of a list that is not in a row.
+func itemsOf(layer model.Layer, key string) []string {
+	list := layer.Table()
+	for part := range strings.SplitSeq(key, ".") {
+		list, _ = tree.Get(list, part)
+	}
+	items := []string{}
+	for _, item := range list.Items {
+		items = append(items, item.Text)
+	}
+	return items
+}
+
+// extended is a field's text with more lines after it. Items of a list that have several lines stay whole.
+func (d *document) extended(c cell, lines string) string {
+	if c.field.Type != model.TypeList {
+		if old := d.text(c.key); old != "" {
+			return strings.TrimSuffix(old, "\n") + "\n" + lines
+		}
+		return lines
+	}
+	added, _ := model.Layer{}.With(c.key, lines, model.Position{})
+	text, _ := json.Marshal(append(itemsOf(d.layer(), c.key), itemsOf(added, c.key)...)) // strings always encode
+	return string(text)
+}
+
 // without is the layer with a key unset, in both its spellings.
 func (d *document) without(key string) model.Layer {
 	if key == keyHosts {
@@ -107,7 +135,7 @@ func (d *document) set(key, text string, further bool) {
 		d.change(layer)
 	}
 	d.forget(key)
-	if len(faults) > 0 {
+	if len(faults) > 0 && key != keySSHKeys { // of keys, the layer drops only a private one, which must not be shown
 		d.refused[key] = text
 	}
 }

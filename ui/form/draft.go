@@ -1,8 +1,8 @@
 package form
 
 import (
-	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pvefleet/model"
@@ -46,6 +46,13 @@ func valuesOf(vm *model.VM) map[string]model.Setting {
 			setting.Text = weaker + ", " + setting.Text
 		}
 		values[setting.Key] = setting
+	}
+	// An optional table, such as the TPM, is on once any of its keys is written.
+	for _, field := range fields() {
+		if table, isSwitch := strings.CutSuffix(field.Key, ".enabled"); isSwitch && field.Default != "true" && values[field.Key].Text == "" {
+			origin, written := vm.Origin(table)
+			values[field.Key] = model.Setting{Key: field.Key, Text: strconv.FormatBool(written), Origin: origin}
+		}
 	}
 	return values
 }
@@ -106,6 +113,3 @@ func words(p model.Problem) string {
 	p.Key = ""
 	return model.Printable(p.Error())
 }
-
-// originOf names a layer for people.
-func originOf(setting model.Setting) string { return cmp.Or(setting.Origin.Layer, "built-in") }

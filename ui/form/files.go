@@ -3,12 +3,12 @@ package form
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
-	"syscall"
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model/config"
+	"pvefleet/model"
 	"pvefleet/ui/nav"
 )
 
@@ -59,15 +59,10 @@ func (s *Screen) readFiles() tea.Cmd {
 	return tea.Batch(cmds...)
 }
 
-// readPlain opens no pipe or device, since every path that is typed on the way to the right one is read.
+// readPlain opens no pipe: reading one could wait for ever, and would leave nothing in it for the review.
 func readPlain(path string) ([]byte, error) {
-	switch info, err := os.Stat(path); {
-	case err != nil:
-		return nil, err
-	case info.IsDir():
-		return nil, syscall.EISDIR
-	case !info.Mode().IsRegular():
-		return nil, errors.New("it is not a plain file")
+	if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+		return nil, errors.New("it is a pipe, not a file")
 	}
-	return config.ReadFile(path)
+	return model.ReadFile(path)
 }

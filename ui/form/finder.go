@@ -95,9 +95,9 @@ func (f *finder) view(t *kit.Theme, width, height int) kit.View {
 	view := kit.View{Cursor: &kit.Point{X: x + 2}, Status: t.Muted.Paint(kit.Count(len(f.table.Rows()), "key"))}
 	found, matched := f.table.Current()
 	if !matched {
-		view.Lines = append(lines, t.Notice("No key matches.", "Try fewer words, or press esc.", width, height-2)...)
+		view.Lines = slices.Concat(lines, t.Notice("No key matches.", "Try fewer words, or press esc.", width, height-2))
 		return view
 	}
-	view.Lines, view.Note = append(lines, f.table.View(width, height-2)...), t.Muted.Paint(found.field.Help)
+	view.Lines, view.Note = slices.Concat(lines, f.table.View(width, height-2)), t.Muted.Paint(found.field.Help)
 	return view
 }

@@ -147,14 +147,15 @@ func (s *Screen) goToProblem(p model.Problem) tea.Cmd {
 	return nil
 }
 
-func (s *Screen) nextProblem() tea.Cmd {
-	problems, next := s.problems(), 0
+// nextProblem is the one after the focused field's, or else the first.
+func (s *Screen) nextProblem(problems model.Problems) model.Problem {
+	next := 0
 	for i, p := range problems {
 		if fieldOf(p.Key) == s.cell().key {
 			next = (i + 1) % len(problems)
 		}
 	}
-	return s.goToProblem(problems[next])
+	return problems[next]
 }
 
 // back leaves a row's page, then a section, then the form.

@@ -10,7 +10,6 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
-	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/setup/sshkeys"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -36,6 +35,7 @@ type Screen struct {
 
 	loading    bool // what the form opens with is still being read
 	submitting bool // the review opens once all is read
+	listing    bool // the files to open are being listed; keys meant for that list must not land in a field
 	submitted  bool // a missing name now counts as a mistake
 }
 
@@ -75,7 +75,7 @@ func (s *Screen) Title() string {
 }
 
 func (s *Screen) Init() tea.Cmd { return tea.Batch(s.load(), s.fetch()) }
-func (s *Screen) Typing() bool  { return s.finder != nil || s.focus.input != nil }
+func (s *Screen) Typing() bool  { return s.listing || s.finder != nil || s.focus.input != nil }
 func (s *Screen) Moving() bool  { return s.offers.waiting() > 0 }
 
 // Close stops asking the hosts.
@@ -100,9 +100,9 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 	case tea.KeyPressMsg, tea.PasteMsg:
 		if s.finder != nil {
 			s.finder.update(msg)
-			return nil
+		} else if !s.listing {
+			return s.typed(msg)
 		}
-		return s.typed(msg)
 	}
 	return nil
 }
@@ -115,32 +115,36 @@ func (s *Screen) typed(msg tea.Msg) tea.Cmd {
 		switch {
 		case c.field.Source == model.SourceSSHKeys:
 			return s.addKeys(text)
-		case c.field.Multiline && (input == nil || strings.ContainsAny(text, "\n\t")):
-			return s.set(c.key, appended(s.doc.text(c.key), text))
+		case c.field.Multiline && strings.TrimSpace(text) != "" && (input == nil || strings.ContainsAny(text, "\n\t")):
+			return s.set(c.key, s.doc.extended(c, text))
 		}
+	}
+	if key, pressed := msg.(tea.KeyPressMsg); pressed && key.Text != "" && c.field.Source == model.SourceSSHKeys {
+		return s.keyMenu(key.Text)
 	}
 	if input == nil || !input.Update(msg) {
 		return nil
 	}
-	s.takeOver(c.key)
-	s.doc.set(c.key, input.Value(), s.focus.edited)
-	s.focus.edited, s.submitting = true, false
-	return s.refresh()
-}
-
-// appended puts text on a line of its own after old.
-func appended(old, text string) string {
-	if old == "" || old == emptyList {
-		return text
-	}
-	return strings.TrimSuffix(old, "\n") + "\n" + text
+	cmd := s.change(c.key, input.Value(), s.focus.edited)
+	s.focus.edited = true
+	return cmd
 }
 
 // set gives a key a whole new value.
 func (s *Screen) set(key, text string) tea.Cmd {
+	cmd := s.change(key, text, false)
+	s.focusOn(s.focus.line, s.focus.column)
+	return cmd
+}
+
+func (s *Screen) change(key, text string, further bool) tea.Cmd {
+	s.submitting = false
 	s.takeOver(key)
-	s.doc.set(key, text, false)
-	return s.reread()
+	s.doc.set(key, text, further)
+	s.evaluate()
+	s.giveWay(key)
+	s.layOut()
+	return s.fetch()
 }
 
 // reread follows a change that was not typed into the focused field.
@@ -163,43 +167,6 @@ func (s *Screen) fetch() tea.Cmd {
 		return nil
 	}
 	return tea.Batch(s.readFiles(), s.offers.ask(s.draft.hosts), s.lookAhead())
-}
-
-// submit reads the spec's files afresh, and then opens the review or goes to what is wrong.
-func (s *Screen) submit() tea.Cmd {
-	s.submitting, s.submitted = true, true
-	s.files = newFileCache()
-	return tea.Batch(s.refresh(), s.resume())
-}
-
-// resume goes on with a submission once nothing is still being read or checked.
-func (s *Screen) resume() tea.Cmd {
-	if !s.submitting || s.loading || s.files.pending() || s.outlook.busy {
-		return nil
-	}
-	s.submitting = false
-	switch {
-	case s.env.Top() != s:
-		return nil
-	case s.doc.fleet.Path != "" && s.start.FromReview:
-		// That review may have variables that the form does not know, so it is the judge.
-	case len(s.problems()) > 0:
-		return s.goToProblem(s.problems()[0])
-	}
-	if path := s.doc.fleet.Path; path != "" && s.doc.unsaved() {
-		return s.env.Ask(kit.Confirm{Title: "Save, then review?", Verb: "save",
-			Lines: []string{"The review is of the file. Your changes go into " + model.Printable(path) + "."},
-			Yes:   func() tea.Cmd { return s.saveFleet(path, s.doc.fleet.Name, s.review) }})
-	}
-	return s.review()
-}
-
-func (s *Screen) review() tea.Cmd {
-	if s.start.FromReview && s.doc.fleet.Path == s.start.Path {
-		return s.env.Pop()
-	}
-	s.doc.reviewed, s.doc.runsBefore = s.doc.version, len(s.env.Runs)
-	return tea.Batch(s.remember(), s.env.OpenReview(provision.Request{Fleet: s.draft.fleet}))
 }
 
 // unlessUnsaved asks before a step that would lose typing.

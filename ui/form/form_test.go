@@ -15,8 +15,8 @@ func TestFirstPage(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		r := newRig(t).open(window, onPVE1)
 		r.WaitFor("Name", "Hosts", "Count", "Image", "Cores", "Memory", "Disk size", "IPv4", "User", "SSH keys", "Password", "A name is enough")
-		r.waitLine("Storage local-lvm from the host")
-		r.waitLine("Image local:import/demo.qcow2 config defaults")
+		r.waitLine("Storage ▾ local-lvm from the host")
+		r.waitLine("Image ▾ local:import/demo.qcow2 config defaults")
 		if strings.Contains(r.Text(), "✗") {
 			t.Errorf("an untouched form shows a problem:\n%s", r.Text())
 		}

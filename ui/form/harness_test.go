@@ -28,6 +28,7 @@ type rig struct {
 	home     string
 	stateDir string
 	demo     bool
+	screen   *Screen // to be read only once the program has ended
 	requests chan provision.Request
 }
 
@@ -57,7 +58,7 @@ func (r *rig) open(window uitest.Window, start nav.FormStart) *rig {
 		r.requests <- request
 		return uitest.Placeholder("Review", "Review opened")
 	}
-	r.Terminal = uitest.Screen(r.t, window, env, func(env *nav.Env) nav.Screen { return New(env, start) })
+	r.Terminal = uitest.Screen(r.t, window, env, func(env *nav.Env) nav.Screen { r.screen = New(env, start); return r.screen })
 	return r
 }
 

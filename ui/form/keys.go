@@ -12,6 +12,9 @@ import (
 )
 
 func (s *Screen) Keys() []kit.Binding {
+	if s.listing {
+		return []kit.Binding{kit.Act("esc", "cancel", "Open nothing", func() { s.listing = false })}
+	}
 	if s.finder != nil {
 		return s.finderKeys()
 	}
@@ -27,11 +30,12 @@ func (s *Screen) Keys() []kit.Binding {
 		enter, review,
 		kit.Bind("ctrl+d", "remove", "Remove this row of the table", func() tea.Cmd { return s.removeRow(row) }).
 			Unless(row == "", "Move to a row that was added"),
-		kit.Act("pgdown ctrl+n", "more", "Next section", func() { s.turnBy(1) }),
+		kit.Act("pgdown ctrl+n", "sections", "Next section", func() { s.turnBy(1) }),
 		kit.Act("ctrl+f /", "find", "Find any key by its name or its help", func() { s.finder = newFinder(s) }),
 		kit.Bind("ctrl+s", "save", "Save as a fleet file or a preset", s.save),
 		kit.Bind("ctrl+o", "open", "Open a fleet file, another of its [[vm]] entries, or a preset", s.open),
-		kit.Bind("ctrl+g", "", "Go to the next problem", s.nextProblem).Unless(len(s.problems()) == 0, "There is no problem"),
+		kit.Bind("ctrl+g", "", "Go to the next problem", func() tea.Cmd { return s.goToProblem(s.nextProblem(s.problems())) }).
+			Unless(len(s.problems()) == 0, "There is no problem"),
 		reset,
 		kit.Bind("ctrl+e", "", "Edit this field in $EDITOR", func() tea.Cmd { return s.edit(c) }).
 			Unless(c.kind != valueCell || c.field.Secret || c.field.Type == model.TypeBool, "This is not edited in an editor"),
@@ -61,7 +65,7 @@ func (s *Screen) enterKey() kit.Binding {
 	case c.field.Type == model.TypeBool:
 		return bind("switch", func() tea.Cmd { return s.set(c.key, s.switched(c)) })
 	case c.field.Source == model.SourceSSHKeys:
-		return bind("choose", s.pickKeys)
+		return bind("choose", func() tea.Cmd { return s.keyMenu("") })
 	case hasChoices(c.field) && (!s.focus.edited || faulty):
 		return bind("choose", func() tea.Cmd { return s.pick(c) })
 	case !c.field.Secret && (s.focus.input == nil || c.field.Multiline && !s.focus.edited):

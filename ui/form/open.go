@@ -53,10 +53,12 @@ func (s *Screen) open() tea.Cmd {
 	}
 	guarded := func(step func() tea.Cmd) tea.Cmd { return s.unlessUnsaved("Open it in place of this?", step) }
 	openPath := func(path string) tea.Cmd { return guarded(func() tea.Cmd { return s.openFleet(s.resolve(path)) }) }
+	s.listing = true
 	return nav.Async(s.env, find, func(paths []string, _ error) tea.Cmd {
-		if s.env.Top() != s {
+		if !s.listing {
 			return nil
 		}
+		s.listing = false
 		var m menu
 		if s.doc.fleet.Path != "" {
 			m = s.entryMenu()
@@ -87,6 +89,9 @@ func readFleet(path string) (file fleetFile, err error) {
 func (s *Screen) openFleet(path string) tea.Cmd {
 	read := func(context.Context) (fleetFile, error) { return readFleet(path) }
 	return nav.Async(s.env, read, func(file fleetFile, err error) tea.Cmd {
+		if err != nil && path == s.start.Path && s.doc.fleet.Path == "" && s.env.Top() == s {
+			return tea.Batch(s.env.Pop(), s.env.Explain("Fix the file in an editor first", err))
+		}
 		return s.whileOpen("The file cannot be opened", err, func() tea.Cmd {
 			s.show(openDocument(file.fleet, 0, file.content))
 			if len(file.fleet.Entries) > 1 {
@@ -103,7 +108,11 @@ func (s *Screen) entryMenu() menu {
 	var m menu
 	turnTo := func(entry int) func() tea.Cmd {
 		return func() tea.Cmd {
-			next := openDocument(s.doc.fleet, entry, s.doc.onDisk)
+			fleet := *s.doc.fleet
+			if last := len(fleet.Entries) - 1; fleet.Entries[last].At.Line == 0 && fleet.Entries[last].Layer.Empty() {
+				fleet.Entries = fleet.Entries[:last] // a new entry that stayed empty
+			}
+			next := openDocument(&fleet, min(entry, len(fleet.Entries)), s.doc.onDisk)
 			next.version, next.saved = s.doc.version, s.doc.saved
 			s.show(next)
 			return s.fetch()

@@ -14,6 +14,9 @@ const firstPage = "Basics"
 var basicKeys = []string{keyName, keyHosts, "count", "image", "cpu.cores", "memory.size", "disk.size", "disk.storage",
 	"network.ipv4", "network.gateway4", "cloud_init.user", keySSHKeys, keyPassword}
 
+// basicGroups head the first page's fields where the window is tall enough.
+var basicGroups = map[string]string{keyName: "What and where", "image": "Machine", "network.ipv4": "Network", "cloud_init.user": "Login"}
+
 var fields = sync.OnceValue(model.Fields)
 
 var sections = sync.OnceValue(func() []string {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -95,6 +96,24 @@ func (s *Screen) recall(last model.Layer) {
 		if text, set := last.Text(key); set && text != emptyList && s.doc.text(key) == "" {
 			s.doc.fill(key, text, "last used")
 		}
+	}
+}
+
+// giveWay takes back what was filled in where the user's change to a key speaks against it: other hosts, a preset
+// that sets it, or a choice that cannot go with it.
+func (s *Screen) giveWay(changed string) {
+	before := s.doc.fleet
+	for key := range s.doc.recalled {
+		_, faulty := problemAt(s.draft.problems, cell{key: key})
+		otherHosts := changed == keyHosts && slices.Contains(rememberedForHosts, key)
+		inPreset := changed == keyPreset && strings.HasPrefix(s.beneath(key).Origin.Layer, "preset ")
+		if faulty || otherHosts || inPreset {
+			s.doc.fleet = s.doc.with(s.doc.without(key))
+			s.doc.forget(key)
+		}
+	}
+	if s.doc.fleet != before {
+		s.evaluate()
 	}
 }
 

@@ -22,7 +22,7 @@ import (
 func (s *Screen) save() tea.Cmd {
 	var m menu
 	if path := s.doc.fleet.Path; path != "" {
-		m.add("Save", path, func() tea.Cmd { return s.saveFleet(path, s.doc.fleet.Name, nil) })
+		m.add("Save", s.resolve(path), func() tea.Cmd { return s.saveFleet(path, s.doc.fleet.Name, nil) })
 	}
 	if name := s.doc.preset; name != "" {
 		m.add("Save preset "+name, "in config.toml", func() tea.Cmd { return s.savePreset(name) })
@@ -60,7 +60,7 @@ func (s *Screen) resolve(path string) string {
 	if s.env.Demo {
 		return filepath.Join(filepath.Dir(s.env.ConfigPath), filepath.Base(path))
 	}
-	return config.Path(path)
+	return kit.Path(path)
 }
 
 var errOtherContent = errors.New("the file holds something else")
@@ -69,7 +69,7 @@ var errOtherContent = errors.New("the file holds something else")
 func (s *Screen) saveFleet(path, name string, then func() tea.Cmd) tea.Cmd {
 	doc, version, fleet := s.doc, s.doc.version, *s.draft.fleet
 	var known []byte
-	if path = s.resolve(path); path == fleet.Path {
+	if path = s.resolve(path); filepath.Clean(path) == filepath.Clean(fleet.Path) {
 		known = doc.onDisk
 	}
 	fleet.Name, fleet.Path = name, path
@@ -128,7 +128,7 @@ func (s *Screen) askPreset() tea.Cmd {
 }
 
 func (s *Screen) savePreset(name string) tea.Cmd {
-	if slices.Contains(strings.Split(s.doc.text(keyPreset), ", "), name) {
+	if slices.Contains(itemsOf(s.doc.layer(), keyPreset), name) {
 		return s.env.Warn("The form builds on " + name + ": choose another name, or open it with ctrl+o")
 	}
 	doc, version, path, layer := s.doc, s.doc.version, s.env.ConfigPath, s.doc.layer()
@@ -138,14 +138,11 @@ func (s *Screen) savePreset(name string) tea.Cmd {
 		}
 	}
 	write := func() tea.Cmd {
-		work := func(context.Context) (struct{}, error) { return struct{}{}, config.SavePreset(path, name, layer) }
-		return nav.Async(s.env, work, func(_ struct{}, err error) tea.Cmd {
-			return s.whileOpen("Nothing was saved", err, func() tea.Cmd {
-				if doc.fleet.Path == "" {
-					doc.preset, doc.saved = name, version
-				}
-				return s.env.Reload(func() tea.Cmd { return s.env.Flash("Saved preset " + name) })
-			})
+		return s.env.Attempt("Nothing was saved", func() error { return config.SavePreset(path, name, layer) }, func() tea.Cmd {
+			if doc.fleet.Path == "" {
+				doc.preset, doc.saved = name, version
+			}
+			return s.env.Reload(func() tea.Cmd { return s.env.Flash("Saved preset " + name) })
 		})
 	}
 	if _, taken := s.env.Config.Presets[name]; !taken || name == doc.preset {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -13,13 +12,6 @@ import (
 	"pvefleet/proxmox/setup/sshkeys"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
-)
-
-// The options that are actions. No key or path holds a NUL.
-const (
-	typeKey = "\x00type"
-	makeKey = "\x00make"
-	noKey   = "\x00none"
 )
 
 const ownKeysNote = "found on this machine"
@@ -48,11 +40,7 @@ func (s *Screen) offerKeys() {
 
 // keyItems are the keys and key files that the entry lists.
 func (s *Screen) keyItems() []string {
-	text := s.doc.text(keySSHKeys)
-	if text == "" || text == emptyList {
-		return nil
-	}
-	return strings.Split(strings.TrimSpace(text), "\n")
+	return strings.FieldsFunc(strings.Join(itemsOf(s.doc.layer(), keySSHKeys), "\n"), func(r rune) bool { return r == '\n' })
 }
 
 // keyTitle is a key's comment, or else its type and tail. A path stays as it is.
@@ -75,7 +63,31 @@ func keyTitles(items []string) string {
 	return strings.Join(titles, ", ")
 }
 
-func (s *Screen) pickKeys() tea.Cmd {
+// keyMenu offers the ways to set the keys. Anything else that is typed is a key or a path to add.
+func (s *Screen) keyMenu(typed string) tea.Cmd {
+	var m menu
+	if options := s.keyOptions(); len(options) > 0 {
+		m.add("Choose keys…", "among "+kit.Count(len(options), "key"), func() tea.Cmd {
+			return s.env.Ask(kit.Pick{Title: "SSH keys", Options: options, Chosen: s.keyItems(), Many: true,
+				Done: func(keys []string) tea.Cmd { return s.set(keySSHKeys, strings.Join(keys, "\n")) }})
+		})
+	}
+	m.add("Add a key…", "paste it, or name its .pub file", func() tea.Cmd {
+		return s.env.Ask(kit.Prompt{Title: "Add a key", Lines: []string{"Paste a public key, or type the path of a file of them."},
+			Placeholder: "~/.ssh/id_ed25519.pub", Check: checkKeys, Done: s.addKeys})
+	})
+	if !s.env.Demo {
+		m.add("Make a new key…", "ed25519", func() tea.Cmd {
+			return s.env.Ask(kit.Confirm{Title: "Make a new key?", Verb: "make", Yes: s.makeKey,
+				Lines: []string{"An ed25519 pair without a passphrase goes into ~/.ssh. No file there is overwritten."}})
+		})
+	}
+	m.add("No key", "not even an inherited one", func() tea.Cmd { return s.set(keySSHKeys, emptyList) })
+	return s.env.Ask(narrowed{m.pick("SSH keys", s.addKeys), typed})
+}
+
+// keyOptions are the keys found on this machine, and the others that the entry lists.
+func (s *Screen) keyOptions() []kit.Option {
 	var options []kit.Option
 	for _, key := range s.ownKeys {
 		where := map[sshkeys.Source]string{sshkeys.Agent: "SSH agent", sshkeys.File: "~/.ssh", sshkeys.Authorized: "authorized_keys"}[key.Source]
@@ -85,28 +97,7 @@ func (s *Screen) pickKeys() tea.Cmd {
 	for i := range options {
 		options[i].Label = keyTitle(options[i].Value)
 	}
-	options = append(options, kit.Option{Value: typeKey, Label: "Another key…", Detail: "paste it, or name its .pub file"})
-	if !s.env.Demo {
-		options = append(options, kit.Option{Value: makeKey, Label: "Make a new key…", Detail: "ed25519, in ~/.ssh"})
-	}
-	options = append(options, kit.Option{Value: noKey, Label: "No key", Detail: "not even an inherited one"})
-	return s.env.Ask(kit.Pick{Title: "SSH keys", Options: options, Chosen: s.keyItems(), Many: true, Other: true, Done: s.keysPicked})
-}
-
-func (s *Screen) keysPicked(values []string) tea.Cmd {
-	if slices.Contains(values, noKey) {
-		return s.set(keySSHKeys, emptyList)
-	}
-	if slices.Contains(values, typeKey) {
-		s.env.Ask(kit.Prompt{Title: "Another key", Lines: []string{"Paste a public key, or type the path of a file of them."},
-			Placeholder: "~/.ssh/id_ed25519.pub", Check: checkKeys, Done: s.addKeys})
-	}
-	if slices.Contains(values, makeKey) {
-		s.env.Ask(kit.Confirm{Title: "Make a new key?", Verb: "make", Yes: s.makeKey,
-			Lines: []string{"An ed25519 pair without a passphrase goes into ~/.ssh. No file there is overwritten."}})
-	}
-	keys := slices.DeleteFunc(values, func(value string) bool { return value == typeKey || value == makeKey })
-	return s.set(keySSHKeys, strings.Join(keys, "\n"))
+	return options
 }
 
 func checkKeys(text string) error {
@@ -122,7 +113,7 @@ func (s *Screen) addKeys(text string) tea.Cmd {
 	if err := checkKeys(text); err != nil {
 		return s.env.Explain("No key was added", err)
 	}
-	return s.set(keySSHKeys, appended(s.doc.text(keySSHKeys), text))
+	return s.set(keySSHKeys, s.doc.extended(cellOf(valueCell, keySSHKeys), text))
 }
 
 func (s *Screen) makeKey() tea.Cmd {

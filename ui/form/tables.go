@@ -106,7 +106,7 @@ func (s *Screen) diskTable(field model.Field) []line {
 	return append(lines,
 		at(cdrom, tableLine("CD-ROM", "", "cdrom.file", "cdrom.interface")),
 		at(vm.CloudInit.Slot, tableLine("Cloud-init", "", "cloud_init.storage", "cloud_init.interface")),
-		line{cells: []cell{{addCell, keyDisks, field}}}, line{})
+		line{title: "+ Add a disk", cells: []cell{{addCell, keyDisks, field}}}, line{})
 }
 
 // holder is the layer whose rows a table shows: the entry, or while that is silent, the one it inherits them from.

@@ -95,6 +95,6 @@ func TestOtherTables(t *testing.T) {
 		r.Check("form-nics")
 		r.fill("extra_networks[0].vlan", "x")
 		r.Press("esc")
-		r.WaitUntil("the row's problem beside it", func(screen string) bool { return strings.Contains(screen, `more  ✗ "x" is not`) })
+		r.WaitUntil("the row's problem beside it", func(screen string) bool { return strings.Contains(screen, `✗ "x" is not`) })
 	})
 }

@@ -51,9 +51,12 @@ func (s *Screen) origin(c cell) string {
 	if c.field.Key == "secrets" && beneath.Text == "" {
 		value = ""
 	}
-	text := "unset"
+	text, layer := "unset", cmp.Or(beneath.Origin.Layer, "built-in")
+	if beneath.Text == "" && value != c.field.Default {
+		layer = c.field.Default // it says where such a value is taken from
+	}
 	if value != "" {
-		text = kit.Cut(value, 36) + " (" + originOf(beneath) + ")"
+		text = kit.Cut(value, 36) + " (" + layer + ")"
 	}
 	if s.doc.text(c.key) != "" {
 		return " " + t.Hint("ctrl+x", "resets to "+model.Printable(text))
@@ -91,7 +94,7 @@ func (s *Screen) summary(problems model.Problems, width int) string {
 		if _, here := problemAt(problems, s.cell()); here && len(problems) == 1 {
 			return ""
 		}
-		p := problems[max(slices.IndexFunc(problems, func(p model.Problem) bool { return p.Key != s.cell().key }), 0)]
+		p := s.nextProblem(problems)
 		return t.Hint("ctrl+g", "goes to ") + t.Bad.Paint(model.Printable(p.Key+": "+p.Cause))
 	}
 	switch {
@@ -172,10 +175,12 @@ func (s *Screen) toml(width, height int) []string {
 	}
 	for _, line := range s.outlook.toml[:min(len(s.outlook.toml), max(height, 0))] {
 		line = model.Printable(line[:min(len(line), 4*width)])
-		if key, value, found := strings.Cut(line, " = "); found {
+		if key, value, found := strings.Cut(line, " = "); found && !strings.HasPrefix(key, " ") {
 			lines = append(lines, t.Accent.Paint(key)+t.Muted.Paint(" = ")+value)
-		} else {
+		} else if strings.HasPrefix(line, "[[") || strings.HasPrefix(line, "#") {
 			lines = append(lines, t.Muted.Paint(line))
+		} else {
+			lines = append(lines, line)
 		}
 	}
 	return kit.Clip(lines, width, height)

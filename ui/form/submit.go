@@ -1,0 +1,48 @@
+package form
+
+import (
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/provision"
+	"pvefleet/ui/kit"
+)
+
+// submit reads the spec's files afresh, and then opens the review or goes to what is wrong.
+func (s *Screen) submit() tea.Cmd {
+	s.submitting, s.submitted = true, true
+	s.files = newFileCache()
+	return tea.Batch(s.refresh(), s.resume())
+}
+
+// resume goes on with a submission once nothing is still being read or checked.
+func (s *Screen) resume() tea.Cmd {
+	if !s.submitting || s.loading || s.files.pending() || s.outlook.busy {
+		return nil
+	}
+	s.submitting = false
+	switch {
+	case s.env.Top() != s:
+		return nil
+	case s.backToReview():
+		// That review may have variables that the form does not know, so it is the judge.
+	case len(s.problems()) > 0:
+		return s.goToProblem(s.problems()[0])
+	}
+	if path := s.doc.fleet.Path; path != "" && s.doc.unsaved() {
+		return s.env.Ask(kit.Confirm{Title: "Save, then review?", Verb: "save",
+			Lines: []string{"The review is of the file. Your changes go into " + model.Printable(path) + "."},
+			Yes:   func() tea.Cmd { return s.saveFleet(path, s.doc.fleet.Name, s.review) }})
+	}
+	return s.review()
+}
+
+func (s *Screen) backToReview() bool { return s.start.FromReview && s.doc.fleet.Path == s.start.Path }
+
+func (s *Screen) review() tea.Cmd {
+	if s.backToReview() {
+		return s.env.Pop()
+	}
+	s.doc.reviewed, s.doc.runsBefore = s.doc.version, len(s.env.Runs)
+	return tea.Batch(s.remember(), s.env.OpenReview(provision.Request{Fleet: s.draft.fleet}))
+}

@@ -1,0 +1,111 @@
+package form
+
+import (
+	"cmp"
+	"strings"
+
+	"pvefleet/model"
+	"pvefleet/ui/kit"
+)
+
+// value is a field's own value, or muted, the one that it inherits.
+func (s *Screen) value(c cell) string {
+	t, text := s.env.Theme, s.doc.text(c.key)
+	switch {
+	case c.kind == blankCell:
+		return ""
+	case text == "" && s.place.row == "" && isSlot(c.key) && !s.draft.vm.Written(c.key):
+		return t.Muted.Paint("auto")
+	case text == "":
+		return t.Muted.Paint(switchSign(c, cmp.Or(s.inherited(c, s.draft.values[c.key]), "-")))
+	case c.field.Secret:
+		return strings.Repeat("•", min(len([]rune(text)), valueWidth))
+	case c.field.Source == model.SourceSSHKeys && text != emptyList:
+		return model.Printable(keyTitles(s.keyItems()))
+	}
+	first, _, _ := strings.Cut(text[:min(len(text), maxInline)], "\n")
+	if count := strings.Count(strings.TrimRight(text, "\n"), "\n") + 1; count > 1 {
+		return kit.Cut(model.Printable(first), valueWidth) + t.Muted.Paint(" ("+kit.Count(count, "line")+")")
+	}
+	return switchSign(c, model.Printable(first))
+}
+
+func isSlot(key string) bool { return strings.HasSuffix(key, ".interface") }
+
+func switchSign(c cell, text string) string {
+	switch {
+	case c.field.Type == model.TypeBool && text == "true":
+		return kit.SymbolOn + " true"
+	case c.field.Type == model.TypeBool && text == "false":
+		return kit.SymbolOff + " false"
+	}
+	return text
+}
+
+// inherited is what a key comes to without the entry: a weaker layer's value, the hosts' obvious choice or the default.
+func (s *Screen) inherited(c cell, setting model.Setting) string {
+	vm := s.draft.vm
+	switch {
+	case c.field.Source == model.SourceSSHKeys && setting.Text != "" && s.doc.text(c.key) == "":
+		return model.Printable(cmp.Or(keyTitles(vm.CloudInit.SSHKeys), setting.Text))
+	case setting.Text != "":
+		return setting.Text
+	case c.key == keyHosts:
+		return cmp.Or(s.env.Config.DefaultHost, "none")
+	case c.key == keyName:
+		return "such as web"
+	case c.field.Key == "secrets":
+		return "env:NAME or file:PATH"
+	case c.field.Source == model.SourceDiskStorages && c.field.Default != "" && c.key != "disk.storage":
+		return cmp.Or(vm.Disk.Storage, s.inherited(cellOf(valueCell, "disk.storage"), model.Setting{}))
+	}
+	return cmp.Or(s.hostsChoice(c), c.field.Default)
+}
+
+// hostsChoice is what every chosen host would pick for a key that is left to it.
+func (s *Screen) hostsChoice(c cell) string {
+	if c.field.Default == "from the host" {
+		for _, choice := range s.offers.all(c.field.Source) {
+			if choice.Default {
+				return choice.Value
+			}
+		}
+	}
+	return ""
+}
+
+// note stands beside a field: its problem, a host that lacks its value, or where its value came from.
+func (s *Screen) note(c cell, problems model.Problems) string {
+	if p, faulty := problemAt(problems, c); faulty {
+		return s.fault(p)
+	}
+	return cmp.Or(s.warning(c), s.env.Theme.Muted.Paint(model.Printable(s.source(c))))
+}
+
+func (s *Screen) fault(p model.Problem) string {
+	return s.env.Theme.Bad.Paint(kit.SymbolBad + " " + model.Printable(p.Cause))
+}
+
+func (s *Screen) warning(c cell) string {
+	if absence := s.absence(c.field, s.doc.text(c.key)); absence != "" {
+		return s.env.Theme.Warning.Paint(kit.SymbolWarning + " " + absence)
+	}
+	return ""
+}
+
+// source names the layer that gives a key its value, unless that is the entry or nobody.
+func (s *Screen) source(c cell) string {
+	origin, written := s.draft.vm.Origin(c.key)
+	own := s.doc.text(c.key) != "" || s.doc.layer().Rows(c.key) > 0
+	switch above := strings.HasPrefix(origin.Layer, "each.") || strings.HasPrefix(origin.Layer, "on."); {
+	case above:
+		return "set by " + origin.Layer
+	case own:
+		return s.doc.recalled[c.key]
+	case written:
+		return origin.Layer
+	case s.hostsChoice(c) != "":
+		return c.field.Default
+	}
+	return ""
+}
