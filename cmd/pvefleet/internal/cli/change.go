@@ -11,15 +11,14 @@ import (
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/ansible"
 	"pvefleet/proxmox/provision/runlog"
-	"pvefleet/ui/kit"
 )
 
 // planner makes a plan. It is called again after a secret was asked for.
 type planner func() (*provision.Plan, error)
 
-func (a *app) makePlan(ctx context.Context, make planner) (plan *provision.Plan, err error) {
+func (a *app) makePlan(ctx context.Context, draw planner) (plan *provision.Plan, err error) {
 	err = a.loggedIn(ctx, func() ([]provision.HostReport, error) {
-		if plan, err = make(); err != nil {
+		if plan, err = draw(); err != nil {
 			return nil, err
 		}
 		return plan.Hosts, nil
@@ -28,14 +27,14 @@ func (a *app) makePlan(ctx context.Context, make planner) (plan *provision.Plan,
 }
 
 // change is the course of every command that changes a host: plan, show, ask, run, report.
-func (a *app) change(ctx context.Context, make planner) error {
-	_, err := a.changeWith(ctx, provision.RunOptions{}, make)
+func (a *app) change(ctx context.Context, draw planner) error {
+	_, err := a.changeWith(ctx, provision.RunOptions{}, draw)
 	return err
 }
 
-func (a *app) changeWith(ctx context.Context, options provision.RunOptions, make planner) (result provision.Result, err error) {
+func (a *app) changeWith(ctx context.Context, options provision.RunOptions, draw planner) (result provision.Result, err error) {
 	console.OutliveTerminal()
-	plan, err := a.makePlan(ctx, make)
+	plan, err := a.makePlan(ctx, draw)
 	if err != nil {
 		return result, err
 	}
@@ -114,20 +113,21 @@ func (a *app) addAddresses(ctx context.Context, outcomes []provision.Outcome) {
 
 // verdict is the error that a run's result amounts to.
 func verdict(result provision.Result, logged bool) error {
-	left := 0
-	for _, outcome := range result.Outcomes {
-		if outcome.Err != nil {
-			left++
-		}
+	left := slices.DeleteFunc(slices.Clone(result.Outcomes), func(outcome provision.Outcome) bool { return outcome.Err == nil })
+	text := fmt.Sprintf("%d of %d are not done", len(left), len(result.Outcomes))
+	switch len(left) {
+	case 0:
+		text = "nothing is left to do"
+	case 1:
+		text = left[0].Name + " is not done"
 	}
-	text := fmt.Sprintf("%d of %s not done", left, kit.Count(len(result.Outcomes), "item"))
 	if logged {
 		text += "; `pvefleet logs` shows the whole run"
 	}
 	switch {
 	case result.Interrupted:
-		return fmt.Errorf("%w with %s", provision.ErrInterrupted, text)
-	case left > 0:
+		return fmt.Errorf("%w: %s", provision.ErrInterrupted, text)
+	case len(left) > 0:
 		return errors.New(text)
 	default:
 		return hostsFailed(result.Hosts)

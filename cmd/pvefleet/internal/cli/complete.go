@@ -23,7 +23,7 @@ func (a *app) completionCommand() *cobra.Command {
 		Example:     "  source <(pvefleet completion bash)\n  pvefleet completion fish > ~/.config/fish/completions/pvefleet.fish",
 		Args:        cobra.MatchAll(takes(1, 1), cobra.OnlyValidArgs),
 		ValidArgs:   []string{"bash", "zsh", "fish"},
-		Annotations: map[string]string{output: noJSON},
+		Annotations: refusesJSON(),
 		RunE: func(command *cobra.Command, args []string) error {
 			switch root := command.Root(); args[0] {
 			case "bash":

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,11 +33,8 @@ func (a *app) createCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	command.RunE = a.online(func(ctx context.Context, args []string) error {
-		layer, err := f.layer(args[0], command.Flags().Changed("count"))
-		if err != nil {
-			return err
-		}
-		return a.create(ctx, layer, f)
+		layer, problems := f.layer(args[0], command.Flags().Changed("count"))
+		return a.create(ctx, layer, problems, f)
 	})
 	flags := command.Flags()
 	flags.StringSliceVar(&f.hosts, "host", nil, "a `HOST`, glob or @group (default: the config's default host)")
@@ -53,7 +51,7 @@ func (a *app) createCommand() *cobra.Command {
 	return command
 }
 
-func (f createFlags) layer(name string, counted bool) (model.Layer, error) {
+func (f createFlags) layer(name string, counted bool) (model.Layer, model.Problems) {
 	layer, problems := model.ParseSettings(f.settings, flagPosition("--set"))
 	count := ""
 	if counted {
@@ -73,16 +71,19 @@ func (f createFlags) layer(name string, counted bool) (model.Layer, error) {
 		layer, faults = layer.With(flag.key, flag.text, flagPosition(flag.name))
 		problems = append(problems, faults...)
 	}
-	return layer, problems.Err()
+	return layer, problems
 }
 
-func (a *app) create(ctx context.Context, layer model.Layer, f createFlags) error {
+func (a *app) create(ctx context.Context, layer model.Layer, problems model.Problems, f createFlags) error {
 	config := a.engine.Config()
-	wishes, problems := model.Expand(config, model.Single(config, layer), model.Options{})
+	wishes, later := model.Expand(config, model.Single(config, layer), model.Options{})
+	if problems = append(problems, slices.DeleteFunc(slices.Clone(later), lacksWayIn)...); len(problems) > 0 {
+		return withFlagAdvice(problems.Sorted())
+	}
 	if f.ssh && (a.json || len(wishes) > 1) {
 		return misuse("--ssh goes with one VM, and without --json")
 	}
-	if len(problems) == 1 && lacksWayIn(problems[0]) {
+	if len(later) > 0 {
 		var err error
 		if layer, err = a.offerKeys(ctx, layer); err != nil {
 			return err
@@ -94,4 +95,14 @@ func (a *app) create(ctx context.Context, layer model.Layer, f createFlags) erro
 		return err
 	}
 	return a.logInWhenUp(ctx, result.Outcomes[0].VM, nil)
+}
+
+// withFlagAdvice rewords the fix that speaks of a file, for a key that was not given at all.
+func withFlagAdvice(problems model.Problems) model.Problems {
+	for i, problem := range problems {
+		if problem.Key == "hosts" && problem.At.File == "" {
+			problems[i].Fix = "add --host, or set default_host in config.toml"
+		}
+	}
+	return problems
 }

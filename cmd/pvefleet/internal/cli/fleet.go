@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -20,7 +21,7 @@ func (a *app) planCommand() *cobra.Command {
 		Example: "  pvefleet plan k3s.toml --only 'worker-*' --explain",
 		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, args []string) error {
-			request, err := a.readRequest(args[0], &flags)
+			request, err := a.readRequest(a.engine.Config(), args[0], &flags)
 			if err != nil {
 				return err
 			}
@@ -47,7 +48,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Example: "  pvefleet apply k3s.toml\n  pvefleet apply app.toml --fleet app-staging --var env=staging --yes",
 		Args:    takes(1, 1),
 		RunE: a.online(func(ctx context.Context, args []string) error {
-			request, err := a.readRequest(args[0], &flags)
+			request, err := a.readRequest(a.engine.Config(), args[0], &flags)
 			if err == nil {
 				_, err = a.changeWith(ctx, options, func() (*provision.Plan, error) { return a.engine.Plan(ctx, request) })
 			}
@@ -68,7 +69,7 @@ func (a *app) adoptCommand() *cobra.Command {
 		Example: "  pvefleet adopt web.toml app-01 app-02",
 		Args:    takes(2, -1),
 		RunE: a.online(func(ctx context.Context, args []string) error {
-			request, err := a.readRequest(args[0], &flags)
+			request, err := a.readRequest(a.engine.Config(), args[0], &flags)
 			if err != nil {
 				return err
 			}
@@ -80,16 +81,35 @@ func (a *app) adoptCommand() *cobra.Command {
 	return command
 }
 
-// readRequest reads a fleet file and the flags that go with it, and gives the faults of both.
-func (a *app) readRequest(path string, flags *fleetFlags) (provision.Request, error) {
+// readRequest reads a fleet file and the flags that go with it. If either has faults, it gives all that can be found offline.
+func (a *app) readRequest(loaded *model.Config, path string, flags *fleetFlags) (provision.Request, error) {
 	request, problems := flags.request()
 	request.Notify = a.notify
 	var err error
 	request.Fleet, err = config.LoadFleet(path)
-	if faults, ok := errors.AsType[model.Problems](err); ok || err == nil {
-		err = append(problems, faults...).Err()
+	problems = append(problems, problemsOf(err)...)
+	if request.Fleet == nil {
+		return request, cmp.Or(problems.Err(), err)
 	}
-	return request, err
+	if len(loaded.Hosts) == 0 {
+		a.report.Warn("no host is configured in " + a.configPath() + ", so the file's hosts are taken as written")
+		inventHosts(loaded, request)
+	}
+	return request, withLaterFaults(problems, loaded, request)
+}
+
+// withLaterFaults adds to any problems those that would come up only once they are put right.
+func withLaterFaults(problems model.Problems, loaded *model.Config, request provision.Request) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	_, err := provision.Rehearse(loaded, request.Fleet, request.Options)
+	return append(problems, problemsOf(err)...).Sorted()
+}
+
+func problemsOf(err error) model.Problems {
+	problems, _ := errors.AsType[model.Problems](err)
+	return problems
 }
 
 func (a *app) notify(text string) { a.report.Err.Note("%s", text) }

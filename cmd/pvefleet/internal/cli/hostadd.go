@@ -20,11 +20,11 @@ import (
 // newHost is one run of hosts add.
 type newHost struct {
 	*app
-	flags            *hostFlags
-	name, user, code string
-	saved            *model.Config
-	host             model.Host
-	keep             setup.Keep
+	flags      *hostFlags
+	user, code string
+	saved      *model.Config
+	host       model.Host
+	keep       setup.Keep
 }
 
 func (a *app) addHostCommand() *cobra.Command {
@@ -45,7 +45,6 @@ func (a *app) addHostCommand() *cobra.Command {
 		},
 	}
 	n.flags = a.hostFlags(command)
-	n.flags.StringVar(&n.name, "name", "", "the host's `NAME` in the config (default: the node's or the cluster's)")
 	n.flags.StringVar(&n.user, "user", "root@pam", "the administrator to log in as, as `USER@REALM`")
 	n.flags.StringVar(&n.code, "code", "", "the administrator's TOTP `CODE`")
 	command.MarkFlagsMutuallyExclusive("user", "token-id")
@@ -90,14 +89,11 @@ func (n *newHost) locate(ctx context.Context, address string) (err error) {
 	if n.host, err = setup.HostFor(n.saved, address); err != nil {
 		return misuse("ADDRESS: %v", err)
 	}
-	if n.name != "" && n.name != n.host.Name {
-		if n.host.Name != "" {
-			return misuse("%s is saved as %s already; leave --name out, or remove that host first", n.host.Endpoint, n.host.Name)
-		}
-		if setup.FreeName(n.saved, n.name) != n.name {
-			return misuse("another host is called %s; choose another name, or change its address with `pvefleet hosts edit`", n.name)
-		}
-		n.host.Name = n.name
+	if name := n.flags.name; name != "" && n.host.Name != "" && name != n.host.Name {
+		return misuse("%s is saved as %s already; `pvefleet hosts edit` renames it", n.host.Endpoint, n.host.Name)
+	}
+	if err := n.flags.checkNameIsFree(n.saved, n.host); err != nil {
+		return err
 	}
 	n.host, err = n.flags.apply(n.host)
 	return err
@@ -135,11 +131,7 @@ func (n *newHost) trust(ctx context.Context) error {
 // useToken checks a token that the user has.
 func (n *newHost) useToken(ctx context.Context) (err error) {
 	if n.flags.stdin || n.host.Secret == (model.Credential{}) {
-		if n.host.Secret.Value, err = n.readSecret(ctx, n.flags, n.host); err != nil {
-			return err
-		}
-		n.host.Secret = model.Credential{Value: n.host.Secret.Value}
-		if n.keep, err = n.whereToKeep(ctx, n.flags); err != nil {
+		if n.keep, err = n.newSecret(ctx, n.flags, &n.host); err != nil {
 			return err
 		}
 	}
@@ -193,7 +185,7 @@ func (n *newHost) setUp(ctx context.Context) error {
 	}
 	console.OutliveTerminal()
 	issued, err := plan.Apply(ctx, nil)
-	issued.Name, issued.Defaults, issued.ReadOnly = n.host.Name, n.host.Defaults, n.host.ReadOnly
+	issued.Name, issued.Defaults = n.host.Name, n.host.Defaults
 	n.host = issued
 	return err
 }

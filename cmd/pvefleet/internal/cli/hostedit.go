@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pvefleet/model"
+	"pvefleet/model/config"
 	"pvefleet/model/tree"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
@@ -47,7 +49,7 @@ func (a *app) editHost(ctx context.Context, name string, f *hostFlags) error {
 		return err
 	}
 	host, err := f.apply(before)
-	if err != nil {
+	if err = cmp.Or(err, f.checkNameIsFree(a.engine.Config(), before)); err != nil {
 		return err
 	}
 	keep, err := a.editSecret(ctx, f, before, &host)
@@ -66,23 +68,24 @@ func (a *app) editHost(ctx context.Context, name string, f *hostFlags) error {
 	if err := a.confirm(ctx, "Go ahead?"); err != nil {
 		return err
 	}
+	if host.Name = cmp.Or(host.Name, name); host.Name != name {
+		if err := config.RenameHost(a.configPath(), name, host.Name); err != nil {
+			return err
+		}
+	}
 	if err := setup.Save(ctx, a.configPath(), host, keep); err != nil {
 		return err
 	}
-	a.report.Out.Line("Saved %s. `pvefleet doctor %s` checks it.", name, name)
+	a.report.Out.Line("Saved %s. `pvefleet doctor %s` checks it.", host.Name, host.Name)
 	return nil
 }
 
 // editSecret puts a secret that is new, or has to move, in host.Secret.Value.
-func (a *app) editSecret(ctx context.Context, f *hostFlags, before model.Host, host *model.Host) (keep setup.Keep, err error) {
+func (a *app) editSecret(ctx context.Context, f *hostFlags, before model.Host, host *model.Host) (setup.Keep, error) {
 	unplaced := host.Secret == model.Credential{}
 	switch {
 	case f.stdin || unplaced && host.TokenID != before.TokenID:
-		secret, err := a.readSecret(ctx, f, *host)
-		if host.Secret = (model.Credential{Value: secret}); err != nil {
-			return keep, err
-		}
-		return a.whereToKeep(ctx, f)
+		return a.newSecret(ctx, f, host)
 	case unplaced && host.Endpoint != before.Endpoint: // the keyring knows a secret by its endpoint
 		host.Secret.Value, _ = a.secrets.Secret(ctx, before) // without one there, it is asked for as before
 		return setup.InKeyring, nil
@@ -115,7 +118,7 @@ func hostChanges(before, after model.Host, keep setup.Keep) (changes []string) {
 
 func hostFacts(host model.Host) map[string]string {
 	facts := map[string]string{
-		"endpoint": host.Endpoint, "token_id": host.TokenID, "username": host.Username, "secret": fmt.Sprintf("%q", host.Secret),
+		"name": host.Name, "endpoint": host.Endpoint, "token_id": host.TokenID, "username": host.Username, "secret": fmt.Sprintf("%q", host.Secret),
 		"fingerprint": host.Fingerprint, "ca_file": host.CAFile, "insecure": fmt.Sprint(host.Insecure),
 		"read_only": fmt.Sprint(host.ReadOnly), "parallel": fmt.Sprint(host.Parallel), "groups": strings.Join(host.Groups, ", "),
 	}

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,15 +11,13 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
-	"pvefleet/proxmox"
-	"pvefleet/proxmox/secrets"
-	"pvefleet/proxmox/setup"
 )
 
 // hostFlags are a host's keys in config.toml, as flags.
 type hostFlags struct {
 	*pflag.FlagSet
-	endpoint, fingerprint, caFile      string
+	name, endpoint                     string
+	fingerprint, caFile                string
 	tokenID, secretEnv, secretCommand  string
 	storage, bridge                    string
 	groups, vars, headers, settings    []string
@@ -31,6 +27,7 @@ type hostFlags struct {
 
 func (a *app) hostFlags(command *cobra.Command) *hostFlags {
 	f := &hostFlags{FlagSet: command.Flags()}
+	f.StringVar(&f.name, "name", "", "the host's `NAME` in the config")
 	f.StringVar(&f.fingerprint, "fingerprint", "", "trust the certificate with this `SHA256` fingerprint")
 	f.StringVar(&f.caFile, "ca-file", "", "trust certificates from the CA in this `FILE`")
 	f.BoolVar(&f.insecure, "insecure", false, "trust any certificate")
@@ -60,7 +57,7 @@ func (f *hostFlags) apply(host model.Host) (model.Host, error) {
 			problems = append(problems, model.Problem{At: flagPosition("--" + flag), Cause: err.Error()})
 		}
 	}
-	f.Visit(func(flag *pflag.Flag) { check(flag.Name, f.applyConnection(&host, flag.Name)) })
+	f.Visit(func(flag *pflag.Flag) { check(flag.Name, f.applyFlag(&host, flag.Name)) })
 	if f.Changed("group") {
 		host.Groups = f.groups
 	}
@@ -81,11 +78,20 @@ func (f *hostFlags) apply(host model.Host) (model.Host, error) {
 	}
 	host.Vars, host.Headers = merge("--var", f.vars, host.Vars), merge("--header", f.headers, host.Headers)
 
-	host = setup.Choices{Storage: f.storage, Bridge: f.bridge}.Fill(host)
+	set := func(flag, key, text string) (faults model.Problems) {
+		host.Defaults, faults = host.Defaults.With(key, text, flagPosition("--"+flag))
+		return faults
+	}
+	if f.Changed("storage") {
+		problems = append(problems, set("storage", "disk.storage", f.storage)...)
+	}
+	if f.Changed("bridge") {
+		problems = append(problems, set("bridge", "network.bridge", f.bridge)...)
+	}
 	for _, setting := range f.settings {
 		values, faults := pairs("--set", []string{setting})
 		for key, text := range values {
-			host.Defaults, faults = host.Defaults.With(key, text, flagPosition("--set"))
+			faults = set("set", key, text)
 		}
 		problems = append(problems, faults...)
 	}
@@ -95,8 +101,10 @@ func (f *hostFlags) apply(host model.Host) (model.Host, error) {
 	return host, trySaving(host)
 }
 
-func (f *hostFlags) applyConnection(host *model.Host, flag string) (err error) {
+func (f *hostFlags) applyFlag(host *model.Host, flag string) (err error) {
 	switch flag {
+	case "name":
+		host.Name = f.name
 	case "endpoint":
 		host.Endpoint, err = model.ParseEndpoint(f.endpoint)
 	case "fingerprint", "ca-file", "insecure":
@@ -124,6 +132,15 @@ func (f *hostFlags) applyConnection(host *model.Host, flag string) (err error) {
 	return err
 }
 
+func (f *hostFlags) checkNameIsFree(saved *model.Config, host model.Host) error {
+	for _, other := range saved.Hosts {
+		if other.Name != host.Name && strings.EqualFold(other.Name, f.name) {
+			return misuse("--name: another host is called %s", other.Name)
+		}
+	}
+	return nil
+}
+
 // trySaving holds a host to the rules of config.toml before anything depends on its being saved.
 func trySaving(host model.Host) error {
 	dir, err := os.MkdirTemp("", "pvefleet-host-")
@@ -139,42 +156,7 @@ func trySaving(host model.Host) error {
 	}
 	path := filepath.Join(dir, "config.toml")
 	if err := config.SaveHost(path, host); err != nil {
-		return misuse("%s", strings.ReplaceAll(err.Error(), path, "the host as it would be saved"))
+		return misuse("%s", strings.ReplaceAll(err.Error(), path, "the flags"))
 	}
 	return nil
-}
-
-// readSecret takes a secret from stdin if the flag says so, and else asks for it.
-func (a *app) readSecret(ctx context.Context, f *hostFlags, host model.Host) (secret string, err error) {
-	switch {
-	case a.ask.Possible():
-		secret, err = a.ask.Secret(ctx, secretName(host)+" of "+model.Printable(proxmox.CallerOf(host))+":")
-	case f.stdin:
-		var text []byte
-		text, err = io.ReadAll(io.LimitReader(a.Stdin, 4096))
-		secret = strings.TrimRight(string(text), "\r\n")
-	}
-	if err == nil && secret == "" {
-		return "", misuse("the %s of %s is needed; give it on a terminal, or with --secret-stdin", strings.ToLower(secretName(host)), proxmox.CallerOf(host))
-	}
-	return secret, err
-}
-
-// whereToKeep settles the place of a new secret.
-func (a *app) whereToKeep(ctx context.Context, f *hostFlags) (setup.Keep, error) {
-	mayAsk := !f.Changed("keyring") && !a.yes && a.ask.Possible()
-	switch {
-	case !f.keyring && !mayAsk:
-	case !secrets.KeyringAvailable(ctx):
-		if f.keyring {
-			return setup.InFile, misuse("no system keyring answers; without --keyring, the secret goes into the config with mode 0600")
-		}
-	case f.keyring:
-		return setup.InKeyring, nil
-	default:
-		if agreed, err := a.ask.Confirm(ctx, "Keep the secret in the system keyring, instead of the config file?"); agreed || err != nil {
-			return setup.InKeyring, err
-		}
-	}
-	return setup.InFile, nil
 }

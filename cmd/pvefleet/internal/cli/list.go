@@ -27,7 +27,7 @@ func (a *app) listCommand() *cobra.Command {
 			}
 			a.report.VMs(a.engine.AskAgents(ctx, listing.VMs))
 			if err = a.tellOfHosts(listing); err == nil && len(listing.VMs) == 0 {
-				a.report.Err.Note("No VMs. `pvefleet create NAME` makes one, and --all lists other people's too.")
+				a.report.Err.Note("No VMs found. `pvefleet create NAME` makes one; `pvefleet list --all` shows other people's too.")
 			}
 			return err
 		}),
@@ -127,10 +127,9 @@ func (a *app) inventoryCommand() *cobra.Command {
 		Short: "Print a dynamic inventory for Ansible",
 		Long: "Print a dynamic inventory for Ansible, with the groups pvefleet, fleet_NAME, host_NAME and tag_NAME.\n" +
 			"It fails if a host cannot be read, so that no play runs on part of a fleet unnoticed.",
-		Example:     "  printf '#!/bin/sh\\nexec pvefleet inventory \"$@\"\\n' > inventory && chmod +x inventory\n  ansible -i inventory fleet_k3s -m ping",
-		Args:        takes(0, 0),
-		Annotations: map[string]string{output: ownJSON},
-		RunE:        a.online(func(ctx context.Context, _ []string) error { return a.inventory(ctx, selection, host) }),
+		Example: "  printf '#!/bin/sh\\nexec pvefleet inventory \"$@\"\\n' > inventory && chmod +x inventory\n  ansible -i inventory fleet_k3s -m ping",
+		Args:    takes(0, 0),
+		RunE:    a.online(func(ctx context.Context, _ []string) error { return a.inventory(ctx, selection, host) }),
 	}
 	flags := command.Flags()
 	flags.Bool("list", false, "print every VM and group (the default)")
@@ -159,6 +158,7 @@ func (a *app) inventory(ctx context.Context, selection provision.Selection, host
 			a.report.Warn(vm.Name + " is left out: its address is unknown")
 		}
 	}
+	a.document = false // the inventory is the one object
 	vars, known := inventory.Hosts[host]
 	switch {
 	case host == "":

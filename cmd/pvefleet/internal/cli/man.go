@@ -16,7 +16,7 @@ func (a *app) manCommand() *cobra.Command {
 		Short:       "Print the manual page",
 		Hidden:      true,
 		Args:        takes(0, 0),
-		Annotations: map[string]string{output: noJSON},
+		Annotations: refusesJSON(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			_, err := io.WriteString(a.Stdout, manual(command.Root()))
 			return err

@@ -66,19 +66,17 @@ func (a *app) renderCommand() *cobra.Command {
 
 // rehearse works out a fleet's VMs without a host, and if need be without a config.
 func (a *app) rehearse(path string, flags *fleetFlags) ([]cloudinit.Guest, error) {
-	request, err := a.readRequest(path, flags)
-	loaded, configErr := config.Load(a.configPath())
-	if errors.Is(configErr, fs.ErrNotExist) && a.configFlag == "" {
-		loaded, configErr = &model.Config{}, nil
+	loaded, err := config.Load(a.configPath())
+	if errors.Is(err, fs.ErrNotExist) && a.configFlag == "" {
+		loaded, err = &model.Config{}, nil
 	}
-	if configErr != nil || err != nil {
-		fromConfig, _ := errors.AsType[model.Problems](configErr)
-		fromFleet, _ := errors.AsType[model.Problems](err)
-		return nil, cmp.Or(slices.Concat(fromConfig, fromFleet).Err(), configErr, err)
+	if err != nil {
+		_, fleetErr := config.LoadFleet(path)
+		return nil, cmp.Or(slices.Concat(problemsOf(err), problemsOf(fleetErr)).Err(), err)
 	}
-	if len(loaded.Hosts) == 0 {
-		a.report.Warn("no host is configured in " + a.configPath() + ", so the file's hosts are taken as written")
-		inventHosts(loaded, request)
+	request, err := a.readRequest(loaded, path, flags)
+	if err != nil {
+		return nil, err
 	}
 	return provision.Rehearse(loaded, request.Fleet, request.Options)
 }
@@ -137,12 +135,12 @@ func writeSeed(dir string, files []cloudinit.File) (paths []string, err error) {
 
 func (a *app) schemaCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:         "schema",
-		Short:       "Print the JSON Schema of a fleet file, for editors",
-		Example:     "  pvefleet schema > fleet.schema.json",
-		Args:        takes(0, 0),
-		Annotations: map[string]string{output: ownJSON},
+		Use:     "schema",
+		Short:   "Print the JSON Schema of a fleet file, for editors",
+		Example: "  pvefleet schema > fleet.schema.json",
+		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
+			a.document = false // this is the one object
 			_, err := a.Stdout.Write(model.Schema())
 			return err
 		},

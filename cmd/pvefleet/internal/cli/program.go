@@ -43,6 +43,7 @@ type app struct {
 	secrets    *secrets.Store
 	engine     *provision.Engine // once connected
 	began      bool              // the flags and arguments were taken
+	document   bool              // the object of --json is due at the end
 }
 
 // Run carries out a command line, and gives the exit code.
@@ -71,8 +72,8 @@ func (a *app) conclude(ctx context.Context, command *cobra.Command, args []strin
 	switch {
 	case misused:
 		// Parsing stops at the mistake, which may come before --json.
-		err, a.json = provision.UsageError(err.Error()), a.json || slices.Contains(args, "--json")
-	case errors.Is(err, context.Canceled) || err != nil && ctx.Err() != nil:
+		err, a.document = provision.UsageError(err.Error()), a.json || slices.Contains(args, "--json")
+	case errors.Is(err, context.Canceled) || err != nil && ctx.Err() != nil && !errors.Is(err, provision.ErrInterrupted):
 		err = provision.ErrInterrupted
 	}
 	if err != nil {
@@ -82,7 +83,7 @@ func (a *app) conclude(ctx context.Context, command *cobra.Command, args []strin
 		a.report.Err.Note("usage: %s", command.UseLine())
 		a.report.Err.Note("`%s --help` says more.", command.CommandPath())
 	}
-	if a.json && (misused || a.began && command.Annotations[output] != ownJSON) {
+	if a.document {
 		_ = a.report.WriteJSON(a.Stdout, err) // a reader that has gone changes nothing of what was done
 	}
 	return exitCode(err)

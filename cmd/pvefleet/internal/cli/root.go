@@ -9,12 +9,10 @@ import (
 	"pvefleet/cmd/pvefleet/internal/console"
 )
 
-// output is the annotation of a command that does not print the usual object under --json.
-const (
-	output  = "output"
-	ownJSON = "JSON of its own"
-	noJSON  = "no JSON"
-)
+// noJSON annotates a command that refuses --json.
+const noJSON = "no JSON"
+
+func refusesJSON() map[string]string { return map[string]string{noJSON: ""} }
 
 func (a *app) root() *cobra.Command {
 	root := a.screenCommand()
@@ -50,10 +48,10 @@ func (a *app) begin(command *cobra.Command, _ []string) error {
 	if err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
 		return err
 	}
-	if a.json && command.Annotations[output] == noJSON {
+	if _, refuses := command.Annotations[noJSON]; refuses && a.json {
 		return misuse("`%s` has no JSON output", command.CommandPath())
 	}
-	if a.began = true; a.json {
+	if a.began, a.document = true, a.json; a.document {
 		a.report.Out = console.NewStream(io.Discard)
 	}
 	return nil

@@ -27,7 +27,7 @@ func (a *app) screenCommand() *cobra.Command {
 			"Without a command it opens the terminal UI: on the hosts, on the plan of a fleet FILE,\n" +
 			"or on guided set-up when no host is configured.",
 		Example:     "  pvefleet demo\n  pvefleet create web --ssh\n  pvefleet apply k3s.toml",
-		Annotations: map[string]string{output: noJSON},
+		Annotations: refusesJSON(),
 		Args: func(command *cobra.Command, args []string) error {
 			if len(args) > 0 && !strings.ContainsAny(args[0], "./") {
 				if _, err := os.Stat(args[0]); err != nil {
@@ -117,7 +117,7 @@ func (a *app) demoCommand() *cobra.Command {
 			"listen on loopback until stopped, and DIR/config.toml leads to them.",
 		Example:     "  pvefleet demo\n  pvefleet demo --serve /tmp/demo --hosts 5 &\n  pvefleet --config /tmp/demo/config.toml create web",
 		Args:        takes(0, 0),
-		Annotations: map[string]string{output: noJSON},
+		Annotations: refusesJSON(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			changed := command.Flags().Changed
 			switch {

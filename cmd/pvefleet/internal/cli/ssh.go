@@ -24,7 +24,7 @@ func (a *app) sshCommand() *cobra.Command {
 			"Host keys are kept for each VM, so an address that an earlier VM had raises no alarm.",
 		Example:           "  pvefleet ssh web\n  pvefleet ssh web -- -L 8080:localhost:80\n  pvefleet ssh root@pve2/db -- uptime",
 		Args:              takes(1, -1),
-		Annotations:       map[string]string{output: noJSON},
+		Annotations:       refusesJSON(),
 		ValidArgsFunction: a.completeArguments(a.vmNames),
 		RunE:              a.online(func(ctx context.Context, args []string) error { return a.ssh(ctx, args[0], args[1:], wait) }),
 	}

@@ -57,7 +57,7 @@ func (w *watcher) serve(going context.Context, signals <-chan os.Signal) {
 	var talk sync.WaitGroup
 	defer talk.Wait()
 	defer stopAsking()
-	resumed := make(chan struct{}, 1)
+	resumed := make(chan struct{})
 	for warned := false; ; {
 		select {
 		case <-going.Done():
@@ -95,7 +95,11 @@ func (w *watcher) askToStop(ctx context.Context, resumed chan<- struct{}) {
 		if strings.EqualFold(answer, "s") {
 			w.run.SkipWaits()
 		}
-		resumed <- struct{}{}
+		select {
+		case resumed <- struct{}{}:
+			w.report.Err.Note("Going on.")
+		case <-ctx.Done():
+		}
 	}
 }
 

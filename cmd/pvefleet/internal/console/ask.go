@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -24,22 +23,38 @@ func NewAsker(in *os.File, out *Stream) Asker { return Asker{in, out} }
 // Possible reports whether there is someone to answer.
 func (a Asker) Possible() bool { return term.IsTerminal(int(a.in.Fd())) }
 
-// Text asks for one line.
-func (a Asker) Text(ctx context.Context, question string) (string, error) {
+// keys gives one byte a read, which leaves what is typed ahead to the next question, or to ssh.
+type keys struct{ io.Reader }
+
+func (k keys) Read(buffer []byte) (int, error) { return k.Reader.Read(buffer[:1]) }
+
+func (a Asker) ask(ctx context.Context, read func(keys) (string, error)) (string, error) {
 	reader, err := cancelreader.NewReader(a.in)
 	if err != nil {
 		return "", err
 	}
 	defer reader.Close()
 	defer context.AfterFunc(ctx, func() { reader.Cancel() })()
-	fmt.Fprint(a.out, a.out.Strong.Paint(question), " ")
-	line := make([]byte, 4096) // a terminal gives one line a read, and none longer
-	count, err := reader.Read(line)
+	answer, err := read(keys{reader})
 	if err != nil {
-		a.out.Line("")
+		fmt.Fprint(a.out, "\r\n")
 		return "", context.Canceled
 	}
-	return strings.TrimSpace(string(line[:count])), nil
+	return answer, nil
+}
+
+// Text asks for one line.
+func (a Asker) Text(ctx context.Context, question string) (string, error) {
+	return a.ask(ctx, func(in keys) (string, error) {
+		fmt.Fprint(a.out, a.out.Strong.Paint(question), " ")
+		var line []byte
+		for key := []byte{0}; key[0] != '\n'; line = append(line, key[0]) {
+			if _, err := io.ReadFull(in, key); err != nil {
+				return "", err
+			}
+		}
+		return strings.TrimSpace(string(line)), nil
+	})
 }
 
 // Confirm asks a question to which the default is no.
@@ -56,28 +71,16 @@ func IsYes(answer string) bool {
 // Secret asks for one line that is not shown.
 func (a Asker) Secret(ctx context.Context, question string) (string, error) {
 	fd := int(a.in.Fd())
-	state, err := term.GetState(fd)
+	state, err := term.MakeRaw(fd)
 	if err != nil {
 		return "", err
 	}
-	type reply struct {
-		secret []byte
-		err    error
-	}
-	replies := make(chan reply, 1)
-	go func() {
-		secret, err := term.ReadPassword(fd)
-		replies <- reply{secret, err}
-	}()
-	fmt.Fprint(a.out, a.out.Strong.Paint(question), " ")
-	defer a.out.Line("")
-	select {
-	case r := <-replies:
-		if errors.Is(r.err, io.EOF) {
-			return "", context.Canceled
-		}
-		return string(r.secret), r.err
-	case <-ctx.Done():
-		return "", errors.Join(ctx.Err(), term.Restore(fd, state))
-	}
+	defer func() { _ = term.Restore(fd, state) }() // it fails only for a terminal that has gone
+	return a.ask(ctx, func(in keys) (string, error) {
+		fmt.Fprint(a.out, a.out.Strong.Paint(question), " ")
+		return term.NewTerminal(struct {
+			io.Reader
+			io.Writer
+		}{in, a.out}, "").ReadPassword("")
+	})
 }

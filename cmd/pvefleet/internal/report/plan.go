@@ -72,7 +72,7 @@ func conclusion(plan *provision.Plan) string {
 	summary := runlog.Summary(plan)
 	switch {
 	case held > 0:
-		return fmt.Sprintf("Plan: %s. %d of them cannot be done.", summary, held)
+		return fmt.Sprintf("Plan: %s (%d held back).", summary, held)
 	case plan.Acts():
 		return "Plan: " + cmp.Or(summary, "remove the uploads that an earlier run left") + "."
 	case summary == "":

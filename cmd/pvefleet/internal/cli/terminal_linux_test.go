@@ -1,0 +1,298 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"pvefleet/proxmox/sim"
+	"pvefleet/proxmox/simtest"
+)
+
+// session is a running pvefleet, on a terminal or on a pipe.
+type session struct {
+	t       *testing.T
+	command *exec.Cmd
+	line    *os.File // our end
+	seen    string
+	matched int
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func openTerminal() (ours, theirs *os.File) {
+	fd := must(unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0))
+	must(0, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	must(0, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 40, Col: 200}))
+	name := fmt.Sprint("/dev/pts/", must(unix.IoctlGetInt(fd, unix.TIOCGPTN)))
+	return os.NewFile(uintptr(fd), "terminal"), must(os.OpenFile(name, os.O_RDWR|unix.O_NOCTTY, 0))
+}
+
+// desk is a user's machine.
+type desk struct {
+	t            *testing.T
+	home, config string
+	env          []string
+}
+
+func newDesk(t *testing.T) (*desk, *sim.Host) {
+	t.Parallel()
+	world, config := simtest.Start(t)
+	return &desk{t: t, home: t.TempDir(), config: config.Path, env: []string{"NO_COLOR=1"}}, world.Host("pve1")
+}
+
+func (d *desk) start(terminal bool, args ...string) *session {
+	s := &session{t: d.t, command: exec.Command("pvefleet", args...)}
+	s.command.Env = append([]string{"HOME=" + d.home, "TMPDIR=" + d.home, "PVEFLEET_CONFIG=" + d.config, "PATH=" + os.Getenv("PATH"), "TERM=xterm"}, d.env...)
+	var theirs *os.File
+	if terminal {
+		s.line, theirs = openTerminal()
+		s.command.Stdin, s.command.SysProcAttr = theirs, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	} else {
+		var err error
+		s.line, theirs, err = os.Pipe()
+		must(0, err)
+	}
+	defer theirs.Close()
+	s.command.Stdout, s.command.Stderr = theirs, theirs
+	must(0, s.command.Start())
+	must(0, s.line.SetReadDeadline(time.Now().Add(time.Minute)))
+	d.t.Cleanup(func() { _, _ = s.command.Process.Kill(), s.line.Close() })
+	return s
+}
+
+func (s *session) read() bool {
+	buffer := make([]byte, 4096)
+	count, err := s.line.Read(buffer)
+	s.seen += string(buffer[:count])
+	return err == nil
+}
+
+// expect waits for text, after what was last expected.
+func (s *session) expect(text string) *session {
+	s.t.Helper()
+	for !strings.Contains(s.seen[s.matched:], text) {
+		if !s.read() {
+			s.t.Fatalf("no %q in:\n%s", text, s.seen)
+		}
+	}
+	s.matched += strings.Index(s.seen[s.matched:], text) + len(text)
+	return s
+}
+
+func (s *session) press(keys string) *session {
+	must(s.line.WriteString(keys))
+	return s
+}
+
+func (s *session) signal(signal os.Signal) *session {
+	must(0, s.command.Process.Signal(signal))
+	return s
+}
+
+func (s *session) exits(want int) *session {
+	s.t.Helper()
+	for s.read() {
+	}
+	defer time.AfterFunc(time.Minute, func() { _ = s.command.Process.Kill() }).Stop()
+	if err := s.command.Wait(); s.command.ProcessState.ExitCode() != want {
+		s.t.Fatalf("it ended with %v, not %d:\n%s", err, want, s.seen)
+	}
+	return s
+}
+
+// holdCreates keeps create tasks from ending until release is called. reached closes at the first.
+func holdCreates(t *testing.T, host *sim.Host) (reached <-chan struct{}, release func()) {
+	first, hold := make(chan struct{}), make(chan struct{})
+	announce, release := sync.OnceFunc(func() { close(first) }), sync.OnceFunc(func() { close(hold) })
+	t.Cleanup(release)
+	host.Intercept(func(request sim.Request) sim.Fault {
+		if request.Method == http.MethodPost && strings.HasSuffix(request.Path, "/qemu") {
+			return sim.Fault{HoldTask: hold, After: announce}
+		}
+		return sim.Fault{}
+	})
+	return first, release
+}
+
+// twoInTurn is a fleet whose second VM waits for the first.
+func (d *desk) twoInTurn() string {
+	path := filepath.Join(d.home, "fleet.toml")
+	must(0, os.WriteFile(path, []byte("fleet = 'f'\n[[vm]]\nname = 'first'\n[[vm]]\nname = 'second'\nafter = ['first']\n"), 0o600))
+	return path
+}
+
+func wantVMs(t *testing.T, host *sim.Host, want ...string) {
+	t.Helper()
+	if found := vmsOn(host); !slices.Equal(found, want) {
+		t.Fatalf("the host has %v, not %v", found, want)
+	}
+}
+
+const ctrlC = "\x03"
+
+func TestItAsksBeforeAChange(t *testing.T) {
+	d, host := newDesk(t)
+	for _, keys := range []string{"\n", "n\n", ctrlC, "\x04"} {
+		d.start(true, "create", "web").expect("Go ahead?").press(keys).exits(130)
+	}
+	wantVMs(t, host)
+	d.start(true, "create", "web").expect("Go ahead?").press("y\n").expect("created").exits(0)
+	d.start(true, "destroy", "web").expect("cannot be brought back").press("YES\n").exits(0)
+	wantVMs(t, host)
+}
+
+func TestColourIsForTerminalsThatWantIt(t *testing.T) {
+	d, _ := newDesk(t)
+	coloured := func(terminal bool) bool { return strings.Contains(d.start(terminal, "hosts").exits(0).seen, "\x1b[") }
+	unwanted := coloured(true)
+	d.env = nil
+	if onTerminal, onPipe := coloured(true), coloured(false); unwanted || !onTerminal || onPipe {
+		t.Errorf("colour with NO_COLOR: %v, on a terminal: %v, on a pipe: %v", unwanted, onTerminal, onPipe)
+	}
+}
+
+func TestTheFirstInterruptDrains(t *testing.T) {
+	for name, interrupt := range map[string]func(*session){
+		"terminal": func(s *session) { s.press(ctrlC).expect("Stop starting new work?").press("y\n") },
+		"SIGINT":   func(s *session) { s.signal(os.Interrupt) },
+		"SIGTERM":  func(s *session) { s.signal(syscall.SIGTERM) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, host := newDesk(t)
+			reached, release := holdCreates(t, host)
+			s := d.start(name == "terminal", "apply", d.twoInTurn(), "--yes")
+			<-reached
+			interrupt(s)
+			s.expect("starting nothing new")
+			release()
+			s.expect("pve1/second: interrupted before it began").exits(130)
+			wantVMs(t, host, "first:running")
+		})
+	}
+}
+
+func TestTheSecondInterruptAborts(t *testing.T) {
+	d, host := newDesk(t)
+	reached, release := holdCreates(t, host)
+	s := d.start(true, "apply", d.twoInTurn(), "--yes")
+	<-reached
+	s.press(ctrlC).expect("Stop starting new work?").press(ctrlC).expect("pve1/first: interrupted at: create").exits(130)
+	release()
+	d.start(false, "apply", d.twoInTurn(), "--yes").exits(0)
+	wantVMs(t, host, "first:running", "second:running")
+}
+
+func TestTheQuestionCanBeTurnedDownOrOutlived(t *testing.T) {
+	d, host := newDesk(t)
+	reached, release := holdCreates(t, host)
+	s := d.start(true, "apply", d.twoInTurn(), "--yes")
+	<-reached
+	s.press(ctrlC).expect("Stop starting new work?").press("n\n").expect("Going on")
+	s.press(ctrlC).expect("Stop starting new work?")
+	release()
+	s.exits(0)
+	wantVMs(t, host, "first:running", "second:running")
+}
+
+func TestTheWaitForAGuestCanBeSkipped(t *testing.T) {
+	d, host := newDesk(t)
+	host.SetGuestOS(0, sim.GuestOS{NoAgent: true})
+	d.start(true, "create", "web", "--yes").expect("answer s").press(ctrlC).expect("[y/N/s]").press("s\n").expect("address unknown").exits(0)
+}
+
+func TestARunOutlivesItsReader(t *testing.T) {
+	for _, terminal := range []bool{true, false} {
+		t.Run(fmt.Sprint("terminal=", terminal), func(t *testing.T) {
+			d, host := newDesk(t)
+			reached, release := holdCreates(t, host)
+			s := d.start(terminal, "apply", d.twoInTurn(), "--yes")
+			<-reached
+			follower := d.start(false, "logs", "--follow").expect("pve1/first  create")
+			s.line.Close()
+			s.signal(syscall.SIGHUP)
+			release()
+			s.exits(0)
+			follower.expect("end: 2 done").exits(0)
+			wantVMs(t, host, "first:running", "second:running")
+		})
+	}
+}
+
+func TestAKilledRunIsListedAsCutOff(t *testing.T) {
+	d, host := newDesk(t)
+	reached, _ := holdCreates(t, host)
+	s := d.start(false, "create", "web", "--yes")
+	<-reached
+	d.start(false, "logs", "--list").expect("going").exits(0)
+	s.signal(os.Kill).exits(-1)
+	d.start(false, "logs", "--list").expect("cut off").exits(0)
+	d.start(false, "logs", "--follow").exits(0)
+}
+
+func TestSecretsAndCodesAreAskedFor(t *testing.T) {
+	const password, seed = "ab[c&d%e", "JBSWY3DPEHPK3PXP"
+	d, host := newDesk(t)
+	host.AddUser(sim.User{ID: "ops@pve", Password: password, TOTPSecret: seed, ACL: sim.ACL{"/": {"Administrator"}}})
+	must(0, os.WriteFile(d.config, fmt.Appendf(nil, "[hosts.lab]\nendpoint = %q\nfingerprint = %q\nusername = 'ops@pve'\n", host.URL, host.Fingerprint), 0o600))
+
+	d.start(false, "list").expect("no password for ops@pve").exits(1)
+	d.start(true, "list").expect("Password of ops@pve on lab").press("\r").exits(1)
+	d.start(true, "list").expect("Password of").press(ctrlC).exits(130)
+	for command, wanted := range map[string]string{"hosts": "online", "doctor": "✓ version", "list": "No VMs"} {
+		s := d.start(true, command).expect("Password of").press("wrong\r").expect("Password of").press(password + "\r")
+		s.expect("One-time code").press(sim.TOTPCode(seed, time.Now()) + "\n").expect(wanted).exits(0)
+		if strings.Contains(s.seen, password) {
+			t.Errorf("the password was shown:\n%s", s.seen)
+		}
+	}
+}
+
+func TestFromNothingToAVM(t *testing.T) {
+	d, host := newDesk(t)
+	d.config = filepath.Join(d.home, "config.toml")
+	d.start(true, "hosts", "add").expect("Address").press(host.URL + "\n").expect(host.Fingerprint).expect("Trust it?").press("y\n").
+		expect("Password of root@pam").press(host.RootPassword + "\r").expect("Go ahead?").press("y\n").expect("Saved pve1").exits(0)
+	const image = "--image=https://images.example/disk.qcow2"
+	d.start(true, "create", "web", image).expect("Make one in ~/.ssh").press("y\n").expect("Go ahead?").press("y\n").exits(0)
+	d.start(true, "create", "db", image).expect("Which may log in? [1]").press("2\n").expect("numbers from the list").
+		press("\n").expect("id_ed25519.pub").expect("Go ahead?").press("y\n").exits(0)
+	wantVMs(t, host, "db:running", "web:running")
+}
+
+func TestTheDemoLeavesNothingBehind(t *testing.T) {
+	d, _ := newDesk(t)
+	d.start(true, "demo").expect("DEMO").expect("cluster").press("q").expect("are gone").exits(0)
+	if left := must(os.ReadDir(d.home)); len(left) > 0 {
+		t.Errorf("it left %v", left)
+	}
+}
+
+func TestServedHostsTakeVMs(t *testing.T) {
+	d, _ := newDesk(t)
+	d.start(false, "demo", "--serve", filepath.Dir(d.config)).expect("is left alone").exits(2)
+	d.config = filepath.Join(d.home, "demo", "config.toml")
+	for range 2 {
+		server := d.start(false, "demo", "--serve", filepath.Dir(d.config), "--hosts", "2", "--vms", "5", "--fast").expect("export PVEFLEET_CONFIG")
+		d.start(false, "create", "web", "--yes").expect("created").exits(0)
+		if lines := strings.Count(d.start(false, "list", "--all").exits(0).seen, "\n"); lines != 1+5+1 {
+			t.Errorf("the list has %d lines", lines)
+		}
+		server.signal(syscall.SIGTERM).exits(0)
+	}
+}

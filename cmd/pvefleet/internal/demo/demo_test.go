@@ -1,0 +1,27 @@
+package demo
+
+import (
+	"testing"
+
+	"pvefleet/model"
+	"pvefleet/model/config"
+	"pvefleet/proxmox/sim"
+)
+
+func TestTheCatalogueNeedsNoPublisher(t *testing.T) {
+	world, path, err := Start(t.TempDir(), sim.Options{Hosts: Singles(1, 0), Fast: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer world.Close()
+	loaded, err := config.Load(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range model.Catalogue() {
+		got, err := model.ResolveImage(want.Written, "", loaded.Images)
+		if want.ChecksumURL, want.Checksum, want.Title = "", got.Checksum, got.Title; err != nil || got != want {
+			t.Errorf("got %+v, %v\nwant %+v", got, err, want)
+		}
+	}
+}

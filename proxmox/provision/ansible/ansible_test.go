@@ -1,0 +1,137 @@
+package ansible
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func guest(name, host string, vmid int, tags ...string) provision.VM {
+	return provision.VM{
+		Name: name, Fleet: "k3s-dev", Host: host, Node: host, VMID: vmid, Tags: tags, Status: "running", User: "ops", Instance: name + host,
+		IPv4: []netip.Addr{netip.AddrFrom4([4]byte{192, 0, 2, byte(vmid)})},
+	}
+}
+
+func sample(t *testing.T) Inventory {
+	template, silent := guest("base", "pve1", 104), guest("silent", "pve1", 105)
+	template.Template, silent.IPv4 = true, nil
+	return must(NewInventory([]provision.VM{
+		guest("cp", "pve1", 100, "a-b", "a.b"), guest("web", "pve1", 101), guest("web", "pve2", 102), guest("localhost", "pve2", 103), template, silent,
+	}, t.TempDir()))
+}
+
+func TestGroupsAndNames(t *testing.T) {
+	all := []string{"cp", "web_pve1_101", "web_pve2_102", "localhost_pve2_103"}
+	want := map[string][]string{"pvefleet": all, "fleet_k3s_dev": all, "host_pve1": all[:2], "host_pve2": all[2:], "tag_a_b": all[:1]}
+	inventory := sample(t)
+	if !reflect.DeepEqual(inventory.Groups, want) || len(inventory.Unreachable) != 1 || inventory.Unreachable[0].Name != "silent" {
+		t.Errorf("got %+v", inventory)
+	}
+}
+
+func TestNothingFromAHostIsATemplate(t *testing.T) {
+	const text = "{{ 6*7 }}{% x %}"
+	vm := guest(text, text, 100, text)
+	vm.Fleet, vm.User, vm.Status = text, text, text
+	inventory := must(NewInventory([]provision.VM{vm}, t.TempDir()))
+	for _, printed := range [][]byte{must(json.Marshal(inventory)), must(inventory.file())} {
+		if strings.Contains(string(printed), "{{") || strings.Contains(string(printed), "{%") || len(inventory.Hosts) != 1 {
+			t.Errorf("got %s", printed)
+		}
+	}
+}
+
+func TestAnsibleReadsBothShapes(t *testing.T) {
+	if _, err := exec.LookPath("ansible-inventory"); err != nil {
+		t.Skip("ansible-inventory is not installed")
+	}
+	inventory := sample(t)
+	for name, content := range map[string]string{
+		"script":      "#!/bin/sh\ncat <<'END'\n" + string(must(json.Marshal(inventory))) + "\nEND\n",
+		"static.json": string(must(inventory.file())),
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			must(0, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+			if name == "script" {
+				must(0, os.Chmod(filepath.Join(dir, name), 0o700))
+			}
+			command := exec.Command("ansible-inventory", "--inventory", filepath.Join(dir, name), "--list")
+			command.Env = append(os.Environ(), "HOME="+dir, "LC_ALL=C.UTF-8")
+			printed, err := command.CombinedOutput() // a warning would spoil the JSON
+			var groups map[string]struct {
+				Hosts    []string
+				HostVars map[string]HostVars
+			}
+			if err = errors.Join(err, json.Unmarshal(printed, &groups)); err != nil {
+				t.Fatalf("%v\n%s", err, printed)
+			}
+			if !reflect.DeepEqual(groups["_meta"].HostVars, inventory.Hosts) {
+				t.Errorf("Ansible has %+v", groups["_meta"].HostVars)
+			}
+			for group := range inventory.Groups {
+				if !slices.Equal(slices.Sorted(slices.Values(groups[group].Hosts)), slices.Sorted(slices.Values(inventory.Groups[group]))) {
+					t.Errorf("%s has %v", group, groups[group].Hosts)
+				}
+			}
+		})
+	}
+}
+
+// play runs a script in place of ansible-playbook.
+func play(ctx context.Context, t *testing.T, script string, line func(string)) error {
+	dir := t.TempDir()
+	must(0, os.WriteFile(filepath.Join(dir, "ansible-playbook"), []byte("#!/bin/sh\n"+script), 0o700))
+	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return Runner(dir)(ctx, guest("web", "pve1", 100), []string{"/a b.yml", "/c.yml"}, line)
+}
+
+func TestRunnerPassesTheVMAndEveryLine(t *testing.T) {
+	var lines []string
+	err := play(t.Context(), t, `echo "$2"; cat "$2"; printf '\n\n%s|' "$4" "$5" >&2`, func(line string) { lines = append(lines, line) })
+	if err != nil || len(lines) != 4 || lines[2]+lines[3] != "/a b.yml|/c.yml|" {
+		t.Fatalf("got %q, %v", lines, err)
+	}
+	for _, want := range []string{`"fleet_k3s_dev":{"hosts":{"web":`, `"ansible_host":"192.0.2.100"`, "HostKeyAlias=pvefleet-"} {
+		if !strings.Contains(lines[1], want) {
+			t.Errorf("no %s in %s", want, lines[1])
+		}
+	}
+	if _, err := os.Stat(lines[0]); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("the inventory is still there: %v", err)
+	}
+}
+
+func TestRunnerFailures(t *testing.T) {
+	failure, _ := errors.AsType[*proxmox.Error](play(t.Context(), t, "seq 9; exit 2", func(string) {}))
+	if failure == nil || !strings.Contains(failure.Message, "exit status 2") || strings.Join(failure.Log, "") != "456789" {
+		t.Errorf("got %+v", failure)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	if err := play(ctx, t, "echo started; sleep 600", func(string) { cancel() }); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	t.Setenv("PATH", t.TempDir())
+	if err := Runner(t.TempDir())(t.Context(), guest("web", "pve1", 100), nil, nil); !strings.Contains(proxmox.FixOf(err), "install ansible-core") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,77 @@
+package runlog
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/secrets"
+	"pvefleet/proxmox/simtest"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func createWeb(t *testing.T) *provision.Run {
+	_, config := simtest.Start(t)
+	engine := provision.New(config, secrets.NewStore())
+	t.Cleanup(engine.Close)
+	layer, _ := model.ParseSettings([]string{"name=web"}, model.Position{})
+	return engine.Start(must(engine.Plan(t.Context(), provision.Request{Fleet: model.Single(config, layer)})), provision.RunOptions{})
+}
+
+func TestARunIsKeptForItsOwner(t *testing.T) {
+	dir := t.TempDir()
+	path := must(Record(dir, createWeb(t))())
+	logs := must(List(dir))
+	if len(logs) != 1 || logs[0].Path != path || must(os.Stat(path)).Mode().Perm() != 0o600 {
+		t.Fatalf("got %+v for %s", logs, path)
+	}
+	if plan, end, err := logs[0].Describe(); plan != "1 create" || end != "1 done" || err != nil {
+		t.Errorf("got %q, %q, %v", plan, end, err)
+	}
+	var text strings.Builder
+	must(0, logs[0].Copy(t.Context(), &text, true))
+	for _, want := range []string{"  create pve1/web\n", " pve1/web  start\n", " pve1/web    TASK OK\n", " pve1/web  ssh "} {
+		if !strings.Contains(text.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &text)
+		}
+	}
+}
+
+func TestOnlyOldEndedLogsArePruned(t *testing.T) {
+	dir := t.TempDir()
+	path := func(name string) string { return filepath.Join(dir, folder, name+extension) }
+	old := func(n int) string { return path(fmt.Sprintf("20000101-000000-%03d", n)) }
+	must(0, os.Mkdir(filepath.Join(dir, folder), 0o700))
+	must(0, os.WriteFile(path("0-my-notes"), nil, 0o600))
+	for n := range kept + 1 {
+		must(0, os.WriteFile(old(n), nil, 0o600))
+	}
+	going := must(os.Open(old(0)))
+	defer going.Close()
+	must(0, syscall.Flock(int(going.Fd()), syscall.LOCK_EX))
+
+	must(Record(dir, createWeb(t))())
+	for path, want := range map[string]bool{path("0-my-notes"): true, old(0): true, old(1): false, old(2): true} {
+		if _, err := os.Stat(path); (err == nil) != want {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
+}
+
+func TestALogThatCannotBeKeptStopsNoRun(t *testing.T) {
+	run := createWeb(t)
+	if _, err := Record(os.DevNull, run)(); err == nil || run.Wait().Failed() {
+		t.Errorf("got %v and %+v", err, run.Wait())
+	}
+}
