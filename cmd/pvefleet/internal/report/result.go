@@ -2,6 +2,7 @@ package report
 
 import (
 	"errors"
+	"slices"
 
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/runlog"
@@ -39,15 +40,15 @@ func (r *Report) Result(result provision.Result) {
 			findings(r.Err, "", host.Name+": ", host)
 		}
 	}
-	for _, outcome := range result.Outcomes {
-		if outcome.Err == nil {
-			continue
-		}
+	failed := slices.DeleteFunc(slices.Clone(result.Outcomes), func(outcome provision.Outcome) bool { return outcome.Err == nil })
+	for i, outcome := range failed {
 		r.Err.Hang(r.Err.Bad.Paint(kit.SymbolBad)+" ", kit.Style{}, runlog.Label(outcome.VM)+": "+outcome.Err.Error())
 		for _, line := range outcome.Log {
 			r.Err.Line("  %s", r.Err.Muted.Paint("| "+line))
 		}
-		fix(r.Err, "  ", outcome.Fix)
+		if i+1 == len(failed) || failed[i+1].Fix != outcome.Fix { // one fix for all that share it
+			fix(r.Err, "  ", outcome.Fix)
+		}
 	}
 }
 
