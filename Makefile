@@ -14,9 +14,23 @@ demo: build ## start it on simulated hosts
 build:
 	$(BUILD) -o bin/pvefleet ./cmd/pvefleet
 
+.PHONY: dist captures
+
 install: build ## put it in PREFIX/bin
-	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
-	install -m 755 bin/pvefleet "$(DESTDIR)$(PREFIX)/bin/pvefleet"
+	@packaging/install "$(PREFIX)/bin" "$(DESTDIR)"
+
+dist: build ## binaries for Linux and macOS, .deb packages and their checksums, in dist/
+	@command -v dpkg-deb >/dev/null || { echo "make dist needs dpkg-deb: run it on Debian or Ubuntu" >&2; exit 2; }
+	rm -rf dist
+	for os in linux darwin; do for arch in amd64 arm64; do \
+		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/pvefleet-$$os-$$arch ./cmd/pvefleet || exit; \
+	done; done
+	packaging/deb amd64 '$(VERSION)'
+	packaging/deb arm64 '$(VERSION)'
+	cd dist && sha256sum pvefleet* >SHA256SUMS
+
+captures: ## redraw the README's pictures
+	PVEFLEET_CAPTURES="$(CURDIR)/docs/captures" go test -count=1 ./cmd/pvefleet/e2e/captures
 
 test:
 	go test ./...
