@@ -27,16 +27,6 @@ func (p *planner) decideExisting(ctx context.Context, c *vmCase, census *census)
 		return p.decideElsewhere(ctx, c, census, replace)
 	}
 	census.members[seat{c.wish.Entry, g.site.node(g.Node)}]++
-	if replace {
-		vm, problems := c.wish.Resolve(model.Place{Host: g.site.name(), Node: g.Node})
-		if len(problems) > 0 {
-			return problems
-		}
-		item.Changes = remakeChanges(vm, g)
-		c.vm, c.site, c.build = vm, g.site, newBuild(g.site, vm, []*site{g.site})
-		c.planReplacement()
-		return nil
-	}
 	// Placeholders keep their first values, so that a migration or a renamed host is no difference.
 	vm, problems := c.wish.Resolve(model.Place{Host: g.site.name(), Node: cmp.Or(g.mark.Node, g.Node), HostLabel: g.mark.Host})
 	if len(problems) > 0 {
@@ -51,7 +41,16 @@ func (p *planner) decideExisting(ctx context.Context, c *vmCase, census *census)
 		item.Notes = append(item.Notes, "it stays on "+g.Node+", which the spec no longer names; migrate moves it")
 	}
 	p.judge(c)
-	return nil
+	if !replace {
+		return nil
+	}
+	// Of that verdict only the differences stay: the new VM owes nothing to the old one's settings.
+	item.Notes, c.update = nil, nil
+	if c.vm, problems = c.wish.Resolve(model.Place{Host: g.site.name(), Node: g.Node}); len(problems) == 0 {
+		c.build = newBuild(g.site, c.vm, []*site{g.site})
+		c.planReplacement()
+	}
+	return problems
 }
 
 // judge compares a VM with its spec.

@@ -107,7 +107,7 @@ func (p *planner) look(ctx context.Context, e *Engine) error {
 	}
 
 	p.match()
-	expectNew := slices.ContainsFunc(p.cases, func(c *vmCase) bool { return c.chosen && (c.found == nil || !c.found.mark.Done) })
+	expectNew := len(p.request.Replace) > 0 || slices.ContainsFunc(p.cases, func(c *vmCase) bool { return c.chosen && (c.found == nil || !c.found.mark.Done) })
 	p.settle(ctx, func(g *guest) bool { return g.inFleet(p.fleet) || g.mark != nil && !g.ours() }, expectNew, p.request.Notify)
 	p.match()
 	return nil

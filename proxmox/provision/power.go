@@ -37,14 +37,17 @@ func (j *job) powerVM(ctx context.Context, s *site, ref proxmox.Ref, action Acti
 	if action == Stop {
 		params["overrule-shutdown"] = "1"
 	}
-	began := time.Now()
 	arrived := func(ctx context.Context) bool {
 		now, err := s.client.Status(ctx, ref)
-		return err == nil && now.Status == statusAfter(action) && (action != Reboot || now.Uptime <= time.Since(began))
+		return err == nil && now.Status == statusAfter(action)
+	}
+	landed := arrived
+	if action == Reboot {
+		landed = s.rebootedSinceNow(ctx, ref)
 	}
 	var upid proxmox.UPID
 	err := j.write(ctx, write{
-		site: s, ref: ref, timeout: timeout + min(timeout, taskMargin), landed: arrived,
+		site: s, ref: ref, timeout: timeout + min(timeout, taskMargin), landed: landed,
 		send: func(ctx context.Context) (_ proxmox.UPID, err error) {
 			if err = verify(ctx); err == nil {
 				upid, err = s.client.Power(ctx, ref, string(action), params)
@@ -56,6 +59,24 @@ func (j *job) powerVM(ctx context.Context, s *site, ref proxmox.Ref, action Acti
 		return poll(ctx, timeout, arrived, "it is not "+statusAfter(action))
 	}
 	return err
+}
+
+// rebootedSinceNow goes by the VM's tasks, since its state is the same before and after.
+func (s *site) rebootedSinceNow(ctx context.Context, ref proxmox.Ref) func(context.Context) bool {
+	latest := func(ctx context.Context) (proxmox.Task, error) {
+		tasks, err := s.client.Tasks(ctx, ref.Node, proxmox.TaskFilter{VMID: ref.VMID, Limit: 20})
+		task, _ := find(tasks, func(task proxmox.Task) bool { return task.Type == "qmreboot" })
+		return task, err
+	}
+	before, unknown := latest(ctx)
+	return func(ctx context.Context) bool {
+		task, err := latest(ctx)
+		if unknown != nil || err != nil || task.UPID == before.UPID {
+			return false
+		}
+		_, err = s.client.Follow(ctx, task.UPID, nil)
+		return err == nil
+	}
 }
 
 // isHARequest reports whether a task only asked the high-availability manager to do the work.

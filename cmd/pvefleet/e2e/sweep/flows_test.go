@@ -1,0 +1,223 @@
+// Package sweep disturbs the real program at every request of its flows, runs it again, and checks
+// that the hosts end as after an undisturbed run.
+package sweep
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"pvefleet/cmd/pvefleet/e2e"
+	"pvefleet/proxmox/sim"
+	"pvefleet/proxmox/simtest"
+)
+
+func TestMain(m *testing.M) { e2e.Main(m) }
+
+// flow is a command, and the fleet that was applied before it.
+type flow struct {
+	name, before, after string
+	args                []string
+}
+
+const (
+	web   = "[[vm]]\nname = \"web\"\nprotection = true\nnetwork.ipv4 = \"192.0.2.10-192.0.2.20/24\"\ncloud_init.runcmd = [\"true\"]\n"
+	plain = "[[vm]]\nname = \"web\"\nextra_disks = [{ size = 1 }]\n"
+	gold  = "[[vm]]\nname = \"gold\"\nstarted = false\ndisk = 2\n"
+)
+
+var flows = []flow{
+	{name: "create", after: web + "image = \"https://images.example/a.qcow2\"\nextra_disks = [{ size = 1 }]"},
+	{name: "create native", after: plain + `cloud_init.mode = "native"`},
+	{name: "create linked", after: plain + "linked_clone = true"},
+	{name: "create clone", before: gold + "protection = true", after: gold + "protection = true\n" + plain + "clone.name = \"gold\"\ndisk = 4"},
+	{name: "update", before: web + "extra_disks = [{ size = 1 }]",
+		after: web + "extra_disks = [{ size = 3 }, { size = 1 }]\ndisk = 30\ncpu = 3\ntags = [\"new\"]\nextra_networks = [{}]\nreboot_after_update = true"},
+	{name: "replace", before: plain, after: plain + "cpu = 3\ncloud_init.packages = [\"git\"]", args: []string{"--replace", "web"}},
+	{name: "prune", before: gold + plain, after: gold, args: []string{"--prune"}},
+	{name: "destroy", before: plain},
+}
+
+// stage is a host on which a flow is about to run.
+type stage struct {
+	e2e.Program
+	host *sim.Host
+	args []string
+}
+
+// header gives deadlines that a task which never ends can reach within a test.
+const header = "fleet = \"%s\"\n[defaults]\ntimeouts = { create = \"%[2]s\", clone = \"%[2]s\", start = \"%[2]s\", stop = \"%[2]s\", reboot = \"%[2]s\" }\n"
+
+func (f flow) prepare(p e2e.Program, fleet, timeout string) (args []string) {
+	p.Helper()
+	file := func(entries string) string { return p.File("fleet.toml", fmt.Sprintf(header, fleet, timeout)+entries) }
+	if f.before != "" {
+		p.Succeed("apply", file(f.before), "--yes")
+	}
+	if f.after == "" {
+		return []string{"destroy", "--fleet", fleet, "--yes"}
+	}
+	return append([]string{"apply", file(f.after), "--yes"}, f.args...)
+}
+
+// stage uses a cluster, so that a node can go offline, and a password, so that a ticket can expire.
+func (f flow) stage(t *testing.T, timeout string) stage {
+	t.Helper()
+	world, _ := simtest.Start(t, sim.HostOptions{Name: "dc", Nodes: []string{"n1", "n2", "n3"}})
+	s := stage{Program: e2e.Program{TB: t}, host: world.Hosts()[0]}
+	s.Config = s.File("config.toml", fmt.Sprintf(`
+		[defaults]
+		image = "local:import/demo.qcow2"
+		cloud_init.ssh_keys = []
+		nodes = ["n2"]
+		[hosts.dc]
+		endpoint = %q
+		fingerprint = %q
+		username = "root@pam"
+		password = %q`, s.host.URL, s.host.Fingerprint, s.host.RootPassword))
+	s.args = f.prepare(s.Program, "sweep", timeout)
+	return s
+}
+
+// byChance matches what differs from run to run.
+var byChance = regexp.MustCompile(`pvefleet-[a-z2-7]{16}"|"first_boot":\{.*?\}|"(migrate_)?seconds":\d+|(?i:[0-9a-f]{2}(:[0-9a-f]{2}){5})|[0-9a-f]{8}-[0-9a-f-]{27}|ctime=\d+|-disk-\d+`)
+
+// state is all that is on the host.
+func (s stage) state() string {
+	s.host.Idle()
+	var lines []string
+	for _, vm := range s.host.VMs() {
+		lines = append(lines, fmt.Sprintln(vm.VMID, vm.Node, vm.Status, "pending:", vm.Pending))
+		for _, key := range slices.Sorted(maps.Keys(vm.Config)) {
+			if key != "digest" {
+				lines = append(lines, fmt.Sprintln(vm.VMID, key, vm.Config[key]))
+			}
+		}
+	}
+	for _, volume := range s.host.Volumes() {
+		lines = append(lines, fmt.Sprintln(volume.Node, volume.ID, volume.Size))
+	}
+	for i := range lines {
+		lines[i] = byChance.ReplaceAllString(lines[i], "*")
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "")
+}
+
+// point is the nth request of a kind.
+type point struct {
+	kind string
+	nth  int
+}
+
+func (p point) writes() bool {
+	return !strings.HasPrefix(p.kind, http.MethodGet) && p.kind != "POST /access/ticket"
+}
+
+var particulars = regexp.MustCompile(`UPID:[^/]*|/content/.*|/\d+`)
+
+func kindOf(method, path string) string {
+	return method + " " + particulars.ReplaceAllString(strings.TrimPrefix(path, "/api2/json"), "/*")
+}
+
+// counter tells when a point is reached.
+type counter struct {
+	mu   sync.Mutex
+	seen map[string]int
+}
+
+func (c *counter) next(method, path string) point {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.seen == nil {
+		c.seen = map[string]int{}
+	}
+	kind := kindOf(method, path)
+	c.seen[kind]++
+	return point{kind, c.seen[kind]}
+}
+
+// reference is an undisturbed run: each of its writes, each kind of read, and its result.
+type reference struct {
+	flow
+	points []point
+	state  string
+}
+
+func references(t *testing.T) []reference {
+	t.Helper()
+	var all []reference
+	read := map[string]bool{} // the kinds of create share most of their reads
+	for _, f := range flows {
+		s := f.stage(t, "5m")
+		before, from := s.state(), len(s.host.Requests())
+		s.Succeed(s.args...)
+		r := reference{flow: f, state: s.state()}
+		var count counter
+		for _, request := range s.host.Requests()[from:] {
+			p := count.next(request.Method, request.Path)
+			if key := strings.Fields(f.name)[0] + p.kind; p.writes() || !read[key] {
+				r.points, read[key] = append(r.points, p), true
+			}
+		}
+		if r.state == before {
+			t.Fatalf("%s changes nothing", f.name)
+		}
+		slices.SortFunc(r.points, func(a, b point) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+		all = append(all, r)
+	}
+	return all
+}
+
+// compare holds the result of a disturbed run and the next one to the reference.
+func (s stage) compare(r reference, first, again e2e.Output) {
+	s.Helper()
+	if got := s.state(); again.Code != 0 || got != r.state {
+		s.Errorf("%s\nthe disturbed run: %s\nthe next run: %s", difference(r.state, got), first, again)
+	}
+}
+
+func difference(want, got string) (text string) {
+	for _, side := range [][3]string{{"missing: ", want, got}, {"surplus: ", got, want}} {
+		for line := range strings.Lines(side[1]) {
+			if strings.Count(side[1], line) > strings.Count(side[2], line) {
+				text += side[0] + line
+			}
+		}
+	}
+	return text
+}
+
+// trial is one disturbance at one point.
+type trial struct {
+	name string
+	slow bool // it mostly waits for a deadline
+	run  func(*testing.T)
+}
+
+// runTrials runs all with PVEFLEET_SWEEP=all, and otherwise a seeded sample of the quick ones.
+func runTrials(t *testing.T, trials []trial) {
+	rand.New(rand.NewPCG(1, 2)).Shuffle(len(trials), func(i, j int) { trials[i], trials[j] = trials[j], trials[i] })
+	if os.Getenv("PVEFLEET_SWEEP") != "all" {
+		total := len(trials)
+		trials = slices.DeleteFunc(trials, func(trial trial) bool { return trial.slow })[:25]
+		t.Logf("%d of %d trials; PVEFLEET_SWEEP=all runs every one", len(trials), total)
+	}
+	var group sync.WaitGroup
+	room := map[bool]chan struct{}{false: make(chan struct{}, 4), true: make(chan struct{}, 24)}
+	for _, trial := range trials {
+		group.Go(func() {
+			room[trial.slow] <- struct{}{}
+			defer func() { <-room[trial.slow] }()
+			t.Run(trial.name, trial.run)
+		})
+	}
+	group.Wait()
+}
