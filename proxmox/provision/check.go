@@ -199,6 +199,9 @@ func (k *checker) checkAttachments(ctx context.Context) {
 	if vm.CDROM != nil && storageOf(vm.CDROM.File) != "" {
 		k.checkVolume(ctx, "cdrom.file", vm.CDROM.File)
 	}
+	if vm.HookScript != "" && k.client.IsRoot() { // Proxmox looks for it only at the start
+		k.checkVolume(ctx, "hook_script", vm.HookScript)
+	}
 }
 
 func (s *site) mappings(ctx context.Context, kind string) ([]proxmox.Mapping, error) {

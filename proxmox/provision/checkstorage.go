@@ -74,6 +74,8 @@ func (k *checker) checkVolume(ctx context.Context, key, id string) (proxmox.Volu
 	volume, err := k.volume(ctx, k.node, id)
 	switch {
 	case err == nil:
+	case says(err, "failed - no format"): // Proxmox's words for a file that is not there
+		k.problem("%s: %s has no volume %s%s", key, k.place(k.node), id, k.volumesBeside(ctx, id))
 	case proxmox.KindOf(err) == proxmox.Refused:
 		k.problem("%s: %s has no usable volume %s (%v)%s", key, k.place(k.node), id, err, k.volumesBeside(ctx, id))
 	default:
@@ -83,10 +85,13 @@ func (k *checker) checkVolume(ctx context.Context, key, id string) (proxmox.Volu
 }
 
 func (k *checker) volumesBeside(ctx context.Context, id string) string {
-	if !strings.Contains(id, ":import/") {
-		return ""
+	var volumes []proxmox.Volume
+	switch content, _, _ := strings.Cut(strings.TrimPrefix(id, storageOf(id)+":"), "/"); content {
+	case "import":
+		volumes, _ = k.imports(ctx, k.node, storageOf(id))
+	case "iso", "snippets":
+		volumes, _ = k.client.Volumes(ctx, k.node, storageOf(id), content)
 	}
-	volumes, _ := k.imports(ctx, k.node, storageOf(id))
 	ids := collect(volumes, func(volume proxmox.Volume) string { return volume.ID })
 	if ids = only(ids, func(id string) bool { return !isSeed(id) }); len(ids) == 0 {
 		return ""

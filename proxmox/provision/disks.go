@@ -3,6 +3,7 @@ package provision
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"pvefleet/model"
 	"pvefleet/proxmox/provision/marker"
@@ -129,6 +130,11 @@ func (d *delta) compareDisks(vm *model.VM, g *guest) error {
 	d.mark.Disks = nil
 	for i, disk := range disks(vm) {
 		d.mark.Disks = append(d.mark.Disks, d.compareDisk(vm, g, diskKey(i), disk))
+	}
+	for _, disk := range d.grow {
+		if drive, _ := g.drive(disk.slot); strings.HasSuffix(drive.Volume, ".vmdk") {
+			return refusal("move it to qcow2 or raw in Proxmox first", "%s is a vmdk disk, which Proxmox cannot grow", disk.slot)
+		}
 	}
 	for _, disk := range loose {
 		if !disk.Loose {

@@ -165,6 +165,9 @@ func (k *checker) checkNewDisk(ctx context.Context, index int, sums *sums) *imag
 		if err := fit(k.vm, key, disk, source.size); err != nil {
 			k.problem("%s", withFix(err))
 		}
+		if disk.Format == "vmdk" && disk.Size > source.size {
+			k.problem("%s.format: Proxmox cannot grow a vmdk disk from its image's size to %s; choose qcow2 or raw", key, disk.Size)
+		}
 		if use.written = source.fileSize; index == 0 && k.vm.LinkedClone {
 			use.shared = image.Location
 		}

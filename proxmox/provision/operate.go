@@ -3,9 +3,11 @@ package provision
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"pvefleet/proxmox"
@@ -135,6 +137,21 @@ func (o Operation) migrate(ctx context.Context, j *job, g *guest) error {
 	}
 	if err == nil {
 		j.outcome.Node = o.Target
+	}
+	return withMigrationCause(err)
+}
+
+var migrationCause = regexp.MustCompile(`(?:can't migrate local disk|migration aborted \(duration [^)]*\):) .*`)
+
+// withMigrationCause brings the cause out of the log: the task ends with no more than "migration aborted".
+func withMigrationCause(err error) error {
+	var failed *proxmox.Error
+	if !errors.As(err, &failed) {
+		return err
+	}
+	cause, _, _ := strings.Cut(migrationCause.FindString(strings.Join(failed.Log, "\n")), " at /usr/share/")
+	if cause != "" {
+		failed.Message = cause
 	}
 	return err
 }

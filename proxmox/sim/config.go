@@ -127,6 +127,9 @@ func (c *call) resize() (any, error) {
 }
 
 func (t *task) grow(v *volume, size int64, live bool) error {
+	if v.format == "vmdk" {
+		return refuse("can't resize this image format")
+	}
 	size = v.store.roundUp(size)
 	if v.store.thick {
 		if err := v.store.checkRoom(size - v.used); err != nil {
