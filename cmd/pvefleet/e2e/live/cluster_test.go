@@ -3,6 +3,7 @@ package live_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"pvefleet/proxmox"
@@ -56,6 +57,22 @@ func migrate(s *stage) {
 	s.wantStored("web", map[string]string{"scsi0": "size=64M", "scsi30": "size=[14]M"})
 	s.wantAllKept(1, "apply", file, "--yes")
 	s.wantEqual("the node after an apply", s.seen["web"].Node, second)
+}
+
+// migrateLinked tries to move a linked clone away from its base.
+func migrateLinked(s *stage) {
+	first, second, _ := s.useCluster()
+	local := s.host.storages(first, func(storage proxmox.Storage) bool {
+		return storage.ID == s.setting("disk.storage") && !storage.Shared && storage.Type != "lvmthin"
+	})
+	if len(local) == 0 {
+		s.Skip("needs a local disk.storage other than LVM-thin, whose clones do not depend on their base")
+	}
+	s.converge(s.fleet(s.spec("web", s.blankImage(), "linked_clone = true", `disk = "64M"`, "started = false")))
+	s.expect(1, "migrate", s.name("web"), second, "--yes")
+	if vm := s.seen["web"]; vm.Node != first || !strings.Contains(vm.Error, "it's a clone of") {
+		s.Errorf("it should stay, and say why: %+v", vm)
+	}
 }
 
 func deadNode(s *stage) {

@@ -22,6 +22,8 @@ var scenarios = []struct {
 	{"token", withToken},
 	{"password", withPassword},
 	{"pool-only-token", withPoolOnlyToken},
+	{"missing-files", missingFiles},
+	{"vmdk", vmdkDisks},
 	{"examples", examples},
 	{"every-option", everyOption},
 	{"every-option-root", everyRootOption},
@@ -41,7 +43,11 @@ var scenarios = []struct {
 	{"cluster-placement", placement},
 	{"cluster-shared-storage", sharedStorage},
 	{"cluster-migrate", migrate},
+	{"cluster-migrate-linked", migrateLinked},
 	{"cluster-dead-node", deadNode},
+	{"killed", killedAtEachWrite},
+	{"lost-reply", replyLostAtEachWrite},
+	{"two-at-once", twoAtOnce},
 }
 
 func TestLive(t *testing.T) {
@@ -77,7 +83,7 @@ func TestSimulated(t *testing.T) {
 			})
 			hosts, cluster := simulate(t)
 			s := newStage(t, hosts)
-			s.switchNode = cluster.SetOnline
+			s.simulated, s.switchNode = true, cluster.SetOnline
 			scenario.play(s)
 		})
 	}
@@ -90,12 +96,14 @@ func simulate(t *testing.T) (hosts *model.Config, cluster *sim.Host) {
 
 	cluster = world.Host("pve2")
 	cluster.AddStorage(sim.Storage{ID: "nas", Type: "nfs", Content: []string{"images", "import"}})
+	cluster.AddStorage(sim.Storage{ID: "files"})
+	hosts.Hosts[1].Defaults, _ = model.Layer{}.With("disk.storage", "files", model.Position{})
 	hosts.Defaults, _ = hosts.Defaults.With("disk.storage", "local-lvm", model.Position{})
 	hosts.Defaults, _ = hosts.Defaults.With("image_storage", "local", model.Position{})
 
 	prepared, root := world.Host("pve3"), &hosts.Hosts[2]
 	root.TokenID, root.Username, root.Secret = "", "root@pam", model.Credential{Value: prepared.RootPassword}
-	prepared.AddStorage(sim.Storage{ID: "local", Content: []string{"import", "snippets"}})
+	prepared.AddStorage(sim.Storage{ID: "local", Content: []string{"import", "iso", "snippets"}})
 	prepared.AddVolume(sim.Volume{ID: "local:import/demo.qcow2", Size: int64(64 * model.MiB)})
 	prepared.AddVolume(sim.Volume{ID: hookScript, Content: []byte("#!/bin/sh\n")})
 	for kind, id := range mappings {

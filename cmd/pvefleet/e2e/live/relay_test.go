@@ -19,6 +19,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"pvefleet/model"
@@ -36,6 +37,29 @@ type relay struct {
 	writes  []string // METHOD PATH
 	vmids   []int
 	uploads []string
+	trapAt  int    // the number of the write whose reply is dropped
+	trap    func() // runs when that reply arrives
+}
+
+// dropReply lets the host act on the nth write from now, calls then, and hangs up in place of the reply.
+func (r *relay) dropReply(nth int, then func()) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.trapAt, r.trap = len(r.writes)+nth, then
+}
+
+// replies is the way back to the program on one connection.
+type replies struct {
+	client net.Conn
+	trap   atomic.Pointer[func()]
+}
+
+func (w *replies) Write(reply []byte) (int, error) {
+	if trap := w.trap.Load(); trap != nil {
+		(*trap)()
+		return 0, net.ErrClosed
+	}
+	return w.client.Write(reply)
 }
 
 // startRelay gives the host as it is reached through a new relay.
@@ -68,12 +92,13 @@ func (r *relay) serve(client net.Conn) {
 		return
 	}
 	defer host.Close()
+	back := &replies{client: client}
 	go func() {
-		_, _ = io.Copy(client, host)
+		_, _ = io.Copy(back, host)
 		client.Close()
 	}()
 	requests := bufio.NewReader(client)
-	for request, err := http.ReadRequest(requests); err == nil && r.admit(request); request, err = http.ReadRequest(requests) {
+	for request, err := http.ReadRequest(requests); err == nil && r.admit(request, back); request, err = http.ReadRequest(requests) {
 		if request.Host == client.LocalAddr().String() {
 			request.Host = r.upstream.Host
 		}
@@ -89,7 +114,7 @@ var (
 	onVM       = regexp.MustCompile(`/qemu/(\d+)`)
 )
 
-func (r *relay) admit(request *http.Request) bool {
+func (r *relay) admit(request *http.Request, back *replies) bool {
 	target := request.URL.Path
 	if request.Method == http.MethodGet || strings.HasSuffix(target, "/access/ticket") {
 		return true
@@ -104,6 +129,9 @@ func (r *relay) admit(request *http.Request) bool {
 	if vmid := number(onVM, target); vmid != 0 && !slices.Contains(r.vmids, vmid) {
 		r.t.Errorf("%s %s was held back: this test did not make that VM", request.Method, target)
 		return false
+	}
+	if trap := r.trap; len(r.writes) == r.trapAt {
+		back.trap.Store(&trap)
 	}
 	if vmid := number(newVMID, string(head)); vmid != 0 {
 		r.vmids = append(r.vmids, vmid)

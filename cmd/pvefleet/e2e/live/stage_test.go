@@ -44,6 +44,7 @@ type stage struct {
 	host     *host             // where the fleet goes
 	seen     map[string]e2e.VM // as last printed, by name without the id
 
+	simulated  bool
 	hasImages  bool
 	switchNode func(node string, on bool) // nil where nodes may not be turned off
 }

@@ -1,0 +1,95 @@
+package live_test
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"pvefleet/cmd/pvefleet/e2e"
+	"pvefleet/proxmox"
+)
+
+// killedAtEachWrite kills the program once the host has taken a write, and at once runs it again.
+func killedAtEachWrite(s *stage) {
+	s.atEachWrite(func(nth int, args []string) bool {
+		process := make(chan *os.Process, 1)
+		s.host.dropReply(nth, func() { _ = (<-process).Kill() }) // the exit code tells
+		running := s.Start(args...)
+		process <- running.Process
+		output := running.Wait()
+		s.host.dropReply(0, nil)
+		if output.Code > 0 {
+			s.Fatalf("%v: %s", args, output)
+		}
+		if output.Code < 0 {
+			s.expect(0, args...)
+		}
+		return output.Code < 0
+	})
+}
+
+// replyLostAtEachWrite needs no second run.
+func replyLostAtEachWrite(s *stage) {
+	s.atEachWrite(func(nth int, args []string) bool {
+		var lost atomic.Bool
+		s.host.dropReply(nth, func() { lost.Store(true) })
+		defer s.host.dropReply(0, nil)
+		s.expect(0, args...)
+		return lost.Load()
+	})
+}
+
+// atEachWrite takes a VM through its life again and again. Each time, disturb strikes a later write
+// of every command, and reports whether there were that many.
+func (s *stage) atEachWrite(disturb func(nth int, args []string) bool) {
+	fleet := func(lines ...string) string { return s.fleet(s.spec("web", append(lines, "agent = false")...)) }
+	changes := []string{"cpu = 1", `extra_disks = [{ interface = "scsi1", size = "2G" }, { size = "1G" }]`, "reboot_after_update = true"}
+	made, updated := fleet("cpu = 2", `extra_disks = [{ interface = "scsi1", size = "1G" }]`), fleet(changes...)
+	replaced := fleet(append(changes, `cloud_init.runcmd = ["true"]`)...)
+	for nth, struck := 1, true; struck && (nth <= 2 || !s.simulated); nth++ { // the sweep tests go through all on the simulator
+		struck = false
+		step := func(args ...string) {
+			if disturb(nth, append(args, "--yes")) {
+				struck = true
+			} else if nth <= 2 {
+				s.Errorf("%v was not disturbed at write %d", args, nth)
+			}
+		}
+		step("apply", made)
+		s.wantSettled(made, 1, 3)
+		step("apply", updated)
+		s.wantSettled(updated, 1, 4)
+		s.wantEqual("what waits for a reboot", s.pending("web"), "[]")
+		step("apply", replaced, "--replace", s.name("web"))
+		s.wantSettled(replaced, 1, 4)
+		step("destroy", "--fleet", s.id)
+		s.wantEqual("what is left", s.host.leftovers(s.id), "[]")
+		if s.Failed() {
+			s.Fatalf("that was with write %d disturbed", nth)
+		}
+	}
+}
+
+// wantSettled wants each VM of a file once, finished and running, with no upload or disk beside theirs.
+func (s *stage) wantSettled(file string, vms, disks int) {
+	s.Helper()
+	s.wantAllKept(vms, "plan", file)
+	guests := slices.DeleteFunc(must(s.host.NodeGuests(ctx, s.host.nodes[0]))(s), func(guest proxmox.Guest) bool {
+		return !strings.HasPrefix(guest.Name, s.id) || guest.Status != "running"
+	})
+	s.wantEqual("running VMs", len(guests), vms)
+	if all := s.host.leftovers(s.id); len(all) != disks {
+		s.Errorf("there should be %d disks and no more: %v", disks, all)
+	}
+}
+
+func twoAtOnce(s *stage) {
+	file := s.fleet(s.spec("web-{n}", "count = 3", "agent = false"))
+	for _, running := range []*e2e.Running{s.Start("apply", file, "--yes"), s.Start("apply", file, "--yes")} {
+		if output := running.Wait(); output.Code != 0 {
+			s.Error(output)
+		}
+	}
+	s.wantSettled(file, 3, 6)
+}
