@@ -52,6 +52,10 @@ func get[T any](ctx context.Context, c *Client, path string, params Params) (T, 
 // getEach reads a list and converts each of its rows.
 func getEach[Row, T any](ctx context.Context, c *Client, path string, params Params, convert func(Row) T) ([]T, error) {
 	rows, err := get[[]Row](ctx, c, path, params)
+	// A whole list fails with "does not exist" when one of its rows is deleted while it is being made.
+	for try := 0; IsMissing(err) && try < len(retryPauses) && sleep(ctx, retryPauses[try]) == nil; try++ {
+		rows, err = get[[]Row](ctx, c, path, params)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -154,3 +154,9 @@ func TestStraySeedsAreFoundByName(t *testing.T) {
 	b.succeed(b.must(b.engine().PlanDestroy(t.Context(), Selection{Fleet: "gone"})))
 	b.wantNoStrays()
 }
+
+func TestAVMDeletedWhileTheNodeListsIt(t *testing.T) {
+	b := newBench(t)
+	strike(b.pve1, http.MethodGet, "/qemu$", sim.Fault{Status: 500, Message: "Configuration file 'nodes/pve1/qemu-server/102.conf' does not exist"})
+	b.wantActions(b.plan(`name = "web"`), "web:create")
+}
