@@ -1,8 +1,10 @@
 package cloudinit
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v4"
 
@@ -53,11 +55,18 @@ func readUserData(document string) (*yaml.Node, []fault) {
 		return readAsWritten(document, readCloudConfig)
 	case strings.HasPrefix(document, "\xff\xfe"), strings.HasPrefix(document, "\xfe\xff"):
 		return nil, []fault{{0, "it is UTF-16, which cloud-init ignores", "save it as UTF-8"}}
-	case form == "" && !looksLikeMIME(document) && lacksOnlyHeader(document):
-		return nil, []fault{{1, "cloud-init ignores a document without its header", "make " + cloudConfigHeader + " the first line"}}
+	case strings.HasPrefix(strings.TrimLeft(document, byteOrderMark+" \t\r\n"), "```"):
+		return nil, []fault{{1, "it is inside a Markdown code fence, and cloud-init would ignore it", "remove the ``` lines"}}
+	case form == "" && !looksLikeMIME(document) && (strayHeader().MatchString(document) || lacksOnlyHeader(document)):
+		return nil, []fault{{1, "cloud-init ignores a document without its header", "make " + cloudConfigHeader + " the first line, or a script's #!"}}
 	}
 	return nil, nil
 }
+
+// strayHeader finds a header that is misspelt, or has something above it.
+var strayHeader = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?im)^\x{FEFF}?(?:#+[ \t]*cloud[-_ ]?config\s*$|#!/)`)
+})
 
 // lacksOnlyHeader tells cloud-config from the YAML of other systems that read a NoCloud seed, such
 // as Talos and Ignition, which need no header.

@@ -74,3 +74,24 @@ func TestBootHookWritesOnce(t *testing.T) {
 		t.Error("a later boot brought the secrets back")
 	}
 }
+
+func TestUserDataThatTheGuestWouldIgnoreIsRefused(t *testing.T) {
+	for document, want := range map[string]string{
+		"```yaml\n#cloud-config\nusers: []\n```\n": "code fence",
+		"# cloud-config\napt: {}\n":                "header",
+		"\uFEFF#cloud_config\r\napt: {}\r\n":       "header",
+		"---\n#cloud-config\napt: {}\n":            "header",
+		"# my script\n#!/bin/sh\necho\n":           "header",
+	} {
+		contains(t, Check(testGuest(custom(document)).VM).Error(), want)
+	}
+}
+
+func TestAFaultNeverRepeatsAnUnquotedPassword(t *testing.T) {
+	for _, start := range []string{"*", "!", "!a!", "%", "@", "`", "[", "{", "|", ">", `"`, `"\q`, "'", "a: ", "- "} {
+		problems := Check(testGuest(custom("#cloud-config\npassword: " + start + "hunter2\n")).VM)
+		if len(problems) == 0 || strings.Contains(problems.Error(), "hunter2") {
+			t.Errorf("%shunter2 gives %q", start, problems)
+		}
+	}
+}

@@ -69,6 +69,9 @@ func syntaxFault(err error) fault {
 	if !errors.As(err, &load) {
 		return fault{0, "not valid YAML: " + model.Printable(err.Error()), ""}
 	}
+	if strings.HasPrefix(load.Message, "unknown anchor") { // the message repeats the text, which may be a password
+		return fault{load.Mark.Line, "text that begins with * is a YAML alias, and no anchor has its name", "put it in quotes"}
+	}
 	cause := "not valid YAML: " + model.Printable(load.Message)
 	if begun := load.ContextMark.Line; begun > 0 && begun != load.Mark.Line {
 		cause += fmt.Sprintf(" (%s from line %d)", load.ContextMsg, begun)

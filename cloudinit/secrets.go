@@ -1,9 +1,7 @@
 package cloudinit
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
@@ -11,8 +9,6 @@ import (
 
 	"pvefleet/model"
 )
-
-const maxSecretSize = 8 * model.MiB
 
 // ReadSecrets reads the VM's secrets from the environment and from files. No problem holds a value.
 func ReadSecrets(vm *model.VM) (map[string]string, model.Problems) {
@@ -24,7 +20,7 @@ func ReadSecrets(vm *model.VM) (map[string]string, model.Problems) {
 		var err error
 		if source.File != "" {
 			value, err = readSecretFile(source.File)
-			from, fix = source.File, "put the secret in it"
+			from, fix = model.Printable(source.File), "put the secret in it"
 		}
 		switch {
 		case err != nil:
@@ -42,13 +38,9 @@ func ReadSecrets(vm *model.VM) (map[string]string, model.Problems) {
 
 // readSecretFile drops what an editor adds: a byte order mark and the final line end.
 func readSecretFile(path string) (string, error) {
-	file, err := os.Open(path)
+	content, err := model.ReadFile(path)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("cannot read %s: %w", model.Printable(path), err)
 	}
-	content, err := io.ReadAll(io.LimitReader(file, int64(maxSecretSize)+1))
-	if model.Size(len(content)) > maxSecretSize {
-		err = fmt.Errorf("%s is over the limit of %d MiB", path, maxSecretSize/model.MiB)
-	}
-	return strings.TrimRight(strings.TrimPrefix(string(content), byteOrderMark), "\r\n"), errors.Join(err, file.Close())
+	return strings.TrimRight(strings.TrimPrefix(string(content), byteOrderMark), "\r\n"), nil
 }

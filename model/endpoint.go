@@ -7,17 +7,16 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 const apiPort = "8006"
 
 var (
-	endpointHost = regexp.MustCompile(`^[\pL\pN_]([\pL\pN_.-]*)$`)
-	tokenPrefix  = regexp.MustCompile(`(?i)^(authorization:\s*)?PVEAPIToken[= ]\s*`)
-	tokenParts   = regexp.MustCompile(`^([^\s:/]+@[A-Za-z][\w.-]*![A-Za-z][\w.-]*)(?:(?:\s*=\s*|\s+)(\S*))?$`)
+	tokenPrefix = lazily(`(?i)^(authorization:\s*)?PVEAPIToken[= ]\s*`)
+	tokenParts  = lazily(`^([^\s:/]+@[A-Za-z][\w.-]*![A-Za-z][\w.-]*)(?:(?:\s*=\s*|\s+)(\S*))?$`)
 )
 
 // ParseEndpoint turns an address as people paste it into the URL that Host.Endpoint holds.
@@ -64,14 +63,21 @@ func isEndpointHost(parsed *url.URL) bool {
 		address, err := netip.ParseAddr(parsed.Hostname())
 		return err == nil && address.Is6()
 	}
-	return endpointHost.MatchString(parsed.Hostname())
+	return IsPlainName(parsed.Hostname())
+}
+
+// IsPlainName reports whether a name has only letters and digits of any script, "_", and after its start "-" and ".".
+func IsPlainName(name string) bool {
+	return name != "" && name[0] != '-' && name[0] != '.' && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !strings.ContainsRune("_-.", r)
+	})
 }
 
 // ParseToken splits an API token as people paste it: user@realm!name, with or without =SECRET
 // and the PVEAPIToken= of the HTTP header. Its errors never repeat the text.
 func ParseToken(text string) (id, secret string, err error) {
-	text = tokenPrefix.ReplaceAllString(strings.TrimSpace(text), "")
-	if parts := tokenParts.FindStringSubmatch(text); parts != nil {
+	text = tokenPrefix().ReplaceAllString(strings.TrimSpace(text), "")
+	if parts := tokenParts().FindStringSubmatch(text); parts != nil {
 		return parts[1], parts[2], nil
 	}
 	user, name, _ := strings.Cut(text, "!")

@@ -122,7 +122,7 @@ func cloudInitFields() []Field {
 		tables("write_files", "Files", "Files to write in the guest.", 1000, func(t *target) *[]GuestFile { return &t.CloudInit.WriteFiles },
 			scalar("path", "Path", "Where it goes in the guest.", guestPath.taken(expandKnown), func(t *target) *string { return &file(t).Path }),
 			scalar("content", "Content", "Its text, exactly.", document, func(t *target) *string { return &file(t).Content }).multiline(),
-			fromFile("source", "Source", "A local file, in place of content.", func(t *target) *string { return &file(t).Content }),
+			acting("source", "Source", "A local file, in place of content.", line, landSource),
 			scalar("owner", "Owner", "user or user:group.",
 				matching(`[A-Za-z0-9_][A-Za-z0-9._-]*(:[A-Za-z0-9_][A-Za-z0-9._-]*)?`, "an owner such as root:root"),
 				func(t *target) *string { return &file(t).Owner }).byDefault("root:root"),

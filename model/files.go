@@ -1,11 +1,13 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"sync"
 )
 
@@ -29,17 +31,43 @@ func (m *memo[T]) get(path string, load func() (T, error)) (T, error) {
 	return once.(func() (T, error))()
 }
 
-// ReadFile reads a file that a spec names. It stops one byte past the limit, and opens no device.
+// pipes holds what each pipe gave. A pipe can be read only once, and a run may need its text again.
+var pipes memo[[]byte]
+
+// ReadFile reads a file or a pipe of up to 8 MiB. It opens no terminal or other device, which could
+// wait for ever. The error is the bare cause, without the path.
 func ReadFile(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeDevice != 0 {
-		return nil, errors.New("it is a device, not a file")
+	switch info, err := os.Stat(path); {
+	case err != nil || path == os.DevNull:
+	case info.Mode()&fs.ModeDevice != 0:
+		return nil, errors.New("it is a terminal or another device, not a file or a pipe")
+	case info.Mode()&fs.ModeNamedPipe != 0:
+		return pipes.get(path, func() ([]byte, error) { return readLimited(path) })
 	}
+	return readLimited(path)
+}
+
+func readLimited(path string) ([]byte, error) {
 	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+	var content []byte
+	if err == nil {
+		defer file.Close()
+		content, err = io.ReadAll(io.LimitReader(file, int64(maxFileSize)+1))
 	}
-	content, err := io.ReadAll(io.LimitReader(file, int64(maxFileSize)+1))
-	return content, errors.Join(err, file.Close())
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, cause.Err
+	}
+	if Size(len(content)) > maxFileSize {
+		return nil, advise(errors.New("it is larger than the limit of 8 MiB a file"), "split it, or let the guest download what is large")
+	}
+	return content, err
+}
+
+// Unreadable is the problem of a file that ReadFile refused.
+func Unreadable(path string, err error) Problem {
+	problem := problemOf(Position{File: path}, "", fmt.Errorf("cannot be read: %w", err))
+	problem.Fix = cmp.Or(problem.Fix, "check the path and its permissions")
+	return problem
 }
 
 func (t *target) readText(written string) (string, error) {
@@ -49,14 +77,8 @@ func (t *target) readText(written string) (string, error) {
 	}
 	return t.files.texts.get(path, func() (string, error) {
 		content, err := t.files.read(path)
-		if cause, ok := errors.AsType[*fs.PathError](err); ok {
-			err = cause.Err
-		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return "", fmt.Errorf("cannot read %s: %w", Printable(path), err)
-		case Size(len(content)) > maxFileSize:
-			return "", fmt.Errorf("%s is past the limit of 8 MiB a file", Printable(path))
 		}
 		return string(content), nil
 	})
@@ -87,4 +109,14 @@ func fromFile(key, label, help string, at func(*target) *string) Field {
 		*at(t), err = t.readText(path)
 		return err
 	})
+}
+
+// landSource takes a file as it is, except a script saved on Windows: no guest could start that.
+func landSource(t *target, path string) error {
+	content, err := t.readText(path)
+	if first, _, _ := strings.Cut(content, "\n"); strings.HasPrefix(first, byteOrderMark+"#!") || strings.HasPrefix(first, "#!") && strings.HasSuffix(first, "\r") {
+		content = PlainText(content)
+	}
+	t.CloudInit.WriteFiles[t.row].Content = content
+	return err
 }

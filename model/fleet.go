@@ -36,6 +36,9 @@ func ReadFleet(root Value) (*Fleet, Problems) {
 	r := fleetReader{}
 	fleet := &Fleet{Path: root.At.File}
 	for _, member := range root.Members {
+		if r.problems.Overflows() {
+			return fleet, r.problems.Sorted()
+		}
 		switch value := member.Value; member.Key {
 		case "fleet":
 			var err error
@@ -88,6 +91,9 @@ func (r *fleetReader) refuse(at Position, key string, err error) {
 }
 
 func (r *fleetReader) layer(name string, table Value) Layer {
+	if r.problems.Overflows() {
+		return Layer{}
+	}
 	layer, problems := NewLayer(name, table)
 	r.problems = append(r.problems, problems...)
 	return layer
@@ -131,6 +137,10 @@ func (r *fleetReader) each(value Value) []Variant {
 		for _, name := range splitWords(value.Text) {
 			table.Members = append(table.Members, Member{name, Value{Kind: KindTable, At: value.At}})
 		}
+	}
+	if len(table.Members) > maxVMs {
+		r.refuse(value.At, "each", errTooManyVMs)
+		return []Variant{}
 	}
 	seen := map[string]bool{}
 	for _, member := range table.Members {

@@ -53,6 +53,9 @@ func (r *reader) table(key string, table Value) {
 		r.add(enabled.typed(enabled.Key, "true", table.At))
 	}
 	for _, member := range table.Members {
+		if r.problems.Overflows() {
+			return
+		}
 		if member.Key == "" {
 			r.refuse(member.Value.At, key, errors.New("a key is empty"))
 			continue
@@ -187,6 +190,9 @@ func (r *reader) entries(field *Field, value Value) {
 func (r *reader) rows(field *Field, value Value) {
 	s := setting{field: field, key: field.Key, at: value.At}
 	for i, table := range value.list() {
+		if r.problems.Overflows() {
+			break
+		}
 		cells := reader{scope: field.rows, prefix: rowKey(field.Key, i)}
 		cells.value("", table)
 		s.rows = append(s.rows, row{settings: cells.settings, at: table.At})

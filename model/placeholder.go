@@ -88,7 +88,19 @@ func uses(text, name string) bool {
 	return slices.Contains(names, name)
 }
 
-func (v values) fill(text string, rule braceRule) (string, error) { return rewrite(text, rule, v.of) }
+// maxFilled bounds what placeholders add to one value: a long variable, named often, could fill the memory.
+const maxFilled = 64 << 10
+
+func (v values) fill(text string, rule braceRule) (string, error) {
+	added := 0
+	return rewrite(text, rule, func(found placeholder) (string, error) {
+		value, err := v.of(found)
+		if added += len(value); added > maxFilled {
+			return "", advise(errors.New("its placeholders add more than the limit of 64 KiB"), "shorten the variables")
+		}
+		return value, err
+	})
+}
 
 func (v values) of(found placeholder) (string, error) {
 	var value string

@@ -27,11 +27,22 @@ func problemOf(at Position, key string, err error) Problem {
 	return problem
 }
 
-// Sorted gives each problem once, by file and line.
+// maxProblems is more than anyone reads, and keeps a file that is wrong throughout from flooding the terminal.
+const maxProblems = 1000
+
+var moreProblems = Problem{Cause: "there are more problems than the limit of 1,000 that are shown", Fix: "put these right first"}
+
+// Overflows reports whether there are more than will be shown, so that a reader can stop looking.
+func (ps Problems) Overflows() bool { return len(ps) > maxProblems }
+
+// Sorted gives each problem once, by file and line. Past the limit, a last one says that there are more.
 func (ps Problems) Sorted() Problems {
-	sorted := distinct(slices.Clone(ps))
+	sorted := slices.DeleteFunc(Problems(distinct(slices.Clone(ps))), func(p Problem) bool { return p == moreProblems })
 	slices.SortStableFunc(sorted, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.At.File, b.At.File), cmp.Compare(a.At.Line, b.At.Line))
 	})
+	if sorted.Overflows() || slices.Contains(ps, moreProblems) {
+		return append(sorted[:min(len(sorted), maxProblems)], moreProblems)
+	}
 	return sorted
 }

@@ -132,7 +132,7 @@ func (s *setting) problems(prefix string) Problems {
 	var problems Problems
 	key := join(prefix, s.key)
 	for _, item := range s.items {
-		if item.fault != nil {
+		if item.fault != nil && !problems.Overflows() {
 			problems = append(problems, problemOf(item.at, key, item.fault))
 		}
 	}

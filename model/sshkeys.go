@@ -3,7 +3,6 @@ package model
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -16,18 +15,26 @@ func ParseKeys(text string) ([]string, error) {
 	if isPrivateKey(text) {
 		return nil, fmt.Errorf("%w; give the public one, from the .pub file", errPrivateKey)
 	}
+	if strings.Contains(text, "\x00") {
+		return nil, errors.New("this is UTF-16 or binary, not plain text; save it as UTF-8")
+	}
+	if strings.Contains(text, "---- BEGIN SSH2 PUBLIC KEY") {
+		return nil, errors.New("this key is in the form that PuTTYgen saves; `ssh-keygen -i -f FILE` prints it in OpenSSH's")
+	}
+	// Files that were joined can have a byte order mark on any line.
+	text = strings.NewReplacer(byteOrderMark, "", "\r\n", "\n", "\r", "\n").Replace(text)
 	var keys []string
-	for i, line := range strings.Split(strings.TrimPrefix(text, "\uFEFF"), "\n") {
+	for i, line := range strings.Split(text, "\n") {
 		line = strings.TrimSpace(line)
-		if line == "" || line[0] == '#' || slices.Contains(keys, line) {
+		if line == "" || line[0] == '#' {
 			continue
 		}
-		if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err != nil || strings.ContainsAny(line, "\r\x00") {
+		if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err != nil {
 			return nil, fmt.Errorf(`line %d is not a whole SSH public key, such as "ssh-ed25519 AAAA... you@laptop"`, i+1)
 		}
 		keys = append(keys, line)
 	}
-	return keys, nil
+	return distinct(keys), nil
 }
 
 func isPrivateKey(text string) bool {

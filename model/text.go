@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // escapeSequence matches CSI, the string sequences (OSC, DCS and the like) and two-character escapes.
@@ -26,6 +27,16 @@ func Printable(text string) string {
 		}
 		return r
 	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+const byteOrderMark = "\uFEFF"
+
+// PlainText is text without what Windows editors add: a byte order mark and CRLF line ends. Binary data stays as it is.
+func PlainText(text string) string {
+	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+		return text
+	}
+	return strings.ReplaceAll(strings.TrimPrefix(text, byteOrderMark), "\r\n", "\n")
 }
 
 // quote shows a user's text in a message, escaped and cut short.

@@ -81,7 +81,7 @@ func TestRefusalsNameTheKeyAndTheFix(t *testing.T) {
 		{`cloud_init.write_files = [{ path = "/a", permissions = 999 }]`, "cloud_init.write_files[0].permissions", "octal"},
 		{`cloud_init.runcmd = [["ls", "-l"]]`, "cloud_init.runcmd", "one piece of text"},
 		{`cloud_init.user_data_file = "nowhere.yaml"`, "cloud_init.user_data_file", "no such file"},
-		{`cloud_init.user_data_file = "/dev/null"`, "cloud_init.user_data_file", "a device"},
+		{`cloud_init.user_data_file = "/dev/zero"`, "cloud_init.user_data_file", "another device"},
 		{`cloud_init.mode = "custom"`, "cloud_init.user_data", "no user data"},
 		{`cloud_init.ssh_keys = ["ssh-ed25519 AAAAC3Nza"]`, "cloud_init.ssh_keys", "not a whole SSH public key"},
 		{`cloud_init.mode = "native"; agent.wait_for_ipv4 = true`, "agent.wait_for_ipv4", "agent.enabled = true"},

@@ -2,8 +2,8 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"pvefleet/model"
 	"pvefleet/model/tree"
@@ -11,11 +11,7 @@ import (
 
 const maxHosts = 1000
 
-var (
-	configKeys = []string{"version", "default_host", "hosts", "defaults", "presets", "images"}
-	// Names of hosts and groups are matched by globs and follow "@" or come before "/", so they hold none of those.
-	plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,62}$`)
-)
+var configKeys = []string{"version", "default_host", "hosts", "defaults", "presets", "images"}
 
 // Load reads config.toml. The error is model.Problems; for a missing file it is also fs.ErrNotExist.
 func Load(path string) (*model.Config, error) {
@@ -38,6 +34,9 @@ func readConfig(root model.Value) (*model.Config, model.Problems) {
 	var r reader
 	var defaultHost entry
 	for _, e := range r.members(entry{Value: root}) {
+		if r.problems.Overflows() {
+			return nil, r.problems.Sorted()
+		}
 		switch e.name {
 		case "default_host":
 			defaultHost, config.DefaultHost = e, r.text(e)
@@ -105,8 +104,9 @@ func (r *reader) checkDefaultHost(e entry, config *model.Config) {
 	r.fail(e, fmt.Sprintf("no host is named %.80q", config.DefaultHost), fix)
 }
 
+// Names of hosts and groups are matched by globs and follow "@" or come before "/", so they hold none of those.
 func (r *reader) checkName(e entry, name, what string) {
-	if !plainName.MatchString(name) {
+	if !model.IsPlainName(name) || utf8.RuneCountInString(name) > 63 {
 		r.fail(e, fmt.Sprintf("%.80q cannot be the name of %s", name, what), `use up to 63 letters, digits, "-", "_" and "."`)
 	}
 }

@@ -7,6 +7,7 @@ import (
 )
 
 // LoadFleet reads a fleet file. The error is model.Problems; for a missing file it is also fs.ErrNotExist.
+// Where only keys or values are at fault, the fleet comes too, so that its other problems can be found in the same run.
 func LoadFleet(path string) (*model.Fleet, error) {
 	return loadFile(path, readFleet)
 }
@@ -18,7 +19,10 @@ func readFleet(root model.Value) (*model.Fleet, model.Problems) {
 	}
 	var r reader
 	fleet, problems := model.ReadFleet(r.withoutConnections(root, nil))
-	return fleet, append(r.problems, problems...).Sorted()
+	if problems = append(r.problems, problems...); problems.Overflows() {
+		fleet = nil // it was not read to its end
+	}
+	return fleet, problems.Sorted()
 }
 
 // withoutConnections reports and drops the keys of config.toml, for which "unknown key" would mislead.

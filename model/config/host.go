@@ -46,7 +46,9 @@ func (r *reader) host(table entry) model.Host {
 		}
 	}
 	for _, e := range strangers {
-		r.unknownHostKey(table, e)
+		if !r.problems.Overflows() {
+			r.unknownHostKey(table, e)
+		}
 	}
 	// A missing key is most likely one of the misspelt ones, which have their own message.
 	complete := len(strangers) == 0 && table.Kind == model.KindTable

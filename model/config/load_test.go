@@ -213,7 +213,30 @@ func TestUnreadableFiles(t *testing.T) {
 	_, err = LoadFleet(t.TempDir())
 	wantProblems(t, "", err, "is a directory")
 	_, err = Load("/dev/zero")
+	wantProblems(t, "", err, "another device")
+	_, err = Load(write(t, strings.Repeat("#", 8<<20+1)))
 	wantProblems(t, "", err, "8 MiB")
+	_, err = Load(write(t, "[hosts.a]\n"+numberedKeys(1500)))
+	if problems, _ := errors.AsType[model.Problems](err); len(problems) != 1001 {
+		t.Errorf("%d problems; want 1,000 and a last that says there are more", len(problems))
+	}
+	load(t, os.DevNull)
+}
+
+func numberedKeys(count int) string {
+	var text strings.Builder
+	for i := range count {
+		fmt.Fprintf(&text, "k%d = 1\n", i)
+	}
+	return text.String()
+}
+
+func TestPathsInAPipedFileStartFromTheWorkingDirectory(t *testing.T) {
+	for _, path := range []string{"/dev/stdin", "/dev/fd/63", "/proc/self/fd/11"} {
+		if got, want := folderOf(path), folderOf("f.toml"); got != want {
+			t.Errorf("%s: %s; want %s", path, got, want)
+		}
+	}
 }
 
 func TestLocations(t *testing.T) {

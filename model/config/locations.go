@@ -43,11 +43,15 @@ func absolute(path, dir string) string {
 	return filepath.Join(dir, path)
 }
 
-// folderOf is what the relative paths in a file start from.
+// folderOf is what the relative paths in a file start from. /dev/stdin and the shell's <(...) lie in no
+// folder, so theirs start from the working directory.
 func folderOf(path string) string {
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return filepath.Dir(path)
+	dir := filepath.Dir(path)
+	if dir == "/dev" || dir == "/dev/fd" || dir == "/proc/self/fd" {
+		dir = "."
+	}
+	if whole, err := filepath.Abs(dir); err == nil {
+		return whole
 	}
 	return dir
 }

@@ -1,11 +1,7 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,20 +22,13 @@ type unreadable struct {
 
 func (u unreadable) Unwrap() []error { return []error{u.Problems, u.cause} }
 
-// ReadFile reads a file that people write. It reads one byte past the limit at most, so that a huge or endless file is refused quickly.
+// ReadFile reads a file that people write. The error is model.Problems; for a missing file it is also fs.ErrNotExist.
 func ReadFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	var data []byte
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(file, tomldoc.MaxBytes+1))
+	data, err := model.ReadFile(path)
+	if err != nil {
+		return nil, unreadable{model.Problems{model.Unreadable(path, err)}, err}
 	}
-	var fault *fs.PathError
-	if errors.As(err, &fault) {
-		problem := model.Problem{At: model.Position{File: path}, Cause: "cannot be read: " + fault.Err.Error(), Fix: "check the path and its permissions"}
-		return nil, unreadable{model.Problems{problem}, err}
-	}
-	return data, err
+	return data, nil
 }
 
 func loadFile[T any](path string, read func(root model.Value) (*T, model.Problems)) (*T, error) {
@@ -52,10 +41,7 @@ func loadFile[T any](path string, read func(root model.Value) (*T, model.Problem
 		return nil, problems
 	}
 	loaded, problems := read(root)
-	if problems != nil {
-		return nil, problems
-	}
-	return loaded, nil
+	return loaded, problems.Err()
 }
 
 // parse gives a file's document, and its keys without `version`.
@@ -166,6 +152,9 @@ func (r *reader) words(e entry) []string {
 func (r *reader) layer(name string, table entry) model.Layer {
 	if table.Kind != model.KindTable {
 		r.members(table)
+		return model.Layer{}
+	}
+	if r.problems.Overflows() {
 		return model.Layer{}
 	}
 	layer, problems := model.NewLayer(name, table.Value)

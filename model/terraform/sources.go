@@ -8,16 +8,21 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"pvefleet/model"
 	"pvefleet/model/config"
-	"pvefleet/model/config/tomldoc"
 )
 
-const maxDepth = 32
+// Limits on a file. The library takes about 100 bytes for each word or sign, and recurses for each operator.
+const (
+	maxDepth     = 32
+	maxPieces    = 2_000_000
+	maxOperators = 10_000
+)
 
 // folder is the .tf files of one directory, which Terraform reads as one configuration.
 type folder struct {
@@ -100,10 +105,10 @@ func parseFile(path string) (*hclsyntax.Body, model.Problems) {
 	if problems, ok := errors.AsType[model.Problems](err); ok {
 		return nil, problems
 	}
-	if len(data) > tomldoc.MaxBytes {
-		return nil, model.Problems{{At: model.Position{File: path}, Cause: "the file is larger than the limit of 8 MiB", Fix: "split it"}}
-	}
 	data = []byte(strings.ReplaceAll(string(data), "\r\n", "\n")) // or a heredoc would keep its carriage returns
+	if countPieces(data) > maxPieces {
+		return nil, model.Problems{{At: model.Position{File: path}, Cause: "the file has more than the limit of 2,000,000 words and signs", Fix: "split it"}}
+	}
 	if problems := checkDepth(path, data); problems != nil {
 		return nil, problems
 	}
@@ -122,23 +127,49 @@ func parseFile(path string) (*hclsyntax.Body, model.Problems) {
 	return file.Body.(*hclsyntax.Body), nil
 }
 
+// countPieces estimates the number of tokens without the memory that making them takes.
+func countPieces(data []byte) (count int) {
+	inWord := false
+	for _, r := range string(data) {
+		ofWord := unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_'
+		if r != ' ' && (!inWord || !ofWord) {
+			count++
+		}
+		inWord = ofWord
+	}
+	return count
+}
+
 // checkDepth comes before the parser, which recurses without a limit.
 func checkDepth(path string, data []byte) model.Problems {
 	tokens, _ := hclsyntax.LexConfig(data, path, hcl.InitialPos)
-	depth, signs := 0, 0
+	operators := []int{0} // of the expression that is open at each level
+	signs := 0
 	for _, token := range tokens {
+		depth := len(operators) - 1
 		switch token.Type {
 		case hclsyntax.TokenBang, hclsyntax.TokenMinus:
 			signs++
+			operators[depth]++
 		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-			depth++
+			operators = append(operators, 0)
 		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-			depth = max(depth-1, 0)
+			operators = operators[:max(depth, 1)]
+		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
+			operators[depth], signs = 0, 0
+		case hclsyntax.TokenQuestion, hclsyntax.TokenPlus, hclsyntax.TokenStar, hclsyntax.TokenSlash, hclsyntax.TokenPercent,
+			hclsyntax.TokenAnd, hclsyntax.TokenOr, hclsyntax.TokenEqualOp, hclsyntax.TokenNotEqual, hclsyntax.TokenLessThan,
+			hclsyntax.TokenLessThanEq, hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq:
+			operators[depth]++
+			signs = 0
 		default:
 			signs = 0
 		}
-		if depth+signs > maxDepth {
+		switch depth = len(operators) - 1; {
+		case depth+signs > maxDepth:
 			return model.Problems{{At: position(token.Range), Cause: fmt.Sprintf("nested deeper than the limit of %d levels", maxDepth), Fix: "flatten it"}}
+		case operators[depth] > maxOperators:
+			return model.Problems{{At: position(token.Range), Cause: "an expression has more than the limit of 10,000 operators", Fix: "shorten it"}}
 		}
 	}
 	return nil

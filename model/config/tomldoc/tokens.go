@@ -157,6 +157,10 @@ func (s *scanner) failBare(token string) bool {
 
 // decode gives the value of one scalar, or nil if it is not valid.
 func decode(token string) any {
+	// Setting the library up costs far more than reading the commonest values.
+	if number, err := strconv.ParseInt(token, 10, 64); err == nil && strconv.FormatInt(number, 10) == token {
+		return number
+	}
 	var document map[string]any
 	if _, err := toml.Decode("v="+strings.ReplaceAll(token, "\r\n", "\n"), &document); err != nil {
 		return nil
