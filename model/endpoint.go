@@ -61,7 +61,7 @@ func ParseEndpoint(text string) (string, error) {
 func isEndpointHost(parsed *url.URL) bool {
 	if strings.HasPrefix(parsed.Host, "[") {
 		address, err := netip.ParseAddr(parsed.Hostname())
-		return err == nil && address.Is6()
+		return err == nil && address.Is6() && hyphenate(address.Zone(), "_-.") == address.Zone()
 	}
 	return IsPlainName(parsed.Hostname())
 }

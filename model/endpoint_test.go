@@ -8,7 +8,7 @@ import (
 func TestParseEndpoint(t *testing.T) {
 	for text, want := range map[string]string{
 		"pve.example":                         "https://pve.example:8006",
-		" PVE.example/\n":                     "https://pve.example:8006",
+		"PVE.example/":                        "https://pve.example:8006",
 		"pve.example:8006":                    "https://pve.example:8006",
 		"pve.example:443":                     "https://pve.example:443",
 		"192.0.2.1":                           "https://192.0.2.1:8006",
@@ -23,7 +23,7 @@ func TestParseEndpoint(t *testing.T) {
 		"https://gw.example/pve/":             "https://gw.example/pve",
 		"gw.example/PVE/api2/json":            "https://gw.example/PVE",
 	} {
-		if got, err := ParseEndpoint(text); got != want {
+		if got, err := ParseEndpoint(" " + text + "\n"); got != want {
 			t.Errorf("%q gives %q, %v; want %q", text, got, err, want)
 		}
 	}
@@ -31,6 +31,7 @@ func TestParseEndpoint(t *testing.T) {
 		"":                                 "empty",
 		"http://pve.example:8006":          "unencrypted",
 		"ssh://pve.example":                "https URL",
+		"fe80::1%\xea":                     "https URL",
 		"pve example":                      "https URL",
 		"https://":                         "https URL",
 		"pve.example:99999":                "port",
