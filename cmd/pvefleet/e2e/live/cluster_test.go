@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"pvefleet/proxmox"
 )
@@ -99,9 +98,5 @@ func deadNode(s *stage) {
 }
 
 func (s *stage) awaitNode(node string, online bool) {
-	for deadline := time.Now().Add(10 * time.Minute); slices.Contains(s.host.onlineNodes(s), node) != online; time.Sleep(time.Second) {
-		if time.Now().After(deadline) {
-			s.Fatalf("%s is not listed with online = %t", node, online)
-		}
-	}
+	s.eventually(fmt.Sprintf("%s is listed with online = %t", node, online), func() bool { return slices.Contains(s.host.onlineNodes(s), node) == online })
 }

@@ -1,6 +1,7 @@
 package live_test
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -47,20 +48,25 @@ func (s *stage) atEachWrite(disturb func(nth int, args []string) bool) {
 	changes := []string{"cpu = 1", `extra_disks = [{ interface = "scsi1", size = "2G" }, { size = "1G" }]`, "reboot_after_update = true"}
 	made, updated := fleet("cpu = 2", `extra_disks = [{ interface = "scsi1", size = "1G" }]`), fleet(changes...)
 	replaced := fleet(append(changes, `cloud_init.runcmd = ["true"]`)...)
-	for nth, struck := 1, true; struck && (nth <= 2 || !s.simulated); nth++ { // the sweep tests go through all on the simulator
-		struck = false
-		step := func(args ...string) {
-			if disturb(nth, append(args, "--yes")) {
-				struck = true
-			} else if nth <= 2 {
+	rounds, updating := 6, true
+	if s.simulated { // the sweep tests go through every write there
+		rounds = 2
+	}
+	for nth := 1; nth <= rounds; nth++ {
+		step := func(args ...string) bool {
+			struck := disturb(nth, append(args, "--yes"))
+			if !struck && nth <= 2 {
 				s.Errorf("%v was not disturbed at write %d", args, nth)
 			}
+			return struck
 		}
 		step("apply", made)
 		s.wantSettled(made, 1, 3)
-		step("apply", updated)
-		s.wantSettled(updated, 1, 4)
-		s.wantEqual("what waits for a reboot", s.pending("web"), "[]")
+		if updating {
+			updating = step("apply", updated)
+			s.wantSettled(updated, 1, 4)
+			s.wantEqual("what waits for a reboot", s.pending("web"), "[]")
+		}
 		step("apply", replaced, "--replace", s.name("web"))
 		s.wantSettled(replaced, 1, 4)
 		step("destroy", "--fleet", s.id)
@@ -74,11 +80,12 @@ func (s *stage) atEachWrite(disturb func(nth int, args []string) bool) {
 // wantSettled wants each VM of a file once, finished and running, with no upload or disk beside theirs.
 func (s *stage) wantSettled(file string, vms, disks int) {
 	s.Helper()
-	s.wantAllKept(vms, "plan", file)
-	guests := slices.DeleteFunc(must(s.host.NodeGuests(ctx, s.host.nodes[0]))(s), func(guest proxmox.Guest) bool {
-		return !strings.HasPrefix(guest.Name, s.id) || guest.Status != "running"
+	s.eventually(fmt.Sprint(vms, " VMs run"), func() bool { // Proxmox starts a rebooted VM after the task has ended
+		return vms == len(slices.DeleteFunc(must(s.host.NodeGuests(ctx, s.host.nodes[0]))(s), func(guest proxmox.Guest) bool {
+			return !strings.HasPrefix(guest.Name, s.id) || guest.Status != "running" || guest.Lock != ""
+		}))
 	})
-	s.wantEqual("running VMs", len(guests), vms)
+	s.wantAllKept(vms, "plan", file)
 	if all := s.host.leftovers(s.id); len(all) != disks {
 		s.Errorf("there should be %d disks and no more: %v", disks, all)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pvefleet/cmd/pvefleet/e2e"
 	"pvefleet/model"
@@ -205,6 +206,15 @@ func (s *stage) wantEqual(what string, got, want any) {
 	s.Helper()
 	if fmt.Sprint(got) != fmt.Sprint(want) {
 		s.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func (s *stage) eventually(what string, holds func() bool) {
+	s.Helper()
+	for deadline := time.Now().Add(5 * time.Minute); !holds(); time.Sleep(500 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.Fatal("it is still not so that " + what)
+		}
 	}
 }
 
