@@ -73,18 +73,32 @@ func (b *addressBook) lowest(a model.Addressing) (netip.Addr, bool) {
 	return address, false
 }
 
-// highest counts down from the top, through the addresses of one lane.
-func (b *addressBook) highest(a model.Addressing, lane, lanes int) (netip.Addr, bool) {
-	for step, address := 0, a.Last; address.IsValid() && inRange(a, address); step, address = step+1, address.Prev() {
-		if step%lanes == lane && b.usable(a, address) {
+// highest counts down from the top, through the addresses of one lane, and stops short of the lowest few.
+func (b *addressBook) highest(a model.Addressing, lane lanes, few int) (netip.Addr, bool) {
+	bottom := a.Prefix.Addr()
+	for range few {
+		bottom = bottom.Next()
+	}
+	for step, address := 0, a.Last; bottom.IsValid() && !address.Less(bottom); step, address = step+1, address.Prev() {
+		if lane.has(step) && b.usable(a, address) {
 			return address, true
 		}
 	}
 	return netip.Addr{}, false
 }
 
+// lanes share the top of a range out among hosts, and each host's part among its nodes.
+type lanes struct{ host, hosts, node, nodes int }
+
+func (l lanes) has(step int) bool { return step%l.hosts == l.host && step/l.hosts%l.nodes == l.node }
+
+func (p *planner) laneOf(c *vmCase) lanes {
+	before := only(p.sites, func(s *site) bool { return s.name() < c.site.name() })
+	return lanes{len(before), len(p.sites), slices.Index(c.site.nodeNames(), c.vm.Node), len(c.site.nodes)}
+}
+
 // fill turns a VM's ranges into the addresses that pick finds.
-func (b *addressBook) fill(vm *model.VM, pick func(model.Addressing) (netip.Addr, bool), fix string) model.Problems {
+func (b *addressBook) fill(vm *model.VM, pick func(model.Addressing) (netip.Addr, bool)) model.Problems {
 	var problems model.Problems
 	for i, nic := range nics(vm) {
 		for family, addressing := range map[string]*model.Addressing{".ipv4": &nic.IPv4, ".ipv6": &nic.IPv6} {
@@ -95,7 +109,7 @@ func (b *addressBook) fill(vm *model.VM, pick func(model.Addressing) (netip.Addr
 			if !found {
 				origin, _ := vm.Origin(nicKey(i) + family)
 				problems = append(problems, model.Problem{
-					At: origin.At, Key: nicKey(i) + family, Fix: fix,
+					At: origin.At, Key: nicKey(i) + family, Fix: "widen it",
 					Cause: fmt.Sprintf("the range %s has too few free addresses", addressing),
 				})
 				continue
@@ -130,32 +144,32 @@ func (p *planner) handOutAddresses(ctx context.Context) error {
 		}
 	}
 
-	// VMs that cannot be seen hold low addresses, or high ones of their own host's lane.
-	blind := slices.ContainsFunc(p.cases, func(c *vmCase) bool { return c.item.Action == Unknown && wantsRange(c) })
+	// VMs that cannot be seen hold low addresses, or high ones of their own node's lane.
+	ownUnseen := slices.ContainsFunc(p.cases, func(c *vmCase) bool { return c.item.Action == Unknown && wantsRange(c) })
+	blind := ownUnseen || slices.ContainsFunc(p.sites, (*site).partlyUnseen)
 	if blind && len(ranged) > 0 {
-		p.warnings = append(p.warnings, "some of the fleet's addresses cannot be read, so new ones come from the top of their range")
+		p.warnings = append(p.warnings, "not every VM's address can be read, so new ones come from the top of their range where there is room")
 	}
 	var problems model.Problems
 	for _, c := range ranged {
-		if !blind {
-			problems = append(problems, book.fill(c.vm, book.lowest, "widen it")...)
+		written := plannedAddresses(c.vm)
+		unfilled := book.fill(c.vm, func(a model.Addressing) (address netip.Addr, found bool) {
+			if blind {
+				address, found = book.highest(a, p.laneOf(c), len(p.cases)+len(holders))
+			}
+			if found || ownUnseen {
+				return address, found
+			}
+			return book.lowest(a)
+		})
+		c.build.handedOut = only(plannedAddresses(c.vm), func(address netip.Addr) bool { return !slices.Contains(written, address) })
+		if ownUnseen && len(unfilled) > 0 {
+			c.build, c.item.Skipped = nil, "any free address of its range may belong to a VM that cannot be read; widen the range, or wait for that host"
 			continue
 		}
-		problems = append(problems, book.fill(c.vm, func(a model.Addressing) (netip.Addr, bool) {
-			address, found := book.highest(a, slices.Index(p.sites, c.site), len(p.sites))
-			return address, found && !isAmongFirst(a, address, len(p.cases)+len(holders))
-		}, "widen it, or wait until every host can be read")...)
+		problems = append(problems, unfilled...)
 	}
 	return problems.Sorted().Err()
-}
-
-func isAmongFirst(a model.Addressing, address netip.Addr, count int) bool {
-	for first := a.Prefix.Addr(); count > 0 && first.IsValid(); first, count = first.Next(), count-1 {
-		if first == address {
-			return true
-		}
-	}
-	return false
 }
 
 // peers are the static addresses of a fleet's VMs, which each new guest is told.

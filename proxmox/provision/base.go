@@ -41,16 +41,17 @@ func (b *build) base(ctx context.Context, j *job, volume string) (proxmox.Ref, e
 	return j.run.bases.get(key, func() (proxmox.Ref, error) {
 		g, found := find(b.site.guests, func(g *guest) bool {
 			drive, _ := g.drive(key.slot.String())
-			return g.mark != nil && (g.mark.Base == volume || source.isUploadedAs(g.mark.Base)) && g.Node == key.node && drive.Storage == key.storage
+			return g.mark != nil && (g.mark.Base == volume || source.isUploadedAs(g.mark.Base)) &&
+				g.mark.BaseStamp == source.stamp && g.Node == key.node && drive.Storage == key.storage
 		})
-		if found && g.Template {
-			return g.Ref, nil
-		}
 		var ref proxmox.Ref
 		var err error
 		if found {
-			ref = g.Ref
-		} else if ref, err = b.makeBase(ctx, j, volume); err != nil {
+			ref, err = g.Ref, g.stillThere(ctx)
+		} else {
+			ref, err = b.makeBase(ctx, j, volume)
+		}
+		if err != nil || found && g.Template {
 			return ref, err
 		}
 		return ref, j.makeTemplate(ctx, b.site, ref)
@@ -62,7 +63,7 @@ func (b *build) makeBase(ctx context.Context, j *job, volume string) (proxmox.Re
 	slot := vm.Disk.Slot.String()
 	mark := marker.Marker{
 		Name: basePrefix + digest("", volume), Instance: newInstanceID(), Made: marker.Imported,
-		Source: imageName(vm.Image), Base: volume, Destroy: marker.Destroy{Purge: true},
+		Source: imageName(vm.Image), Base: volume, BaseStamp: b.images[slot].stamp, Destroy: marker.Destroy{Purge: true},
 	}
 	params := proxmox.Params{
 		"name": mark.Name, "boot": "order=" + slot,
@@ -92,11 +93,8 @@ func (b *build) makeBase(ctx context.Context, j *job, volume string) (proxmox.Re
 
 func (j *job) makeTemplate(ctx context.Context, s *site, ref proxmox.Ref) error {
 	return j.write(ctx, write{
-		site: s, ref: ref,
-		send: func(ctx context.Context) (proxmox.UPID, error) { return s.client.MakeTemplate(ctx, ref) },
-		landed: func(ctx context.Context) bool {
-			config, _ := s.client.Config(ctx, ref)
-			return config["template"] == "1"
-		},
+		site: s, ref: ref, onlyIfLost: true,
+		send:   func(ctx context.Context) (proxmox.UPID, error) { return s.client.MakeTemplate(ctx, ref) },
+		landed: func(ctx context.Context) bool { return s.fresh(ctx, ref).Template },
 	})
 }

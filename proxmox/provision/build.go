@@ -3,6 +3,7 @@ package provision
 import (
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -24,13 +25,14 @@ type supplies struct {
 // build is the making of one VM.
 type build struct {
 	supplies
-	site     *site
-	vm       *model.VM
-	vmid     int
-	mark     *marker.Marker
-	rivals   []*site // where another run could be making the same VM
-	source   *guest  // of a clone
-	replaces *guest
+	site      *site
+	vm        *model.VM
+	vmid      int
+	mark      *marker.Marker
+	rivals    []*site // where another run could be making the same VM
+	source    *guest  // of a clone
+	replaces  *guest
+	handedOut []netip.Addr // from ranges
 }
 
 func newBuild(s *site, vm *model.VM, rivals []*site) *build {

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -47,14 +48,17 @@ func (e *Engine) surveyHosts(ctx context.Context, hosts []string) *survey {
 
 func (e *Engine) cached(ctx context.Context, hosts []string) ([]cachedImage, *survey) {
 	v := e.surveyHosts(ctx, hosts)
-	found := make([][]cachedImage, len(v.sites))
-	each(only(v.readable(), func(s *site) bool { return s.cluster == s }), func(s *site) {
-		var files []storedFile
-		files, s.err = s.importFiles(ctx)
-		list := &found[slices.Index(v.sites, s)]
+	found := gather(v.clusters(), func(s *site) (list []cachedImage) {
+		files, faults := s.importFiles(ctx)
+		for _, n := range s.nodes {
+			n.err = cmp.Or(n.err, faults[n.Name])
+		}
+		if len(s.readableNodes()) == 0 && len(s.nodes) > 0 {
+			s.err = s.nodes[0].err
+		}
 		for _, file := range only(files, func(file storedFile) bool { return images.IsOurs(path.Base(file.ID)) }) {
 			image := CachedImage{Host: s.name(), Node: file.node, Name: e.cachedName(file.ID), Volume: file.ID, Size: file.Size}
-			*list = append(*list, cachedImage{CachedImage: image, site: s, file: file})
+			list = append(list, cachedImage{CachedImage: image, site: s, file: file})
 		}
 		for _, base := range only(s.guests, func(g *guest) bool { return g.mark != nil && !g.ours() }) {
 			s.readConfigs(ctx, always) // anyone may have cloned it
@@ -63,8 +67,9 @@ func (e *Engine) cached(ctx context.Context, hosts []string) ([]cachedImage, *su
 				Host: s.name(), Node: base.Node, Name: model.Printable(base.mark.Source), Volume: model.Printable(drive.Volume),
 				Size: drive.Size, BaseVMID: base.VMID, InUse: slices.ContainsFunc(s.guests, base.isBaseOf),
 			}
-			*list = append(*list, cachedImage{CachedImage: image, site: s, base: base})
+			list = append(list, cachedImage{CachedImage: image, site: s, base: base})
 		}
+		return list
 	})
 	return slices.Concat(found...), v
 }
@@ -154,11 +159,8 @@ func (e *Engine) PlanFetch(ctx context.Context, hosts, names []string) (*Plan, e
 		wanted = append(wanted, image)
 	}
 	v := e.surveyHosts(ctx, hosts)
-	items := make([][]Item, len(v.sites))
 	var sums sums
-	each(only(v.readable(), func(s *site) bool { return s.cluster == s }), func(s *site) {
-		items[slices.Index(v.sites, s)] = s.planFetch(ctx, wanted, e.imageStorage(s), &sums)
-	})
+	items := gather(v.clusters(), func(s *site) []Item { return s.planFetch(ctx, wanted, e.imageStorage(s), &sums) })
 	plan := &Plan{Items: slices.Concat(items...)}
 	plan.Hosts, plan.Warnings = v.report()
 	return plan, ctx.Err()

@@ -49,12 +49,8 @@ func (s *site) check(ctx context.Context, p *planner, cases []*vmCase) {
 	}
 	general := begin(func() error { return s.checkWritable(ctx) })
 	problems := s.assignVMIDs(ctx, builds)
-	indexes := make([]int, len(cases))
-	for i := range indexes {
-		indexes[i] = i
-	}
-	each(indexes, func(i int) {
-		if c := cases[i]; c.build != nil {
+	eachAt(cases, func(i int, c *vmCase) {
+		if c.build != nil {
 			c.build.check(ctx, checkers[i], p)
 		} else {
 			c.update.check(ctx, checkers[i], p)

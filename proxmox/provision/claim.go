@@ -45,7 +45,7 @@ func (j *job) claim(ctx context.Context, c claim) (int, error) {
 			j.awaitTasks(ctx, w)
 		}
 		if mayExist || contested {
-			switch c.look(ctx) {
+			switch c.look(ctx, mayExist) {
 			case idOurs:
 				lookout.made(c.ref.VMID, true)
 				return c.ref.VMID, nil
@@ -79,21 +79,23 @@ const (
 	idTheirs
 )
 
-func (c claim) look(ctx context.Context) idState {
+// look never calls a VM someone else's on a guess, where it may be the one that we sent.
+func (c claim) look(ctx context.Context, mayBeOurs bool) idState {
 	switch free, err := c.site.client.IDFree(ctx, c.ref.VMID); {
 	case err != nil:
 		return idUnknown
 	case free:
 		return idFree
-	}
-	_, err := c.site.reread(ctx, c.ref, c.instance)
-	switch {
-	case err == nil:
-		return idOurs
-	case isNetworkFault(err):
-		return idUnknown
-	default:
+	case !mayBeOurs:
 		return idTheirs
+	}
+	switch g := c.site.fresh(ctx, c.ref); {
+	case g.mark != nil && g.mark.Instance == c.instance:
+		return idOurs
+	case g.err == nil && !g.underConstruction(), proxmox.KindOf(g.err) == proxmox.Forbidden:
+		return idTheirs
+	default:
+		return idUnknown
 	}
 }
 

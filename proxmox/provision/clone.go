@@ -56,6 +56,11 @@ func (n *newborn) dress(ctx context.Context, j *job, volumes map[string]string) 
 	for _, nic := range nics(vm) {
 		j.outcome.MACs = append(j.outcome.MACs, nic.MAC)
 	}
+	if g.mark.Seed != "" {
+		vm.CloudInit.Slot, _ = model.ParseSlot(g.mark.Seed)
+	} else if err := placeFirstBootDrive(vm, g); err != nil {
+		return err
+	}
 	slot := vm.CloudInit.Slot.String()
 	firstBoot := proxmox.Params{}
 	if vm.CloudInit.Mode == model.ModeNative {
@@ -95,13 +100,13 @@ func (n *newborn) shed(ctx context.Context, j *job) (g *guest, err error) {
 			if g, err = n.site.reread(ctx, j.ref(), n.instance); err != nil {
 				return "", err
 			}
-			params := proxmox.Params{"protection": "0"}
+			params := proxmox.Params{"protection": "0", "digest": g.config["digest"]}
 			if !g.facts.Protected {
-				if params = inheritedParameters(g); params == nil {
+				if params = sheddingParameters(n.vm, g); params == nil {
 					return "", nil
 				}
 			}
-			params["digest"], g = g.config["digest"], nil
+			g = nil
 			return "", n.site.client.SetConfig(ctx, j.ref(), params)
 		}})
 		if err != nil || g != nil {
@@ -111,18 +116,27 @@ func (n *newborn) shed(ctx context.Context, j *job) (g *guest, err error) {
 	return n.site.reread(ctx, j.ref(), n.instance)
 }
 
-func inheritedParameters(g *guest) proxmox.Params {
+// sheddingParameters also takes the inherited slots out of the marker: from then on they may hold data.
+func sheddingParameters(vm *model.VM, g *guest) proxmox.Params {
+	ownLogin := len(vm.CloudInit.SSHKeys) > 0 || vm.CloudInit.Password != ""
 	var keys []string
 	for key := range g.config {
-		stale := key == g.mark.Seed || key == "cicustom" || strings.HasPrefix(key, "ipconfig")
-		if drive, isDrive := g.drive(key); stale || isDrive && (drive.CloudInit || slices.Contains(g.mark.Inherited, key)) {
+		drive, _ := g.drive(key)
+		if key == g.mark.Seed || drive.CloudInit || slices.Contains(g.mark.Inherited, key) ||
+			key == "cicustom" || strings.HasPrefix(key, "ipconfig") || ownLogin && (key == "cipassword" || key == "sshkeys") {
 			keys = append(keys, key)
 		}
 	}
-	if len(keys) == 0 {
+	if len(keys) == 0 && g.tagged() && g.mark.Inherited == nil {
 		return nil
 	}
-	return proxmox.Params{"delete": strings.Join(keys, ","), "force": "1"}
+	g.mark.Inherited = nil
+	params := markParameters(g, g.mark, g.text)
+	params["tags"] = tagsParameter(g.facts.Tags)
+	if len(keys) > 0 {
+		params["delete"], params["force"] = strings.Join(keys, ","), "1"
+	}
+	return params
 }
 
 // addEssentials gives a copy the few defaults without which its first boot would not work.

@@ -13,7 +13,7 @@ import (
 
 // cloneSource finds the VM to copy onto a node: that node's own, or else one on shared storage.
 func (s *site) cloneSource(ctx context.Context, clone model.Clone, node string) (*guest, error) {
-	name := cmp.Or(clone.Name, strconv.Itoa(clone.VMID))
+	name := cloneName(clone)
 	candidates := only(s.guests, func(g *guest) bool {
 		return !g.Container && (clone.VMID == 0 || g.VMID == clone.VMID) && (clone.Name == "" || g.Name == clone.Name) && (clone.Node == "" || g.Node == clone.Node)
 	})
@@ -69,6 +69,29 @@ func firstBootSlots(g *guest) []string {
 	return slots
 }
 
+// putOffClones leaves for the next run the clones whose source this one makes: they are planned from its config.
+func (p *planner) putOffClones() {
+	type source struct {
+		cluster *site
+		name    string
+	}
+	coming := map[source]string{}
+	builds := only(p.cases, func(c *vmCase) bool { return c.build != nil && c.chosen })
+	for _, c := range builds {
+		coming[source{c.site.cluster, c.vm.Name}] = c.vm.Name
+		if id := c.build.vmid; id != 0 || c.vm.VMID.Fixed() {
+			coming[source{c.site.cluster, strconv.Itoa(cmp.Or(id, c.vm.VMID.First))}] = c.vm.Name
+		}
+	}
+	for _, c := range builds {
+		if name := coming[source{c.site.cluster, cloneName(c.vm.Clone)}]; name != "" && name != c.vm.Name && c.vm.Clone.Wanted() {
+			c.build, c.item.Skipped = nil, "its source "+name+" is made by this run; run again afterwards"
+		}
+	}
+}
+
+func cloneName(clone model.Clone) string { return cmp.Or(clone.Name, strconv.Itoa(clone.VMID)) }
+
 // checkClone fits the spec to the VM that it copies.
 func (b *build) checkClone(ctx context.Context, k *checker) bool {
 	vm := b.vm
@@ -109,6 +132,9 @@ func (b *build) checkClone(ctx context.Context, k *checker) bool {
 			}
 			if err := fit(vm, diskKey(i), disk, drive.Size); err != nil {
 				k.problem("%s", withFix(err))
+			}
+			if vm.Clone.Full {
+				k.uses = append(k.uses, spaceUse{storage: cmp.Or(vm.Clone.Storage, drive.Storage), size: disk.Size})
 			}
 		}
 	}

@@ -23,7 +23,12 @@ func (b *build) make(ctx context.Context, j *job) error {
 	var birth func() error
 	switch {
 	case b.source != nil:
-		birth = func() error { return b.clone(ctx, j, b.source.Ref) }
+		birth = func() error {
+			if err := b.source.stillThere(ctx); err != nil {
+				return err
+			}
+			return b.clone(ctx, j, b.source.Ref)
+		}
 	case b.vm.LinkedClone:
 		base, err := b.base(ctx, j, volumes[b.vm.Disk.Slot.String()])
 		if err != nil {
@@ -46,11 +51,14 @@ func (b *build) make(ctx context.Context, j *job) error {
 		j.outcome.Status = ""
 	}
 	if err := birth(); err != nil {
+		if says(err, "Sys.Modify") { // the plan has checked every other use of it
+			return refusal("allow its tags, and pvefleet, under Datacenter > Options > User Tag Access", "%v", err)
+		}
 		return b.excuse(ctx, j, err)
 	}
 	j.outcome.Status, j.outcome.Unfinished = "stopped", true
 
-	n.yields = begin(func() error { return b.lookForTwin(ctx, j) })
+	n.yields = b.watchForTwin(ctx, j)
 	if b.source != nil || b.vm.LinkedClone {
 		err = n.dress(ctx, j, volumes)
 	} else if !b.tagsOnCreate() {

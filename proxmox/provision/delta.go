@@ -81,21 +81,27 @@ func tagSet(lists ...[]string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(collect(slices.Concat(lists...), strings.ToLower))))
 }
 
-func tagsParameter(tags []string) string {
-	return strings.Join(tagSet(tags, []string{model.IndexTag}), ";")
+func tagsParameter(tags []string) string { return strings.Join(withTags(nil, tags), ";") }
+
+// withTags adds tags and ours. Those that are there keep their case, which a datacenter may honour.
+func withTags(present, added []string) []string {
+	for _, tag := range append(slices.Clone(added), model.IndexTag) {
+		if !slices.ContainsFunc(present, func(other string) bool { return strings.EqualFold(tag, other) }) {
+			present = append(present, tag)
+		}
+	}
+	return slices.Sorted(slices.Values(present))
 }
 
 // compareTags removes only tags that a spec once set: those added in Proxmox stay.
 func (d *delta) compareTags(vm *model.VM, g *guest) {
-	tags := tagSet(g.facts.Tags)
-	from := strings.Join(tags, ";")
+	var dropped, added []string
 	if vm.Written("tags") {
-		ours := tagSet(g.mark.Tags)
-		tags = append(only(tags, func(tag string) bool { return !slices.Contains(ours, tag) }), vm.Tags...)
-		d.mark.Tags = vm.Tags
+		dropped, added, d.mark.Tags = tagSet(g.mark.Tags), vm.Tags, vm.Tags
 	}
-	if to := tagsParameter(tags); to != from {
-		d.set["tags"] = to
+	tags := withTags(only(g.facts.Tags, func(tag string) bool { return !slices.Contains(dropped, strings.ToLower(tag)) }), added)
+	if from, to := strings.Join(tagSet(g.facts.Tags), ";"), strings.Join(tagSet(tags), ";"); to != from {
+		d.set["tags"] = strings.Join(tags, ";")
 		d.changes = append(d.changes, Change{Key: "tags", From: from, To: to})
 	}
 }

@@ -3,11 +3,15 @@ package provision
 import (
 	"context"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"pvefleet/model"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/vmconfig"
 )
 
 // PlanDestroy plans the removal of named VMs, or of a fleet. Only ours are ever removed.
@@ -21,15 +25,7 @@ func (e *Engine) PlanDestroy(ctx context.Context, selection Selection) (*Plan, e
 		return nil, err
 	}
 	plan := found.plan(selection.Fleet, destroyItem)
-	for i := range plan.Items { // a template cannot go before its linked clones
-		if item := &plan.Items[i]; item.Template && item.Acts() {
-			for other, candidate := range plan.Items {
-				if !candidate.Template && candidate.site == item.site && candidate.Acts() {
-					item.after = append(item.after, other)
-				}
-			}
-		}
-	}
+	templatesLast(plan.Items, 0)
 	if len(selection.Names) == 0 {
 		plan.Items = append(plan.Items, unseenItems(found.survey)...)
 		plan.sweeps = found.sweeps(ctx, selection.Fleet, plan.Acts())
@@ -37,22 +33,22 @@ func (e *Engine) PlanDestroy(ctx context.Context, selection Selection) (*Plan, e
 	return plan, ctx.Err()
 }
 
+// templatesLast orders the removals from the first on: a template cannot go before its linked clones.
+func templatesLast(items []Item, first int) {
+	for i := first; i < len(items); i++ {
+		if item := &items[i]; item.Template && item.Acts() {
+			for other := first; other < len(items); other++ {
+				if candidate := &items[other]; !candidate.Template && candidate.site == item.site && candidate.Acts() {
+					item.after = append(item.after, other)
+				}
+			}
+		}
+	}
+}
+
 // unseenItems are the VMs that may belong to any fleet, since they cannot be read.
 func unseenItems(v *survey) []Item {
 	return collect(distinct(only(v.guests(), func(g *guest) bool { return g.err != nil && g.tagged() })), destroyItem)
-}
-
-// sweeps plans to remove a fleet's stray seeds. Where there is no other work, it looks for some first.
-func (v *survey) sweeps(ctx context.Context, fleet string, working bool) []sweep {
-	sweeps := collect(v.readable(), func(s *site) sweep { return sweep{s, fleetSeedPrefix(fleet)} })
-	if working {
-		return sweeps
-	}
-	each(sweeps, func(s sweep) { _, _ = s.site.importFiles(ctx) })
-	return only(sweeps, func(s sweep) bool {
-		files, _ := s.site.importFiles(ctx)
-		return len(s.site.strays(files, s.prefix)) > 0 && !s.site.client.Host().ReadOnly
-	})
 }
 
 func destroyItem(g *guest) Item {
@@ -66,7 +62,7 @@ func destroyItem(g *guest) Item {
 		item.Loses, item.Skipped = losses(g), cannotDestroy(g)
 		item.work = func(ctx context.Context, j *job) error {
 			if !g.mark.Done { // its run was cut short, and may have left its seed
-				if err := j.removeStrays(ctx, g.site, vmSeedPrefix(g.mark.Fleet, g.mark.Name), nil); err != nil {
+				if err := j.removeStrays(ctx, g.site, vmSeedPrefix(g.mark.Fleet, g.mark.Name), g.Node); err != nil {
 					j.warn("its cloud-init upload may still be there: %v", err)
 				}
 			}
@@ -80,17 +76,41 @@ func destroyItem(g *guest) Item {
 	return item
 }
 
+// volumeOwner matches the VMID in a volume's folder or name. Proxmox frees only a VM's own volumes.
+var volumeOwner = regexp.MustCompile(`[:/](?:(\d+)/|(?:vm|base)-(\d+)-)[^/]*$`)
+
+func (g *guest) owns(volume string) bool {
+	match := volumeOwner.FindStringSubmatch(volume)
+	return match != nil && match[1]+match[2] == strconv.Itoa(g.VMID)
+}
+
+// losses lists what deleting the VM deletes.
 func losses(g *guest) []string {
-	return collect(g.disks(), func(drive vmconfig.Drive) string {
-		return model.Printable(fmt.Sprintf("%s %s (%s)", drive.Slot, drive.Size.Rounded(), drive.Volume))
-	})
+	var lost []string
+	for _, drive := range g.disks() {
+		if g.owns(drive.Volume) {
+			lost = append(lost, fmt.Sprintf("%s %s (%s)", drive.Slot, drive.Size.Rounded(), drive.Volume))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(g.config)) {
+		if volume, _, _ := strings.Cut(g.config[key], ","); (strings.HasPrefix(key, "unused") || key == "tpmstate0") && g.owns(volume) {
+			lost = append(lost, fmt.Sprintf("%s (%s)", key, volume))
+		}
+	}
+	if g.config["parent"] != "" {
+		lost = append(lost, "its snapshots")
+	}
+	if g.mark.Destroy.Unreferenced {
+		lost = append(lost, fmt.Sprintf("every other volume of VMID %d, on any storage", g.VMID))
+	}
+	return collect(lost, model.Printable)
 }
 
 func cannotDestroy(g *guest) string {
 	switch {
 	case g.facts.Protected:
 		return "it is protected; apply protection = false first, or clear it in Proxmox"
-	case g.Lock != "":
+	case g.Lock != "" && g.Lock != "suspended":
 		return fmt.Sprintf("it is locked (%s); wait for that to end, or on the node run: qm unlock %d", g.Lock, g.VMID)
 	case g.running():
 		return g.forbids("VM.Allocate", "VM.PowerMgmt")
@@ -110,9 +130,8 @@ func (j *job) destroy(ctx context.Context, g *guest) error {
 		return err
 	}
 	gone := func(ctx context.Context) bool {
-		now := &guest{Guest: proxmox.Guest{Ref: g.Ref}, site: s}
-		if now.read(ctx); now.err == nil { // the id may have a new holder already
-			return now.Lock == "create" || now.Lock == "clone" || now.mark != nil && now.mark.Instance != g.mark.Instance
+		if now := s.fresh(ctx, g.Ref); now.err == nil { // the id may have a new holder already
+			return now.underConstruction() || now.mark != nil && now.mark.Instance != g.mark.Instance
 		}
 		return s.gone(ctx, g.VMID)
 	}

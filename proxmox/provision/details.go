@@ -28,11 +28,11 @@ func (e *Engine) Details(ctx context.Context, vm VM) (Details, error) {
 		return Details{}, err
 	}
 	s := e.newSite(vm.Host)
-	g := &guest{Guest: proxmox.Guest{Ref: vm.ref()}, site: s}
+	var g *guest
 	var details Details
 	var status proxmox.Guest
 	together(
-		func() { g.read(ctx) },
+		func() { g = s.fresh(ctx, vm.ref()) },
 		func() { status, _ = s.client.Status(ctx, vm.ref()) },
 		func() { details.Tasks, _ = s.client.Tasks(ctx, vm.Node, proxmox.TaskFilter{VMID: vm.VMID, Limit: 10}) },
 		func() { details.History, _ = s.client.History(ctx, vm.ref()) },

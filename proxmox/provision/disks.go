@@ -40,6 +40,9 @@ func alignDisks(vm *model.VM, g *guest, known []marker.Disk) (loose []marker.Dis
 		if taken && (entry.Slot == vm.Disk.Slot || !slices.Contains(g.disks(), drive)) {
 			return nil, refusal("choose another interface", "%s already holds its primary disk, a CD-ROM or its cloud-init drive", entry.Slot)
 		}
+		if taken && entry.Volume != "" && entry.Volume != drive.Volume {
+			return nil, refusal("detach that in Proxmox first, or choose another interface", "%s holds %s, not %s", entry.Slot, drive.Volume, entry.Volume)
+		}
 		pair(entry, entry.Slot.String())
 	}
 	for _, same := range sameDiskTests {
@@ -52,7 +55,7 @@ func alignDisks(vm *model.VM, g *guest, known []marker.Disk) (loose []marker.Dis
 		})
 	}
 	if left := only(loose, func(disk marker.Disk) bool { return !disk.Loose }); len(open) > 0 && len(left) > 0 {
-		if len(vm.ExtraDisks) != listed || len(open) != len(left) {
+		if len(vm.ExtraDisks) != listed || len(open) != len(left) || slices.ContainsFunc(open, func(entry *model.Disk) bool { return entry.Volume != "" }) {
 			return nil, refusal("give each of extra_disks its interface",
 				"cannot tell which entry stands for %s", few(collect(left, func(disk marker.Disk) string { return disk.Slot + " (" + disk.Size.String() + ")" })))
 		}
@@ -78,7 +81,7 @@ var sameDiskTests = []func(*model.Disk, marker.Disk, *guest) bool{
 		return entry.Volume != "" && entry.Volume == drive.Volume
 	},
 	func(entry *model.Disk, disk marker.Disk, _ *guest) bool {
-		return entry.Volume == "" && entry.Size == disk.Size && entry.Storage == disk.Storage && !disk.Loose
+		return entry.Volume == "" && entry.Size == disk.Size && entry.Storage == disk.Storage && imageName(entry.Image) == disk.Image && !disk.Loose
 	},
 	func(entry *model.Disk, disk marker.Disk, _ *guest) bool {
 		return entry.Volume == "" && entry.Size == disk.Size && !disk.Loose
@@ -156,12 +159,15 @@ func (d *delta) compareDisk(vm *model.VM, g *guest, key string, disk *model.Disk
 		if disk.Image.Kind != model.ImageNone && disk.Size > 0 {
 			d.grow = append(d.grow, growth{slot, disk.Size})
 		}
-		return marker.Disk{Slot: slot, Size: disk.Size, Storage: disk.Storage}
+		return markedDisk(disk)
 	}
 	given, _ := find(g.mark.Disks, func(known marker.Disk) bool { return known.Slot == slot })
 	given.Slot, given.Loose = slot, false
 	if vm.Written(key+".storage") && given.Storage != "" && disk.Storage != given.Storage && disk.Storage != drive.Storage && g.mark.Made != marker.Cloned {
 		d.remake = append(d.remake, Change{Key: key + ".storage", From: drive.Storage, To: disk.Storage})
+	}
+	if image := imageName(disk.Image); image != "" && image != given.Image && g.mark.Made != marker.Adopted {
+		d.remake = append(d.remake, Change{Key: key + ".image", From: given.Image, To: image})
 	}
 	size := disk.Size
 	if !vm.Written(key + ".size") {

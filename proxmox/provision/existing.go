@@ -80,6 +80,9 @@ func (p *planner) judge(c *vmCase) {
 			item.Reason = "it was left half made, and will be finished"
 		} else if c.vm.RebootAfterUpdate && g.running() {
 			item.Notes = append(item.Notes, "reboots if a change cannot take effect while it runs")
+			if !g.facts.Agent {
+				item.Notes = append(item.Notes, "without a guest agent, the next reboot does not wait for this guest to be back")
+			}
 		}
 	}
 }
@@ -110,18 +113,15 @@ func (c *vmCase) planReplacement() {
 	g, item := c.found, &c.item
 	item.Action, item.Reason, item.Loses = Replace, "it will be deleted and made again", losses(g)
 	item.Skipped = cannotDestroy(g)
+	if i := slices.IndexFunc(c.vm.ExtraDisks, func(disk model.Disk) bool { return g.owns(disk.Volume) }); i >= 0 && g.site.cluster == c.site.cluster {
+		item.Skipped = c.vm.ExtraDisks[i].Volume + " would be deleted with the old VM; give it to another VMID in Proxmox first"
+	}
 	c.build.replaces = g
 	if ids := c.vm.VMID; g.site.cluster == c.site.cluster && g.VMID >= ids.First && (ids.Last == 0 || g.VMID <= ids.Last) {
 		c.build.vmid = g.VMID
 	}
 	inheritMACs(c.vm, g)
-	for i, nic := range nics(c.vm) {
-		for _, addressing := range []*model.Addressing{&nic.IPv4, &nic.IPv6} {
-			if old, found := markedAddress(g.mark, i, addressing.Prefix.Addr().Is4()); found && inRange(*addressing, old.Addr()) {
-				*addressing = static(old.Addr(), addressing.Prefix.Bits())
-			}
-		}
-	}
+	inheritAddresses(c.vm, g, inRange)
 }
 
 // adopt marks a VM as the fleet's and changes nothing else; the next apply brings it to the spec.

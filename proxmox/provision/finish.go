@@ -12,13 +12,14 @@ import (
 // newborn is a VM of ours that exists but is not finished, whether this run made it or an earlier one.
 type newborn struct {
 	supplies
-	site     *site
-	vm       *model.VM
-	instance string
-	homes    []*site // the hosts that its spec allows
-	grow     []growth
-	seed     *storedFile  // uploaded, and not yet removed
-	yields   func() error // waits for the look for a twin; nil for a VM from an earlier run
+	site      *site
+	vm        *model.VM
+	instance  string
+	homes     []*site // the hosts that its spec allows
+	grow      []growth
+	converted bool         // to a template, by an earlier run
+	seed      *storedFile  // uploaded, and not yet removed
+	yields    func() error // waits for the look for a twin; nil for a VM from an earlier run
 }
 
 // finish takes the VM to its first boot, and then marks it as done. Every step can be repeated.
@@ -30,7 +31,7 @@ func (n *newborn) finish(ctx context.Context, j *job) error {
 	}
 	j.leave()
 	// What must follow the first boot keeps the VM unfinished, so that a killed run's successor does it.
-	if n.vm.Started && (j.item.awaited || n.vm.RebootAfterCreate || len(n.vm.Playbooks) > 0) {
+	if n.vm.Started && (j.item.awaited || n.vm.Agent.WaitForCloudInit || n.vm.RebootAfterCreate || len(n.vm.Playbooks) > 0) {
 		if err := n.followUp(ctx, j); err != nil {
 			return err
 		}
@@ -52,7 +53,7 @@ func (n *newborn) boot(ctx context.Context, j *job) error {
 		}
 	}
 	switch {
-	case n.vm.Template:
+	case n.vm.Template && !n.converted:
 		j.begin(StepTemplate, "")
 		return j.makeTemplate(ctx, n.site, j.ref())
 	case n.vm.Started && !j.outcome.Running():
@@ -104,7 +105,7 @@ func (n *newborn) seal(ctx context.Context, j *job) error {
 		if err != nil || g.mark.Done {
 			return "", err
 		}
-		g.mark.Done, g.mark.Inherited = true, nil
+		g.mark.Done = true
 		params := markParameters(g, g.mark, g.text)
 		if n.vm.Protection {
 			params["protection"] = "1"
@@ -136,9 +137,7 @@ func (j *job) resize(ctx context.Context, s *site, grow []growth) error {
 				return s.client.Resize(ctx, j.ref(), disk.slot, disk.size)
 			},
 			landed: func(ctx context.Context) bool { // the storage may have rounded it up
-				g := &guest{Guest: proxmox.Guest{Ref: j.ref()}, site: s}
-				g.read(ctx)
-				drive, _ := g.drive(disk.slot)
+				drive, _ := s.fresh(ctx, j.ref()).drive(disk.slot)
 				return drive.Size >= disk.size
 			},
 		})

@@ -2,6 +2,7 @@ package provision
 
 import (
 	"cmp"
+	"crypto/pbkdf2"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -14,10 +15,31 @@ import (
 	"pvefleet/proxmox/provision/marker"
 )
 
-// digest is too short to confirm a guess at a long text, yet long enough to notice a change.
 func digest(salt, text string) string {
 	sum := sha256.Sum256([]byte(salt + "\x00" + text))
 	return hex.EncodeToString(sum[:4])
+}
+
+// stretched holds the slow hashes of this process, by the text's quick one.
+var stretched memo[[sha256.Size]byte, []byte]
+
+// isFreeText is true of documents, files and commands: they are long, and people put secrets in them.
+func isFreeText(key string) bool {
+	return slices.ContainsFunc([]string{"_data", ".extra", ".write_files", ".runcmd"}, func(end string) bool { return strings.HasSuffix(key, end) })
+}
+
+// inputDigest makes a guess at free text as dear as one at a password's hash. An unset key has none.
+func inputDigest(salt, key, text string) string {
+	if text == "" {
+		return ""
+	}
+	if isFreeText(key) {
+		slow, _ := stretched.get(sha256.Sum256([]byte(text)), func() ([]byte, error) {
+			return pbkdf2.Key(sha256.New, text, []byte("pvefleet first boot"), 10_000, sha256.Size)
+		})
+		text = string(slow)
+	}
+	return digest(salt, text)
 }
 
 // firstBootInputs is the text of each key that a guest reads only once; empty where it is unset.
@@ -86,19 +108,12 @@ func personalInputs(vm *model.VM, peers peers) map[string]string {
 
 func storedKey(key string) string { return strings.TrimPrefix(key, "cloud_init.") }
 
-func digestOrEmpty(salt, text string) string {
-	if text == "" {
-		return ""
-	}
-	return digest(salt, text)
-}
-
 func firstBootDigests(vm *model.VM, peers peers, salt string) map[string]string {
 	digests := map[string]string{}
 	for _, inputs := range []map[string]string{firstBootInputs(vm), personalInputs(vm, peers)} {
 		for key, text := range inputs {
 			if text != "" {
-				digests[storedKey(key)] = digest(salt, text)
+				digests[storedKey(key)] = inputDigest(salt, key, text)
 			}
 		}
 	}
@@ -108,7 +123,7 @@ func firstBootDigests(vm *model.VM, peers peers, salt string) map[string]string 
 func driftNotes(vm *model.VM, mark *marker.Marker, peers peers) []string {
 	var drifted []string
 	for key, text := range personalInputs(vm, peers) {
-		if digestOrEmpty(mark.Instance, text) != mark.FirstBoot[key] {
+		if inputDigest(mark.Instance, key, text) != mark.FirstBoot[key] {
 			drifted = append(drifted, key)
 		}
 	}
@@ -146,7 +161,7 @@ func remakeChanges(vm *model.VM, g *guest) []Change {
 	changes = append(changes, networkRemakes(vm, g, inputs)...)
 	for _, key := range slices.Sorted(maps.Keys(inputs)) {
 		was := g.mark.FirstBoot[storedKey(key)]
-		if (vm.Written(key) || vm.Written(key+"_file")) && digestOrEmpty(g.mark.Instance, inputs[key]) != was {
+		if (vm.Written(key) || vm.Written(key+"_file")) && inputDigest(g.mark.Instance, key, inputs[key]) != was {
 			changes = append(changes, Change{Key: key, From: map[bool]string{true: "as first booted"}[was != ""], To: shown(key, inputs[key])})
 		}
 	}
@@ -183,12 +198,9 @@ func networkRemakes(vm *model.VM, g *guest, inputs map[string]string) []Change {
 	return changes
 }
 
-// shown keeps documents, files and commands out of a plan: they are long, and may hold secrets.
 func shown(key, text string) string {
-	for _, long := range []string{"_data", ".extra", ".write_files", ".runcmd"} {
-		if strings.HasSuffix(key, long) && text != "" {
-			return fmt.Sprintf("other text (%d bytes)", len(text))
-		}
+	if isFreeText(key) && text != "" {
+		return fmt.Sprintf("other text (%d bytes)", len(text))
 	}
 	return text
 }

@@ -58,6 +58,15 @@ func (g *guest) read(ctx context.Context) {
 	}
 }
 
+// fresh reads a guest as it is now; its err says if that failed.
+func (s *site) fresh(ctx context.Context, ref proxmox.Ref) *guest {
+	g := &guest{Guest: proxmox.Guest{Ref: ref}, site: s}
+	g.read(ctx)
+	return g
+}
+
+func (g *guest) underConstruction() bool { return g.Lock == "create" || g.Lock == "clone" }
+
 func (g *guest) learn(r record) {
 	g.record = r
 	g.Name, g.Lock, g.Template = model.Printable(r.facts.Name), model.Printable(r.facts.Lock), r.facts.Template

@@ -170,7 +170,7 @@ func (b *bench) vms() (vms []sim.VM) {
 
 func (b *bench) vm(name string) sim.VM {
 	b.Helper()
-	found := only(b.vms(), func(vm sim.VM) bool { return vm.Config["name"] == name })
+	found := b.named(name)
 	if len(found) != 1 {
 		b.Fatalf("%d VMs are called %s", len(found), name)
 	}
@@ -285,3 +285,13 @@ func (b *bench) useToken(acl sim.ACL) {
 }
 
 var cluster = sim.HostOptions{Name: "dc", Nodes: []string{"n1", "n2", "n3"}}
+
+func (b *bench) named(name string) []sim.VM {
+	return only(b.vms(), func(vm sim.VM) bool { return vm.Config["name"] == name })
+}
+
+func (b *bench) brief() string {
+	return strings.Join(collect(b.vms(), func(vm sim.VM) string {
+		return fmt.Sprintf("%d %s %s@%s", vm.VMID, vm.Config["name"], vm.Status, vm.Node)
+	}), "; ")
+}

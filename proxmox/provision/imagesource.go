@@ -3,6 +3,7 @@ package provision
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ type imageSource struct {
 	volume   string // set where it is there already
 	storage  string
 	fileName string
+	stamp    string // tells the versions of a user's volume apart, for a base that is made of it
 	sum      model.Checksum
 	fileSize model.Size // 0 where it is not known yet; so too size
 	size     model.Size // virtual: the smallest disk that holds it
@@ -52,6 +54,12 @@ func (k *checker) findImage(ctx context.Context, key string, image model.Image, 
 		return nil
 	}
 	source.size = volume.Size
+	if k.vm.LinkedClone && image.Kind == model.ImageVolume {
+		stored, _ := k.imports(ctx, k.node, storageOf(source.volume))
+		if file, listed := find(stored, func(file proxmox.Volume) bool { return file.ID == source.volume }); listed {
+			source.stamp = fmt.Sprintf("%d@%d", file.Size, file.Made.Unix())
+		}
+	}
 	return source
 }
 

@@ -22,6 +22,7 @@ type job struct {
 	queued, ended chan struct{}
 	leave         func() // gives its room on the node to the next job
 	hide          *strings.Replacer
+	ownSeed       string // the volume that it uploaded
 
 	mu      sync.Mutex // over what background work reports too: step, overall, warnings
 	step    Step
@@ -108,10 +109,13 @@ func (j *job) warn(format string, values ...any) {
 
 var percentage = regexp.MustCompile(`(\d+(?:\.\d+)?)%`)
 
+// seedProgress marks the copying of a seed, which is over in a moment and may come before the image.
+const seedProgress = " of 1.0 MiB "
+
 // log passes on a line of a task's log, and the progress that it tells of.
 func (j *job) log(line string) {
 	j.emit(Event{Kind: Logged, Text: j.safe(line)})
-	if match := percentage.FindStringSubmatch(line); match != nil {
+	if match := percentage.FindStringSubmatch(line); match != nil && !strings.Contains(line, seedProgress) {
 		percent, _ := strconv.ParseFloat(match[1], 64)
 		j.progress(percent / 100)
 	}

@@ -42,7 +42,7 @@ func newMarker(vm *model.VM, peers peers) *marker.Marker {
 		mark.Seed = vm.CloudInit.Slot.String()
 	}
 	for _, disk := range disks(vm) {
-		mark.Disks = append(mark.Disks, marker.Disk{Slot: disk.Slot.String(), Size: disk.Size, Storage: disk.Storage})
+		mark.Disks = append(mark.Disks, markedDisk(disk))
 	}
 	mark.FirstBoot = firstBootDigests(vm, peers, mark.Instance)
 	return mark
@@ -75,6 +75,10 @@ func adoptedMarker(vm *model.VM, g *guest) *marker.Marker {
 		}
 	}
 	return mark
+}
+
+func markedDisk(disk *model.Disk) marker.Disk {
+	return marker.Disk{Slot: disk.Slot.String(), Size: disk.Size, Storage: disk.Storage, Image: imageName(disk.Image)}
 }
 
 func hasSeed(vm *model.VM) bool { return vm.CloudInit.Mode != model.ModeNative && !vm.Template }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"strings"
 
 	"pvefleet/model"
 )
@@ -13,8 +14,10 @@ import (
 // decideMissing handles a wish that has no VM: it is made only where it is certain that none exists.
 func (p *planner) decideMissing(ctx context.Context, c *vmCase, census *census) model.Problems {
 	item := &c.item
-	if holder, taken := find(census.named[c.wish.Name], func(g *guest) bool { return isAtHome(c.wish, g) }); taken {
-		if slices.Contains(p.request.Adopt, c.wish.Name) {
+	if holder, taken := find(census.named[c.wish.Name], func(g *guest) bool {
+		return isAtHome(c.wish, g) || p.fleet != "" && g.inFleet(p.fleet) // claimed under its host's new name
+	}); taken {
+		if slices.Contains(p.request.Adopt, c.wish.Name) && !holder.inFleet(p.fleet) {
 			return p.adopt(c, holder, census)
 		}
 		item.Action, item.Host, item.Node, item.VMID = Conflict, holder.site.name(), holder.Node, holder.VMID
@@ -95,6 +98,9 @@ func (p *planner) placeNew(ctx context.Context, c *vmCase, census *census) model
 		c.item.Reason = fmt.Sprintf("its vm_id is taken by %s (%s), %s; choose another", holder, cmp.Or(holder.Name, "no name"), holder.owner())
 		return nil
 	}
+	if vm.VMID.Fixed() && !c.chosen {
+		chosen.site.cluster.vmids.reserve(vm.VMID.First) // for the run that will make it
+	}
 	census.members[seat{c.wish.Entry, chosen.node}]++
 	census.planned[chosen.node] += vm.Memory.Size
 	homes := collect(c.wish.Hosts, func(host string) *site { return p.byName[host] })
@@ -117,12 +123,15 @@ func (p *planner) berths(ctx context.Context, wish *model.Wish) []berth {
 	if len(berths) < 2 {
 		return berths
 	}
-	specs := map[*site]*model.VM{}
-	able := only(berths, func(b berth) bool {
-		if specs[b.site] == nil {
-			specs[b.site], _ = wish.Resolve(model.Place{Host: b.site.name(), Node: b.node.Name})
-		}
-		return b.suits(ctx, specs[b.site])
+	// VMs that differ only in their number suit the same nodes.
+	able, _ := p.ableBerths.get(variant{wish.Entry, wish.Identity.Each, strings.Join(wish.Hosts, " ")}, func() ([]berth, error) {
+		able := gather(berths, func(b berth) berth {
+			if vm, _ := wish.Resolve(model.Place{Host: b.site.name(), Node: b.node.Name}); !b.suits(ctx, vm) {
+				return berth{}
+			}
+			return b
+		})
+		return only(able, func(b berth) bool { return b.site != nil }), nil
 	})
 	if len(able) == 0 {
 		return berths // the checks will say what is wrong

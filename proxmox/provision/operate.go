@@ -33,7 +33,7 @@ func (e *Engine) PlanOperation(ctx context.Context, selection Selection, operati
 	}
 	plan := found.plan(selection.Fleet, operation.item)
 	if operation.Action == Rollback || operation.Action == DeleteSnapshot {
-		each(found.guests, func(g *guest) { operation.checkSnapshot(ctx, g, &plan.Items[slices.Index(found.guests, g)]) })
+		eachAt(found.guests, func(i int, g *guest) { operation.checkSnapshot(ctx, g, &plan.Items[i]) })
 	}
 	return plan, ctx.Err()
 }
@@ -57,7 +57,7 @@ func (o Operation) item(g *guest) Item {
 		privilege = "VM.Migrate"
 		o.planMigration(g, &item)
 	default:
-		item.Changes = []Change{{Key: "snapshot", To: o.Snapshot}}
+		item.Reason = "snapshot " + o.Snapshot
 		if o.Action == Rollback {
 			item.Loses = []string{"all that it has written since snapshot " + o.Snapshot}
 		}
@@ -72,16 +72,6 @@ func (o Operation) item(g *guest) Item {
 		item.Skipped = cmp.Or(item.Skipped, g.forbids(privilege))
 	}
 	return item
-}
-
-// stillThere makes sure that the id has not gone to another VM since the plan.
-func (g *guest) stillThere(ctx context.Context) error {
-	now := &guest{Guest: proxmox.Guest{Ref: g.Ref}, site: g.site}
-	now.read(ctx)
-	if now.err == nil && (now.Name != g.Name || now.config["smbios1"] != g.config["smbios1"]) {
-		return refusal("plan again", "%s is no longer the VM that was planned for, and is left alone", g)
-	}
-	return now.err
 }
 
 func (o Operation) power(ctx context.Context, j *job, g *guest) error {
@@ -180,20 +170,17 @@ func (o Operation) snapshot(ctx context.Context, j *job, g *guest) error {
 	call := map[Action]func(context.Context, proxmox.Ref, string) (proxmox.UPID, error){
 		Snapshot: client.Snapshot, Rollback: client.Rollback, DeleteSnapshot: client.DeleteSnapshot,
 	}[o.Action]
-	mayHaveActed := false
 	err := j.write(ctx, write{
-		site: g.site, ref: g.Ref,
+		site: g.site, ref: g.Ref, onlyIfLost: true,
 		send: func(ctx context.Context) (proxmox.UPID, error) {
 			if err := g.stillThere(ctx); err != nil {
 				return "", err
 			}
-			upid, err := call(ctx, g.Ref, o.Snapshot)
-			mayHaveActed = mayHaveActed || uncertain(err)
-			return upid, err
+			return call(ctx, g.Ref, o.Snapshot)
 		},
 		landed: func(ctx context.Context) bool {
 			_, found, err := o.hasSnapshot(ctx, g)
-			return mayHaveActed && err == nil && o.Action != Rollback && found == (o.Action == Snapshot)
+			return err == nil && o.Action != Rollback && found == (o.Action == Snapshot)
 		},
 	})
 	if err != nil || o.Action != Rollback {

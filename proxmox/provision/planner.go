@@ -17,8 +17,9 @@ type planner struct {
 	fleet   string
 	cases   []*vmCase
 	// leftovers are the fleet's VMs that no wish claims.
-	leftovers []*guest
-	sums      sums
+	leftovers  []*guest
+	sums       sums
+	ableBerths memo[variant, []berth]
 }
 
 // vmCase is one wish and what was decided for it.
@@ -148,6 +149,7 @@ func (p *planner) decide(ctx context.Context) error {
 			problems = append(problems, p.decideMissing(ctx, c, census)...)
 		}
 	}
+	p.putOffClones()
 	each(only(p.cases, func(c *vmCase) bool { return c.chosen && c.awaitsReboot() }), func(c *vmCase) { c.planReboot(ctx) })
 	return problems.Sorted().Err()
 }
@@ -163,10 +165,18 @@ func (p *planner) plan() *Plan {
 		plan.Items = append(plan.Items, c.finalItem(plan.peers))
 	}
 	orderAfter(plan.Items, chosen)
-	for _, g := range p.leftovers {
-		if p.picks(g.mark.Name) {
-			plan.Items = append(plan.Items, leftoverItem(g, p.request.Prune))
+	for _, g := range only(p.leftovers, func(g *guest) bool { return p.picks(g.mark.Name) }) {
+		item := leftoverItem(g, p.request.Prune)
+		for i, c := range chosen { // it must outlast the making of its clones
+			if c.build != nil && c.build.source != nil && c.build.source.key() == g.key() {
+				item.after = append(item.after, i)
+			}
 		}
+		plan.Items = append(plan.Items, item)
+	}
+	templatesLast(plan.Items, len(chosen))
+	if p.request.Prune && len(p.request.Only) == 0 {
+		plan.Items = append(plan.Items, unseenItems(p.survey)...)
 	}
 	skipFailedHosts(plan.Items)
 	return plan

@@ -15,7 +15,12 @@ const taskMargin = 30 * time.Second
 
 // power starts, shuts down, stops or reboots the job's VM.
 func (j *job) power(ctx context.Context, s *site, action Action, timeout time.Duration) error {
-	err := j.powerVM(ctx, s, j.ref(), action, timeout, func(context.Context) error { return nil })
+	err := j.powerVM(ctx, s, j.ref(), action, timeout, func(ctx context.Context) (err error) {
+		if action != Start { // which follows straight on a write that was checked
+			_, err = s.reread(ctx, j.ref(), j.outcome.Instance)
+		}
+		return err
+	})
 	if err == nil {
 		j.outcome.Status = statusAfter(action)
 	}
@@ -50,6 +55,10 @@ func (j *job) powerVM(ctx context.Context, s *site, ref proxmox.Ref, action Acti
 		site: s, ref: ref, timeout: timeout + min(timeout, taskMargin), landed: landed,
 		send: func(ctx context.Context) (_ proxmox.UPID, err error) {
 			if err = verify(ctx); err == nil {
+				upid, err = s.client.Power(ctx, ref, string(action), params)
+			}
+			if says(err, "overrule-shutdown") { // a VM under high availability does not take it
+				delete(params, "overrule-shutdown")
 				upid, err = s.client.Power(ctx, ref, string(action), params)
 			}
 			return upid, err

@@ -7,14 +7,16 @@ import (
 	"pvefleet/model"
 )
 
+// variant is what the VMs of a [[vm]] that differ only in their number have in common.
+type variant struct {
+	entry       int
+	each, hosts string
+}
+
 // expand fans a fleet out and runs every check that needs no host. It also gives each wish's VM as
 // it would be on its first host.
 func expand(config *model.Config, fleet *model.Fleet, options model.Options) ([]*model.Wish, []*model.VM, error) {
 	wishes, problems := model.Expand(config, fleet, options)
-	type variant struct {
-		entry      int
-		each, host string
-	}
 	checked := map[variant]bool{} // VMs that differ only in their number share their first-boot text
 	var vms []*model.VM
 	for _, wish := range wishes {
@@ -49,7 +51,7 @@ func Rehearse(config *model.Config, fleet *model.Fleet, options model.Options) (
 	var list []cloudinit.Peer
 	book := newAddressBook(vms)
 	for _, vm := range vms {
-		problems = append(problems, book.fill(vm, book.lowest, "widen it")...)
+		problems = append(problems, book.fill(vm, book.lowest)...)
 		inventMACs(vm)
 		if vm.Fleet != "" {
 			list = appendPeer(list, vm.Name, plannedAddresses(vm))

@@ -40,7 +40,7 @@ type Run struct {
 	images   memo[imageKey, fetched]
 	bases    memo[baseKey, proxmox.Ref]
 	lookouts memo[*site, *lookout]
-	files    memo[*site, []storedFile]
+	stocks   memo[*site, stock]
 
 	failedReboots sync.Map // of [[vm]] entries
 }
@@ -173,7 +173,7 @@ func (j *job) awaitOthers() error {
 		if err := j.run.admitting.Err(); err != nil {
 			return err
 		}
-		if other.outcome.Err != nil && (other.item.Acts() || other.item.Status == "") {
+		if other.outcome.Err != nil && (other.item.Acts() || other.item.Status == "" || other.item.Unfinished) {
 			return refusal("run again once that is put right", "held back, since %s is not ready", other.item.Name)
 		}
 	}

@@ -3,8 +3,6 @@ package provision
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -45,7 +43,7 @@ func (n *newborn) uploadSeed(ctx context.Context, j *job) (volume string, err er
 		return "", err
 	}
 	volume = importVolume(n.importStorage, vmSeedPrefix(n.vm.Fleet, n.vm.Name)+randomWord(10)+".raw")
-	n.seed = &storedFile{proxmox.Volume{ID: volume}, n.vm.Node}
+	n.seed, j.ownSeed = &storedFile{proxmox.Volume{ID: volume}, n.vm.Node}, volume
 	return volume, j.upload(ctx, n.site, *n.seed, image)
 }
 
@@ -99,80 +97,4 @@ func (j *job) outlastAbort() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.Background())
 	stop := context.AfterFunc(j.run.working, func() { time.AfterFunc(j.run.engine.patience.cleanUp, cancel) })
 	return ctx, func() { stop(); cancel() }
-}
-
-// lookForStrays starts listing, off the path to the first boot, what killed runs may have left.
-func (j *job) lookForStrays(vm *model.VM, homes []*site) {
-	if hasSeed(vm) {
-		for _, s := range homes {
-			go j.run.strays(s, "") //nolint:errcheck // removeStrays asks again and gets the error
-		}
-	}
-}
-
-func (r *Run) strays(s *site, prefix string) ([]storedFile, error) {
-	files, err := r.files.get(s, func() ([]storedFile, error) { return s.importFiles(r.working) })
-	return s.strays(files, prefix), err
-}
-
-func (s *site) strays(files []storedFile, prefix string) []storedFile {
-	return only(files, func(file storedFile) bool {
-		return strings.HasPrefix(path.Base(file.ID), prefix) && (file.Size > 0 || s.mayDelete(file))
-	})
-}
-
-// removeStrays removes the seeds with a prefix, but for own.
-func (j *job) removeStrays(ctx context.Context, s *site, prefix string, own *storedFile) error {
-	if s.client.Host().ReadOnly {
-		return nil
-	}
-	strays, err := j.run.strays(s, prefix)
-	for _, stray := range strays {
-		if own == nil || stray.ID != own.ID {
-			err = errors.Join(err, j.removeSeed(ctx, s, stray))
-		}
-	}
-	return err
-}
-
-// clearSeeds removes every upload for a VM that now exists. None can be of use to another run any more.
-func (n *newborn) clearSeeds(ctx context.Context, j *job) (wait func() error) {
-	own := n.seed
-	n.seed = nil
-	return begin(func() (err error) {
-		if own != nil {
-			ctx, cancel := j.outlastAbort()
-			defer cancel()
-			err = j.removeSeed(ctx, n.site, *own)
-		}
-		if hasSeed(n.vm) {
-			for _, s := range n.homes {
-				err = errors.Join(err, j.removeStrays(ctx, s, vmSeedPrefix(n.vm.Fleet, n.vm.Name), own))
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("its cloud-init upload could not be removed: %w", err)
-		}
-		return nil
-	})
-}
-
-// sweep is the removal of a destroyed fleet's stray seeds from a host.
-type sweep struct {
-	site   *site
-	prefix string
-}
-
-func (r *Run) sweep() (warnings []string) {
-	failures := make([]error, len(r.plan.sweeps))
-	each(r.plan.sweeps, func(s sweep) {
-		unlisted := &job{run: r, hide: strings.NewReplacer()}
-		failures[slices.Index(r.plan.sweeps, s)] = unlisted.removeStrays(r.working, s.site, s.prefix, nil)
-	})
-	for i, err := range failures {
-		if err != nil {
-			warnings = append(warnings, model.Printable(fmt.Sprintf("%s may still hold a cloud-init upload: %v", r.plan.sweeps[i].site.name(), err)))
-		}
-	}
-	return warnings
 }

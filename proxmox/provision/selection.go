@@ -60,7 +60,9 @@ func (e *Engine) choose(ctx context.Context, selection Selection, settle bool) (
 	inScope := func(g *guest) bool {
 		return !g.Container && (selection.Fleet == "" || g.inFleet(selection.Fleet)) && (len(selectors) == 0 || isNamed(g))
 	}
-	found := &selected{survey: e.survey(ctx, hosts, always, isNamed)}
+	// A clone, or a VM made with rights on a pool only, gets its tag a moment after its marker.
+	wanted := func(g *guest) bool { return isNamed(g) || settle && len(selectors) == 0 && !g.running() }
+	found := &selected{survey: e.survey(ctx, hosts, always, wanted)}
 	if settle {
 		found.settle(ctx, func(g *guest) bool { return g.ours() && inScope(g) }, selection.Fleet != "", nil)
 	}
@@ -81,7 +83,7 @@ func (e *Engine) choose(ctx context.Context, selection Selection, settle bool) (
 // pick finds the one VM that each selector means. A name alone means one of ours, unless all may be had.
 func (f *selected) pick(selectors []selector, candidates []*guest, all bool) error {
 	var missing []string
-	blind := slices.ContainsFunc(f.sites, func(s *site) bool { return s.err != nil || len(s.blindSpots()) > 0 })
+	blind := slices.ContainsFunc(f.sites, (*site).partlyUnseen)
 	for _, s := range selectors {
 		matching := only(candidates, s.matches)
 		allowed := only(matching, func(g *guest) bool { return all || s.vmid != 0 || g.ours() || g.err != nil })

@@ -110,15 +110,16 @@ type storedFile struct {
 	node string
 }
 
-// importFiles lists the import content of the whole host.
-func (s *site) importFiles(ctx context.Context) ([]storedFile, error) {
+// importFiles lists the import content of the whole host, and says on which nodes that failed.
+func (s *site) importFiles(ctx context.Context) (files []storedFile, faults map[string]error) {
 	nodes := s.readableNodes()
 	each(nodes, func(n *node) { _, _ = s.storages(ctx, n.Name) })
+	faults = map[string]error{}
 	var places []storageKey
 	for _, n := range nodes {
 		storages, err := s.storagesFor(ctx, n.Name, "import")
 		if err != nil {
-			return nil, err
+			faults[n.Name] = err
 		}
 		for _, storage := range storages {
 			if !storage.Shared || !slices.ContainsFunc(places, func(place storageKey) bool { return place.id == storage.ID }) {
@@ -127,15 +128,14 @@ func (s *site) importFiles(ctx context.Context) ([]storedFile, error) {
 		}
 	}
 	each(places, func(place storageKey) { _, _ = s.imports(ctx, place.node, place.id) })
-	var files []storedFile
 	for _, place := range places {
 		volumes, err := s.imports(ctx, place.node, place.id)
 		if err != nil {
-			return nil, err
+			faults[place.node] = err
 		}
 		for _, volume := range volumes {
 			files = append(files, storedFile{volume, place.node})
 		}
 	}
-	return files, nil
+	return files, faults
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"net"
+	"net/netip"
 	"strconv"
 	"strings"
 
@@ -151,10 +152,15 @@ func inherit(vm *model.VM, g *guest) {
 	inheritPlaces(vm, g)
 	inheritMACs(vm, g)
 	inventMACs(vm)
+	inheritAddresses(vm, g, func(a model.Addressing, _ netip.Addr) bool { return a.Mode == model.AddressRange })
+}
+
+// inheritAddresses puts a VM's addresses in place of the ranges that they suit.
+func inheritAddresses(vm *model.VM, g *guest, suits func(model.Addressing, netip.Addr) bool) {
 	for i, nic := range nics(vm) {
 		for _, addressing := range []*model.Addressing{&nic.IPv4, &nic.IPv6} {
-			if given, found := markedAddress(g.mark, i, addressing.Prefix.Addr().Is4()); found && addressing.Mode == model.AddressRange {
-				*addressing = static(given.Addr(), given.Bits())
+			if given, found := markedAddress(g.mark, i, addressing.Prefix.Addr().Is4()); found && suits(*addressing, given.Addr()) {
+				*addressing = static(given.Addr(), addressing.Prefix.Bits())
 			}
 		}
 	}

@@ -102,9 +102,10 @@ func (s *site) setResources(resources proxmox.Resources) {
 }
 
 func (s *site) listLive(ctx context.Context) []proxmox.Guest {
-	lists := make([][]proxmox.Guest, len(s.nodes))
-	each(s.readableNodes(), func(n *node) { lists[slices.Index(s.nodes, n)], n.err = s.client.NodeGuests(ctx, n.Name) })
-	return slices.Concat(lists...)
+	return slices.Concat(gather(s.readableNodes(), func(n *node) (guests []proxmox.Guest) {
+		guests, n.err = s.client.NodeGuests(ctx, n.Name)
+		return guests
+	})...)
 }
 
 // overlay puts what the nodes say over what the cluster's list said.
@@ -204,13 +205,12 @@ func (v *survey) findAliases(ctx context.Context) {
 		byNodes[nodes] = append(byNodes[nodes], s)
 	}
 	suspects := only(v.readable(), func(s *site) bool { return len(s.nodes) > 0 && len(byNodes[strings.Join(s.nodeNames(), " ")]) > 1 })
-	identities := make([]string, len(suspects))
-	each(suspects, func(s *site) {
+	identities := gather(suspects, func(s *site) string {
 		identity, err := s.client.Identity(ctx, s.readableNodes()[0].Name)
 		if err != nil {
 			identity = s.client.Host().Endpoint
 		}
-		identities[slices.Index(suspects, s)] = identity + " " + strings.Join(s.nodeNames(), " ")
+		return identity + " " + strings.Join(s.nodeNames(), " ")
 	})
 	for i, s := range suspects {
 		if first := suspects[slices.Index(identities, identities[i])]; first != s {
@@ -221,6 +221,11 @@ func (v *survey) findAliases(ctx context.Context) {
 }
 
 func (v *survey) readable() []*site { return only(v.sites, func(s *site) bool { return s.err == nil }) }
+
+// clusters are the readable hosts, less second entries for the same nodes.
+func (v *survey) clusters() []*site {
+	return only(v.readable(), func(s *site) bool { return s.cluster == s })
+}
 
 func (v *survey) guests() []*guest {
 	return slices.Concat(collect(v.readable(), func(s *site) []*guest { return s.guests })...)
@@ -234,6 +239,8 @@ func (v *survey) report() ([]HostReport, []string) {
 	}
 	return collect(v.sites, (*site).report), warnings
 }
+
+func (s *site) partlyUnseen() bool { return s.err != nil || len(s.blindSpots()) > 0 }
 
 func (s *site) blindSpots() []string {
 	var spots []string

@@ -32,13 +32,22 @@ func (m *memo[K, V]) get(key K, load func() (V, error)) (V, error) {
 const mostAtOnce = 1000
 
 // each calls do for all items at once, and waits for them.
-func each[T any](items []T, do func(T)) {
+func each[T any](items []T, do func(T)) { eachAt(items, func(_ int, item T) { do(item) }) }
+
+func eachAt[T any](items []T, do func(int, T)) {
 	var group errgroup.Group
 	group.SetLimit(mostAtOnce)
-	for _, item := range items {
-		group.Go(func() error { do(item); return nil })
+	for i, item := range items {
+		group.Go(func() error { do(i, item); return nil })
 	}
 	_ = group.Wait()
+}
+
+// gather is collect for all items at once.
+func gather[T, U any](items []T, convert func(T) U) []U {
+	results := make([]U, len(items))
+	eachAt(items, func(i int, item T) { results[i] = convert(item) })
+	return results
 }
 
 func together(work ...func()) { each(work, func(do func()) { do() }) }

@@ -5,113 +5,80 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
+	"slices"
 	"sync"
 	"time"
-
-	"pvefleet/proxmox"
 )
 
-// lookout watches a host for VMs that appeared since the survey and that this run did not make.
-type lookout struct {
-	site *site
-
-	mu      sync.Mutex
-	known   map[int]bool
-	settled map[int]*guest           // newcomers that will not change into a twin, so are read once
-	next    func() ([]*guest, error) // the look that has not begun yet, which callers share
-	looking sync.Mutex
-}
-
-func (r *Run) lookout(s *site) *lookout {
-	found, _ := r.lookouts.get(s, func() (*lookout, error) {
-		l := &lookout{site: s, known: map[int]bool{}, settled: map[int]*guest{}}
-		for _, g := range s.guests {
-			l.known[g.VMID] = g.Lock != "create" && g.Lock != "clone"
-		}
-		return l, nil
-	})
-	return found
-}
-
-// made notes that an id is this run's own, or no longer is.
-func (l *lookout) made(vmid int, exists bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.known[vmid] = exists
-}
-
-// newcomers gives the result of a look that began after the call.
-func (l *lookout) newcomers(ctx context.Context) ([]*guest, error) {
-	l.mu.Lock()
-	if l.next == nil {
-		l.next = sync.OnceValues(func() ([]*guest, error) {
-			l.looking.Lock()
-			defer l.looking.Unlock()
-			l.mu.Lock()
-			l.next = nil
-			l.mu.Unlock()
-			return l.look(ctx)
-		})
-	}
-	look := l.next
-	l.mu.Unlock()
-	return look()
-}
-
-func (l *lookout) look(ctx context.Context) ([]*guest, error) {
-	resources, err := l.site.client.Resources(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var found, unread []*guest
-	l.mu.Lock()
-	for _, listed := range resources.Guests {
-		switch {
-		// One under construction will see ours when it is done, and give way or wait.
-		case l.known[listed.VMID] || listed.Container || listed.Lock == "create" || listed.Lock == "clone":
-		case l.settled[listed.VMID] != nil:
-			found = append(found, l.settled[listed.VMID])
-		default:
-			unread = append(unread, &guest{Guest: listed, site: l.site})
-		}
-	}
-	l.mu.Unlock()
-	each(unread, func(g *guest) { g.read(ctx) })
-	for _, g := range unread {
-		if isNetworkFault(g.err) {
-			return nil, g.err
-		}
-		if g.err == nil && g.Lock == "" && (g.mark == nil || g.mark.Done) {
-			l.settled[g.VMID] = g // only a look, one at a time, touches this
-		}
-	}
-	return append(found, unread...), nil
-}
-
-// twinError says that another run has made the same VM, and that its copy is the one to stay.
+// twinError says that another run has made the same VM, or has handed out the same address, and
+// that its VM is the one to stay.
 type twinError struct {
 	twin    *guest
-	stalled bool // it neither started nor went away
+	address netip.Addr // set where it is another VM with our address
+	stalled bool       // it neither started nor went away
 }
 
-func (e twinError) Error() string { return fmt.Sprintf("another run has made it too, as %s", e.twin) }
-
-func (b *build) findTwins(ctx context.Context, j *job) ([]*guest, error) {
-	var twins []*guest
-	for _, s := range b.rivals {
-		tries := j.backoff()
-		newcomers, err := j.run.lookout(s).newcomers(ctx)
-		for err != nil && tries.again(ctx, err) {
-			newcomers, err = j.run.lookout(s).newcomers(ctx)
-		}
-		if err != nil && s == b.site {
-			return nil, fmt.Errorf("cannot look whether another run has made it too: %w", err)
-		}
-		twins = append(twins, only(newcomers, func(g *guest) bool {
-			return g.inFleet(b.mark.Fleet) && g.mark.Name == b.mark.Name && g.mark.Instance != b.mark.Instance
-		})...)
+func (e twinError) Error() string {
+	if e.address.IsValid() {
+		return fmt.Sprintf("%s (%s) has taken %s since the plan", e.twin, e.twin.Name, e.address)
 	}
-	return twins, nil
+	return fmt.Sprintf("another run has made it too, as %s", e.twin)
+}
+
+// findTwins looks on every host where the VM could have been made. Only its own must answer.
+func (b *build) findTwins(ctx context.Context, j *job) (twins []twinError, err error) {
+	lists := gather(b.rivals, func(s *site) []*guest {
+		look := func() ([]*guest, error) { return j.run.lookout(s).newcomers(ctx) }
+		if s != b.site {
+			return within(j.run.engine.patience.bystander, look)
+		}
+		var newcomers []*guest
+		for tries := j.backoff(); ; {
+			if newcomers, err = look(); err == nil || !tries.again(ctx, err) {
+				return newcomers
+			}
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot look whether another run has made it too: %w", err)
+	}
+	var clashes []twinError
+	for _, g := range slices.Concat(lists...) {
+		address, clash := find(g.addresses(), func(address netip.Addr) bool { return slices.Contains(b.handedOut, address) })
+		switch {
+		case g.key() == guestKey{b.site.cluster, b.vmid} && g.mark != nil && g.mark.Instance == b.mark.Instance:
+		case g.inFleet(b.mark.Fleet) && g.mark.Name == b.mark.Name:
+			twins = append(twins, twinError{twin: g})
+		case clash:
+			clashes = append(clashes, twinError{twin: g, address: address})
+		}
+	}
+	return append(twins, clashes...), nil
+}
+
+// within gives what a look finds in time, and else nothing.
+func within(limit time.Duration, look func() ([]*guest, error)) []*guest {
+	result := make(chan []*guest, 1)
+	go func() { found, _ := look(); result <- found }()
+	select {
+	case found := <-result:
+		return found
+	case <-time.After(limit):
+		return nil
+	}
+}
+
+// watchForTwin looks while the VM's other work goes on. Its result waits for the verdict, and
+// looks again before it says to give way: the twin may have done so meanwhile.
+func (b *build) watchForTwin(ctx context.Context, j *job) (verdict func() error) {
+	first := begin(func() error { return b.lookForTwin(ctx, j) })
+	return sync.OnceValue(func() error {
+		if twin, found := errors.AsType[twinError](first()); found && !twin.stalled {
+			return b.lookForTwin(ctx, j)
+		}
+		return first()
+	})
 }
 
 // lookForTwin decides, before a first start, whether the VM just made may stay. Of two runs, the
@@ -124,20 +91,24 @@ func (b *build) lookForTwin(ctx context.Context, j *job) error {
 		if err != nil || len(twins) == 0 {
 			return err
 		}
-		for _, twin := range twins {
-			status, _ := twin.site.client.Status(ctx, twin.Ref)
-			first := cmp.Or(cmp.Compare(twin.VMID, b.vmid), cmp.Compare(twin.mark.Instance, b.mark.Instance)) < 0
-			if first || twin.mark.Done || status.Status == "running" {
-				return twinError{twin: twin}
-			}
+		if winner, found := find(twins, func(found twinError) bool { return b.givesWayTo(ctx, found.twin) }); found {
+			return winner
 		}
-		if time.Now().After(deadline) {
-			return twinError{twin: twins[0], stalled: true}
+		if twins[0].stalled = time.Now().After(deadline); twins[0].stalled {
+			return twins[0]
 		}
 		if err := sleep(ctx, 3*j.run.engine.patience.firstStep); err != nil {
 			return err
 		}
 	}
+}
+
+func (b *build) givesWayTo(ctx context.Context, twin *guest) bool {
+	if twin.mark == nil || twin.mark.Done || cmp.Or(cmp.Compare(twin.VMID, b.vmid), cmp.Compare(twin.mark.Instance, b.mark.Instance)) < 0 {
+		return true
+	}
+	status, _ := twin.site.client.Status(ctx, twin.Ref)
+	return status.Status == "running"
 }
 
 // yield removes the VM that this run just made, in favour of its twin.
@@ -152,13 +123,13 @@ func (b *build) yield(ctx context.Context, j *job, found twinError) error {
 	}
 	own.mark.Destroy.Unreferenced = false
 	if err := j.destroy(ctx, own); err != nil {
-		return fmt.Errorf("%w, and this run's copy could not be removed: %w", found, err)
+		return fmt.Errorf("%w, and this run's VM could not be removed: %w", found, err)
 	}
-	j.deferTo(ctx, found.twin)
-	if found.stalled {
-		return refusal("run again to finish that one", "%v, but has not finished it", found)
+	if found.address.IsValid() {
+		j.outcome.VMID, j.outcome.Status, j.outcome.IPv4, j.outcome.IPv6 = 0, "", nil, nil
+		return refusal("run again, for another address", "%v, so this VM was removed before its first start", found)
 	}
-	return nil
+	return b.deferTo(j, found)
 }
 
 // excuse lets a failed create pass where another run's success is what made it fail.
@@ -167,17 +138,33 @@ func (b *build) excuse(ctx context.Context, j *job, failure error) error {
 		return failure
 	}
 	twins, _ := b.findTwins(ctx, j)
-	if len(twins) == 0 {
+	if len(twins) == 0 || twins[0].address.IsValid() {
 		return failure
 	}
-	j.deferTo(ctx, twins[0])
-	return nil
+	return b.deferTo(j, twins[0])
 }
 
-func (j *job) deferTo(ctx context.Context, twin *guest) {
-	j.warn("%v; that one stays", twinError{twin: twin})
-	j.outcome.VM = twin.view()
-	if status, err := twin.site.client.Status(ctx, proxmox.Ref{Node: twin.Node, VMID: twin.VMID}); err == nil {
-		j.outcome.Status = status.Status
+// deferTo reports the other run's VM, once that run has finished it.
+func (b *build) deferTo(j *job, found twinError) error {
+	j.leave()
+	j.warn("%v; that one stays", found)
+	twin, limit := found.twin, j.run.engine.patience.twin
+	if j.item.awaited {
+		limit += b.vm.Agent.Timeout
 	}
+	j.begin(StepAfter, "the other run")
+	err := poll(j.run.admitting, limit, func(ctx context.Context) bool {
+		if now, err := twin.site.reread(ctx, twin.Ref, twin.mark.Instance); err == nil {
+			status, _ := twin.site.client.Status(ctx, twin.Ref)
+			twin, now.Status = now, status.Status
+		}
+		return twin.mark.Done || found.stalled
+	}, "")
+	if j.outcome.VM = twin.view(); twin.mark.Done {
+		return nil
+	}
+	if errors.Is(err, context.Canceled) {
+		return err
+	}
+	return refusal("run again", "%v, but has not finished it", found)
 }

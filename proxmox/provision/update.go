@@ -97,7 +97,7 @@ func (u *update) apply(ctx context.Context, j *job) error {
 			return err
 		}
 	}
-	n := &newborn{site: s, vm: u.vm, instance: g.mark.Instance, homes: []*site{s}, supplies: u.supplies}
+	n := &newborn{site: s, vm: u.vm, instance: g.mark.Instance, homes: []*site{s}, supplies: u.supplies, converted: g.Template}
 	defer n.dropSeed(j)
 	if u.dresses() {
 		if err := n.dress(ctx, j, volumes); err != nil {
@@ -131,15 +131,13 @@ func (u *update) apply(ctx context.Context, j *job) error {
 // was worked out from; if that has changed, or the reply is lost, it is worked out again.
 func (j *job) configure(ctx context.Context, s *site, vm *model.VM, known *guest, volumes map[string]string, amend func(*guest, proxmox.Params)) (d delta, err error) {
 	j.begin(StepConfigure, "")
-	ref, g := known.Ref, known
+	ref := known.Ref
 	err = j.write(ctx, write{site: s, ref: ref, timeout: vm.Timeouts.Create, send: func(ctx context.Context) (proxmox.UPID, error) {
-		defer func() { g = nil }()
-		if g == nil {
-			if g, err = s.reread(ctx, ref, known.mark.Instance); err != nil {
-				return "", err
-			}
-			g.Status, g.Pool = known.Status, known.Pool
+		g, err := s.reread(ctx, ref, known.mark.Instance)
+		if err != nil {
+			return "", err
 		}
+		g.Status, g.Pool = known.Status, known.Pool
 		if d, err = compare(vm, g); err != nil {
 			return "", err
 		}
@@ -203,7 +201,7 @@ func (u *update) applyPending(ctx context.Context, j *job) error {
 		}
 		err := j.power(ctx, s, Reboot, u.vm.Timeouts.Reboot)
 		if err == nil && u.guest.facts.Agent {
-			j.awaitReturn(s, u.vm)
+			err = j.awaitReturn(s, u.vm)
 		}
 		if err != nil {
 			j.run.failedReboots.Store(j.item.entry, true)

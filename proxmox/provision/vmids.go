@@ -8,9 +8,10 @@ import (
 
 // vmidPool hands out a cluster's VMIDs in turn. The cluster itself reserves nothing.
 type vmidPool struct {
-	mu    sync.Mutex
-	taken map[int]bool
-	next  int // no id below it is free for a VM that names none
+	mu      sync.Mutex
+	taken   map[int]bool
+	cursors map[int]int // how far each start number has got
+	next    int         // no id below it is free for a VM that names none
 }
 
 func (p *vmidPool) reserve(id int) (wasFree bool) {
@@ -21,7 +22,7 @@ func (p *vmidPool) reserve(id int) (wasFree bool) {
 
 func (p *vmidPool) reserveLocked(id int) bool {
 	if p.taken == nil {
-		p.taken = map[int]bool{}
+		p.taken, p.cursors = map[int]bool{}, map[int]int{}
 	}
 	wasFree := !p.taken[id]
 	p.taken[id] = true
@@ -44,8 +45,9 @@ func (p *vmidPool) take(ids model.VMIDs) (int, error) {
 		}
 		return p.next, nil
 	}
-	for id := ids.First; ids.Last == 0 || id <= ids.Last; id++ {
+	for id := max(ids.First, p.cursors[ids.First]); ids.Last == 0 || id <= ids.Last; id++ {
 		if p.reserveLocked(id) {
+			p.cursors[ids.First] = id
 			return id, nil
 		}
 	}

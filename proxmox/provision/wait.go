@@ -28,15 +28,14 @@ func (j *job) awaitGuest(s *site, vm *model.VM, ready bool) error {
 	if asked || dynamic && !known && !j.run.options.NoWait {
 		ipv4 := agent.WaitForIPv4 || !asked && vm.Network.IPv4.Mode == model.AddressDHCP
 		if err := j.awaitAddress(s, timeout, ipv4, agent.WaitForIPv6 || !ipv4); err != nil {
-			return j.bear(err, asked, "running, address unknown")
+			return j.bear(err, asked || agent.WaitForCloudInit, "running, address unknown")
 		}
 	}
 	if !agent.WaitForCloudInit && !ready {
 		return nil
 	}
 	err := j.awaitFirstBoot(s, timeout)
-	var failed firstBootError
-	return j.bear(err, agent.WaitForCloudInit || errors.As(err, &failed), "started, but not known to be ready")
+	return j.bear(err, agent.WaitForCloudInit || proxmox.KindOf(err) == proxmox.TaskFailed, "started, but not known to be ready")
 }
 
 // bear turns a wait that was skipped, or that nobody asked for, into a warning.
@@ -81,10 +80,6 @@ func (j *job) awaitAddress(s *site, timeout time.Duration, ipv4, ipv6 bool) erro
 	})
 }
 
-type firstBootError struct{ errors []string }
-
-func (e firstBootError) Error() string { return "cloud-init failed: " + few(e.errors) }
-
 // awaitFirstBoot reads the file that cloud-init writes last. Running a command is often forbidden.
 func (j *job) awaitFirstBoot(s *site, timeout time.Duration) error {
 	j.begin(StepFirstBoot, "up to "+brief(timeout))
@@ -96,20 +91,24 @@ func (j *job) awaitFirstBoot(s *site, timeout time.Duration) error {
 		return err == nil && json.Unmarshal([]byte(text), &result) == nil && result.V1 != nil, err
 	})
 	if err == nil && len(result.V1.Errors) > 0 {
-		return firstBootError{result.V1.Errors}
+		return &proxmox.Error{
+			Kind: proxmox.TaskFailed, Message: "cloud-init failed: " + few(result.V1.Errors),
+			Fix: "see /var/log/cloud-init-output.log in the guest; then make it anew, with --replace or destroy",
+		}
 	}
 	j.outcome.Ready = err == nil
 	return err
 }
 
 // awaitReturn holds the next reboot back until this guest is up again.
-func (j *job) awaitReturn(s *site, vm *model.VM) {
+func (j *job) awaitReturn(s *site, vm *model.VM) error {
 	timeout := cmp.Or(vm.Agent.Timeout, defaultGuestWait)
 	j.begin(StepAddress, "up to "+brief(timeout))
-	_ = j.bear(j.askAgent(timeout, "its guest agent had not answered", func(ctx context.Context) (bool, error) {
+	err := j.askAgent(timeout, "its guest agent had not answered", func(ctx context.Context) (bool, error) {
 		_, err := s.client.AgentInterfaces(ctx, j.ref())
 		return err == nil, err
-	}), false, "rebooted, but not known to be back")
+	})
+	return j.bear(err, proxmox.KindOf(err) == proxmox.TaskTimeout, "rebooted, but not known to be back")
 }
 
 func brief(duration time.Duration) string {

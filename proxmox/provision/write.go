@@ -20,6 +20,8 @@ type write struct {
 	send func(context.Context) (proxmox.UPID, error)
 	// landed looks whether a failed or unanswered write has had its effect all the same. It may be nil.
 	landed func(context.Context) bool
+	// onlyIfLost asks landed only after a lost reply, where a task that failed can look like one that did not.
+	onlyIfLost bool
 }
 
 const (
@@ -72,16 +74,17 @@ func (b *backoff) again(ctx context.Context, err error) bool {
 }
 
 func (j *job) write(ctx context.Context, w write) error {
-	tries := j.backoff()
+	tries, lost := j.backoff(), false
 	for {
 		err := j.attempt(ctx, w)
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
 		if uncertain(err) {
+			lost = true
 			j.awaitTasks(ctx, w)
 		}
-		if w.landed != nil && w.landed(ctx) {
+		if w.landed != nil && (lost || !w.onlyIfLost) && w.landed(ctx) {
 			return nil
 		}
 		if !tries.again(ctx, err) {
@@ -140,12 +143,22 @@ func (j *job) awaitTasks(ctx context.Context, w write) {
 
 // reread gives a VM as it is now, provided that it is still the one with that instance id.
 func (s *site) reread(ctx context.Context, ref proxmox.Ref, instance string) (*guest, error) {
-	g := &guest{Guest: proxmox.Guest{Ref: ref}, site: s}
-	if g.read(ctx); g.err != nil {
-		return nil, g.err
+	g := s.fresh(ctx, ref)
+	if g.err == nil && (g.mark == nil || g.mark.Instance != instance) {
+		return nil, g.supplanted()
 	}
-	if g.mark == nil || g.mark.Instance != instance {
-		return nil, refusal("plan again", "%s is no longer the VM that was planned for, and is left alone", g)
+	return g, g.err
+}
+
+// stillThere is the like for a VM that need not be ours. Proxmox gives each its own UUID.
+func (g *guest) stillThere(ctx context.Context) error {
+	now := g.site.fresh(ctx, g.Ref)
+	if now.err == nil && (now.Name != g.Name || now.config["smbios1"] != g.config["smbios1"]) {
+		return g.supplanted()
 	}
-	return g, nil
+	return now.err
+}
+
+func (g *guest) supplanted() error {
+	return refusal("plan again", "%s is no longer the VM that was planned for, and is left alone", g)
 }

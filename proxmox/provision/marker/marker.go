@@ -40,8 +40,9 @@ type Marker struct {
 	MigrateSeconds int `json:"migrate_seconds,omitempty"` // where the spec limits a migration
 	BaseVMID       int `json:"base_vmid,omitempty"`       // of a linked clone
 
-	Base string `json:"base,omitempty"` // for a cached base, the image volume that it holds
-	Done bool   `json:"done,omitempty"` // false while there is still work to do on a new VM
+	Base      string `json:"base,omitempty"`       // for a cached base, the image volume that it holds
+	BaseStamp string `json:"base_stamp,omitempty"` // and its size and time, where its name tells no version
+	Done      bool   `json:"done,omitempty"`       // false while there is still work to do on a new VM
 }
 
 // Method is how a VM came to be ours.
@@ -59,6 +60,7 @@ type Disk struct {
 	Slot    string     `json:"slot"`
 	Size    model.Size `json:"size"`
 	Storage string     `json:"storage,omitempty"`
+	Image   string     `json:"image,omitempty"` // of an extra disk, as written
 	Loose   bool       `json:"loose,omitempty"` // its entry is gone
 }
 

@@ -13,17 +13,17 @@ import (
 // released is format 1 as VMs carry it. It must open whole in every later release.
 const released = "Notes\n\n" + `<!-- pvefleet:1 {"fleet":"k3s","name":"w-a-dev-1","pattern":"w-{host}-{each}-{n}","host":"a","node":"n1","each":"dev","n":1,` +
 	`"vmid":101,"instance":"pvefleet-x","made":"linked","source":"debian-13","first_boot":{"user":"0a1b2c3d"},` +
-	`"disks":[{"slot":"scsi0","size":21474836480,"storage":"fast"},{"slot":"scsi1","size":1073741824,"loose":true}],"seed":"scsi30","inherited":["ide2"],` +
+	`"disks":[{"slot":"scsi0","size":21474836480,"storage":"fast"},{"slot":"scsi1","size":1073741824,"image":"data.qcow2","loose":true}],"seed":"scsi30","inherited":["ide2"],` +
 	`"addresses":[{"nic":0,"ip":"192.0.2.5/24"}],"tags":["web"],"devices":["net0"],"pool":"lab","user":"ops",` +
-	`"destroy":{"stop":true,"purge":true,"unreferenced":true,"seconds":300},"migrate_seconds":60,"base_vmid":100,"base":"local:import/x.qcow2","done":true} -->`
+	`"destroy":{"stop":true,"purge":true,"unreferenced":true,"seconds":300},"migrate_seconds":60,"base_vmid":100,"base":"local:import/x.qcow2","base_stamp":"1@2","done":true} -->`
 
 func TestFormatOneOpensWhole(t *testing.T) {
 	want := &Marker{
 		Fleet: "k3s", Name: "w-a-dev-1", Pattern: "w-{host}-{each}-{n}", Host: "a", Node: "n1", Each: "dev", N: 1,
 		VMID: 101, Instance: "pvefleet-x", Made: Linked, Source: "debian-13", FirstBoot: map[string]string{"user": "0a1b2c3d"},
-		Disks: []Disk{{"scsi0", 20 * model.GiB, "fast", false}, {"scsi1", model.GiB, "", true}}, Seed: "scsi30", Inherited: []string{"ide2"},
+		Disks: []Disk{{"scsi0", 20 * model.GiB, "fast", "", false}, {"scsi1", model.GiB, "", "data.qcow2", true}}, Seed: "scsi30", Inherited: []string{"ide2"},
 		Addresses: []Address{{0, netip.MustParsePrefix("192.0.2.5/24")}}, Tags: []string{"web"}, Devices: []string{"net0"}, Pool: "lab", User: "ops",
-		Destroy: Destroy{true, true, true, 300}, MigrateSeconds: 60, BaseVMID: 100, Base: "local:import/x.qcow2", Done: true,
+		Destroy: Destroy{true, true, true, 300}, MigrateSeconds: 60, BaseVMID: 100, Base: "local:import/x.qcow2", BaseStamp: "1@2", Done: true,
 	}
 	text, got, err := Parse(released)
 	if text != "Notes" || err != nil || !reflect.DeepEqual(got, want) || want.Describe(text) != released {
