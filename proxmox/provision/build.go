@@ -76,6 +76,7 @@ func (b *build) check(ctx context.Context, k *checker, p *planner) {
 	}
 	if !vm.Clone.Wanted() || vm.Written("cpu") {
 		k.checkSize()
+		k.checkCPUType(ctx)
 	}
 	k.checkPool(ctx)
 	k.checkAttachments(ctx)
@@ -131,13 +132,19 @@ func (b *build) parameters(ctx context.Context, volumes map[string]string) (prox
 	if hasSeed(vm) {
 		params[vm.CloudInit.Slot.String()] = seedDrive(vm, volumes[vm.CloudInit.Slot.String()])
 	}
-	if vm.TPM != nil && b.site.version.AtLeast(9, 1) { // as a raw file it would block snapshots
-		storages, _ := b.site.storages(ctx, vm.Node)
-		if slices.ContainsFunc(storages, func(s proxmox.Storage) bool { return s.ID == vm.TPM.Storage && slices.Contains(s.Formats, "qcow2") }) {
-			params["tpmstate0"] += ",format=qcow2"
-		}
-	}
+	b.site.chooseTPMFormat(ctx, vm, params)
 	return params, nil
+}
+
+// chooseTPMFormat keeps a new TPM state from being a raw file, which would block snapshots.
+func (s *site) chooseTPMFormat(ctx context.Context, vm *model.VM, params proxmox.Params) {
+	if vm.TPM == nil || !strings.HasPrefix(params["tpmstate0"], vm.TPM.Storage+":1,") || !s.version.AtLeast(9, 1) {
+		return
+	}
+	storages, _ := s.storages(ctx, vm.Node)
+	if slices.ContainsFunc(storages, func(s proxmox.Storage) bool { return s.ID == vm.TPM.Storage && slices.Contains(s.Formats, "qcow2") }) {
+		params["tpmstate0"] += ",format=qcow2"
+	}
 }
 
 // describe settles the marker, and shows the VM as it will be.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"pvefleet/model"
 	"pvefleet/proxmox"
@@ -159,6 +160,19 @@ func (k *checker) checkSize() {
 	}
 	if n.Memory > 0 && k.vm.Memory.Size > n.Memory {
 		k.note("it has more memory than %s (%s), and may not start", k.place(k.node), n.Memory.Rounded())
+	}
+}
+
+// checkCPUType asks the node about a model other than the generic ones. A custom one is listed only to some logins.
+func (k *checker) checkCPUType(ctx context.Context) {
+	wanted := k.vm.CPU.Type
+	if wanted == "host" || strings.HasPrefix(wanted, "x86-64-v") || strings.HasPrefix(wanted, "custom-") || k.vm.CPU.Arch == "aarch64" {
+		return
+	}
+	models, err := k.cpuModels.get(k.node, func() ([]string, error) { return k.client.CPUModels(ctx, k.node) })
+	if !k.failed("the CPU types", err) && !slices.Contains(models, wanted) {
+		alike := only(models, func(name string) bool { return strings.Contains(strings.ToLower(name), strings.ToLower(wanted)) })
+		k.problem("cpu.type: %s has no type %q; %s", k.place(k.node), wanted, oneOf(appendNew(alike, cmp.Or(model.Nearest(wanted, models), "host"), "host")))
 	}
 }
 

@@ -117,6 +117,7 @@ func TestChecksThatNeedTheHost(t *testing.T) {
 		"long note":       {func(*bench) {}, `description = "` + strings.Repeat("x", 7000) + "\"\nextra_disks = [" + strings.Repeat(`{ size = 1 },`, 20) + "]", "too long"},
 		"ids run out":     {func(b *bench) { b.pve1.AddVM(sim.VM{VMID: 200}); b.pve1.AddVM(sim.VM{VMID: 201}) }, `vm_id = "200-201"`, "widen vm_id"},
 		"hash of a clone": {func(*bench) {}, "linked_clone = true\ncloud_init = { mode = \"native\", password = \"$y$j9T$F5Jx5fExrKuPp53xLKQ..1$X3DX6M94c7o.9agCG9G317fhZg9SqC.5i5rd.RhAtQ7\" }", "hash this hash again"},
+		"CPU type":        {func(*bench) {}, `cpu.type = "Skylake"`, "Skylake-Server"},
 		"no such node":    {func(*bench) {}, `nodes = ["elsewhere"]`, "choose from pve1"},
 		"no clone source": {func(*bench) {}, `clone.name = "gold"`, "no VM or template gold"},
 	} {

@@ -67,12 +67,12 @@ func firstBootInputs(vm *model.VM) map[string]string {
 		"cloud_init.install_agent": flag(ci.InstallAgent),
 		"cloud_init.chrony":        flag(ci.Chrony),
 		"cloud_init.extra":         list(ci.Extra...),
-		"cloud_init.user_data":     ci.UserData,
-		"cloud_init.meta_data":     ci.MetaData,
-		"cloud_init.network_data":  ci.NetworkData,
-		"cloud_init.vendor_data":   ci.VendorData,
+		"cloud_init.user_data":     model.PlainText(ci.UserData),
+		"cloud_init.meta_data":     model.PlainText(ci.MetaData),
+		"cloud_init.network_data":  model.PlainText(ci.NetworkData),
+		"cloud_init.vendor_data":   model.PlainText(ci.VendorData),
 		"cloud_init.write_files": list(collect(ci.WriteFiles, func(file model.GuestFile) string {
-			return list(file.Path, file.Content, file.Owner, file.Permissions)
+			return list(file.Path, model.PlainText(file.Content), file.Owner, file.Permissions)
 		})...),
 	}
 	for i, nic := range nics(vm) {

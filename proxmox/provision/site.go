@@ -33,6 +33,7 @@ type site struct {
 	mappingLists memo[string, []proxmox.Mapping]
 	resolvers    memo[string, proxmox.DNS]
 	cloneSources memo[int, *guest]
+	cpuModels    memo[string, []string]
 	poolLists    memo[struct{}, []string]
 }
 

@@ -70,6 +70,9 @@ func (u *update) check(ctx context.Context, k *checker, p *planner) {
 	if params["cores"] != "" || params["sockets"] != "" || params["memory"] != "" {
 		k.checkSize()
 	}
+	if params["cpu"] != "" {
+		k.checkCPUType(ctx)
+	}
 	if u.planned.pool != "" {
 		k.checkPool(ctx)
 		k.need("/pool/"+vm.Pool, "Pool.Allocate", "moving it into the pool")
@@ -112,13 +115,26 @@ func (u *update) apply(ctx context.Context, j *job) error {
 	if n.grow = d.grow; u.finishing {
 		return n.finish(ctx, j)
 	}
-	if err := j.resize(ctx, s, d.grow); err != nil {
+	waiting, err := j.growAttached(ctx, s, g.mark.Instance, d.grow)
+	if err == nil {
+		err = u.applyPower(ctx, j, d.power)
+	}
+	if err != nil {
 		return err
 	}
+	waiting, err = j.growAttached(ctx, s, g.mark.Instance, waiting)
+	for _, disk := range waiting {
+		j.warn("%s grows to %s at the first apply after that reboot", disk.slot, disk.size)
+	}
+	return err
+}
+
+func (u *update) applyPower(ctx context.Context, j *job, power Action) error {
+	g, s := u.guest, u.guest.site
 	switch {
-	case d.power == Start:
+	case power == Start:
 		return j.power(ctx, s, Start, u.vm.Timeouts.Start)
-	case d.power == Shutdown:
+	case power == Shutdown:
 		return j.power(ctx, s, Shutdown, u.vm.Timeouts.Shutdown)
 	case g.running():
 		return u.applyPending(ctx, j)
@@ -150,6 +166,7 @@ func (j *job) configure(ctx context.Context, s *site, vm *model.VM, known *guest
 			}
 		}
 		params := d.parameters(volumes)
+		s.chooseTPMFormat(ctx, vm, params)
 		amend(g, params)
 		if len(params) == 0 && d.mark.Describe(d.text) == g.mark.Describe(g.text) {
 			return "", nil

@@ -31,6 +31,8 @@ var scenarios = []struct {
 	{"modes", cloudInitModes},
 	{"update-running", updateWhileRunning},
 	{"update-stopped", updateWhileStopped},
+	{"update-pending", updatePending},
+	{"update-tpm", laterTPM},
 	{"replace-and-prune", replaceAndPrune},
 	{"adopt", adopt},
 	{"protection", protection},

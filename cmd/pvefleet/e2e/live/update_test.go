@@ -62,14 +62,41 @@ func updateWhileStopped(s *stage) {
 	before := s.stored("db")
 
 	apply("started = false", `extra_disks = [{ size = "2G", backup = false }]`, "extra_networks = []", "cdrom.enabled = false",
-		`bios = "ovmf"`, "tpm = true", "network.firewall = true", `tags = ["a"]`)
-	s.wantStored("db", map[string]string{"scsi2": "backup=0.*size=2G", "net0": "firewall=1", "net1": "^$", "ide3": "^$", "efidisk0": "4m", "tpmstate0": "v2.0"})
+		`bios = "ovmf"`, "network.firewall = true", `tags = ["a"]`)
+	s.wantStored("db", map[string]string{"scsi2": "backup=0.*size=2G", "net0": "firewall=1", "net1": "^$", "ide3": "^$", "efidisk0": "4m"})
 	s.wantEqual("the disk whose entry is gone", s.stored("db")["scsi1"], before["scsi1"])
 	s.wantStatus("db", "stopped")
 
 	apply("started = true", "network.firewall = false", "tags = []")
 	s.wantStored("db", map[string]string{"tags": "^pvefleet$"})
 	s.wantStatus("db", "running")
+}
+
+// updatePending grows disks whose options, or whose very attachment, wait for a reboot.
+func updatePending(s *stage) {
+	s.converge(s.fleet(s.spec("db", `extra_disks = [{ interface = "scsi1", size = "1G" }]`)))
+	disks := `extra_disks = [{ interface = "scsi1", size = "2G", cache = "writeback" }`
+	s.converge(s.fleet(s.spec("db", disks+"]")))
+	s.wantEqual("what waits for a reboot", s.pending("db"), "[scsi1]")
+
+	disks += `, { interface = "sata0", size = "1G", ` + s.blankImage() + " }]"
+	if applied := s.do("apply", s.fleet(s.spec("db", disks))); !strings.Contains(applied.String(), "sata0 grows to 1G") {
+		s.Errorf("the warning is missing: %s", applied)
+	}
+	s.converge(s.fleet(s.spec("db", disks, "reboot_after_update = true")))
+	s.wantStored("db", map[string]string{"scsi1": "writeback.*size=2G", "sata0": "size=1G"})
+}
+
+// laterTPM adds a TPM to a VM, which must not cost it its snapshots.
+func laterTPM(s *stage) {
+	s.useHost("Proxmox VE 9.1 and a login with VM.Snapshot", func(h *host) bool {
+		return must(h.Version(ctx))(s).AtLeast(9, 1) && h.may("/vms", "VM.Snapshot")
+	})
+	for _, tpm := range []string{"tpm = false", "tpm = true"} {
+		s.converge(s.fleet(s.spec("db", "started = false", tpm)))
+	}
+	s.wantStored("db", map[string]string{"tpmstate0": "v2.0"})
+	s.do("snapshot", "create", s.name("db"), "sealed")
 }
 
 func replaceAndPrune(s *stage) {
