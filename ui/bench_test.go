@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
+	"pvefleet/model/config"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/uitest"
@@ -61,6 +63,7 @@ func BenchmarkFirstFrame(b *testing.B) {
 	for _, count := range []int{1, 200} {
 		b.Run(fmt.Sprint(count, "-silent-hosts"), func(b *testing.B) {
 			for b.Loop() {
+				b.StopTimer()
 				silent, err := net.Listen("tcp", "127.0.0.1:0")
 				if err != nil {
 					b.Fatal(err)
@@ -70,6 +73,7 @@ func BenchmarkFirstFrame(b *testing.B) {
 					cfg.Hosts = append(cfg.Hosts, model.Host{Name: fmt.Sprint("pve", i), Endpoint: "https://" + silent.Addr().String(),
 						TokenID: "ops@pve!t", Secret: model.Credential{Value: "secret"}, Insecure: true})
 				}
+				b.StartTimer()
 				out, stop := bare(b, cfg)
 				out.until("pve0")
 				b.StopTimer()
@@ -104,6 +108,54 @@ func BenchmarkKeyToTerminal(b *testing.B) {
 		time.Sleep(time.Duration(len(times)%9) * time.Millisecond) // keys do not keep step with frames
 	}
 	uitest.ReportP99(b, times)
+}
+
+// BenchmarkLogLineToScreen makes 1,000 VMs on 100 hosts that are 50 ms away, and times ten lines from the moment that
+// a task writes them until the terminal shows them. The hosts share this process, and its CPU.
+func BenchmarkLogLineToScreen(b *testing.B) {
+	var times []time.Duration
+	for b.Loop() {
+		world, err := sim.Start(sim.Options{Hosts: sim.Singles(100), Latency: 50 * time.Millisecond, Fast: true})
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.Cleanup(world.Close)
+		cfg, err := config.Load(writeFile(b, filepath.Join(b.TempDir(), "config.toml"), string(world.ConfigTOML())))
+		if err != nil {
+			b.Fatal(err)
+		}
+		release := holdStarts(b, world.Host("pve100")) // or the results could take the screen before the last line
+		type probe struct {
+			line  string
+			write chan struct{}
+		}
+		probes := make(chan probe, 10)
+		world.Host("pve1").Intercept(func(request sim.Request) sim.Fault {
+			if !posts(request, "/status/start") {
+				return sim.Fault{}
+			}
+			next := probe{"probe of " + request.Path, make(chan struct{})}
+			probes <- next
+			return sim.Fault{HoldTask: next.write, WarnTask: next.line}
+		})
+		a := launch(b, uitest.Large, Options{Config: cfg, FleetPath: fleetFile(b, strings.Replace(webFleet, "count = 2", "count = 10", 1))})
+		a.WaitFor("1000 create")
+		apply(a)
+		for range cap(probes) {
+			next := <-probes
+			time.Sleep(100 * time.Millisecond) // until the task is being followed
+			began := time.Now()
+			close(next.write)
+			a.WaitFor(next.line)
+			times = append(times, time.Since(began))
+		}
+		release()
+		a.WaitFor("1000 VMs created")
+		a.Press("q")
+		a.WaitExit()
+	}
+	uitest.ReportP99(b, times)
+	b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
 }
 
 // BenchmarkAtRest watches three seconds between two refreshes.

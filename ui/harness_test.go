@@ -101,10 +101,10 @@ func posts(request sim.Request, suffix string) bool {
 	return request.Method == http.MethodPost && strings.HasSuffix(request.Path, suffix)
 }
 
-// holdStarts keeps every start task from ending, until the function is called.
-func holdStarts(t testing.TB, world *sim.World) (release func()) {
+// holdStarts keeps these hosts' start tasks from ending, until the function is called.
+func holdStarts(t testing.TB, hosts ...*sim.Host) (release func()) {
 	held := make(chan struct{})
-	for _, host := range world.Hosts() {
+	for _, host := range hosts {
 		host.Intercept(func(request sim.Request) sim.Fault {
 			if posts(request, "/status/start") {
 				return sim.Fault{HoldTask: held}

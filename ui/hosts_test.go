@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"github.com/zalando/go-keyring"
 
+	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/uitest"
@@ -62,37 +63,50 @@ func TestHostsFillInWhileOthersAreDeadOrSilent(t *testing.T) {
 }
 
 func TestAMissingPasswordAndCodeAreAskedFor(t *testing.T) {
-	const totp = "JBSWY3DPEHPK3PXP"
-	world, cfg := simtest.Start(t, sim.HostOptions{Name: "pve1", Fresh: true})
-	world.Host("pve1").AddUser(sim.User{ID: "root@pam", Password: "q?secret word", TOTPSecret: totp})
-	cfg = editConfig(t, cfg, func(text string) string { return regexp.MustCompile(`(?m)^password.*`).ReplaceAllString(text, "") })
-	a := launch(t, uitest.Small, Options{Config: cfg})
-	a.WaitFor("Enter the password of root@pam")
-	a.Paste("wrong\n")
-	a.Press("enter")
-	a.WaitFor("refused", "enter log in")
-	a.Press("enter")
-	a.Type("q?secret word")
-	a.WaitFor("•••••••••••••")
-	a.Check("login")
-	a.Press("enter")
-	a.WaitFor("Enter the one-time code")
-	a.Type(sim.TOTPCode(totp, time.Now()) + "\r")
-	if a.WaitFor("1 of 1 host up"); strings.Contains(a.Output(), "secret word") {
-		t.Error("the password reached the terminal")
-	}
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		const totp = "JBSWY3DPEHPK3PXP"
+		world, cfg := simtest.Start(t, sim.HostOptions{Name: "pve1", Fresh: true})
+		world.Host("pve1").AddUser(sim.User{ID: "root@pam", Password: "q?secret word", TOTPSecret: totp})
+		cfg = editConfig(t, cfg, func(text string) string { return regexp.MustCompile(`(?m)^password.*`).ReplaceAllString(text, "") })
+		a := launch(t, window, Options{Config: cfg})
+		a.WaitFor("Enter the password of root@pam")
+		a.Paste("wrong\n")
+		a.Press("enter")
+		a.WaitFor("refused", "enter log in")
+		a.Press("enter")
+		a.Type("q?secret word")
+		a.WaitFor("•••••••••••••")
+		a.Check("login")
+		a.Press("enter")
+		a.WaitFor("Enter the one-time code")
+		a.Type(sim.TOTPCode(totp, time.Now()) + "\r")
+		if a.WaitFor("1 of 1 host up"); strings.Contains(a.Output(), "secret word") {
+			t.Error("the password reached the terminal")
+		}
+	})
 }
 
-func TestRemovingAHostEditsTheConfig(t *testing.T) {
-	_, cfg := simtest.Start(t, sim.Singles(2)...)
-	a := launch(t, uitest.Small, Options{Config: cfg})
-	a.Press("down", "D", "enter")
-	a.WaitFor("Remove pve2?")
-	a.Press("y")
-	a.WaitFor("Removed pve2", "1 of 1 host up")
-	if _, found := editConfig(t, cfg, strings.TrimSpace).Host("pve2"); found {
-		t.Error("pve2 is still in the file")
-	}
+func TestRemovingAHostDeletesItsEntryAndItsKeyringSecret(t *testing.T) {
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		_, cfg := simtest.Start(t, sim.Singles(2)...)
+		for _, host := range cfg.Hosts {
+			if err := secrets.SaveToKeyring(t.Context(), host, host.Secret.Value); err != nil {
+				t.Fatal(err)
+			}
+		}
+		cfg = editConfig(t, cfg, func(text string) string { return regexp.MustCompile(`(?m)^token_secret.*`).ReplaceAllString(text, "") })
+		a := launch(t, window, Options{Config: cfg})
+		a.WaitFor("2 of 2 hosts up")
+		a.Press("down", "D", "enter")
+		a.WaitFor("Remove pve2?")
+		a.Check("hosts-remove")
+		a.Press("y")
+		a.WaitFor("Removed pve2", "1 of 1 host up")
+		if _, found := editConfig(t, cfg, strings.TrimSpace).Host("pve2"); found {
+			t.Error("pve2 is still in the file")
+		}
+		launch(t, window, Options{Config: cfg}).WaitFor("1 of 2 hosts up", "! log in")
+	})
 }
 
 func TestAnyTerminal(t *testing.T) {

@@ -22,7 +22,7 @@ func atHostList(t *testing.T, window uitest.Window) (*sim.World, *app) {
 func TestFromTheHostListToSixRunningVMs(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		world, a := atHostList(t, window)
-		release := holdStarts(t, world)
+		release := holdStarts(t, world.Hosts()...)
 		a.Type("nweb")
 		a.Press("tab", "enter", "ctrl+a", "enter", "tab", "2")
 		a.WaitFor("6 VMs: web-pve1-1")

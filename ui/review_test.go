@@ -73,13 +73,13 @@ network.bridge = "vmbr9"
 func TestABrokenFileCanBeFixedAndReadAgain(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		_, cfg := simtest.Start(t)
-		path := fleetFile(t, webFleet+"memroy = \"4G\"\ndisk = \"big\"\n")
+		path := fleetFile(t, webFleet+"memroy = \"4G\"\ndisk = \"big\"\npreset = \"nope\"\n")
 		t.Chdir(filepath.Dir(path))
 		a := launch(t, window, Options{Config: cfg})
 		a.Press("o")
 		a.WaitFor("Open a fleet file", "fleet.toml")
 		a.Press("enter")
-		a.WaitFor("No plan can be made", "fleet.toml:9", "fleet.toml:10")
+		a.WaitFor("No plan can be made", "fleet.toml:9", "fleet.toml:10", "fleet.toml:11")
 		a.Check("review-broken")
 		writeFile(t, path, webFleet)
 		a.Press("r")

@@ -19,7 +19,7 @@ func TestANewVMStartsFromAnExistingOne(t *testing.T) {
 	a.WaitFor("Count")
 	a.Type("twin")
 	a.Press("ctrl+r")
-	a.WaitFor("1 create", "twin", "6 cores", "dhcp")
+	a.WaitFor("1 create", "twin", "6 CPUs", "dhcp")
 }
 
 func TestHostsOpenSetUpAndTheDoctor(t *testing.T) {

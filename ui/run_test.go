@@ -24,7 +24,7 @@ func TestARunShowsEachHostAndEndsOnSSHLines(t *testing.T) {
 		world, cfg := simtest.Start(t, sim.Singles(3)...)
 		state := t.TempDir()
 		a := launch(t, window, Options{Config: cfg, StateDir: state, FleetPath: fleetFile(t, webFleet)})
-		release := holdStarts(t, world)
+		release := holdStarts(t, world.Hosts()...)
 		a.WaitFor("6 create")
 		a.Check("review")
 		apply(a)
@@ -63,7 +63,7 @@ func TestTwentyHostsStayReadable(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		world, cfg := simtest.Start(t, sim.Singles(20)...)
 		a := launch(t, window, Options{Config: cfg, FleetPath: fleetFile(t, webFleet)})
-		release := holdStarts(t, world)
+		release := holdStarts(t, world.Hosts()...)
 		apply(a)
 		a.WaitFor("0/40")
 		a.Press("up")
@@ -115,33 +115,35 @@ func TestWaitsCanBeSkipped(t *testing.T) {
 }
 
 // crowded is a run of twelve VMs on one host, held while some of them are still queued.
-func crowded(t *testing.T) (a *app, world *sim.World, release func()) {
+func crowded(t *testing.T, window uitest.Window) (a *app, world *sim.World, release func()) {
 	world, cfg := simtest.Start(t)
-	a = launch(t, uitest.Small, Options{Config: cfg, FleetPath: fleetFile(t, strings.Replace(webFleet, "count = 2", "count = 12", 1))})
-	release = holdStarts(t, world)
+	a = launch(t, window, Options{Config: cfg, FleetPath: fleetFile(t, strings.Replace(webFleet, "count = 2", "count = 12", 1))})
+	release = holdStarts(t, world.Hosts()...)
 	apply(a)
 	a.WaitUntil("the first eight to be starting", func(screen string) bool { return strings.Count(screen, "─  start") == 8 })
 	return a, world, release
 }
 
 func TestCtrlCAsksThenDrainsAndSaysWhatWasLeft(t *testing.T) {
-	a, world, release := crowded(t)
-	a.Press("ctrl+c")
-	a.WaitFor("Stop the run?")
-	a.Check("run-stop")
-	a.Press("n", "q", "y")
-	a.WaitFor("Stopping")
-	release()
-	a.WaitFor("Stopped: 4 VMs not done, 8 VMs created")
-	a.Check("results-stopped")
-	a.Press("q")
-	if a.WaitExit(); !a.exit.Interrupted || running(world) != 8 {
-		t.Errorf("interrupted %t, %d running", a.exit.Interrupted, running(world))
-	}
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		a, world, release := crowded(t, window)
+		a.Press("ctrl+c")
+		a.WaitFor("Stop the run?")
+		a.Check("run-stop")
+		a.Press("n", "q", "y")
+		a.WaitFor("Stopping")
+		release()
+		a.WaitFor("Stopped: 4 VMs not done, 8 VMs created")
+		a.Check("results-stopped")
+		a.Press("q")
+		if a.WaitExit(); !a.exit.Interrupted || running(world) != 8 {
+			t.Errorf("interrupted %t, %d running", a.exit.Interrupted, running(world))
+		}
+	})
 }
 
 func TestCtrlCAgainGivesUpOnAHangingHost(t *testing.T) {
-	a, _, _ := crowded(t)
+	a, _, _ := crowded(t, uitest.Small)
 	a.Press("ctrl+c", "ctrl+c", "ctrl+c")
 	a.WaitFor("Stop waiting for the hosts?")
 	a.Press("ctrl+c")
@@ -154,7 +156,7 @@ func TestARunOutlivesTheTerminal(t *testing.T) {
 		"SIGHUP": func(*app) { _ = syscall.Kill(os.Getpid(), syscall.SIGHUP) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			a, world, release := crowded(t)
+			a, world, release := crowded(t, uitest.Small)
 			lose(a)
 			a.WaitGone("pvefleet")
 			release()

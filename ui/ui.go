@@ -17,9 +17,6 @@ import (
 	"pvefleet/ui/review"
 )
 
-// frameRate is the most that Bubble Tea allows. A key waits for the next frame, and frames cost nothing at rest.
-const frameRate = 120
-
 // Options say what the program opens on.
 type Options struct {
 	Config               *model.Config // nil: there is none yet
@@ -66,7 +63,7 @@ func Run(ctx context.Context, options Options) (Exit, error) {
 	line := watchLine(options.Stdin)
 	defer line.close()
 	program := tea.NewProgram(nav.NewShell(env, screens...),
-		append(options.Program, tea.WithFPS(frameRate), tea.WithInput(line.input), tea.WithOutput(options.Stdout), tea.WithFilter(interruptAsKey))...)
+		append(options.Program, tea.WithFPS(nav.FrameRate), tea.WithInput(line.input), tea.WithOutput(options.Stdout), tea.WithFilter(interruptAsKey))...)
 	defer context.AfterFunc(line.lost, program.Quit)()
 	defer context.AfterFunc(ctx, program.Quit)()
 	_, err := program.Run()

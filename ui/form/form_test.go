@@ -83,7 +83,7 @@ func TestInheritedValuesResetAndUndo(t *testing.T) {
 	r.Press("enter", "esc")
 	r.waitLine("Cores 4 preset worker")
 	r.fill("cpu.cores", "16")
-	r.WaitFor("ctrl+x resets to 4 (preset worker)", "16 cores")
+	r.WaitFor("ctrl+x resets to 4 (preset worker)", "16 CPUs")
 	r.Press("ctrl+x")
 	r.waitLine("Cores 4 preset worker")
 	r.Press("ctrl+z")

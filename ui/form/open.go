@@ -43,14 +43,7 @@ func (m *menu) pick(title string, other func(typed string) tea.Cmd) kit.Pick {
 // open offers the file's other entries, the TOML files here and one folder down, and the presets.
 func (s *Screen) open() tea.Cmd {
 	dir, own := filepath.Dir(s.resolve("any")), s.env.ConfigPath
-	find := func(context.Context) ([]string, error) {
-		here, _ := filepath.Glob(filepath.Join(dir, "*.toml"))
-		below, _ := filepath.Glob(filepath.Join(dir, "*", "*.toml"))
-		return slices.DeleteFunc(append(here, below...), func(path string) bool {
-			whole, _ := filepath.Abs(path)
-			return path == own || whole == own
-		}), nil
-	}
+	find := func(context.Context) ([]string, error) { return nav.FleetFiles(dir, own), nil }
 	guarded := func(step func() tea.Cmd) tea.Cmd { return s.unlessUnsaved("Open it in place of this?", step) }
 	openPath := func(path string) tea.Cmd { return guarded(func() tea.Cmd { return s.openFleet(s.resolve(path)) }) }
 	s.listing = true
@@ -64,8 +57,7 @@ func (s *Screen) open() tea.Cmd {
 			m = s.entryMenu()
 		}
 		for _, path := range paths {
-			label, _ := filepath.Rel(dir, path)
-			m.add(label, "file", func() tea.Cmd { return openPath(path) })
+			m.add(path, "file", func() tea.Cmd { return openPath(path) })
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.env.Config.Presets)) {
 			m.add("preset "+name, "config.toml", func() tea.Cmd { return guarded(func() tea.Cmd { return s.openPreset(name) }) })

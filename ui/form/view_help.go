@@ -133,7 +133,7 @@ func (s *Screen) shape() string {
 	if extra := len(vm.ExtraDisks); extra > 0 {
 		disks += fmt.Sprintf(" and %d more", extra)
 	}
-	return fmt.Sprintf("%s, %s memory, %s", kit.Count(vm.CPU.Cores*vm.CPU.Sockets, "core"), vm.Memory.Size, disks)
+	return fmt.Sprintf("%s, %s memory, %s", kit.Count(vm.CPU.Cores*vm.CPU.Sockets, "CPU"), vm.Memory.Size, disks)
 }
 
 // made lists the VMs, or the problems, in a window that has the room.

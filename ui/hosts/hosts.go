@@ -4,13 +4,12 @@ package hosts
 import (
 	"slices"
 	"strings"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
-	"pvefleet/model/config"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/survey"
@@ -50,16 +49,15 @@ func (s *Screen) Title() string {
 	return "Hosts"
 }
 
-// firstFrame lets the list be drawn before hundreds of TLS handshakes take the CPU.
-const firstFrame = 15 * time.Millisecond
-
-func (s *Screen) Init() tea.Cmd  { return nav.After(firstFrame, s.survey.Refresh) }
+func (s *Screen) Init() tea.Cmd  { return nil }
 func (s *Screen) Typing() bool   { return s.filter.Typing() }
 func (s *Screen) Moving() bool   { return s.survey.Waiting() > 0 }
 func (s *Screen) WatchesSurvey() {}
 
 func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
+	case nav.Drawn: // and no sooner, or hundreds of TLS handshakes would take the CPU from the first frame
+		return s.survey.Refresh()
 	case nav.ConfigChanged:
 		s.survey.Reload()
 		s.table.SetRows(s.survey.Hosts)
@@ -144,12 +142,12 @@ func (s *Screen) logIn(host *survey.Host) tea.Cmd {
 }
 
 func (s *Screen) remove(name string) tea.Cmd {
-	path := s.env.ConfigPath
-	erase := s.env.Attempt(name+" was not removed", func() error { return config.RemoveHost(path, name) }, func() tea.Cmd {
+	ctx, saved := s.env.Context, s.env.Config
+	erase := s.env.Attempt(name+" was not removed", func() error { return setup.Remove(ctx, saved, name) }, func() tea.Cmd {
 		return s.env.Reload(func() tea.Cmd { return s.env.Flash("Removed " + name) })
 	})
 	return s.env.Ask(kit.Confirm{
 		Title: "Remove " + name + "?", Verb: "remove", Danger: true, Yes: func() tea.Cmd { return erase },
-		Lines: []string{"Its entry, with any secret in it, leaves " + model.Printable(path) + ".", "Its VMs and its API token stay as they are."},
+		Lines: []string{"Its entry leaves " + model.Printable(saved.Path) + ", and its saved secret is deleted.", "Its VMs and its API token stay as they are."},
 	})
 }

@@ -3,8 +3,6 @@ package hosts
 import (
 	"context"
 	"errors"
-	"path/filepath"
-	"slices"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -18,13 +16,9 @@ import (
 func (s *Screen) openFile() tea.Cmd {
 	own := s.env.ConfigPath
 	find := func(context.Context) ([]kit.Option, error) {
-		here, _ := filepath.Glob("*.toml")
-		below, _ := filepath.Glob("*/*.toml")
 		var options []kit.Option
-		for _, path := range slices.Concat(here, below) {
-			if whole, _ := filepath.Abs(path); whole != own && path != own {
-				options = append(options, kit.Option{Value: path})
-			}
+		for _, path := range nav.FleetFiles(".", own) {
+			options = append(options, kit.Option{Value: path})
 		}
 		return options, nil
 	}

@@ -49,6 +49,15 @@ func (t *Text) Append(lines ...string) {
 	}
 }
 
+// Rewrite replaces the line that has this many after it, and reports whether it is still kept.
+func (t *Text) Rewrite(after int, line string) bool {
+	if after >= len(t.lines) {
+		return false
+	}
+	t.lines[len(t.lines)-1-after] = line
+	return true
+}
+
 // Len counts the lines.
 func (t *Text) Len() int { return len(t.lines) }
 

@@ -48,6 +48,9 @@ type Closer interface{ Close() }
 // Shown is sent to a screen when it is on top again.
 type Shown struct{}
 
+// Drawn is sent to every screen once, when the program's first frame has had its turn on the terminal.
+type Drawn struct{}
+
 // ConfigChanged is sent to every screen after Reload, when Env has a new Config and Engine.
 type ConfigChanged struct{}
 

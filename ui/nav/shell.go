@@ -11,6 +11,9 @@ import (
 	"pvefleet/ui/kit"
 )
 
+// FrameRate is the most that Bubble Tea allows. A key waits for the next frame, and frames cost nothing at rest.
+const FrameRate = 120
+
 const spinInterval = 160 * time.Millisecond
 
 // Interrupt is a message that acts as ctrl+c does, for a signal.
@@ -22,6 +25,7 @@ type Shell struct {
 	width, height int
 	dark          bool
 	profile       colorprofile.Profile
+	sized         bool
 	spinning      bool
 	quitting      *kit.Dialog
 }
@@ -60,6 +64,10 @@ func (s *Shell) route(msg tea.Msg) tea.Cmd {
 		return s.typed(msg)
 	case tea.WindowSizeMsg:
 		s.width, s.height = msg.Width, msg.Height
+		if !s.sized {
+			s.sized = true
+			return tea.Batch(s.env.Broadcast(msg), awaitFrame)
+		}
 	case tea.BackgroundColorMsg:
 		s.dark = msg.IsDark()
 		s.env.Theme.Adapt(s.dark, s.profile)
@@ -68,6 +76,12 @@ func (s *Shell) route(msg tea.Msg) tea.Cmd {
 		s.env.Theme.Adapt(s.dark, s.profile)
 	}
 	return s.env.Broadcast(msg)
+}
+
+// awaitFrame sends Drawn. Bubble Tea does not tell when it writes, so this goes once round the event loop, by when the
+// frame is built, and then lets the renderer tick three times.
+func awaitFrame() tea.Msg {
+	return Then(func() tea.Cmd { return tea.Tick(3*time.Second/FrameRate, func(time.Time) tea.Msg { return Drawn{} }) })
 }
 
 // spin keeps the one ticker going while the screen in view moves.

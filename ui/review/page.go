@@ -118,7 +118,7 @@ func source(vm *model.VM) string {
 }
 
 func hardware(vm *model.VM) string {
-	return fmt.Sprintf("%s, %s RAM", kit.Count(vm.CPU.Cores*max(vm.CPU.Sockets, 1), "core"), vm.Memory.Size)
+	return fmt.Sprintf("%s, %s RAM", kit.Count(vm.CPU.Cores*max(vm.CPU.Sockets, 1), "CPU"), vm.Memory.Size)
 }
 
 // valuesPage says which layer gave each value.

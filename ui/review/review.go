@@ -3,12 +3,14 @@ package review
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/cloudinit"
+	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/kit"
@@ -113,7 +115,7 @@ func (s *Screen) replan() tea.Cmd {
 		defer cancel()
 		if path != "" {
 			if request.Fleet, err = config.LoadFleet(path); err != nil {
-				return result, err
+				return result, withLaterFaults(err, engine.Config(), request)
 			}
 		}
 		result.request = request
@@ -140,6 +142,17 @@ func (s *Screen) replan() tea.Cmd {
 		s.table.SetRows(rows(s.plan))
 		return tea.Batch(s.offerLogin(), s.loadPreview())
 	}))
+}
+
+// withLaterFaults adds to a file's problems those that would come up only once they are put right.
+func withLaterFaults(err error, cfg *model.Config, request provision.Request) error {
+	problems, listed := errors.AsType[model.Problems](err)
+	if !listed || request.Fleet == nil {
+		return err
+	}
+	_, err = provision.Rehearse(cfg, request.Fleet, request.Options)
+	later, _ := errors.AsType[model.Problems](err)
+	return append(problems, later...).Sorted()
 }
 
 // hear shows why planning has to wait.

@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ type job struct {
 	share   float64 // of the step
 	overall float64
 	outcome *provision.Outcome
+	meterAt int // the number of its latest line in the pane, if that is a meter; else 0
 }
 
 func (j *job) waits() bool {
@@ -27,10 +29,11 @@ func (j *job) waits() bool {
 
 // pane is one host's jobs and log.
 type pane struct {
-	host string
-	jobs []*job
-	log  *kit.Text
-	last string
+	host    string
+	jobs    []*job
+	log     *kit.Text
+	last    string
+	written int // lines, those that the log has forgotten included
 	tally
 }
 
@@ -140,8 +143,26 @@ func (b *board) advance(j *job, event provision.Event) {
 		b.waiting++
 	}
 	if text := strings.TrimPrefix(model.Printable(runlog.Line(event)), "  "); text != "" {
-		j.pane.last = style.Paint(symbol) + " " + t.Muted.Paint(kit.Fit(j.name, b.nameWidth)) + "  " + style.Paint(text)
-		j.pane.log.Append(j.pane.last)
+		line := style.Paint(symbol) + " " + t.Muted.Paint(kit.Fit(j.name, b.nameWidth)) + "  " + style.Paint(text)
+		j.write(line, event.Kind == provision.Logged && meter.MatchString(event.Text))
+	}
+}
+
+// meter matches the lines that a copy, a migration or a download repeats with a higher figure.
+var meter = regexp.MustCompile(`transferred [\d.]+ \w+ of |^ *\d+K[ .]+\d+%`)
+
+// write adds a line to the job's pane. A meter takes the place of the one before it, so that a hundred of them do not
+// push out all else.
+func (j *job) write(line string, isMeter bool) {
+	p := j.pane
+	p.last = line
+	if isMeter && j.meterAt > 0 && p.log.Rewrite(p.written-j.meterAt, line) {
+		return
+	}
+	p.log.Append(line)
+	p.written++
+	if j.meterAt = 0; isMeter {
+		j.meterAt = p.written
 	}
 }
 

@@ -1,40 +1,44 @@
 package run
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
-	"pvefleet/model/config"
+	"github.com/charmbracelet/x/ansi"
+
 	"pvefleet/proxmox/provision"
-	"pvefleet/proxmox/sim"
-	"pvefleet/proxmox/simtest"
-	"pvefleet/ui/nav"
-	"pvefleet/ui/uitest"
+	"pvefleet/ui/kit"
 )
 
-// BenchmarkKeyToFrame has 50 hosts, each of which logs four lines before every key.
-func BenchmarkKeyToFrame(b *testing.B) {
-	_, cfg := simtest.Start(b, sim.Singles(50)...)
-	path := filepath.Join(b.TempDir(), "fleet.toml")
-	if err := os.WriteFile(path, []byte("fleet = 'f'\n[[vm]]\nname = 'web-{host}-{n}'\nhosts = ['*']\ncount = 4\n"), 0o600); err != nil {
-		b.Fatal(err)
+// Take lets the benchmark, which is outside the package, feed a screen.
+func (s *Screen) Take(events []provision.Event) { s.take(events) }
+
+func TestAMeterReplacesOnlyItsOwnVMsLastMeter(t *testing.T) {
+	plan := &provision.Plan{Items: make([]provision.Item, 2)}
+	b, panes := &board{theme: kit.NewTheme(), jobs: make([]*job, 2)}, map[string]*pane{}
+	for i, name := range []string{"a", "b"} {
+		plan.Items[i].Name = name
+		b.add(i, &plan.Items[i], panes)
 	}
-	fleet, err := config.LoadFleet(path)
-	if err != nil {
-		b.Fatal(err)
+	lines := []string{
+		"a  transferred 0.0 B of 3.0 GiB (0.00%)", "b       0K ........ ........  9% 41.2M 7s",
+		"a  transferred 3.0 GiB of 3.0 GiB (100.00%)", "b   32768K ........ ........ 19% 44.0M 6s",
+		"a  the pool is 95% full", "a  transferred 1.0 MiB of 1.0 MiB (100.00%)",
 	}
-	env := uitest.Env(b, cfg)
-	plan, err := env.Engine.Plan(b.Context(), provision.Request{Fleet: fleet})
-	if err != nil {
-		b.Fatal(err)
+	for _, line := range lines {
+		b.take([]provision.Event{{Kind: provision.Logged, Item: int(line[0] - 'a'), Text: line[3:]}})
 	}
-	screen, events := New(env, plan, Options{}), make([]provision.Event, len(plan.Items))
-	for i := range events {
-		events[i] = provision.Event{Kind: provision.Logged, Item: i, Text: fmt.Sprintf("transferred %d.0 MiB of 3.0 GiB (12.50%%)", i)}
+	var shown []string
+	for _, line := range b.pane().log.View(80, b.pane().log.Len()) {
+		shown = append(shown, strings.TrimSpace(ansi.Strip(line)))
 	}
-	uitest.KeyToFrame(b, nav.NewShell(env, screen), "j", func() { screen.take(events) })
+	if !slices.Equal(shown, lines[2:]) {
+		t.Errorf("the pane shows %q", shown)
+	}
+	if saved := string(transcript(plan, b.events)); strings.Count(saved, "\n") != len(lines) {
+		t.Errorf("the saved log is:\n%s", saved)
+	}
 }
 
 func TestGrid(t *testing.T) {

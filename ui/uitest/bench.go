@@ -1,12 +1,17 @@
 package uitest
 
 import (
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 
+	"pvefleet/model"
+	"pvefleet/proxmox/provision"
 	"pvefleet/ui/nav"
 )
 
@@ -35,4 +40,14 @@ func KeyToFrame(b *testing.B, shell *nav.Shell, keys string, before func()) {
 func ReportP99(b *testing.B, times []time.Duration) {
 	slices.Sort(times)
 	b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")
+}
+
+// Crowd is a host's answer with this many running VMs; the same host always has the same ones.
+func Crowd(host string, count int) (view provision.HostView) {
+	random := rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(host)))))
+	for id := range count {
+		view.VMs = append(view.VMs, provision.VM{Name: fmt.Sprint("web-", random.IntN(1e6)), Host: host, Node: host, VMID: 100 + id,
+			Status: "running", CPUs: 2, CPU: random.Float64(), Memory: 2 * model.GiB, MemoryUsed: model.Size(random.IntN(2048)) * model.MiB, Tags: []string{"web"}})
+	}
+	return view
 }

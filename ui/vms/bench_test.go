@@ -2,11 +2,9 @@ package vms
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"testing"
 
 	"pvefleet/model"
-	"pvefleet/proxmox/provision"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/survey"
 	"pvefleet/ui/uitest"
@@ -14,7 +12,7 @@ import (
 
 // BenchmarkKeyToFrame has 10,000 VMs on 50 hosts.
 func BenchmarkKeyToFrame(b *testing.B) {
-	cfg, random := &model.Config{}, rand.New(rand.NewPCG(1, 2))
+	cfg := &model.Config{}
 	for i := range 50 {
 		cfg.Hosts = append(cfg.Hosts, model.Host{Name: fmt.Sprint("pve", i), Endpoint: "https://pve.example"})
 	}
@@ -26,12 +24,7 @@ func BenchmarkKeyToFrame(b *testing.B) {
 			env := uitest.Env(b, cfg)
 			hosts := survey.New(env)
 			for _, host := range hosts.Hosts {
-				var view provision.HostView
-				for id := range 200 {
-					view.VMs = append(view.VMs, provision.VM{Name: fmt.Sprint("web-", random.IntN(1e6)), Host: host.Name, Node: host.Name, VMID: 100 + id,
-						Status: "running", CPUs: 2, CPU: random.Float64(), Memory: 2 * model.GiB, MemoryUsed: model.Size(random.IntN(2048)) * model.MiB, Tags: []string{"web"}})
-				}
-				host.Take(view)
+				host.Take(uitest.Crowd(host.Name, 200))
 			}
 			shell := nav.NewShell(env, New(env, hosts, nil))
 			uitest.KeyToFrame(b, shell, test.keys, func() {

@@ -54,7 +54,7 @@ func newTable(t *kit.Theme) *kit.Table[*row] {
 		column{Title: "ADDRESS", Min: 15, Max: 39, Text: func(r *row) string { return r.address }},
 		gauge("CPU", 2, func(r *row) float64 { return r.CPU }),
 		gauge("MEMORY", 4, func(r *row) float64 { return kit.Share(r.MemoryUsed, r.Memory) }),
-		muted(column{Title: "CORES", Min: 5, Right: true, Drop: 6, Text: func(r *row) string { return strconv.Itoa(r.CPUs) }}),
+		muted(column{Title: "CPUS", Min: 4, Right: true, Drop: 6, Text: func(r *row) string { return strconv.Itoa(r.CPUs) }}),
 		muted(column{Title: "RAM", Min: 5, Right: true, Drop: 3, Text: func(r *row) string { return r.Memory.Rounded() }}),
 		muted(column{Title: "DISK", Min: 5, Right: true, Drop: 7, Text: func(r *row) string { return r.Disk.Rounded() }}),
 		muted(column{Title: "UP", Min: 8, Right: true, Drop: 8, Text: func(r *row) string {

@@ -57,7 +57,7 @@ func (d *Details) facts(width int) []string {
 	if vm.Ours {
 		owner = cmp.Or(vm.Fleet, "none; made by pvefleet")
 	}
-	size := fmt.Sprintf("%s, %s, %s disk", kit.Count(vm.CPUs, "core"), vm.Memory.Rounded(), vm.Disk.Rounded())
+	size := fmt.Sprintf("%s, %s, %s disk", kit.Count(vm.CPUs, "CPU"), vm.Memory.Rounded(), vm.Disk.Rounded())
 	if vm.Protected {
 		state += ", protected"
 	}

@@ -1,0 +1,61 @@
+package run_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"pvefleet/model/config"
+	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/sim"
+	"pvefleet/proxmox/simtest"
+	"pvefleet/ui/nav"
+	"pvefleet/ui/run"
+	"pvefleet/ui/survey"
+	"pvefleet/ui/uitest"
+	"pvefleet/ui/vms"
+)
+
+// BenchmarkKeyToFrame has 10,000 VMs listed and 50 logs streaming, with either screen in view. Before every key, each
+// log gains a line and a host's list of VMs comes in. peak-MiB is all that the runtime has taken from the system.
+func BenchmarkKeyToFrame(b *testing.B) {
+	_, cfg := simtest.Start(b, sim.Singles(50)...)
+	path := filepath.Join(b.TempDir(), "fleet.toml")
+	if err := os.WriteFile(path, []byte("fleet = 'f'\n[[vm]]\nname = 'web-{host}'\nhosts = ['*']\n"), 0o600); err != nil {
+		b.Fatal(err)
+	}
+	fleet, err := config.LoadFleet(path)
+	if err != nil {
+		b.Fatal(err)
+	}
+	env := uitest.Env(b, cfg)
+	plan, err := env.Engine.Plan(b.Context(), provision.Request{Fleet: fleet})
+	if err != nil {
+		b.Fatal(err)
+	}
+	for _, inView := range []string{"logs", "list"} {
+		b.Run(inView, func(b *testing.B) {
+			hosts := survey.New(env)
+			for _, host := range hosts.Hosts {
+				host.Take(uitest.Crowd(host.Name, 200))
+			}
+			list, logs := vms.New(env, hosts, nil), run.New(env, plan, run.Options{})
+			screens := map[string][]nav.Screen{"logs": {list, logs}, "list": {logs, list}}
+			shell, round := nav.NewShell(env, screens[inView]...), 0
+			events := make([]provision.Event, len(plan.Items))
+			uitest.KeyToFrame(b, shell, "j", func() {
+				round++
+				for i := range events {
+					events[i] = provision.Event{Kind: provision.Logged, Item: i, Text: fmt.Sprintf("Logical volume \"vm-%d-disk-0\" created.", round)}
+				}
+				logs.Take(events)
+				shell.Update(survey.Changed{Hosts: hosts.Hosts[round%50:][:1]})
+			})
+			var memory runtime.MemStats
+			runtime.ReadMemStats(&memory)
+			b.ReportMetric(float64(memory.Sys)/(1<<20), "peak-MiB")
+		})
+	}
+}
