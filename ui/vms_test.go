@@ -48,7 +48,7 @@ func TestVMsAndDetails(t *testing.T) {
 		filter(a, "pve2-1 running")
 		a.WaitFor("1 of 31")
 		a.Press("enter")
-		a.WaitFor("ssh ops@", "Recent tasks", "qmstart", "Memory")
+		a.WaitFor("ssh ops@", "Recent tasks", "qmstart", "No history yet")
 		a.Check("details-new")
 		a.Press("esc", "esc", "a")
 		filter(a, "resolver pve1")

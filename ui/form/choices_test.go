@@ -68,30 +68,32 @@ func (r *rig) withoutWayIn() *rig {
 }
 
 func TestOwnKeysAreSelectedWhenThereIsNoWayIn(t *testing.T) {
-	r := newRig(t)
-	mine, theirs := publicKey(t, "me@laptop"), publicKey(t, "other@desk")
-	write(t, filepath.Join(r.home, ".ssh", "id_ed25519.pub"), mine)
-	write(t, filepath.Join(r.home, ".ssh", "authorized_keys"), theirs)
-	r.open(uitest.Small, onPVE1).Type("web\r")
-	wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{keySSHKeys: ""})
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		r := newRig(t)
+		mine, theirs := publicKey(t, "me@laptop"), publicKey(t, "other@desk")
+		write(t, filepath.Join(r.home, ".ssh", "id_ed25519.pub"), mine)
+		write(t, filepath.Join(r.home, ".ssh", "authorized_keys"), theirs)
+		r.open(window, onPVE1).Type("web\r")
+		wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{keySSHKeys: ""})
 
-	r.withoutWayIn().open(uitest.Small, onPVE1).Type("web\r")
-	wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{keySSHKeys: mine})
+		r.withoutWayIn().open(window, onPVE1).Type("web\r")
+		wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{keySSHKeys: mine})
 
-	r.Press("esc")
-	r.find(keySSHKeys)
-	r.Press("enter", "enter")
-	r.WaitFor("✓ me@laptop", "other@desk", "authorized_keys")
-	r.Check("form-keys")
-	r.Press("down", "space", "enter")
-	wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: mine + "\n" + theirs})
+		r.Press("esc")
+		r.find(keySSHKeys)
+		r.Press("enter", "enter")
+		r.WaitFor("✓ me@laptop", "other@desk", "authorized_keys")
+		r.Check("form-keys")
+		r.Press("down", "space", "enter")
+		wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: mine + "\n" + theirs})
 
-	r.Press("esc", "ctrl+x")
-	r.Type("~/.ssh/id_ed25519.pub\r")
-	wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: "~/.ssh/id_ed25519.pub"})
-	r.Press("esc")
-	r.Type("no key\r")
-	wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: "[]"})
+		r.Press("esc", "ctrl+x")
+		r.Type("~/.ssh/id_ed25519.pub\r")
+		wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: "~/.ssh/id_ed25519.pub"})
+		r.Press("esc")
+		r.Type("no key\r")
+		wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: "[]"})
+	})
 }
 
 func TestKeysArePastedOrMade(t *testing.T) {

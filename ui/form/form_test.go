@@ -119,6 +119,9 @@ func TestEverySectionFits(t *testing.T) {
 					break
 				}
 			}
+			if section == sections()[1] {
+				r.WaitFor("Description") // the first page starts with the same field
+			}
 			r.Check("form-section-" + strings.ToLower(strings.Fields(section)[0]))
 		}
 	}

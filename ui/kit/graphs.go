@@ -13,7 +13,8 @@ func (t *Theme) Bar(share float64, width int, style Style) string {
 	return style.Paint(repeat("━", filled)) + t.Faint.Paint(repeat("─", width-filled))
 }
 
-// Gauge is a bar and its percentage in width cells, coloured by how full it is.
+// Gauge is a percentage and its bar in width cells, coloured by how full it is. The figure comes first: after the bar,
+// it would stand nearer to the next column's.
 func (t *Theme) Gauge(share float64, width int) string {
 	style := t.Good
 	switch {
@@ -22,7 +23,7 @@ func (t *Theme) Gauge(share float64, width int) string {
 	case share >= 0.75:
 		style = t.Warning
 	}
-	return t.Bar(share, width-5, style) + fmt.Sprintf(" %3d%%", int(math.Round(clamp(share)*100)))
+	return fmt.Sprintf("%3d%% ", int(math.Round(clamp(share)*100))) + t.Bar(share, width-5, style)
 }
 
 // Share is part over whole, and 0 for a whole of nothing.

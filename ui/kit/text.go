@@ -15,6 +15,7 @@ const textCap = 5000
 type Text struct {
 	Follow bool // keep the end in view; scrolling up stops it
 	Cut    bool // cut long lines instead of wrapping them
+	Indent int  // cells at the start of a line that its later rows leave empty
 
 	theme         *Theme
 	lines         []string
@@ -105,6 +106,9 @@ func (t *Text) rows(line int) []string {
 	}
 	if t.Cut {
 		return []string{Cut(text, t.width)}
+	}
+	if t.Indent > 0 && t.Indent < t.width/2 && Width(text) > t.width {
+		return Hang(ansi.Truncate(text, t.Indent, ""), Style{}, ansi.TruncateLeft(text, t.Indent, ""), t.width)
 	}
 	return Wrap(text, t.width)
 }

@@ -39,7 +39,7 @@ func planPage(t *kit.Theme, item *provision.Item, width int) []string {
 	}
 	symbol, _, style := label(t, item)
 	say(t.Bad.Paint(kit.SymbolBad+" "), t.Bad, item.Skipped)
-	say(style.Paint(symbol+" "), kit.Style{}, item.Reason)
+	say(style.Paint(symbol+" "), kit.Style{}, reason(item))
 	keyWidth := 0
 	for _, change := range item.Changes {
 		keyWidth = min(max(keyWidth, len(change.Key)), width/3)

@@ -96,7 +96,12 @@ func gist(item *provision.Item) string {
 	if len(keys) == 1 {
 		return fmt.Sprintf("%s %s %s %s", keys[0], shown(item.Changes[0].From), kit.SymbolArrow, shown(item.Changes[0].To))
 	}
-	return cmp.Or(strings.Join(keys, ", "), item.Reason)
+	return cmp.Or(strings.Join(keys, ", "), reason(item))
+}
+
+// reason is the plan's, with this screen's keys in place of the command line's flags.
+func reason(item *provision.Item) string {
+	return strings.NewReplacer("remove it with --prune or destroy", "P destroys it", "--replace "+item.Name, "R", "--replace", "R").Replace(item.Reason)
 }
 
 func shown(value string) string { return cmp.Or(model.Printable(value), "unset") }
@@ -142,23 +147,26 @@ func newTable(t *kit.Theme) *kit.Table[*row] {
 	return table
 }
 
-// totals counts the items under each label; by its symbol, where the words need more than the width.
+// totals counts the items under each label; where that needs more than the width, those that change and all.
 func totals(t *kit.Theme, plan *provision.Plan, width int) string {
 	var firsts []*provision.Item
-	counts := map[string]int{}
+	counts, acting := map[string]int{}, 0
 	for i := range plan.Items {
+		if plan.Items[i].Acts() {
+			acting++
+		}
 		_, word, _ := label(t, &plan.Items[i])
 		if counts[word]++; counts[word] == 1 {
 			firsts = append(firsts, &plan.Items[i])
 		}
 	}
-	var long, short []string
+	var long []string
 	for _, item := range firsts {
-		symbol, word, style := label(t, item)
-		long, short = append(long, style.Paint(fmt.Sprint(counts[word], " ", word))), append(short, style.Paint(symbol+strconv.Itoa(counts[word])))
+		_, word, style := label(t, item)
+		long = append(long, style.Paint(fmt.Sprint(counts[word], " ", word)))
 	}
 	if line := t.Joined(long...); kit.Width(line) <= width {
 		return line
 	}
-	return strings.Join(short, " ")
+	return t.Muted.Paint(fmt.Sprintf("%d of %s to change", acting, kit.Count(len(plan.Items), "VM")))
 }

@@ -96,7 +96,7 @@ func (b *board) drawPane(p *pane, width, height int, focused bool) []string {
 	if room-len(lines) > 5 {
 		lines = append(lines, t.Rule(inner))
 	}
-	p.log.Cut = !b.zoomed && len(b.panes) > 1
+	p.log.Cut, p.log.Indent = !b.zoomed && len(b.panes) > 1, b.nameWidth+4
 	lines = append(lines, p.log.View(inner, room-len(lines))...)
 	title, status, border := t.Strong.Paint(p.host), b.score(p.tally), t.Faint
 	if focused {

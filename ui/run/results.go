@@ -155,7 +155,7 @@ func (r *results) headline() string {
 func (o *outcome) explain(t *kit.Theme, width, logLines int) []string {
 	var lines []string
 	if o.Err != nil {
-		lines = append(nav.ErrorLines(t, errors.New(o.Err.Error()), width), nav.FixLines(t, o.Fix, width)...)
+		lines = append(nav.ErrorLines(t, errors.New(o.Err.Error()), width), nav.FixLines(t, strings.ReplaceAll(o.Fix, "run the same command again", "press r"), width)...)
 	}
 	for _, warning := range o.Warnings {
 		lines = append(lines, kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, warning, width)...)

@@ -73,30 +73,32 @@ func TestDoctorLeadsToAChangedCertificate(t *testing.T) {
 }
 
 func TestALostSecretIsMendedWithAnotherToken(t *testing.T) {
-	for name, reach := range map[string]func(*user){
-		"doctor": func(u *user) {
-			u.open(Doctor, "pve1")
-			u.WaitFor("no token secret", "type secret")
-			u.Check("doctor-secret")
-		},
-		"edit": func(u *user) {
-			u.open(New, "pve1")
-			u.WaitFor("its secret cannot be read", "mend")
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			u := newUser(t, uitest.Small)
-			u.setUp()
-			old := u.ready()
-			u.write(u.path, strings.Replace(u.file(), `token_secret = "`+old.Secret.Value+`"`, "", 1))
-			reach(u)
-			u.answer("", "Log in once")
-			u.answer(u.host.RootPassword, "make 1 change", "Issue the token")
-			u.answer("", "Ready to save")
-			u.answer("", "Saved pve1")
-			equal(t, "the token", u.ready().TokenID, old.TokenID+"-2")
-		})
-	}
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		for name, reach := range map[string]func(*user){
+			"doctor": func(u *user) {
+				u.open(Doctor, "pve1")
+				u.WaitFor("no token secret", "type secret")
+				u.Check("doctor-secret")
+			},
+			"edit": func(u *user) {
+				u.open(New, "pve1")
+				u.WaitFor("its secret cannot be read", "mend")
+			},
+		} {
+			t.Run(name, func(t *testing.T) {
+				u := newUser(t, window)
+				u.setUp()
+				old := u.ready()
+				u.write(u.path, strings.Replace(u.file(), `token_secret = "`+old.Secret.Value+`"`, "", 1))
+				reach(u)
+				u.answer("", "Log in once")
+				u.answer(u.host.RootPassword, "make 1 change", "Issue the token")
+				u.answer("", "Ready to save")
+				u.answer("", "Saved pve1")
+				equal(t, "the token", u.ready().TokenID, old.TokenID+"-2")
+			})
+		}
+	})
 }
 
 func TestDoctorShowsAFixAndChecksAgain(t *testing.T) {

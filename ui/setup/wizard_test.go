@@ -62,47 +62,51 @@ func TestASecondSetUpChangesNothing(t *testing.T) {
 }
 
 func TestErrorsAndGoingBackLoseNoTyping(t *testing.T) {
-	u := newUser(t, uitest.Small)
-	u.open(New, "")
-	u.answer("", "the address is empty")
-	u.host.Refuse()
-	u.answer(u.host.URL, "check the address")
-	u.Check("setup-unreachable")
-	u.host.Restore()
-	u.answer("", "certificate?")
-	u.answer("", "Log in once")
-	u.answer(u.host.RootPassword+"q", "refused this login")
-	u.Check("setup-refused")
-	u.Press("backspace")
-	u.answer("", "May pvefleet make")
-	u.answer("", "Ready to save")
-	u.answer(" x", "cannot be the name of a host")
-	u.Press("backspace", "backspace")
-	u.Type("-attic")
-	u.Press("esc", "esc", "esc", "esc")
-	u.WaitFor("Where is", u.host.URL)
-	u.answer("", "Log in once")
-	u.answer("", "May pvefleet make")
-	u.answer("", "pve1-attic")
-	u.answer("", "Form opened for [pve1-attic]")
-	u.ready()
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		u := newUser(t, window)
+		u.open(New, "")
+		u.answer("", "the address is empty")
+		u.host.Refuse()
+		u.answer(u.host.URL, "check the address")
+		u.Check("setup-unreachable")
+		u.host.Restore()
+		u.answer("", "certificate?")
+		u.answer("", "Log in once")
+		u.answer(u.host.RootPassword+"q", "refused this login")
+		u.Check("setup-refused")
+		u.Press("backspace")
+		u.answer("", "May pvefleet make")
+		u.answer("", "Ready to save")
+		u.answer(" x", "cannot be the name of a host")
+		u.Press("backspace", "backspace")
+		u.Type("-attic")
+		u.Press("esc", "esc", "esc", "esc")
+		u.WaitFor("Where is", u.host.URL)
+		u.answer("", "Log in once")
+		u.answer("", "May pvefleet make")
+		u.answer("", "pve1-attic")
+		u.answer("", "Form opened for [pve1-attic]")
+		u.ready()
+	})
 }
 
 func TestASecondFactorIsAskedFor(t *testing.T) {
-	const seed = "JBSWY3DPEHPK3PXP"
-	u := newUser(t, uitest.Small)
-	u.host.AddUser(sim.User{ID: "root@pam", Password: "ab[c&d%e ?q", TOTPSecret: seed})
-	u.toLogin()
-	u.answer("ab[c&d%e ?q", "TOTP code")
-	u.Check("setup-code")
-	u.answer("12", "was refused")
-	u.answer(sim.TOTPCode(seed, time.Now()), "May pvefleet make")
-	u.Press("esc")
-	u.WaitFor("Log in once")
-	u.answer("", "May pvefleet make")
-	u.answer("", "Ready to save")
-	u.answer("", "Form opened")
-	u.ready()
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		const seed = "JBSWY3DPEHPK3PXP"
+		u := newUser(t, window)
+		u.host.AddUser(sim.User{ID: "root@pam", Password: "ab[c&d%e ?q", TOTPSecret: seed})
+		u.toLogin()
+		u.answer("ab[c&d%e ?q", "TOTP code")
+		u.Check("setup-code")
+		u.answer("12", "was refused")
+		u.answer(sim.TOTPCode(seed, time.Now()), "May pvefleet make")
+		u.Press("esc")
+		u.WaitFor("Log in once")
+		u.answer("", "May pvefleet make")
+		u.answer("", "Ready to save")
+		u.answer("", "Form opened")
+		u.ready()
+	})
 }
 
 func TestAPastedTokenIsCheckedAndNothingIsChanged(t *testing.T) {
@@ -195,21 +199,23 @@ func TestATokenOutlastsAFailedSave(t *testing.T) {
 }
 
 func TestAFailedChangeIsTakenUpAgain(t *testing.T) {
-	u := newUser(t, uitest.Small)
-	u.toChoices()
-	u.host.Intercept(func(request sim.Request) sim.Fault {
-		if request.Method == http.MethodPut {
-			return sim.Fault{Status: 500, Message: "cluster not ready - no quorum?"}
-		}
-		return sim.Fault{}
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		u := newUser(t, window)
+		u.toChoices()
+		u.host.Intercept(func(request sim.Request) sim.Fault {
+			if request.Method == http.MethodPut {
+				return sim.Fault{Status: 500, Message: "cluster not ready - no quorum?"}
+			}
+			return sim.Fault{}
+		})
+		u.answer("", "no quorum", "✓ Add the user", "✗ Grant")
+		u.Check("setup-change-failed")
+		u.host.Intercept(nil)
+		u.answer("", "Form opened")
+		u.ready()
+		pairs, _ := os.ReadDir(u.home + "/.ssh")
+		equal(t, "the number of key files", len(pairs), 2)
 	})
-	u.answer("", "no quorum", "✓ Add the user", "✗ Grant")
-	u.Check("setup-change-failed")
-	u.host.Intercept(nil)
-	u.answer("", "Form opened")
-	u.ready()
-	pairs, _ := os.ReadDir(u.home + "/.ssh")
-	equal(t, "the number of key files", len(pairs), 2)
 }
 
 func TestAnUnwritableConfigIsFoundBeforeAnyChange(t *testing.T) {

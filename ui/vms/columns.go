@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pvefleet/proxmox/provision"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
 )
@@ -43,7 +44,8 @@ func newTable(t *kit.Theme) *kit.Table[*row] {
 			}
 			return r.Name
 		}},
-		muted(column{Title: "HOST", Min: 6, Max: 28, Text: func(r *row) string { return guest.Place(&r.VM) }}),
+		column{Title: "HOST", Min: 6, Max: 28, Text: func(r *row) string { return guest.Place(&r.VM) },
+			Cell: func(r *row, width int) string { return t.Muted.Paint(placeWithin(&r.VM, width)) }},
 		muted(column{Title: "ID", Min: 4, Max: 9, Right: true, Drop: 1, Text: func(r *row) string { return strconv.Itoa(r.VMID) }}),
 		column{Title: "STATE", Min: 11, Cell: func(r *row, _ int) string {
 			if r.stale {
@@ -66,4 +68,10 @@ func newTable(t *kit.Theme) *kit.Table[*row] {
 		muted(column{Title: "FLEET", Min: 6, Max: 20, Drop: 5, Text: func(r *row) string { return r.Fleet }}),
 		column{Title: "TAGS", Min: 12, Max: 60, Drop: 9, Cell: func(r *row, _ int) string { return t.Muted.Paint(strings.Join(r.Tags, " ")) }},
 	)
+}
+
+// placeWithin shortens the cluster's name before the node's, which is what tells rows apart.
+func placeWithin(vm *provision.VM, width int) string {
+	node := strings.TrimPrefix(guest.Place(vm), vm.Host)
+	return kit.Cut(vm.Host, max(width-kit.Width(node), 2)) + node
 }

@@ -70,12 +70,14 @@ func (d *Details) facts(width int) []string {
 func (d *Details) graphs(width, height int) []string {
 	t, vm := d.env.Theme, &d.details.VM
 	var cpu, memory []float64
+	recorded := false // a new VM's samples hold only their time
 	for _, sample := range d.details.History {
 		cpu, memory = append(cpu, sample.CPU), append(memory, kit.Share(sample.MemoryUsed, sample.Memory))
+		recorded = recorded || sample.Memory > 0
 	}
 	graph := func(title, now string, shares []float64, style kit.Style) func(int) []string {
 		return func(width int) []string {
-			if len(shares) == 0 {
+			if !recorded {
 				return t.Box(t.Strong.Paint(title), now, kit.Center([]string{t.Muted.Paint("No history yet")}, width-4, height), width, t.Faint)
 			}
 			// The top of the graph is the next quarter above the peak, so that a quiet VM still has a shape.
