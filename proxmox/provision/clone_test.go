@@ -124,6 +124,9 @@ func TestALocalFileIsUploadedOnce(t *testing.T) {
 	if uploads := b.requests(http.MethodPost, "/upload"); uploads != 1 {
 		t.Errorf("%d uploads", uploads)
 	}
+	for _, spelling := range []string{"./own.img", b.dir + "/own.img"} {
+		b.wantActions(b.plan(strings.Replace(spec, "own.img", spelling, 1)+"count = 3"), "w-1:keep w-2:keep w-3:keep")
+	}
 	b.wantText(planText(b.plan(spec+"count = 4\nimage_checksum = \"sha256:"+strings.Repeat("0", 64)+"\"")), "not the one in image_checksum")
 }
 

@@ -22,7 +22,7 @@ func (p *planner) decideExisting(ctx context.Context, c *vmCase, census *census)
 		item.Reason = "it exists more than once; destroy all but one of " + few(collect(copies, func(g *guest) string { return g.view().Selector() }))
 		return nil
 	}
-	replace := slices.Contains(p.request.Replace, c.wish.Name)
+	replace := matchesAny(p.request.Replace, c.wish.Name)
 	if !isAtHome(c.wish, g) {
 		return p.decideElsewhere(ctx, c, census, replace)
 	}
@@ -68,7 +68,11 @@ func (p *planner) judge(c *vmCase) {
 		item.Reason = fmt.Sprintf("%s has this name and other settings; choose another name, or destroy it first", g)
 	case len(remake) > 0:
 		item.Action, item.Loses = Replace, losses(g)
-		item.Reason = "this change needs a new VM; --replace " + c.wish.Name + " deletes it and makes it again"
+		item.Reason = "changing " + few(collect(remake, func(change Change) string { return change.Key })) + " needs a new VM"
+		if len(d.changes) > 0 {
+			item.Reason += ", which holds the other changes back"
+		}
+		item.Advice = "--replace " + c.wish.Name + " deletes it and makes it again"
 	case err != nil:
 		item.Action, item.Skipped = Update, withFix(err)
 	case g.mark.Done && len(d.changes) == 0:
@@ -95,8 +99,11 @@ func (p *planner) decideElsewhere(ctx context.Context, c *vmCase, census *census
 	}
 	if !replace {
 		item.Action = Elsewhere
-		item.Reason = fmt.Sprintf("it lives on %s, but the spec names %s; name %[1]s again, or delete it there and make it anew with --replace %[3]s",
-			g.site.name(), few(c.wish.Hosts), c.wish.Name)
+		item.Reason = fmt.Sprintf("it lives on %s, but the spec names %s", g.site.name(), few(c.wish.Hosts))
+		item.Advice = fmt.Sprintf("name %s again, or delete it there and make it anew with --replace %s", g.site.name(), c.wish.Name)
+		if item.Spec, _ = c.wish.Resolve(model.Place{Host: c.wish.Hosts[0], Node: c.wish.Node}); item.Spec != nil {
+			inventMACs(item.Spec)
+		}
 		return nil
 	}
 	item.Action = Replace
@@ -104,6 +111,7 @@ func (p *planner) decideElsewhere(ctx context.Context, c *vmCase, census *census
 	if c.build != nil {
 		item.Changes = []Change{{Key: "host", From: g.site.name(), To: c.site.name()}}
 		c.planReplacement()
+		item.Status, item.Reason = "", fmt.Sprintf("%s will be deleted, and this one made in its place", g)
 	}
 	return problems
 }
@@ -112,7 +120,7 @@ func (p *planner) decideElsewhere(ctx context.Context, c *vmCase, census *census
 func (c *vmCase) planReplacement() {
 	g, item := c.found, &c.item
 	item.Action, item.Reason, item.Loses = Replace, "it will be deleted and made again", losses(g)
-	item.Skipped = cannotDestroy(g)
+	item.Advice, item.Skipped = "", cannotDestroy(g)
 	if i := slices.IndexFunc(c.vm.ExtraDisks, func(disk model.Disk) bool { return g.owns(disk.Volume) }); i >= 0 && g.site.cluster == c.site.cluster {
 		item.Skipped = c.vm.ExtraDisks[i].Volume + " would be deleted with the old VM; give it to another VMID in Proxmox first"
 	}

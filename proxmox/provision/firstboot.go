@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -151,7 +152,7 @@ func remakeChanges(vm *model.VM, g *guest) []Change {
 	if g.mark.Made == marker.Adopted {
 		return changes
 	}
-	if vm.Written("image") || vm.Clone.Wanted() {
+	if vm.Written("image") && !isSameFile(g.mark.Source, vm) || vm.Clone.Wanted() {
 		add("image", g.mark.Source, sourceName(vm))
 	}
 	if g.Template {
@@ -166,6 +167,16 @@ func remakeChanges(vm *model.VM, g *guest) []Change {
 		}
 	}
 	return changes
+}
+
+// isSameFile sees through the spellings of a path. A relative one may have started from another folder.
+func isSameFile(written string, vm *model.VM) bool {
+	origin, _ := vm.Origin("image")
+	before, err := model.ResolveImage(written, origin.At.Dir, nil)
+	if err != nil || before.Kind != model.ImageFile || vm.Image.Kind != model.ImageFile {
+		return false
+	}
+	return before.Location == vm.Image.Location || filepath.IsAbs(vm.Image.Written) && strings.HasSuffix(vm.Image.Location, "/"+filepath.Clean(written))
 }
 
 // networkRemakes handles the NICs whose difference is not a matter of digests, and takes them out of inputs.

@@ -24,7 +24,10 @@ func TestElsewhereAndLeftover(t *testing.T) {
 		t.Fatal("apply did not leave both alone")
 	}
 	b.wantActions(b.planRequest(Request{Fleet: b.fleet(moved), Only: []string{"web"}, Prune: true}), "web:elsewhere")
-	b.succeed(b.planRequest(Request{Fleet: b.fleet(moved), Replace: []string{"web"}, Prune: true}))
+	plan = b.planRequest(Request{Fleet: b.fleet(moved), Replace: []string{"w*"}, Prune: true})
+	b.wantText(planText(plan), "VM 100 on pve1 will be deleted")
+	b.wantText(planText(b.must(b.engine().PlanDestroy(t.Context(), Selection{Fleet: "tset"}))), "the hosts have test")
+	b.succeed(plan)
 	if len(b.pve1.VMs()) != 0 || b.vm("web").Node != "pve2" {
 		t.Errorf("%v", b.vms())
 	}

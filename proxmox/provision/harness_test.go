@@ -231,7 +231,7 @@ func (b *bench) wantActions(plan *Plan, want string) {
 func planText(plan *Plan) string {
 	text := fmt.Sprintln(plan.Warnings)
 	for _, item := range plan.Items {
-		text += fmt.Sprintln(item.Name, item.Action, item.Reason, item.Skipped, item.Changes, item.Notes, item.Loses)
+		text += fmt.Sprintln(item.Name, item.Action, item.Why(), item.Skipped, item.Changes, item.Notes, item.Loses)
 	}
 	for _, host := range plan.Hosts {
 		if host.Err != nil {

@@ -140,6 +140,9 @@ func (j *job) end(err error) {
 	default:
 		j.outcome.Err = errors.New(j.safe(err.Error()))
 	}
+	if err != nil && !j.item.Acts() {
+		j.outcome.Fix = j.item.Advice
+	}
 	if err != nil && j.outcome.Fix == "" && j.outcome.Acted {
 		j.outcome.Fix = "put that right and run the same command again; it goes on from here"
 	}

@@ -17,7 +17,7 @@ func (p *planner) decideMissing(ctx context.Context, c *vmCase, census *census) 
 	if holder, taken := find(census.named[c.wish.Name], func(g *guest) bool {
 		return isAtHome(c.wish, g) || p.fleet != "" && g.inFleet(p.fleet) // claimed under its host's new name
 	}); taken {
-		if slices.Contains(p.request.Adopt, c.wish.Name) && !holder.inFleet(p.fleet) {
+		if matchesAny(p.request.Adopt, c.wish.Name) && !holder.inFleet(p.fleet) {
 			return p.adopt(c, holder, census)
 		}
 		item.Action, item.Host, item.Node, item.VMID = Conflict, holder.site.name(), holder.Node, holder.VMID
@@ -31,7 +31,7 @@ func (p *planner) decideMissing(ctx context.Context, c *vmCase, census *census) 
 		item.Action = Unknown
 		return nil
 	}
-	if slices.Contains(p.request.Adopt, c.wish.Name) {
+	if matchesAny(p.request.Adopt, c.wish.Name) {
 		item.Action, item.Reason = Unknown, "there is no VM of this name to adopt on "+few(c.wish.Hosts)
 		return nil
 	}

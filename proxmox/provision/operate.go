@@ -32,7 +32,7 @@ func (e *Engine) PlanOperation(ctx context.Context, selection Selection, operati
 		return nil, err
 	}
 	plan := found.plan(selection.Fleet, operation.item)
-	if operation.Action == Rollback || operation.Action == DeleteSnapshot {
+	if onSnapshot {
 		eachAt(found.guests, func(i int, g *guest) { operation.checkSnapshot(ctx, g, &plan.Items[i]) })
 	}
 	return plan, ctx.Err()
@@ -95,7 +95,9 @@ func (o Operation) planMigration(g *guest, item *Item) {
 	case !slices.Contains(others, o.Target):
 		item.Skipped = "name the node to move it to; " + oneOf(others)
 	}
-	item.Changes = []Change{{Key: "node", From: g.Node, To: o.Target}}
+	if o.Target != "" && o.Target != g.Node {
+		item.Changes = []Change{{Key: "node", From: g.Node, To: o.Target}}
+	}
 	item.work = func(ctx context.Context, j *job) error {
 		return j.lane().copies.pass(ctx, func() error { return o.migrate(ctx, j, g) })
 	}
@@ -154,9 +156,12 @@ func (o Operation) hasSnapshot(ctx context.Context, g *guest) (names []string, f
 
 func (o Operation) checkSnapshot(ctx context.Context, g *guest, item *Item) {
 	switch names, found, err := o.hasSnapshot(ctx, g); {
-	case !item.Acts() || found:
+	case !item.Acts():
 	case err != nil:
 		item.Skipped = withFix(err)
+	case found && o.Action == Snapshot:
+		item.Skipped = fmt.Sprintf("it has a snapshot %q already; choose another name", o.Snapshot)
+	case found || o.Action == Snapshot:
 	case len(names) == 0:
 		item.Skipped = "it has no snapshots"
 	default:

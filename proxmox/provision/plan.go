@@ -63,7 +63,8 @@ type Change = vmconfig.Change
 type Item struct {
 	VM
 	Action  Action
-	Reason  string // why it has this action, and the way forward
+	Reason  string // why it has this action
+	Advice  string // the way forward, where that is a flag of the command line
 	Changes []Change
 	Notes   []string  // values taken from the host, commands that will run, and the like
 	Loses   []string  // the disks that carrying it out deletes
@@ -76,6 +77,14 @@ type Item struct {
 	after   []int
 	awaited bool
 	entry   int
+}
+
+// Why is the reason and the advice together.
+func (item *Item) Why() string {
+	if item.Advice == "" {
+		return item.Reason
+	}
+	return item.Reason + "; " + item.Advice
 }
 
 // Acts reports whether a run changes anything for this item.
@@ -106,7 +115,7 @@ type Request struct {
 	Fleet   *model.Fleet
 	Options model.Options // Nodes is the engine's to fill
 	Only    []string      // globs over names; what they leave out is never a leftover
-	Replace []string      // names of VMs to delete and make again
+	Replace []string      // globs over the names of VMs to delete and make again
 	Adopt   []string      // names of existing VMs to take into the fleet
 	Prune   bool          // remove leftovers
 	Notify  func(string)  // told when planning has to wait; may be nil, and is called from any goroutine

@@ -118,7 +118,7 @@ func (p *planner) look(ctx context.Context, e *Engine) error {
 func (p *planner) checkNames() error {
 	names := collect(p.cases, func(c *vmCase) string { return c.wish.Name })
 	for _, name := range slices.Concat(p.request.Replace, p.request.Adopt) {
-		if !slices.Contains(names, name) {
+		if !slices.ContainsFunc(names, func(known string) bool { return model.Match(name, known) }) {
 			return UsageError(fmt.Sprintf("the fleet has no VM called %q%s", name, didYouMean(name, names)))
 		}
 	}
@@ -249,7 +249,7 @@ func leftoverItem(g *guest, prune bool) Item {
 		item.Action, item.Reason = Leftover, "no longer in the file; it will be destroyed"
 		return item
 	}
-	return Item{VM: g.view(), Action: Leftover, Reason: "no longer in the file; remove it with --prune or destroy", site: g.site}
+	return Item{VM: g.view(), Action: Leftover, Reason: "no longer in the file", Advice: "remove it with --prune or destroy", site: g.site}
 }
 
 // awaitsReboot reports whether only the host can tell if an earlier update still lacks its reboot.

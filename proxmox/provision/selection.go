@@ -72,12 +72,26 @@ func (e *Engine) choose(ctx context.Context, selection Selection, settle bool) (
 	candidates := distinct(only(found.survey.guests(), inScope))
 	if len(selectors) == 0 {
 		found.guests = only(candidates, func(g *guest) bool { return selection.All || g.ours() || g.err != nil && g.tagged() })
+		if len(found.guests) == 0 && selection.Fleet != "" {
+			found.noteFleets(selection.Fleet)
+		}
 		slices.SortStableFunc(found.guests, func(a, b *guest) int {
 			return cmp.Or(cmp.Compare(slices.Index(found.sites, a.site), slices.Index(found.sites, b.site)), cmp.Compare(a.VMID, b.VMID))
 		})
 		return found, nil
 	}
 	return found, found.pick(selectors, candidates, selection.All)
+}
+
+// noteFleets helps with a fleet's name that finds nothing. It is no error: the fleet may have just been destroyed.
+func (f *selected) noteFleets(wanted string) {
+	var fleets []string
+	for _, g := range only(f.survey.guests(), func(g *guest) bool { return g.ours() && g.mark.Fleet != "" }) {
+		fleets = appendNew(fleets, model.Printable(g.mark.Fleet))
+	}
+	if len(fleets) > 0 {
+		f.warnings = append(f.warnings, fmt.Sprintf("no VM is of fleet %q; the hosts have %s", wanted, few(fleets)))
+	}
 }
 
 // pick finds the one VM that each selector means. A name alone means one of ours, unless all may be had.

@@ -173,7 +173,7 @@ func ofVM(vm provision.VM) vmJSON {
 
 func ofItem(item provision.Item) vmJSON {
 	vm := ofVM(item.VM)
-	vm.Action, vm.Reason, vm.Skipped, vm.Notes, vm.Loses = item.Action, item.Reason, item.Skipped, item.Notes, item.Loses
+	vm.Action, vm.Reason, vm.Skipped, vm.Notes, vm.Loses = item.Action, item.Why(), item.Skipped, item.Notes, item.Loses
 	vm.Changes = collect(item.Changes, func(change provision.Change) changeJSON { return changeJSON(change) })
 	return vm
 }

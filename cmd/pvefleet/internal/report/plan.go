@@ -164,7 +164,7 @@ func source(spec *model.VM) string {
 
 func (v planView) details(item provision.Item) {
 	if item.Reason != "" {
-		v.Hang(detailIndent, kit.Style{}, item.Reason)
+		v.Hang(detailIndent, kit.Style{}, item.Why())
 	}
 	for _, change := range item.Changes {
 		text := fmt.Sprintf("%s %s %s", cmp.Or(change.From, "(unset)"), kit.SymbolArrow, cmp.Or(change.To, "(unset)"))
