@@ -113,6 +113,14 @@ func BenchmarkKeyToTerminal(b *testing.B) {
 // BenchmarkLogLineToScreen makes 1,000 VMs on 100 hosts that are 50 ms away, and times ten lines from the moment that
 // a task writes them until the terminal shows them. The hosts share this process, and its CPU.
 func BenchmarkLogLineToScreen(b *testing.B) {
+	for _, mode := range []string{"native", "builtin"} {
+		b.Run(mode, func(b *testing.B) {
+			timeLogLines(b, strings.Replace(webFleet, "count = 2", "count = 10\ncloud_init.mode = '"+mode+"'", 1))
+		})
+	}
+}
+
+func timeLogLines(b *testing.B, fleet string) {
 	var times []time.Duration
 	for b.Loop() {
 		world, err := sim.Start(sim.Options{Hosts: sim.Singles(100), Latency: 50 * time.Millisecond, Fast: true})
@@ -127,25 +135,28 @@ func BenchmarkLogLineToScreen(b *testing.B) {
 		release := holdStarts(b, world.Host("pve100")) // or the results could take the screen before the last line
 		type probe struct {
 			line  string
-			write chan struct{}
+			write func()
 		}
 		probes := make(chan probe, 10)
 		world.Host("pve1").Intercept(func(request sim.Request) sim.Fault {
 			if !posts(request, "/status/start") {
 				return sim.Fault{}
 			}
-			next := probe{"probe of " + request.Path, make(chan struct{})}
+			held, write := context.WithCancel(b.Context())
+			next := probe{"probe of " + request.Path, write}
 			probes <- next
-			return sim.Fault{HoldTask: next.write, WarnTask: next.line}
+			return sim.Fault{HoldTask: held.Done(), WarnTask: next.line}
 		})
-		a := launch(b, uitest.Large, Options{Config: cfg, FleetPath: fleetFile(b, strings.Replace(webFleet, "count = 2", "count = 10", 1))})
+		a := launch(b, uitest.Large, Options{Config: cfg, FleetPath: fleetFile(b, fleet)})
 		a.WaitFor("1000 create")
 		apply(a)
+		a.WaitFor("z zoom")
+		a.Press("z") // pve1's pane is then tall enough that no line passes unseen between two frames
 		for range cap(probes) {
 			next := <-probes
 			time.Sleep(100 * time.Millisecond) // until the task is being followed
 			began := time.Now()
-			close(next.write)
+			next.write()
 			a.WaitFor(next.line)
 			times = append(times, time.Since(began))
 		}

@@ -113,7 +113,7 @@ func holdStarts(t testing.TB, hosts ...*sim.Host) (release func()) {
 		})
 	}
 	release = sync.OnceFunc(func() { close(held) })
-	t.Cleanup(release)
+	context.AfterFunc(t.Context(), release) // before the clean-ups, one of which waits for the run
 	return release
 }
 

@@ -86,3 +86,15 @@ func TestABrokenFileCanBeFixedAndReadAgain(t *testing.T) {
 		a.WaitFor("2 create", "The checks passed")
 	})
 }
+
+func TestAVMThatWasHeldBackIsNotOfferedARetry(t *testing.T) {
+	_, cfg := simtest.Start(t)
+	applied(t, cfg, dbFleet)
+	a := launch(t, uitest.Small, Options{Config: cfg, FleetPath: fleetFile(t, dbFleet+"disk = \"10G\"\n[[vm]]\nname = \"web\"\n")})
+	a.WaitFor("Applying leaves out 1 VM")
+	a.Press("enter")
+	a.WaitFor("web created", "R on this VM", "esc done")
+	if screen := a.Text(); strings.Contains(screen, "retry") || strings.Contains(screen, "--replace") {
+		t.Errorf("the results are:\n%s", screen)
+	}
+}

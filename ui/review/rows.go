@@ -99,9 +99,16 @@ func gist(item *provision.Item) string {
 	return cmp.Or(strings.Join(keys, ", "), reason(item))
 }
 
-// reason is the plan's, with this screen's keys in place of the command line's flags.
+// reason is the plan's, with this screen's key where the command line has a flag.
 func reason(item *provision.Item) string {
-	return strings.NewReplacer("remove it with --prune or destroy", "P destroys it", "--replace "+item.Name, "R", "--replace", "R").Replace(item.Reason)
+	switch {
+	case item.Advice == "":
+		return item.Reason
+	case item.Action == provision.Leftover:
+		return item.Reason + "; P destroys it"
+	default:
+		return item.Reason + "; R deletes it and makes it again"
+	}
 }
 
 func shown(value string) string { return cmp.Or(model.Printable(value), "unset") }

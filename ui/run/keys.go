@@ -84,7 +84,7 @@ func (s *Screen) resultKeys() []kit.Binding {
 	}
 	return append([]kit.Binding{
 		kit.Bind("r", "retry what failed", "Plan and run again, only what failed", s.retry).
-			Unless(!s.results.Failed(), "Nothing failed").Unless(s.busy, "The retry is being planned"),
+			Unless(!s.results.retriable(), "Nothing failed").Unless(s.busy, "The retry is being planned"),
 		ssh, cause,
 		kit.Bind("y", "copy address", "Copy this VM's address", func() tea.Cmd { return guest.CopyAddresses(s.env, []provision.VM{row.VM}) }).
 			Unless(row.Status == "", "This VM does not exist"),

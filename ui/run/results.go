@@ -65,6 +65,17 @@ func (o *outcome) word() string {
 	return [...]string{"failed", "not done", doneWord(o.Action), "kept"}[o.rank()]
 }
 
+// heldBack reports whether the VM was left out only because its replacement was not asked for. A retry cannot help it.
+func (o *outcome) heldBack() bool { return !o.Acted && strings.Contains(o.Fix, "--replace") }
+
+// fix names this screen's keys where the engine speaks of the command line.
+func (o *outcome) fix() string {
+	if o.heldBack() {
+		return "to delete it and make it again, press esc for the plan, and R on this VM"
+	}
+	return strings.ReplaceAll(o.Fix, "run the same command again", "press r to retry")
+}
+
 func resultTable(t *kit.Theme) *kit.Table[*outcome] {
 	type column = kit.Column[*outcome]
 	muted := func(title string, drop int, text func(*outcome) string) column {
@@ -111,6 +122,10 @@ func (r *results) clean() bool {
 		!slices.ContainsFunc(r.Outcomes, func(o provision.Outcome) bool { return len(o.Warnings) > 0 })
 }
 
+func (r *results) retriable() bool {
+	return r.Failed() && slices.ContainsFunc(r.table.Rows(), func(o *outcome) bool { return o.Err != nil && !o.heldBack() })
+}
+
 func (r *results) failedVMs() []provision.VM {
 	var vms []provision.VM
 	for _, o := range r.Outcomes {
@@ -155,7 +170,7 @@ func (r *results) headline() string {
 func (o *outcome) explain(t *kit.Theme, width, logLines int) []string {
 	var lines []string
 	if o.Err != nil {
-		lines = append(nav.ErrorLines(t, errors.New(o.Err.Error()), width), nav.FixLines(t, strings.ReplaceAll(o.Fix, "run the same command again", "press r"), width)...)
+		lines = append(nav.ErrorLines(t, errors.New(o.Err.Error()), width), nav.FixLines(t, o.fix(), width)...)
 	}
 	for _, warning := range o.Warnings {
 		lines = append(lines, kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, warning, width)...)
@@ -189,7 +204,7 @@ func (r *results) view(b *board, width, height int) []string {
 			border = t.Bad
 		}
 		retry := ""
-		if o.Err != nil {
+		if o.Err != nil && !o.heldBack() {
 			retry = t.Hint("r", "retry")
 		}
 		text := o.explain(t, width-4, room-2-len(o.explain(t, width-4, 0)))
