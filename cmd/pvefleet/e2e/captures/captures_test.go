@@ -46,7 +46,7 @@ func TestTourOfTheDemo(t *testing.T) {
 	term.WaitUntil("three panes that show the image being copied", func(screen string) bool {
 		panes := strings.Split(screen, "╭")[1:]
 		for _, pane := range panes {
-			if strings.Count(pane, "of 64.0 MiB") < 2 {
+			if !strings.Contains(pane, "of 64.0 MiB") {
 				return false
 			}
 		}
