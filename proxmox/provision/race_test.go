@@ -160,3 +160,12 @@ func TestAVMDeletedWhileTheNodeListsIt(t *testing.T) {
 	strike(b.pve1, http.MethodGet, "/qemu$", sim.Fault{Status: 500, Message: "Configuration file 'nodes/pve1/qemu-server/102.conf' does not exist"})
 	b.wantActions(b.plan(`name = "web"`), "web:create")
 }
+
+func TestOneFailedListingOfUploadsFailsNoVM(t *testing.T) {
+	b := newBench(t)
+	plan := b.plan("name = \"w-{n}\"\ncount = 3")
+	struck := strike(b.pve1, http.MethodGet, "/content$", sim.Fault{Status: 500, Message: "got timeout"})
+	if b.succeed(plan); !struck.Load() {
+		t.Error("nothing was listed")
+	}
+}

@@ -63,9 +63,11 @@ func (s *site) place(node string) string {
 }
 
 func (s *site) node(name string) *node {
-	n, _ := find(s.nodes, func(n *node) bool { return n.Name == name })
+	n, _ := find(s.nodes, named(name))
 	return n
 }
+
+func named(name string) func(*node) bool { return func(n *node) bool { return n.Name == name } }
 
 func (s *site) nodeNames() []string { return collect(s.nodes, func(n *node) string { return n.Name }) }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,10 +54,13 @@ func (s *site) strays(files []storedFile, prefix string) []storedFile {
 // given node cannot be listed; for "", any node.
 func (j *job) removeStrays(ctx context.Context, s *site, prefix, node string) (err error) {
 	stock := j.run.stock(s)
-	for faulty, fault := range stock.faults {
-		if node == "" || node == faulty {
-			err = fault
-		}
+	if stock.faults[node] != nil { // the one node that matters gets all the time it needs
+		alone := &site{client: s.client, nodes: only(s.nodes, named(node))}
+		files, faults := alone.importFiles(ctx)
+		stock.files, err = appendNew(files, stock.files...), faults[node]
+	}
+	if node == "" {
+		err = errors.Join(slices.Collect(maps.Values(stock.faults))...)
 	}
 	for _, stray := range s.strays(stock.files, prefix) {
 		if stray.ID != j.ownSeed {
