@@ -150,7 +150,7 @@ func (s *scope) unknown(key string) error {
 	if head, rest, _ := strings.Cut(key, "."); s.byKey[head] != nil && s.byKey[head].Type == TypeTables {
 		return advise(errors.New("this is a list of tables"), "name the row, as in %s", join(rowKey(head, 0), rest))
 	}
-	if meant := s.meant(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "-", "_")); meant != "" {
+	if meant := s.meant(key); meant != "" {
 		return advise(errUnknownKey, "did you mean %s?", meant)
 	}
 	return advise(errUnknownKey, "`pvefleet schema` lists every key")
@@ -158,36 +158,4 @@ func (s *scope) unknown(key string) error {
 
 func (s *scope) firstUnder(table string) string {
 	return s.fields[slices.IndexFunc(s.fields, func(f Field) bool { return table == "" || within(f.Key, table) })].Key
-}
-
-// meant prefers a slip within the same table, then the right name in another table, then any likeness.
-func (s *scope) meant(key string) string {
-	leaf := func(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
-	all := s.keys
-	var siblings, leaves []string
-	for _, known := range all {
-		leaves = append(leaves, leaf(known))
-		if parent(known) == parent(key) {
-			siblings = append(siblings, leaf(known))
-		}
-	}
-	sibling, elsewhere := Nearest(leaf(key), siblings), slices.Index(leaves, leaf(key))
-	switch {
-	case sibling != "" && (elsewhere < 0 || editDistance(sibling, leaf(key)) <= 1):
-		return join(parent(key), sibling)
-	case elsewhere >= 0:
-		return all[elsewhere]
-	}
-	if near := Nearest(key, all); near != "" {
-		return near
-	}
-	if near := Nearest(leaf(key), leaves); near != "" {
-		return all[slices.Index(leaves, near)]
-	}
-	for _, known := range all {
-		if len(key) > 3 && (strings.HasSuffix(known, leaf(key)) || strings.HasPrefix(leaf(known), leaf(key))) {
-			return known
-		}
-	}
-	return ""
 }

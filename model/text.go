@@ -62,7 +62,7 @@ func isGlob(text string) bool { return strings.ContainsAny(text, "*?[") }
 // Nearest is the known word that was most likely meant, or "" when none is close.
 func Nearest(word string, known []string) string {
 	word = strings.ToLower(word)
-	best, fewest := "", min(len(word)/3+1, len(word)-1, 3)+1
+	best, fewest := "", min((len(word)+1)/3, 3)+1 // two edits turn most short words into others
 	for _, candidate := range known {
 		if max(len(word)-len(candidate), len(candidate)-len(word)) >= fewest {
 			continue

@@ -92,7 +92,7 @@ func (im *importer) filesOf(path string, named []string) ([]string, model.Proble
 		case ending == ".tf", ending == ".tofu", strings.HasSuffix(name, ".auto.tfvars"):
 			files = append(files, file)
 		case ending == ".tfvars" && !slices.ContainsFunc(named, func(p string) bool { return filepath.Clean(p) == file }):
-			im.skip(model.Position{File: file}, "", "not read, as Terraform reads it only with -var-file", "name it after the folder to use it")
+			im.skip(model.Position{File: file}, "", "not read, as Terraform reads it only with -var-file", "to use it, give its path to `pvefleet import` too")
 		}
 	}
 	return files, nil

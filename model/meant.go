@@ -1,0 +1,85 @@
+package model
+
+import (
+	"slices"
+	"strings"
+)
+
+// synonyms lists, for a key, what people and other tools call it.
+var synonyms = map[string]string{
+	"memory":                 "ram mem",
+	"cpu.cores":              "cores cpus vcpu",
+	"disk.size":              "size hdd disk_size",
+	"disk.storage":           "storage datastore datastore_id",
+	"network":                "net nic",
+	"network.bridge":         "bridge",
+	"network.ipv4":           "ip address ip_address",
+	"network.gateway4":       "gateway gw",
+	"network.vlan":           "vlan_id vlan_tag",
+	"network.mac":            "mac_address macaddr",
+	"cloud_init.user":        "user username ciuser",
+	"cloud_init.password":    "passwd cipassword",
+	"cloud_init.ssh_keys":    "key keys ssh_key sshkeys ssh_authorized_keys",
+	"cloud_init.dns_servers": "dns nameserver nameservers",
+	"cloud_init.dns_domain":  "domain searchdomain",
+	"image":                  "os distro",
+	"nodes":                  "node node_name target_node",
+	"hostpci":                "gpu pci",
+	"vm_id":                  "id",
+	"on_boot":                "autostart",
+}
+
+// MeantKey is the key of a spec that a word most likely stands for, or "".
+func MeantKey(word string) string { return specScope().meant(word) }
+
+func leaf(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
+
+// synonym knows a word on its own, in the right table, and in a row of a list such as extra_networks.
+func (s *scope) synonym(key string) string {
+	for meant, words := range synonyms {
+		switch table := parent(key); {
+		case !slices.Contains(strings.Fields(words), leaf(key)):
+		case slices.Contains(s.keys, meant) && (table == "" || table == parent(meant)):
+			return meant
+		case table == "" && slices.Contains(s.keys, leaf(meant)):
+			return leaf(meant)
+		}
+	}
+	return ""
+}
+
+// meant prefers a synonym, then a slip within the same table, then the right name in another table,
+// then any likeness.
+func (s *scope) meant(key string) string {
+	key = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "-", "_")
+	if synonym := s.synonym(key); synonym != "" {
+		return synonym
+	}
+	all := s.keys
+	var siblings, leaves []string
+	for _, known := range all {
+		leaves = append(leaves, leaf(known))
+		if parent(known) == parent(key) {
+			siblings = append(siblings, leaf(known))
+		}
+	}
+	sibling, elsewhere := Nearest(leaf(key), siblings), slices.Index(leaves, leaf(key))
+	switch {
+	case sibling != "" && (elsewhere < 0 || editDistance(sibling, leaf(key)) <= 1):
+		return join(parent(key), sibling)
+	case elsewhere >= 0:
+		return all[elsewhere]
+	}
+	if near := Nearest(key, all); near != "" {
+		return near
+	}
+	if near := Nearest(leaf(key), leaves); near != "" {
+		return all[slices.Index(leaves, near)]
+	}
+	for _, known := range all {
+		if len(key) > 3 && (strings.HasSuffix(known, leaf(key)) || strings.HasPrefix(leaf(known), leaf(key))) {
+			return known
+		}
+	}
+	return ""
+}
