@@ -3,6 +3,7 @@ package runlog
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -90,9 +91,9 @@ func writePlan(out io.Writer, plan *provision.Plan) {
 	}
 	fmt.Fprintln(out, planPrefix+title)
 	for _, item := range plan.Items {
-		fmt.Fprintf(out, "  %s %s\n", item.Action, Label(item.VM))
+		fmt.Fprintf(out, "  %s %s%s\n", item.Action, Label(item.VM), fate(&item))
 		for _, change := range item.Changes {
-			fmt.Fprintf(out, "    %s: %q -> %q\n", model.Printable(change.Key), change.From, change.To)
+			fmt.Fprintln(out, model.Printable(fmt.Sprintf("    %s: %s -> %s", change.Key, cmp.Or(change.From, "(unset)"), cmp.Or(change.To, "(unset)"))))
 		}
 	}
 	for _, host := range plan.Hosts {

@@ -60,11 +60,28 @@ func tally(words []string) string {
 	return strings.Join(order, ", ")
 }
 
-// Summary counts a plan's actions.
+// fate says whether a run carries an action out, where the action alone does not.
+func fate(item *provision.Item) string {
+	switch item.Action {
+	case provision.Conflict, provision.Unknown, provision.Elsewhere:
+		return ""
+	case provision.Leftover:
+		if item.Acts() {
+			return " (to destroy)"
+		}
+		return " (kept)"
+	}
+	if item.Unsettled() {
+		return " (held back)"
+	}
+	return ""
+}
+
+// Summary counts a plan's actions, with those that are held back apart.
 func Summary(plan *provision.Plan) string {
 	var actions []string
 	for _, item := range plan.Items {
-		actions = append(actions, string(item.Action))
+		actions = append(actions, string(item.Action)+fate(&item))
 	}
 	return tally(actions)
 }

@@ -123,6 +123,8 @@ func verdict(result provision.Result, logged bool) error {
 	}
 	if logged {
 		text += "; `pvefleet logs` shows the whole run"
+	} else {
+		text += firstProblem(result.Hosts)
 	}
 	switch {
 	case result.Interrupted:

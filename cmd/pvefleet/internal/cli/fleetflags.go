@@ -33,7 +33,7 @@ func (a *app) planFlags(command *cobra.Command, f *fleetFlags) {
 	a.specFlags(command, f)
 	flags := command.Flags()
 	flags.StringSliceVar(&f.only, "only", nil, "only the VMs whose names match `GLOB`")
-	flags.StringSliceVar(&f.replace, "replace", nil, "delete the VM `NAME` with its disks, and make it again")
+	flags.StringSliceVar(&f.replace, "replace", nil, "delete the VMs that match `NAME` (a glob, or several with commas), and make them again")
 	flags.BoolVar(&f.prune, "prune", false, "destroy the fleet's VMs that are no longer in the file")
 	a.completeFlag(command, "only", a.vmNames)
 	a.completeFlag(command, "replace", a.vmNames)

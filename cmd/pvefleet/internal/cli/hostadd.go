@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,7 +73,17 @@ func (n *newHost) add(ctx context.Context, address string) error {
 	n.report.Hosts([]provision.HostReport{{Name: n.host.Name}})
 	out := n.report.Out
 	out.Hang(out.Good.Paint(kit.SymbolGood)+" ", kit.Style{}, fmt.Sprintf("Saved %s in %s.", n.host.Name, n.saved.Path))
-	n.report.Err.Note("Next: pvefleet create web --host %s", n.host.Name)
+	if err := n.offerDefaultKeys(ctx, n.saved, n.host); err != nil {
+		return err
+	}
+	next := "create web"
+	if n.host.ReadOnly {
+		next = "list --all"
+	}
+	if slices.ContainsFunc(n.saved.Hosts, func(other model.Host) bool { return other.Name != n.host.Name }) {
+		next += " --host " + n.host.Name
+	}
+	n.report.Err.Note("Next: pvefleet %s", next)
 	return nil
 }
 
@@ -190,7 +201,18 @@ func (n *newHost) setUp(ctx context.Context) error {
 	return err
 }
 
+// logIn asks again for a password that was mistyped.
 func (n *newHost) logIn(ctx context.Context) (*setup.Session, error) {
+	for try := 1; ; try++ {
+		session, err := n.tryLogIn(ctx)
+		if proxmox.KindOf(err) != proxmox.Unauthorized || !n.ask.Possible() || try == mostTries {
+			return session, err
+		}
+		n.report.Err.Warn(err.Error())
+	}
+}
+
+func (n *newHost) tryLogIn(ctx context.Context) (*setup.Session, error) {
 	password, err := n.readSecret(ctx, n.flags, model.Host{Username: n.user})
 	if err != nil {
 		return nil, err
@@ -224,12 +246,19 @@ func (n *newHost) settle(name string, choices setup.Choices) error {
 	return nil
 }
 
+// propose puts the commands first, so that what they mean is still on the screen at the question.
 func (n *newHost) propose(plan *setup.Plan) {
 	s := n.report.Err
+	if len(plan.Changes) > 0 {
+		s.Note("The changes, as commands for a root shell on the node:")
+		for _, change := range plan.Changes {
+			s.Command("  ", change.Command)
+		}
+		s.Line("")
+	}
 	s.Line("%s  %s", s.Strong.Paint(n.host.Name), s.Muted.Paint("Proxmox VE "+plan.Version+" on "+strings.Join(plan.Nodes, ", ")))
 	for _, change := range plan.Changes {
 		s.Hang("  "+s.Good.Paint("+")+" ", kit.Style{}, change.Description)
-		s.Line("      %s", s.Muted.Paint(change.Command))
 	}
 	for _, note := range plan.Notes {
 		s.Hang("  note: ", s.Muted, note)

@@ -13,8 +13,10 @@ import (
 
 func (a *app) imagesCommand() *cobra.Command {
 	command := a.listImagesCommand("images", "List, fetch and remove the images that pvefleet keeps on hosts")
-	fetch := a.onImages("fetch IMAGE...", "Put images on every node ahead of need", (*provision.Engine).PlanFetch)
-	remove := a.onImages("remove GLOB...", "Remove images, and bases that no VM uses", (*provision.Engine).PlanRemoveImages)
+	fetch := a.onImages("fetch IMAGE...", "Put images on every node ahead of need", func(ctx context.Context, hosts, images []string) (*provision.Plan, error) {
+		return a.engine.PlanFetch(ctx, hosts, images)
+	})
+	remove := a.onImages("remove GLOB...", "Remove images, and bases that no VM uses", a.planRemoveImages)
 	fetch.ValidArgsFunction, remove.ValidArgsFunction = a.completeEach(a.imageNames), a.completeEach(a.cachedImageNames)
 	command.AddCommand(a.listImagesCommand("list", "List the images that pvefleet keeps on hosts"), fetch, remove)
 	return command
@@ -74,7 +76,7 @@ func (a *app) listImages(ctx context.Context, patterns []string) error {
 	return err
 }
 
-func (a *app) onImages(use, short string, plan func(*provision.Engine, context.Context, []string, []string) (*provision.Plan, error)) *cobra.Command {
+func (a *app) onImages(use, short string, plan func(context.Context, []string, []string) (*provision.Plan, error)) *cobra.Command {
 	var patterns []string
 	command := &cobra.Command{
 		Use:   use,
@@ -85,7 +87,7 @@ func (a *app) onImages(use, short string, plan func(*provision.Engine, context.C
 			if err != nil {
 				return err
 			}
-			return a.change(ctx, func() (*provision.Plan, error) { return plan(a.engine, ctx, hosts, args) })
+			return a.change(ctx, func() (*provision.Plan, error) { return plan(ctx, hosts, args) })
 		}),
 	}
 	a.hostFlag(command, &patterns)

@@ -2,8 +2,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,10 +34,10 @@ func (a *app) importCommand() *cobra.Command {
 			for _, skipped := range result.Skipped {
 				a.report.Warn(skipped.Error())
 			}
-			if err := a.importFleet(command.Context(), result.Fleet, out); err != nil {
+			if err := a.importFleet(command.Context(), result, out); err != nil {
 				return err
 			}
-			return a.importHosts(result.Hosts, saveHosts)
+			return a.importHosts(usedFirst(result), saveHosts)
 		},
 	}
 	flags := command.Flags()
@@ -44,26 +47,71 @@ func (a *app) importCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) importFleet(ctx context.Context, fleet *model.Fleet, path string) error {
+func (a *app) importFleet(ctx context.Context, result *terraform.Result, path string) error {
+	fleet := result.Fleet
 	switch {
 	case len(fleet.Entries) == 0:
 		a.report.Warn("no VMs were found")
 		return nil
 	case path == "":
-		a.report.FleetFile(config.EncodeFleet(fleet))
+		a.report.FleetFile(append(config.EncodeFleet(fleet), asComments(result.Skipped)...))
 		return nil
 	}
-	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+	info, err := os.Stat(path)
+	exists := err == nil && info.Size() > 0
+	if exists {
 		a.report.Err.Note("%s exists, and its fleet would be replaced.", path)
 		if err := a.confirm(ctx, "Go ahead?"); err != nil {
 			return err
 		}
 	}
-	err := config.SaveFleet(path, fleet)
+	// A file that exists keeps its own comments, which may be these from an earlier import.
+	if err = config.SaveFleet(path, fleet); err == nil && !exists {
+		err = appendTo(path, asComments(result.Skipped))
+	}
 	if err == nil {
 		a.report.Err.Note("Wrote %s. Next: pvefleet validate %s", path, path)
 	}
 	return err
+}
+
+// asComments leaves a trace in the fleet file of what it lacks.
+func asComments(skipped model.Problems) string {
+	if len(skipped) == 0 {
+		return ""
+	}
+	lines := []string{"", "# Not carried over from Terraform:"}
+	for _, problem := range skipped {
+		problem.At.File = filepath.Base(problem.At.File) // the file may be shared
+		lines = append(lines, "#   "+model.Printable(problem.Error()))
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func appendTo(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}
+
+// usedFirst orders the hosts by how many entries name them, since the first that a config gets is its default.
+func usedFirst(result *terraform.Result) []model.Host {
+	uses := map[string]int{}
+	count := func(layer model.Layer) {
+		name, _ := layer.Text("host")
+		uses[name]++
+	}
+	count(result.Fleet.Defaults)
+	for _, entry := range result.Fleet.Entries {
+		count(entry.Layer)
+		for _, variant := range entry.Each {
+			count(variant.Layer)
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(result.Hosts), func(a, b model.Host) int { return uses[b.Name] - uses[a.Name] })
 }
 
 // importHosts never touches a host that the config has.
@@ -92,5 +140,9 @@ func (a *app) importHosts(hosts []model.Host, save bool) error {
 		}
 		a.report.Err.Note("Added host %s to %s, without its secret.", host.Name, saved.Path)
 	}
-	return nil
+	now, err := a.configOrEmpty()
+	if err == nil && now.DefaultHost != saved.DefaultHost {
+		a.report.Err.Note("VMs that name no host go to %s; default_host in the config chooses another.", now.DefaultHost)
+	}
+	return err
 }

@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model"
+	"pvefleet/model/config"
 	"pvefleet/proxmox/setup/sshkeys"
 )
 
@@ -19,6 +21,62 @@ func lacksWayIn(problem model.Problem) bool {
 
 // offerKeys gives a spec the user's SSH keys. With none to give it stays as it is, and the plan says what is missing.
 func (a *app) offerKeys(ctx context.Context, layer model.Layer) (model.Layer, error) {
+	keys, err := a.chooseKeys(ctx)
+	if err != nil || keys == "" {
+		return layer, err
+	}
+	if !a.yes && a.ask.Possible() {
+		agreed, err := a.ask.Confirm(ctx, "Save this choice in the config, for later VMs and fleet files?")
+		if agreed {
+			err = a.saveKeys(keys)
+		}
+		if err != nil {
+			return layer, err
+		}
+	}
+	return withKeys(layer, keys)
+}
+
+// offerDefaultKeys gives the config's defaults the user's SSH keys, unless VMs on the host have a way in already.
+func (a *app) offerDefaultKeys(ctx context.Context, saved *model.Config, host model.Host) error {
+	if host.ReadOnly || setsWayIn(saved.Defaults) || setsWayIn(host.Defaults) || !a.yes && !a.ask.Possible() {
+		return nil
+	}
+	keys, err := a.chooseKeys(ctx)
+	switch {
+	case err != nil:
+		return err
+	case keys == "":
+		a.report.Err.Note("No SSH key was saved, so each VM will need a key or a password.")
+		return nil
+	}
+	return a.saveKeys(keys)
+}
+
+func setsWayIn(layer model.Layer) bool {
+	_, keys := layer.Text(sshKeysKey)
+	_, password := layer.Text("cloud_init.password")
+	return keys || password
+}
+
+func withKeys(layer model.Layer, keys string) (model.Layer, error) {
+	layer, problems := layer.With(sshKeysKey, keys, flagPosition("your SSH keys"))
+	return layer, problems.Err()
+}
+
+func (a *app) saveKeys(keys string) error {
+	layer, err := withKeys(model.Layer{}, keys)
+	if err != nil {
+		return err
+	}
+	if err = config.SaveDefaults(a.configPath(), layer); err == nil {
+		a.report.Err.Note("Saved as %s in the config's [defaults].", sshKeysKey)
+	}
+	return err
+}
+
+// chooseKeys gives the keys that may log in, one on each line.
+func (a *app) chooseKeys(ctx context.Context) (string, error) {
 	home, _ := os.UserHomeDir()
 	found := sshkeys.Find(ctx, home, os.Getenv("SSH_AUTH_SOCK"))
 	// Those in authorized_keys may be other people's, so they are taken only when picked.
@@ -32,15 +90,14 @@ func (a *app) offerKeys(ctx context.Context, layer model.Layer) (model.Layer, er
 		keys, err = a.offerNewKey(ctx, home)
 	}
 	if err != nil {
-		return layer, err
+		return "", err
 	}
 	var lines []string
 	for _, key := range keys {
 		a.report.Err.Note("Using the SSH key %s.", describeKey(key))
 		lines = append(lines, key.Line)
 	}
-	layer, problems := layer.With(sshKeysKey, strings.Join(lines, "\n"), flagPosition("your SSH keys"))
-	return layer, problems.Err()
+	return strings.Join(lines, "\n"), nil
 }
 
 func describeKey(key sshkeys.Key) string {
@@ -53,7 +110,7 @@ func describeKey(key sshkeys.Key) string {
 
 // pickKeys proposes the first own of the keys.
 func (a *app) pickKeys(ctx context.Context, keys []sshkeys.Key, own int) ([]sshkeys.Key, error) {
-	a.report.Err.Line("The VM needs a way in. These SSH keys are at hand:")
+	a.report.Err.Line("New VMs need a way in. These SSH keys are at hand:")
 	var proposed []string
 	for i, key := range keys {
 		if a.report.Err.Line("  %d  %s", i+1, describeKey(key)); i < own {
@@ -66,13 +123,18 @@ func (a *app) pickKeys(ctx context.Context, keys []sshkeys.Key, own int) ([]sshk
 	}
 	for {
 		answer, err := a.ask.Text(ctx, question)
-		if err != nil || answer == "" {
+		switch {
+		case err != nil || answer == "" || own > 0 && console.IsYes(answer):
 			return keys[:own], err
+		case len(keys) == 1 && console.IsYes(answer):
+			return keys, nil
+		case slices.Contains([]string{"n", "no", "none"}, strings.ToLower(answer)):
+			return nil, nil
 		}
 		if picked, ok := pickByNumber(keys, answer); ok {
 			return picked, nil
 		}
-		a.report.Err.Warn("type numbers from the list, such as: 1 2")
+		a.report.Err.Warn("type numbers from the list, or n for none")
 	}
 }
 
@@ -88,7 +150,7 @@ func pickByNumber(keys []sshkeys.Key, answer string) (picked []sshkeys.Key, ok b
 }
 
 func (a *app) offerNewKey(ctx context.Context, home string) ([]sshkeys.Key, error) {
-	agreed, err := a.ask.Confirm(ctx, "The VM needs a way in, and you have no SSH key. Make one in ~/.ssh, without a passphrase?")
+	agreed, err := a.ask.Confirm(ctx, "New VMs need a way in, and you have no SSH key. Make one in ~/.ssh, without a passphrase?")
 	if err != nil || !agreed {
 		return nil, err
 	}

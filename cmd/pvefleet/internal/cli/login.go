@@ -77,8 +77,18 @@ func hostsFailed(hosts []provision.HostReport) error {
 	case 0:
 		return nil
 	case 1:
-		return fmt.Errorf("host %s failed", failed[0].Name)
+		return fmt.Errorf("host %s failed%s", failed[0].Name, firstProblem(hosts))
 	default:
-		return fmt.Errorf("%s failed", kit.Count(len(failed), "host"))
+		return fmt.Errorf("%s failed%s", kit.Count(len(failed), "host"), firstProblem(hosts))
 	}
+}
+
+// firstProblem lets an error end on a failed check, which a long plan has scrolled away.
+func firstProblem(hosts []provision.HostReport) string {
+	for _, host := range hosts {
+		if len(host.Problems) > 0 {
+			return "; on " + host.Name + ": " + host.Problems[0]
+		}
+	}
+	return ""
 }

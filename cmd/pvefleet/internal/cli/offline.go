@@ -49,7 +49,12 @@ func (a *app) renderCommand() *cobra.Command {
 		Short: "Write each VM's cloud-init files and seed image, offline",
 		Long: "Write each VM's cloud-init files and seed image to DIR/NAME, offline. They hold the guests' secrets, and have\n" +
 			"mode 0600. MACs and addresses from a range are those that empty hosts might give.",
-		Args: takes(1, 1),
+		Args: cobra.MatchAll(takes(1, 1), func(*cobra.Command, []string) error {
+			if dir == "" {
+				return misuse("say which folder to write to, with --out DIR")
+			}
+			return nil
+		}),
 		RunE: func(command *cobra.Command, args []string) error {
 			guests, err := a.rehearse(args[0], &flags)
 			if err != nil {
@@ -60,7 +65,7 @@ func (a *app) renderCommand() *cobra.Command {
 	}
 	a.specFlags(command, &flags)
 	command.Flags().StringVar(&dir, "out", "", "the folder `DIR` to write to")
-	_, _ = command.MarkFlagRequired("out"), command.MarkFlagDirname("out") // they fail only for a flag that is not there
+	_ = command.MarkFlagDirname("out") // it fails only for a flag that is not there
 	return command
 }
 

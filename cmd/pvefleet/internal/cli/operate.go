@@ -29,7 +29,10 @@ func (a *app) onVMs(name, short string, plan func(context.Context, provision.Sel
 				return err
 			}
 			selection.Names = args
-			return a.change(ctx, func() (*provision.Plan, error) { return plan(ctx, selection) })
+			return a.change(ctx, func() (*provision.Plan, error) {
+				drawn, err := plan(ctx, selection)
+				return drawn, a.withFleetHint(ctx, err, selection)
+			})
 		}),
 	}
 	a.scopeFlags(command, &selection)

@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"errors"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +20,7 @@ func (a *app) root() *cobra.Command {
 	root.SetVersionTemplate("pvefleet {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentPreRunE = a.begin
+	root.SetFlagErrorFunc(withFlagHint)
 
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.configFlag, "config", "", "the config `FILE` (default $PVEFLEET_CONFIG, or ~/.config/pvefleet/config.toml)")
@@ -45,7 +46,7 @@ func (a *app) root() *cobra.Command {
 
 // begin runs once the command line has been parsed.
 func (a *app) begin(command *cobra.Command, _ []string) error {
-	if err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
+	if err := command.ValidateFlagGroups(); err != nil {
 		return err
 	}
 	if _, refuses := command.Annotations[noJSON]; refuses && a.json {
@@ -57,12 +58,17 @@ func (a *app) begin(command *cobra.Command, _ []string) error {
 	return nil
 }
 
+// argumentName is what the usage line calls an argument.
+func argumentName(command *cobra.Command, index int) string {
+	return strings.TrimSuffix(strings.TrimPrefix(strings.Fields(command.Use)[1+index], "[USER@]"), "...")
+}
+
 // takes checks the number of arguments; most is negative for no limit.
 func takes(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
-			return misuse("an argument is missing")
+			return misuse("%s is missing", argumentName(command, len(args)))
 		case most == 0 && len(args) > 0 && command.HasSubCommands():
 			return unknownCommand(command, args[0])
 		case most >= 0 && len(args) > most:
@@ -71,12 +77,4 @@ func takes(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
-}
-
-func unknownCommand(parent *cobra.Command, word string) error {
-	parent.SuggestionsMinimumDistance = 2
-	if near := parent.SuggestionsFor(word); len(near) > 0 {
-		return misuse("unknown command %q; did you mean %s?", word, near[0])
-	}
-	return misuse("unknown command %q", word)
 }

@@ -35,10 +35,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func openTerminal() (ours, theirs *os.File) {
+func openTerminal(columns uint16) (ours, theirs *os.File) {
 	fd := must(unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0))
 	must(0, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
-	must(0, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 40, Col: 200}))
+	must(0, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 40, Col: columns}))
 	name := fmt.Sprint("/dev/pts/", must(unix.IoctlGetInt(fd, unix.TIOCGPTN)))
 	return os.NewFile(uintptr(fd), "terminal"), must(os.OpenFile(name, os.O_RDWR|unix.O_NOCTTY, 0))
 }
@@ -48,12 +48,13 @@ type desk struct {
 	t            *testing.T
 	home, config string
 	env          []string
+	columns      uint16
 }
 
 func newDesk(t *testing.T) (*desk, *sim.Host) {
 	t.Parallel()
 	world, config := simtest.Start(t)
-	return &desk{t: t, home: t.TempDir(), config: config.Path, env: []string{"NO_COLOR=1"}}, world.Host("pve1")
+	return &desk{t: t, home: t.TempDir(), config: config.Path, env: []string{"NO_COLOR=1"}, columns: 200}, world.Host("pve1")
 }
 
 func (d *desk) start(terminal bool, args ...string) *session {
@@ -61,7 +62,7 @@ func (d *desk) start(terminal bool, args ...string) *session {
 	s.command.Env = append([]string{"HOME=" + d.home, "TMPDIR=" + d.home, "PVEFLEET_CONFIG=" + d.config, "PATH=" + os.Getenv("PATH"), "TERM=xterm"}, d.env...)
 	var theirs *os.File
 	if terminal {
-		s.line, theirs = openTerminal()
+		s.line, theirs = openTerminal(d.columns)
 		s.command.Stdin, s.command.SysProcAttr = theirs, &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	} else {
 		var err error
@@ -245,6 +246,17 @@ func TestAKilledRunIsListedAsCutOff(t *testing.T) {
 	d.start(false, "logs", "--follow").exits(0)
 }
 
+func TestTheListOfRunsFitsTheTerminal(t *testing.T) {
+	d, _ := newDesk(t)
+	d.start(false, "apply", d.twoInTurn(), "--fleet", strings.Repeat("f", 60), "--yes").exits(0)
+	d.columns = 80
+	for line := range strings.Lines(d.start(true, "logs", "--list").expect("2 done").exits(0).seen) {
+		if len([]rune(strings.TrimSpace(line))) > 80 {
+			t.Errorf("too wide: %s", line)
+		}
+	}
+}
+
 func TestSecretsAndCodesAreAskedFor(t *testing.T) {
 	const password, seed = "ab[c&d%e", "JBSWY3DPEHPK3PXP"
 	d, host := newDesk(t)
@@ -267,12 +279,17 @@ func TestFromNothingToAVM(t *testing.T) {
 	d, host := newDesk(t)
 	d.config = filepath.Join(d.home, "config.toml")
 	d.start(true, "hosts", "add").expect("Address").press(host.URL + "\n").expect(host.Fingerprint).expect("Trust it?").press("y\n").
-		expect("Password of root@pam").press(host.RootPassword + "\r").expect("Go ahead?").press("y\n").expect("Saved pve1").exits(0)
+		expect("Password of root@pam").press("wrong\r").expect("Password of root@pam").press(host.RootPassword + "\r").
+		expect("Go ahead?").press("y\n").expect("Saved pve1").expect("Make one in ~/.ssh").press("n\n").expect("No SSH key was saved").exits(0)
 	const image = "--image=https://images.example/disk.qcow2"
-	d.start(true, "create", "web", image).expect("Make one in ~/.ssh").press("y\n").expect("Go ahead?").press("y\n").exits(0)
+	d.start(true, "create", "web", image).expect("Make one in ~/.ssh").press("y\n").expect("Save this choice").press("n\n").
+		expect("Go ahead?").press("y\n").exits(0)
 	d.start(true, "create", "db", image).expect("Which may log in? [1]").press("2\n").expect("numbers from the list").
-		press("\n").expect("id_ed25519.pub").expect("Go ahead?").press("y\n").exits(0)
-	wantVMs(t, host, "db:running", "web:running")
+		press("y\n").expect("id_ed25519.pub").expect("Save this choice").press("y\n").expect("Go ahead?").press("y\n").exits(0)
+	if seen := d.start(false, "create", "app", image, "--yes").exits(0).seen; strings.Contains(seen, "Using the SSH key") {
+		t.Errorf("the key was not saved:\n%s", seen)
+	}
+	wantVMs(t, host, "app:running", "db:running", "web:running")
 }
 
 func TestTheDemoLeavesNothingBehind(t *testing.T) {

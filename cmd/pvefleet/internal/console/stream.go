@@ -47,6 +47,22 @@ func (s *Stream) Hang(prefix string, style kit.Style, text string) {
 	s.Line("%s", strings.Join(kit.Hang(prefix, style, model.Printable(text), s.width), "\n"))
 }
 
+// Command writes a line for a shell. On a terminal a long list is continued after a comma, so that it can still be pasted.
+func (s *Stream) Command(indent, command string) {
+	line := indent
+	for part := range strings.SplitAfterSeq(command, ",") {
+		if line != indent && len(line)+len(part) >= s.width {
+			s.Line("%s", s.Muted.Paint(line+`\`))
+			line = ""
+		}
+		line += part
+	}
+	s.Line("%s", s.Muted.Paint(line))
+}
+
+// Width is the terminal's, and has no practical limit elsewhere.
+func (s *Stream) Width() int { return s.width }
+
 // Warn writes a warning.
 func (s *Stream) Warn(text string) { s.Hang(s.Warning.Paint("warning: "), kit.Style{}, text) }
 

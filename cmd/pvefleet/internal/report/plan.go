@@ -63,17 +63,9 @@ func (v planView) write(plan *provision.Plan, shown []provision.Item) {
 }
 
 func conclusion(plan *provision.Plan) string {
-	held := 0
-	for i := range plan.Items {
-		if plan.Items[i].Unsettled() {
-			held++
-		}
-	}
 	summary := runlog.Summary(plan)
 	switch {
-	case held > 0:
-		return fmt.Sprintf("Plan: %s (%d held back).", summary, held)
-	case plan.Acts():
+	case plan.Acts() || slices.ContainsFunc(plan.Items, func(item provision.Item) bool { return item.Unsettled() }):
 		return "Plan: " + cmp.Or(summary, "remove the uploads that an earlier run left") + "."
 	case summary == "":
 		return "Nothing to do: there are no such VMs."
@@ -102,6 +94,12 @@ func (v planView) host(host provision.HostReport, items []provision.Item) {
 			v.Line("%s", head)
 		}
 		v.details(item)
+		if len(host.Problems) > 0 && !v.explain {
+			continue // the host's findings say why nothing is done, and must stay in sight
+		}
+		if item.Skipped != "" {
+			v.Hang(detailIndent+v.Warning.Paint("skipped: "), kit.Style{}, item.Skipped)
+		}
 		// Twenty workers have the same notes, which are worth reading once.
 		if alike++; v.explain || i+1 == len(items) || !slices.Equal(item.Notes, items[i+1].Notes) {
 			v.notes(item.Notes, alike)
@@ -176,9 +174,6 @@ func (v planView) details(item provision.Item) {
 	}
 	for _, lost := range item.Loses {
 		v.Hang(detailIndent+v.Bad.Paint(loses), kit.Style{}, lost)
-	}
-	if item.Skipped != "" {
-		v.Hang(detailIndent+v.Warning.Paint("skipped: "), kit.Style{}, item.Skipped)
 	}
 }
 

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -53,7 +54,7 @@ func (p *Progress) line(event provision.Event) string {
 			line = p.out.Muted.Paint(fmt.Sprintf("  %.0f%%", event.Fraction*100))
 		}
 	case provision.Logged:
-		if event.Step != provision.StepPlaybooks && strings.Contains(line, "%") && !p.mayCount(event) {
+		if event.Step != provision.StepPlaybooks && (isFormatting(event.Text) || strings.Contains(line, "%") && !p.mayCount(event)) {
 			return ""
 		}
 		line = p.out.Muted.Paint(line)
@@ -63,6 +64,8 @@ func (p *Progress) line(event provision.Event) string {
 		switch {
 		case !event.Outcome.Acted:
 			return "" // the plan has said why, and the result will
+		case errors.Is(event.Outcome.Err, provision.ErrInterrupted):
+			return "" // the result follows at once
 		case event.Outcome.Err != nil:
 			return p.out.Bad.Paint(line)
 		}
@@ -70,6 +73,9 @@ func (p *Progress) line(event provision.Event) string {
 	}
 	return line
 }
+
+// isFormatting tells qemu-img's list of a new disk's options, which only the run's log needs.
+func isFormatting(text string) bool { return strings.HasPrefix(text, "Formatting '") }
 
 // mayCount thins the hundred lines of one disk copy to one a second. The run's log has them all.
 func (p *Progress) mayCount(event provision.Event) bool {

@@ -3,6 +3,7 @@ package report
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/runlog"
@@ -41,8 +42,14 @@ func (r *Report) Result(result provision.Result) {
 		}
 	}
 	failed := slices.DeleteFunc(slices.Clone(result.Outcomes), func(outcome provision.Outcome) bool { return outcome.Err == nil })
+	var labels []string
 	for i, outcome := range failed {
-		r.Err.Hang(r.Err.Bad.Paint(kit.SymbolBad)+" ", kit.Style{}, runlog.Label(outcome.VM)+": "+outcome.Err.Error())
+		labels = append(labels, runlog.Label(outcome.VM))
+		if i+1 < len(failed) && failedAlike(outcome, failed[i+1]) {
+			continue
+		}
+		r.Err.Hang(r.Err.Bad.Paint(kit.SymbolBad)+" ", kit.Style{}, strings.Join(labels, ", ")+": "+outcome.Err.Error())
+		labels = nil
 		for _, line := range outcome.Log {
 			r.Err.Line("  %s", r.Err.Muted.Paint("| "+line))
 		}
@@ -50,6 +57,10 @@ func (r *Report) Result(result provision.Result) {
 			fix(r.Err, "  ", outcome.Fix)
 		}
 	}
+}
+
+func failedAlike(a, b provision.Outcome) bool {
+	return a.Err.Error() == b.Err.Error() && a.Fix == b.Fix && slices.Equal(a.Log, b.Log)
 }
 
 func (r *Report) outcomes(result provision.Result) {

@@ -1,0 +1,34 @@
+package report
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+
+	"pvefleet/cmd/pvefleet/internal/console"
+	"pvefleet/proxmox/provision"
+)
+
+func TestOneCauseIsSaidOnce(t *testing.T) {
+	failed := func(name, cause string) provision.Outcome {
+		return provision.Outcome{VM: provision.VM{Host: "pve1", Name: name}, Err: errors.New(cause)}
+	}
+	var text strings.Builder
+	r := Report{Out: console.NewStream(io.Discard), Err: console.NewStream(&text)}
+	r.Result(provision.Result{Outcomes: []provision.Outcome{failed("a", "no room"), failed("b", "no room"), failed("c", "locked")}})
+	if want := "\n✗ pve1/a, pve1/b: no room\n✗ pve1/c: locked\n"; text.String() != want {
+		t.Errorf("got %q, want %q", &text, want)
+	}
+}
+
+func TestProgressLeavesOutADisksOptions(t *testing.T) {
+	var text strings.Builder
+	NewProgress(console.NewStream(&text), &provision.Plan{Items: []provision.Item{{VM: provision.VM{Name: "web"}}}}).Print([]provision.Event{
+		{Kind: provision.Logged, Text: "Formatting 'vm-100-disk-0.qcow2', fmt=qcow2 cluster_size=65536"},
+		{Kind: provision.Logged, Text: "TASK OK"},
+	})
+	if want := "web    TASK OK\n"; text.String() != want {
+		t.Errorf("got %q, want %q", &text, want)
+	}
+}
