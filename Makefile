@@ -40,7 +40,7 @@ test-race: ## with every kill and fault of the sweeps, and the race detector, wh
 
 test-live: ## against the real hosts of the config file in PVEFLEET_LIVE_CONFIG
 	@test -n "$$PVEFLEET_LIVE_CONFIG" || { echo "set PVEFLEET_LIVE_CONFIG to a config.toml that names the hosts" >&2; exit 2; }
-	PVEFLEET_LIVE_CONFIG="$(abspath $(PVEFLEET_LIVE_CONFIG))" go test -count=1 -timeout 60m -v -run '^TestLive' ./cmd/pvefleet/e2e/...
+	PVEFLEET_LIVE_CONFIG="$(abspath $(PVEFLEET_LIVE_CONFIG))" go test -count=1 -timeout 60m -v -run '^TestLive' ./cmd/pvefleet/e2e/live
 
 bench:
 	go test -p 1 -run '^$$' -bench . -timeout 60m ./...

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -142,63 +141,4 @@ func (c cachedImage) removal() Item {
 		}
 	}
 	return item
-}
-
-// PlanFetch plans to put images on every node of the hosts ahead of need.
-func (e *Engine) PlanFetch(ctx context.Context, hosts, names []string) (*Plan, error) {
-	if err := e.checkHosts(hosts); err != nil {
-		return nil, err
-	}
-	dir, _ := os.Getwd()
-	var wanted []model.Image
-	for _, name := range names {
-		image, err := model.ResolveImage(name, dir, e.config.Images)
-		if err != nil {
-			return nil, UsageError(err.Error())
-		}
-		wanted = append(wanted, image)
-	}
-	v := e.surveyHosts(ctx, hosts)
-	var sums sums
-	items := gather(v.clusters(), func(s *site) []Item { return s.planFetch(ctx, wanted, e.imageStorage(s), &sums) })
-	plan := &Plan{Items: slices.Concat(items...)}
-	plan.Hosts, plan.Warnings = v.report()
-	return plan, ctx.Err()
-}
-
-// imageStorage is the one that the config names for a host, if it does.
-func (e *Engine) imageStorage(s *site) string {
-	if storage, set := s.client.Host().Defaults.Text("image_storage"); set {
-		return storage
-	}
-	storage, _ := e.config.Defaults.Text("image_storage")
-	return storage
-}
-
-func (s *site) planFetch(ctx context.Context, wanted []model.Image, storage string, sums *sums) (items []Item) {
-	if err := s.checkWritable(ctx); err != nil {
-		s.problems = append(s.problems, withFix(err))
-	}
-	var checkers []*checker
-	for _, image := range wanted {
-		for _, n := range s.readableNodes() {
-			k := &checker{site: s, node: n.Name, vm: &model.VM{Spec: model.Spec{Name: imageName(image), ImageStorage: storage}}}
-			source := k.findImage(ctx, "image", image, sums)
-			item := Item{VM: VM{Name: model.Printable(k.vm.Name), Host: s.name(), Node: n.Name}, Action: FetchImage, Notes: k.notes, site: s}
-			item.work = func(ctx context.Context, j *job) error {
-				j.conceal(supplies{images: map[string]*imageSource{"": source}})
-				_, err := j.fetch(ctx, s, n.Name, source)
-				return err
-			}
-			if source != nil && source.volume != "" {
-				item.Action, item.Reason, item.work = Keep, "it is there as "+source.volume, nil
-			}
-			if checkers, items = append(checkers, k), append(items, item); source != nil && s.shared(source.storage) {
-				break
-			}
-		}
-	}
-	s.problems = collect(slices.Concat(s.problems, attribute(checkers), s.checkSpace(ctx, checkers)), model.Printable)
-	skipFailedHosts(items)
-	return items
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"pvefleet/model"
-	"pvefleet/proxmox/provision/marker"
 )
 
 // decideExisting handles a wish whose VM was found.
@@ -130,29 +129,4 @@ func (c *vmCase) planReplacement() {
 	}
 	inheritMACs(c.vm, g)
 	inheritAddresses(c.vm, g, inRange)
-}
-
-// adopt marks a VM as the fleet's and changes nothing else; the next apply brings it to the spec.
-func (p *planner) adopt(c *vmCase, g *guest, census *census) model.Problems {
-	item := &c.item
-	item.VM, item.Action = g.view(), Conflict
-	namesakes := distinct(only(census.named[c.wish.Name], func(other *guest) bool { return isAtHome(c.wish, other) }))
-	switch {
-	case len(namesakes) > 1:
-		item.Reason = "more than one VM has this name; rename all but one of " + few(collect(namesakes, (*guest).String))
-		return nil
-	case g.Container || g.disowned == marker.ErrNewer: //nolint:errorlint // never wrapped
-		item.Reason = fmt.Sprintf("%s cannot be adopted: it is %s", g, g.owner())
-		return nil
-	}
-	vm, problems := c.wish.Resolve(model.Place{Host: g.site.name(), Node: g.Node})
-	if len(problems) > 0 {
-		return problems
-	}
-	c.vm, c.site = vm, g.site
-	item.Action, item.Reason = Update, fmt.Sprintf("%s, %s, joins the fleet as it is", g, g.owner())
-	item.Changes = []Change{{Key: "fleet", From: item.Fleet, To: p.fleet}}
-	item.Fleet = p.fleet
-	c.update = &update{guest: g, vm: vm, adopting: true}
-	return nil
 }

@@ -48,35 +48,6 @@ func newMarker(vm *model.VM, peers peers) *marker.Marker {
 	return mark
 }
 
-// adoptedMarker describes a VM as it is. One that was ours keeps what is known of its making.
-func adoptedMarker(vm *model.VM, g *guest) *marker.Marker {
-	if g.ours() {
-		mark := *g.mark
-		nameMarker(&mark, vm)
-		return &mark
-	}
-	mark := &marker.Marker{
-		VMID: g.VMID, Instance: newInstanceID(), Made: marker.Adopted, Done: true,
-		Destroy: destroyOptions(vm), User: g.facts.User,
-	}
-	nameMarker(mark, vm)
-	if vm.Written("cloud_init.user") {
-		mark.User = vm.CloudInit.User
-	}
-	if len(g.facts.Addresses) == 0 { // set up by hand: only the spec can say
-		mark.Addresses = staticAddresses(vm)
-	}
-	for _, drive := range g.disks() {
-		disk := marker.Disk{Slot: drive.Slot.String(), Storage: drive.Storage}
-		if drive.Slot == g.facts.Boot {
-			mark.Disks = slices.Insert(mark.Disks, 0, disk)
-		} else {
-			mark.Disks = append(mark.Disks, disk)
-		}
-	}
-	return mark
-}
-
 func markedDisk(disk *model.Disk) marker.Disk {
 	return marker.Disk{Slot: disk.Slot.String(), Size: disk.Size, Storage: disk.Storage, Image: imageName(disk.Image)}
 }

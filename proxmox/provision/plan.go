@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"pvefleet/cloudinit"
 	"pvefleet/model"
 	"pvefleet/proxmox/vmconfig"
 )
@@ -140,3 +141,12 @@ type Operation struct {
 type UsageError string
 
 func (e UsageError) Error() string { return string(e) }
+
+// Preview renders an item's first-boot data with its secrets masked. It gives nothing where we write none.
+func (p *Plan) Preview(item int) ([]cloudinit.File, error) {
+	vm := p.Items[item].Spec
+	if vm == nil || !hasSeed(vm) || hasRange(vm) {
+		return nil, nil
+	}
+	return cloudinit.Preview(cloudinit.Guest{VM: vm, InstanceID: p.Items[item].Instance, Peers: p.peers.list})
+}

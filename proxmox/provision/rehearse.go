@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"errors"
 	"slices"
 
 	"pvefleet/cloudinit"
@@ -66,28 +67,12 @@ func Rehearse(config *model.Config, fleet *model.Fleet, options model.Options) (
 	}), nil
 }
 
-// readSecrets reads the secrets of the guests that will get a seed.
-func (p *planner) readSecrets() error {
-	var problems model.Problems
-	for _, c := range p.cases {
-		var found model.Problems
-		switch {
-		case !c.chosen:
-		case c.build != nil:
-			c.build.secrets, found = cloudinit.ReadSecrets(c.vm)
-		case c.update != nil && c.update.dresses():
-			c.update.secrets, found = cloudinit.ReadSecrets(c.vm)
-		}
-		problems = append(problems, found...)
+// AllProblems adds, to the problems of reading a fleet, those that only resolving it finds.
+func AllProblems(read model.Problems, config *model.Config, request Request) error {
+	if len(read) > 0 && request.Fleet != nil {
+		_, err := Rehearse(config, request.Fleet, request.Options)
+		later, _ := errors.AsType[model.Problems](err)
+		read = append(read, later...)
 	}
-	return problems.Sorted().Err()
-}
-
-// Preview renders an item's first-boot data with its secrets masked. It gives nothing where we write none.
-func (p *Plan) Preview(item int) ([]cloudinit.File, error) {
-	vm := p.Items[item].Spec
-	if vm == nil || !hasSeed(vm) || hasRange(vm) {
-		return nil, nil
-	}
-	return cloudinit.Preview(cloudinit.Guest{VM: vm, InstanceID: p.Items[item].Instance, Peers: p.peers.list})
+	return read.Sorted().Err()
 }

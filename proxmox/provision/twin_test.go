@@ -19,17 +19,17 @@ func TestALostCreateReplyAndAFailingReadMakeOneVM(t *testing.T) {
 			plan := b.plan("name = \"web\"\nagent.enabled = false")
 			hold := make(chan struct{})
 			release := sync.OnceFunc(func() { close(hold) })
+			if broken != "/tasks$" {
+				release()
+			}
 			var creates atomic.Int32
 			b.pve1.Intercept(func(r sim.Request) sim.Fault {
 				switch path := r.Path + "$"; {
 				case r.Method == http.MethodPost && strings.Contains(path, "/qemu$"):
-					if creates.Add(1) > 1 {
-						release()
-					} else if broken == "/tasks$" {
+					if creates.Add(1) == 1 {
 						return sim.Fault{Act: true, Reset: true, HoldTask: hold}
-					} else {
-						return sim.Fault{Act: true, Reset: true}
 					}
+					release()
 				case r.Method == http.MethodGet && strings.Contains(path, broken) && creates.Load() == 1:
 					return sim.Fault{Status: 500, Message: "ipcc_send_rec[1] failed"}
 				}

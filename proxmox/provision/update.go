@@ -3,13 +3,10 @@ package provision
 import (
 	"context"
 	"maps"
-	"slices"
-	"strconv"
 
 	"pvefleet/model"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision/marker"
-	"pvefleet/proxmox/vmconfig"
 )
 
 // update is the work on a VM that exists.
@@ -26,65 +23,6 @@ type update struct {
 func (u *update) dresses() bool {
 	made := u.guest.mark
 	return u.finishing && (made.Made == marker.Cloned || made.Made == marker.Linked) && !u.guest.running() && !u.guest.Template
-}
-
-func (u *update) check(ctx context.Context, k *checker, p *planner) {
-	g, vm := u.guest, u.vm
-	k.vmid, u.images = g.VMID, map[string]*imageSource{}
-	if u.adopting {
-		if reason := g.forbids("VM.Config.Options"); reason != "" {
-			k.problem("%s", reason)
-		}
-		return
-	}
-	k.choosePlaces(ctx)
-	params := u.planned.parameters(nil)
-	for _, part := range storedParts(vm) {
-		if _, exists := g.config[part.parameter]; !exists && (params[part.parameter] != "" || u.dresses()) || part.key == "cloud_init" && u.dresses() {
-			k.checkPart(ctx, part)
-		}
-	}
-	for i, disk := range disks(vm) {
-		if slices.Contains(u.planned.newDisks, disk) {
-			if source := k.checkNewDisk(ctx, i, &p.sums); source != nil {
-				u.images[disk.Slot.String()] = source
-			}
-		}
-	}
-	for _, disk := range u.planned.grow {
-		if drive, exists := g.drive(disk.slot); exists {
-			k.needOnVM("VM.Config.Disk", "growing a disk")
-			k.need("/storage/"+drive.Storage, "Datastore.AllocateSpace", "growing a disk")
-			k.uses = append(k.uses, spaceUse{storage: drive.Storage, size: disk.size - drive.Size})
-		}
-	}
-	for i, nic := range nics(vm) {
-		if params["net"+strconv.Itoa(i)] != "" {
-			k.checkBridge(ctx, i, nic)
-		}
-	}
-	if u.dresses() && hasSeed(vm) {
-		k.chooseDNS(ctx)
-		u.importStorage = k.chooseImportStorage(ctx)
-	}
-	if params["cores"] != "" || params["sockets"] != "" || params["memory"] != "" {
-		k.checkSize()
-	}
-	if params["cpu"] != "" {
-		k.checkCPUType(ctx)
-	}
-	if u.planned.pool != "" {
-		k.checkPool(ctx)
-		k.need("/pool/"+vm.Pool, "Pool.Allocate", "moving it into the pool")
-	}
-	if len(params) > 0 {
-		k.checkAttachments(ctx)
-	}
-	if u.planned.power != "" || u.finishing && vm.Started || vm.RebootAfterUpdate {
-		k.needOnVM("VM.PowerMgmt", "starting or stopping it")
-	}
-	k.needOnVM("VM.Config.Options", "the marker")
-	k.checkNeeds(vmconfig.NeedsToChange(params, g.config))
 }
 
 func (u *update) apply(ctx context.Context, j *job) error {
@@ -225,30 +163,4 @@ func (u *update) applyPending(ctx context.Context, j *job) error {
 		}
 		return err
 	})
-}
-
-func (u *update) adopt(ctx context.Context, j *job) error {
-	g, s := u.guest, u.guest.site
-	mark := adoptedMarker(u.vm, g)
-	j.begin(StepConfigure, "")
-	params := markParameters(g, mark, g.text)
-	params["tags"] = tagsParameter(g.facts.Tags)
-	err := j.write(ctx, write{
-		site: s, ref: g.Ref,
-		send: func(ctx context.Context) (proxmox.UPID, error) {
-			err := s.client.SetConfig(ctx, g.Ref, params)
-			if isStale(err) {
-				return "", refusal("adopt it again", "it has changed since the plan")
-			}
-			return "", err
-		},
-		landed: func(ctx context.Context) bool {
-			now, err := s.reread(ctx, g.Ref, mark.Instance)
-			return err == nil && now.mark.Fleet == mark.Fleet
-		},
-	})
-	if err == nil {
-		j.outcome.showMarker(mark)
-	}
-	return err
 }

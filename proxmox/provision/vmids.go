@@ -14,17 +14,17 @@ type vmidPool struct {
 	next    int         // no id below it is free for a VM that names none
 }
 
-func (p *vmidPool) reserve(id int) (wasFree bool) {
+func (p *vmidPool) reserve(id int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.reserveLocked(id)
+	p.reserveLocked(id)
 }
 
-func (p *vmidPool) reserveLocked(id int) bool {
+func (p *vmidPool) reserveLocked(id int) (wasFree bool) {
 	if p.taken == nil {
 		p.taken, p.cursors = map[int]bool{}, map[int]int{}
 	}
-	wasFree := !p.taken[id]
+	wasFree = !p.taken[id]
 	p.taken[id] = true
 	return wasFree
 }

@@ -115,7 +115,10 @@ func (s *Screen) replan() tea.Cmd {
 		defer cancel()
 		if path != "" {
 			if request.Fleet, err = config.LoadFleet(path); err != nil {
-				return result, withLaterFaults(err, engine.Config(), request)
+				if problems, listed := errors.AsType[model.Problems](err); listed {
+					err = provision.AllProblems(problems, engine.Config(), request)
+				}
+				return result, err
 			}
 		}
 		result.request = request
@@ -142,17 +145,6 @@ func (s *Screen) replan() tea.Cmd {
 		s.table.SetRows(rows(s.plan))
 		return tea.Batch(s.offerLogin(), s.loadPreview())
 	}))
-}
-
-// withLaterFaults adds to a file's problems those that would come up only once they are put right.
-func withLaterFaults(err error, cfg *model.Config, request provision.Request) error {
-	problems, listed := errors.AsType[model.Problems](err)
-	if !listed || request.Fleet == nil {
-		return err
-	}
-	_, err = provision.Rehearse(cfg, request.Fleet, request.Options)
-	later, _ := errors.AsType[model.Problems](err)
-	return append(problems, later...).Sorted()
 }
 
 // hear shows why planning has to wait.

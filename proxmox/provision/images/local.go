@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"io/fs"
 	"math"
 	"os"
 	"strings"
@@ -64,6 +65,9 @@ var foreign = []struct {
 // Inspect reads an image's format and size from its header, and refuses what Proxmox would.
 func Inspect(path string) (Local, error) {
 	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Local{}, fmt.Errorf("%s: no such file; check the path, or name a catalogue image, a URL or a volume", path)
+	}
 	if err != nil {
 		return Local{}, err
 	}

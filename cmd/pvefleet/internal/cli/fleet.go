@@ -95,16 +95,7 @@ func (a *app) readRequest(loaded *model.Config, path string, flags *fleetFlags) 
 		a.report.Warn("no host is configured in " + a.configPath() + ", so the file's hosts are taken as written")
 		inventHosts(loaded, request)
 	}
-	return request, withLaterFaults(problems, loaded, request)
-}
-
-// withLaterFaults adds to any problems those that would come up only once they are put right.
-func withLaterFaults(problems model.Problems, loaded *model.Config, request provision.Request) error {
-	if len(problems) == 0 {
-		return nil
-	}
-	_, err := provision.Rehearse(loaded, request.Fleet, request.Options)
-	return append(problems, problemsOf(err)...).Sorted()
+	return request, provision.AllProblems(problems, loaded, request)
 }
 
 func problemsOf(err error) model.Problems {

@@ -1,0 +1,81 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"pvefleet/proxmox/sim"
+)
+
+const native = `cloud_init.mode = "native"`
+
+type size struct{ hosts, each int }
+
+func (s size) vms() int { return s.hosts * s.each }
+
+func eachSize(b *testing.B, sizes []size, run func(*testing.B, size)) {
+	for _, s := range sizes {
+		b.Run(fmt.Sprintf("%d_on_%d", s.vms(), s.hosts), func(b *testing.B) { run(b, s) })
+	}
+}
+
+var usual = []size{{1, 1}, {3, 4}}
+
+func BenchmarkCreate(b *testing.B) {
+	for _, kind := range [][2]string{{"native", native}, {"builtin", ""}, {"linked", native + "\nlinked_clone = true"}} {
+		b.Run(kind[0], func(b *testing.B) {
+			eachSize(b, usual, func(b *testing.B, s size) {
+				h := realOrSimulated(b)
+				if kind[0] == "linked" { // the bases stay, as they do for users
+					h.Succeed("apply", h.fleet(s.hosts, 1, kind[1]), "--yes")
+					h.clear()
+				}
+				h.measure(s.vms(), nil, h.clear, "apply", h.fleet(s.hosts, s.each, kind[1]), "--yes")
+			})
+		})
+	}
+}
+
+func BenchmarkPlanWithNoChanges(b *testing.B) {
+	eachSize(b, usual, func(b *testing.B, s size) {
+		h := realOrSimulated(b)
+		file := h.fleet(s.hosts, s.each, native)
+		h.Succeed("apply", file, "--yes")
+		h.measure(s.vms(), nil, nil, "plan", file)
+	})
+}
+
+func BenchmarkDestroy(b *testing.B) {
+	eachSize(b, usual, func(b *testing.B, s size) {
+		h := realOrSimulated(b)
+		file := h.fleet(s.hosts, s.each, native)
+		h.measure(s.vms(), func() { h.Succeed("apply", file, "--yes") }, nil, "destroy", "--fleet", fleetName, "--yes")
+	})
+}
+
+const away = 50 * time.Millisecond
+
+func BenchmarkCreateFarAway(b *testing.B) {
+	eachSize(b, []size{{1, 10}, {10, 10}, {100, 10}}, func(b *testing.B, s size) {
+		h := simulated(b, sim.Options{Hosts: sim.Singles(s.hosts), Latency: away})
+		h.measure(s.vms(), nil, h.clear, "apply", h.fleet(s.hosts, s.each, native), "--yes")
+	})
+}
+
+func BenchmarkReadingCommands(b *testing.B) {
+	eachSize(b, []size{{3, 4}, {100, 10}}, func(b *testing.B, s size) {
+		h := simulated(b, sim.Options{Hosts: sim.Singles(s.hosts), Latency: away, Fast: true})
+		file := h.fleet(s.hosts, s.each, "")
+		h.Succeed("apply", file, "--yes")
+		for _, args := range [][]string{
+			{"--version"}, {"validate", file}, {"render", file, "--out", b.TempDir()},
+			{"hosts"}, {"doctor"}, {"plan", file}, {"list"}, {"inventory"}, {"images"},
+		} {
+			b.Run(args[0], func(b *testing.B) {
+				h.b, h.TB = b, b
+				h.measure(s.vms(), nil, nil, args...)
+			})
+		}
+	})
+}
