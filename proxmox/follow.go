@@ -29,9 +29,9 @@ func (c *Client) Follow(ctx context.Context, upid UPID, line func(string)) (warn
 		return nil, nil
 	}
 	node := c.pace.node(upid.Node())
-	node.followers.Add(1)
-	defer node.followers.Add(-1)
-	f := follower{client: c, upid: upid, node: node, log: taskLog{line: line}, began: time.Now()}
+	front, leave := node.queue(upid.kind())
+	defer leave()
+	f := follower{client: c, upid: upid, node: node, front: front, log: taskLog{line: line}, began: time.Now()}
 	status, err := f.await(ctx)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
@@ -62,6 +62,7 @@ type follower struct {
 	client *Client
 	upid   UPID
 	node   *nodePace
+	front  <-chan struct{} // nil once it is known to be at the front of its line
 	log    taskLog
 	began  time.Time
 
@@ -74,11 +75,9 @@ func (f *follower) failure(e *Error) *Error {
 }
 
 func (f *follower) await(ctx context.Context) (exitStatus string, err error) {
-	pace, kind := &f.client.pace, f.upid.kind()
 	var running time.Duration // when it was last seen running
 	for {
-		next := pace.expect(kind).nextPoll(f.polled, f.polled-f.grew, int(f.node.followers.Load()))
-		if err := sleep(ctx, next-time.Since(f.began)); err != nil {
+		if err := f.pause(ctx); err != nil {
 			return "", err
 		}
 		status, ended, err := f.pollThroughFaults(ctx)
@@ -87,12 +86,34 @@ func (f *follower) await(ctx context.Context) (exitStatus string, err error) {
 		}
 		if ended {
 			if succeeded(status) {
-				pace.learn(kind, running, f.polled)
+				f.client.pace.learn(f.upid.kind(), running, f.polled)
 			}
 			return status, nil
 		}
 		running = f.polled
 	}
+}
+
+// pause lasts until the next poll is due, or the task before this one has ended.
+func (f *follower) pause(ctx context.Context) error {
+	select {
+	case <-f.front:
+		f.front = nil
+	default:
+	}
+	next := nextPollInLine(f.polled, f.polled-f.grew)
+	if f.front == nil {
+		next = f.client.pace.expect(f.upid.kind()).nextPoll(f.polled, f.polled-f.grew)
+		if f.node.hasLine(f.upid.kind()) { // the node has other work, so haste would only take from that
+			next = max(next, f.polled+min(f.polled, max(flowingPoll, min((f.polled-f.grew)/4, quietPoll))))
+		}
+	}
+	select {
+	case <-time.After(next - time.Since(f.began)):
+	case <-f.front:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }
 
 func (f *follower) pollThroughFaults(ctx context.Context) (exitStatus string, ended bool, err error) {

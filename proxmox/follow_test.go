@@ -120,7 +120,7 @@ func rehearse(p *pace, took time.Duration, flowing bool) (polls int, late, wides
 		if flowing {
 			quiet = 0
 		}
-		running, last = last, p.expect("qmstart").nextPoll(last, quiet, 1)
+		running, last = last, p.expect("qmstart").nextPoll(last, quiet)
 		polls, widest = polls+1, max(widest, last-running)
 	}
 	p.learn("qmstart", running, last)
@@ -154,5 +154,27 @@ func TestPacing(t *testing.T) {
 	}
 	if polls, _, _ := rehearse(&pace{}, 10*time.Minute, false); polls > 650 {
 		t.Errorf("a long quiet task took %d polls", polls)
+	}
+}
+
+func TestOnlyTheFrontOfALineIsPolledClosely(t *testing.T) {
+	var p pace
+	atFront := func(front <-chan struct{}) bool {
+		select {
+		case <-front:
+			return true
+		default:
+			return false
+		}
+	}
+	first, leaveFirst := p.node("n").queue("qmstart")
+	_, leaveSecond := p.node("n").queue("qmstart")
+	third, _ := p.node("n").queue("qmstart")
+	other, _ := p.node("n").queue("resize")
+	if leaveSecond(); !atFront(first) || atFront(third) || !atFront(other) {
+		t.Fatal("the wrong ones are at the front")
+	}
+	if leaveFirst(); !atFront(third) {
+		t.Error("the line did not move up")
 	}
 }

@@ -3,7 +3,6 @@ package proxmox
 import (
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -18,7 +17,7 @@ const (
 	remembered = 3 // tasks of each kind
 
 	firstLook   = 5 * time.Millisecond
-	closestPoll = 35 * time.Millisecond
+	closestPoll = 45 * time.Millisecond
 	flowingPoll = 220 * time.Millisecond // so that a line is on screen within 300 ms
 	quietPoll   = time.Second
 )
@@ -39,9 +38,36 @@ type pace struct {
 }
 
 type nodePace struct {
-	followers atomic.Int32
-	polls     *semaphore.Weighted
-	agents    *semaphore.Weighted // a guest agent that is not up yet holds a worker for 3 s
+	polls  *semaphore.Weighted
+	agents *semaphore.Weighted // a guest agent that is not up yet holds a worker for 3 s
+
+	mu     sync.Mutex
+	queues map[string][]chan struct{} // of followers, by kind of task
+}
+
+// queue lines a follower up behind those of the same kind, whose tasks will most likely end first.
+// Only the front of a line is polled closely; front is closed once this one has got there.
+func (n *nodePace) queue(kind string) (front <-chan struct{}, leave func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	own := make(chan struct{})
+	if n.queues[kind] = append(n.queues[kind], own); len(n.queues[kind]) == 1 {
+		close(own)
+	}
+	return own, func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		at := slices.Index(n.queues[kind], own)
+		if n.queues[kind] = slices.Delete(n.queues[kind], at, at+1); at == 0 && len(n.queues[kind]) > 0 {
+			close(n.queues[kind][0])
+		}
+	}
+}
+
+func (n *nodePace) hasLine(kind string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return len(n.queues[kind]) > 1
 }
 
 func (p *pace) sawRoundTrip(took time.Duration) {
@@ -61,7 +87,10 @@ func (p *pace) node(name string) *nodePace {
 	if p.nodes[name] == nil {
 		// Polls that are on the wire take no worker, so a distant node gets more at once.
 		onTheWire := min(int64(p.roundTrip/pollCost), maxCalls/8)
-		p.nodes[name] = &nodePace{polls: semaphore.NewWeighted(askingWorkers + onTheWire), agents: semaphore.NewWeighted(askingWorkers)}
+		p.nodes[name] = &nodePace{
+			polls: semaphore.NewWeighted(askingWorkers + onTheWire), agents: semaphore.NewWeighted(askingWorkers),
+			queues: map[string][]chan struct{}{},
+		}
 	}
 	return p.nodes[name]
 }
@@ -98,10 +127,9 @@ type expectation struct {
 	measured bool
 }
 
-// nextPoll gives the time of the next poll from that of the last (0 for none), how long the log has
-// been quiet, and how many tasks are being followed on the node. Polls go straight to the expected
-// end, are close together just after it, and thin out again.
-func (e expectation) nextPoll(last, quiet time.Duration, followers int) time.Duration {
+// nextPoll gives the time of the next poll from that of the last (0 for none) and how long the log has
+// been quiet. Polls go straight to the expected end, are close together just after it, and thin out again.
+func (e expectation) nextPoll(last, quiet time.Duration) time.Duration {
 	var pause time.Duration
 	switch {
 	case last == 0 && !e.measured:
@@ -111,7 +139,12 @@ func (e expectation) nextPoll(last, quiet time.Duration, followers int) time.Dur
 	case last < e.end:
 		pause = max(e.end-last, closestPoll)
 	default:
-		pause = max(closestPoll, last/16, (last-e.end)/6, time.Duration(followers)*pollCost)
+		pause = max(closestPoll, last/12, (last-e.end)/8)
 	}
 	return last + min(pause, max(flowingPoll, min(quiet/8, quietPoll)))
+}
+
+// nextPollInLine is for a task behind others: only its log is of interest yet.
+func nextPollInLine(last, quiet time.Duration) time.Duration {
+	return last + min(max(flowingPoll, quiet), 2*quietPoll)
 }
