@@ -34,12 +34,6 @@ func (c *Client) NodeGuests(ctx context.Context, node string) ([]Guest, error) {
 	return guests, err
 }
 
-// NodeCPUs is the number of a node's threads, live. It needs Sys.Audit.
-func (c *Client) NodeCPUs(ctx context.Context, node string) (int, error) {
-	status, err := get[struct{ CPUInfo struct{ CPUs number } }](ctx, c, Path("nodes", node, "status"), nil)
-	return int(status.CPUInfo.CPUs), err
-}
-
 // CPUModels lists, sorted, the CPU types that a node offers.
 func (c *Client) CPUModels(ctx context.Context, node string) ([]string, error) {
 	models, err := getEach(ctx, c, Path("nodes", node, "capabilities", "qemu", "cpu"), nil,

@@ -11,8 +11,7 @@ import (
 type Permissions map[string]map[string]bool
 
 // Has reports whether the caller has a privilege on a path. As in Proxmox, the nearest entry
-// replaces all above it. Proxmox leaves out a path with NoAccess, which therefore seems to inherit:
-// PermissionsAt gives the exact answer.
+// replaces all above it. Proxmox leaves out a path with NoAccess, which therefore seems to inherit.
 func (p Permissions) Has(at, privilege string) bool {
 	if own, listed := p[at]; listed {
 		_, has := own[privilege]
@@ -47,16 +46,7 @@ func (p Permissions) Empty() bool {
 
 // Permissions covers the top paths, every path with an ACL, and the members of pools.
 func (c *Client) Permissions(ctx context.Context) (Permissions, error) {
-	return c.permissions(ctx, nil)
-}
-
-// PermissionsAt covers one path.
-func (c *Client) PermissionsAt(ctx context.Context, path string) (Permissions, error) {
-	return c.permissions(ctx, Params{"path": path})
-}
-
-func (c *Client) permissions(ctx context.Context, params Params) (Permissions, error) {
-	reply, err := get[map[string]map[string]number](ctx, c, "/access/permissions", params)
+	reply, err := get[map[string]map[string]number](ctx, c, "/access/permissions", nil)
 	if err != nil {
 		return nil, err
 	}

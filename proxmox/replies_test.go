@@ -68,7 +68,6 @@ func TestRecordedReplies(t *testing.T) {
 
 	same(t, 100)(says("nextid").NextID(ctx))
 	same(t, false)(serve(t, status("400 Bad", bodies["nextid-vmid-taken"])).client().IDFree(ctx, 100))
-	same(t, 2)(says("node-status").NodeCPUs(ctx, "pve5"))
 	same(t, []string{"lab"})(says("pools").Pools(ctx))
 	same(t, []Bridge{{Name: "vmbr0"}, {Name: "vmbr1", VLANAware: true}})(says("network-bridges").Bridges(ctx, "pve5"))
 	same(t, Volume{ID: "local:import/tiny.qcow2", Format: "qcow2", Size: 64 * model.MiB})(says("content-one-volume").Volume(ctx, "pve5", "local:import/tiny.qcow2"))

@@ -157,9 +157,6 @@ func (l live) reads(vm proxmox.Ref) {
 	if err != nil || len(tasks) == 0 || tasks[0].User != c.Caller() || time.Since(tasks[0].Start) > time.Hour {
 		l.Errorf("tasks = %v, %v", tasks, err)
 	}
-	if cpus, err := c.NodeCPUs(ctx, vm.Node); err != nil || cpus == 0 {
-		l.Errorf("CPUs = %d, %v", cpus, err)
-	}
 	for _, err := range []error{
 		errOf(c.Cluster(ctx)), errOf(c.Identity(ctx, vm.Node)), errOf(c.DNS(ctx, vm.Node)), errOf(c.CPUModels(ctx, vm.Node)),
 		errOf(c.Status(ctx, vm)), errOf(c.Pending(ctx, vm)), errOf(c.Snapshots(ctx, vm)), errOf(c.NodeGuests(ctx, vm.Node)),
