@@ -67,7 +67,7 @@ func (e *expansion) batches(index int) []batch {
 	}
 	var batches []batch
 	for _, each := range variants {
-		if e.total > maxVMs || e.sample && len(batches) >= sampleBatches {
+		if e.total > MaxVMs || e.sample && len(batches) >= sampleBatches {
 			break
 		}
 		batches = append(batches, (&source{e, index, entry, each, on}).batches()...)
@@ -100,7 +100,7 @@ func (s *source) batches() []batch {
 			parts = b.byNode(r, matched)
 		}
 		batches = append(batches, parts...)
-		if s.total += b.count * len(parts); s.total > maxVMs {
+		if s.total += b.count * len(parts); s.total > MaxVMs {
 			break
 		}
 	}

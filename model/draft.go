@@ -10,7 +10,7 @@ func sampled(config *Config, fleet *Fleet, entry int, read func(string) ([]byte,
 	e := newExpansion(config, fleet, Options{}, read)
 	e.sample = true
 	batches := e.batches(entry)
-	if e.total > maxVMs {
+	if e.total > MaxVMs {
 		e.refuse(fleet.Entries[entry].At, "count", errTooManyVMs)
 	}
 	e.run(batches[:min(len(batches), sampleBatches)])

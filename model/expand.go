@@ -6,7 +6,8 @@ import (
 	"slices"
 )
 
-const maxVMs = 10_000
+// MaxVMs is the most that one fleet may have.
+const MaxVMs = 10_000
 
 var errTooManyVMs = advise(errors.New("this is past the limit of 10,000 VMs a fleet"), "lower the count, or split the fleet")
 
@@ -40,7 +41,7 @@ func Expand(config *Config, fleet *Fleet, options Options) ([]*Wish, Problems) {
 	e := newExpansion(config, fleet, options, ReadFile)
 	var batches []batch
 	for i := range fleet.Entries {
-		if batches = append(batches, e.batches(i)...); e.total > maxVMs {
+		if batches = append(batches, e.batches(i)...); e.total > MaxVMs {
 			return nil, append(e.problems, problemOf(fleet.Entries[i].At, "count", errTooManyVMs)).Sorted()
 		}
 	}

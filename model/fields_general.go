@@ -47,11 +47,11 @@ func generalFields() []Field {
 	}
 }
 
-var vmCount = kind[int]{typ: TypeInteger, high: maxVMs, parse: func(text string) (int, string, error) {
-	if count, err := strconv.ParseFloat(text, 64); err == nil && count > maxVMs {
+var vmCount = kind[int]{typ: TypeInteger, high: MaxVMs, parse: func(text string) (int, string, error) {
+	if count, err := strconv.ParseFloat(text, 64); err == nil && count > MaxVMs {
 		return 0, "", errTooManyVMs
 	}
-	return integer(0, maxVMs).parse(text)
+	return integer(0, MaxVMs).parse(text)
 }}
 
 func placementFields() []Field {

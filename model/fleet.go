@@ -53,8 +53,8 @@ func ReadFleet(root Value) (*Fleet, Problems) {
 				fleet.Presets[preset.Name] = preset.Layer
 			}
 		case "vm":
-			if len(value.Items) > maxVMs {
-				r.refuse(value.Items[maxVMs].At, "vm", errTooManyVMs)
+			if len(value.Items) > MaxVMs {
+				r.refuse(value.Items[MaxVMs].At, "vm", errTooManyVMs)
 				continue
 			}
 			for _, table := range value.list() {
@@ -138,7 +138,7 @@ func (r *fleetReader) each(value Value) []Variant {
 			table.Members = append(table.Members, Member{name, Value{Kind: KindTable, At: value.At}})
 		}
 	}
-	if len(table.Members) > maxVMs {
+	if len(table.Members) > MaxVMs {
 		r.refuse(value.At, "each", errTooManyVMs)
 		return []Variant{}
 	}

@@ -9,7 +9,8 @@ import (
 	"pvefleet/model/tree"
 )
 
-const maxHosts = 1000
+// MaxHosts is the most that one config may have.
+const MaxHosts = 1000
 
 var configKeys = []string{"version", "default_host", "hosts", "defaults", "presets", "images"}
 
@@ -78,7 +79,7 @@ func (r *reader) hosts(table entry) []model.Host {
 		r.fail(table, "must hold one table for each host", "start each with [hosts.NAME], in single brackets")
 		return nil
 	}
-	if len(table.Members) > maxHosts {
+	if len(table.Members) > MaxHosts {
 		r.fail(table, fmt.Sprintf("%d hosts are more than the limit of 1,000", len(table.Members)), "split them over several files and choose one with --config")
 		return nil
 	}

@@ -182,7 +182,7 @@ func TestConfigErrors(t *testing.T) {
 		"version = 2\nnew_thing = 1\n":                           {":1: version: this file is for a newer pvefleet"},
 		"version = 'one'\n":                                      {"write version = 1"},
 		"fleet = 'x'\n[[vm]]\nname = 'a'\n":                      {"this is a fleet file"},
-		manyHosts(maxHosts + 1):                                  {"limit of 1,000"},
+		manyHosts(MaxHosts + 1):                                  {"limit of 1,000"},
 	} {
 		_, err := Load(write(t, text))
 		wantProblems(t, text, err, want...)
@@ -263,7 +263,7 @@ func manyHosts(count int) string {
 }
 
 func BenchmarkLoad(b *testing.B) {
-	for _, count := range []int{100, maxHosts} {
+	for _, count := range []int{100, MaxHosts} {
 		path := write(b, manyHosts(count))
 		b.Run(fmt.Sprint(count, " hosts"), func(b *testing.B) {
 			for b.Loop() {

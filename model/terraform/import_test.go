@@ -206,6 +206,12 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%.40q gives %v; want %q", text, err, message)
 		}
 	}
+	for row, message := range map[string]string{`{ vm_name = "a" },`: "limit of 10,000 VMs", `{ ip = "192.0.2.1", api_token = "a@pve!b=c" },`: "limit of 1,000 hosts"} {
+		_, err := Import([]string{inFolder(t, "terraform.tfvars", "all = ["+strings.Repeat(row, model.MaxVMs+1)+"]")}, "")
+		if err == nil || !strings.Contains(err.Error(), message) {
+			t.Errorf("a long list of %s gives %v; want %q", row, err, message)
+		}
+	}
 	for path, message := range map[string]string{"testdata/none": "cannot be read", "testdata/module/web.yml": "not a Terraform source file", "testdata/module": "--fleet"} {
 		if _, err := Import([]string{path}, "a b"); err == nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("%s gives %v; want %q", path, err, message)

@@ -77,12 +77,17 @@ func (im *importer) lists(s *scope, f *folder) {
 		im.listed[expr.Range()] = true
 		value, _ := reading{importer: im, scope: s, secrets: true}.literal(name, s.lookUp("var", name), expr, false)
 		rows := rowsOf(name, value)
+		ofHosts, ofMachines := len(rows) > 0 && isHost(rows[0].given), len(rows) > 0 && isMachine(rows[0].given)
 		switch {
-		case len(rows) > 0 && isHost(rows[0].given):
+		case ofHosts && len(im.hosts)+len(rows) > config.MaxHosts:
+			im.skip(value.At, name, "left out, because it would pass the limit of 1,000 hosts", "split it")
+		case ofHosts:
 			for _, row := range rows {
 				im.addHost(cmp.Or(firstOf(row.given, []string{"name", "alias"}).Text, row.name), row.given, row.label)
 			}
-		case len(rows) > 0 && isMachine(rows[0].given):
+		case ofMachines && len(im.machines)+len(machines)+len(rows) > model.MaxVMs:
+			im.skip(value.At, name, "left out, because it would pass the limit of 10,000 VMs in a fleet", "split it, and import each part with its own --fleet")
+		case ofMachines:
 			machines = append(machines, rows...)
 		case endingOf(value.At.File) == ".tfvars":
 			im.skip(value.At, name, "left out, because no imported block uses it and it is not a list of hosts or machines", "")

@@ -13,8 +13,6 @@ import (
 	"pvefleet/model/tree"
 )
 
-const maxVMs = 10_000
-
 var metaArguments = []string{"source", "version", "count", "for_each", "providers", "depends_on"}
 
 // isReferenceModule goes by the inputs too, since people keep copies of the module under any name.
@@ -62,7 +60,7 @@ func (im *importer) instances(s *scope, block *hclsyntax.Block, label string) []
 	}
 	value, diagnostics := s.evaluate(repeat.Expr, nil)
 	value, _ = value.Unmark()
-	why := fmt.Sprintf("it is not a map, a set or a count of at most %d", maxVMs)
+	why := fmt.Sprintf("it is not a map, a set or a count of at most %d", model.MaxVMs)
 	var all []instance
 	switch {
 	case diagnostics.HasErrors() || !value.IsKnown() || value.Type().IsSetType() && !value.IsWhollyKnown():
@@ -70,14 +68,14 @@ func (im *importer) instances(s *scope, block *hclsyntax.Block, label string) []
 	case value.IsNull():
 	case repeat.Name == "count":
 		if number, err := convert.Convert(value, cty.Number); err == nil {
-			if count, _ := number.AsBigFloat().Int64(); count >= 0 && count <= int64(maxVMs-len(im.machines)) {
+			if count, _ := number.AsBigFloat().Int64(); count >= 0 && count <= int64(model.MaxVMs-len(im.machines)) {
 				for i := range count {
 					all = append(all, instance{"count": cty.ObjectVal(map[string]cty.Value{"index": cty.NumberIntVal(i)})})
 				}
 				return all
 			}
 		}
-	case value.CanIterateElements() && value.LengthInt() <= maxVMs-len(im.machines):
+	case value.CanIterateElements() && value.LengthInt() <= model.MaxVMs-len(im.machines):
 		for key, item := range value.Elements() {
 			all = append(all, instance{"each": cty.ObjectVal(map[string]cty.Value{"key": key, "value": item})})
 		}
