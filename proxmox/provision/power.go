@@ -46,14 +46,18 @@ func (j *job) powerVM(ctx context.Context, s *site, ref proxmox.Ref, action Acti
 		now, err := s.client.Status(ctx, ref)
 		return err == nil && now.Status == statusAfter(action)
 	}
+	limit := timeout + min(timeout, taskMargin)
+	var sent time.Time
 	landed := arrived
 	if action == Reboot {
-		landed = s.rebootedSinceNow(ctx, ref)
+		rebooted := s.rebootedSinceNow(ctx, ref)
+		landed = func(ctx context.Context) bool { return rebooted(ctx, sent.Add(limit)) }
 	}
 	var upid proxmox.UPID
 	err := j.write(ctx, write{
-		site: s, ref: ref, timeout: timeout + min(timeout, taskMargin), landed: landed,
+		site: s, ref: ref, timeout: limit, landed: landed,
 		send: func(ctx context.Context) (_ proxmox.UPID, err error) {
+			sent = time.Now()
 			if err = verify(ctx); err == nil {
 				upid, err = s.client.Power(ctx, ref, string(action), params)
 			}
@@ -71,18 +75,24 @@ func (j *job) powerVM(ctx context.Context, s *site, ref proxmox.Ref, action Acti
 }
 
 // rebootedSinceNow goes by the VM's tasks, since its state is the same before and after.
-func (s *site) rebootedSinceNow(ctx context.Context, ref proxmox.Ref) func(context.Context) bool {
+// A reboot that still runs is waited for until the deadline.
+func (s *site) rebootedSinceNow(ctx context.Context, ref proxmox.Ref) func(ctx context.Context, deadline time.Time) bool {
 	latest := func(ctx context.Context) (proxmox.Task, error) {
 		tasks, err := s.client.Tasks(ctx, ref.Node, proxmox.TaskFilter{VMID: ref.VMID, Limit: 20})
 		task, _ := find(tasks, func(task proxmox.Task) bool { return task.Type == "qmreboot" })
 		return task, err
 	}
 	before, unknown := latest(ctx)
-	return func(ctx context.Context) bool {
+	return func(ctx context.Context, deadline time.Time) bool {
 		task, err := latest(ctx)
 		if unknown != nil || err != nil || task.UPID == before.UPID {
 			return false
 		}
+		if task.Status == "OK" {
+			return true
+		}
+		ctx, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
 		_, err = s.client.Follow(ctx, task.UPID, nil)
 		return err == nil
 	}

@@ -36,6 +36,21 @@ func TestARollingRebootStopsAtAGuestThatStaysDown(t *testing.T) {
 	}
 }
 
+func TestARebootThatNeverEndsIsGivenUp(t *testing.T) {
+	b := newBench(t)
+	spec := "name = \"web\"\nreboot_after_update = true\ntimeouts.reboot = \"1s\"\n"
+	b.apply(spec)
+	hold := make(chan struct{})
+	defer close(hold)
+	b.pve1.Intercept(func(request sim.Request) sim.Fault {
+		if strings.HasSuffix(request.Path, "/status/reboot") {
+			return sim.Fault{HoldTask: hold}
+		}
+		return sim.Fault{}
+	})
+	b.wantText(failures(b.run(b.plan(spec+"cpu = 4"))), "qmreboot on pve1 had not ended")
+}
+
 func TestOneBadPlaceFailsNoVMElsewhere(t *testing.T) {
 	t.Run("another host", func(t *testing.T) {
 		b := newBench(t, sim.Singles(2)...)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"pvefleet/cmd/pvefleet/e2e"
 	"pvefleet/proxmox/sim"
@@ -63,6 +64,9 @@ func TestAFaultAtEachRequest(t *testing.T) {
 	runTrials(t, trials)
 }
 
+// longestRun is past every deadline that a trial can meet, so that a hang fails one trial and not the sweep.
+const longestRun = 7 * time.Minute
+
 func disturb(t *testing.T, r reference, at point, m mishap) {
 	timeout, hold := "5m", make(chan struct{})
 	release := sync.OnceFunc(func() { close(hold) })
@@ -85,6 +89,7 @@ func disturb(t *testing.T, r reference, at point, m mishap) {
 		return m.fault
 	})
 	running := s.Start(s.args...)
+	defer time.AfterFunc(longestRun, func() { _ = running.Process.Kill() }).Stop()
 	if m.fault.HoldTask != nil && strings.HasSuffix(at.kind, "/qemu/*") { // a deletion has half an hour, so the user gives up first
 		<-reached
 		for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
@@ -101,6 +106,8 @@ func disturb(t *testing.T, r reference, at point, m mishap) {
 	switch {
 	case !struck.Load() && at.writes():
 		t.Fatalf("the fault did not strike: %s", first)
+	case first.Code == -1:
+		t.Errorf("it had not ended after %s: %s", longestRun, first)
 	case first.Code == 0 && s.state() != r.state:
 		t.Errorf("it reported success, but:\n%s%s", difference(r.state, s.state()), first)
 	case first.Code != 0 && m.passes && at.kind != "POST /access/ticket":
