@@ -190,7 +190,13 @@ func (v *survey) report() ([]HostReport, []string) {
 	return collect(v.sites, (*site).report), warnings
 }
 
-func (s *site) partlyUnseen() bool { return s.err != nil || len(s.blindSpots()) > 0 }
+// partlyUnseen is false for a silent node that has no VMs, since the cluster lists those of every node.
+func (s *site) partlyUnseen() bool {
+	return s.err != nil || slices.ContainsFunc(s.guests, func(g *guest) bool {
+		n := s.node(g.Node)
+		return g.err != nil || n != nil && n.err != nil && g.config == nil && !g.Container
+	})
+}
 
 func (s *site) blindSpots() []string {
 	var spots []string

@@ -129,6 +129,20 @@ func TestNodesThatAreDownInTurnShareNoAddress(t *testing.T) {
 	}
 }
 
+func TestAnOfflineNodeMovesAddressesOnlyIfItHasVMs(t *testing.T) {
+	b := newBench(t, cluster)
+	create := func(name string) string {
+		b.succeed(b.planRequest(b.single("name="+name, "nodes=n1", "network.ipv4=192.0.2.10-192.0.2.99/24")))
+		return b.marker(name).Addresses[0].Prefix.String()
+	}
+	b.pve1.AddVM(sim.VM{Node: "n2", Config: map[string]string{"name": "theirs", "ipconfig0": "ip=192.0.2.11/24"}})
+	b.pve1.SetOnline("n3", false)
+	b.wantText(create("a"), "192.0.2.10/24")
+	b.pve1.SetOnline("n3", true)
+	b.pve1.SetOnline("n2", false)
+	b.wantText(create("b"), "192.0.2.99/24")
+}
+
 func TestNoAddressIsGivenTwice(t *testing.T) {
 	const ipv4 = "network.ipv4=192.0.2.10-192.0.2.99/24"
 	check := func(b *bench, result Result) {
