@@ -79,6 +79,13 @@ func TestAWriteOnAKeptConnectionIsNotRepeated(t *testing.T) {
 	}
 }
 
+func TestAWriteWhoseUserWasForgottenIsSentAgain(t *testing.T) {
+	s := serve(t, inTurn(status("500 user name not set", `{"message":"user name not set\n","data":null}`), data("null")))
+	if err := s.client().SetConfig(t.Context(), vm100, nil); err != nil || s.requests.Load() != 2 {
+		t.Errorf("%v after %d requests", err, s.requests.Load())
+	}
+}
+
 func TestUnsentWritesAreNotLost(t *testing.T) {
 	s := serve(t, data("null"))
 	ended, cancel := context.WithCancel(t.Context())
@@ -207,6 +214,7 @@ func TestProxmoxWords(t *testing.T) {
 	for message, want := range map[string][3]bool{ // busy, taken, missing
 		"can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout": {true},
 		"cfs-lock 'storage-nfs' error: got lock request timeout":              {true},
+		"user name not set":                                                     {true},
 		"VM is locked (clone)":                                                  {true},
 		"got no worker upid - start worker failed":                              {true},
 		"unable to create VM 100 - VM 100 already exists on node 'pve1'":        {false, true},

@@ -72,16 +72,20 @@ func KindOf(err error) ErrorKind { return asError(err).Kind }
 // FixOf is what the user can do about err, or "".
 func FixOf(err error) string { return asError(err).Fix }
 
+// forgotUser is Proxmox refusing a request over 2 KiB before it acts: its daemon served another between
+// reading this one's headers and its body, and cleared the user.
+const forgotUser = "user name not set"
+
 // Proxmox answers nearly every refusal with 500, so only its words tell them apart.
 var (
-	busyWords    = regexp.MustCompile(`can't lock file|got lock request timeout|VM (\d+ )?is locked|got no worker upid`)
+	busyWords    = regexp.MustCompile(`can't lock file|got lock request timeout|VM (\d+ )?is locked|got no worker upid|` + forgotUser)
 	takenWords   = regexp.MustCompile(`already (exists|defined)`)
 	missingWords = regexp.MustCompile(`(?i)does not exist|no such |unable to find configuration file|volume_size_info on .* failed`)
 	offlineWords = regexp.MustCompile(`unable to activate storage|storage '.*' is not online`)
 	noQuorum     = regexp.MustCompile(`no quorum`)
 )
 
-// IsBusy reports whether a call or task met a lock or a node too busy to start it.
+// IsBusy reports whether a call or task met a lock or a node too busy to take it.
 func IsBusy(err error) bool { return proxmoxSaid(err, busyWords) }
 
 // IsTaken reports whether a call or task found its VMID or name in use.

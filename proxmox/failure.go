@@ -92,6 +92,8 @@ func (x *exchange) refusal(reply *pve.APIError) (failure *Error, outcomeUnknown 
 		return &Error{Kind: Unreachable, Message: fromProxy, Fix: checkEndpoint, transient: true}, true
 	case x.isPage(), status == http.StatusNotFound, status == http.StatusTooManyRequests:
 		return &Error{Kind: Unreachable, Message: fromProxy, Fix: checkEndpoint, transient: status == http.StatusTooManyRequests}, false
+	case words == forgotUser:
+		return &Error{Kind: Refused, Message: words, Fix: "the node mixed this call up with another: try again", transient: true}, false
 	}
 	return &Error{Kind: Refused, Message: words, Fix: adviceFor(words)}, false
 }

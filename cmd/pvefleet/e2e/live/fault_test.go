@@ -100,3 +100,12 @@ func twoAtOnce(s *stage) {
 	}
 	s.wantSettled(file, 3, 6)
 }
+
+// Proxmox refuses some of the requests over 2 KiB that reach it together.
+func longRequests(s *stage) {
+	for _, word := range []string{"made ", "changed "} {
+		file := s.fleet(s.spec("web-{n}", "count = 8", "started = false", fmt.Sprintf("description = %q", strings.Repeat(word, 400)+"end")))
+		s.do("apply", file)
+		s.wantAllKept(8, "plan", file)
+	}
+}

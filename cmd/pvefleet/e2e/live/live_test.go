@@ -50,6 +50,7 @@ var scenarios = []struct {
 	{"killed", killedAtEachWrite},
 	{"lost-reply", replyLostAtEachWrite},
 	{"two-at-once", twoAtOnce},
+	{"long-requests", longRequests},
 }
 
 func TestLive(t *testing.T) {

@@ -52,7 +52,7 @@ func updateWhileRunning(s *stage) {
 	apply(append(hot, "cpu = 1", `memory = "1G"`, `cdrom.file = "none"`, "reboot_after_update = true")...)
 	s.wantStored("web", map[string]string{"cores": "^1$", "memory": "^1024$", "ide3": "^none,media=cdrom", "boot": "^order=scsi0"})
 	s.wantEqual("what waits for a reboot", s.pending("web"), "[]")
-	s.wantEqual("reboots", s.host.count("/reboot$"), 1)
+	s.wantEqual("reboots", s.reboots("web"), 1)
 	s.wantStatus("web", "running")
 }
 
@@ -167,8 +167,22 @@ func power(s *stage) {
 		s.wantEqual("the status that "+step.command+" prints", s.seen["web"].Status, step.status)
 		s.wantStatus("web", step.status)
 	}
-	s.wantEqual("reboots", s.host.count("/reboot$"), 2)
+	s.wantEqual("reboots", s.reboots("web"), 2)
 	s.withoutWrites(0, "stop", s.name("web"), "--yes")
+}
+
+// reboots counts tasks, not requests: Proxmox's clean-up after a stop can lock a reboot out, which is then sent again.
+func (s *stage) reboots(name string) (count int) {
+	vm := s.seen[name]
+	for _, task := range must(s.host.Tasks(ctx, vm.Node, proxmox.TaskFilter{VMID: vm.VMID}))(s) {
+		if task.Type == "qmcreate" { // older ones are of an earlier VM with this id
+			break
+		}
+		if task.Type == "qmreboot" && task.Status == "OK" {
+			count++
+		}
+	}
+	return count
 }
 
 func snapshots(s *stage) {

@@ -30,6 +30,7 @@ var mishaps = []mishap{
 	{name: "cut-off body", fault: sim.Fault{CutOff: true}, passes: true},
 	{name: "stall", fault: sim.Fault{Act: true, Stall: true}, slow: true},
 	{name: "500", fault: sim.Fault{Status: 500}},
+	{name: "forgotten user", fault: sim.Fault{Status: 500, Message: "user name not set"}, writes: true, passes: true},
 	{name: "595", fault: sim.Fault{Status: 595}},
 	{name: "596", fault: sim.Fault{Status: 596}},
 	{name: "596 after acting", fault: sim.Fault{Act: true, Status: 596}, writes: true, passes: true},
