@@ -2,6 +2,7 @@ package provision
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"pvefleet/model"
@@ -26,7 +27,7 @@ func (j *job) claim(ctx context.Context, c claim) (int, error) {
 	tries := j.backoff()
 	tries.owed = c.retries
 	lookout := j.run.lookout(c.site)
-	mayExist := false
+	mayExist, leftStub := false, false
 	for {
 		w := write{site: c.site, ref: c.ref, timeout: c.timeout, undo: true}
 		w.send = func(ctx context.Context) (proxmox.UPID, error) { return c.send(ctx, c.ref) }
@@ -45,7 +46,15 @@ func (j *job) claim(ctx context.Context, c claim) (int, error) {
 			j.awaitTasks(ctx, w)
 		}
 		if mayExist || contested {
-			switch c.look(ctx, mayExist) {
+			state := c.look(ctx, mayExist)
+			if stub := c.stub(err, state); stub != nil {
+				if leftStub || c.ids.Fixed() {
+					return 0, stub
+				}
+				j.warn("%s", withFix(stub))
+				state, leftStub = idTheirs, true
+			}
+			switch state {
 			case idOurs:
 				lookout.made(c.ref.VMID, true)
 				return c.ref.VMID, nil
@@ -68,6 +77,16 @@ func (j *job) claim(ctx context.Context, c claim) (int, error) {
 		}
 		j.log("trying again after: " + err.Error())
 	}
+}
+
+// stub describes what a create leaves when its task fails to start: Proxmox has locked the id by then,
+// and does not let it go. A clone takes its id only within the task.
+func (c claim) stub(err error, state idState) error {
+	if !says(err, noWorker) || c.source.VMID != 0 || state == idFree || state == idOurs {
+		return nil
+	}
+	return refusal(fmt.Sprintf("only root can remove it, on the node: qm unlock %[1]d && qm destroy %[1]d", c.ref.VMID),
+		"Proxmox could not start the task that creates VM %d, and left it locked and empty", c.ref.VMID)
 }
 
 type idState int

@@ -61,6 +61,36 @@ func TestOneFaultAtAWriteIsOvercome(t *testing.T) {
 	}
 }
 
+func TestACreateThatLeavesALockedStub(t *testing.T) {
+	const advice = "qm unlock 100 && qm destroy 100"
+	stub := sim.Fault{Act: true, CrashTask: true, Status: 500, Message: "got no worker upid - start worker failed"}
+	t.Run("goes on under the next id", func(t *testing.T) {
+		b := newBench(t)
+		strike(b.pve1, http.MethodPost, "/qemu$", stub)
+		b.wantText(fmt.Sprint(b.apply(`name = "web"`).Outcomes[0].Warnings), advice)
+		if vm := b.vm("web"); vm.VMID != 101 || vm.Status != "running" {
+			t.Errorf("%+v", vm)
+		}
+	})
+	t.Run("fails if the id is fixed", func(t *testing.T) {
+		b := newBench(t)
+		strike(b.pve1, http.MethodPost, "/qemu$", stub)
+		b.wantText(withFix(b.run(b.plan("name = \"web\"\nvm_id = 100")).Outcomes[0].Err), advice)
+	})
+	t.Run("leaves two at most", func(t *testing.T) {
+		b := newBench(t)
+		b.pve1.Intercept(func(request sim.Request) sim.Fault {
+			if request.Method == http.MethodPost && strings.HasSuffix(request.Path, "/qemu") {
+				return stub
+			}
+			return sim.Fault{}
+		})
+		if result := b.run(b.plan(`name = "web"`)); !result.Failed() || len(b.vms()) != 2 {
+			t.Errorf("%d VMs; %s", len(b.vms()), failures(result))
+		}
+	})
+}
+
 func TestWarningsAreSuccess(t *testing.T) {
 	b := newBench(t)
 	strike(b.pve1, http.MethodPost, "/status/start", sim.Fault{WarnTask: "no efidisk configured"})

@@ -76,6 +76,9 @@ func atOnce(b *testing.B, vms []bareVM, calls []call) {
 		group.Go(func() error {
 			for _, call := range calls {
 				task, err := call(b.Context(), vm)
+				for try := 0; proxmox.IsBusy(err) && try < 3; try++ {
+					task, err = call(b.Context(), vm)
+				}
 				if err == nil {
 					_, err = vm.client.Follow(b.Context(), task, nil)
 				}
