@@ -147,7 +147,7 @@ func timeLogLines(b *testing.B, fleet string) {
 			probes <- next
 			return sim.Fault{HoldTask: held.Done(), WarnTask: next.line}
 		})
-		a := launch(b, uitest.Large, Options{Config: cfg, FleetPath: fleetFile(b, fleet)})
+		a := launch(b, uitest.Window{Width: 100, Height: 120}, Options{Config: cfg, FleetPath: fleetFile(b, fleet)})
 		a.WaitFor("1000 create")
 		apply(a)
 		a.WaitFor("z zoom")

@@ -3,11 +3,11 @@
 package bench
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -105,18 +105,48 @@ func (h hosts) measure(vms int, before, after func(), args ...string) {
 		untimed(before)
 		requests -= h.requests()
 		command := h.Command(args...)
-		if output, err := command.CombinedOutput(); err != nil {
-			h.Fatalf("%v: %v\n%s", args, err, output)
+		var output bytes.Buffer
+		command.Stdout, command.Stderr = &output, &output
+		err := command.Start()
+		if err == nil {
+			peak := watchMemory(command.Process.Pid)
+			err = command.Wait()
+			memory = max(memory, peak())
+		}
+		if err != nil {
+			h.Fatalf("%v: %v\n%s", args, err, &output)
 		}
 		requests += h.requests()
 		cpu += command.ProcessState.UserTime() + command.ProcessState.SystemTime()
-		memory = max(memory, command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 		untimed(after)
 	}
 	runs := float64(h.b.N)
 	h.b.ReportMetric(cpu.Seconds()*1000/runs, "cpu-ms")
-	h.b.ReportMetric(float64(memory)/1024, "MiB")
+	if memory > 0 {
+		h.b.ReportMetric(float64(memory)/1024, "MiB")
+	}
 	if requests > 0 && vms > 0 {
 		h.b.ReportMetric(float64(requests)/runs/float64(vms), "requests/VM")
 	}
+}
+
+// watchMemory reads a process's peak from /proc, until peak is called and gives it in KiB. The figure in
+// its rusage would include this process, which holds the simulator.
+func watchMemory(pid int) (peak func() int64) {
+	result := make(chan int64)
+	go func() {
+		var highest int64
+		for {
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+			if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
+				_, _ = fmt.Sscan(rest, &highest)
+			}
+			select {
+			case result <- highest:
+				return
+			case <-time.After(5 * time.Millisecond):
+			}
+		}
+	}()
+	return func() int64 { return <-result }
 }

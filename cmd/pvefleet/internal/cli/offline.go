@@ -7,9 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"pvefleet/cloudinit"
 	"pvefleet/model"
@@ -96,18 +98,29 @@ func (a *app) render(ctx context.Context, guests []cloudinit.Guest, dir string) 
 	if len(problems) > 0 {
 		return problems.Sorted()
 	}
-	for _, guest := range guests {
-		files, err := cloudinit.Render(guest)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+	written := make([][]string, len(guests))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, guest := range guests {
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			files, err := cloudinit.Render(guest)
+			if len(files) > 0 && err == nil {
+				written[i], err = writeSeed(filepath.Join(dir, guest.VM.Name), files)
+			}
 			return err
-		}
-		var paths []string
-		if len(files) == 0 {
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, guest := range guests {
+		if len(written[i]) == 0 {
 			a.report.Warn(guest.VM.Name + " has no files: in mode native, Proxmox writes them")
-		} else if paths, err = writeSeed(filepath.Join(dir, guest.VM.Name), files); err != nil {
-			return err
 		}
-		a.report.Rehearsed(guest.VM, paths)
+		a.report.Rehearsed(guest.VM, written[i])
 	}
 	return nil
 }
