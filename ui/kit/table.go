@@ -28,7 +28,6 @@ func NewTable[T any](theme *Theme, id func(T) string, columns ...Column[T]) *Tab
 
 // SetRows replaces the rows, which it keeps and does not change. Marks on rows that are gone are dropped.
 func (t *Table[T]) SetRows(rows []T) {
-	t.all = rows
 	for i := range t.Columns {
 		t.Columns[i].measure(rows)
 	}
@@ -41,6 +40,12 @@ func (t *Table[T]) SetRows(rows []T) {
 		}
 		t.marks = marks
 	}
+	t.Reorder(rows)
+}
+
+// Reorder takes the rows that the table has, in another order.
+func (t *Table[T]) Reorder(rows []T) {
+	t.all = rows
 	t.Filter(t.keep)
 }
 

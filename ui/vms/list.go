@@ -24,6 +24,7 @@ import (
 const agentRest = 30 * time.Second
 
 type row struct {
+	place int // in the hosts' own order, which breaks ties
 	provision.VM
 	id, words, address string
 	stale              bool // its host has stopped answering
@@ -77,7 +78,7 @@ func (l *List) Update(msg tea.Msg) tea.Cmd {
 		return l.survey.Refresh()
 	case nav.ConfigChanged:
 		clear(l.byHost)
-		l.sort()
+		l.table.SetRows(nil)
 	case survey.Changed:
 		l.take(msg.Hosts)
 		return l.askAgents()
@@ -107,21 +108,26 @@ func (l *List) take(hosts []*survey.Host) {
 		}
 		l.byHost[host] = rows
 	}
-	l.sort()
+	l.table.SetRows(l.sorted())
 }
 
-func (l *List) sort() {
+func (l *List) sort() { l.table.Reorder(l.sorted()) }
+
+func (l *List) sorted() []*row {
 	rows := make([]*row, 0, l.table.Total())
 	for _, host := range l.survey.Hosts {
 		rows = append(rows, l.byHost[host]...)
 	}
 	if compare := orders[l.order].compare; compare != nil {
-		slices.SortFunc(rows, func(a, b *row) int { return cmp.Or(compare(a, b), strings.Compare(a.id, b.id)) })
+		for i, r := range rows {
+			r.place = i
+		}
+		slices.SortFunc(rows, func(a, b *row) int { return cmp.Or(compare(a, b), a.place-b.place) })
 	}
 	if l.reversed {
 		slices.Reverse(rows)
 	}
-	l.table.SetRows(rows)
+	return rows
 }
 
 func (l *List) narrow() {
