@@ -14,8 +14,9 @@ import (
 type host struct {
 	*proxmox.Client
 	*relay
-	name  string
-	nodes []string // online
+	name    string
+	nodes   []string // online
+	cluster string   // equal for two entries that reach the same nodes
 }
 
 func connect(t *testing.T, entry model.Host, secret string) *host {
@@ -24,7 +25,10 @@ func connect(t *testing.T, entry model.Host, secret string) *host {
 	entry.Secret = model.Credential{Value: secret}
 	h.Client = proxmox.New(entry, secrets.NewStore())
 	t.Cleanup(h.Close)
-	h.nodes = h.onlineNodes(t)
+	if h.nodes = h.onlineNodes(t); len(h.nodes) == 0 {
+		t.Fatalf("%s lists no node as online; if it has just started, try again in a minute", h.name)
+	}
+	h.cluster = must(h.Identity(ctx, h.nodes[0]))(t)
 	return h
 }
 

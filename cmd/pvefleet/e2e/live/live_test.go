@@ -78,18 +78,37 @@ func TestSimulated(t *testing.T) {
 	for _, scenario := range scenarios {
 		t.Run(scenario.name, func(t *testing.T) {
 			t.Parallel()
-			// First, so that it runs last: these hosts offer all that a scenario can ask for.
-			t.Cleanup(func() {
-				if t.Skipped() {
-					t.Error("it was skipped")
-				}
-			})
+			forbidSkip(t)
 			hosts, cluster := simulate(t)
 			s := newStage(t, hosts)
 			s.simulated, s.switchNode = true, cluster.SetOnline
 			scenario.play(s)
 		})
 	}
+}
+
+func TestTwoLoginsToOneHost(t *testing.T) {
+	for name, play := range map[string]func(*stage){"token": withToken, "password": withPassword, "examples": examples} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			forbidSkip(t)
+			world, hosts := simtest.Start(t, sim.HostOptions{Name: "pve1"})
+			root := hosts.Hosts[0]
+			root.Name, root.TokenID, root.Username = "pve1-root", "", "root@pam"
+			root.Secret = model.Credential{Value: world.Host("pve1").RootPassword}
+			hosts.Hosts = append(hosts.Hosts, root)
+			play(newStage(t, hosts))
+		})
+	}
+}
+
+// forbidSkip is for hosts that offer all that a scenario can ask for. Call it first, so that it checks last.
+func forbidSkip(t *testing.T) {
+	t.Cleanup(func() {
+		if t.Skipped() {
+			t.Error("it was skipped")
+		}
+	})
 }
 
 // simulate starts a single node, a cluster with shared storage, and a prepared node that root logs in to.

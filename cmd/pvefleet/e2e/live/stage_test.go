@@ -41,7 +41,8 @@ type stage struct {
 	e2e.Program
 	id       string // the fleet's name, and the start of its VMs' and images' names
 	original *model.Config
-	hosts    []*host
+	entries  []*host           // all that may be written to
+	hosts    []*host           // those that the program is given: one for each cluster
 	host     *host             // where the fleet goes
 	seen     map[string]e2e.VM // as last printed, by name without the id
 
@@ -53,15 +54,12 @@ type stage struct {
 func newStage(t *testing.T, original *model.Config) *stage {
 	s := &stage{Program: e2e.Program{TB: t}, id: "live-" + strings.ToLower(rand.Text()[:6]), original: original, seen: map[string]e2e.VM{}}
 	store := secrets.NewStore()
-	var entries []model.Host
 	for _, entry := range original.Hosts {
 		if !entry.ReadOnly {
-			h := connect(t, entry, must(store.Secret(ctx, entry))(t))
-			s.hosts, entries = append(s.hosts, h), append(entries, h.Host())
+			s.entries = append(s.entries, connect(t, entry, must(store.Secret(ctx, entry))(t)))
 		}
 	}
 	s.useHost("a host that is not read-only", func(*host) bool { return true })
-	s.Program = s.programFor(entries...)
 	t.Cleanup(s.strike)
 	t.Log("fleet", s.id)
 	return s
@@ -83,14 +81,24 @@ func (s *stage) programFor(hosts ...model.Host) e2e.Program {
 	return program
 }
 
-// useHost moves to the first host that fits, or skips the scenario.
+// useHost moves to the first host that fits, or skips the scenario. It comes before any write.
+// Other entries for its cluster are left out, since their relays would not know the VMs made through it.
 func (s *stage) useHost(what string, fits func(*host) bool) {
 	s.Helper()
-	i := slices.IndexFunc(s.hosts, fits)
+	i := slices.IndexFunc(s.entries, fits)
 	if i < 0 {
 		s.Skip("needs " + what)
 	}
-	s.host = s.hosts[i]
+	s.host, s.hosts = s.entries[i], nil
+	var given []model.Host
+	taken := map[string]bool{s.host.cluster: true}
+	for _, h := range s.entries {
+		if h == s.host || !taken[h.cluster] {
+			taken[h.cluster] = true
+			s.hosts, given = append(s.hosts, h), append(given, h.Host())
+		}
+	}
+	s.Program = s.programFor(given...)
 }
 
 // setting is what the config's defaults give a key on the host in use.
