@@ -72,13 +72,16 @@ func KindOf(err error) ErrorKind { return asError(err).Kind }
 // FixOf is what the user can do about err, or "".
 func FixOf(err error) string { return asError(err).Fix }
 
+// NoWorker is how a call ends when another task's end interrupts the start of its own.
+const NoWorker = "got no worker upid"
+
 // forgotUser is Proxmox refusing a request over 2 KiB before it acts: its daemon served another between
 // reading this one's headers and its body, and cleared the user.
 const forgotUser = "user name not set"
 
 // Proxmox answers nearly every refusal with 500, so only its words tell them apart.
 var (
-	busyWords    = regexp.MustCompile(`can't lock file|got lock request timeout|VM (\d+ )?is locked|got no worker upid|` + forgotUser)
+	busyWords    = regexp.MustCompile(`can't lock file|got lock request timeout|VM (\d+ )?is locked|` + NoWorker + `|` + forgotUser)
 	takenWords   = regexp.MustCompile(`already (exists|defined)`)
 	missingWords = regexp.MustCompile(`(?i)does not exist|no such |unable to find configuration file|volume_size_info on .* failed`)
 	offlineWords = regexp.MustCompile(`unable to activate storage|storage '.*' is not online`)

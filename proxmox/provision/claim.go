@@ -82,7 +82,7 @@ func (j *job) claim(ctx context.Context, c claim) (int, error) {
 // stub describes what a create leaves when its task fails to start: Proxmox has locked the id by then,
 // and does not let it go. A clone takes its id only within the task.
 func (c claim) stub(err error, state idState) error {
-	if !says(err, noWorker) || c.source.VMID != 0 || state == idFree || state == idOurs {
+	if !says(err, proxmox.NoWorker) || c.source.VMID != 0 || state == idFree || state == idOurs {
 		return nil
 	}
 	return refusal(fmt.Sprintf("only root can remove it, on the node: qm unlock %[1]d && qm destroy %[1]d", c.ref.VMID),

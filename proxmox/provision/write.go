@@ -30,12 +30,9 @@ const (
 	longestStep    = 5 * time.Second
 )
 
-// noWorker is how a call ends when another task's end interrupts the start of its own.
-const noWorker = "got no worker upid"
-
 // uncertain reports whether the host may have acted in spite of the error.
 func uncertain(err error) bool {
-	return proxmox.KindOf(err) == proxmox.Lost || says(err, noWorker)
+	return proxmox.KindOf(err) == proxmox.Lost || says(err, proxmox.NoWorker)
 }
 
 func isNetworkFault(err error) bool {

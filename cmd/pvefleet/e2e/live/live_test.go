@@ -93,9 +93,8 @@ func TestTwoLoginsToOneHost(t *testing.T) {
 			t.Parallel()
 			forbidSkip(t)
 			world, hosts := simtest.Start(t, sim.HostOptions{Name: "pve1"})
-			root := hosts.Hosts[0]
-			root.Name, root.TokenID, root.Username = "pve1-root", "", "root@pam"
-			root.Secret = model.Credential{Value: world.Host("pve1").RootPassword}
+			root := withRootLogin(hosts.Hosts[0], world.Host("pve1"))
+			root.Name = "pve1-root"
 			hosts.Hosts = append(hosts.Hosts, root)
 			play(newStage(t, hosts))
 		})
@@ -111,6 +110,11 @@ func forbidSkip(t *testing.T) {
 	})
 }
 
+func withRootLogin(entry model.Host, simulated *sim.Host) model.Host {
+	entry.TokenID, entry.Username, entry.Secret = "", "root@pam", model.Credential{Value: simulated.RootPassword}
+	return entry
+}
+
 // simulate starts a single node, a cluster with shared storage, and a prepared node that root logs in to.
 func simulate(t *testing.T) (hosts *model.Config, cluster *sim.Host) {
 	world, hosts := simtest.Start(t,
@@ -123,8 +127,8 @@ func simulate(t *testing.T) (hosts *model.Config, cluster *sim.Host) {
 	hosts.Defaults, _ = hosts.Defaults.With("disk.storage", "local-lvm", model.Position{})
 	hosts.Defaults, _ = hosts.Defaults.With("image_storage", "local", model.Position{})
 
-	prepared, root := world.Host("pve3"), &hosts.Hosts[2]
-	root.TokenID, root.Username, root.Secret = "", "root@pam", model.Credential{Value: prepared.RootPassword}
+	prepared := world.Host("pve3")
+	hosts.Hosts[2] = withRootLogin(hosts.Hosts[2], prepared)
 	prepared.AddStorage(sim.Storage{ID: "local", Content: []string{"import", "iso", "snippets"}})
 	prepared.AddVolume(sim.Volume{ID: "local:import/demo.qcow2", Size: int64(64 * model.MiB)})
 	prepared.AddVolume(sim.Volume{ID: hookScript, Content: []byte("#!/bin/sh\n")})
