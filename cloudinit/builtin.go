@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
 )
 
 const rootUser = "root"
@@ -59,8 +60,8 @@ func builtinConfig(vm *model.VM, passwordHash string, delivered []model.GuestFil
 	return config.Node, problems
 }
 
-func profileOf(vm *model.VM) model.Profile {
-	profile, _ := model.FindProfile(cmp.Or(vm.CloudInit.Profile, vm.Image.Profile, model.GenericProfile))
+func profileOf(vm *model.VM) catalogue.Profile {
+	profile, _ := catalogue.FindProfile(cmp.Or(vm.CloudInit.Profile, vm.Image.Profile, catalogue.GenericProfile))
 	return profile
 }
 

@@ -9,13 +9,14 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
 )
 
 func everything(vm *model.VM) {
 	settings := &vm.CloudInit
 	settings.Password, settings.Timezone, settings.DNSDomain = "correct horse", "Europe/Amsterdam", "lab.example"
 	settings.InstallAgent, settings.Chrony, settings.Upgrade = true, true, true
-	settings.Firewall = settings.Profile != model.GenericProfile
+	settings.Firewall = settings.Profile != catalogue.GenericProfile
 	settings.Packages = []string{"curl", "chrony", "curl"}
 	settings.RunCmd = []string{"echo first: one", "echo last # one"}
 	settings.WriteFiles = []model.GuestFile{{Path: "/etc/motd", Content: "hello\n"}, {Path: "/opt/blob", Content: "\xff\x00", Owner: "ops:ops"}}
@@ -34,7 +35,7 @@ func TestEveryProfilePassesCloudInitsSchema(t *testing.T) {
 	if schema.Validate(decode[any](t, "users: [{name: a, lock_passwd: maybe}]")) == nil {
 		t.Fatal("the schema refuses nothing")
 	}
-	for _, profile := range model.Profiles() {
+	for _, profile := range catalogue.Profiles() {
 		for name, change := range map[string]func(*model.VM){
 			"least":      func(vm *model.VM) { vm.CloudInit.User, vm.CloudInit.SSHKeys = "", nil },
 			"everything": everything,
@@ -65,7 +66,7 @@ func TestProfiles(t *testing.T) {
 		{"opensuse", "opensuse", "wheel", "firewalld", firewalld, ">/etc/chrony.d/makestep.conf", "chronyd"},
 		{"arch", "arch", "wheel", "ufw", ufw, ">>/etc/chrony.conf", "chronyd"},
 	}
-	equal(t, "profiles", len(model.Profiles()), len(cases))
+	equal(t, "profiles", len(catalogue.Profiles()), len(cases))
 	for _, c := range cases {
 		t.Run(c.profile, func(t *testing.T) {
 			config := configOf(t, testGuest(func(vm *model.VM) {

@@ -9,6 +9,9 @@ import (
 	"unicode/utf8"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 )
 
 // Check finds, offline, what would keep the guest from being set up as written.
@@ -36,7 +39,7 @@ func Check(vm *model.VM) model.Problems {
 	return append(problems, checkVariables(vm)...)
 }
 
-func writtenSize(settings *model.CloudInit) model.Size {
+func writtenSize(settings *model.CloudInit) units.Size {
 	size := len(settings.UserData) + len(settings.MetaData) + len(settings.NetworkData) + len(settings.VendorData)
 	for _, text := range slices.Concat(settings.RunCmd, settings.Extra, settings.Packages, settings.SSHKeys) {
 		size += len(text)
@@ -48,11 +51,11 @@ func writtenSize(settings *model.CloudInit) model.Size {
 			size += len(file.Content) / 3 * 4 // base64
 		}
 	}
-	return model.Size(size)
+	return units.Size(size)
 }
 
-func tooLarge(vm *model.VM, size model.Size) model.Problem {
-	return problem(vm, "cloud_init", fmt.Sprintf("%s has %s of cloud-init data, and the limit is %d MiB", vm.Name, size.Rounded(), maxSize/model.MiB),
+func tooLarge(vm *model.VM, size units.Size) model.Problem {
+	return problem(vm, "cloud_init", fmt.Sprintf("%s has %s of cloud-init data, and the limit is %d MiB", vm.Name, size.Rounded(), maxSize/units.MiB),
 		"let the guest download large files")
 }
 
@@ -63,8 +66,8 @@ var systemAccounts = map[string][]string{
 	"wheel": {"ftp"},
 }
 
-func isSystemAccount(user string, profile model.Profile) bool {
-	redHat := profile.Firewall == model.FirewallFirewalld && profile.Name != "opensuse"
+func isSystemAccount(user string, profile catalogue.Profile) bool {
+	redHat := profile.Firewall == catalogue.FirewallFirewalld && profile.Name != "opensuse"
 	return slices.Contains(systemAccounts[""], user) || slices.Contains(systemAccounts[profile.AdminGroup], user) ||
 		redHat && slices.Contains([]string{"adm", "games", "halt", "lp", "operator", "shutdown", "sync"}, user)
 }
@@ -116,7 +119,7 @@ func checkVariables(vm *model.VM) model.Problems {
 }
 
 func badSecretName(vm *model.VM, name string) model.Problem {
-	return problem(vm, "secrets."+model.Printable(name), "the name cannot be a shell variable's", "use letters, digits and _, and begin with a letter")
+	return problem(vm, "secrets."+textutil.Printable(name), "the name cannot be a shell variable's", "use letters, digits and _, and begin with a letter")
 }
 
 func problem(vm *model.VM, key, cause, fix string) model.Problem {

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v4"
+	"pvefleet/model/textutil"
 
-	"pvefleet/model"
+	"go.yaml.in/yaml/v4"
 )
 
 const (
@@ -67,12 +67,12 @@ func readMapping(document string) (*yaml.Node, []fault) {
 func syntaxFault(err error) fault {
 	var load *yaml.LoadError
 	if !errors.As(err, &load) {
-		return fault{0, "not valid YAML: " + model.Printable(err.Error()), ""}
+		return fault{0, "not valid YAML: " + textutil.Printable(err.Error()), ""}
 	}
 	if strings.HasPrefix(load.Message, "unknown anchor") { // the message repeats the text, which may be a password
 		return fault{load.Mark.Line, "text that begins with * is a YAML alias, and no anchor has its name", "put it in quotes"}
 	}
-	cause := "not valid YAML: " + model.Printable(load.Message)
+	cause := "not valid YAML: " + textutil.Printable(load.Message)
 	if begun := load.ContextMark.Line; begun > 0 && begun != load.Mark.Line {
 		cause += fmt.Sprintf(" (%s from line %d)", load.ContextMsg, begun)
 	}
@@ -159,7 +159,7 @@ func (r *reader) flatten(original, copied *yaml.Node) {
 				inherited = append(inherited, source.Content...)
 			}
 		case seen[key.Value]:
-			r.refuse(key, fmt.Sprintf("the key %q is there twice, and the first would be lost", model.Printable(key.Value)), "join the two")
+			r.refuse(key, fmt.Sprintf("the key %q is there twice, and the first would be lost", textutil.Printable(key.Value)), "join the two")
 		default:
 			seen[key.Value] = true
 			pairs = append(pairs, key, value)

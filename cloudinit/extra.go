@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
 // mergeExtras merges here because the guest's own merging either replaces whole lists or keeps the
@@ -33,7 +34,7 @@ func merge(node, extra *yaml.Node, path string) []fault {
 		*node = *extra
 	case isNull(extra):
 	case node.Kind != extra.Kind:
-		name := model.Printable(strings.TrimPrefix(path, "."))
+		name := textutil.Printable(strings.TrimPrefix(path, "."))
 		return []fault{{extra.Line, fmt.Sprintf("%s is %s, which cannot be added to %s", name, kindName(extra), kindName(node)), "write it as " + kindName(node)}}
 	case node.Kind == yaml.MappingNode:
 		return mergeMappings(node, extra, path)

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"pvefleet/model"
+	"pvefleet/model/units"
 )
 
 // The names that NoCloud looks for.
@@ -25,7 +26,7 @@ const (
 	cloudConfigHeader = "#cloud-config"
 	byteOrderMark     = "\uFEFF"
 	masked            = "********"
-	maxSize           = 16 * model.MiB
+	maxSize           = 16 * units.MiB
 )
 
 // Guest is everything that goes into one VM's seed. The VM's MACs are set and its ranges are
@@ -109,14 +110,14 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 	}
 
 	var files []File
-	var size model.Size
+	var size units.Size
 	for _, document := range [][2]string{
 		{userDataFile, userData}, {metaDataFile, meta}, {networkFile, network}, {vendorDataFile, vendorData},
 	} {
 		// cloud-init ignores a document whose header comes after a byte order mark.
 		if content := strings.TrimPrefix(document[1], byteOrderMark); content != "" {
 			files = append(files, File{document[0], []byte(content)})
-			size += model.Size(len(content))
+			size += units.Size(len(content))
 		}
 	}
 	if size > maxSize {

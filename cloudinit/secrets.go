@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
 // ReadSecrets reads the VM's secrets from the environment and from files. No problem holds a value.
@@ -20,7 +21,7 @@ func ReadSecrets(vm *model.VM) (map[string]string, model.Problems) {
 		var err error
 		if source.File != "" {
 			value, err = readSecretFile(source.File)
-			from, fix = model.Printable(source.File), "put the secret in it"
+			from, fix = textutil.Printable(source.File), "put the secret in it"
 		}
 		switch {
 		case err != nil:
@@ -40,7 +41,7 @@ func ReadSecrets(vm *model.VM) (map[string]string, model.Problems) {
 func readSecretFile(path string) (string, error) {
 	content, err := model.ReadFile(path)
 	if err != nil {
-		return "", fmt.Errorf("cannot read %s: %w", model.Printable(path), err)
+		return "", fmt.Errorf("cannot read %s: %w", textutil.Printable(path), err)
 	}
 	return strings.TrimRight(strings.TrimPrefix(string(content), byteOrderMark), "\r\n"), nil
 }

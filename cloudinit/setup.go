@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
 )
 
 const (
@@ -45,7 +46,7 @@ func ownSetup(vm *model.VM, passwordLogin bool) setup {
 }
 
 // forRoot does what cloud-init leaves undone for an account that exists.
-func (own *setup) forRoot(shell string, profile model.Profile, passwordLogin bool) {
+func (own *setup) forRoot(shell string, profile catalogue.Profile, passwordLogin bool) {
 	if shell != "" && shell != profile.Shell {
 		own.commands = append(own.commands, "usermod --shell "+shellWord(shell)+" root")
 	}
@@ -57,16 +58,16 @@ func (own *setup) forRoot(shell string, profile model.Profile, passwordLogin boo
 }
 
 func firewallCommands(firewall string) []string {
-	if firewall == model.FirewallUFW {
+	if firewall == catalogue.FirewallUFW {
 		return []string{"ufw allow 22/tcp", "ufw --force enable", "systemctl enable ufw"}
 	}
 	return []string{"systemctl enable --now firewalld", "firewall-cmd --permanent --add-service=ssh", "firewall-cmd --reload"}
 }
 
-func chronyScript(profile model.Profile) string {
+func chronyScript(profile catalogue.Profile) string {
 	if profile.ChronyService == "" {
-		debian, _ := model.FindProfile("debian")
-		others, _ := model.FindProfile("fedora")
+		debian, _ := catalogue.FindProfile("debian")
+		others, _ := catalogue.FindProfile("fedora")
 		return fmt.Sprintf("if [ -f %s ]; then\n%s\nelse\n%s\nfi", debian.ChronyConfig, chronyScript(debian), chronyScript(others))
 	}
 	// The last makestep that chrony reads is the one that counts.

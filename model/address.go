@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 // String is the addressing as it is written in a fleet file.
@@ -33,9 +35,9 @@ func (f family) parseAddress(text string) (netip.Addr, error) {
 	address, err := netip.ParseAddr(strings.TrimSpace(text))
 	switch {
 	case err != nil:
-		return netip.Addr{}, fmt.Errorf("%s is not an IPv%d address", quote(text), f)
+		return netip.Addr{}, fmt.Errorf("%s is not an IPv%d address", textutil.Quote(text), f)
 	case !f.holds(address):
-		return netip.Addr{}, fmt.Errorf("%s is of the wrong family: this takes an IPv%d address", quote(text), f)
+		return netip.Addr{}, fmt.Errorf("%s is of the wrong family: this takes an IPv%d address", textutil.Quote(text), f)
 	case address.IsUnspecified() || address.IsMulticast() || address.IsLoopback():
 		return netip.Addr{}, fmt.Errorf("%s cannot be the address of a machine on a network", address)
 	}
@@ -70,11 +72,11 @@ func (f family) parseAddressing(text string) (Addressing, error) {
 	}
 	usual := map[family]int{4: 24, 6: 64}[f]
 	if !hasLength {
-		return Addressing{}, advise(fmt.Errorf("%s has no prefix length", quote(text)), "write it like %s/%d", span, usual)
+		return Addressing{}, advise(fmt.Errorf("%s has no prefix length", textutil.Quote(text)), "write it like %s/%d", span, usual)
 	}
 	bits, err := strconv.Atoi(strings.TrimSpace(length))
 	if err != nil || bits < 1 || bits > first.BitLen() {
-		return Addressing{}, advise(fmt.Errorf("%s is not a prefix length from 1 to %d", quote(length), first.BitLen()),
+		return Addressing{}, advise(fmt.Errorf("%s is not a prefix length from 1 to %d", textutil.Quote(length), first.BitLen()),
 			"write it like %s/%d", span, usual)
 	}
 	prefix := netip.PrefixFrom(first, bits)

@@ -4,13 +4,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 // waits is the graph of after. Wishes point at globs and globs at wishes, so that it stays small when
 // many VMs wait for many.
 type waits struct {
 	*expansion
-	byName []*Wish
+	byName []*DesiredVM
 	state  map[string]visit // of each glob
 }
 
@@ -24,12 +26,12 @@ const (
 
 // checkAfter refuses a glob that matches no VM, and VMs that wait for each other.
 func (e *expansion) checkAfter() {
-	waiting := func(w *Wish) bool { return len(w.After) > 0 }
+	waiting := func(w *DesiredVM) bool { return len(w.After) > 0 }
 
 	if e.lacksVMs() || !slices.ContainsFunc(e.wishes, waiting) {
 		return
 	}
-	w := waits{e, slices.SortedFunc(slices.Values(e.wishes), func(a, b *Wish) int { return strings.Compare(a.Name, b.Name) }), map[string]visit{}}
+	w := waits{e, slices.SortedFunc(slices.Values(e.wishes), func(a, b *DesiredVM) int { return strings.Compare(a.Name, b.Name) }), map[string]visit{}}
 	for _, wish := range e.wishes {
 		w.follow(wish)
 	}
@@ -40,13 +42,13 @@ func (e *expansion) lacksVMs() bool {
 	return slices.ContainsFunc(e.problems, func(p Problem) bool { return slices.Contains([]string{"name", "host", "hosts", "count"}, p.Key) })
 }
 
-func (w waits) follow(wish *Wish) {
+func (w waits) follow(wish *DesiredVM) {
 	for _, glob := range wish.After {
 		switch w.state[glob] {
 		case onPath:
-			cause := fmt.Sprintf("%s would wait for ever: what %s matches waits for it in turn", wish.Name, quote(glob))
-			if Match(glob, wish.Name) {
-				cause = fmt.Sprintf("%s would wait for itself: %s matches it", wish.Name, quote(glob))
+			cause := fmt.Sprintf("%s would wait for ever: what %s matches waits for it in turn", wish.Name, textutil.Quote(glob))
+			if textutil.Match(glob, wish.Name) {
+				cause = fmt.Sprintf("%s would wait for itself: %s matches it", wish.Name, textutil.Quote(glob))
 			}
 			w.report(Problem{wish.afterAt, "after", cause, "narrow the glob, or remove one of the waits"})
 		case unvisited:
@@ -65,14 +67,14 @@ func (w waits) follow(wish *Wish) {
 }
 
 // matching tries only the names that start as the glob does.
-func (w waits) matching(glob string) (matched []*Wish) {
+func (w waits) matching(glob string) (matched []*DesiredVM) {
 	prefix := glob[:strings.IndexAny(glob+"*", "*?[")]
-	first, _ := slices.BinarySearchFunc(w.byName, prefix, func(wish *Wish, prefix string) int { return strings.Compare(wish.Name, prefix) })
+	first, _ := slices.BinarySearchFunc(w.byName, prefix, func(wish *DesiredVM, prefix string) int { return strings.Compare(wish.Name, prefix) })
 	for _, wish := range w.byName[first:] {
 		if !strings.HasPrefix(wish.Name, prefix) {
 			break
 		}
-		if Match(glob, wish.Name) {
+		if textutil.Match(glob, wish.Name) {
 			matched = append(matched, wish)
 		}
 	}
@@ -80,7 +82,7 @@ func (w waits) matching(glob string) (matched []*Wish) {
 }
 
 func (w waits) noMatch(glob string) error {
-	cause := fmt.Errorf("no VM of the fleet matches %s", quote(glob))
+	cause := fmt.Errorf("no VM of the fleet matches %s", textutil.Quote(glob))
 	if len(w.matching(glob+"*")) > 0 {
 		return advise(cause, "did you mean %q?", glob+"*")
 	}

@@ -3,6 +3,8 @@ package model
 import (
 	"cmp"
 	"slices"
+
+	"pvefleet/model/textutil"
 )
 
 // source is one entry, with one of its each.
@@ -156,7 +158,7 @@ func (s *source) batch(placement Placement, hosts []string, hostless *merged) (b
 func (b batch) byNode(r *resolver, matched map[string]bool) []batch {
 	nodes, known := b.options.Nodes[b.hosts[0]]
 	for _, pattern := range r.vm.Nodes {
-		matched[pattern] = matched[pattern] || !known || slices.ContainsFunc(nodes, func(node string) bool { return Match(pattern, node) })
+		matched[pattern] = matched[pattern] || !known || slices.ContainsFunc(nodes, func(node string) bool { return textutil.Match(pattern, node) })
 	}
 	if !known {
 		b.node, b.unknown = b.hosts[0], true
@@ -164,7 +166,7 @@ func (b batch) byNode(r *resolver, matched map[string]bool) []batch {
 	}
 	var parts []batch
 	for _, b.node = range nodes {
-		if len(r.vm.Nodes) == 0 || slices.ContainsFunc(r.vm.Nodes, func(pattern string) bool { return Match(pattern, b.node) }) {
+		if len(r.vm.Nodes) == 0 || slices.ContainsFunc(r.vm.Nodes, func(pattern string) bool { return textutil.Match(pattern, b.node) }) {
 			parts = append(parts, b)
 		}
 	}
@@ -180,7 +182,7 @@ func (s *source) checkNodesMatched(matched map[string]bool, hostless *merged) {
 	}
 	if len(missing) > 0 {
 		r := s.resolver(hostless, values{})
-		r.fail("nodes", "no node of the chosen hosts matches "+quote(slices.Min(missing)), "`pvefleet hosts` shows their nodes")
+		r.fail("nodes", "no node of the chosen hosts matches "+textutil.Quote(slices.Min(missing)), "`pvefleet hosts` shows their nodes")
 		s.report(r.problems...)
 	}
 }

@@ -17,7 +17,7 @@ type claims struct {
 type claim struct{ scope, value string }
 
 type holder struct {
-	wish *Wish
+	wish *DesiredVM
 	key  string
 }
 
@@ -48,7 +48,7 @@ func (vm *VM) ranges() (spans []span) {
 }
 
 // add records what a resolved wish takes. It stands for so many VMs; drawn says whether its ranges are certain.
-func (c *claims) add(wish *Wish, r *resolver, stands int, drawn bool) {
+func (c *claims) add(wish *DesiredVM, r *resolver, stands int, drawn bool) {
 	if c.holders == nil {
 		c.holders, c.ranges = map[claim]holder{}, map[span]*demand{}
 	}
@@ -96,7 +96,7 @@ func (c *claims) add(wish *Wish, r *resolver, stands int, drawn bool) {
 	}
 }
 
-func pair(a, b *Wish) string {
+func pair(a, b *DesiredVM) string {
 	if a.Name == b.Name || a.Name == "" || b.Name == "" {
 		return ""
 	}

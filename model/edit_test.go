@@ -132,7 +132,7 @@ func TestAFleetReadsBackFromItsTable(t *testing.T) {
 	same(t, "problems", problems, nil)
 	same(t, "wishes", names(after), "db-dev@lab db-prod@pve1 web-a@pve1 web-b@pve1")
 	for i, wish := range after {
-		place := model.Place{Host: wish.Hosts[0]}
+		place := model.Location{Host: wish.Hosts[0]}
 		same(t, wish.Name, resolve(t, wish, place).Spec, resolve(t, before[i], place).Spec)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+
+	"pvefleet/model/textutil"
 )
 
 // MaxVMs is the most that one fleet may have.
@@ -19,8 +21,8 @@ type Options struct {
 	Nodes     map[string][]string // each host's nodes, for each-node; a host that is absent gives wishes with NodesUnknown
 }
 
-// Wish is one VM that should exist, before the engine has chosen its node.
-type Wish struct {
+// DesiredVM is one VM that should exist, before the engine has chosen its node.
+type DesiredVM struct {
 	Name, Fleet  string
 	Identity     Identity
 	Entry        int // which [[vm]]
@@ -37,7 +39,7 @@ type Wish struct {
 
 // Expand fans a fleet out. Its problems include those of resolving every wish on every host that it may land on.
 // It reads the files that specs name, each once.
-func Expand(config *Config, fleet *Fleet, options Options) ([]*Wish, Problems) {
+func Expand(config *Config, fleet *Fleet, options Options) ([]*DesiredVM, Problems) {
 	e := newExpansion(config, fleet, options, ReadFile)
 	var batches []batch
 	for i := range fleet.Entries {
@@ -63,7 +65,7 @@ type expansion struct {
 	sample   bool // a few VMs of each spec stand for all
 	total    int
 	matches  map[string][]string // the hosts of each pattern
-	wishes   []*Wish
+	wishes   []*DesiredVM
 	first    *VM
 	claims   claims
 	reported map[Problem]bool // by place and key alone
@@ -121,7 +123,7 @@ func (b *batch) run() {
 	// A batch of none is checked all the same.
 	for n := 1; n <= max(count, 1); n++ {
 		wish := b.wish(n)
-		r := wish.resolve(b.merged, Place{Host: b.hosts[0]})
+		r := wish.resolve(b.merged, Location{Host: b.hosts[0]})
 		wish.Name, wish.Nodes, wish.After = r.vm.Name, r.vm.Nodes, r.vm.After
 		if n == 1 {
 			b.checkNameIsFixed(wish, r)
@@ -143,8 +145,8 @@ func (b *batch) run() {
 	}
 }
 
-func (b *batch) wish(n int) *Wish {
-	wish := &Wish{
+func (b *batch) wish(n int) *DesiredVM {
+	wish := &DesiredVM{
 		Fleet: b.name, Entry: b.index, Placement: b.placement, Hosts: b.hosts, Node: b.node, NodesUnknown: b.unknown,
 		Identity: Identity{Each: b.each.Name, N: n}, source: b.source,
 	}
@@ -165,7 +167,7 @@ func (b *batch) wish(n int) *Wish {
 
 // onlyNode is the node that nodes leaves no choice about, if there is one.
 func (b *batch) onlyNode() string {
-	if nodes := b.merged.given("nodes"); nodes != nil && len(nodes.items) == 1 && !nodes.items[0].deferred && !isGlob(nodes.text()) {
+	if nodes := b.merged.given("nodes"); nodes != nil && len(nodes.items) == 1 && !nodes.items[0].deferred && !textutil.IsGlob(nodes.text()) {
 		return nodes.text()
 	}
 	return ""
@@ -178,7 +180,7 @@ type survey struct {
 }
 
 // surveyOtherHosts resolves a batch's first wish on the rest of its hosts; first is the result on the first.
-func (b *batch) surveyOtherHosts(wish *Wish, first *resolver) survey {
+func (b *batch) surveyOtherHosts(wish *DesiredVM, first *resolver) survey {
 	if len(b.hosts) == 1 {
 		return survey{}
 	}
@@ -191,7 +193,7 @@ func (b *batch) surveyOtherHosts(wish *Wish, first *resolver) survey {
 			continue
 		}
 		seenPlain = seenPlain || m == hostless
-		r := wish.resolve(m, Place{Host: host})
+		r := wish.resolve(m, Location{Host: host})
 		if r.vm.Name != first.vm.Name && first.sound("name") {
 			r.fail("name", "the name differs from host to host, but "+string(b.placement)+" chooses the host", "use nothing of the host's in it")
 		}

@@ -9,7 +9,7 @@ import (
 	"pvefleet/model"
 )
 
-func names(wishes []*model.Wish) string {
+func names(wishes []*model.DesiredVM) string {
 	var list []string
 	for _, wish := range wishes {
 		list = append(list, wish.Name+"@"+strings.Join(wish.Hosts, "|"))
@@ -65,9 +65,9 @@ description = '{host}: {"a": {n}} {{host}} ${host} {x} {'; cloud_init.runcmd = "
 func TestResolveFollowsThePlace(t *testing.T) {
 	wish := entry(`name = "w-{host}"; description = "{host} {node}"; on.pve2.cpu = 6`).wishes(t)[0]
 	same(t, "identity", wish.Identity, model.Identity{Pattern: "w-{host}", Host: "pve1", N: 1})
-	moved := resolve(t, wish, model.Place{Host: "pve2", Node: "b1"})
+	moved := resolve(t, wish, model.Location{Host: "pve2", Node: "b1"})
 	same(t, "elsewhere", fmt.Sprint(moved.Name, " ", moved.Description, " ", moved.CPU.Cores), "w-pve1 pve2 b1 6")
-	renamed := resolve(t, wish, model.Place{Host: "pve1", Node: "a1", HostLabel: "old"})
+	renamed := resolve(t, wish, model.Location{Host: "pve1", Node: "a1", HostLabel: "old"})
 	same(t, "renamed", []string{renamed.Name, renamed.Description, renamed.Host, renamed.Identity.Host}, []string{"w-old", "old a1", "pve1", "old"})
 
 	unread := entry(`name = "w-{node}"; host = "lab"; placement = "each-node"; nodes = "x*"`).wishes(t)

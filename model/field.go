@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"pvefleet/model/catalogue"
 )
 
 // FieldType is the kind of value that a key takes.
@@ -89,9 +91,9 @@ type target struct {
 	name   string // in a map
 	dir    string // what relative paths start from
 	files  *files
-	images map[string]Image
+	images map[string]catalogue.Image
 
-	checksum Checksum // joins the image once both have landed
+	checksum catalogue.Checksum // joins the image once both have landed
 }
 
 // acting declares a key whose value is handed to land.

@@ -7,6 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
 )
 
 var password = checked(func(text string) (string, error) {
@@ -77,7 +80,7 @@ func loginFields() []Field {
 var permissions = checked(func(text string) (string, error) {
 	mode, err := strconv.ParseUint(strings.TrimPrefix(text, "0o"), 8, 12)
 	if err != nil {
-		return "", fmt.Errorf(`%s is not an octal mode such as "0644"`, quote(text))
+		return "", fmt.Errorf(`%s is not an octal mode such as "0644"`, textutil.Quote(text))
 	}
 	return fmt.Sprintf("%04o", mode), nil
 })
@@ -101,7 +104,7 @@ var isEnvironmentName = pattern(`[A-Za-z_][A-Za-z0-9_]*`)
 
 func landSecret(t *target, source SecretSource) (err error) {
 	if source.File != "" {
-		source.File, err = imageFilePath(source.File, t.dir)
+		source.File, err = catalogue.AbsolutePath(source.File, t.dir)
 	}
 	t.Secrets[t.name] = source
 	return err
@@ -109,7 +112,7 @@ func landSecret(t *target, source SecretSource) (err error) {
 
 func cloudInitFields() []Field {
 	var names []string
-	for _, profile := range Profiles() {
+	for _, profile := range catalogue.Profiles() {
 		names = append(names, profile.Name)
 	}
 	file := func(t *target) *GuestFile { return &t.CloudInit.WriteFiles[t.row] }

@@ -1,5 +1,7 @@
 package model
 
+import "pvefleet/model/units"
+
 var cpuType = keywords(matching(`[A-Za-z0-9][A-Za-z0-9._-]*`, "a CPU type such as host or x86-64-v3"),
 	"host", "max", "kvm64", "qemu64", "x86-64-v2", "x86-64-v2-AES", "x86-64-v3", "x86-64-v4")
 
@@ -33,11 +35,11 @@ func memoryFields() []Field {
 	node := func(t *target) *NUMANode { return &t.NUMA[t.row] }
 	return []Field{
 		scalar("memory.size", "Memory", `Such as "8G". A bare number is MiB.`,
-			memorySize(16*MiB), func(t *target) *Size { return &t.Memory.Size }).byDefault("2G").shorthand(),
+			memorySize(16*units.MiB), func(t *target) *units.Size { return &t.Memory.Size }).byDefault("2G").shorthand(),
 		optional("memory.minimum", "Minimum memory", "What ballooning may shrink it to; 0 removes the balloon device.",
-			memorySize(0), func(t *target) **Size { return &t.Memory.Minimum }).shown("all of it"),
+			memorySize(0), func(t *target) **units.Size { return &t.Memory.Minimum }).shown("all of it"),
 		scalar("memory.shared", "Shared memory", "The size of a memory device shared between VMs. Needs root@pam.",
-			size(MiB, 0), func(t *target) *Size { return &t.Memory.Shared }),
+			size(units.MiB, 0), func(t *target) *units.Size { return &t.Memory.Shared }),
 		scalar("memory.hugepages", "Huge pages", "The page size in MiB. Needs cpu.numa and root@pam.",
 			oneOf("2", "1024", "any"), func(t *target) *string { return &t.Memory.Hugepages }),
 		scalar("memory.keep_hugepages", "Keep huge pages", "Leave them reserved after shutdown. Needs root@pam.",
@@ -49,7 +51,7 @@ func memoryFields() []Field {
 			scalar("cpus", "CPUs", `The guest's CPUs on this node, such as "0-3".`,
 				numberSpans(";", 0, 65535), func(t *target) *string { return &node(t).CPUs }),
 			scalar("memory", "Memory", "This node's part of the memory.",
-				memorySize(MiB), func(t *target) *Size { return &node(t).Memory }),
+				memorySize(units.MiB), func(t *target) *units.Size { return &node(t).Memory }),
 			scalar("hostnodes", "Host nodes", "The host's NUMA nodes to take it from. Needs a policy.",
 				numberSpans(";", 0, 1023), func(t *target) *string { return &node(t).HostNodes }),
 			scalar("policy", "Policy", "How strictly to keep to the host nodes.",

@@ -5,6 +5,9 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"pvefleet/model/catalogue"
+	"pvefleet/model/units"
 )
 
 // discard also takes Proxmox's own word for false.
@@ -27,11 +30,11 @@ func diskSection() []Field {
 	primary := func(t *target) *Disk { return &t.Disk }
 	extra := func(t *target) *Disk { return &t.ExtraDisks[t.row] }
 	cdrom := func(t *target) *CDROM { return made(&t.CDROM) }
-	diskSize := size(GiB, MiB)
+	diskSize := size(units.GiB, units.MiB)
 	return slices.Concat(
 		under("disk", append([]Field{
 			scalar("size", "Disk size", `Such as "40G". A bare number is GiB.`,
-				diskSize, func(t *target) *Size { return &t.Disk.Size }).byDefault("20G").shorthand(),
+				diskSize, func(t *target) *units.Size { return &t.Disk.Size }).byDefault("20G").shorthand(),
 			scalar("storage", "Storage", "Where the disk goes; also the default for the VM's other disks.",
 				storageID, func(t *target) *string { return &t.Disk.Storage }).from(SourceDiskStorages).shown("from the host"),
 			scalar("interface", "Interface", "scsi, virtio or sata, with an index if wanted. A bus alone means index 0.",
@@ -41,13 +44,13 @@ func diskSection() []Field {
 			tables("extra_disks", "Extra disks", "More disks. Each needs a size, an image or a volume.",
 				56, func(t *target) *[]Disk { return &t.ExtraDisks }, append([]Field{
 					scalar("size", "Size", `Such as "100G". A bare number is GiB.`,
-						diskSize, func(t *target) *Size { return &extra(t).Size }).shorthand(),
+						diskSize, func(t *target) *units.Size { return &extra(t).Size }).shorthand(),
 					scalar("storage", "Storage", "Where the disk goes.",
 						storageID, func(t *target) *string { return &extra(t).Storage }).from(SourceDiskStorages).shown("the primary disk's"),
 					scalar("interface", "Interface", "scsi, virtio, sata or ide, with an index if wanted. A bus alone means index 0.",
 						diskInterface("a disk", SCSI, VirtIO, SATA, IDE), func(t *target) *string { return &extra(t).Interface }).
 						shown("the next free on the primary disk's bus"),
-					imageField("Content to import, named as for the VM's image.", func(t *target) *Image { return &extra(t).Image }),
+					imageField("Content to import, named as for the VM's image.", func(t *target) *catalogue.Image { return &extra(t).Image }),
 					scalar("volume", "Volume", "An existing volume to attach. A device path needs root@pam.",
 						matching(`[A-Za-z][A-Za-z0-9._-]*[A-Za-z0-9]:[^,=;\s]*[^,=;\s\d.][^,=;\s]*|/dev/[^,=;\s]+`, "a volume id such as local-lvm:vm-100-disk-1, or a device path"),
 						func(t *target) *string { return &extra(t).Volume }),

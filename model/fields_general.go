@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"pvefleet/model/catalogue"
 )
 
 // maxDescription leaves room for our marker in the 8192 characters that Proxmox keeps.
@@ -76,24 +78,24 @@ func placementFields() []Field {
 }
 
 // imageField declares a key that names a disk image.
-func imageField(help string, at func(*target) *Image) Field {
+func imageField(help string, at func(*target) *catalogue.Image) Field {
 	return acting("image", "Image", help, line, func(t *target, written string) (err error) {
-		*at(t), err = ResolveImage(written, t.dir, t.images)
+		*at(t), err = catalogue.Resolve(written, t.dir, t.images)
 		return err
 	}).from(SourceImages)
 }
 
-var checksum = kind[Checksum]{parse: func(text string) (Checksum, string, error) {
-	sum, err := ParseChecksum(text)
+var checksum = kind[catalogue.Checksum]{parse: func(text string) (catalogue.Checksum, string, error) {
+	sum, err := catalogue.ParseChecksum(text)
 	return sum, sum.Algorithm + ":" + sum.Hex, err
 }}
 
 func imageFields() []Field {
 	return []Field{
 		imageField("A catalogue name, a URL, a volume id (local:import/x.qcow2) or a local file.",
-			func(t *target) *Image { return &t.Image }).byDefault("debian-13").insteadOf("clone.vm_id", "clone.name"),
+			func(t *target) *catalogue.Image { return &t.Image }).byDefault("debian-13").insteadOf("clone.vm_id", "clone.name"),
 		acting("image_checksum", "Image checksum", "Such as sha256:HEX, for a URL or a local file.",
-			checksum, func(t *target, sum Checksum) error {
+			checksum, func(t *target, sum catalogue.Checksum) error {
 				t.checksum = sum
 				return nil
 			}).shown("the publisher's, for a catalogue image"),

@@ -1,12 +1,16 @@
 package model
 
-import "time"
+import (
+	"time"
+
+	"pvefleet/model/catalogue"
+)
 
 func landPlaybook(t *target, written string) error {
 	if _, err := t.readText(written); err != nil {
 		return err
 	}
-	path, err := imageFilePath(written, t.dir)
+	path, err := catalogue.AbsolutePath(written, t.dir)
 	t.Playbooks = append(t.Playbooks, path)
 	return err
 }

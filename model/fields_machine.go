@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 var (
@@ -14,9 +16,9 @@ var (
 		name, option, hasOption := strings.Cut(text, ",")
 		switch {
 		case !isMachine(name):
-			return "", fmt.Errorf("%s is not pc, q35 or a pinned version such as pc-q35-9.2", quote(name))
+			return "", fmt.Errorf("%s is not pc, q35 or a pinned version such as pc-q35-9.2", textutil.Quote(name))
 		case hasOption && option != "viommu=virtio" && option != "viommu=intel":
-			return "", fmt.Errorf("%s is not viommu=virtio or viommu=intel", quote(option))
+			return "", fmt.Errorf("%s is not viommu=virtio or viommu=intel", textutil.Quote(option))
 		case option == "viommu=intel" && !isQ35(name):
 			return "", advise(fmt.Errorf("%s needs q35", option), `write "q35,viommu=intel"`)
 		}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math"
 	"net/netip"
+
+	"pvefleet/model/textutil"
 )
 
 var (
@@ -41,7 +43,7 @@ func networkSection() []Field {
 func dnsServer(text string) (string, error) {
 	address, err := netip.ParseAddr(text)
 	if err != nil || address.Zone() != "" {
-		return "", errors.New(quote(text) + " is not an IP address")
+		return "", errors.New(textutil.Quote(text) + " is not an IP address")
 	}
 	return address.String(), nil
 }

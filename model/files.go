@@ -9,9 +9,13 @@ import (
 	"os"
 	"strings"
 	"sync"
+
+	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 )
 
-const maxFileSize = 8 * MiB
+const maxFileSize = 8 * units.MiB
 
 // files reads each file that specs name once. It is safe from many goroutines.
 type files struct {
@@ -57,7 +61,7 @@ func readLimited(path string) ([]byte, error) {
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, cause.Err
 	}
-	if Size(len(content)) > maxFileSize {
+	if units.Size(len(content)) > maxFileSize {
 		return nil, advise(errors.New("it is larger than the limit of 8 MiB a file"), "split it, or let the guest download what is large")
 	}
 	return content, err
@@ -71,14 +75,14 @@ func Unreadable(path string, err error) Problem {
 }
 
 func (t *target) readText(written string) (string, error) {
-	path, err := imageFilePath(written, t.dir)
+	path, err := catalogue.AbsolutePath(written, t.dir)
 	if err != nil {
 		return "", err
 	}
 	return t.files.texts.get(path, func() (string, error) {
 		content, err := t.files.read(path)
 		if err != nil {
-			return "", fmt.Errorf("cannot read %s: %w", Printable(path), err)
+			return "", fmt.Errorf("cannot read %s: %w", textutil.Printable(path), err)
 		}
 		return string(content), nil
 	})
@@ -114,8 +118,8 @@ func fromFile(key, label, help string, at func(*target) *string) Field {
 // landSource takes a file as it is, except a script saved on Windows: no guest could start that.
 func landSource(t *target, path string) error {
 	content, err := t.readText(path)
-	if first, _, _ := strings.Cut(content, "\n"); strings.HasPrefix(first, byteOrderMark+"#!") || strings.HasPrefix(first, "#!") && strings.HasSuffix(first, "\r") {
-		content = PlainText(content)
+	if first, _, _ := strings.Cut(content, "\n"); strings.HasPrefix(first, textutil.ByteOrderMark+"#!") || strings.HasPrefix(first, "#!") && strings.HasSuffix(first, "\r") {
+		content = textutil.PlainText(content)
 	}
 	t.CloudInit.WriteFiles[t.row].Content = content
 	return err

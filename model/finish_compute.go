@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"pvefleet/model/units"
 )
 
 func defaultCPUType(arch string, level int) string {
@@ -50,18 +52,18 @@ func (r *resolver) finishCompute() {
 	if memory.Minimum != nil && *memory.Minimum > memory.Size {
 		r.fail("memory.minimum", fmt.Sprintf("%s is more than the memory, %s", memory.Minimum, memory.Size), "lower it, or raise memory.size")
 	}
-	page := map[string]Size{"2": 2 * MiB, "any": 2 * MiB, "1024": GiB}[memory.Hugepages]
+	page := map[string]units.Size{"2": 2 * units.MiB, "any": 2 * units.MiB, "1024": units.GiB}[memory.Hugepages]
 	if page != 0 && memory.Size%page != 0 {
 		r.fail("memory.size", fmt.Sprintf("%s is not a whole number of %s huge pages", memory.Size, page), "round it")
 	}
-	if hotplugged && (memory.Size < GiB || memory.Size%(512*MiB) != 0) {
+	if hotplugged && (memory.Size < units.GiB || memory.Size%(512*units.MiB) != 0) {
 		r.fail("memory.size", "memory hotplug needs 1G at least, in steps of 512M", "round it, or take memory out of hotplug")
 	}
 }
 
 func (r *resolver) checkNUMA() {
 	vm := r.vm
-	var sum Size
+	var sum units.Size
 	whole := r.sound("memory.size")
 	devices, cpus := map[string]bool{}, map[int]bool{}
 	for i := range vm.NUMA {

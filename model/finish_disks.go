@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"pvefleet/model/catalogue"
 )
 
 // drive is something that takes a disk slot.
@@ -109,11 +111,11 @@ func (r *resolver) finishDisks() {
 		key, disk := rowKey("extra_disks", i), &vm.ExtraDisks[i]
 		r.checkDiskOptions(key, disk)
 		switch {
-		case disk.Volume != "" && disk.Image.Kind != ImageNone:
+		case disk.Volume != "" && disk.Image.Kind != catalogue.None:
 			r.fail(key+".volume", "image and volume are both set", "keep one")
 		case disk.Volume != "":
 			continue
-		case disk.Size == 0 && disk.Image.Kind == ImageNone && r.sound(key+".image", key+".volume"):
+		case disk.Size == 0 && disk.Image.Kind == catalogue.None && r.sound(key+".image", key+".volume"):
 			r.fail(key+".size", "the disk has no size", `add one, as in size = "50G"`)
 		}
 		disk.Storage = cmp.Or(disk.Storage, vm.Disk.Storage)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"pvefleet/model/catalogue"
 )
 
 // IndexTag is the tag that every VM of ours carries.
@@ -30,7 +32,7 @@ func (r *resolver) finishImage() {
 	vm := r.vm
 	switch {
 	case vm.Clone.Wanted():
-		vm.Image, vm.LinkedClone = Image{}, false
+		vm.Image, vm.LinkedClone = catalogue.Image{}, false
 		r.unusable("image_checksum", "a clone has no image", "remove it", "clone.vm_id", "clone.name")
 		r.unusable("linked_clone", "this is for VMs made from an image", "write clone.full = false", "clone.vm_id", "clone.name")
 		if !vm.Clone.Full && vm.Clone.Storage != "" {
@@ -38,8 +40,8 @@ func (r *resolver) finishImage() {
 			vm.Clone.Storage = ""
 		}
 		return
-	case r.target.checksum == Checksum{}:
-	case vm.Image.Kind == ImageVolume:
+	case r.target.checksum == catalogue.Checksum{}:
+	case vm.Image.Kind == catalogue.Volume:
 		r.unusable("image_checksum", "a volume on the host cannot be verified", "remove it", "image")
 	default:
 		vm.Image.Checksum, vm.Image.ChecksumURL = r.target.checksum, ""
@@ -52,7 +54,7 @@ func (r *resolver) finishImage() {
 
 func (r *resolver) finishCloudInit() {
 	vm, guest := r.vm, &r.vm.CloudInit
-	profile, _ := FindProfile(cmp.Or(guest.Profile, vm.Image.Profile, GenericProfile))
+	profile, _ := catalogue.FindProfile(cmp.Or(guest.Profile, vm.Image.Profile, catalogue.GenericProfile))
 	if guest.Profile == "" || guest.Profile == vm.Image.Profile {
 		profile.User = cmp.Or(vm.Image.User, profile.User)
 	}

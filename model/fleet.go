@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 // Fleet says which VMs should exist. One without a name comes from create or an unsaved form.
@@ -78,7 +80,7 @@ func misplaced(key string) error {
 	if isTable || specScope().byKey[key] != nil || key == "on" || key == "each" {
 		return advise(errors.New("this key cannot stand at the top of the file"), "move it under a [[vm]]")
 	}
-	if near := Nearest(key, []string{"fleet", "defaults", "presets", "vm"}); near != "" {
+	if near := textutil.Nearest(key, []string{"fleet", "defaults", "presets", "vm"}); near != "" {
 		return advise(errUnknownKey, "did you mean %s?", near)
 	}
 	return advise(errUnknownKey, "a fleet file has fleet, [defaults], [presets.NAME] and [[vm]]")
@@ -145,10 +147,10 @@ func (r *fleetReader) each(value Value) []Variant {
 	seen := map[string]bool{}
 	for _, member := range table.Members {
 		switch name := member.Key; {
-		case name == "" || Printable(name) != name:
+		case name == "" || textutil.Printable(name) != name:
 			r.refuse(member.Value.At, "each", advise(errors.New("an entry has no plain name"), `write each = ["dev", "prod"], or each.dev = { ... }`))
 		case seen[name]:
-			r.refuse(member.Value.At, "each", fmt.Errorf("%s is listed twice", quote(name)))
+			r.refuse(member.Value.At, "each", fmt.Errorf("%s is listed twice", textutil.Quote(name)))
 		}
 		seen[member.Key] = true
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 // Names that go into Proxmox's property strings. None can hold a comma or an equals sign.
@@ -28,7 +30,7 @@ var dnsName = checked(func(name string) (string, error) {
 	var mended []string
 	for label := range strings.SplitSeq(name, ".") {
 		if len(label) > 63 || len(name) > 253 {
-			return "", fmt.Errorf("%s is too long: a name has 253 characters at most, and 63 between dots", quote(name))
+			return "", fmt.Errorf("%s is too long: a name has 253 characters at most, and 63 between dots", textutil.Quote(name))
 		}
 		if label = strings.Trim(hyphenate(label, "-"), "-"); label != "" {
 			mended = append(mended, label)
@@ -38,7 +40,7 @@ var dnsName = checked(func(name string) (string, error) {
 	if valid == name {
 		return name, nil
 	}
-	return "", instead(fmt.Errorf("%s is not a DNS name: letters, digits and inner hyphens, with dots between parts", quote(name)), valid)
+	return "", instead(fmt.Errorf("%s is not a DNS name: letters, digits and inner hyphens, with dots between parts", textutil.Quote(name)), valid)
 })
 
 var tag = checked(func(tag string) (string, error) {
@@ -46,7 +48,7 @@ var tag = checked(func(tag string) (string, error) {
 	if valid == tag {
 		return tag, nil
 	}
-	return "", instead(fmt.Errorf("%s is not a tag: letters, digits and _, then also - + and dots", quote(tag)), valid)
+	return "", instead(fmt.Errorf("%s is not a tag: letters, digits and _, then also - + and dots", textutil.Quote(tag)), valid)
 })
 
 // hyphenate replaces what is neither a letter, a digit nor one of also.
@@ -63,7 +65,7 @@ func instead(cause error, valid string) error {
 	if valid == "" {
 		return cause
 	}
-	return advise(cause, "try %s", quote(valid))
+	return advise(cause, "try %s", textutil.Quote(valid))
 }
 
 const firstVMID, lastVMID = 100, 999_999_999
@@ -91,7 +93,7 @@ func parseVMIDs(text string) (VMIDs, error) {
 	last, lastErr := strconv.Atoi(strings.TrimSpace(lastText))
 	switch {
 	case firstErr != nil || lastErr != nil:
-		return VMIDs{}, fmt.Errorf(`%s is not an id such as 200, a start such as "200+" or a range such as "200-299"`, quote(text))
+		return VMIDs{}, fmt.Errorf(`%s is not an id such as 200, a start such as "200+" or a range such as "200-299"`, textutil.Quote(text))
 	case first == 0 && last == 0:
 		return VMIDs{}, nil
 	case first < firstVMID || max(first, last) > lastVMID:
@@ -108,7 +110,7 @@ func numberSpans(separator string, low, high int) kind[string] {
 		spans := splitWords(text)
 		for _, span := range spans {
 			if first, last, ok := parseSpan(span); !ok || first < low || last > high {
-				return "", fmt.Errorf("%s is not a number or a range such as 2-5, from %d to %d", quote(span), low, high)
+				return "", fmt.Errorf("%s is not a number or a range such as 2-5, from %d to %d", textutil.Quote(span), low, high)
 			}
 		}
 		if len(spans) == 0 {
@@ -132,7 +134,7 @@ var macAddress = checked(func(text string) (string, error) {
 	mac, err := net.ParseMAC(text)
 	switch {
 	case err != nil || len(mac) != 6:
-		return "", fmt.Errorf("%s is not a MAC address such as BC:24:11:00:53:01", quote(text))
+		return "", fmt.Errorf("%s is not a MAC address such as BC:24:11:00:53:01", textutil.Quote(text))
 	case mac[0]&1 != 0 || slices.Max(mac) == 0:
 		return "", advise(fmt.Errorf("%s is not a unicast address", text), "start it with an even number, such as 02")
 	}
@@ -164,7 +166,7 @@ func deviceName(prefix string, count int) kind[string] {
 	return lowered(checked(func(text string) (string, error) {
 		index, err := strconv.Atoi(strings.TrimPrefix(text, prefix))
 		if err != nil || index < 0 || index >= count {
-			return "", fmt.Errorf("%s is not one of %s0 to %s%d", quote(text), prefix, prefix, count-1)
+			return "", fmt.Errorf("%s is not one of %s0 to %s%d", textutil.Quote(text), prefix, prefix, count-1)
 		}
 		return prefix + strconv.Itoa(index), nil
 	}))

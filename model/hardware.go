@@ -1,6 +1,11 @@
 package model
 
-import "net/netip"
+import (
+	"net/netip"
+
+	"pvefleet/model/catalogue"
+	"pvefleet/model/units"
+)
 
 // CPU is the processor. Cores are for each socket.
 type CPU struct {
@@ -18,9 +23,9 @@ type CPU struct {
 
 // Memory is the RAM. A Minimum of zero removes the balloon device.
 type Memory struct {
-	Size          Size
-	Minimum       *Size
-	Shared        Size
+	Size          units.Size
+	Minimum       *units.Size
+	Shared        units.Size
 	Hugepages     string
 	KeepHugepages bool
 }
@@ -30,9 +35,9 @@ type Disk struct {
 	Interface string // as written, normalised; empty is automatic
 	Slot      Slot   // resolved
 	Storage   string
-	Size      Size
-	Image     Image  // extra disks only: content to import
-	Volume    string // extra disks only: an existing volume to attach
+	Size      units.Size
+	Image     catalogue.Image // extra disks only: content to import
+	Volume    string          // extra disks only: an existing volume to attach
 	Format    string
 	AIO       string
 	Cache     string
@@ -140,7 +145,7 @@ type SMBIOS struct{ Family, Manufacturer, Product, Serial, SKU, UUID, Version st
 // NUMANode is one guest NUMA node. Device is its parameter, such as numa0; ranges are joined by ";".
 type NUMANode struct {
 	Device, CPUs, HostNodes, Policy string
-	Memory                          Size
+	Memory                          units.Size
 }
 
 // PCIDevice is passed through. Device is its parameter, such as hostpci0.

@@ -10,6 +10,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/hostconfig"
 )
 
 const (
@@ -75,7 +76,7 @@ func (s setup) load(t testing.TB) (*model.Config, *model.Fleet, model.Problems) 
 	return hosts, fleet, problems
 }
 
-func (s setup) expand(t testing.TB) ([]*model.Wish, model.Problems) {
+func (s setup) expand(t testing.TB) ([]*model.DesiredVM, model.Problems) {
 	t.Helper()
 	hosts, fleet, problems := s.load(t)
 	if problems != nil {
@@ -84,7 +85,7 @@ func (s setup) expand(t testing.TB) ([]*model.Wish, model.Problems) {
 	return model.Expand(hosts, fleet, s.options)
 }
 
-func (s setup) wishes(t testing.TB) []*model.Wish {
+func (s setup) wishes(t testing.TB) []*model.DesiredVM {
 	t.Helper()
 	wishes, problems := s.expand(t)
 	if len(problems) > 0 {
@@ -96,12 +97,12 @@ func (s setup) wishes(t testing.TB) []*model.Wish {
 func (s setup) vms(t testing.TB) (vms []*model.VM) {
 	t.Helper()
 	for _, wish := range s.wishes(t) {
-		vms = append(vms, resolve(t, wish, model.Place{Host: wish.Hosts[0]}))
+		vms = append(vms, resolve(t, wish, model.Location{Host: wish.Hosts[0]}))
 	}
 	return vms
 }
 
-func resolve(t testing.TB, wish *model.Wish, place model.Place) *model.VM {
+func resolve(t testing.TB, wish *model.DesiredVM, place model.Location) *model.VM {
 	t.Helper()
 	vm, problems := wish.Resolve(place)
 	if len(problems) > 0 {
@@ -149,7 +150,9 @@ func flags(t testing.TB, settings ...string) model.Layer {
 	return layer
 }
 
-func oneHost() *model.Config { return &model.Config{Hosts: []model.Host{{Name: "pve1"}}} }
+func oneHost() *model.Config {
+	return &model.Config{Hosts: []model.Host{{Host: hostconfig.Host{Name: "pve1"}}}}
+}
 
 // noFiles keeps made-up values from being opened as paths.
 func noFiles(string) ([]byte, error) { return nil, os.ErrNotExist }

@@ -1,5 +1,10 @@
 package model
 
+import (
+	"pvefleet/model/catalogue"
+	"pvefleet/model/hostconfig"
+)
+
 // Config is config.toml: where the hosts are, and the user's own defaults.
 type Config struct {
 	Path        string
@@ -7,35 +12,17 @@ type Config struct {
 	Hosts       []Host // in the order written
 	Defaults    Layer
 	Presets     map[string]Layer
-	Images      map[string]Image // additions to the catalogue
+	Images      map[string]catalogue.Image // additions to the catalogue
 }
 
-// Host is one API endpoint: a single node or a whole cluster.
+// Host is a host of config.toml: how it is reached, and what it adds to the VMs that go there.
 type Host struct {
-	Name     string
-	Endpoint string // an https URL with any proxy path, and without /api2/json or a final slash
-	TokenID  string // user@realm!name; empty for a password login
-	Username string
-	Secret   Credential // of the token or the user
+	hostconfig.Host
 
-	Fingerprint string // SHA-256, upper case with colons
-	CAFile      string
-	Insecure    bool
-	Headers     map[string]string // for a reverse proxy
-
-	ReadOnly bool
-	Parallel int // VMs made at once on each node; 0 is the default
 	Groups   []string
 	Vars     map[string]string
 	Defaults Layer
 	At       Position
-}
-
-// Credential says where a host's secret is. With no field set, it is the keyring's or is asked for.
-type Credential struct {
-	Value   string
-	Env     string
-	Command string
 }
 
 // Host finds a host by name.

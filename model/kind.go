@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
+
+	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 )
 
 // kind is a type of value. Its parse gives the value and its usual spelling.
@@ -62,14 +63,9 @@ var line = checked(func(text string) (string, error) {
 	return text, nil
 })
 
-// lazily compiles on first use: most runs meet few of our expressions.
-func lazily(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
-
 // pattern tests whole texts.
 func pattern(expression string) func(string) bool {
-	compiled := lazily(`^(?:` + expression + `)$`)
+	compiled := textutil.LazyRegexp(`^(?:` + expression + `)$`)
 	return func(text string) bool { return compiled().MatchString(text) }
 }
 
@@ -78,7 +74,7 @@ func matching(expression, what string) kind[string] {
 	fits := pattern(expression)
 	return checked(func(text string) (string, error) {
 		if !fits(text) {
-			return "", fmt.Errorf("%s is not %s", quote(text), what)
+			return "", fmt.Errorf("%s is not %s", textutil.Quote(text), what)
 		}
 		return text, nil
 	})
@@ -115,13 +111,13 @@ func oneOf[T ~string](choices ...T) kind[T] {
 				return T(name), name, nil
 			}
 		}
-		return "", "", suggest(fmt.Errorf("%s is not one of %s", quote(text), strings.Join(names, ", ")), text, names)
+		return "", "", suggest(fmt.Errorf("%s is not one of %s", textutil.Quote(text), strings.Join(names, ", ")), text, names)
 	}}
 }
 
 // suggest adds the nearest known word to an error, if one is near.
 func suggest(cause error, word string, known []string) error {
-	if near := Nearest(word, known); near != "" {
+	if near := textutil.Nearest(word, known); near != "" {
 		return advise(cause, "did you mean %q?", near)
 	}
 	return cause
@@ -134,7 +130,7 @@ var boolean = kind[bool]{typ: TypeBool, braces: literal, parse: func(text string
 	case "false", "no", "off", "0":
 		return false, "false", nil
 	}
-	return false, "", fmt.Errorf("%s is not true or false", quote(text))
+	return false, "", fmt.Errorf("%s is not true or false", textutil.Quote(text))
 }}
 
 func number(low, high float64) kind[float64] {
@@ -143,7 +139,7 @@ func number(low, high float64) kind[float64] {
 		value, err := strconv.ParseFloat(text, 64)
 		switch {
 		case err != nil || math.IsNaN(value):
-			return 0, "", fmt.Errorf("%s is not a number", quote(text))
+			return 0, "", fmt.Errorf("%s is not a number", textutil.Quote(text))
 		case value < low || value > high:
 			return 0, "", fmt.Errorf("%s is out of range: it goes from %s to %s", text, spell(low), spell(high))
 		}
@@ -166,23 +162,23 @@ func integer(low, high int) kind[int] {
 var anyCount = integer(0, math.MaxInt32)
 
 // size is rounded up to whole MiB, the finest unit that Proxmox takes everywhere.
-func size(bare, least Size) kind[Size] {
-	k := parsed(func(text string) (Size, error) {
-		value, err := ParseSize(text, bare)
+func size(bare, least units.Size) kind[units.Size] {
+	k := parsed(func(text string) (units.Size, error) {
+		value, err := units.ParseSize(text, bare)
 		if err == nil && value < least {
 			err = fmt.Errorf("%s is too small: the least is %s", value, least)
 		}
-		return (value + MiB - 1) / MiB * MiB, err
+		return (value + units.MiB - 1) / units.MiB * units.MiB, err
 	})
 	k.typ = TypeSize
 	return k
 }
 
 // memorySize refuses a bare number so small that GiB may have been meant.
-func memorySize(least Size) kind[Size] {
-	k := size(MiB, least)
+func memorySize(least units.Size) kind[units.Size] {
+	k := size(units.MiB, least)
 	parse := k.parse
-	k.parse = func(text string) (Size, string, error) {
+	k.parse = func(text string) (units.Size, string, error) {
 		if bare, err := strconv.ParseFloat(text, 64); err == nil && bare > 0 && bare < 128 {
 			return 0, "", advise(fmt.Errorf("%s is ambiguous: a bare number counts in MiB", text), `write "%sG" if you mean GiB`, text)
 		}
@@ -198,7 +194,7 @@ var duration = kind[time.Duration]{typ: TypeDuration, parse: func(text string) (
 	}
 	value, err := time.ParseDuration(strings.NewReplacer("min", "m", "sec", "s").Replace(clean))
 	if err != nil || value <= 0 {
-		return 0, "", fmt.Errorf(`%s is not a length of time such as "90s", "30m" or a number of seconds`, quote(text))
+		return 0, "", fmt.Errorf(`%s is not a length of time such as "90s", "30m" or a number of seconds`, textutil.Quote(text))
 	}
 	spelling := value.String()
 	for _, zero := range []string{"m0s", "h0m"} {

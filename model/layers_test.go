@@ -10,15 +10,17 @@ import (
 	"time"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/units"
 )
 
 func TestANameAloneGivesAVMThatBoots(t *testing.T) {
 	vm := web("").vm(t)
 	same(t, "image and user", []string{vm.Image.Written, vm.CloudInit.User, vm.CloudInit.Profile}, []string{"debian-13", "debian", "debian"})
 	same(t, "cpu", vm.CPU, model.CPU{Type: "x86-64-v2-AES", Cores: 2, Sockets: 1})
-	same(t, "memory", vm.Memory, model.Memory{Size: 2 * model.GiB})
+	same(t, "memory", vm.Memory, model.Memory{Size: 2 * units.GiB})
 	same(t, "disk", vm.Disk, model.Disk{
-		Slot: model.Slot{Bus: model.SCSI}, Size: 20 * model.GiB, Backup: true, Replicate: true, Discard: true, IOThread: true, SSD: true,
+		Slot: model.Slot{Bus: model.SCSI}, Size: 20 * units.GiB, Backup: true, Replicate: true, Discard: true, IOThread: true, SSD: true,
 	})
 	same(t, "network", vm.Network, model.Network{Enabled: true, Model: "virtio", IPv4: model.Addressing{Mode: model.AddressDHCP}})
 	same(t, "machine", []string{vm.BIOS, vm.OSType, vm.SCSIHardware}, []string{"seabios", "l26", "virtio-scsi-single"})
@@ -52,7 +54,7 @@ func TestDefaultsThatFollowFromOtherKeys(t *testing.T) {
 
 	clone := web("clone = 9000").over(withKey + `image = "rocky-9"`).vm(t)
 	same(t, "clone", clone.Clone, model.Clone{VMID: 9000, Full: true, Retries: 3})
-	same(t, "a clone's image", clone.Image, model.Image{})
+	same(t, "a clone's image", clone.Image, catalogue.Image{})
 	same(t, "a switch keeps inherited keys", web("tpm = true").over(withKey+`tpm.version = "v1.2"`).vm(t).TPM.Version, "v1.2")
 	same(t, "watchdog", *web(`watchdog.action = "pause"`).vm(t).Watchdog, model.Watchdog{Enabled: true, Model: "i6300esb", Action: "pause"})
 }
@@ -243,16 +245,16 @@ func TestExplainNamesLayersAndHidesSecrets(t *testing.T) {
 
 func TestResolvedVMsShareNothing(t *testing.T) {
 	wish := web("tags = [\"a\"]\nextra_disks = [1]\nmemory.minimum = \"1G\"\ntpm = true\nvars.a = \"b\"").wishes(t)[0]
-	want := resolve(t, wish, model.Place{Host: "pve1"}).Spec
+	want := resolve(t, wish, model.Location{Host: "pve1"}).Spec
 	var group sync.WaitGroup
 	for range 4 {
 		group.Go(func() {
-			vm, _ := wish.Resolve(model.Place{Host: "pve1"})
+			vm, _ := wish.Resolve(model.Location{Host: "pve1"})
 			vm.Tags[0], vm.CloudInit.SSHKeys[0], vm.SerialDevices[0], vm.Vars["a"], vm.TPM.Version = "", "", "", "", ""
 			vm.ExtraDisks[0].Size, *vm.Memory.Minimum = 0, 0
 		})
 	}
 	group.Wait()
-	same(t, "spec", resolve(t, wish, model.Place{Host: "pve1"}).Spec, want)
+	same(t, "spec", resolve(t, wish, model.Location{Host: "pve1"}).Spec, want)
 	same(t, "untouched", []string{want.Tags[0], want.SerialDevices[0], want.Vars["a"], want.Memory.Minimum.String()}, []string{"a", "socket", "b", "1G"})
 }

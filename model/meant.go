@@ -3,6 +3,8 @@ package model
 import (
 	"slices"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 // synonyms lists, for a key, what people and other tools call it.
@@ -63,17 +65,17 @@ func (s *scope) meant(key string) string {
 			siblings = append(siblings, leaf(known))
 		}
 	}
-	sibling, elsewhere := Nearest(leaf(key), siblings), slices.Index(leaves, leaf(key))
+	sibling, elsewhere := textutil.Nearest(leaf(key), siblings), slices.Index(leaves, leaf(key))
 	switch {
-	case sibling != "" && (elsewhere < 0 || editDistance(sibling, leaf(key)) <= 1):
+	case sibling != "" && (elsewhere < 0 || textutil.EditDistance(sibling, leaf(key)) <= 1):
 		return join(parent(key), sibling)
 	case elsewhere >= 0:
 		return all[elsewhere]
 	}
-	if near := Nearest(key, all); near != "" {
+	if near := textutil.Nearest(key, all); near != "" {
 		return near
 	}
-	if near := Nearest(leaf(key), leaves); near != "" {
+	if near := textutil.Nearest(leaf(key), leaves); near != "" {
 		return all[slices.Index(leaves, near)]
 	}
 	for _, known := range all {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"pvefleet/model/textutil"
 )
 
 func TestMeantKey(t *testing.T) {
@@ -33,7 +35,7 @@ func TestEachSynonymLeadsToOneKey(t *testing.T) {
 
 func TestShortWordsAllowOneSlip(t *testing.T) {
 	for word, want := range map[string]string{"ram": "", "host": "", "lsit": "list", "nme": "name"} {
-		if got := Nearest(word, []string{"name", "list"}); got != want {
+		if got := textutil.Nearest(word, []string{"name", "list"}); got != want {
 			t.Errorf("%q: got %q, want %q", word, got, want)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // checkNameIsFixed refuses a name that would change with the engine's choice of host or node.
-func (b *batch) checkNameIsFixed(wish *Wish, r *resolver) {
+func (b *batch) checkNameIsFixed(wish *DesiredVM, r *resolver) {
 	pattern := wish.Identity.Pattern
 	var open []string
 	if uses(pattern, "host") && len(b.hosts) > 1 {
@@ -57,7 +57,7 @@ func withPlaceholders(pattern string, names ...string) string {
 }
 
 // distinguishers are the fewest placeholders that tell these wishes apart.
-func distinguishers(wishes []*Wish) []string {
+func distinguishers(wishes []*DesiredVM) []string {
 	needed := []string{"each", "host", "node", "n"}
 	for _, spare := range []string{"host", "node", "n", "each"} {
 		fewer := slices.DeleteFunc(slices.Clone(needed), func(name string) bool { return name == spare })
@@ -68,7 +68,7 @@ func distinguishers(wishes []*Wish) []string {
 	return needed
 }
 
-func tellApart(wishes []*Wish, placeholders []string) bool {
+func tellApart(wishes []*DesiredVM, placeholders []string) bool {
 	seen := make(map[string]bool, len(wishes))
 	for _, wish := range wishes {
 		name := strings.ToLower(wish.Name)
@@ -84,7 +84,7 @@ func tellApart(wishes []*Wish, placeholders []string) bool {
 }
 
 // valueOf is what a placeholder would give in the wish's name; empty where it may not stand there.
-func (w *Wish) valueOf(placeholder string) string {
+func (w *DesiredVM) valueOf(placeholder string) string {
 	switch {
 	case placeholder == "each":
 		return w.Identity.Each
@@ -99,8 +99,8 @@ func (w *Wish) valueOf(placeholder string) string {
 }
 
 func (e *expansion) checkNames() {
-	byName := make(map[string]*Wish, len(e.wishes))
-	byEntry := map[int][]*Wish{}
+	byName := make(map[string]*DesiredVM, len(e.wishes))
+	byEntry := map[int][]*DesiredVM{}
 	for _, wish := range e.wishes {
 		byEntry[wish.Entry] = append(byEntry[wish.Entry], wish)
 	}

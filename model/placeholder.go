@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 // values are what placeholders stand for. A zero field is not known at that point.
@@ -69,7 +71,7 @@ func rewrite(text string, rule braceRule, replace func(placeholder) (string, err
 		case closed && known:
 			return "", advise(errors.New("a placeholder takes one pair of braces and no $"), "write {%s}", inner[:end])
 		default:
-			return "", advise(fmt.Errorf("%s holds an unknown placeholder", quote(text)), "use {host}, {node}, {n}, {n:02}, {each} or {vars.KEY}")
+			return "", advise(fmt.Errorf("%s holds an unknown placeholder", textutil.Quote(text)), "use {host}, {node}, {n}, {n:02}, {each} or {vars.KEY}")
 		}
 	}
 }
@@ -135,7 +137,7 @@ func (v values) variable(name string) (string, error) {
 	if v.host != "" {
 		cause = fmt.Errorf("%w on host %s", cause, v.host)
 	}
-	if near := Nearest(name, slices.Sorted(maps.Keys(v.vars))); near != "" {
+	if near := textutil.Nearest(name, slices.Sorted(maps.Keys(v.vars))); near != "" {
 		return "", advise(cause, "did you mean {vars.%s}?", near)
 	}
 	return "", advise(cause, "set vars.%s, or pass --var %s=VALUE", name, name)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"pvefleet/model/textutil"
 )
 
 // advice is an error that knows its fix.
@@ -20,9 +22,9 @@ func advise(cause error, fix string, args ...any) error {
 }
 
 func problemOf(at Position, key string, err error) Problem {
-	problem := Problem{At: at, Key: Printable(key), Cause: Printable(err.Error())}
+	problem := Problem{At: at, Key: textutil.Printable(key), Cause: textutil.Printable(err.Error())}
 	if advised, ok := errors.AsType[*advice](err); ok {
-		problem.Fix = Printable(advised.fix)
+		problem.Fix = textutil.Printable(advised.fix)
 	}
 	return problem
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Place is where a wish lands.
-type Place struct {
+// Location is where a wish lands.
+type Location struct {
 	Host      string
 	Node      string // if empty, the host's name stands in for {node}
 	HostLabel string // if set, fills {host}: the old name of a host that was renamed in config.toml
@@ -17,7 +17,7 @@ type Place struct {
 
 // Resolve gives the wish as a VM that the caller may change. It is safe from many goroutines. Storage, bridge,
 // formats, MACs and DNS that nobody wrote stay empty, and ranges stay ranges: the engine fills them in.
-func (w *Wish) Resolve(place Place) (*VM, Problems) {
+func (w *DesiredVM) Resolve(place Location) (*VM, Problems) {
 	r := w.resolve(w.source.stack(w.source.hosts[place.Host]).merge(), place)
 	return r.vm, r.problems.Sorted()
 }
@@ -43,7 +43,7 @@ func (s *source) resolver(m *merged, v values) *resolver {
 	}
 }
 
-func (w *Wish) resolve(m *merged, place Place) *resolver {
+func (w *DesiredVM) resolve(m *merged, place Location) *resolver {
 	host := cmp.Or(place.HostLabel, place.Host)
 	node := cmp.Or(place.Node, w.Node, w.Identity.Node)
 	r := w.source.resolver(m, values{host: host, node: cmp.Or(node, host), n: w.Identity.N})

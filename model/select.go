@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 // Select finds hosts by name, glob, @group or vars.KEY=VALUE, each once, in the order of the patterns and then
@@ -25,7 +27,7 @@ func (c *Config) Select(patterns []string) ([]string, error) {
 func (c *Config) match(pattern string) ([]string, error) {
 	names := c.hostsWhere(selector(pattern))
 	if len(names) == 0 {
-		names = c.hostsWhere(func(h *Host) bool { return Match(strings.ToLower(pattern), strings.ToLower(h.Name)) })
+		names = c.hostsWhere(func(h *Host) bool { return textutil.Match(strings.ToLower(pattern), strings.ToLower(h.Name)) })
 	}
 	if len(names) > 0 {
 		return names, nil
@@ -37,8 +39,8 @@ func (c *Config) match(pattern string) ([]string, error) {
 			known = append(known, "@"+group)
 		}
 	}
-	cause := fmt.Errorf("no host matches %s", quote(pattern))
-	if known = distinct(known); len(known) == 0 || len(known) > 12 || Nearest(pattern, known) != "" {
+	cause := fmt.Errorf("no host matches %s", textutil.Quote(pattern))
+	if known = distinct(known); len(known) == 0 || len(known) > 12 || textutil.Nearest(pattern, known) != "" {
 		return nil, suggest(cause, pattern, known)
 	}
 	return nil, advise(cause, "the config has %s", strings.Join(known, ", "))
@@ -47,17 +49,17 @@ func (c *Config) match(pattern string) ([]string, error) {
 func selector(pattern string) func(*Host) bool {
 	if group, ok := strings.CutPrefix(pattern, "@"); ok {
 		return func(h *Host) bool {
-			return slices.ContainsFunc(h.Groups, func(own string) bool { return Match(strings.ToLower(group), strings.ToLower(own)) })
+			return slices.ContainsFunc(h.Groups, func(own string) bool { return textutil.Match(strings.ToLower(group), strings.ToLower(own)) })
 		}
 	}
 	if name, wanted, ok := strings.Cut(strings.TrimPrefix(pattern, "vars."), "="); ok {
 		return func(h *Host) bool {
 			value, set := h.Vars[name]
-			return set && Match(wanted, value)
+			return set && textutil.Match(wanted, value)
 		}
 	}
-	if isGlob(pattern) {
-		return func(h *Host) bool { return Match(pattern, h.Name) }
+	if textutil.IsGlob(pattern) {
+		return func(h *Host) bool { return textutil.Match(pattern, h.Name) }
 	}
 	return func(h *Host) bool { return h.Name == pattern }
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 // Bus is a disk controller type.
@@ -50,11 +52,11 @@ func ParseSlot(text string) (Slot, error) {
 	clean := strings.ToLower(strings.TrimSpace(text))
 	bus := Bus(strings.TrimRight(clean, "0123456789"))
 	if bus.Slots() == 0 {
-		return Slot{}, fmt.Errorf("%s is not scsi, virtio, sata or ide, with or without a number", quote(text))
+		return Slot{}, fmt.Errorf("%s is not scsi, virtio, sata or ide, with or without a number", textutil.Quote(text))
 	}
 	index, err := strconv.Atoi("0" + clean[len(bus):])
 	if err != nil || index >= bus.Slots() {
-		return Slot{}, fmt.Errorf("%s is out of range: the slots are %s0 to %s", quote(clean), bus, Slot{bus, bus.Slots() - 1})
+		return Slot{}, fmt.Errorf("%s is out of range: the slots are %s0 to %s", textutil.Quote(clean), bus, Slot{bus, bus.Slots() - 1})
 	}
 	return Slot{bus, index}, nil
 }

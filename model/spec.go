@@ -2,7 +2,11 @@
 // slots and validation. It knows neither the network nor the screen.
 package model
 
-import "time"
+import (
+	"time"
+
+	"pvefleet/model/catalogue"
+)
 
 // Spec is one VM's settings after all layers are merged. A zero value means "leave it to Proxmox",
 // except where a pointer keeps a meaningful zero apart from unset.
@@ -23,7 +27,7 @@ type Spec struct {
 	Secrets   map[string]SecretSource
 	Playbooks []string // absolute paths
 
-	Image        Image
+	Image        catalogue.Image
 	ImageStorage string
 	LinkedClone  bool // clone from a cached base of the image instead of copying it
 	Clone        Clone

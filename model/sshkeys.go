@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"pvefleet/model/textutil"
+
 	"golang.org/x/crypto/ssh"
 )
 
@@ -22,7 +24,7 @@ func ParseKeys(text string) ([]string, error) {
 		return nil, errors.New("this key is in the form that PuTTYgen saves; `ssh-keygen -i -f FILE` prints it in OpenSSH's")
 	}
 	// Files that were joined can have a byte order mark on any line.
-	text = strings.NewReplacer(byteOrderMark, "", "\r\n", "\n", "\r", "\n").Replace(text)
+	text = strings.NewReplacer(textutil.ByteOrderMark, "", "\r\n", "\n", "\r", "\n").Replace(text)
 	var keys []string
 	for i, line := range strings.Split(text, "\n") {
 		line = strings.TrimSpace(line)

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 const maxPresetDepth = 32
@@ -104,8 +106,8 @@ func (e *expansion) preset(name string) (Layer, error) {
 	for _, presets := range sources {
 		known = append(known, slices.Sorted(maps.Keys(presets))...)
 	}
-	cause := fmt.Errorf("no preset is named %s", quote(name))
-	if Nearest(name, known) == "" {
+	cause := fmt.Errorf("no preset is named %s", textutil.Quote(name))
+	if textutil.Nearest(name, known) == "" {
 		return Layer{}, advise(cause, "define [presets.%s] here or in config.toml", name)
 	}
 	return Layer{}, suggest(cause, name, known)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
 func lines(settings string) string { return strings.ReplaceAll(settings, "; ", "\n") }
@@ -97,7 +98,7 @@ func TestRefusalsNameTheKeyAndTheFix(t *testing.T) {
 		{`network = "vmbr0"`, "network", "network.bridge"},
 		{`[vms]`, "vms", "did you mean vm?"},
 	} {
-		t.Run(model.Printable(c[0][:min(len(c[0]), 60)]), func(t *testing.T) { web(lines(c[0])).refused(t, c[1], c[2]) })
+		t.Run(textutil.Printable(c[0][:min(len(c[0]), 60)]), func(t *testing.T) { web(lines(c[0])).refused(t, c[1], c[2]) })
 	}
 }
 

@@ -2,8 +2,11 @@ package model
 
 import (
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 // VM is a spec resolved for one place, with its placeholders filled and its slots assigned.
@@ -117,8 +120,50 @@ func (vm *VM) shown(p pick) string {
 			item.text, _ = vm.values.fill(item.text, p.field.braces) // a failure is among the VM's problems
 		}
 		if item.fault == nil && !isPrivateKey(item.text) {
-			texts = append(texts, Printable(item.text))
+			texts = append(texts, textutil.Printable(item.text))
 		}
 	}
 	return strings.Join(texts, ", ")
 }
+
+// NICs yields the enabled NICs, each with the N of its netN parameter.
+func (vm *VM) NICs() iter.Seq2[int, *Network] {
+	return func(yield func(int, *Network) bool) {
+		if vm.Network.Enabled && !yield(0, &vm.Network) {
+			return
+		}
+		for i := range vm.ExtraNetworks {
+			if vm.ExtraNetworks[i].Enabled && !yield(i+1, &vm.ExtraNetworks[i]) {
+				return
+			}
+		}
+	}
+}
+
+// NICKey is the spec key of the NIC that NICs yields with this number.
+func NICKey(number int) string {
+	if number == 0 {
+		return "network"
+	}
+	return fmt.Sprintf("extra_networks[%d]", number-1)
+}
+
+// Disks lists the primary disk and then the extra ones.
+func (vm *VM) Disks() []*Disk {
+	all := []*Disk{&vm.Disk}
+	for i := range vm.ExtraDisks {
+		all = append(all, &vm.ExtraDisks[i])
+	}
+	return all
+}
+
+// DiskKey is the spec key of the disk at this index of Disks.
+func DiskKey(index int) string {
+	if index == 0 {
+		return "disk"
+	}
+	return fmt.Sprintf("extra_disks[%d]", index-1)
+}
+
+// HasSeed reports whether the VM gets a disk with cloud-init documents that pvefleet writes.
+func (vm *VM) HasSeed() bool { return vm.CloudInit.Mode != ModeNative && !vm.Template }

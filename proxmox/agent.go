@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
 // Interface is a network interface as the guest reports it.
@@ -50,7 +50,7 @@ func (c *Client) AgentReadFile(ctx context.Context, vm Ref, path string) (string
 	}
 	lines := strings.Split(string(reply.Content), "\n")
 	for i, line := range lines {
-		lines[i] = model.Printable(line)
+		lines[i] = textutil.Printable(line)
 	}
 	return strings.Join(lines, "\n"), nil
 }

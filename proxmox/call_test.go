@@ -13,7 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
 )
 
 func TestFailures(t *testing.T) {
@@ -51,7 +52,7 @@ func TestFailures(t *testing.T) {
 			_, err = s.client().Config(t.Context(), vm100)
 			wantKind(t, err, c.read)
 			text := err.Error()
-			if !strings.Contains(text, c.words) || !strings.Contains(text, s.URL+"/api2/json/nodes/pve1/qemu/100/config") || text != model.Printable(text) {
+			if !strings.Contains(text, c.words) || !strings.Contains(text, s.URL+"/api2/json/nodes/pve1/qemu/100/config") || text != textutil.Printable(text) {
 				t.Errorf("got %q, want %q and the URL", text, c.words)
 			}
 			if s.requests.Load() != c.reads {
@@ -195,7 +196,7 @@ func TestUpload(t *testing.T) {
 	var sent atomic.Int64
 	upid, err := s.client().Upload(t.Context(), Upload{
 		Node: "pve1", Storage: "local", Name: "a.raw", Content: bytes.NewBufferString("seed"), Size: 4,
-		Checksum: model.Checksum{Algorithm: "sha256", Hex: "ab"}, Progress: sent.Store,
+		Checksum: catalogue.Checksum{Algorithm: "sha256", Hex: "ab"}, Progress: sent.Store,
 	})
 	want := []string{"content=import", "checksum-algorithm=sha256", "checksum=ab", "filenamea.raw=seed"}
 	if err != nil || upid.Node() != "pve2" || sent.Load() != 4 || !slices.Equal(parts, want) {

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 )
 
 // Create makes the VM with vm's VMID.
@@ -34,7 +34,7 @@ func (c *Client) SetConfigTask(ctx context.Context, vm Ref, params Params) (UPID
 }
 
 // Resize grows a disk to an absolute size, so doing it twice does no harm.
-func (c *Client) Resize(ctx context.Context, vm Ref, slot string, size model.Size) (UPID, error) {
+func (c *Client) Resize(ctx context.Context, vm Ref, slot string, size units.Size) (UPID, error) {
 	params := Params{"disk": slot, "size": strings.TrimSuffix(size.String(), "B")} // bytes have no unit
 	return c.startTask(ctx, request{method: http.MethodPut, path: vm.path("resize"), params: params})
 }

@@ -2,7 +2,7 @@
 //
 // Reads retry briefly what is transient. A write reaches the host at most once, and its error says
 // whether it may have acted (Lost) or certainly did not. Text from the host has passed
-// model.Printable, except the values of a Config.
+// textutil.Printable, except the values of a Config.
 package proxmox
 
 import (
@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
+	"pvefleet/model/hostconfig"
 
-	"pvefleet/model"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -28,12 +28,12 @@ const (
 
 // SecretSource gives a host's token secret or password. It is asked often, so it should remember.
 type SecretSource interface {
-	Secret(ctx context.Context, host model.Host) (string, error)
+	Secret(ctx context.Context, host hostconfig.Host) (string, error)
 }
 
 // Client is one host's API. It is safe for use by many goroutines.
 type Client struct {
-	host      model.Host
+	host      hostconfig.Host
 	transport *http.Transport
 	login     login
 	calls     *semaphore.Weighted
@@ -46,7 +46,7 @@ type Client struct {
 }
 
 // New makes a client without any I/O.
-func New(host model.Host, secrets SecretSource) *Client {
+func New(host hostconfig.Host, secrets SecretSource) *Client {
 	c := &Client{
 		host:         host,
 		calls:        semaphore.NewWeighted(maxCalls),
@@ -63,13 +63,13 @@ func New(host model.Host, secrets SecretSource) *Client {
 }
 
 // Host is the host that the client was made for.
-func (c *Client) Host() model.Host { return c.host }
+func (c *Client) Host() hostconfig.Host { return c.host }
 
 // Caller is who the host takes us for: user@realm, or user@realm!token.
 func (c *Client) Caller() string { return CallerOf(c.host) }
 
 // CallerOf is the token or user that logs in to host. A user without a realm is a Linux user.
-func CallerOf(host model.Host) string {
+func CallerOf(host hostconfig.Host) string {
 	switch {
 	case host.TokenID != "":
 		return host.TokenID

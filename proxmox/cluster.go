@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 )
 
 // Version is the host's release of Proxmox VE.
@@ -53,7 +53,7 @@ type Node struct {
 	Status             string // online, offline or unknown
 	CPUs               int
 	CPU                float64 // the share in use, 0 to 1
-	Memory, MemoryUsed model.Size
+	Memory, MemoryUsed units.Size
 	Uptime             time.Duration
 }
 
@@ -66,7 +66,7 @@ type Guest struct {
 	Template                 bool
 	CPUs                     int
 	CPU                      float64 // the share in use, 0 to 1
-	Memory, MemoryUsed, Disk model.Size
+	Memory, MemoryUsed, Disk units.Size
 	Uptime                   time.Duration
 }
 
@@ -75,7 +75,7 @@ type StorageUse struct {
 	ID, Node, Type    string
 	Content           []string
 	Shared, Available bool
-	Size, Used        model.Size
+	Size, Used        units.Size
 }
 
 // resourceRow is a row of /cluster/resources, of a node's VM list, or a VM's status.

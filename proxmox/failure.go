@@ -16,9 +16,9 @@ import (
 	"strings"
 	"syscall"
 
-	pve "github.com/luthermonson/go-proxmox"
+	"pvefleet/model/textutil"
 
-	"pvefleet/model"
+	pve "github.com/luthermonson/go-proxmox"
 )
 
 const (
@@ -125,7 +125,7 @@ func (x *exchange) scrub(message string) string {
 			message = strings.ReplaceAll(message, secret, "***")
 		}
 	}
-	return model.Printable(fmt.Sprintf("%.*s", maxMessage, message))
+	return textutil.Printable(fmt.Sprintf("%.*s", maxMessage, message))
 }
 
 // networkFailure words an error from below HTTP.

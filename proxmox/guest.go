@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 )
 
 // Config shows pending values as if they were applied.
@@ -17,7 +18,7 @@ func (c *Client) Config(ctx context.Context, vm Ref) (Config, error) {
 	}
 	config := make(Config, len(values))
 	for key, value := range values {
-		config[model.Printable(key)] = string(value)
+		config[textutil.Printable(key)] = string(value)
 	}
 	return config, nil
 }
@@ -54,7 +55,7 @@ func (c *Client) Status(ctx context.Context, vm Ref) (Guest, error) {
 type Sample struct {
 	Time               time.Time
 	CPU                float64
-	Memory, MemoryUsed model.Size
+	Memory, MemoryUsed units.Size
 }
 
 // History is the last hour, oldest first.

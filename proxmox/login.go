@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 )
 
 // credentials prove who we are in one request: a token and its secret, or a ticket.
@@ -34,7 +34,7 @@ type login interface {
 	refused(used credentials, failure *Error, last bool) (again bool)
 }
 
-func loginFix(host model.Host) string {
+func loginFix(host hostconfig.Host) string {
 	if host.TokenID != "" {
 		return "check the token's id and secret, and that it has not expired or been removed; `pvefleet hosts add` issues a new one"
 	}
@@ -45,7 +45,7 @@ func loginFix(host model.Host) string {
 const tokenRest = time.Minute
 
 type tokenLogin struct {
-	host    model.Host
+	host    hostconfig.Host
 	secrets SecretSource
 
 	mu        sync.Mutex
@@ -61,7 +61,7 @@ func (l *tokenLogin) credentials(ctx context.Context) (credentials, error) {
 		return credentials{}, err
 	}
 	secret = strings.TrimSpace(secret)
-	if _, bare, err := model.ParseToken(secret); err == nil && bare != "" {
+	if _, bare, err := hostconfig.ParseToken(secret); err == nil && bare != "" {
 		secret = bare
 	}
 	l.mu.Lock()

@@ -4,7 +4,7 @@ package proxmox
 type Params map[string]string
 
 // Config is a VM's configuration, every value as text, with its "digest". The values are the
-// host's own: pass them through model.Printable before showing them.
+// host's own: pass them through textutil.Printable before showing them.
 type Config map[string]string
 
 // Ref names a VM on its host.

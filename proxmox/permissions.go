@@ -4,7 +4,7 @@ import (
 	"context"
 	"path"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
 // Permissions are the caller's privileges by path, each with whether it propagates.
@@ -54,9 +54,9 @@ func (c *Client) Permissions(ctx context.Context) (Permissions, error) {
 	for at, privileges := range reply {
 		granted := make(map[string]bool, len(privileges))
 		for name, propagates := range privileges {
-			granted[model.Printable(name)] = propagates != 0
+			granted[textutil.Printable(name)] = propagates != 0
 		}
-		permissions[model.Printable(at)] = granted
+		permissions[textutil.Printable(at)] = granted
 	}
 	return permissions, nil
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 )
 
 func same[T any](t *testing.T, want T) func(T, error) {
@@ -31,7 +31,7 @@ func TestRepliesInAnySpelling(t *testing.T) {
 		Nodes: []Node{{Name: "a", Status: "offline"}, {Name: "b", CPUs: 4}},
 		Guests: []Guest{
 			{Ref: Ref{"a", 100}, Container: true, Tags: []string{}},
-			{Ref: Ref{"b", 101}, Name: "web", Tags: []string{"x", "y"}, Template: true, Memory: 16 * model.GiB},
+			{Ref: Ref{"b", 101}, Name: "web", Tags: []string{"x", "y"}, Template: true, Memory: 16 * units.GiB},
 		},
 	})(says(`[{"type":"qemu","node":"b","vmid":"101","name":"w\u001b[2Jeb","tags":"y;x","template":true,"maxmem":"17179869184","cpu":"NaN","new":{"a":[1]}},
 		{"type":"lxc","node":"a","vmid":100},{"type":"node","node":"b","maxcpu":"4"},{"type":"node","node":"a","status":"offline"},{"type":"sdn"}]`).Resources(ctx))
@@ -70,7 +70,7 @@ func TestRecordedReplies(t *testing.T) {
 	same(t, false)(serve(t, status("400 Bad", bodies["nextid-vmid-taken"])).client().IDFree(ctx, 100))
 	same(t, []string{"lab"})(says("pools").Pools(ctx))
 	same(t, []Bridge{{Name: "vmbr0"}, {Name: "vmbr1", VLANAware: true}})(says("network-bridges").Bridges(ctx, "pve5"))
-	same(t, Volume{ID: "local:import/tiny.qcow2", Format: "qcow2", Size: 64 * model.MiB})(says("content-one-volume").Volume(ctx, "pve5", "local:import/tiny.qcow2"))
+	same(t, Volume{ID: "local:import/tiny.qcow2", Format: "qcow2", Size: 64 * units.MiB})(says("content-one-volume").Volume(ctx, "pve5", "local:import/tiny.qcow2"))
 	same(t, []Storage{{
 		ID: "vmdata", Type: "dir", Content: []string{"images"}, Formats: []string{"qcow2", "raw", "subvol", "vmdk"}, DefaultFormat: "raw",
 		Active: true, Size: 270553174016, Free: 78806859776,

@@ -11,19 +11,19 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 )
 
 const testSecret = "5ec2e700-0000-4000-8000-000000000000"
 
 type secretOf string
 
-func (s secretOf) Secret(context.Context, model.Host) (string, error) { return string(s), nil }
+func (s secretOf) Secret(context.Context, hostconfig.Host) (string, error) { return string(s), nil }
 
 // server is an HTTPS server that counts what reaches it.
 type server struct {
 	*httptest.Server
-	host                  model.Host // with a token and the right pin
+	host                  hostconfig.Host // with a token and the right pin
 	requests, connections atomic.Int32
 }
 
@@ -43,7 +43,7 @@ func serve(t *testing.T, handle http.HandlerFunc) *server {
 	s.TLS = &tls.Config{}
 	s.StartTLS()
 	t.Cleanup(s.Close)
-	s.host = model.Host{Name: "pve1", Endpoint: s.URL, TokenID: "ops@pve!fleet", Fingerprint: fingerprint(s.Certificate())}
+	s.host = hostconfig.Host{Name: "pve1", Endpoint: s.URL, TokenID: "ops@pve!fleet", Fingerprint: fingerprint(s.Certificate())}
 	return s
 }
 

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 )
 
 // Storage is a storage's live state on one node.
@@ -19,7 +20,7 @@ type Storage struct {
 	Content, Formats []string
 	DefaultFormat    string
 	Active, Shared   bool
-	Size, Free       model.Size
+	Size, Free       units.Size
 }
 
 // Holds reports whether the storage takes a content type, such as "images" or "import".
@@ -58,7 +59,7 @@ func (c *Client) Storages(ctx context.Context, node string) ([]Storage, error) {
 func printableKeys(set map[string]number) []string {
 	keys := slices.Sorted(maps.Keys(set))
 	for i, key := range keys {
-		keys[i] = model.Printable(key)
+		keys[i] = textutil.Printable(key)
 	}
 	return keys
 }
@@ -66,7 +67,7 @@ func printableKeys(set map[string]number) []string {
 // Volume is a disk or a file on a storage.
 type Volume struct {
 	ID, Content, Format string
-	Size                model.Size
+	Size                units.Size
 	VMID                int
 	Made                time.Time
 }

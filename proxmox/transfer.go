@@ -7,7 +7,7 @@ import (
 	"io"
 	"net/http"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
 )
 
 // Upload is a file to send to a storage as import content. It overwrites one of the same name.
@@ -15,8 +15,8 @@ type Upload struct {
 	Node, Storage, Name string
 	Content             io.Reader // an io.ReaderAt is read from its start, and can be sent again after a 401
 	Size                int64
-	Checksum            model.Checksum   // optional
-	Progress            func(sent int64) // optional; called from another goroutine
+	Checksum            catalogue.Checksum // optional
+	Progress            func(sent int64)   // optional; called from another goroutine
 }
 
 // Upload has no time limit while bytes flow. The file is in place once the task has ended.
@@ -73,7 +73,7 @@ func (r *uploadReader) Read(buffer []byte) (int, error) {
 // Download is a file for a node to fetch into a storage as import content.
 type Download struct {
 	Node, Storage, Name, URL string
-	Checksum                 model.Checksum // optional
+	Checksum                 catalogue.Checksum // optional
 }
 
 // Download never overwrites: over an existing file, its task succeeds only if the checksum matches.
@@ -83,7 +83,7 @@ func (c *Client) Download(ctx context.Context, download Download) (UPID, error) 
 	return c.post(ctx, Path("nodes", download.Node, "storage", download.Storage, "download-url"), params)
 }
 
-func importParams(checksum model.Checksum) Params {
+func importParams(checksum catalogue.Checksum) Params {
 	params := Params{"content": "import"}
 	if checksum.Hex != "" {
 		params["checksum-algorithm"], params["checksum"] = checksum.Algorithm, checksum.Hex

@@ -13,7 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/hostconfig"
+	"pvefleet/model/textutil"
 )
 
 // Certificate is what a host presents.
@@ -25,7 +26,7 @@ type Certificate struct {
 }
 
 // Probe shakes hands with a host and sends nothing else.
-func Probe(ctx context.Context, host model.Host) (Certificate, error) {
+func Probe(ctx context.Context, host hostconfig.Host) (Certificate, error) {
 	endpoint, err := parseEndpoint(host)
 	if err != nil {
 		return Certificate{}, err
@@ -46,14 +47,14 @@ func Probe(ctx context.Context, host model.Host) (Certificate, error) {
 	leaf := state.PeerCertificates[0]
 	return Certificate{
 		Fingerprint: fingerprint(leaf),
-		Subject:     model.Printable(leaf.Subject.String()),
-		Issuer:      model.Printable(leaf.Issuer.String()),
+		Subject:     textutil.Printable(leaf.Subject.String()),
+		Issuer:      textutil.Printable(leaf.Issuer.String()),
 		NotAfter:    leaf.NotAfter,
 		Trusted:     newTrust(host).verify(state) == nil,
 	}, nil
 }
 
-func parseEndpoint(host model.Host) (*url.URL, error) {
+func parseEndpoint(host hostconfig.Host) (*url.URL, error) {
 	endpoint, err := url.Parse(host.Endpoint)
 	if err != nil || endpoint.Scheme != "https" || endpoint.Hostname() == "" || endpoint.User != nil {
 		return nil, &Error{
@@ -67,11 +68,11 @@ func parseEndpoint(host model.Host) (*url.URL, error) {
 
 // trust judges a host's certificate during the handshake, before any request is written.
 type trust struct {
-	host  model.Host
+	host  hostconfig.Host
 	roots func() (*x509.CertPool, error)
 }
 
-func newTrust(host model.Host) trust {
+func newTrust(host hostconfig.Host) trust {
 	return trust{host, sync.OnceValues(func() (*x509.CertPool, error) { return readRoots(host.CAFile) })}
 }
 
@@ -98,12 +99,12 @@ func (t trust) verify(state tls.ConnectionState) error {
 	}
 	roots, err := t.roots()
 	if err != nil {
-		return &Error{Kind: Untrusted, Message: "ca_file: " + model.Printable(err.Error()), Fix: "point ca_file at a copy of the node's /etc/pve/pve-root-ca.pem"}
+		return &Error{Kind: Untrusted, Message: "ca_file: " + textutil.Printable(err.Error()), Fix: "point ca_file at a copy of the node's /etc/pve/pve-root-ca.pem"}
 	}
 	if err := t.verifyChain(state.PeerCertificates, roots); err != nil {
 		return &Error{
 			Kind:    Untrusted,
-			Message: fmt.Sprintf("the certificate is not trusted (%s): its fingerprint is %s", model.Printable(strings.TrimPrefix(err.Error(), "x509: ")), seen),
+			Message: fmt.Sprintf("the certificate is not trusted (%s): its fingerprint is %s", textutil.Printable(strings.TrimPrefix(err.Error(), "x509: ")), seen),
 			Fix:     accept,
 		}
 	}

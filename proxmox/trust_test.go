@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 )
 
 func TestTrust(t *testing.T) {
@@ -20,17 +20,17 @@ func TestTrust(t *testing.T) {
 	}
 	pin, other := s.host.Fingerprint, strings.Repeat("AB:", 31)+"AB"
 	for name, c := range map[string]struct {
-		host    model.Host
+		host    hostconfig.Host
 		refusal string
 	}{
-		"pin":                {model.Host{Fingerprint: pin}, ""},
-		"CA file":            {model.Host{CAFile: caFile}, ""},
-		"insecure":           {model.Host{Insecure: true}, ""},
-		"system CAs":         {model.Host{}, "its fingerprint is " + pin},
-		"changed":            {model.Host{Fingerprint: other}, "is now " + pin},
-		"pin beats insecure": {model.Host{Fingerprint: other, Insecure: true}, "has changed"},
-		"no CA file":         {model.Host{CAFile: caFile + ".gone"}, "ca_file"},
-		"CA for other name":  {model.Host{CAFile: caFile, Endpoint: strings.Replace(s.URL, "127.0.0.1", "localhost", 1)}, "localhost"},
+		"pin":                {hostconfig.Host{Fingerprint: pin}, ""},
+		"CA file":            {hostconfig.Host{CAFile: caFile}, ""},
+		"insecure":           {hostconfig.Host{Insecure: true}, ""},
+		"system CAs":         {hostconfig.Host{}, "its fingerprint is " + pin},
+		"changed":            {hostconfig.Host{Fingerprint: other}, "is now " + pin},
+		"pin beats insecure": {hostconfig.Host{Fingerprint: other, Insecure: true}, "has changed"},
+		"no CA file":         {hostconfig.Host{CAFile: caFile + ".gone"}, "ca_file"},
+		"CA for other name":  {hostconfig.Host{CAFile: caFile, Endpoint: strings.Replace(s.URL, "127.0.0.1", "localhost", 1)}, "localhost"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.host.TokenID = s.host.TokenID; c.host.Endpoint == "" {

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 )
 
 // Proxmox is written in Perl, so any scalar in a reply may be a string, a number or a boolean.
@@ -31,7 +32,7 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 }
 
 // String is safe to show.
-func (s scalar) String() string { return model.Printable(string(s)) }
+func (s scalar) String() string { return textutil.Printable(string(s)) }
 
 // list splits tags, content types and privileges, and sorts them.
 func (s scalar) list() []string {
@@ -52,7 +53,7 @@ func (n *number) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-func (n number) size() model.Size { return model.Size(n) }
+func (n number) size() units.Size { return units.Size(n) }
 
 func (n number) seconds() time.Duration { return time.Duration(n) * time.Second }
 

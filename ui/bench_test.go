@@ -16,6 +16,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/uitest"
@@ -70,8 +71,7 @@ func BenchmarkFirstFrame(b *testing.B) {
 				}
 				cfg := &model.Config{}
 				for i := range count {
-					cfg.Hosts = append(cfg.Hosts, model.Host{Name: fmt.Sprint("pve", i), Endpoint: "https://" + silent.Addr().String(),
-						TokenID: "ops@pve!t", Secret: model.Credential{Value: "secret"}, Insecure: true})
+					cfg.Hosts = append(cfg.Hosts, model.Host{Host: hostconfig.Host{Name: fmt.Sprint("pve", i), Endpoint: "https://" + silent.Addr().String(), TokenID: "ops@pve!t", Secret: hostconfig.Credential{Value: "secret"}, Insecure: true}})
 				}
 				b.StartTimer()
 				out, stop := bare(b, cfg)

@@ -90,7 +90,7 @@ func TestRemovingAHostDeletesItsEntryAndItsKeyringSecret(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		_, cfg := simtest.Start(t, sim.Singles(2)...)
 		for _, host := range cfg.Hosts {
-			if err := secrets.SaveToKeyring(t.Context(), host, host.Secret.Value); err != nil {
+			if err := secrets.SaveToKeyring(t.Context(), host.Host, host.Secret.Value); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -6,6 +6,9 @@ import (
 	"unicode/utf8"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/hostconfig"
+	"pvefleet/model/textutil"
 	"pvefleet/model/tree"
 )
 
@@ -31,7 +34,7 @@ func readConfig(root model.Value) (*model.Config, model.Problems) {
 		return nil, model.Problems{{At: model.Position{File: root.At.File}, Cause: "this is a fleet file, not a config.toml",
 			Fix: "give it to plan or apply, and let --config name the file that has your [hosts.NAME] tables"}}
 	}
-	config := &model.Config{Path: root.At.File, Presets: map[string]model.Layer{}, Images: map[string]model.Image{}}
+	config := &model.Config{Path: root.At.File, Presets: map[string]model.Layer{}, Images: map[string]catalogue.Image{}}
 	var r reader
 	var defaultHost entry
 	for _, e := range r.members(entry{Value: root}) {
@@ -99,15 +102,15 @@ func (r *reader) checkDefaultHost(e entry, config *model.Config) {
 		names = append(names, host.Name)
 	}
 	fix := "write the NAME of a [hosts.NAME] table, or remove the line"
-	if near := model.Nearest(config.DefaultHost, names); near != "" {
-		fix = "did you mean " + model.Printable(near) + "?"
+	if near := textutil.Nearest(config.DefaultHost, names); near != "" {
+		fix = "did you mean " + textutil.Printable(near) + "?"
 	}
 	r.fail(e, fmt.Sprintf("no host is named %.80q", config.DefaultHost), fix)
 }
 
 // Names of hosts and groups are matched by globs and follow "@" or come before "/", so they hold none of those.
 func (r *reader) checkName(e entry, name, what string) {
-	if !model.IsPlainName(name) || utf8.RuneCountInString(name) > 63 {
+	if !hostconfig.IsPlainName(name) || utf8.RuneCountInString(name) > 63 {
 		r.fail(e, fmt.Sprintf("%.80q cannot be the name of %s", name, what), `use up to 63 letters, digits, "-", "_" and "."`)
 	}
 }

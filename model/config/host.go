@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
+	"pvefleet/model/textutil"
 	"pvefleet/model/tree"
 )
 
@@ -29,7 +31,7 @@ var (
 func isHostKey(key string) bool { return slices.Contains(hostKeys, key) }
 
 func (r *reader) host(table entry) model.Host {
-	host := model.Host{Name: table.name, At: table.At}
+	host := model.Host{Host: hostconfig.Host{Name: table.name}, At: table.At}
 	if isHostKey(table.name) && table.Kind != model.KindTable {
 		r.fail(table, "the host has no name", "write [hosts.NAME] above this key")
 		return host
@@ -70,9 +72,9 @@ func (r *reader) host(table entry) model.Host {
 func (r *reader) hostKey(host *model.Host, e entry) bool {
 	switch e.name {
 	case "endpoint":
-		host.Endpoint = r.parsed(e, model.ParseEndpoint)
+		host.Endpoint = r.parsed(e, hostconfig.ParseEndpoint)
 	case "fingerprint":
-		host.Fingerprint = r.parsed(e, model.ParseFingerprint)
+		host.Fingerprint = r.parsed(e, hostconfig.ParseFingerprint)
 	case "ca_file":
 		host.CAFile = absolute(r.text(e), e.At.Dir)
 	case "insecure":
@@ -118,8 +120,8 @@ func (r *reader) unknownHostKey(host, e entry) {
 	case e.name == "default_host":
 		r.fail(e, "this key is inside the host's table", "move it to the top of the file, above the first [table]")
 	case isSpecKey(e.name):
-		r.fail(e, "this is a setting of a VM", "put it under ["+model.Printable(host.key)+".defaults]")
-	case e.Kind == model.KindTable && len(host.Members) == 1 && model.Nearest(e.name, hostKeys) == "":
+		r.fail(e, "this is a setting of a VM", "put it under ["+textutil.Printable(host.key)+".defaults]")
+	case e.Kind == model.KindTable && len(host.Members) == 1 && textutil.Nearest(e.name, hostKeys) == "":
 		r.fail(e, "a dot in a host's name starts another table", `put the name in quotes, as in [hosts."pve1.example"]`)
 	default:
 		r.unknown(e, hostKeys)

@@ -5,19 +5,21 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
 	"pvefleet/model/tree"
+	"pvefleet/model/units"
 )
 
 var imageKeys = []string{"url", "checksum", "checksum_url", "profile", "user", "cpu_level", "min_size"}
 
 // image reads an [images.NAME] table. What it leaves out is guessed from the file's name, as for any URL.
-func (r *reader) image(table entry) model.Image {
+func (r *reader) image(table entry) catalogue.Image {
 	r.checkName(table, table.name, "an image")
 	keys := r.members(table)
-	var image model.Image
+	var image catalogue.Image
 	var err error
 	if location, ok := tree.Get(table.Value, "url"); ok && strings.TrimSpace(location.Text) != "" {
-		image, err = model.ResolveImage(location.Text, location.At.Dir, nil)
+		image, err = catalogue.Resolve(location.Text, location.At.Dir, nil)
 		r.check(entry{location, "url", table.key + ".url"}, err)
 	} else if table.Kind == model.KindTable {
 		r.fail(table, "the image has no url", `add url = "https://images.example/disk.qcow2"`)
@@ -36,20 +38,20 @@ func (r *reader) image(table entry) model.Image {
 	return image
 }
 
-func (r *reader) imageKey(image *model.Image, e entry) {
+func (r *reader) imageKey(image *catalogue.Image, e entry) {
 	var err error
 	switch e.name {
 	case "url", "user":
 	case "checksum":
 		image.ChecksumURL = ""
-		image.Checksum, err = model.ParseChecksum(r.text(e))
+		image.Checksum, err = catalogue.ParseChecksum(r.text(e))
 	case "checksum_url":
-		image.Checksum, image.ChecksumURL = model.Checksum{}, r.text(e)
+		image.Checksum, image.ChecksumURL = catalogue.Checksum{}, r.text(e)
 		if list, err := url.Parse(image.ChecksumURL); err != nil || list.Host == "" || list.User != nil || list.Scheme != "https" && list.Scheme != "http" {
 			r.fail(e, "not a URL without a login", "write the address of the publisher's list of sums, such as https://images.example/SHA256SUMS")
 		}
 	case "profile":
-		profile, ok := model.FindProfile(r.text(e))
+		profile, ok := catalogue.FindProfile(r.text(e))
 		if !ok {
 			r.fail(e, "unknown profile", "write one of "+profileNames())
 		}
@@ -58,7 +60,7 @@ func (r *reader) imageKey(image *model.Image, e entry) {
 		e.Text = strings.TrimPrefix(strings.TrimSpace(e.Text), "v")
 		image.CPULevel = r.integer(e, 1, 4)
 	case "min_size":
-		image.MinSize, err = model.ParseSize(r.text(e), model.GiB)
+		image.MinSize, err = units.ParseSize(r.text(e), units.GiB)
 	default:
 		r.unknown(e, imageKeys)
 	}
@@ -67,7 +69,7 @@ func (r *reader) imageKey(image *model.Image, e entry) {
 
 func profileNames() string {
 	var names []string
-	for _, profile := range model.Profiles() {
+	for _, profile := range catalogue.Profiles() {
 		names = append(names, profile.Name)
 	}
 	return strings.Join(names, ", ")

@@ -11,7 +11,10 @@ import (
 	"testing"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/hostconfig"
 	"pvefleet/model/tree"
+	"pvefleet/model/units"
 )
 
 func write(t testing.TB, text string) string {
@@ -54,13 +57,12 @@ func TestFrozenConfigOpensWhole(t *testing.T) {
 	const token = "ops@pve!fleet"
 	half := "00:11:22:33:44:55:66:77:88:99:AA:BB:CC:DD:EE:FF"
 	want := []model.Host{
-		{Name: "pve1", Endpoint: "https://pve1.example:8006", TokenID: token, Secret: model.Credential{Value: "00000000-0000-4000-8000-00000000000a"},
-			Fingerprint: half + ":" + half, Parallel: 3, Groups: []string{"prod", "ams"}, Vars: map[string]string{"site": "ams"}},
-		{Name: "env", Endpoint: "https://[2001:db8::10]:8006", TokenID: token, Secret: model.Credential{Env: "PVE_TOKEN"}, CAFile: folderOf("testdata/x") + "/ca.pem"},
-		{Name: "cmd", Endpoint: "https://gw.example/pve", TokenID: token, Secret: model.Credential{Command: "pass show pve"}, Headers: map[string]string{"X-Route": "pve"}, ReadOnly: true},
-		{Name: "lab", Endpoint: "https://lab.example:8007", Username: "root@pam", Secret: model.Credential{Value: " ab[c&d%e"}, Insecure: true},
-		{Name: "lab-env", Endpoint: "https://192.0.2.5:8006", Username: "root@pam", Secret: model.Credential{Env: "LAB"}},
-		{Name: "lab-cmd", Endpoint: "https://192.0.2.6:8006", Username: "root@pam", Secret: model.Credential{Command: "pass show lab"}},
+		{Host: hostconfig.Host{Name: "pve1", Endpoint: "https://pve1.example:8006", TokenID: token, Secret: hostconfig.Credential{Value: "00000000-0000-4000-8000-00000000000a"}, Fingerprint: half + ":" + half, Parallel: 3}, Groups: []string{"prod", "ams"}, Vars: map[string]string{"site": "ams"}},
+		{Host: hostconfig.Host{Name: "env", Endpoint: "https://[2001:db8::10]:8006", TokenID: token, Secret: hostconfig.Credential{Env: "PVE_TOKEN"}, CAFile: folderOf("testdata/x") + "/ca.pem"}},
+		{Host: hostconfig.Host{Name: "cmd", Endpoint: "https://gw.example/pve", TokenID: token, Secret: hostconfig.Credential{Command: "pass show pve"}, Headers: map[string]string{"X-Route": "pve"}, ReadOnly: true}},
+		{Host: hostconfig.Host{Name: "lab", Endpoint: "https://lab.example:8007", Username: "root@pam", Secret: hostconfig.Credential{Value: " ab[c&d%e"}, Insecure: true}},
+		{Host: hostconfig.Host{Name: "lab-env", Endpoint: "https://192.0.2.5:8006", Username: "root@pam", Secret: hostconfig.Credential{Env: "LAB"}}},
+		{Host: hostconfig.Host{Name: "lab-cmd", Endpoint: "https://192.0.2.6:8006", Username: "root@pam", Secret: hostconfig.Credential{Command: "pass show lab"}}},
 	}
 	for i := range config.Hosts {
 		config.Hosts[i].At, config.Hosts[i].Defaults = model.Position{}, model.Layer{}
@@ -68,10 +70,10 @@ func TestFrozenConfigOpensWhole(t *testing.T) {
 	if !reflect.DeepEqual(config.Hosts, want) || config.DefaultHost != "pve1" {
 		t.Errorf("hosts:\n%+v\nwant\n%+v", config.Hosts, want)
 	}
-	images := map[string]model.Image{
-		"golden": {Written: "golden", Title: "golden", Kind: model.ImageURL, Location: "https://images.example/golden.qcow2", Profile: "rocky", User: "admin", CPULevel: 3,
-			MinSize: 10 * model.GiB, Checksum: model.Checksum{Algorithm: "sha256", Hex: strings.Repeat("00112233445566778899aabbccddeeff", 2)}},
-		"nightly": {Written: "nightly", Title: "nightly", Kind: model.ImageURL, Location: "https://images.example/debian-13.qcow2", Profile: "debian", User: "debian",
+	images := map[string]catalogue.Image{
+		"golden": {Written: "golden", Title: "golden", Kind: catalogue.URL, Location: "https://images.example/golden.qcow2", Profile: "rocky", User: "admin", CPULevel: 3,
+			MinSize: 10 * units.GiB, Checksum: catalogue.Checksum{Algorithm: "sha256", Hex: strings.Repeat("00112233445566778899aabbccddeeff", 2)}},
+		"nightly": {Written: "nightly", Title: "nightly", Kind: catalogue.URL, Location: "https://images.example/debian-13.qcow2", Profile: "debian", User: "debian",
 			ChecksumURL: "https://images.example/SHA512SUMS"},
 	}
 	if !reflect.DeepEqual(config.Images, images) {
@@ -84,7 +86,7 @@ func TestFrozenFleetOpensWhole(t *testing.T) {
 	check(t, problems.Err())
 	var got []string
 	for _, wish := range wishes {
-		vm, problems := wish.Resolve(model.Place{Host: wish.Hosts[0]})
+		vm, problems := wish.Resolve(model.Location{Host: wish.Hosts[0]})
 		check(t, problems.Err())
 		line := fmt.Sprint(vm.Fleet, " ", vm.Name, " ", vm.Host, " ", vm.Image.Written, " ", vm.CPU.Cores, " ", vm.Memory.Size, " ", vm.Disk.Storage, " ", vm.Network.Bridge, " ", vm.Network.IPv4, " ", vm.CloudInit.User, vm.Tags, wish.After, vm.Secrets)
 		for _, disk := range vm.ExtraDisks {
@@ -102,7 +104,7 @@ func TestFrozenFleetOpensWhole(t *testing.T) {
 
 func TestExampleLoadsAndEveryKeyIsDocumented(t *testing.T) {
 	config := load(t, "../../config.example.toml")
-	if len(config.Hosts) != 3 || config.Presets["worker"].Empty() || config.Images["golden"].MinSize != 10*model.GiB {
+	if len(config.Hosts) != 3 || config.Presets["worker"].Empty() || config.Images["golden"].MinSize != 10*units.GiB {
 		t.Errorf("%+v", config)
 	}
 	page := read(t, "../../docs/configuration.md")

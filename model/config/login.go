@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 )
 
 // login reads who logs in and where the secret is. No message repeats a value.
@@ -28,20 +29,20 @@ func (r *reader) login(host *model.Host, given map[string]entry) {
 	}
 }
 
-func (r *reader) credential(source entry) model.Credential {
+func (r *reader) credential(source entry) hostconfig.Credential {
 	switch {
 	case source.name == "password":
-		return model.Credential{Value: r.verbatim(source)} // its spaces may be part of it
+		return hostconfig.Credential{Value: r.verbatim(source)} // its spaces may be part of it
 	case strings.HasSuffix(source.name, "_cmd"):
-		return model.Credential{Command: r.text(source)}
+		return hostconfig.Credential{Command: r.text(source)}
 	case strings.HasSuffix(source.name, "_env"):
 		name := strings.Trim(r.text(source), "${}")
 		if !variableName.MatchString(name) {
 			r.fail(source, "not the name of an environment variable", "write a name such as PVE_SECRET; the secret itself goes in "+strings.TrimSuffix(source.name, "_env"))
 		}
-		return model.Credential{Env: name}
+		return hostconfig.Credential{Env: name}
 	}
-	return model.Credential{Value: r.text(source)}
+	return hostconfig.Credential{Value: r.text(source)}
 }
 
 func (r *reader) username(e entry) string {
@@ -57,7 +58,7 @@ func (r *reader) username(e entry) string {
 
 // token reads token_id, which may have been pasted with its secret.
 func (r *reader) token(host *model.Host, who, source entry) {
-	id, secret, err := model.ParseToken(r.text(who))
+	id, secret, err := hostconfig.ParseToken(r.text(who))
 	r.check(who, err)
 	host.TokenID = id
 	switch {
@@ -71,7 +72,7 @@ func (r *reader) token(host *model.Host, who, source entry) {
 
 // pastedToken reads a token_secret that was pasted with its id.
 func (r *reader) pastedToken(host *model.Host, source entry) {
-	id, secret, err := model.ParseToken(source.Text)
+	id, secret, err := hostconfig.ParseToken(source.Text)
 	switch {
 	case err != nil: // the secret alone
 	case secret == "":

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
 	"pvefleet/model/tree"
 )
 
@@ -40,8 +41,8 @@ func isRelativePath(key string, scalar model.Value) bool {
 	case written == "" || strings.HasPrefix(written, "~/") || filepath.IsAbs(written):
 		return false
 	case strings.HasSuffix(key, "image"):
-		image, err := model.ResolveImage(written, scalar.At.Dir, nil)
-		return err == nil && image.Kind == model.ImageFile
+		image, err := catalogue.Resolve(written, scalar.At.Dir, nil)
+		return err == nil && image.Kind == catalogue.File
 	case key == "cloud_init.ssh_keys":
 		_, err := model.ParseKeys(written)
 		return err != nil

@@ -8,6 +8,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config/tomldoc"
+	"pvefleet/model/textutil"
 	"pvefleet/model/tree"
 )
 
@@ -75,7 +76,7 @@ type entry struct {
 }
 
 func (r *reader) fail(e entry, cause, fix string) {
-	r.problems = append(r.problems, model.Problem{At: e.At, Key: model.Printable(e.key), Cause: cause, Fix: fix})
+	r.problems = append(r.problems, model.Problem{At: e.At, Key: textutil.Printable(e.key), Cause: cause, Fix: fix})
 }
 
 // check reports an error of the model's parsers, whose text ends in its fix.
@@ -88,7 +89,7 @@ func (r *reader) check(e entry, err error) {
 
 func (r *reader) unknown(e entry, known []string) {
 	fix := "the keys here are " + strings.Join(known, ", ")
-	if near := model.Nearest(e.name, known); near != "" {
+	if near := textutil.Nearest(e.name, known); near != "" {
 		fix = "did you mean " + near + "?"
 	}
 	r.fail(e, "unknown key", fix)
@@ -96,7 +97,7 @@ func (r *reader) unknown(e entry, known []string) {
 
 func (r *reader) members(table entry) []entry {
 	if table.Kind != model.KindTable {
-		r.fail(table, "must be a table", "write ["+model.Printable(table.key)+"] with its keys on the lines below")
+		r.fail(table, "must be a table", "write ["+textutil.Printable(table.key)+"] with its keys on the lines below")
 	}
 	entries := make([]entry, len(table.Members))
 	for i, m := range table.Members {

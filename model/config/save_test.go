@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/model/tree"
 )
 
@@ -23,7 +24,7 @@ func settings(t testing.TB, dir string, pairs ...string) model.Layer {
 }
 
 func plainHost(name string) model.Host {
-	return model.Host{Name: name, Endpoint: "https://" + name + ".example:8006", TokenID: "u@pve!t"}
+	return model.Host{Host: hostconfig.Host{Name: name, Endpoint: "https://" + name + ".example:8006", TokenID: "u@pve!t"}}
 }
 
 func wantFile(t *testing.T, path, want string, mode fs.FileMode) {
@@ -230,8 +231,7 @@ func TestHostileTextSurvivesSaving(t *testing.T) {
 		layer, problems := model.NewLayer("test", tree.With(model.Value{}, "cloud_init", cloudInit))
 		check(t, problems.Err())
 
-		host := model.Host{Name: []string{"lab", "pve1", "new.one"}[random.IntN(3)], Endpoint: "https://a.example", Username: "root@pam",
-			Secret: model.Credential{Value: hostile() + " "}, Defaults: layer}
+		host := model.Host{Host: hostconfig.Host{Name: []string{"lab", "pve1", "new.one"}[random.IntN(3)], Endpoint: "https://a.example", Username: "root@pam", Secret: hostconfig.Credential{Value: hostile() + " "}}, Defaults: layer}
 		check(t, SaveHost(configPath, host))
 		config := load(t, configPath)
 		if got, _ := config.Host(host.Name); !tree.Equal(hostTable(got), hostTable(host)) || len(config.Hosts) > 7 {

@@ -5,6 +5,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/tree"
+	"pvefleet/model/units"
 )
 
 func unlessZero(value model.Value) (model.Value, bool) { return value, value.Text != "0" }
@@ -23,11 +24,11 @@ func both(first, second func(model.Value) (model.Value, bool)) func(model.Value)
 	}
 }
 
-func mebibytes(value model.Value) (model.Value, bool) { return sized(value, model.MiB), true }
-func gibibytes(value model.Value) (model.Value, bool) { return sized(value, model.GiB), true }
+func mebibytes(value model.Value) (model.Value, bool) { return sized(value, units.MiB), true }
+func gibibytes(value model.Value) (model.Value, bool) { return sized(value, units.GiB), true }
 
-func sized(value model.Value, unit model.Size) model.Value {
-	if size, err := model.ParseSize(value.Text, unit); err == nil && size > 0 {
+func sized(value model.Value, unit units.Size) model.Value {
+	if size, err := units.ParseSize(value.Text, unit); err == nil && size > 0 {
 		value.Kind, value.Text = model.KindText, size.String()
 	}
 	return value

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/model/tree"
 )
 
@@ -61,11 +62,11 @@ const trialKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAA
 
 // trialConfig stands in for the user's: it has every host that is named, a default one, and an SSH key.
 func (im *importer) trialConfig() *model.Config {
-	config := &model.Config{DefaultHost: "default", Hosts: []model.Host{{Name: "default"}}}
+	config := &model.Config{DefaultHost: "default", Hosts: []model.Host{{Host: hostconfig.Host{Name: "default"}}}}
 	for _, m := range im.machines {
 		if host, ok := tree.Get(m.spec, "host"); ok {
 			if _, known := config.Host(host.Text); !known {
-				config.Hosts = append(config.Hosts, model.Host{Name: host.Text})
+				config.Hosts = append(config.Hosts, model.Host{Host: hostconfig.Host{Name: host.Text}})
 			}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/model/tree"
 )
 
@@ -103,7 +104,7 @@ func (im *importer) addHost(name string, given model.Value, label string) string
 		}
 	}
 	written := firstOf(given, endpointNames)
-	endpoint, err := model.ParseEndpoint(written.Text)
+	endpoint, err := hostconfig.ParseEndpoint(written.Text)
 	if err != nil {
 		cause, _, _ := strings.Cut(err.Error(), "; ")
 		if written.Text == "" {
@@ -112,7 +113,7 @@ func (im *importer) addHost(name string, given model.Value, label string) string
 		im.skip(given.At, label, "no host entry was made: "+cause, strings.TrimSpace("add one with `pvefleet hosts add` "+callIt(name)))
 		return name
 	}
-	host := model.Host{Name: cmp.Or(name, nameOf(endpoint)), Endpoint: endpoint, At: given.At, Insecure: firstOf(given, insecureNames).Text == "true"}
+	host := model.Host{Host: hostconfig.Host{Name: cmp.Or(name, nameOf(endpoint)), Endpoint: endpoint, Insecure: firstOf(given, insecureNames).Text == "true"}, At: given.At}
 	base := host.Name
 	for n := 2; ; n++ {
 		i := slices.IndexFunc(im.hosts, func(other model.Host) bool { return other.Name == host.Name })
@@ -136,7 +137,7 @@ func callIt(name string) string {
 }
 
 func (im *importer) withLogin(host model.Host, given model.Value, label string) model.Host {
-	host.TokenID, _, _ = model.ParseToken(firstOf(given, tokenNames).Text)
+	host.TokenID, _, _ = hostconfig.ParseToken(firstOf(given, tokenNames).Text)
 	user := firstOf(given, userNames).Text
 	switch {
 	case host.TokenID != "":

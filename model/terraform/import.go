@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
 // Result is what was imported, and everything that was not.
@@ -100,13 +101,13 @@ func (im *importer) otherBlock(block *hclsyntax.Block) {
 	case "module":
 		im.skip(at, label, "left out, because it is not the proxmox-vm-cloudimage module", "if it wraps that module, import its own folder")
 	default:
-		im.skip(at, label, fmt.Sprintf("left out, because %s blocks are not read", model.Printable(block.Type)), "")
+		im.skip(at, label, fmt.Sprintf("left out, because %s blocks are not read", textutil.Printable(block.Type)), "")
 	}
 }
 
 // skip notes something that was not carried over, once however many copies of its block there are.
 func (im *importer) skip(at model.Position, key, cause, fix string) {
-	problem := model.Problem{At: at, Key: model.Printable(key), Cause: cause, Fix: fix}
+	problem := model.Problem{At: at, Key: textutil.Printable(key), Cause: cause, Fix: fix}
 	if !im.said[problem] {
 		im.said[problem] = true
 		im.skipped = append(im.skipped, problem)

@@ -11,6 +11,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/hostconfig"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/terraform.md and the expected imports")
@@ -60,7 +61,7 @@ func inFolder(t testing.TB, files ...string) string {
 func resolved(t *testing.T, fleet *model.Fleet, hosts []model.Host) map[string]*model.VM {
 	t.Helper()
 	path := filepath.Join(inFolder(t, "c.toml", "[defaults]\ncloud_init.ssh_keys = '"+trialKey+"'\n"), "c.toml")
-	for _, host := range append([]model.Host{{Name: "usual", Endpoint: "https://usual.example", Username: "root@pam"}}, hosts...) {
+	for _, host := range append([]model.Host{{Host: hostconfig.Host{Name: "usual", Endpoint: "https://usual.example", Username: "root@pam"}}}, hosts...) {
 		check(t, config.SaveHost(path, host))
 	}
 	settings, err := config.Load(path)
@@ -69,7 +70,7 @@ func resolved(t *testing.T, fleet *model.Fleet, hosts []model.Host) map[string]*
 	check(t, problems.Err())
 	vms := map[string]*model.VM{}
 	for _, wish := range wishes {
-		vms[wish.Name], problems = wish.Resolve(model.Place{Host: wish.Hosts[0]})
+		vms[wish.Name], problems = wish.Resolve(model.Location{Host: wish.Hosts[0]})
 		check(t, problems.Err())
 	}
 	return vms
@@ -92,7 +93,7 @@ func imported(t *testing.T, paths ...string) (*Result, map[string]*model.VM) {
 
 func hostLines(hosts []model.Host) (text string) {
 	for _, h := range hosts {
-		text += fmt.Sprintf("%s %s %s%s insecure=%v secret=%v\n", h.Name, h.Endpoint, h.TokenID, h.Username, h.Insecure, h.Secret != model.Credential{})
+		text += fmt.Sprintf("%s %s %s%s insecure=%v secret=%v\n", h.Name, h.Endpoint, h.TokenID, h.Username, h.Insecure, h.Secret != hostconfig.Credential{})
 	}
 	return text
 }

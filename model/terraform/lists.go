@@ -12,7 +12,9 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
 	"pvefleet/model/config"
+	"pvefleet/model/textutil"
 	"pvefleet/model/tree"
 )
 
@@ -162,7 +164,7 @@ func (im *importer) withUserData(spec, file model.Value, dir, label string) mode
 		}
 		why = " may be a template"
 	}
-	im.skip(file.At, label, "left out, because "+model.Printable(file.Text)+why, `to use it as it is, set cloud_init.mode = "custom" and cloud_init.user_data_file`)
+	im.skip(file.At, label, "left out, because "+textutil.Printable(file.Text)+why, `to use it as it is, set cloud_init.mode = "custom" and cloud_init.user_data_file`)
 	return spec
 }
 
@@ -175,11 +177,11 @@ var ubuntuFiles = map[string]string{
 
 // imageNamed finds an image of which only the file's name is known, or that is not in import content.
 func (im *importer) imageNamed(file model.Value, label string) model.Value {
-	if image, err := model.ResolveImage(file.Text, "", nil); err == nil && image.Kind != model.ImageFile {
+	if image, err := catalogue.Resolve(file.Text, "", nil); err == nil && image.Kind != catalogue.File {
 		return file
 	}
 	name := path.Base(file.Text)
-	for _, image := range model.Catalogue() {
+	for _, image := range catalogue.Images() {
 		if path.Base(image.Location) == name || image.Written == ubuntuFiles[name] {
 			return textAt(image.Written, file.At)
 		}
@@ -187,7 +189,7 @@ func (im *importer) imageNamed(file model.Value, label string) model.Value {
 	if path.Ext(name) == ".img" {
 		name = strings.TrimSuffix(name, ".img") + ".qcow2"
 	}
-	im.skip(file.At, label, "its image is taken to be "+model.Printable("local:import/"+name)+", since a disk can be made only from import content",
+	im.skip(file.At, label, "its image is taken to be "+textutil.Printable("local:import/"+name)+", since a disk can be made only from import content",
 		"put it there, or set `image` to a catalogue name or a URL")
 	return textAt("local:import/"+name, file.At)
 }

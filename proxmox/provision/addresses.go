@@ -28,7 +28,7 @@ func hasRange(vm *model.VM) bool {
 
 func wantsRange(c *vmCase) bool {
 	return slices.ContainsFunc(c.wish.Hosts, func(host string) bool {
-		vm, _ := c.wish.Resolve(model.Place{Host: host, Node: c.wish.Node})
+		vm, _ := c.wish.Resolve(model.Location{Host: host, Node: c.wish.Node})
 		return vm != nil && hasRange(vm)
 	})
 }

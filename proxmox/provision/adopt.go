@@ -49,7 +49,7 @@ func (p *planner) adopt(c *vmCase, g *guest, census *census) model.Problems {
 		item.Reason = fmt.Sprintf("%s cannot be adopted: it is %s", g, g.owner())
 		return nil
 	}
-	vm, problems := c.wish.Resolve(model.Place{Host: g.site.name(), Node: g.Node})
+	vm, problems := c.wish.Resolve(model.Location{Host: g.site.name(), Node: g.Node})
 	if len(problems) > 0 {
 		return problems
 	}

@@ -9,7 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 	"pvefleet/proxmox/provision/images"
 	"pvefleet/proxmox/vmconfig"
 )
@@ -19,7 +21,7 @@ type CachedImage struct {
 	Host, Node string
 	Name       string // the catalogue's name where it has one, else the file's
 	Volume     string
-	Size       model.Size
+	Size       units.Size
 	BaseVMID   int
 	InUse      bool // a base that has linked clones
 }
@@ -63,7 +65,7 @@ func (e *Engine) cached(ctx context.Context, hosts []string) ([]cachedImage, *su
 			s.readConfigs(ctx, always) // anyone may have cloned it
 			drive, _ := base.drive(base.bootSlot())
 			image := CachedImage{
-				Host: s.name(), Node: base.Node, Name: model.Printable(base.mark.Source), Volume: model.Printable(drive.Volume),
+				Host: s.name(), Node: base.Node, Name: textutil.Printable(base.mark.Source), Volume: textutil.Printable(drive.Volume),
 				Size: drive.Size, BaseVMID: base.VMID, InUse: slices.ContainsFunc(s.guests, base.isBaseOf),
 			}
 			list = append(list, cachedImage{CachedImage: image, site: s, base: base})
@@ -84,12 +86,12 @@ func (g *guest) isBaseOf(other *guest) bool {
 }
 
 func (e *Engine) cachedName(volume string) string {
-	known := model.Catalogue()
+	known := catalogue.Images()
 	for name, image := range e.config.Images {
 		image.Written = name
 		known = slices.Insert(known, 0, image)
 	}
-	if image, found := find(known, func(image model.Image) bool { return strings.HasPrefix(path.Base(volume), images.Prefix(image)) }); found {
+	if image, found := find(known, func(image catalogue.Image) bool { return strings.HasPrefix(path.Base(volume), images.Prefix(image)) }); found {
 		return image.Written
 	}
 	return path.Base(volume)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
 
@@ -63,7 +65,7 @@ func (s *site) check(ctx context.Context, p *planner, cases []*vmCase) {
 	for i, k := range checkers {
 		cases[i].item.Notes = append(cases[i].item.Notes, k.notes...)
 	}
-	s.problems = collect(slices.Concat(problems, attribute(checkers), s.checkSpace(ctx, checkers)), model.Printable)
+	s.problems = collect(slices.Concat(problems, attribute(checkers), s.checkSpace(ctx, checkers)), textutil.Printable)
 }
 
 // attribute gives each problem once, with the VMs that have it.
@@ -86,7 +88,7 @@ func (s *site) prefetch(ctx context.Context, vm *model.VM) {
 	node, image := vm.Node, vm.Image
 	go s.storages(ctx, node) //nolint:errcheck // the check that asks again gets the error
 	go s.bridges(ctx, node)  //nolint:errcheck // likewise
-	if image.Kind == model.ImageVolume {
+	if image.Kind == catalogue.Volume {
 		go s.volume(ctx, node, image.Location) //nolint:errcheck // likewise
 	}
 }
@@ -172,7 +174,7 @@ func (k *checker) checkCPUType(ctx context.Context) {
 	models, err := k.cpuModels.get(k.node, func() ([]string, error) { return k.client.CPUModels(ctx, k.node) })
 	if !k.failed("the CPU types", err) && !slices.Contains(models, wanted) {
 		alike := only(models, func(name string) bool { return strings.Contains(strings.ToLower(name), strings.ToLower(wanted)) })
-		k.problem("cpu.type: %s has no type %q; %s", k.place(k.node), wanted, oneOf(appendNew(alike, cmp.Or(model.Nearest(wanted, models), "host"), "host")))
+		k.problem("cpu.type: %s has no type %q; %s", k.place(k.node), wanted, oneOf(appendNew(alike, cmp.Or(textutil.Nearest(wanted, models), "host"), "host")))
 	}
 }
 

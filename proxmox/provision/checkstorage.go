@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 )
 
@@ -102,8 +102,8 @@ func (k *checker) volumesBeside(ctx context.Context, id string) string {
 // spaceUse is room that new work takes on a storage.
 type spaceUse struct {
 	storage string
-	size    model.Size // all that it may grow to
-	written model.Size // at once
+	size    units.Size // all that it may grow to
+	written units.Size // at once
 	shared  string     // set where all uses with this text are one
 }
 
@@ -112,7 +112,7 @@ func (s *site) checkSpace(ctx context.Context, checkers []*checker) (problems []
 	type total struct {
 		proxmox.Storage
 		node   string
-		needed model.Size
+		needed units.Size
 		seen   []string
 	}
 	var totals []*total
@@ -141,7 +141,7 @@ func (s *site) checkSpace(ctx context.Context, checkers []*checker) (problems []
 	for _, sum := range totals {
 		if sum.Size > 0 && cmp.Or(sum.needed, 1) > sum.Free {
 			problems = append(problems, fmt.Sprintf("storage %s on %s has %s free, and this needs at least %s; free some space, or choose another storage",
-				sum.ID, s.place(sum.node), sum.Free.Rounded(), max(sum.needed, model.MiB).Rounded()))
+				sum.ID, s.place(sum.node), sum.Free.Rounded(), max(sum.needed, units.MiB).Rounded()))
 		}
 	}
 	return problems

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/units"
 	"pvefleet/proxmox/sim"
 )
 
@@ -80,7 +81,7 @@ func TestLinkedClonesShareOneBase(t *testing.T) {
 }
 
 // qcow2 is the header of an image of that virtual size.
-func qcow2(size model.Size) []byte {
+func qcow2(size units.Size) []byte {
 	image := append([]byte("QFI\xfb\x00\x00\x00\x03"), make([]byte, 1016)...)
 	binary.BigEndian.PutUint32(image[20:], 16)
 	binary.BigEndian.PutUint64(image[24:], uint64(size))
@@ -89,7 +90,7 @@ func qcow2(size model.Size) []byte {
 
 func TestAnImageIsFetchedOnceForEachNodeAndVerified(t *testing.T) {
 	b := newBench(t, cluster)
-	image, sum := qcow2(model.GiB), sha256.Sum256(qcow2(model.GiB))
+	image, sum := qcow2(units.GiB), sha256.Sum256(qcow2(units.GiB))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/SUMS" {
 			fmt.Fprintf(w, "%x *latest.img\n", sum)
@@ -98,7 +99,7 @@ func TestAnImageIsFetchedOnceForEachNodeAndVerified(t *testing.T) {
 		_, _ = w.Write(image)
 	}))
 	defer server.Close()
-	b.config.Images = map[string]model.Image{"mine": {Kind: model.ImageURL, Written: "mine", Location: server.URL + "/latest.img", ChecksumURL: server.URL + "/SUMS"}}
+	b.config.Images = map[string]catalogue.Image{"mine": {Kind: catalogue.URL, Written: "mine", Location: server.URL + "/latest.img", ChecksumURL: server.URL + "/SUMS"}}
 	spec := "name = \"w-{node}-{n}\"\nimage = \"mine\"\nplacement = \"each-node\"\nnodes = [\"n1\", \"n2\"]\n"
 	b.converge(spec + "count = 2")
 	b.converge(spec + "count = 3")
@@ -117,7 +118,7 @@ func TestAnImageIsFetchedOnceForEachNodeAndVerified(t *testing.T) {
 
 func TestALocalFileIsUploadedOnce(t *testing.T) {
 	b := newBench(t)
-	b.file("own.img", string(qcow2(2*model.GiB)))
+	b.file("own.img", string(qcow2(2*units.GiB)))
 	spec := "name = \"w-{n}\"\nimage = \"own.img\"\ncloud_init.mode = \"native\"\n"
 	b.converge(spec + "count = 2")
 	b.converge(spec + "count = 3")

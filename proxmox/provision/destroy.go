@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
 
@@ -103,7 +103,7 @@ func losses(g *guest) []string {
 	if g.mark.Destroy.Unreferenced {
 		lost = append(lost, fmt.Sprintf("every other volume of VMID %d, on any storage", g.VMID))
 	}
-	return collect(lost, model.Printable)
+	return collect(lost, textutil.Printable)
 }
 
 func cannotDestroy(g *guest) string {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision/marker"
 	"pvefleet/proxmox/vmconfig"
@@ -45,7 +46,7 @@ func (e *Engine) Details(ctx context.Context, vm VM) (Details, error) {
 	g.Guest = status
 	g.learn(g.record)
 	details.VM = e.AskAgents(ctx, []VM{g.view()})[0]
-	details.Description = strings.Join(collect(strings.Split(g.text, "\n"), model.Printable), "\n")
+	details.Description = strings.Join(collect(strings.Split(g.text, "\n"), textutil.Printable), "\n")
 	details.Config, details.Layer = shownConfig(g.config), layerLike(g)
 	return details, nil
 }
@@ -61,7 +62,7 @@ func shownConfig(config proxmox.Config) proxmox.Config {
 		case "sshkeys":
 			value, _ = url.PathUnescape(value)
 		}
-		shown[model.Printable(key)] = model.Printable(value)
+		shown[textutil.Printable(key)] = textutil.Printable(value)
 	}
 	return shown
 }

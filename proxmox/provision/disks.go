@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/units"
 	"pvefleet/proxmox/provision/marker"
 )
 
@@ -117,7 +119,7 @@ func keepBootOrder(vm *model.VM) (follow func()) {
 // growth is a disk to make larger.
 type growth struct {
 	slot string
-	size model.Size
+	size units.Size
 }
 
 // compareDisks adds to d what the VM's disks lack. No disk is ever removed or moved.
@@ -156,7 +158,7 @@ func (d *delta) compareDisk(vm *model.VM, g *guest, key string, disk *model.Disk
 	if !exists {
 		d.newDisks = append(d.newDisks, disk)
 		d.changes = append(d.changes, Change{Key: key, To: cmp.Or(disk.Volume, disk.Size.String()) + " on " + slot})
-		if disk.Image.Kind != model.ImageNone && disk.Size > 0 {
+		if disk.Image.Kind != catalogue.None && disk.Size > 0 {
 			d.grow = append(d.grow, growth{slot, disk.Size})
 		}
 		return markedDisk(disk)

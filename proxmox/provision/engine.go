@@ -46,7 +46,7 @@ func New(config *model.Config, secrets proxmox.SecretSource) *Engine {
 		},
 	}
 	for _, host := range config.Hosts {
-		e.clients[host.Name] = proxmox.New(host, secrets)
+		e.clients[host.Name] = proxmox.New(host.Host, secrets)
 		e.watches[host.Name] = &watch{}
 	}
 	return e

@@ -27,7 +27,7 @@ func (p *planner) decideExisting(ctx context.Context, c *vmCase, census *census)
 	}
 	census.members[seat{c.wish.Entry, g.site.node(g.Node)}]++
 	// Placeholders keep their first values, so that a migration or a renamed host is no difference.
-	vm, problems := c.wish.Resolve(model.Place{Host: g.site.name(), Node: cmp.Or(g.mark.Node, g.Node), HostLabel: g.mark.Host})
+	vm, problems := c.wish.Resolve(model.Location{Host: g.site.name(), Node: cmp.Or(g.mark.Node, g.Node), HostLabel: g.mark.Host})
 	if len(problems) > 0 {
 		return problems
 	}
@@ -45,7 +45,7 @@ func (p *planner) decideExisting(ctx context.Context, c *vmCase, census *census)
 	}
 	// Of that verdict only the differences stay: the new VM owes nothing to the old one's settings.
 	item.Notes, c.update = nil, nil
-	if c.vm, problems = c.wish.Resolve(model.Place{Host: g.site.name(), Node: g.Node}); len(problems) == 0 {
+	if c.vm, problems = c.wish.Resolve(model.Location{Host: g.site.name(), Node: g.Node}); len(problems) == 0 {
 		c.build = newBuild(g.site, c.vm, []*site{g.site})
 		c.planReplacement()
 	}
@@ -100,7 +100,7 @@ func (p *planner) decideElsewhere(ctx context.Context, c *vmCase, census *census
 		item.Action = Elsewhere
 		item.Reason = fmt.Sprintf("it lives on %s, but the spec names %s", g.site.name(), few(c.wish.Hosts))
 		item.Advice = fmt.Sprintf("name %s again, or delete it there and make it anew with --replace %s", g.site.name(), c.wish.Name)
-		if item.Spec, _ = c.wish.Resolve(model.Place{Host: c.wish.Hosts[0], Node: c.wish.Node}); item.Spec != nil {
+		if item.Spec, _ = c.wish.Resolve(model.Location{Host: c.wish.Hosts[0], Node: c.wish.Node}); item.Spec != nil {
 			inventMACs(item.Spec)
 		}
 		return nil

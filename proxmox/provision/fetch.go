@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 )
 
@@ -19,7 +20,7 @@ type imageKey struct {
 
 type fetched struct {
 	volume string
-	size   model.Size // virtual
+	size   units.Size // virtual
 }
 
 func importVolume(storage, fileName string) string { return storage + ":import/" + fileName }
@@ -36,7 +37,7 @@ func (j *job) fetch(ctx context.Context, s *site, node string, source *imageSour
 	j.begin(StepImage, imageName(source.image))
 	return j.run.images.get(key, func() (fetched, error) {
 		transfer := j.download
-		if source.image.Kind == model.ImageFile {
+		if source.image.Kind == catalogue.File {
 			transfer = j.uploadImage
 		}
 		fileName, err := transfer(ctx, s, node, source)

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
 )
 
 // PlanFetch plans to put images on every node of the hosts ahead of need.
@@ -14,9 +16,9 @@ func (e *Engine) PlanFetch(ctx context.Context, hosts, names []string) (*Plan, e
 		return nil, err
 	}
 	dir, _ := os.Getwd()
-	var wanted []model.Image
+	var wanted []catalogue.Image
 	for _, name := range names {
-		image, err := model.ResolveImage(name, dir, e.config.Images)
+		image, err := catalogue.Resolve(name, dir, e.config.Images)
 		if err != nil {
 			return nil, UsageError(err.Error())
 		}
@@ -32,14 +34,15 @@ func (e *Engine) PlanFetch(ctx context.Context, hosts, names []string) (*Plan, e
 
 // imageStorage is the one that the config names for a host, if it does.
 func (e *Engine) imageStorage(s *site) string {
-	if storage, set := s.client.Host().Defaults.Text("image_storage"); set {
+	host, _ := e.config.Host(s.name())
+	if storage, set := host.Defaults.Text("image_storage"); set {
 		return storage
 	}
 	storage, _ := e.config.Defaults.Text("image_storage")
 	return storage
 }
 
-func (s *site) planFetch(ctx context.Context, wanted []model.Image, storage string, sums *sums) (items []Item) {
+func (s *site) planFetch(ctx context.Context, wanted []catalogue.Image, storage string, sums *sums) (items []Item) {
 	if err := s.checkWritable(ctx); err != nil {
 		s.problems = append(s.problems, withFix(err))
 	}
@@ -48,7 +51,7 @@ func (s *site) planFetch(ctx context.Context, wanted []model.Image, storage stri
 		for _, n := range s.readableNodes() {
 			k := &checker{site: s, node: n.Name, vm: &model.VM{Spec: model.Spec{Name: imageName(image), ImageStorage: storage}}}
 			source := k.findImage(ctx, "image", image, sums)
-			item := Item{VM: VM{Name: model.Printable(k.vm.Name), Host: s.name(), Node: n.Name}, Action: FetchImage, Notes: k.notes, site: s}
+			item := Item{VM: VM{Name: textutil.Printable(k.vm.Name), Host: s.name(), Node: n.Name}, Action: FetchImage, Notes: k.notes, site: s}
 			item.work = func(ctx context.Context, j *job) error {
 				j.conceal(supplies{images: map[string]*imageSource{"": source}})
 				_, err := j.fetch(ctx, s, n.Name, source)
@@ -62,7 +65,7 @@ func (s *site) planFetch(ctx context.Context, wanted []model.Image, storage stri
 			}
 		}
 	}
-	s.problems = collect(slices.Concat(s.problems, attribute(checkers), s.checkSpace(ctx, checkers)), model.Printable)
+	s.problems = collect(slices.Concat(s.problems, attribute(checkers), s.checkSpace(ctx, checkers)), textutil.Printable)
 	skipFailedHosts(items)
 	return items
 }

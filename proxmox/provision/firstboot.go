@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision/marker"
 )
 
@@ -68,12 +70,12 @@ func firstBootInputs(vm *model.VM) map[string]string {
 		"cloud_init.install_agent": flag(ci.InstallAgent),
 		"cloud_init.chrony":        flag(ci.Chrony),
 		"cloud_init.extra":         list(ci.Extra...),
-		"cloud_init.user_data":     model.PlainText(ci.UserData),
-		"cloud_init.meta_data":     model.PlainText(ci.MetaData),
-		"cloud_init.network_data":  model.PlainText(ci.NetworkData),
-		"cloud_init.vendor_data":   model.PlainText(ci.VendorData),
+		"cloud_init.user_data":     textutil.PlainText(ci.UserData),
+		"cloud_init.meta_data":     textutil.PlainText(ci.MetaData),
+		"cloud_init.network_data":  textutil.PlainText(ci.NetworkData),
+		"cloud_init.vendor_data":   textutil.PlainText(ci.VendorData),
 		"cloud_init.write_files": list(collect(ci.WriteFiles, func(file model.GuestFile) string {
-			return list(file.Path, model.PlainText(file.Content), file.Owner, file.Permissions)
+			return list(file.Path, textutil.PlainText(file.Content), file.Owner, file.Permissions)
 		})...),
 	}
 	for i, nic := range nics(vm) {
@@ -172,8 +174,8 @@ func remakeChanges(vm *model.VM, g *guest) []Change {
 // isSameFile sees through the spellings of a path. A relative one may have started from another folder.
 func isSameFile(written string, vm *model.VM) bool {
 	origin, _ := vm.Origin("image")
-	before, err := model.ResolveImage(written, origin.At.Dir, nil)
-	if err != nil || before.Kind != model.ImageFile || vm.Image.Kind != model.ImageFile {
+	before, err := catalogue.Resolve(written, origin.At.Dir, nil)
+	if err != nil || before.Kind != catalogue.File || vm.Image.Kind != catalogue.File {
 		return false
 	}
 	return before.Location == vm.Image.Location || filepath.IsAbs(vm.Image.Written) && strings.HasSuffix(vm.Image.Location, "/"+filepath.Clean(written))

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision/marker"
 	"pvefleet/proxmox/vmconfig"
@@ -69,8 +70,8 @@ func (g *guest) underConstruction() bool { return g.Lock == "create" || g.Lock =
 
 func (g *guest) learn(r record) {
 	g.record = r
-	g.Name, g.Lock, g.Template = model.Printable(r.facts.Name), model.Printable(r.facts.Lock), r.facts.Template
-	g.Tags = collect(r.facts.Tags, model.Printable)
+	g.Name, g.Lock, g.Template = textutil.Printable(r.facts.Name), textutil.Printable(r.facts.Lock), r.facts.Template
+	g.Tags = collect(r.facts.Tags, textutil.Printable)
 }
 
 func readRecord(vmid int, config proxmox.Config) record {
@@ -94,7 +95,7 @@ func (g *guest) owner() string {
 	case g.mark.Fleet == "":
 		return "made without a fleet"
 	default:
-		return "of fleet " + model.Printable(g.mark.Fleet)
+		return "of fleet " + textutil.Printable(g.mark.Fleet)
 	}
 }
 
@@ -126,8 +127,8 @@ func (g *guest) view() VM {
 	vm := VM{
 		Name: g.Name, Host: g.site.name(), Node: g.Node, VMID: g.VMID, Status: cmp.Or(g.Status, "unknown"),
 		Template: g.Template, Protected: g.facts.Protected, Agent: g.facts.Agent,
-		Lock: g.Lock, Pool: g.Pool, Tags: g.Tags, User: model.Printable(g.facts.User),
-		MACs: collect(g.facts.NICs, func(nic vmconfig.NIC) string { return model.Printable(nic.MAC) }),
+		Lock: g.Lock, Pool: g.Pool, Tags: g.Tags, User: textutil.Printable(g.facts.User),
+		MACs: collect(g.facts.NICs, func(nic vmconfig.NIC) string { return textutil.Printable(nic.MAC) }),
 		CPUs: g.CPUs, CPU: g.CPU, Memory: g.Memory, MemoryUsed: g.MemoryUsed, Disk: g.Disk, Uptime: g.Uptime,
 	}
 	vm.addAddresses(g.addresses())

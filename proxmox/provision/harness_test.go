@@ -16,6 +16,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox/provision/marker"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/sim"
@@ -281,7 +282,7 @@ func strike(host *sim.Host, method, part string, fault sim.Fault) *atomic.Bool {
 func (b *bench) useToken(acl sim.ACL) {
 	host := &b.config.Hosts[0]
 	host.TokenID = "limited@pve!test"
-	host.Secret = model.Credential{Value: b.pve1.AddToken(host.TokenID, acl)}
+	host.Secret = hostconfig.Credential{Value: b.pve1.AddToken(host.TokenID, acl)}
 }
 
 var cluster = sim.HostOptions{Name: "dc", Nodes: []string{"n1", "n2", "n3"}}

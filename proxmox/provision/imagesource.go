@@ -9,28 +9,32 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision/images"
 )
 
 // imageSource says how an image gets to a node.
 type imageSource struct {
-	image    model.Image
+	image    catalogue.Image
 	volume   string // set where it is there already
 	storage  string
 	fileName string
 	stamp    string // tells the versions of a user's volume apart, for a base that is made of it
-	sum      model.Checksum
-	fileSize model.Size // 0 where it is not known yet; so too size
-	size     model.Size // virtual: the smallest disk that holds it
+	sum      catalogue.Checksum
+	fileSize units.Size // 0 where it is not known yet; so too size
+	size     units.Size // virtual: the smallest disk that holds it
 }
 
 // sums keeps a plan from hashing a file or asking a publisher twice.
-type sums struct{ memo[string, model.Checksum] }
+type sums struct {
+	memo[string, catalogue.Checksum]
+}
 
-func (s *sums) of(ctx context.Context, image model.Image) (model.Checksum, error) {
-	return s.get(image.Location+image.Checksum.Hex, func() (model.Checksum, error) {
-		if image.Kind == model.ImageFile {
+func (s *sums) of(ctx context.Context, image catalogue.Image) (catalogue.Checksum, error) {
+	return s.get(image.Location+image.Checksum.Hex, func() (catalogue.Checksum, error) {
+		if image.Kind == catalogue.File {
 			return images.Sum(ctx, image.Location, cmp.Or(image.Checksum.Algorithm, "sha256"))
 		}
 		return images.PublishedSum(ctx, image)
@@ -38,9 +42,9 @@ func (s *sums) of(ctx context.Context, image model.Image) (model.Checksum, error
 }
 
 // findImage works out where an image will come from. It is nil after a problem.
-func (k *checker) findImage(ctx context.Context, key string, image model.Image, sums *sums) *imageSource {
+func (k *checker) findImage(ctx context.Context, key string, image catalogue.Image, sums *sums) *imageSource {
 	source := &imageSource{image: image, size: image.MinSize}
-	if image.Kind == model.ImageVolume {
+	if image.Kind == catalogue.Volume {
 		source.volume = image.Location
 	} else if source.storage = k.chooseImportStorage(ctx); source.storage == "" || !k.findCopy(ctx, key, source, sums) {
 		return nil
@@ -54,7 +58,7 @@ func (k *checker) findImage(ctx context.Context, key string, image model.Image, 
 		return nil
 	}
 	source.size = volume.Size
-	if k.vm.LinkedClone && image.Kind == model.ImageVolume {
+	if k.vm.LinkedClone && image.Kind == catalogue.Volume {
 		stored, _ := k.imports(ctx, k.node, storageOf(source.volume))
 		if file, listed := find(stored, func(file proxmox.Volume) bool { return file.ID == source.volume }); listed {
 			source.stamp = fmt.Sprintf("%d@%d", file.Size, file.Made.Unix())
@@ -71,7 +75,7 @@ func (k *checker) findCopy(ctx context.Context, key string, source *imageSource,
 		return false
 	}
 	var local images.Local
-	if image.Kind == model.ImageFile {
+	if image.Kind == catalogue.File {
 		if local, err = images.Inspect(image.Location); err != nil {
 			k.problem("%s: %v", key, err)
 			return false
@@ -81,7 +85,7 @@ func (k *checker) findCopy(ctx context.Context, key string, source *imageSource,
 		return k.findEarlierCopy(key, source, stored, err)
 	}
 	source.fileName = images.FileName(image, source.sum)
-	if image.Kind == model.ImageFile {
+	if image.Kind == catalogue.File {
 		if image.Checksum.Hex != "" && image.Checksum != source.sum {
 			k.problem("%s: %s has the checksum %s:%s, not the one in image_checksum; get the file again", key, image.Written, source.sum.Algorithm, source.sum.Hex)
 			return false
@@ -92,7 +96,7 @@ func (k *checker) findCopy(ctx context.Context, key string, source *imageSource,
 		source.volume, source.fileSize = copied.ID, copied.Size
 		return true
 	}
-	if image.Kind == model.ImageFile {
+	if image.Kind == catalogue.File {
 		k.note("uploads %s (%s) to %s", image.Written, local.Size.Rounded(), source.storage)
 		return true
 	}
@@ -112,7 +116,7 @@ func (k *checker) findEarlierCopy(key string, source *imageSource, stored []prox
 	copies := only(stored, func(volume proxmox.Volume) bool {
 		return strings.HasPrefix(path.Base(volume.ID), images.Prefix(source.image)+"-")
 	})
-	if len(copies) == 0 || source.image.Kind != model.ImageURL {
+	if len(copies) == 0 || source.image.Kind != catalogue.URL {
 		k.problem("%s: cannot verify %s: %v; give its sum as image_checksum, or name a file or volume", key, imageName(source.image), cause)
 		return false
 	}
@@ -127,7 +131,7 @@ func stem(fileName string) string { return strings.TrimSuffix(fileName, path.Ext
 // among finds a whole copy. An upload has a random part in its name, and is cut short if its task died.
 func (s *imageSource) among(stored []proxmox.Volume) (proxmox.Volume, bool) {
 	return find(stored, func(volume proxmox.Volume) bool {
-		if s.image.Kind == model.ImageFile {
+		if s.image.Kind == catalogue.File {
 			return s.isUploadedAs(volume.ID) && volume.Size == s.fileSize
 		}
 		return stem(path.Base(volume.ID)) == stem(s.fileName) && volume.Size > 0
@@ -135,16 +139,16 @@ func (s *imageSource) among(stored []proxmox.Volume) (proxmox.Volume, bool) {
 }
 
 func (s *imageSource) isUploadedAs(volume string) bool {
-	return s.image.Kind == model.ImageFile && strings.HasPrefix(path.Base(volume), stem(s.fileName))
+	return s.image.Kind == catalogue.File && strings.HasPrefix(path.Base(volume), stem(s.fileName))
 }
 
 // fit makes a disk whose size nobody wrote as large as its image, and refuses one that is smaller.
-func fit(vm *model.VM, key string, disk *model.Disk, imageSize model.Size) error {
+func fit(vm *model.VM, key string, disk *model.Disk, imageSize units.Size) error {
 	if disk.Size >= imageSize {
 		return nil
 	}
 	if vm.Written(key + ".size") {
-		smallest := (imageSize + model.MiB - 1) / model.MiB * model.MiB
+		smallest := (imageSize + units.MiB - 1) / units.MiB * units.MiB
 		return refusal("make it at least "+smallest.String(), "%s.size: %s is smaller than its image, and a disk cannot shrink", key, disk.Size)
 	}
 	disk.Size = imageSize
@@ -166,7 +170,7 @@ func (k *checker) checkNewDisk(ctx context.Context, index int, sums *sums) *imag
 	}
 	var source *imageSource
 	use := spaceUse{storage: disk.Storage}
-	if image.Kind != model.ImageNone {
+	if image.Kind != catalogue.None {
 		if source = k.findImage(ctx, imageKey, image, sums); source == nil {
 			return nil
 		}

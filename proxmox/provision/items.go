@@ -3,7 +3,7 @@ package provision
 import (
 	"slices"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
 func (p *planner) plan() *Plan {
@@ -65,10 +65,10 @@ func (c *vmCase) finalItem(peers peers) Item {
 			item.Notes = append(item.Notes, "runs on this machine: ansible-playbook "+playbook)
 		}
 	}
-	item.Notes = collect(item.Notes, model.Printable)
-	item.Reason, item.Skipped = model.Printable(item.Reason), model.Printable(item.Skipped)
+	item.Notes = collect(item.Notes, textutil.Printable)
+	item.Reason, item.Skipped = textutil.Printable(item.Reason), textutil.Printable(item.Skipped)
 	item.Changes = collect(item.Changes, func(change Change) Change {
-		return Change{Key: change.Key, From: model.Printable(change.From), To: model.Printable(change.To)}
+		return Change{Key: change.Key, From: textutil.Printable(change.From), To: textutil.Printable(change.To)}
 	})
 	return item
 }
@@ -84,7 +84,7 @@ func orderAfter(items []Item, cases []*vmCase) {
 			if _, known := matching[glob]; !known {
 				matching[glob] = nil
 				for other := range cases {
-					if model.Match(glob, cases[other].wish.Name) {
+					if textutil.Match(glob, cases[other].wish.Name) {
 						matching[glob] = append(matching[glob], other)
 						items[other].awaited = true
 					}

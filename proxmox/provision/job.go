@@ -10,7 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
 
@@ -48,8 +49,8 @@ func (j *job) lane() *lane { return j.run.lane(j.item.site, j.item.Node) }
 func (j *job) conceal(s supplies) {
 	var pairs []string
 	for _, source := range s.images {
-		if source.image.Kind == model.ImageURL {
-			pairs = append(pairs, source.image.Location, imageName(model.Image{Written: source.image.Location}))
+		if source.image.Kind == catalogue.URL {
+			pairs = append(pairs, source.image.Location, imageName(catalogue.Image{Written: source.image.Location}))
 		}
 	}
 	for _, secret := range s.secrets {
@@ -65,7 +66,7 @@ func (j *job) conceal(s supplies) {
 // shortestSecret: masking shorter ones would garble the log, and so give them away.
 const shortestSecret = 4
 
-func (j *job) safe(text string) string { return model.Printable(j.hide.Replace(text)) }
+func (j *job) safe(text string) string { return textutil.Printable(j.hide.Replace(text)) }
 
 // spans say which part of an item's progress each step covers.
 var spans = map[Step][2]float64{

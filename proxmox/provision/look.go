@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 )
 
@@ -26,7 +26,7 @@ type HostView struct {
 type Totals struct {
 	Nodes, NodesOnline, CPUs, VMs, Running, Ours int
 	CPU                                          float64
-	Memory, MemoryUsed, Storage, StorageUsed     model.Size
+	Memory, MemoryUsed, Storage, StorageUsed     units.Size
 }
 
 // Totals counts storage that holds VM disks, and shared storage once.

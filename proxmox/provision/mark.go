@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision/marker"
 	"pvefleet/proxmox/vmconfig"
 )
@@ -89,9 +90,9 @@ func markedAddress(mark *marker.Marker, nic int, ipv4 bool) (netip.Prefix, bool)
 
 func (vm *VM) showMarker(mark *marker.Marker) {
 	vm.Ours, vm.Unfinished = true, !mark.Done
-	vm.Fleet, vm.Instance = model.Printable(mark.Fleet), model.Printable(mark.Instance)
+	vm.Fleet, vm.Instance = textutil.Printable(mark.Fleet), textutil.Printable(mark.Instance)
 	if mark.User != "" {
-		vm.User = model.Printable(mark.User)
+		vm.User = textutil.Printable(mark.User)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"pvefleet/model"
+	"pvefleet/model/units"
 )
 
 // match gives each wish the fleet's VM that is its own, and keeps the rest as leftovers.
@@ -25,7 +26,7 @@ func (p *planner) match() {
 		c.found = nil
 	}
 	claimed := map[guestKey]bool{}
-	claim := func(candidates func(*model.Wish) []*guest, fits func(*model.Wish, *guest) bool) {
+	claim := func(candidates func(*model.DesiredVM) []*guest, fits func(*model.DesiredVM, *guest) bool) {
 		for _, c := range p.cases {
 			if c.found != nil {
 				continue
@@ -35,15 +36,15 @@ func (p *planner) match() {
 			}
 		}
 	}
-	named := func(wish *model.Wish) []*guest { return byName[wish.Name] }
+	named := func(wish *model.DesiredVM) []*guest { return byName[wish.Name] }
 	claim(named, isAtHome)
-	claim(func(wish *model.Wish) []*guest {
+	claim(func(wish *model.DesiredVM) []*guest {
 		return byPattern[siblings{wish.Identity.Pattern, wish.Identity.Each, wish.Identity.N}]
 	}, isOnRenamedHost)
 	if p.fleet == "" {
 		return // without a fleet, a namesake on another host is another VM, and nothing is left over
 	}
-	claim(named, func(*model.Wish, *guest) bool { return true })
+	claim(named, func(*model.DesiredVM, *guest) bool { return true })
 
 	kept := map[string]bool{}
 	for _, c := range p.cases {
@@ -54,14 +55,16 @@ func (p *planner) match() {
 	p.leftovers = only(distinct(members), func(g *guest) bool { return !kept[g.mark.Name] })
 }
 
-func isAtHome(wish *model.Wish, g *guest) bool { return slices.Contains(wish.Hosts, g.site.name()) }
+func isAtHome(wish *model.DesiredVM, g *guest) bool {
+	return slices.Contains(wish.Hosts, g.site.name())
+}
 
 // isOnRenamedHost reports whether the wish gives the VM's name once its host is called as it was then.
-func isOnRenamedHost(wish *model.Wish, g *guest) bool {
+func isOnRenamedHost(wish *model.DesiredVM, g *guest) bool {
 	if !isAtHome(wish, g) || wish.Node != "" && wish.Node != g.mark.Node {
 		return false
 	}
-	vm, _ := wish.Resolve(model.Place{Host: g.site.name(), Node: g.mark.Node, HostLabel: g.mark.Host})
+	vm, _ := wish.Resolve(model.Location{Host: g.site.name(), Node: g.mark.Node, HostLabel: g.mark.Host})
 	return vm != nil && vm.Name == g.mark.Name
 }
 
@@ -71,7 +74,7 @@ type census struct {
 	byID    map[guestKey]*guest
 	unseen  map[*site][]*guest // may be ours, but cannot be read
 	members map[seat]int       // how many VMs of a [[vm]] a node has
-	planned map[*node]model.Size
+	planned map[*node]units.Size
 }
 
 type seat struct {
@@ -82,7 +85,7 @@ type seat struct {
 func (p *planner) takeCensus() *census {
 	c := &census{
 		named: map[string][]*guest{}, byID: map[guestKey]*guest{}, unseen: map[*site][]*guest{},
-		members: map[seat]int{}, planned: map[*node]model.Size{},
+		members: map[seat]int{}, planned: map[*node]units.Size{},
 	}
 	for _, g := range p.guests() {
 		c.byID[g.key()] = g

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/units"
 )
 
 // decideMissing handles a wish that has no VM: it is made only where it is certain that none exists.
@@ -39,7 +41,7 @@ func (p *planner) decideMissing(ctx context.Context, c *vmCase, census *census) 
 	return p.placeNew(ctx, c, census)
 }
 
-func allowsNode(wish *model.Wish, node string) bool {
+func allowsNode(wish *model.DesiredVM, node string) bool {
 	if wish.Node != "" {
 		return wish.Node == node
 	}
@@ -47,7 +49,7 @@ func allowsNode(wish *model.Wish, node string) bool {
 }
 
 // doubt says why a VM that was not found may exist all the same.
-func (p *planner) doubt(wish *model.Wish, census *census) string {
+func (p *planner) doubt(wish *model.DesiredVM, census *census) string {
 	for _, host := range wish.Hosts {
 		s := p.byName[host]
 		if s.err != nil {
@@ -87,7 +89,7 @@ func (p *planner) placeNew(ctx context.Context, c *vmCase, census *census) model
 		return nil
 	}
 	chosen := census.choose(c.wish, berths)
-	vm, problems := c.wish.Resolve(model.Place{Host: chosen.site.name(), Node: chosen.node.Name})
+	vm, problems := c.wish.Resolve(model.Location{Host: chosen.site.name(), Node: chosen.node.Name})
 	if len(problems) > 0 {
 		return problems
 	}
@@ -109,7 +111,7 @@ func (p *planner) placeNew(ctx context.Context, c *vmCase, census *census) model
 }
 
 // berths are the nodes that can take the VM; where some can and others cannot, only the former.
-func (p *planner) berths(ctx context.Context, wish *model.Wish) []berth {
+func (p *planner) berths(ctx context.Context, wish *model.DesiredVM) []berth {
 	var berths []berth
 	for _, host := range wish.Hosts {
 		if s := p.byName[host]; s.err == nil {
@@ -126,7 +128,7 @@ func (p *planner) berths(ctx context.Context, wish *model.Wish) []berth {
 	// VMs that differ only in their number suit the same nodes.
 	able, _ := p.ableBerths.get(variant{wish.Entry, wish.Identity.Each, strings.Join(wish.Hosts, " ")}, func() ([]berth, error) {
 		able := gather(berths, func(b berth) berth {
-			if vm, _ := wish.Resolve(model.Place{Host: b.site.name(), Node: b.node.Name}); !b.suits(ctx, vm) {
+			if vm, _ := wish.Resolve(model.Location{Host: b.site.name(), Node: b.node.Name}); !b.suits(ctx, vm) {
 				return berth{}
 			}
 			return b
@@ -147,21 +149,21 @@ func (b berth) suits(ctx context.Context, vm *model.VM) bool {
 	switch {
 	case vm.Clone.Wanted():
 		_, err = b.site.cloneSource(ctx, vm.Clone, b.node.Name)
-	case vm.Image.Kind == model.ImageVolume:
+	case vm.Image.Kind == catalogue.Volume:
 		_, err = b.site.volume(ctx, b.node.Name, vm.Image.Location)
 	}
 	return err == nil
 }
 
 // choose prefers a node without a VM of the same spec, then the one with most free memory.
-func (c *census) choose(wish *model.Wish, berths []berth) berth {
+func (c *census) choose(wish *model.DesiredVM, berths []berth) berth {
 	if wish.Placement == model.PlaceRandom {
 		// Drawn from the name, so that a plan and the apply after it agree.
 		draw := fnv.New32a()
 		draw.Write([]byte(wish.Fleet + "/" + wish.Name))
 		return berths[int(draw.Sum32()>>8)%len(berths)]
 	}
-	free := func(n *node) model.Size { return n.Memory - n.MemoryUsed - c.planned[n] }
+	free := func(n *node) units.Size { return n.Memory - n.MemoryUsed - c.planned[n] }
 	return slices.MinFunc(berths, func(a, b berth) int {
 		return cmp.Or(
 			cmp.Compare(c.members[seat{wish.Entry, a.node}], c.members[seat{wish.Entry, b.node}]),

@@ -23,7 +23,7 @@ func peersOf(cases []*vmCase) peers {
 		case c.found != nil:
 			list = appendPeer(list, c.found.mark.Name, c.found.addresses())
 		default:
-			if vm, _ := c.wish.Resolve(model.Place{Host: c.wish.Hosts[0], Node: c.wish.Node}); vm != nil && len(c.wish.Hosts) == 1 {
+			if vm, _ := c.wish.Resolve(model.Location{Host: c.wish.Hosts[0], Node: c.wish.Node}); vm != nil && len(c.wish.Hosts) == 1 {
 				list = appendPeer(list, vm.Name, plannedAddresses(vm))
 			}
 		}

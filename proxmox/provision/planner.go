@@ -8,6 +8,7 @@ import (
 
 	"pvefleet/cloudinit"
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
 
@@ -25,7 +26,7 @@ type planner struct {
 
 // vmCase is one wish and what was decided for it.
 type vmCase struct {
-	wish   *model.Wish
+	wish   *model.DesiredVM
 	chosen bool   // not left out by Only
 	found  *guest // the VM that it already has
 	item   Item
@@ -63,8 +64,8 @@ func (e *Engine) Plan(ctx context.Context, request Request) (*Plan, error) {
 	return p.plan(), ctx.Err()
 }
 
-func (p *planner) setWishes(wishes []*model.Wish) {
-	p.cases = collect(wishes, func(wish *model.Wish) *vmCase {
+func (p *planner) setWishes(wishes []*model.DesiredVM) {
+	p.cases = collect(wishes, func(wish *model.DesiredVM) *vmCase {
 		return &vmCase{wish: wish, chosen: p.picks(wish.Name) || wish.NodesUnknown}
 	})
 }
@@ -119,13 +120,13 @@ func (p *planner) look(ctx context.Context, e *Engine) error {
 func (p *planner) checkNames() error {
 	names := collect(p.cases, func(c *vmCase) string { return c.wish.Name })
 	for _, name := range slices.Concat(p.request.Replace, p.request.Adopt) {
-		if !slices.ContainsFunc(names, func(known string) bool { return model.Match(name, known) }) {
+		if !slices.ContainsFunc(names, func(known string) bool { return textutil.Match(name, known) }) {
 			return UsageError(fmt.Sprintf("the fleet has no VM called %q%s", name, didYouMean(name, names)))
 		}
 	}
 	names = append(names, collect(p.leftovers, func(g *guest) string { return g.mark.Name })...)
 	for _, glob := range p.request.Only {
-		if !slices.ContainsFunc(names, func(name string) bool { return model.Match(glob, name) }) {
+		if !slices.ContainsFunc(names, func(name string) bool { return textutil.Match(glob, name) }) {
 			return UsageError(fmt.Sprintf("%q matches no VM of the fleet, which has %s", glob, few(names)))
 		}
 	}

@@ -16,7 +16,7 @@ type variant struct {
 
 // expand fans a fleet out and runs every check that needs no host. It also gives each wish's VM as
 // it would be on its first host.
-func expand(config *model.Config, fleet *model.Fleet, options model.Options) ([]*model.Wish, []*model.VM, error) {
+func expand(config *model.Config, fleet *model.Fleet, options model.Options) ([]*model.DesiredVM, []*model.VM, error) {
 	wishes, problems := model.Expand(config, fleet, options)
 	checked := map[variant]bool{} // VMs that differ only in their number share their first-boot text
 	var vms []*model.VM
@@ -26,7 +26,7 @@ func expand(config *model.Config, fleet *model.Fleet, options model.Options) ([]
 			if i > 0 && checked[key] {
 				continue
 			}
-			vm, _ := wish.Resolve(model.Place{Host: host, Node: wish.Node})
+			vm, _ := wish.Resolve(model.Location{Host: host, Node: wish.Node})
 			if vm == nil {
 				continue
 			}

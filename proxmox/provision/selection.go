@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
 // selector is one name of a Selection.
@@ -87,7 +87,7 @@ func (e *Engine) choose(ctx context.Context, selection Selection, settle bool) (
 func (f *selected) noteFleets(wanted string) {
 	var fleets []string
 	for _, g := range only(f.survey.guests(), func(g *guest) bool { return g.ours() && g.mark.Fleet != "" }) {
-		fleets = appendNew(fleets, model.Printable(g.mark.Fleet))
+		fleets = appendNew(fleets, textutil.Printable(g.mark.Fleet))
 	}
 	if len(fleets) > 0 {
 		f.warnings = append(f.warnings, fmt.Sprintf("no VM is of fleet %q; the hosts have %s", wanted, few(fleets)))
@@ -114,13 +114,13 @@ func (f *selected) pick(selectors []selector, candidates []*guest, all bool) err
 		case len(matching) > 0:
 			f.unsettled = append(f.unsettled, Item{VM: matching[0].view(), Action: Conflict, Reason: fmt.Sprintf("%s is %s, and is left alone", matching[0], matching[0].owner())})
 		default:
-			reason := fmt.Sprintf("no VM is called %q", model.Printable(s.text))
+			reason := fmt.Sprintf("no VM is called %q", textutil.Printable(s.text))
 			if blind {
 				reason += " on the hosts that can be read"
 			}
 			reason += didYouMean(s.name, collect(only(f.survey.guests(), (*guest).ours), func(g *guest) string { return g.Name }))
 			missing = append(missing, reason)
-			f.unsettled = append(f.unsettled, Item{VM: VM{Name: model.Printable(s.name), Host: s.host}, Action: Unknown, Reason: reason})
+			f.unsettled = append(f.unsettled, Item{VM: VM{Name: textutil.Printable(s.name), Host: s.host}, Action: Unknown, Reason: reason})
 		}
 	}
 	if len(missing) == len(selectors) && !blind {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
 // stock is a host's import content, in which killed runs may have left seeds.
@@ -120,7 +121,7 @@ func (r *Run) sweep() []string {
 	warnings := gather(r.plan.sweeps, func(s sweep) string {
 		unlisted := &job{run: r, hide: strings.NewReplacer()}
 		if err := unlisted.removeStrays(r.working, s.site, s.prefix, ""); err != nil {
-			return model.Printable(fmt.Sprintf("%s may still hold a cloud-init upload: %v", s.site.name(), err))
+			return textutil.Printable(fmt.Sprintf("%s may still hold a cloud-init upload: %v", s.site.name(), err))
 		}
 		return ""
 	})

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 )
 
 // VM is a virtual machine as it is shown to users. Its text is safe to draw.
@@ -34,7 +34,7 @@ type VM struct {
 
 	CPUs                     int
 	CPU                      float64 // the share in use, 0 to 1
-	Memory, MemoryUsed, Disk model.Size
+	Memory, MemoryUsed, Disk units.Size
 	Uptime                   time.Duration
 }
 

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
 
@@ -26,7 +27,7 @@ func withFix(err error) string {
 func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }
 
 func didYouMean(word string, known []string) string {
-	if nearest := model.Nearest(word, known); nearest != "" {
+	if nearest := textutil.Nearest(word, known); nearest != "" {
 		return fmt.Sprintf("; did you mean %q?", nearest)
 	}
 	return ""
@@ -77,11 +78,11 @@ func find[T any](items []T, wanted func(T) bool) (item T, found bool) {
 }
 
 func matchesAny(globs []string, name string) bool {
-	return slices.ContainsFunc(globs, func(glob string) bool { return model.Match(glob, name) })
+	return slices.ContainsFunc(globs, func(glob string) bool { return textutil.Match(glob, name) })
 }
 
 // imageName is an image as written, less a URL's query, which may hold a signature.
-func imageName(image model.Image) string {
+func imageName(image catalogue.Image) string {
 	address, err := url.Parse(image.Written)
 	if err != nil || address.Host == "" {
 		return image.Written

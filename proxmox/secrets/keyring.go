@@ -8,7 +8,7 @@ import (
 
 	"github.com/zalando/go-keyring"
 
-	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 )
 
@@ -21,7 +21,7 @@ const (
 
 // account ties a secret to its login and endpoint, so that it survives a renamed host and is never
 // sent to another address.
-func account(host model.Host) string { return proxmox.CallerOf(host) + " " + host.Endpoint }
+func account(host hostconfig.Host) string { return proxmox.CallerOf(host) + " " + host.Endpoint }
 
 // KeyringAvailable reports whether a system keyring answers promptly.
 func KeyringAvailable(ctx context.Context) bool {
@@ -30,7 +30,7 @@ func KeyringAvailable(ctx context.Context) bool {
 }
 
 // SaveToKeyring stores the secret of the host's token or user.
-func SaveToKeyring(ctx context.Context, host model.Host, secret string) error {
+func SaveToKeyring(ctx context.Context, host hostconfig.Host, secret string) error {
 	_, err := within(ctx, promptTimeout, func() (string, error) { return "", keyring.Set(service, account(host), secret) })
 	if err != nil {
 		return fmt.Errorf("cannot save to the system keyring: %w", err)
@@ -39,7 +39,7 @@ func SaveToKeyring(ctx context.Context, host model.Host, secret string) error {
 }
 
 // Forget removes the host's secret from the keyring. Having no such secret, or no keyring, is no error.
-func Forget(ctx context.Context, host model.Host) error {
+func Forget(ctx context.Context, host hostconfig.Host) error {
 	if !KeyringAvailable(ctx) {
 		return nil
 	}
@@ -50,7 +50,7 @@ func Forget(ctx context.Context, host model.Host) error {
 	return nil
 }
 
-func readKeyring(host model.Host) (string, error) {
+func readKeyring(host hostconfig.Host) (string, error) {
 	secret, err := within(context.Background(), promptTimeout, func() (string, error) { return keyring.Get(service, account(host)) })
 	switch {
 	case errors.Is(err, keyring.ErrNotFound):

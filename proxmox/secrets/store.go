@@ -11,7 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/hostconfig"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
 
@@ -48,7 +49,7 @@ func (s *Store) Give(host, secret string) {
 
 // Secret uses the one source that the host names, and the keyring if it names none. When that
 // gives nothing, the error is of kind proxmox.NeedSecret.
-func (s *Store) Secret(ctx context.Context, host model.Host) (string, error) {
+func (s *Store) Secret(ctx context.Context, host hostconfig.Host) (string, error) {
 	s.mu.Lock()
 	secret, given := s.given[host.Name]
 	s.mu.Unlock()
@@ -77,12 +78,12 @@ func (s *Store) Secret(ctx context.Context, host model.Host) (string, error) {
 	}
 	return "", &proxmox.Error{
 		Kind:    proxmox.NeedSecret,
-		Message: model.Printable(fmt.Sprintf("no %s for %s: %v", strings.ReplaceAll(key, "_", " "), proxmox.CallerOf(host), err)),
-		Fix:     model.Printable(fix),
+		Message: textutil.Printable(fmt.Sprintf("no %s for %s: %v", strings.ReplaceAll(key, "_", " "), proxmox.CallerOf(host), err)),
+		Fix:     textutil.Printable(fix),
 	}
 }
 
-func configKey(host model.Host) string {
+func configKey(host hostconfig.Host) string {
 	if host.TokenID != "" {
 		return "token_secret"
 	}
@@ -122,4 +123,4 @@ func (s *Store) forget(from source) {
 type Fixed string
 
 // Secret never fails.
-func (f Fixed) Secret(context.Context, model.Host) (string, error) { return string(f), nil }
+func (f Fixed) Secret(context.Context, hostconfig.Host) (string, error) { return string(f), nil }

@@ -10,18 +10,18 @@ import (
 
 	"github.com/zalando/go-keyring"
 
-	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/secrets"
 )
 
-func hostWith(secret model.Credential) model.Host {
-	return model.Host{Name: "pve1", Endpoint: "https://pve1.example:8006", TokenID: "ops@pve!fleet", Secret: secret}
+func hostWith(secret hostconfig.Credential) hostconfig.Host {
+	return hostconfig.Host{Name: "pve1", Endpoint: "https://pve1.example:8006", TokenID: "ops@pve!fleet", Secret: secret}
 }
 
 func TestSources(t *testing.T) {
 	t.Setenv("PVE_TEST_SECRET", "from env\r\n")
-	for want, from := range map[string]model.Credential{
+	for want, from := range map[string]hostconfig.Credential{
 		"inline":   {Value: "inline"},
 		"from env": {Env: "PVE_TEST_SECRET"},
 		"first":    {Command: `echo noise >&2; printf 'first\r\nuser: ops\n'`},
@@ -34,7 +34,7 @@ func TestSources(t *testing.T) {
 
 func TestAMissingSecretIsAskedFor(t *testing.T) {
 	keyring.MockInit()
-	for words, from := range map[string]model.Credential{
+	for words, from := range map[string]hostconfig.Credential{
 		"PVE_TEST_UNSET is not set": {Env: "PVE_TEST_UNSET"},
 		"exit status 3":             {Command: "echo hunter2; echo hunter2 >&2; exit 3"},
 		"printed nothing":           {Command: "true hunter2"},
@@ -55,7 +55,7 @@ func TestAMissingSecretIsAskedFor(t *testing.T) {
 func TestACommandRunsOnce(t *testing.T) {
 	runs := filepath.Join(t.TempDir(), "runs")
 	t.Setenv("RUNS", runs)
-	store, host := secrets.NewStore(), hostWith(model.Credential{Command: `echo s | tee -a "$RUNS"`})
+	store, host := secrets.NewStore(), hostWith(hostconfig.Credential{Command: `echo s | tee -a "$RUNS"`})
 	var all sync.WaitGroup
 	for range 10 {
 		all.Go(func() {
@@ -72,8 +72,8 @@ func TestACommandRunsOnce(t *testing.T) {
 
 func TestKeyring(t *testing.T) {
 	keyring.MockInit()
-	ctx, host := t.Context(), hostWith(model.Credential{})
-	found := func(host model.Host) string {
+	ctx, host := t.Context(), hostWith(hostconfig.Credential{})
+	found := func(host hostconfig.Host) string {
 		secret, _ := secrets.NewStore().Secret(ctx, host)
 		return secret
 	}

@@ -66,7 +66,7 @@ func (o nodeOffer) hasBridge(name string) bool {
 }
 
 // ReadChoices passes over a node that is down.
-func ReadChoices(ctx context.Context, client *proxmox.Client) (Choices, error) {
+func ReadChoices(ctx context.Context, client *proxmox.Client, defaults model.Layer) (Choices, error) {
 	resources, err := client.Resources(ctx)
 	if err != nil {
 		return Choices{}, err
@@ -77,7 +77,7 @@ func ReadChoices(ctx context.Context, client *proxmox.Client) (Choices, error) {
 			return Choices{}, offer.err
 		}
 	}
-	return choose(offers, client.Host().Defaults), nil
+	return choose(offers, defaults), nil
 }
 
 func choose(offers []nodeOffer, defaults model.Layer) Choices {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
 
@@ -48,13 +49,13 @@ func Worst(findings []Finding) Level {
 
 // Doctor checks a host without changing it. A check may give several findings. The list ends early
 // at a failure that the later checks depend on.
-func Doctor(ctx context.Context, client *proxmox.Client) []Finding {
-	host := client.Host()
-	certificate, err := proxmox.Probe(ctx, host)
+func Doctor(ctx context.Context, client *proxmox.Client, defaults model.Layer) []Finding {
+	host := model.Host{Host: client.Host(), Defaults: defaults}
+	certificate, err := proxmox.Probe(ctx, host.Host)
 	if err != nil {
 		return []Finding{failed("reach", err)}
 	}
-	findings := []Finding{{Check: "reach", Detail: model.Printable(host.Endpoint)}}
+	findings := []Finding{{Check: "reach", Detail: textutil.Printable(host.Endpoint)}}
 
 	permissions, err := client.Permissions(ctx)
 	if proxmox.KindOf(err) == proxmox.Untrusted {
@@ -64,7 +65,7 @@ func Doctor(ctx context.Context, client *proxmox.Client) []Finding {
 	if err != nil {
 		return append(findings, failed("login", err))
 	}
-	login := model.Printable(client.Caller())
+	login := textutil.Printable(client.Caller())
 	if host.ReadOnly {
 		login += ", marked read-only"
 	}
@@ -87,7 +88,7 @@ func Doctor(ctx context.Context, client *proxmox.Client) []Finding {
 }
 
 func failed(check string, err error) Finding {
-	return Finding{Check: check, Level: Failure, Detail: model.Printable(err.Error()), Fix: proxmox.FixOf(err)}
+	return Finding{Check: check, Level: Failure, Detail: textutil.Printable(err.Error()), Fix: proxmox.FixOf(err)}
 }
 
 func judgeCertificate(host model.Host, certificate proxmox.Certificate, now time.Time) Finding {
@@ -200,7 +201,7 @@ func (e *exam) onEachNode(check func(nodeOffer) Finding) []Finding {
 
 // script is a Fix that makes changes and then grants to the host's login, with any role that they need.
 func (e *exam) script(changes []Change, grants ...grant) string {
-	caller := model.Printable(proxmox.CallerOf(e.host))
+	caller := textutil.Printable(proxmox.CallerOf(e.host.Host))
 	user, _, isToken := strings.Cut(caller, "!")
 	holder := caller
 	if user == fleetUser {

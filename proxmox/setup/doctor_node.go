@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
 
@@ -26,7 +26,7 @@ func (e *exam) checkDefault(finding Finding, key string, usable []string) Findin
 	if own != "" && !hasPlaceholder(own) && !slices.Contains(usable, own) {
 		finding.Level = Failure
 		finding.Detail = fmt.Sprintf("the default %s = %q is not among those that can be used: %s", key, own, strings.Join(usable, ", "))
-		finding.Fix = model.Printable(fmt.Sprintf("set %s = %q under [hosts.%s.defaults]", key, usable[0], e.host.Name))
+		finding.Fix = textutil.Printable(fmt.Sprintf("set %s = %q under [hosts.%s.defaults]", key, usable[0], e.host.Name))
 	}
 	return finding
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (e *exam) noPrivileges() Finding {
-	detail := proxmox.CallerOf(e.host) + " logs in but has no privileges, so every list looks empty"
+	detail := proxmox.CallerOf(e.host.Host) + " logs in but has no privileges, so every list looks empty"
 	if e.host.TokenID != "" {
 		detail += "; a token with privilege separation needs ACLs of its own"
 	}

@@ -69,7 +69,7 @@ func TestDoctor(t *testing.T) {
 			world, saved := simtest.Start(t, sim.HostOptions{Name: "pve", Nodes: []string{"a", "b", "c"}})
 			host := saved.Hosts[0]
 			c.arrange(world.Host("pve"), &host)
-			findings := setup.Doctor(t.Context(), proxmox.New(host, secrets.NewStore()))
+			findings := setup.Doctor(t.Context(), proxmox.New(host.Host, secrets.NewStore()), host.Defaults)
 			if !slices.ContainsFunc(findings, func(f setup.Finding) bool {
 				return f.Check == c.want.Check && f.Level == c.want.Level && strings.Contains(f.Detail, c.want.Detail) && strings.Contains(f.Fix, c.want.Fix)
 			}) {

@@ -15,7 +15,7 @@ func pinnedHost(t *testing.T, address string) model.Host {
 	if err != nil {
 		t.Fatal(err)
 	}
-	certificate, err := proxmox.Probe(t.Context(), host)
+	certificate, err := proxmox.Probe(t.Context(), host.Host)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/secrets"
 )
@@ -24,7 +25,7 @@ func hostsOf(saved *model.Config) []model.Host {
 // HostFor gives the saved host at an address, so that set-up run again keeps its settings, or else
 // a new host without a name. saved may be nil.
 func HostFor(saved *model.Config, address string) (model.Host, error) {
-	endpoint, err := model.ParseEndpoint(address)
+	endpoint, err := hostconfig.ParseEndpoint(address)
 	if err != nil {
 		return model.Host{}, err
 	}
@@ -33,7 +34,7 @@ func HostFor(saved *model.Config, address string) (model.Host, error) {
 			return host, nil
 		}
 	}
-	return model.Host{Endpoint: endpoint}, nil
+	return model.Host{Host: hostconfig.Host{Endpoint: endpoint}}, nil
 }
 
 // FreeName is wanted, or wanted-2 and so on where a saved host has that name. saved may be nil.
@@ -77,10 +78,10 @@ func Save(ctx context.Context, path string, host model.Host, keep Keep) error {
 		return errors.New("the host needs a name")
 	}
 	if keep == InKeyring && host.Secret.Value != "" {
-		if err := secrets.SaveToKeyring(ctx, host, host.Secret.Value); err != nil {
+		if err := secrets.SaveToKeyring(ctx, host.Host, host.Secret.Value); err != nil {
 			return err
 		}
-		host.Secret = model.Credential{}
+		host.Secret = hostconfig.Credential{}
 	}
 	return config.SaveHost(path, host)
 }
@@ -93,12 +94,12 @@ func Remove(ctx context.Context, saved *model.Config, name string) error {
 		return err
 	}
 	shared := slices.ContainsFunc(saved.Hosts, func(other model.Host) bool {
-		return other.Name != name && other.Endpoint == host.Endpoint && proxmox.CallerOf(other) == proxmox.CallerOf(host)
+		return other.Name != name && other.Endpoint == host.Endpoint && proxmox.CallerOf(other.Host) == proxmox.CallerOf(host.Host)
 	})
-	if shared || host.Secret != (model.Credential{}) {
+	if shared || host.Secret != (hostconfig.Credential{}) {
 		return nil
 	}
-	return secrets.Forget(ctx, host)
+	return secrets.Forget(ctx, host.Host)
 }
 
 // RevokeCommand is the line that deletes the host's token on its node; "" for a password login.

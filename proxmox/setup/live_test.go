@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/setup"
@@ -20,6 +22,7 @@ import (
 
 // live is a real host that was just set up. What set-up makes stays there, so use a throwaway host.
 type live struct {
+	defaults model.Layer
 	*testing.T
 	root, token *proxmox.Client
 	node, disks string
@@ -43,7 +46,8 @@ func setUpLive(t *testing.T) live {
 	pinned.Username = "root@pam"
 	return live{
 		T: t, node: plan.Nodes[0], disks: plan.Choices.Storage, bridge: plan.Choices.Bridge,
-		root: proxmox.New(pinned, secrets.Fixed(password)), token: proxmox.New(plan.Choices.Fill(host), secrets.NewStore()),
+		defaults: plan.Choices.Fill(host).Defaults,
+		root:     proxmox.New(pinned.Host, secrets.Fixed(password)), token: proxmox.New(plan.Choices.Fill(host).Host, secrets.NewStore()),
 	}
 }
 
@@ -66,14 +70,14 @@ func errOf[T any](_ T, err error) error { return err }
 func TestLiveTokenDoesWhatTheProductOffers(t *testing.T) {
 	l := setUpLive(t)
 	c, ctx := l.token, t.Context()
-	for _, finding := range setup.Doctor(ctx, c) {
+	for _, finding := range setup.Doctor(ctx, c, l.defaults) {
 		if finding.Level != setup.OK {
 			t.Errorf("doctor: %+v", finding)
 		}
 	}
 
-	image := make([]byte, model.MiB)
-	sum := model.Checksum{Algorithm: "sha256", Hex: fmt.Sprintf("%x", sha256.Sum256(image))}
+	image := make([]byte, units.MiB)
+	sum := catalogue.Checksum{Algorithm: "sha256", Hex: fmt.Sprintf("%x", sha256.Sum256(image))}
 	l.task(c.Upload(ctx, proxmox.Upload{Node: l.node, Storage: "pvefleet", Name: "proof.raw", Content: bytes.NewReader(image), Size: int64(len(image)), Checksum: sum}))
 	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(image) }))
 	defer mirror.Close()
@@ -98,7 +102,7 @@ func TestLiveTokenDoesWhatTheProductOffers(t *testing.T) {
 		"ide2": "none,media=cdrom", "net0": "virtio,bridge=" + l.bridge, "serial0": "socket", "agent": "1", "boot": "order=scsi0",
 	}))
 	l.task(c.DeleteVolume(ctx, l.node, "pvefleet:import/proof.raw"))
-	l.task(c.Resize(ctx, vm, "scsi0", 1536*model.KiB))
+	l.task(c.Resize(ctx, vm, "scsi0", 1536*units.KiB))
 	l.ok(c.SetConfig(ctx, vm, proxmox.Params{"usb0": "mapping=proof", "rng0": "source=/dev/urandom"}))
 	l.ok(c.SetConfig(ctx, vm, proxmox.Params{"delete": "usb0,rng0"}))
 	l.task(c.SetConfigTask(ctx, vm, proxmox.Params{"scsi2": l.disks + ":0.01,format=qcow2"}))

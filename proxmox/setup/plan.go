@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 )
 
@@ -48,7 +49,7 @@ func (p *Plan) Apply(ctx context.Context, progress func(done int)) (model.Host, 
 	host := p.session.host
 	if p.IssuesToken() {
 		host.TokenID, host.Username = fleetUser+"!"+p.token, ""
-		host.Secret = model.Credential{Value: p.issued.Value}
+		host.Secret = hostconfig.Credential{Value: p.issued.Value}
 	}
 	return host, nil
 }

@@ -23,6 +23,7 @@ import (
 	"context"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/secrets"
 )
@@ -37,8 +38,8 @@ type Session struct {
 func NewSession(host model.Host, user, password string) *Session {
 	login := host
 	// read_only is about what the saved host may do: set-up's own changes are agreed to one by one.
-	login.TokenID, login.Username, login.Secret, login.ReadOnly = "", user, model.Credential{}, false
-	return &Session{host: host, admin: proxmox.New(login, secrets.Fixed(password))}
+	login.TokenID, login.Username, login.Secret, login.ReadOnly = "", user, hostconfig.Credential{}, false
+	return &Session{host: host, admin: proxmox.New(login.Host, secrets.Fixed(password))}
 }
 
 // LogIn is first called without a code. After an error of kind proxmox.NeedCode, call it again with

@@ -14,6 +14,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/setup"
@@ -51,7 +52,7 @@ func commands(plan *setup.Plan) string {
 
 func wantHealthy(t *testing.T, host model.Host) {
 	t.Helper()
-	findings := setup.Doctor(t.Context(), proxmox.New(host, secrets.NewStore()))
+	findings := setup.Doctor(t.Context(), proxmox.New(host.Host, secrets.NewStore()), host.Defaults)
 	if setup.Worst(findings) != setup.OK || findings[len(findings)-1].Check != "bridges" {
 		t.Errorf("doctor finds %+v", findings)
 	}
@@ -98,8 +99,8 @@ func TestFromRootPasswordToSavedHost(t *testing.T) {
 			if err := setup.Remove(t.Context(), saved, "home"); err != nil {
 				t.Fatal(err)
 			}
-			host.Secret = model.Credential{}
-			if _, err := secrets.NewStore().Secret(t.Context(), host); err == nil {
+			host.Secret = hostconfig.Credential{}
+			if _, err := secrets.NewStore().Secret(t.Context(), host.Host); err == nil {
 				t.Error("the keyring still has the secret")
 			}
 		})
@@ -113,7 +114,7 @@ func TestNoSetUpBreaksAnotherToken(t *testing.T) {
 	first, racer := apply(t, one), apply(t, other)
 
 	lost := first
-	lost.Secret = model.Credential{}
+	lost.Secret = hostconfig.Credential{}
 	plan := survey(t, lost, fresh.RootPassword)
 	if len(plan.Changes) != 1 || !plan.IssuesToken() {
 		t.Errorf("a lost secret takes:\n%s", commands(plan))
@@ -140,7 +141,7 @@ func TestApplyGoesOnAfterEachLostReply(t *testing.T) {
 func TestSomeoneElsesStorageIsPassedOver(t *testing.T) {
 	fresh := freshHost(t, "")
 	fresh.AddStorage(sim.Storage{ID: "pvefleet", Content: []string{"import", "backup"}, Path: "/var/lib/pvefleet-2"})
-	client := proxmox.New(apply(t, survey(t, pinnedHost(t, fresh.URL), fresh.RootPassword)), secrets.NewStore())
+	client := proxmox.New(apply(t, survey(t, pinnedHost(t, fresh.URL), fresh.RootPassword)).Host, secrets.NewStore())
 	permissions, err := client.Permissions(t.Context())
 	for storage, want := range map[string]bool{"pvefleet": false, "local": false, "pvefleet-3": true} {
 		if permissions.Has("/storage/"+storage, "Datastore.Allocate") != want {
@@ -173,7 +174,7 @@ func TestLogIn(t *testing.T) {
 }
 
 func TestRevokeCommandIsQuoted(t *testing.T) {
-	if got := setup.RevokeCommand(model.Host{TokenID: "o'neil$x@ad!ci"}); got != `pveum user token remove 'o'\''neil$x@ad' ci` {
+	if got := setup.RevokeCommand(model.Host{Host: hostconfig.Host{TokenID: "o'neil$x@ad!ci"}}); got != `pveum user token remove 'o'\''neil$x@ad' ci` {
 		t.Error(got)
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
 
@@ -49,7 +49,7 @@ func (s *Session) Survey(ctx context.Context, saved proxmox.SecretSource) (*Plan
 	group.Go(func() error { return read(ctx, s.admin, "/access/roles", &found.roles) })
 	group.Go(func() error { return read(ctx, s.admin, "/access/acl", &found.acl) })
 	group.Go(func() error { return read(ctx, s.admin, "/storage", &found.storages) })
-	group.Go(func() (err error) { choices, err = ReadChoices(ctx, s.admin); return err })
+	group.Go(func() (err error) { choices, err = ReadChoices(ctx, s.admin, s.host.Defaults); return err })
 	group.Go(func() (err error) { keep, err = s.tokenWorks(ctx, saved); return err })
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (s *Session) tokenWorks(ctx context.Context, saved proxmox.SecretSource) (b
 	if saved == nil || !strings.HasPrefix(s.host.TokenID, fleetUser+"!") {
 		return false, nil
 	}
-	client := proxmox.New(s.host, saved)
+	client := proxmox.New(s.host.Host, saved)
 	defer client.Close()
 	_, err := client.Version(ctx)
 	if kind := proxmox.KindOf(err); kind == proxmox.NeedSecret || kind == proxmox.Unauthorized {
@@ -134,7 +134,9 @@ func (e existing) propose(machine string, keepToken bool) (*Plan, error) {
 // notes tell where the token will be able to do more than the documentation says.
 func (e existing) notes(user userRow, grants []grant) []string {
 	var notes []string
-	note := func(format string, args ...any) { notes = append(notes, model.Printable(fmt.Sprintf(format, args...))) }
+	note := func(format string, args ...any) {
+		notes = append(notes, textutil.Printable(fmt.Sprintf(format, args...)))
+	}
 	if !e.version.AtLeast(9, 0) {
 		note("On Proxmox VE 8, reading a guest's address takes VM.Monitor, which also allows running commands in guests.")
 	}

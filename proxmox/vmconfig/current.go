@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 )
 
@@ -25,7 +25,7 @@ func (c current) mebibytes() int {
 
 func (c current) allCPUs() string { return strconv.Itoa(c.cpus()) }
 
-func (c current) allMemory() string { return (model.Size(c.mebibytes()) * model.MiB).String() }
+func (c current) allMemory() string { return (units.Size(c.mebibytes()) * units.MiB).String() }
 
 // placeOf gives the place of a parameter that Settings sets. A slot has one only if it holds a CD-ROM.
 func (c current) placeOf(name string) (place, bool) {

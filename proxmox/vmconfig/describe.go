@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 )
 
@@ -16,7 +18,7 @@ import (
 type Drive struct {
 	Slot             model.Slot
 	Volume, Storage  string
-	Size             model.Size
+	Size             units.Size
 	CDROM, CloudInit bool
 }
 
@@ -44,11 +46,11 @@ var bootBuses = []model.Bus{model.IDE, model.SCSI, model.VirtIO, model.SATA}
 func Describe(config proxmox.Config) Facts {
 	on := func(value string) bool { return readFlag(value) == "true" }
 	facts := Facts{
-		Name:        model.Printable(config["name"]),
+		Name:        textutil.Printable(config["name"]),
 		Description: config["description"],
-		Lock:        model.Printable(config["lock"]),
-		User:        model.Printable(config["ciuser"]),
-		Tags:        items(model.Printable(config["tags"])),
+		Lock:        textutil.Printable(config["lock"]),
+		User:        textutil.Printable(config["ciuser"]),
+		Tags:        items(textutil.Printable(config["tags"])),
 		Template:    on(config["template"]),
 		Protected:   on(config["protection"]),
 		Agent:       on(proxmox.ParseProperties(config["agent"], "enabled").Get("enabled")),
@@ -58,7 +60,7 @@ func Describe(config proxmox.Config) Facts {
 			facts.Drives = append(facts.Drives, d)
 		}
 		if n, ok := numberIn(network.name, name); ok {
-			p := network.parse(model.Printable(config[name]))
+			p := network.parse(textutil.Printable(config[name]))
 			facts.NICs = append(facts.NICs, NIC{Index: n, MAC: strings.ToUpper(p.Get("macaddr")), Bridge: p.Get("bridge")})
 		}
 		if _, ok := numberIn(addresses.name, name); ok {
@@ -93,8 +95,8 @@ func readDrive(name, value string) (Drive, bool) {
 			continue
 		}
 		p := drive.parse(value)
-		d := Drive{Slot: model.Slot{Bus: bus, Index: index}, Volume: p.Get("file"), Storage: model.Printable(storageOf(p.Get("file")))}
-		d.Size, _ = model.ParseSize(p.Get("size"), 1) // none: zero
+		d := Drive{Slot: model.Slot{Bus: bus, Index: index}, Volume: p.Get("file"), Storage: textutil.Printable(storageOf(p.Get("file")))}
+		d.Size, _ = units.ParseSize(p.Get("size"), 1) // none: zero
 		d.CloudInit = d.Storage != "" && cloudInitVolume.MatchString(d.Volume)
 		d.CDROM = d.CloudInit || p.Get("media") == "cdrom"
 		return d, true

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"pvefleet/model"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 )
 
@@ -52,10 +53,10 @@ func TestLayerLeavesOutTheSeedAndBootsWithoutIt(t *testing.T) {
 		boot: order=sata0;scsi30;net0
 		scsi30: tank:vm-100-disk-1,size=4M
 		virtio2: fast:vm-100-disk-2,size=1536M`)))
-	if len(vm.ExtraDisks) != 1 || vm.ExtraDisks[0].Slot.String() != "virtio2" || vm.ExtraDisks[0].Storage != "fast" || vm.ExtraDisks[0].Size != 1536*model.MiB {
+	if len(vm.ExtraDisks) != 1 || vm.ExtraDisks[0].Slot.String() != "virtio2" || vm.ExtraDisks[0].Storage != "fast" || vm.ExtraDisks[0].Size != 1536*units.MiB {
 		t.Errorf("extra disks: %+v", vm.ExtraDisks)
 	}
-	if got := created(t, vm)["boot"]; got != "order=sata0;net0" || vm.Disk.Size != 32*model.GiB {
+	if got := created(t, vm)["boot"]; got != "order=sata0;net0" || vm.Disk.Size != 32*units.GiB {
 		t.Errorf("boot: %s, size %s", got, vm.Disk.Size)
 	}
 }
@@ -89,10 +90,10 @@ func TestDescribe(t *testing.T) {
 		Drives: []Drive{
 			{Slot: model.Slot{Bus: model.IDE, Index: 2}, Volume: "tank:100/vm-100-cloudinit.qcow2", Storage: "tank", CDROM: true, CloudInit: true},
 			{Slot: model.Slot{Bus: model.IDE, Index: 3}, Volume: "none", CDROM: true},
-			{Slot: model.Slot{Bus: model.SCSI, Index: 2}, Volume: "tank:base-9-disk-0/vm-100-disk-2", Storage: "tank", Size: model.TiB},
-			{Slot: model.Slot{Bus: model.SCSI, Index: 10}, Volume: "tank:vm-100-disk-1", Storage: "tank", Size: 4 * model.MiB},
-			{Slot: model.Slot{Bus: model.VirtIO}, Volume: "tank:vm-100-disk-0", Storage: "tank", Size: 2252 * model.MiB},
-			{Slot: model.Slot{Bus: model.SATA}, Volume: "/dev/disk/by-path/pci-0000:01:00.0", Size: model.MiB},
+			{Slot: model.Slot{Bus: model.SCSI, Index: 2}, Volume: "tank:base-9-disk-0/vm-100-disk-2", Storage: "tank", Size: units.TiB},
+			{Slot: model.Slot{Bus: model.SCSI, Index: 10}, Volume: "tank:vm-100-disk-1", Storage: "tank", Size: 4 * units.MiB},
+			{Slot: model.Slot{Bus: model.VirtIO}, Volume: "tank:vm-100-disk-0", Storage: "tank", Size: 2252 * units.MiB},
+			{Slot: model.Slot{Bus: model.SATA}, Volume: "/dev/disk/by-path/pci-0000:01:00.0", Size: units.MiB},
 		},
 		Boot:      model.Slot{Bus: model.VirtIO},
 		NICs:      []NIC{{2, "BC:24:11:00:00:02", "vmbr0"}, {10, "BC:24:11:00:00:0A", ""}},

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
 
@@ -166,7 +167,7 @@ func (at place) summary(value string) string { return at.name + ": " + value }
 func (d *differ) put(name, value string, changes ...Change) {
 	d.config[name] = value
 	for _, change := range changes {
-		d.changes = append(d.changes, Change{change.Key, model.Printable(change.From), model.Printable(change.To)})
+		d.changes = append(d.changes, Change{change.Key, textutil.Printable(change.From), textutil.Printable(change.To)})
 	}
 }
 

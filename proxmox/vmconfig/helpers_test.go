@@ -11,11 +11,12 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 )
 
 // oneHost leaves storage and bridge unwritten, as when the engine takes them from the host.
-var oneHost = &model.Config{DefaultHost: "pve1", Hosts: []model.Host{{Name: "pve1"}}}
+var oneHost = &model.Config{DefaultHost: "pve1", Hosts: []model.Host{{Host: hostconfig.Host{Name: "pve1"}}}}
 
 // fleetVMs reads a fleet file through the real layers.
 func fleetVMs(t *testing.T, path string) map[string]*model.VM {
@@ -38,7 +39,7 @@ func resolve(fleet *model.Fleet) (map[string]*model.VM, model.Problems) {
 	}
 	vms := map[string]*model.VM{}
 	for _, wish := range wishes {
-		vm, problems := wish.Resolve(model.Place{Host: "pve1", Node: "pve1"})
+		vm, problems := wish.Resolve(model.Location{Host: "pve1", Node: "pve1"})
 		if len(problems) > 0 {
 			return nil, problems
 		}

@@ -6,11 +6,12 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 )
 
 // largestSeed tells a cloud-init seed from a disk: Proxmox rounds ours up to 4 MiB at most.
-const largestSeed = 4 * model.MiB
+const largestSeed = 4 * units.MiB
 
 // Layer is a spec for another VM like the one with this config. It has no name, MAC, UUID, password
 // or static address, and leaves out values that our keys cannot hold.

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 )
 
 // option ties one of our keys to a property of a parameter. Its values are text as a user would
@@ -55,7 +55,7 @@ func optional[T any](key, property string, get func(T) *int) row[T] {
 }
 
 // mebibytes is unset at zero.
-func mebibytes[T any](key, property string, get func(T) model.Size) row[T] {
+func mebibytes[T any](key, property string, get func(T) units.Size) row[T] {
 	return text(key, property, func(t T) string {
 		if get(t) == 0 {
 			return ""

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
 
@@ -171,7 +172,7 @@ func FuzzConfig(f *testing.F) {
 		Layer(config)
 		NeedsToChange(proxmox.Params{name: value}, config)
 		for _, change := range mustDiff(t, vm, config, Everything, []string{name}).Changes {
-			if change.From != model.Printable(change.From) {
+			if change.From != textutil.Printable(change.From) {
 				t.Errorf("%q would reach the screen", change.From)
 			}
 		}

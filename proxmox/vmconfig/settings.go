@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pvefleet/model"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 )
 
@@ -63,7 +64,7 @@ func NewDrive(d model.Disk, importFrom string) string {
 		set("file", d.Storage+":0")
 		set("import-from", importFrom)
 	default:
-		set("file", d.Storage+":"+digits(float64(d.Size)/float64(model.GiB)))
+		set("file", d.Storage+":"+digits(float64(d.Size)/float64(units.GiB)))
 	}
 	if d.Format != "" && d.Volume == "" {
 		set("format", d.Format)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"pvefleet/model"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 )
 
@@ -165,9 +166,9 @@ func TestEachVMGetsItsOwnUUID(t *testing.T) {
 }
 
 func TestSizesArePlainDigits(t *testing.T) {
-	for size, want := range map[model.Size]string{
-		99 * model.GiB: "tank:99", 100 * model.GiB: "tank:100", 1000 * model.GiB: "tank:1000",
-		1024 * model.TiB: "tank:1048576", model.MiB: "tank:0.0009765625",
+	for size, want := range map[units.Size]string{
+		99 * units.GiB: "tank:99", 100 * units.GiB: "tank:100", 1000 * units.GiB: "tank:1000",
+		1024 * units.TiB: "tank:1048576", units.MiB: "tank:0.0009765625",
 	} {
 		if got := NewDrive(model.Disk{Storage: "tank", Size: size, Backup: true, Replicate: true}, ""); got != want {
 			t.Errorf("%d bytes: got %s, want %s", size, got, want)

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 )
 
 // spelling translates between Proxmox's text for a value and ours. A missing function changes nothing.
@@ -66,18 +66,18 @@ func readNumber(theirs string) string {
 
 func readMebibytes(theirs string) string {
 	if n, err := strconv.ParseFloat(theirs, 64); err == nil {
-		return model.Size(n * float64(model.MiB)).String()
+		return units.Size(n * float64(units.MiB)).String()
 	}
 	return theirs
 }
 
 // writeMebibytes rounds up, as Proxmox takes whole MiB only.
 func writeMebibytes(ours string) string {
-	size, err := model.ParseSize(ours, model.MiB)
+	size, err := units.ParseSize(ours, units.MiB)
 	if err != nil {
 		return ours
 	}
-	return strconv.FormatInt(int64((size+model.MiB-1)/model.MiB), 10)
+	return strconv.FormatInt(int64((size+units.MiB-1)/units.MiB), 10)
 }
 
 // items splits a list at any of Proxmox's separators.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/units"
 )
 
 const (
@@ -82,16 +83,16 @@ var processor = []*parameter{
 	single("arch", rootOnly, text("cpu.arch", "", func(s spec) string { return s.CPU.Arch }).absentIs("x86_64")),
 	single("affinity", rootOnly, text("cpu.affinity", "", func(s spec) string { return s.CPU.Affinity }).spelled(asRanges)),
 	define(parameter{name: "memory", key: "memory", bare: "current", privilege: configMemory}, whole,
-		mebibytes("size", "current", func(s spec) model.Size { return s.Memory.Size }).or("512M").sentAlways().following("numa[0]")),
+		mebibytes("size", "current", func(s spec) units.Size { return s.Memory.Size }).or("512M").sentAlways().following("numa[0]")),
 	single("balloon", configMemory, text("memory.minimum", "", balloon).spelled(asMebibytes).implying(current.allMemory)),
 	single("hugepages", rootOnly, text("memory.hugepages", "", func(s spec) string { return s.Memory.Hugepages })),
 	single("keephugepages", rootOnly, flag("memory.keep_hugepages", "", func(s spec) bool { return s.Memory.KeepHugepages })),
 	define(parameter{name: "ivshmem", key: "memory.shared", privilege: rootOnly, device: true}, sharedMemory,
-		mebibytes("", "size", func(s spec) model.Size { return s.Memory.Shared })),
+		mebibytes("", "size", func(s spec) units.Size { return s.Memory.Shared })),
 	define(parameter{name: "numa", keyAt: rowOf("numa"), privilege: configCPU, device: true},
 		entries("numa", "numa", func(s spec) []model.NUMANode { return s.NUMA }, func(n model.NUMANode) string { return n.Device }),
 		text("cpus", "cpus", func(n model.NUMANode) string { return n.CPUs }).spelled(asRanges).identifying(),
-		mebibytes("memory", "memory", func(n model.NUMANode) model.Size { return n.Memory }),
+		mebibytes("memory", "memory", func(n model.NUMANode) units.Size { return n.Memory }),
 		text("hostnodes", "hostnodes", func(n model.NUMANode) string { return n.HostNodes }).spelled(asRanges),
 		text("policy", "policy", func(n model.NUMANode) string { return n.Policy })),
 	define(parameter{name: "amd-sev", key: "amd_sev", bare: "type", privilege: rootOnly, device: true},

@@ -9,6 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/uitest"
 )
@@ -35,7 +36,7 @@ func BenchmarkKeystroke(b *testing.B) {
 	for _, hosts := range []int{3, 100} {
 		cfg := &model.Config{}
 		for i := range hosts {
-			cfg.Hosts = append(cfg.Hosts, model.Host{Name: fmt.Sprint("pve", i)})
+			cfg.Hosts = append(cfg.Hosts, model.Host{Host: hostconfig.Host{Name: fmt.Sprint("pve", i)}})
 		}
 		for _, window := range []uitest.Window{uitest.Small, uitest.Large} {
 			b.Run(fmt.Sprintf("%d hosts %dx%d", hosts, window.Width, window.Height), func(b *testing.B) {

@@ -9,6 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/kit"
 )
@@ -49,7 +50,7 @@ func (s *Screen) options(field model.Field) []kit.Option {
 		for _, name := range slices.Sorted(maps.Keys(cfg.Images)) {
 			offer(name, "config.toml")
 		}
-		for _, image := range model.Catalogue() {
+		for _, image := range catalogue.Images() {
 			offer(image.Written, image.Title)
 		}
 	}

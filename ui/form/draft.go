@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
 // draft is what the document comes to, as of the last keystroke.
@@ -111,5 +112,5 @@ func words(p model.Problem) string {
 		p.At = model.Position{}
 	}
 	p.Key = ""
-	return model.Printable(p.Error())
+	return textutil.Printable(p.Error())
 }

@@ -17,7 +17,7 @@ import (
 type outlook struct {
 	of       *model.Fleet
 	busy     bool
-	wishes   []*model.Wish
+	wishes   []*model.DesiredVM
 	problems model.Problems
 	toml     []string
 }
@@ -46,13 +46,13 @@ func (s *Screen) lookAhead() tea.Cmd {
 	})
 }
 
-func expand(cfg *model.Config, fleet *model.Fleet, entry int, options model.Options) ([]*model.Wish, model.Problems) {
+func expand(cfg *model.Config, fleet *model.Fleet, entry int, options model.Options) ([]*model.DesiredVM, model.Problems) {
 	wishes, problems := model.Expand(cfg, fleet, options)
-	wishes = slices.DeleteFunc(wishes, func(wish *model.Wish) bool { return wish.Entry != entry })
+	wishes = slices.DeleteFunc(wishes, func(wish *model.DesiredVM) bool { return wish.Entry != entry })
 	// Those of other entries have no field here; the review lists them.
 	problems = slices.DeleteFunc(problems, func(p model.Problem) bool { return p.At.File != formName })
 	if len(wishes) > 0 {
-		vm, _ := wishes[0].Resolve(model.Place{Host: wishes[0].Hosts[0]})
+		vm, _ := wishes[0].Resolve(model.Location{Host: wishes[0].Hosts[0]})
 		problems = append(problems, cloudinit.Check(vm)...)
 	}
 	return wishes, problems

@@ -15,6 +15,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/textutil"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
@@ -110,7 +111,7 @@ func (s *Screen) askToReplace(path string, opened bool, replace func() tea.Cmd) 
 	if opened {
 		what = " has changed since it was opened. Those changes would be lost."
 	}
-	return s.env.Ask(kit.Confirm{Title: "Replace the file?", Lines: []string{model.Printable(path) + what}, Verb: "replace", Danger: true, Yes: replace})
+	return s.env.Ask(kit.Confirm{Title: "Replace the file?", Lines: []string{textutil.Printable(path) + what}, Verb: "replace", Danger: true, Yes: replace})
 }
 
 // adopt goes on with the file as it was saved. Typing since that version is kept, and still unsaved.
@@ -149,5 +150,5 @@ func (s *Screen) savePreset(name string) tea.Cmd {
 		return write()
 	}
 	return s.env.Ask(kit.Confirm{Title: "Replace the preset?", Verb: "replace", Danger: true, Yes: write,
-		Lines: []string{"What " + model.Printable(name) + " holds now would be lost."}})
+		Lines: []string{"What " + textutil.Printable(name) + " holds now would be lost."}})
 }

@@ -9,6 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/setup/sshkeys"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -128,7 +129,7 @@ func (s *Screen) makeKey() tea.Cmd {
 		return s.whileOpen("No key was made", err, func() tea.Cmd {
 			s.ownKeys = append(s.ownKeys, key)
 			if hint := sshkeys.Hint(key); hint != "" {
-				s.env.Ask(kit.Message{Title: "The key is made", Lines: []string{model.Printable(hint)}})
+				s.env.Ask(kit.Message{Title: "The key is made", Lines: []string{textutil.Printable(hint)}})
 			}
 			return tea.Batch(s.addKeys(key.Line), s.env.Flash("Made "+key.Path))
 		})

@@ -3,7 +3,7 @@ package form
 import (
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/kit"
 )
@@ -31,7 +31,7 @@ func (s *Screen) resume() tea.Cmd {
 	}
 	if path := s.doc.fleet.Path; path != "" && s.doc.unsaved() {
 		return s.env.Ask(kit.Confirm{Title: "Save, then review?", Verb: "save",
-			Lines: []string{"The review is of the file. Your changes go into " + model.Printable(path) + "."},
+			Lines: []string{"The review is of the file. Your changes go into " + textutil.Printable(path) + "."},
 			Yes:   func() tea.Cmd { return s.saveFleet(path, s.doc.fleet.Name, s.review) }})
 	}
 	return s.review()

@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/ui/kit"
 )
 
 // help is about the focused cell: its key and what it inherits, then its problem, its help and its choices.
 func (s *Screen) help(problems model.Problems, width, height int) []string {
 	t, c := s.env.Theme, s.cell()
-	title := t.Accent.Paint(model.Printable(c.key)) + " "
+	title := t.Accent.Paint(textutil.Printable(c.key)) + " "
 	origin := kit.Cut(s.origin(c), width-kit.Width(title)-4)
 	blocks := [][]string{nil, kit.Wrap(c.field.Help+c.field.Rules(), width)}
 	if p, faulty := problemAt(problems, c); faulty {
@@ -59,16 +60,16 @@ func (s *Screen) origin(c cell) string {
 		text = kit.Cut(value, 36) + " (" + layer + ")"
 	}
 	if s.doc.text(c.key) != "" {
-		return " " + t.Hint("ctrl+x", "resets to "+model.Printable(text))
+		return " " + t.Hint("ctrl+x", "resets to "+textutil.Printable(text))
 	}
-	return t.Muted.Paint(" " + model.Printable(text))
+	return t.Muted.Paint(" " + textutil.Printable(text))
 }
 
 // choicesHelp lists the choices that fit what is being typed, and why a host has given none.
 func (s *Screen) choicesHelp(c cell, width int) []string {
 	t := s.env.Theme
 	if failed := s.offers.failed(); len(failed) > 0 && (fromHosts(c.field) || c.field.Source == model.SourceHosts) {
-		cause := model.Printable(failed[0] + ": " + s.offers.byHost[failed[0]].err.Error())
+		cause := textutil.Printable(failed[0] + ": " + s.offers.byHost[failed[0]].err.Error())
 		return kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), t.Warning, cause, width)
 	}
 	var typed string
@@ -84,7 +85,7 @@ func (s *Screen) choicesHelp(c cell, width int) []string {
 	if len(values) == 0 {
 		return nil
 	}
-	return t.Muted.Wrap(model.Printable("Choices: "+strings.Join(values, ", ")), width)
+	return t.Muted.Wrap(textutil.Printable("Choices: "+strings.Join(values, ", ")), width)
 }
 
 // summary says on one line what will be made, or what is in the way.
@@ -95,7 +96,7 @@ func (s *Screen) summary(problems model.Problems, width int) string {
 			return ""
 		}
 		p := s.nextProblem(problems)
-		return t.Hint("ctrl+g", "goes to ") + t.Bad.Paint(model.Printable(p.Key+": "+p.Cause))
+		return t.Hint("ctrl+g", "goes to ") + t.Bad.Paint(textutil.Printable(p.Key+": "+p.Cause))
 	}
 	switch {
 	case s.unnamed():
@@ -116,7 +117,7 @@ func (s *Screen) summary(problems model.Problems, width int) string {
 	return text + last
 }
 
-func whereTo(wish *model.Wish) string {
+func whereTo(wish *model.DesiredVM) string {
 	switch {
 	case len(wish.Hosts) > 1:
 		return "one of " + few(wish.Hosts)
@@ -142,7 +143,7 @@ func (s *Screen) made(problems model.Problems, width, height int) []string {
 	if len(problems) > 0 {
 		lines := []string{t.Heading("Problems", width), ""}
 		for _, p := range problems {
-			lines = append(lines, kit.Hang(t.Bad.Paint(kit.SymbolBad+" "+model.Printable(p.Key)+": "), kit.Style{}, words(p), width)...)
+			lines = append(lines, kit.Hang(t.Bad.Paint(kit.SymbolBad+" "+textutil.Printable(p.Key)+": "), kit.Style{}, words(p), width)...)
 		}
 		return kit.Clip(lines, width, height)
 	}
@@ -152,9 +153,9 @@ func (s *Screen) made(problems model.Problems, width, height int) []string {
 	}
 	vm := s.draft.vm
 	from := cmp.Or(vm.Image.Written, "a clone")
-	lines = append(lines, "  "+t.Muted.Paint(model.Printable(from+", "+s.shape())), "")
+	lines = append(lines, "  "+t.Muted.Paint(textutil.Printable(from+", "+s.shape())), "")
 	for _, note := range vm.Notes {
-		lines = slices.Insert(lines, len(lines)-1, "  "+t.Warning.Paint(kit.SymbolWarning+" "+model.Printable(note)))
+		lines = slices.Insert(lines, len(lines)-1, "  "+t.Warning.Paint(kit.SymbolWarning+" "+textutil.Printable(note)))
 	}
 	for i, wish := range wishes {
 		if len(lines) >= height-1 && i < len(wishes)-1 {
@@ -171,10 +172,10 @@ func (s *Screen) toml(width, height int) []string {
 	t := s.env.Theme
 	lines := []string{t.Heading("As TOML", width), ""}
 	if variants := variantsOf(s.doc.fleet.Entries[s.doc.entry]); len(variants) > 0 {
-		lines = append(lines, t.Muted.Paint(model.Printable("# also kept: "+few(variants))))
+		lines = append(lines, t.Muted.Paint(textutil.Printable("# also kept: "+few(variants))))
 	}
 	for _, line := range s.outlook.toml[:min(len(s.outlook.toml), max(height, 0))] {
-		line = model.Printable(line[:min(len(line), 4*width)])
+		line = textutil.Printable(line[:min(len(line), 4*width)])
 		if key, value, found := strings.Cut(line, " = "); found && !strings.HasPrefix(key, " ") {
 			lines = append(lines, t.Accent.Paint(key)+t.Muted.Paint(" = ")+value)
 		} else if strings.HasPrefix(line, "[[") || strings.HasPrefix(line, "#") {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/ui/kit"
 )
 
@@ -71,7 +72,7 @@ func (s *Screen) drawLine(l line, problems model.Problems, column, label, width 
 	if c.kind == addCell {
 		return kit.Fit(t.Accent.Paint(cmp.Or(l.title, "+ Add")), label+valueWidth+2) + note, 0
 	}
-	title := model.Printable(l.title)
+	title := textutil.Printable(l.title)
 	if column >= 0 {
 		title = t.Strong.Paint(title)
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/ui/kit"
 )
 
@@ -21,13 +22,13 @@ func (s *Screen) value(c cell) string {
 	case c.field.Secret:
 		return strings.Repeat("•", min(len([]rune(text)), valueWidth))
 	case c.field.Source == model.SourceSSHKeys && text != emptyList:
-		return model.Printable(keyTitles(s.keyItems()))
+		return textutil.Printable(keyTitles(s.keyItems()))
 	}
 	first, _, _ := strings.Cut(text[:min(len(text), maxInline)], "\n")
 	if count := strings.Count(strings.TrimRight(text, "\n"), "\n") + 1; count > 1 {
-		return kit.Cut(model.Printable(first), valueWidth) + t.Muted.Paint(" ("+kit.Count(count, "line")+")")
+		return kit.Cut(textutil.Printable(first), valueWidth) + t.Muted.Paint(" ("+kit.Count(count, "line")+")")
 	}
-	return switchSign(c, model.Printable(first))
+	return switchSign(c, textutil.Printable(first))
 }
 
 func isSlot(key string) bool { return strings.HasSuffix(key, ".interface") }
@@ -47,7 +48,7 @@ func (s *Screen) inherited(c cell, setting model.Setting) string {
 	vm := s.draft.vm
 	switch {
 	case c.field.Source == model.SourceSSHKeys && setting.Text != "" && s.doc.text(c.key) == "":
-		return model.Printable(cmp.Or(keyTitles(vm.CloudInit.SSHKeys), setting.Text))
+		return textutil.Printable(cmp.Or(keyTitles(vm.CloudInit.SSHKeys), setting.Text))
 	case setting.Text != "":
 		return setting.Text
 	case c.key == keyHosts:
@@ -79,11 +80,11 @@ func (s *Screen) note(c cell, problems model.Problems) string {
 	if p, faulty := problemAt(problems, c); faulty {
 		return s.fault(p)
 	}
-	return cmp.Or(s.warning(c), s.env.Theme.Muted.Paint(model.Printable(s.source(c))))
+	return cmp.Or(s.warning(c), s.env.Theme.Muted.Paint(textutil.Printable(s.source(c))))
 }
 
 func (s *Screen) fault(p model.Problem) string {
-	return s.env.Theme.Bad.Paint(kit.SymbolBad + " " + model.Printable(p.Cause))
+	return s.env.Theme.Bad.Paint(kit.SymbolBad + " " + textutil.Printable(p.Cause))
 }
 
 func (s *Screen) warning(c cell) string {

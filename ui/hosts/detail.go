@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -21,7 +22,7 @@ func (s *Screen) detail(host *survey.Host, width, height int) []string {
 	case !host.Answered:
 		lines = t.Notice(t.Spinner()+" Asking "+address(host), "The other hosts do not wait for it.", inner, rows)
 	case nav.NeedsLogin(host.Err):
-		lines = append([]string{"Press " + t.Hint("enter", "") + "to log in.", ""}, t.Muted.Wrap(model.Printable(host.Err.Error()), inner)...)
+		lines = append([]string{"Press " + t.Hint("enter", "") + "to log in.", ""}, t.Muted.Wrap(textutil.Printable(host.Err.Error()), inner)...)
 	case host.Err != nil:
 		ways := t.Hint("d", "find the cause and the fix") + "  " + t.Hint("e", "edit the host") + "  " + t.Hint("r", "ask again")
 		lines = append(kit.Clip(nav.ErrorLines(t, host.Err, inner), inner, rows-1), "", ways)
@@ -34,7 +35,7 @@ func (s *Screen) detail(host *survey.Host, width, height int) []string {
 		}
 		lines = append(lines, s.contents(host, inner, rows-len(lines))...)
 	}
-	title := t.Joined(t.Strong.Paint(model.Printable(host.Name)), t.Muted.Paint(address(host)), t.Muted.Paint(model.Printable(cmp.Or(host.TokenID, host.Username))))
+	title := t.Joined(t.Strong.Paint(textutil.Printable(host.Name)), t.Muted.Paint(address(host)), t.Muted.Paint(textutil.Printable(cmp.Or(host.TokenID, host.Username))))
 	var remarks []string
 	if host.ReadOnly {
 		remarks = append(remarks, t.Warning.Paint("read-only"))
@@ -66,7 +67,7 @@ func lead(name, kind string, width int) string {
 	return kit.Fit(name, width*6/25) + " " + kit.Fit(kind, min(width*7/25, 24)) + " "
 }
 
-func usage(t *kit.Theme, name, kind string, used, size model.Size, width int) string {
+func usage(t *kit.Theme, name, kind string, used, size units.Size, width int) string {
 	start, amount := lead(name, kind, width), kit.FitRight(used.Rounded()+" of "+size.Rounded(), 15)
 	return start + t.Gauge(kit.Share(used, size), width-kit.Width(start+amount)) + t.Muted.Paint(amount)
 }

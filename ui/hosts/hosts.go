@@ -7,7 +7,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
+	"pvefleet/model/hostconfig"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
@@ -97,7 +98,7 @@ func (s *Screen) Keys() []kit.Binding {
 	doctor := one("d", "doctor", "Check this host, and show the fix for what is wrong", s.env.OpenDoctor)
 	switch {
 	case s.table.Marks() > 0 || host.Err == nil:
-	case nav.NeedsLogin(host.Err) || proxmox.KindOf(host.Err) == proxmox.Unauthorized && host.Secret == model.Credential{}:
+	case nav.NeedsLogin(host.Err) || proxmox.KindOf(host.Err) == proxmox.Unauthorized && host.Secret == hostconfig.Credential{}:
 		enter.Label, enter.Do = "log in", func() tea.Cmd { return s.logIn(host) }
 	default:
 		enter.Label, enter.Do, doctor.Label = "doctor", doctor.Do, ""
@@ -148,6 +149,6 @@ func (s *Screen) remove(name string) tea.Cmd {
 	})
 	return s.env.Ask(kit.Confirm{
 		Title: "Remove " + name + "?", Verb: "remove", Danger: true, Yes: func() tea.Cmd { return erase },
-		Lines: []string{"Its entry leaves " + model.Printable(saved.Path) + ", and its saved secret is deleted.", "Its VMs and its API token stay as they are."},
+		Lines: []string{"Its entry leaves " + textutil.Printable(saved.Path) + ", and its saved secret is deleted.", "Its VMs and its API token stay as they are."},
 	})
 }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -52,11 +52,11 @@ func cause(err error) string {
 	if failure, fromHost := errors.AsType[*proxmox.Error](err); fromHost {
 		return failure.Message
 	}
-	return model.Printable(err.Error())
+	return textutil.Printable(err.Error())
 }
 
 func address(host *survey.Host) string {
-	return model.Printable(strings.TrimPrefix(host.Endpoint, "https://"))
+	return textutil.Printable(strings.TrimPrefix(host.Endpoint, "https://"))
 }
 
 func newTable(t *kit.Theme) *kit.Table[*survey.Host] {
@@ -68,7 +68,7 @@ func newTable(t *kit.Theme) *kit.Table[*survey.Host] {
 		return column{Title: title, Min: width, Max: 30, Drop: drop, Right: right, Text: text,
 			Cell: func(host *survey.Host, _ int) string { return t.Muted.Paint(text(host)) }}
 	}
-	name := func(host *survey.Host) string { return model.Printable(host.Name) }
+	name := func(host *survey.Host) string { return textutil.Printable(host.Name) }
 	table := kit.NewTable(t, func(host *survey.Host) string { return host.Name },
 		column{Title: "HOST", Min: 6, Max: 28, Text: name, Cell: func(host *survey.Host, _ int) string { return t.Strong.Paint(name(host)) }},
 		column{Title: "STATE", Min: 4, Max: 11, Text: func(host *survey.Host) string { return "  " + stateWord(host) },
@@ -87,7 +87,7 @@ func newTable(t *kit.Theme) *kit.Table[*survey.Host] {
 			return fmt.Sprintf("%d/%d", host.Totals.Running, host.Totals.VMs)
 		}},
 		muted("ADDRESS", 22, 5, false, address),
-		muted("GROUPS", 8, 6, false, func(host *survey.Host) string { return model.Printable(strings.Join(host.Groups, " ")) }),
+		muted("GROUPS", 8, 6, false, func(host *survey.Host) string { return textutil.Printable(strings.Join(host.Groups, " ")) }),
 	)
 	table.Span = func(host *survey.Host) (int, string) {
 		switch {

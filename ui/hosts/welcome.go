@@ -5,7 +5,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
@@ -66,6 +66,6 @@ func (w *welcome) view(width, height int) kit.View {
 		}
 		head = append(painted, head...)
 	}
-	foot := []string{"", "", t.Muted.Paint("Hosts are kept in " + model.Printable(w.env.ConfigPath))}
+	foot := []string{"", "", t.Muted.Paint("Hosts are kept in " + textutil.Printable(w.env.ConfigPath))}
 	return kit.View{Lines: kit.Center(slices.Concat(head, lines, foot), width, height), Status: t.Muted.Paint(w.env.Version)}
 }

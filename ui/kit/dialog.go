@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	tea "charm.land/bubbletea/v2"
+	"pvefleet/model/textutil"
 
-	"pvefleet/model"
+	tea "charm.land/bubbletea/v2"
 )
 
 // Dialog is a box over a screen that takes every key until it closes. Make one with the Open method of Confirm,
@@ -30,7 +30,7 @@ type Dialog struct {
 type Question interface{ Open(*Theme) *Dialog }
 
 func newDialog(theme *Theme, title string) *Dialog {
-	return &Dialog{theme: theme, title: model.Printable(title), width: 68, edited: func() {}}
+	return &Dialog{theme: theme, title: textutil.Printable(title), width: 68, edited: func() {}}
 }
 
 // Closed reports whether it has been answered or dismissed.
@@ -201,7 +201,7 @@ func (p Prompt) Open(theme *Theme) *Dialog {
 		}
 		if p.Check != nil {
 			if err := p.Check(answer); err != nil {
-				problem = model.Printable(err.Error())
+				problem = textutil.Printable(err.Error())
 				return nil
 			}
 		}

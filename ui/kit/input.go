@@ -5,11 +5,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"pvefleet/model/textutil"
+
 	"charm.land/bubbles/v2/textinput"
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
-
-	"pvefleet/model"
 )
 
 // Input is one line of text with the usual editing keys. It holds no focus of its own: give keys and pastes to the
@@ -62,7 +62,7 @@ func (in *Input) View(width int) (line string, cursor int) {
 		return Fit(in.theme.Muted.Paint(in.Placeholder), width), 0
 	}
 	for i, r := range value {
-		if in.Secret || r > '~' && model.Printable("a"+string(r)+"a") != "a"+string(r)+"a" {
+		if in.Secret || r > '~' && textutil.Printable("a"+string(r)+"a") != "a"+string(r)+"a" {
 			value[i] = '•'
 		}
 	}

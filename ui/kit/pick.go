@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	tea "charm.land/bubbletea/v2"
+	"pvefleet/model/textutil"
 
-	"pvefleet/model"
+	tea "charm.land/bubbletea/v2"
 )
 
 // Option is one thing to pick.
@@ -18,9 +18,9 @@ type Option struct {
 
 func (o Option) label() string {
 	if o.Label != "" {
-		return model.Printable(o.Label)
+		return textutil.Printable(o.Label)
 	}
-	return model.Printable(o.Value)
+	return textutil.Printable(o.Value)
 }
 
 // Pick asks for one option, or many, from a list that narrows as you type.
@@ -40,7 +40,7 @@ func (p Pick) Open(theme *Theme) *Dialog {
 	d.input.Placeholder = "type to filter"
 	table := NewTable(theme, func(option Option) string { return option.Value },
 		Column[Option]{Min: 8, Max: 44, Text: Option.label},
-		Column[Option]{Min: 8, Max: 70, Cell: func(option Option, _ int) string { return theme.Muted.Paint(model.Printable(option.Detail)) }})
+		Column[Option]{Min: 8, Max: 70, Cell: func(option Option, _ int) string { return theme.Muted.Paint(textutil.Printable(option.Detail)) }})
 	table.SetRows(p.Options)
 	for _, value := range slices.Backward(p.Chosen) {
 		table.Mark(value, table.Select(value) && p.Many)

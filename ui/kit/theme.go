@@ -1,7 +1,7 @@
 // Package kit holds what every screen is drawn with: the theme, the frame, the key table, and a few widgets.
 //
 // Everything draws into a []string, one styled line each, measured in cells. Text from a host or a user must
-// pass model.Printable before it is painted. Widgets do no I/O, and are used through pointers.
+// pass textutil.Printable before it is painted. Widgets do no I/O, and are used through pointers.
 package kit
 
 import (

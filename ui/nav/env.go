@@ -10,6 +10,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/secrets"
@@ -187,7 +188,7 @@ func (e *Env) Explain(title string, err error) tea.Cmd {
 func ErrorLines(t *kit.Theme, err error, width int) []string {
 	var lines []string
 	for line := range strings.Lines(err.Error()) {
-		lines = append(lines, kit.Hang(t.Bad.Paint(kit.SymbolBad+" "), kit.Style{}, model.Printable(strings.TrimSpace(line)), width)...)
+		lines = append(lines, kit.Hang(t.Bad.Paint(kit.SymbolBad+" "), kit.Style{}, textutil.Printable(strings.TrimSpace(line)), width)...)
 	}
 	return append(lines, FixLines(t, proxmox.FixOf(err), width)...)
 }
@@ -196,7 +197,7 @@ func ErrorLines(t *kit.Theme, err error, width int) []string {
 func FixLines(t *kit.Theme, fix string, width int) []string {
 	var lines []string
 	for line := range strings.Lines(fix) {
-		lines = append(lines, kit.Hang(t.Accent.Paint(kit.SymbolArrow+" "), kit.Style{}, model.Printable(strings.TrimSpace(line)), width)...)
+		lines = append(lines, kit.Hang(t.Accent.Paint(kit.SymbolArrow+" "), kit.Style{}, textutil.Printable(strings.TrimSpace(line)), width)...)
 	}
 	return lines
 }
@@ -212,7 +213,7 @@ func (e *Env) Flash(text string) tea.Cmd { return e.say(e.Theme.Good, kit.Symbol
 func (e *Env) Warn(text string) tea.Cmd { return e.say(e.Theme.Warning, kit.SymbolWarning, text) }
 
 func (e *Env) say(style kit.Style, symbol, text string) tea.Cmd {
-	said := &flash{style.Paint(symbol + " " + model.Printable(text))}
+	said := &flash{style.Paint(symbol + " " + textutil.Printable(text))}
 	e.flash = said
 	return After(flashTime, func() tea.Cmd {
 		if e.flash == said {

@@ -6,7 +6,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/ui/kit"
 )
@@ -31,7 +31,7 @@ func (e *Env) AskLogin(name string, err error, again func() tea.Cmd) tea.Cmd {
 	}
 	return e.Ask(kit.Prompt{
 		Title:  "Log in to " + name,
-		Lines:  []string{"Enter the " + what + " of " + e.Theme.Strong.Paint(model.Printable(whose)) + ".", e.Theme.Muted.Paint("It is not saved.")},
+		Lines:  []string{"Enter the " + what + " of " + e.Theme.Strong.Paint(textutil.Printable(whose)) + ".", e.Theme.Muted.Paint("It is not saved.")},
 		Secret: !code,
 		Check: func(text string) error {
 			if strings.TrimSpace(text) == "" {

@@ -7,7 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/ui/kit"
 )
 
@@ -197,7 +197,7 @@ func (s *Shell) View() tea.View {
 func (s *Shell) frame() kit.Frame {
 	frame := kit.Frame{Body: s.env.Top().View(kit.BodySize(s.width, s.height)), Dialog: s.dialog()}
 	for _, screen := range s.env.stack {
-		frame.Crumbs = append(frame.Crumbs, model.Printable(screen.Title()))
+		frame.Crumbs = append(frame.Crumbs, textutil.Printable(screen.Title()))
 	}
 	if s.env.Demo {
 		frame.Badge = "DEMO"

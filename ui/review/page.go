@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
@@ -34,7 +35,7 @@ func planPage(t *kit.Theme, item *provision.Item, width int) []string {
 	var lines []string
 	say := func(prefix string, style kit.Style, text string) {
 		if text != "" {
-			lines = append(lines, kit.Hang(prefix, style, model.Printable(text), width)...)
+			lines = append(lines, kit.Hang(prefix, style, textutil.Printable(text), width)...)
 		}
 	}
 	symbol, _, style := label(t, item)
@@ -112,9 +113,9 @@ func on(place string) string {
 
 func source(vm *model.VM) string {
 	if vm.Clone.Wanted() {
-		return "a clone of " + model.Printable(cmp.Or(vm.Clone.Name, strconv.Itoa(vm.Clone.VMID)))
+		return "a clone of " + textutil.Printable(cmp.Or(vm.Clone.Name, strconv.Itoa(vm.Clone.VMID)))
 	}
-	return model.Printable(cmp.Or(vm.Image.Written, "an empty disk"))
+	return textutil.Printable(cmp.Or(vm.Image.Written, "an empty disk"))
 }
 
 func hardware(vm *model.VM) string {
@@ -139,7 +140,7 @@ func valuesPage(t *kit.Theme, item *provision.Item, width int) []string {
 		if item.Spec.Written(setting.Key) {
 			style = t.Accent
 		}
-		lines = append(lines, line(model.Printable(setting.Key), model.Printable(setting.Text), style.Paint(model.Printable(origin))))
+		lines = append(lines, line(textutil.Printable(setting.Key), textutil.Printable(setting.Text), style.Paint(textutil.Printable(origin))))
 	}
 	return lines
 }
@@ -173,7 +174,7 @@ const longestLine = 4000
 // paintYAML sets keys and comments apart.
 func paintYAML(t *kit.Theme, line string) string {
 	text := strings.TrimLeft(line, " -")
-	indent, text := line[:len(line)-len(text)], kit.Cut(model.Printable(strings.TrimRight(text, "\r\n")), longestLine)
+	indent, text := line[:len(line)-len(text)], kit.Cut(textutil.Printable(strings.TrimRight(text, "\r\n")), longestLine)
 	key, value, found := strings.Cut(text, ":")
 	switch {
 	case strings.HasPrefix(text, "#"):

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
@@ -111,7 +111,7 @@ func reason(item *provision.Item) string {
 	}
 }
 
-func shown(value string) string { return cmp.Or(model.Printable(value), "unset") }
+func shown(value string) string { return cmp.Or(textutil.Printable(value), "unset") }
 
 func newTable(t *kit.Theme) *kit.Table[*row] {
 	type column = kit.Column[*row]
@@ -146,9 +146,9 @@ func newTable(t *kit.Theme) *kit.Table[*row] {
 		case r.finding == nil:
 			return 0, ""
 		case r.grave:
-			return 1, t.Bad.Paint(kit.SymbolBad + " " + model.Printable(r.finding.Error()))
+			return 1, t.Bad.Paint(kit.SymbolBad + " " + textutil.Printable(r.finding.Error()))
 		default:
-			return 1, t.Warning.Paint(kit.SymbolWarning + " " + model.Printable(r.finding.Error()))
+			return 1, t.Warning.Paint(kit.SymbolWarning + " " + textutil.Printable(r.finding.Error()))
 		}
 	}
 	return table

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -33,7 +33,7 @@ func (s *Screen) body(width, height int) []string {
 		s.text.SetLines(slices.Concat([]string{t.Strong.Paint("No plan can be made, and nothing was changed. ") + t.Muted.Paint(advice), ""}, nav.ErrorLines(t, s.err, width)))
 		return s.text.View(width, height)
 	case s.plan == nil:
-		return t.Notice(t.Spinner()+" Checking the hosts", cmp.Or(model.Printable(s.waitsFor), "Nothing is changed until you say so."), width, height)
+		return t.Notice(t.Spinner()+" Checking the hosts", cmp.Or(textutil.Printable(s.waitsFor), "Nothing is changed until you say so."), width, height)
 	case s.table.Total() == 0:
 		return t.Notice("The plan is empty", "No VM is asked for. Add a [[vm]] to the file, and press r.", width, height)
 	case s.zoomed:
@@ -55,7 +55,7 @@ func (s *Screen) detail(width, height int) []string {
 	case r.item == nil && r.grave:
 		s.text.SetLines(append(nav.ErrorLines(t, r.finding, width-4), "", t.Muted.Paint("Nothing is done on this host. The others go ahead.")))
 	case r.item == nil:
-		s.text.SetLines(kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, model.Printable(r.finding.Error()), width-4))
+		s.text.SetLines(kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, textutil.Printable(r.finding.Error()), width-4))
 	default:
 		title = t.Strong.Paint(kit.Cut(r.item.Name, width-48)) + " "
 		for i, name := range tabNames {
@@ -96,7 +96,7 @@ func (s *Screen) note() string {
 	}
 	switch {
 	case s.cancel != nil:
-		return t.Spinner() + " " + cmp.Or(model.Printable(s.waitsFor), "Planning again")
+		return t.Spinner() + " " + cmp.Or(textutil.Printable(s.waitsFor), "Planning again")
 	case losing > 0:
 		return t.Bad.Paint(kit.SymbolWarning + " Applying deletes " + kit.Count(losing, "VM") + " for good. You will be asked first")
 	case !s.plan.Acts() && (unsettled > 0 || s.plan.HostsFailed()):

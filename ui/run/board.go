@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/runlog"
 	"pvefleet/ui/kit"
@@ -78,7 +78,7 @@ func newBoard(theme *kit.Theme, plan *provision.Plan) *board {
 }
 
 func (b *board) open(host string) *pane {
-	p := &pane{host: model.Printable(host), log: kit.NewText(b.theme)}
+	p := &pane{host: textutil.Printable(host), log: kit.NewText(b.theme)}
 	p.log.Follow = true
 	b.panes = append(b.panes, p)
 	return p
@@ -142,7 +142,7 @@ func (b *board) advance(j *job, event provision.Event) {
 	if j.waits() {
 		b.waiting++
 	}
-	if text := strings.TrimPrefix(model.Printable(runlog.Line(event)), "  "); text != "" {
+	if text := strings.TrimPrefix(textutil.Printable(runlog.Line(event)), "  "); text != "" {
 		line := style.Paint(symbol) + " " + t.Muted.Paint(kit.Fit(j.name, b.nameWidth)) + "  " + style.Paint(text)
 		j.write(line, event.Kind == provision.Logged && meter.MatchString(event.Text))
 	}
@@ -170,7 +170,7 @@ func (j *job) write(line string, isMeter bool) {
 func transcript(plan *provision.Plan, events []provision.Event) []byte {
 	var text []byte
 	for _, event := range events {
-		if line := model.Printable(runlog.Line(event)); line != "" {
+		if line := textutil.Printable(runlog.Line(event)); line != "" {
 			text = fmt.Appendf(text, "%s %s  %s\n", event.Time.Format(time.TimeOnly), runlog.Label(plan.Items[event.Item].VM), line)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
@@ -151,7 +151,7 @@ func (b *board) jobLine(j *job, width int) string {
 	barWidth := min(room-min(room/2+2, 27), 60)
 	switch j.rank() {
 	case 0:
-		return t.Bad.Paint(kit.SymbolBad) + t.Strong.Paint(name) + t.Bad.Paint(model.Printable(j.outcome.Err.Error()))
+		return t.Bad.Paint(kit.SymbolBad) + t.Strong.Paint(name) + t.Bad.Paint(textutil.Printable(j.outcome.Err.Error()))
 	case 1:
 		step := string(j.step)
 		if j.share > 0 {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/guest"
@@ -111,7 +111,7 @@ func resultTable(t *kit.Theme) *kit.Table[*outcome] {
 		if o.Err == nil {
 			return 0, ""
 		}
-		return 3, model.Printable(o.Err.Error())
+		return 3, textutil.Printable(o.Err.Error())
 	}
 	return table
 }

@@ -5,6 +5,7 @@ import (
 	"net/url"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/setup"
@@ -68,15 +69,15 @@ func asAdministrator(ctx context.Context, host model.Host, user, password, code 
 
 func withToken(ctx context.Context, host model.Host, id, secret string) (*access, error) {
 	a := &access{caller: id, tokenID: id, secret: secret}
-	client := proxmox.New(a.tokenOn(host), secrets.Fixed(secret))
+	client := proxmox.New(a.tokenOn(host).Host, secrets.Fixed(secret))
 	defer client.Close()
 	resources, err := client.Resources(ctx)
 	if err != nil {
 		return nil, err
 	}
-	a.findings = setup.Doctor(ctx, client)
+	a.findings = setup.Doctor(ctx, client, host.Defaults)
 	// What the token may not read stays unset, and the findings say why.
-	a.choices, _ = setup.ReadChoices(ctx, client)
+	a.choices, _ = setup.ReadChoices(ctx, client, host.Defaults)
 	if cluster, _ := client.Cluster(ctx); cluster.Name != "" {
 		a.name = cluster.Name
 	} else if len(resources.Nodes) > 0 {
@@ -88,6 +89,6 @@ func withToken(ctx context.Context, host model.Host, id, secret string) (*access
 }
 
 func (a *access) tokenOn(host model.Host) model.Host {
-	host.TokenID, host.Username, host.Secret = a.tokenID, "", model.Credential{Value: a.secret}
+	host.TokenID, host.Username, host.Secret = a.tokenID, "", hostconfig.Credential{Value: a.secret}
 	return host
 }

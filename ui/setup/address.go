@@ -5,7 +5,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
@@ -92,7 +92,7 @@ func (p *certificatePage) view(width, height int) kit.View {
 	if p.offer.changed() {
 		style = t.Bad.Bold()
 	}
-	p.text.SetLines(indented(slices.Concat(style.Wrap(model.Printable(p.offer.question()), width-2), p.offer.lines(t, width-2))))
+	p.text.SetLines(indented(slices.Concat(style.Wrap(textutil.Printable(p.offer.question()), width-2), p.offer.lines(t, width-2))))
 	return scrolled(t, p.text, width, height)
 }
 

@@ -22,7 +22,7 @@ type offer struct {
 func probe(host model.Host) func(context.Context) (offer, error) {
 	host.Insecure = false
 	return func(ctx context.Context) (offer, error) {
-		certificate, err := proxmox.Probe(ctx, host)
+		certificate, err := proxmox.Probe(ctx, host.Host)
 		return offer{host, certificate}, err
 	}
 }

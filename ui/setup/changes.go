@@ -6,7 +6,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 )
@@ -24,7 +24,7 @@ func newChangesPage(w *wizard) *changesPage {
 	p := &changesPage{w: w, plan: w.access.plan}
 	p.table = kit.NewTable(t, func(change setup.Change) string { return change.Command },
 		kit.Column[setup.Change]{Min: 20, Max: pageWidth, Cell: func(change setup.Change, _ int) string {
-			return t.Good.Paint("+ ") + model.Printable(change.Description)
+			return t.Good.Paint("+ ") + textutil.Printable(change.Description)
 		}})
 	p.table.SetRows(p.plan.Changes)
 	return p
@@ -56,24 +56,24 @@ func (p *changesPage) copy() tea.Cmd {
 // view shows every command where all fit, and otherwise every change over the command of the selected one.
 func (p *changesPage) view(width, height int) kit.View {
 	t := p.w.env.Theme
-	question := "May pvefleet make " + kit.Count(len(p.plan.Changes), "change") + " on " + model.Printable(p.plan.Name) + "?"
+	question := "May pvefleet make " + kit.Count(len(p.plan.Changes), "change") + " on " + textutil.Printable(p.plan.Name) + "?"
 	if len(p.plan.Changes) == 0 {
-		question = model.Printable(p.plan.Name) + " needs no change"
+		question = textutil.Printable(p.plan.Name) + " needs no change"
 	}
 	head := []string{kit.Spread("  "+t.Strong.Paint(question), t.Muted.Paint("Proxmox VE "+p.plan.Version), width)}
 	for _, note := range p.plan.Notes {
 		head = append(head, kit.Hang("  "+t.Warning.Paint(kit.SymbolWarning+" "), t.Warning, note, width)...)
 	}
 	command := func(change setup.Change) []string {
-		return hangLists(t.Muted.Paint("    $ "), t.Muted, model.Printable(change.Command), width)
+		return hangLists(t.Muted.Paint("    $ "), t.Muted, textutil.Printable(change.Command), width)
 	}
 	view := kit.View{Lines: append(slices.Clone(head), ""), Note: t.Muted.Paint("Nothing is changed until you save, on the next page.")}
 	for _, change := range p.plan.Changes {
-		view.Lines = slices.Concat(view.Lines, kit.Hang(t.Good.Paint("  + "), kit.Style{}, model.Printable(change.Description), width), command(change))
+		view.Lines = slices.Concat(view.Lines, kit.Hang(t.Good.Paint("  + "), kit.Style{}, textutil.Printable(change.Description), width), command(change))
 	}
 	current, found := p.table.Current()
 	if p.whole = len(view.Lines) <= height || !found; !p.whole {
-		foot := append([]string{"  " + t.Rule(width-2)}, hangLists(t.Accent.Paint("  $ "), kit.Style{}, model.Printable(current.Command), width)...)
+		foot := append([]string{"  " + t.Rule(width-2)}, hangLists(t.Accent.Paint("  $ "), kit.Style{}, textutil.Printable(current.Command), width)...)
 		rows := p.table.View(width, max(min(len(p.plan.Changes), height-len(head)-len(foot)), 2))
 		view.Lines, view.Note = slices.Concat(head, rows, foot), t.Joined(view.Note, p.table.Position())
 	}

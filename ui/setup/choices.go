@@ -10,6 +10,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/setup"
 	"pvefleet/proxmox/setup/sshkeys"
@@ -49,14 +50,14 @@ func (m machine) short(path string) string {
 	if rest, inside := strings.CutPrefix(path, m.home+"/"); inside && m.home != "" {
 		path = "~/" + rest
 	}
-	return model.Printable(path)
+	return textutil.Printable(path)
 }
 
 func newChoicesPage(w *wizard) *choicesPage {
 	t := w.env.Theme
 	p := &choicesPage{w: w, name: nameField(t, "")}
 	p.savedName = &field{label: "Name", help: "This address is saved already. Its other settings stay as they are.",
-		value: func() string { return model.Printable(w.host.Name) }}
+		value: func() string { return textutil.Printable(w.host.Name) }}
 	p.storage = p.picker("Storage", "Where the disks of new VMs go.", p.storages, func() *string { return &w.access.choices.Storage })
 	p.bridge = p.picker("Bridge", "The network that new VMs join.", p.bridges, func() *string { return &w.access.choices.Bridge })
 	p.keyRow = &field{label: "SSH keys", verb: "choose",
@@ -150,7 +151,7 @@ func (p *choicesPage) picker(label, help string, options func() []kit.Option, ch
 		if len(all) > 1 {
 			detail = strings.TrimPrefix(detail+" · "+kit.Count(len(all)-1, "other"), " · ")
 		}
-		return detailed(p.theme, model.Printable(*chosen()), detail)
+		return detailed(p.theme, textutil.Printable(*chosen()), detail)
 	}
 	return &field{label: label, help: help, verb: "choose", value: value, change: func() tea.Cmd {
 		return p.w.env.Ask(kit.Pick{Title: label, Options: options(), Chosen: []string{*chosen()}, Done: func(values []string) tea.Cmd {

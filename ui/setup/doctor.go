@@ -7,7 +7,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
@@ -49,17 +49,17 @@ func (d *doctor) examine() tea.Cmd {
 		client := shared // it holds a password login's ticket, which may have taken a TOTP code
 		if host.TokenID != "" {
 			// The shared one remembers a refusal and the version, and either may have been mended since.
-			client = proxmox.New(host, store)
+			client = proxmox.New(host.Host, store)
 			defer client.Close()
 		}
-		findings := setup.Doctor(ctx, client)
+		findings := setup.Doctor(ctx, client, host.Defaults)
 		if !fails(findings, "login") {
 			return findings, nil
 		}
 		_, err := client.Version(ctx) // gives the same refusal again, and now with its kind
 		return findings, err
 	}
-	return look(d.work, "Checking "+model.Printable(d.name), examine, func(findings []setup.Finding, err error) tea.Cmd {
+	return look(d.work, "Checking "+textutil.Printable(d.name), examine, func(findings []setup.Finding, err error) tea.Cmd {
 		d.report, d.locked = newReport(d.env, findings), err
 		return nil
 	})
@@ -114,7 +114,7 @@ func (d *doctor) Keys() []kit.Binding {
 
 func (d *doctor) View(width, height int) kit.View {
 	t, findings := d.env.Theme, d.report.findings
-	name := model.Printable(d.name)
+	name := textutil.Printable(d.name)
 	if len(findings) == 0 {
 		return kit.View{Lines: t.Notice(t.Spinner()+" Checking "+name, "Reach, certificate, login, version, privileges, storage and bridges.", width, height)}
 	}

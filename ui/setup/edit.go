@@ -10,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -61,7 +62,7 @@ func (e *editor) Init() tea.Cmd {
 		if err == nil && !seen.certificate.Trusted {
 			return true, nil
 		}
-		_, err = store.Secret(ctx, host)
+		_, err = store.Secret(ctx, host.Host)
 		return false, err
 	}
 	return nav.Async(e.env, check, func(distrusted bool, noSecret error) tea.Cmd {
@@ -103,7 +104,7 @@ func (e *editor) trust() string {
 }
 
 func (e *editor) caller() string {
-	caller := model.Printable(proxmox.CallerOf(e.saved))
+	caller := textutil.Printable(proxmox.CallerOf(e.saved.Host))
 	if e.noSecret {
 		return caller + e.theme.Bad.Paint("  "+kit.SymbolBad+" its secret cannot be read")
 	}
@@ -124,7 +125,7 @@ func (e *editor) Keys() []kit.Binding {
 
 func (e *editor) Unsaved() string {
 	if host, ok := e.read(&sheet{}); !ok || e.differs(host) {
-		return "your changes to " + model.Printable(e.saved.Name)
+		return "your changes to " + textutil.Printable(e.saved.Name)
 	}
 	return ""
 }
@@ -138,7 +139,7 @@ func (e *editor) back() tea.Cmd {
 
 func (e *editor) View(width, height int) kit.View {
 	width = min(width, pageWidth)
-	head := append([]string{""}, intro(e.theme, "Edit "+model.Printable(e.saved.Name), "Your comments and other settings in the config file stay as they are.", width)...)
+	head := append([]string{""}, intro(e.theme, "Edit "+textutil.Printable(e.saved.Name), "Your comments and other settings in the config file stay as they are.", width)...)
 	return e.work.over(e.under(head, width, height))
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/setup"
 )
@@ -28,8 +29,8 @@ func saveEdit(ctx context.Context, path, name string, edited model.Host, keyring
 	host.Endpoint, host.Headers, host.Groups, host.ReadOnly = edited.Endpoint, edited.Headers, edited.Groups, edited.ReadOnly
 	host.Fingerprint, host.CAFile, host.Insecure = edited.Fingerprint, edited.CAFile, edited.Insecure
 	// The keyring files a secret under its address, so it has to follow.
-	if keyring && host.Endpoint != old.Endpoint && old.Secret == (model.Credential{}) {
-		if secret, err := secrets.NewStore().Secret(ctx, old); err == nil {
+	if keyring && host.Endpoint != old.Endpoint && old.Secret == (hostconfig.Credential{}) {
+		if secret, err := secrets.NewStore().Secret(ctx, old.Host); err == nil {
 			host.Secret.Value, keep = secret, setup.InKeyring
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/zalando/go-keyring"
 
-	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox/sim"
 	"pvefleet/ui/uitest"
 )
@@ -49,7 +49,7 @@ func TestASecretInTheKeyringFollowsItsHostToANewAddress(t *testing.T) {
 	u.answer(address, "Saved pve1")
 	host := u.ready()
 	equal(t, "the endpoint", host.Endpoint, address)
-	equal(t, "the secret in the file", host.Secret, model.Credential{})
+	equal(t, "the secret in the file", host.Secret, hostconfig.Credential{})
 }
 
 func TestDoctorLeadsToAChangedCertificate(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -45,7 +46,7 @@ func (p *finishPage) apply() tea.Cmd {
 	apply := func(ctx context.Context) (model.Host, error) {
 		return plan.Apply(ctx, func(done int) { made.Store(int32(done)) })
 	}
-	return write(w.work, "Setting up "+model.Printable(plan.Name), apply, func(host model.Host, err error) tea.Cmd {
+	return write(w.work, "Setting up "+textutil.Printable(plan.Name), apply, func(host model.Host, err error) tea.Cmd {
 		if p.problem = err; err != nil {
 			return nil
 		}
@@ -106,7 +107,7 @@ func (p *finishPage) keys() []kit.Binding {
 			return tea.Batch(tea.SetClipboard(token), w.env.Flash("Copied the token with its secret"))
 		}).Unless(!w.issued, none),
 		kit.Bind("v", "show token", "Show the new token with its secret", func() tea.Cmd {
-			return w.env.Ask(kit.Message{Title: "The new token", Lines: []string{model.Printable(token), "", "Keep it safe. Set-up takes it in place of a password."}})
+			return w.env.Ask(kit.Message{Title: "The new token", Lines: []string{textutil.Printable(token), "", "Keep it safe. Set-up takes it in place of a password."}})
 		}).Unless(!w.issued, none),
 	}
 }
@@ -128,7 +129,7 @@ func (p *finishPage) view(width, height int) kit.View {
 	}
 	var rows, foot []string
 	for i, step := range steps {
-		switch step = model.Printable(step); {
+		switch step = textutil.Printable(step); {
 		case i < now:
 			rows = append(rows, t.Good.Paint(kit.SymbolGood)+" "+step)
 		case i > now:

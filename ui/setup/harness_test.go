@@ -113,9 +113,9 @@ func (u *user) ready() model.Host {
 	if len(hosts) != 1 {
 		u.t.Fatalf("%d hosts are saved", len(hosts))
 	}
-	client := proxmox.New(hosts[0], secrets.NewStore())
+	client := proxmox.New(hosts[0].Host, secrets.NewStore())
 	defer client.Close()
-	if findings := setup.Doctor(u.t.Context(), client); setup.Worst(findings) != setup.OK {
+	if findings := setup.Doctor(u.t.Context(), client, hosts[0].Defaults); setup.Worst(findings) != setup.OK {
 		u.t.Errorf("the saved host is not ready: %+v", findings)
 	}
 	return hosts[0]

@@ -8,7 +8,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
+	"pvefleet/model/hostconfig"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/ui/kit"
 )
@@ -87,7 +88,7 @@ func (p *loginPage) switchMethod() {
 func (p *loginPage) splitToken() {
 	p.w.forgetLogin()
 	text := p.tokenID.input.Value()
-	id, secret, err := model.ParseToken(text)
+	id, secret, err := hostconfig.ParseToken(text)
 	if err != nil { // the ID is faulty, which submit will say
 		id, secret, _ = strings.Cut(strings.TrimPrefix(text, "PVEAPIToken="), "=")
 	}
@@ -130,7 +131,7 @@ func (p *loginPage) submit() tea.Cmd {
 		return p.fail(p.password, errors.New("type the password of "+user))
 	}
 	logIn := func(ctx context.Context) (*access, error) { return asAdministrator(ctx, host, user, password, code) }
-	return look(p.w.work, "Logging in as "+model.Printable(user), logIn, func(found *access, err error) tea.Cmd {
+	return look(p.w.work, "Logging in as "+textutil.Printable(user), logIn, func(found *access, err error) tea.Cmd {
 		p.code.input.SetValue("")
 		if proxmox.KindOf(err) != proxmox.NeedCode {
 			return p.answered(found, p.password, err)
@@ -145,10 +146,10 @@ func (p *loginPage) submit() tea.Cmd {
 
 func (p *loginPage) submitToken() tea.Cmd {
 	secret := strings.TrimSpace(p.secret.input.Value())
-	id, bare, err := model.ParseToken(secret)
+	id, bare, err := hostconfig.ParseToken(secret)
 	if err == nil && bare != "" {
 		secret = bare
-	} else if id, _, err = model.ParseToken(p.tokenID.input.Value()); err != nil {
+	} else if id, _, err = hostconfig.ParseToken(p.tokenID.input.Value()); err != nil {
 		return p.fail(p.tokenID, err)
 	}
 	if secret == "" {
@@ -157,7 +158,7 @@ func (p *loginPage) submitToken() tea.Cmd {
 	}
 	host := p.w.host
 	check := func(ctx context.Context) (*access, error) { return withToken(ctx, host, id, secret) }
-	return look(p.w.work, "Checking "+model.Printable(id), check, func(found *access, err error) tea.Cmd {
+	return look(p.w.work, "Checking "+textutil.Printable(id), check, func(found *access, err error) tea.Cmd {
 		return p.answered(found, p.secret, err)
 	})
 }

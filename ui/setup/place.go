@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
+	"pvefleet/model/textutil"
 	"pvefleet/ui/nav"
 )
 
@@ -48,7 +50,7 @@ func (p *place) fields(focus *field) []*field {
 
 // read gives the endpoint and the headers, or marks the field at fault.
 func (p *place) read(s *sheet) (endpoint string, headers map[string]string, ok bool) {
-	endpoint, err := model.ParseEndpoint(p.address.input.Value())
+	endpoint, err := hostconfig.ParseEndpoint(p.address.input.Value())
 	if err == nil && p.env.Demo && !slices.ContainsFunc(p.env.Config.Hosts, func(host model.Host) bool { return host.Endpoint == endpoint }) {
 		err = errors.New("the demo reaches only its own simulated hosts; quit it and run pvefleet to add a real one")
 	}
@@ -73,5 +75,5 @@ func (p *place) read(s *sheet) (endpoint string, headers map[string]string, ok b
 }
 
 func shortAddress(endpoint string) string {
-	return model.Printable(strings.TrimPrefix(endpoint, "https://"))
+	return textutil.Printable(strings.TrimPrefix(endpoint, "https://"))
 }

@@ -7,7 +7,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -89,7 +89,7 @@ func (r *report) under(head []string, width, height int) kit.View {
 			if strings.HasPrefix(line, "#") {
 				prefix, paint = "  ", t.Muted
 			}
-			lines = append(lines, hangLists("    "+prefix, paint, model.Printable(strings.TrimSpace(line)), width)...)
+			lines = append(lines, hangLists("    "+prefix, paint, textutil.Printable(strings.TrimSpace(line)), width)...)
 		}
 		if finding.Fix != "" {
 			lines = append(lines, "")

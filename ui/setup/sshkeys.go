@@ -13,6 +13,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/setup/sshkeys"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -79,12 +80,12 @@ func (p *keysPage) originOf(key sshkeys.Key) string {
 }
 
 func (c *keyChoice) label() string {
-	words := strings.Fields(model.Printable(c.entry))
+	words := strings.Fields(textutil.Printable(c.entry))
 	switch body := slices.IndexFunc(words, isKeyBody); {
 	case c.entry == "":
 		return "a new key"
 	case body < 1:
-		return model.Printable(c.entry)
+		return textutil.Printable(c.entry)
 	default:
 		name := cmp.Or(strings.Join(words[body+1:], " "), "…"+words[body][max(len(words[body])-12, 0):])
 		return name + " (" + strings.TrimPrefix(words[body-1], "ssh-") + ")"

@@ -8,6 +8,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -135,8 +136,8 @@ func (w *wizard) back() tea.Cmd {
 		return w.env.Pop()
 	case w.issued && w.top() == w.choices:
 		return w.env.Ask(kit.Confirm{Title: "Leave set-up?", Verb: "leave", Danger: true, Yes: w.env.Pop, Lines: []string{
-			"The secret of " + model.Printable(w.host.TokenID) + " is not saved, and Proxmox never shows it again.", "",
-			"To remove the token, on the node: " + model.Printable(setup.RevokeCommand(w.host))}})
+			"The secret of " + textutil.Printable(w.host.TokenID) + " is not saved, and Proxmox never shows it again.", "",
+			"To remove the token, on the node: " + textutil.Printable(setup.RevokeCommand(w.host))}})
 	}
 	w.pages = w.pages[:len(w.pages)-1]
 	return nil
@@ -203,7 +204,7 @@ func (w *wizard) sidebar() []string {
 	for s := range atFinish + 1 {
 		answer := ""
 		if s < w.top().stage() {
-			answer = model.Printable(w.answer(s))
+			answer = textutil.Printable(w.answer(s))
 		}
 		lines = slices.Concat(lines, []string{"", "  " + w.stageLabel(s), "    " + w.env.Theme.Muted.Paint(kit.Cut(answer, sidebarWidth-5))})
 	}

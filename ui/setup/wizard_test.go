@@ -9,7 +9,7 @@ import (
 
 	"github.com/zalando/go-keyring"
 
-	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/kit"
@@ -164,7 +164,7 @@ func TestEveryChoiceCanBeChanged(t *testing.T) {
 
 		host := u.ready()
 		equal(t, "the storage and bridge", text(host.Defaults, "disk.storage")+" "+text(host.Defaults, "network.bridge"), "tank vmbr1")
-		equal(t, "the secret in the file", host.Secret, model.Credential{})
+		equal(t, "the secret in the file", host.Secret, hostconfig.Credential{})
 		equal(t, "the keys", text(u.config().Defaults, keysSetting), own+"\n"+pasted+"\n"+typed)
 	})
 }

@@ -10,7 +10,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/nav"
 )
@@ -47,7 +47,7 @@ func Crowd(host string, count int) (view provision.HostView) {
 	random := rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(host)))))
 	for id := range count {
 		view.VMs = append(view.VMs, provision.VM{Name: fmt.Sprint("web-", random.IntN(1e6)), Host: host, Node: host, VMID: 100 + id,
-			Status: "running", CPUs: 2, CPU: random.Float64(), Memory: 2 * model.GiB, MemoryUsed: model.Size(random.IntN(2048)) * model.MiB, Tags: []string{"web"}})
+			Status: "running", CPUs: 2, CPU: random.Float64(), Memory: 2 * units.GiB, MemoryUsed: units.Size(random.IntN(2048)) * units.MiB, Tags: []string{"web"}})
 	}
 	return view
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/survey"
 	"pvefleet/ui/uitest"
@@ -14,7 +15,7 @@ import (
 func BenchmarkKeyToFrame(b *testing.B) {
 	cfg := &model.Config{}
 	for i := range 50 {
-		cfg.Hosts = append(cfg.Hosts, model.Host{Name: fmt.Sprint("pve", i), Endpoint: "https://pve.example"})
+		cfg.Hosts = append(cfg.Hosts, model.Host{Host: hostconfig.Host{Name: fmt.Sprint("pve", i), Endpoint: "https://pve.example"}})
 	}
 	for _, test := range []struct {
 		name, keys string

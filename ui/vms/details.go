@@ -7,7 +7,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -106,7 +106,7 @@ func (d *Details) View(width, height int) kit.View {
 	case d.busy != "":
 		view.Note = t.Spinner() + " " + d.busy
 	case d.err != nil && d.loaded:
-		view.Note = t.Warning.Paint(kit.SymbolWarning + " Out of date: " + model.Printable(d.err.Error()))
+		view.Note = t.Warning.Paint(kit.SymbolWarning + " Out of date: " + textutil.Printable(d.err.Error()))
 	}
 	return view
 }

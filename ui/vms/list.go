@@ -12,7 +12,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
@@ -235,7 +235,7 @@ func (l *List) silent() []string {
 	var names []string
 	for _, host := range l.survey.Hosts {
 		if host.Err != nil && l.covers(host) {
-			names = append(names, model.Printable(host.Name))
+			names = append(names, textutil.Printable(host.Name))
 		}
 	}
 	return names

@@ -10,6 +10,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
 // Past this many faults, the file is probably not TOML at all.
@@ -78,7 +79,7 @@ func (s *scanner) checkWithLibrary() {
 	var fault toml.ParseError
 	if _, err := toml.Decode(s.text, &ignored); errors.As(err, &fault) {
 		s.line, s.key = fault.Position.Line, ""
-		s.fail(model.Printable(quotedInMessage.ReplaceAllString(fault.Message, `"..."`)), "correct or retype this line")
+		s.fail(textutil.Printable(quotedInMessage.ReplaceAllString(fault.Message, `"..."`)), "correct or retype this line")
 	}
 }
 
@@ -259,7 +260,7 @@ func (s *scanner) fail(cause, fix string) bool {
 	at := s.at
 	at.Line = s.line
 	if !s.stopped {
-		s.problems = append(s.problems, model.Problem{At: at, Key: model.Printable(s.key), Cause: cause, Fix: fix})
+		s.problems = append(s.problems, model.Problem{At: at, Key: textutil.Printable(s.key), Cause: cause, Fix: fix})
 	}
 	s.stopped = s.stopped || len(s.problems) == maxSyntaxProblems
 	return false

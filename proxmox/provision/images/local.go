@@ -17,18 +17,19 @@ import (
 	"os"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/units"
 )
 
 // Local is an image file on this machine.
 type Local struct {
 	Format            string // qcow2, raw or vmdk
-	Size, VirtualSize model.Size
+	Size, VirtualSize units.Size
 }
 
 // FileName is like the function of that name, with the ending that the file's content calls for:
 // an .img may be raw, and under the wrong ending an image is refused or never boots.
-func (l Local) FileName(image model.Image, sum model.Checksum) string {
+func (l Local) FileName(image catalogue.Image, sum catalogue.Checksum) string {
 	return fileName(image, sum, l.Format)
 }
 
@@ -83,7 +84,7 @@ func Inspect(path string) (Local, error) {
 	if _, err := file.ReadAt(header, 0); err != nil && !errors.Is(err, io.EOF) {
 		return Local{}, err
 	}
-	local, err := readHeader(header, model.Size(info.Size()))
+	local, err := readHeader(header, units.Size(info.Size()))
 	if err != nil {
 		return Local{}, fmt.Errorf("%s %w", path, err)
 	}
@@ -91,7 +92,7 @@ func Inspect(path string) (Local, error) {
 }
 
 // readHeader takes headerSize bytes, padded with zeros.
-func readHeader(header []byte, size model.Size) (Local, error) {
+func readHeader(header []byte, size units.Size) (Local, error) {
 	text := string(header)
 	local, virtual, err := Local{Format: formatRaw, Size: size}, uint64(size), error(nil)
 	switch text[:4] {
@@ -111,7 +112,7 @@ func readHeader(header []byte, size model.Size) (Local, error) {
 	if err == nil && (virtual == 0 || virtual > math.MaxInt64) {
 		err = errors.New("has a damaged header; download it again")
 	}
-	local.VirtualSize = model.Size(virtual)
+	local.VirtualSize = units.Size(virtual)
 	return local, err
 }
 
@@ -144,24 +145,24 @@ var hashes = map[string]func() hash.Hash{
 }
 
 // Sum hashes a file in constant memory.
-func Sum(ctx context.Context, path, algorithm string) (model.Checksum, error) {
+func Sum(ctx context.Context, path, algorithm string) (catalogue.Checksum, error) {
 	const chunk = 16 << 20 // between looks at ctx
 	newHash, known := hashes[algorithm]
 	if !known {
-		return model.Checksum{}, fmt.Errorf("%q is not a checksum algorithm", algorithm)
+		return catalogue.Checksum{}, fmt.Errorf("%q is not a checksum algorithm", algorithm)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return model.Checksum{}, err
+		return catalogue.Checksum{}, err
 	}
 	defer file.Close()
 	digest := newHash()
 	for ctx.Err() == nil {
 		if _, err := io.CopyN(digest, file, chunk); errors.Is(err, io.EOF) {
-			return model.Checksum{Algorithm: algorithm, Hex: hex.EncodeToString(digest.Sum(nil))}, nil
+			return catalogue.Checksum{Algorithm: algorithm, Hex: hex.EncodeToString(digest.Sum(nil))}, nil
 		} else if err != nil {
-			return model.Checksum{}, err
+			return catalogue.Checksum{}, err
 		}
 	}
-	return model.Checksum{}, ctx.Err()
+	return catalogue.Checksum{}, ctx.Err()
 }

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/units"
 )
 
 func fileWith(t *testing.T, content string) string {
@@ -70,9 +71,9 @@ func TestInspectRefuses(t *testing.T) {
 }
 
 func TestALocalFilesContentDecidesItsEnding(t *testing.T) {
-	image := model.Image{Kind: model.ImageFile, Location: fileWith(t, strings.Repeat("\x00", 1024))}
+	image := catalogue.Image{Kind: catalogue.File, Location: fileWith(t, strings.Repeat("\x00", 1024))}
 	local, err := Inspect(image.Location)
-	if name := local.FileName(image, model.Checksum{}); err != nil || local != (Local{"raw", 1024, 1024}) || name != Prefix(image)+".raw" {
+	if name := local.FileName(image, catalogue.Checksum{}); err != nil || local != (Local{"raw", 1024, 1024}) || name != Prefix(image)+".raw" {
 		t.Errorf("got %+v, %s, %v", local, name, err)
 	}
 }
@@ -99,7 +100,7 @@ func FuzzReadHeader(f *testing.F) {
 	f.Fuzz(func(t *testing.T, start []byte) {
 		header := make([]byte, headerSize)
 		copy(header, start)
-		if local, err := readHeader(header, model.MiB); err == nil && local.VirtualSize <= 0 {
+		if local, err := readHeader(header, units.MiB); err == nil && local.VirtualSize <= 0 {
 			t.Errorf("got %+v", local)
 		}
 	})

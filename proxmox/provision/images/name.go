@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
 )
 
 // The formats that Proxmox imports. A stored file's ending tells it which one to expect.
@@ -28,7 +28,7 @@ var (
 
 // FileName is the name of an image's copy in import content. It differs for every location and,
 // where the sum is known, for every version.
-func FileName(image model.Image, sum model.Checksum) string {
+func FileName(image catalogue.Image, sum catalogue.Checksum) string {
 	format := formatQCOW2 // what cloud images are, whatever they are called
 	if ending := strings.ToLower(path.Ext(sourceName(image))); ending == "."+formatRaw || ending == "."+formatVMDK {
 		format = ending[1:]
@@ -36,7 +36,7 @@ func FileName(image model.Image, sum model.Checksum) string {
 	return fileName(image, sum, format)
 }
 
-func fileName(image model.Image, sum model.Checksum, format string) string {
+func fileName(image catalogue.Image, sum catalogue.Checksum, format string) string {
 	if sum.Hex == "" {
 		return Prefix(image) + "." + format
 	}
@@ -44,7 +44,7 @@ func fileName(image model.Image, sum model.Checksum, format string) string {
 }
 
 // Prefix is how the names of all versions of an image begin.
-func Prefix(image model.Image) string {
+func Prefix(image catalogue.Image) string {
 	const longest = 64
 	name := sourceName(image)
 	base := unreadable.ReplaceAllString(strings.TrimSuffix(name, path.Ext(name)), "-")
@@ -57,8 +57,8 @@ func Prefix(image model.Image) string {
 func IsOurs(fileName string) bool { return ourName.MatchString(fileName) }
 
 // sourceName is the file's name where it comes from.
-func sourceName(image model.Image) string {
-	if image.Kind == model.ImageURL {
+func sourceName(image catalogue.Image) string {
+	if image.Kind == catalogue.URL {
 		if address, err := url.Parse(image.Location); err == nil {
 			return path.Base(address.Path)
 		}

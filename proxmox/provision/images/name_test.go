@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
 )
 
-var someSum = model.Checksum{Algorithm: "sha256", Hex: strings.Repeat("0123456789abcdef", 4)}
+var someSum = catalogue.Checksum{Algorithm: "sha256", Hex: strings.Repeat("0123456789abcdef", 4)}
 
-func at(address string) model.Image {
-	return model.Image{Written: address, Kind: model.ImageURL, Location: address}
+func at(address string) catalogue.Image {
+	return catalogue.Image{Written: address, Kind: catalogue.URL, Location: address}
 }
 
 func TestFileName(t *testing.T) {
@@ -22,7 +22,7 @@ func TestFileName(t *testing.T) {
 		"https://a.example/download":                 `download-HASH\.qcow2`,
 		"https://a.example/日本語.qcow2":                `image-HASH\.qcow2`,
 	} {
-		for sum, hash := range map[model.Checksum]string{{}: "[0-9a-f]{8}", someSum: "[0-9a-f]{8}-0123456789ab"} {
+		for sum, hash := range map[catalogue.Checksum]string{{}: "[0-9a-f]{8}", someSum: "[0-9a-f]{8}-0123456789ab"} {
 			if name := FileName(at(address), sum); !regexp.MustCompile("^pvefleet-" + strings.Replace(want, "HASH", hash, 1) + "$").MatchString(name) {
 				t.Errorf("%s: got %s", address, name)
 			}
@@ -46,7 +46,7 @@ func FuzzFileName(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, location string) {
-		for _, image := range []model.Image{at(location), {Kind: model.ImageFile, Location: location}} {
+		for _, image := range []catalogue.Image{at(location), {Kind: catalogue.File, Location: location}} {
 			name := FileName(image, someSum)
 			if !IsOurs(name) || !strings.HasPrefix(name, Prefix(image)) || len(name) > 128 || strings.Contains(name, "..") {
 				t.Errorf("%q gave %q", location, name)

@@ -11,12 +11,13 @@ import (
 	"strings"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/units"
 )
 
 const (
 	sumsDeadline = 20 * time.Second
-	maxSumsSize  = 4 * model.MiB
+	maxSumsSize  = 4 * units.MiB
 	maxRedirects = 10
 )
 
@@ -27,18 +28,18 @@ var (
 
 // PublishedSum fetches the sum that an image's publisher gives for it now. An image with a fixed
 // sum, or without a ChecksumURL, gives its own Checksum and causes no request.
-func PublishedSum(ctx context.Context, image model.Image) (model.Checksum, error) {
+func PublishedSum(ctx context.Context, image catalogue.Image) (catalogue.Checksum, error) {
 	if image.Checksum.Hex != "" || image.ChecksumURL == "" {
 		return image.Checksum, nil
 	}
 	sums, err := fetchSums(ctx, image.ChecksumURL)
-	var sum model.Checksum
+	var sum catalogue.Checksum
 	if err == nil {
 		// A file that is named after the image may call it by its dated name.
 		sum, err = findSum(sums, sourceName(image), strings.HasPrefix(image.ChecksumURL, image.Location+"."))
 	}
 	if err != nil {
-		return model.Checksum{}, fmt.Errorf("reading the checksum of %s: %w; try again, or set image_checksum", image.Written, err)
+		return catalogue.Checksum{}, fmt.Errorf("reading the checksum of %s: %w; try again, or set image_checksum", image.Written, err)
 	}
 	return sum, nil
 }
@@ -58,8 +59,8 @@ func fetchSums(ctx context.Context, address string) (string, error) {
 		return "", fmt.Errorf("%s answered %d %s", request.URL.Redacted(), response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	sums, err := io.ReadAll(io.LimitReader(response.Body, int64(maxSumsSize)+1))
-	if model.Size(len(sums)) > maxSumsSize {
-		return "", fmt.Errorf("%s is over %d MiB, so it is no list of sums", request.URL.Redacted(), maxSumsSize/model.MiB)
+	if units.Size(len(sums)) > maxSumsSize {
+		return "", fmt.Errorf("%s is over %d MiB, so it is no list of sums", request.URL.Redacted(), maxSumsSize/units.MiB)
 	}
 	return string(sums), err
 }
@@ -77,8 +78,8 @@ func stayEncrypted(next *http.Request, earlier []*http.Request) error {
 
 // findSum picks a file's strongest sum from a list. If the list is this file's own, or holds a
 // single bare sum, the name need not match.
-func findSum(sums, name string, ownList bool) (model.Checksum, error) {
-	var best, only model.Checksum
+func findSum(sums, name string, ownList bool) (catalogue.Checksum, error) {
+	var best, only catalogue.Checksum
 	var onlyName string
 	several := false
 	for line := range strings.Lines(strings.TrimPrefix(sums, "\uFEFF")) {
@@ -92,7 +93,7 @@ func findSum(sums, name string, ownList bool) (model.Checksum, error) {
 			continue
 		}
 		if sum.Algorithm == best.Algorithm && sum != best {
-			return model.Checksum{}, fmt.Errorf("the list has two different sums for %s", name)
+			return catalogue.Checksum{}, fmt.Errorf("the list has two different sums for %s", name)
 		}
 		if len(sum.Hex) > len(best.Hex) {
 			best = sum
@@ -104,16 +105,16 @@ func findSum(sums, name string, ownList bool) (model.Checksum, error) {
 	case only.Hex != "" && !several && (ownList || onlyName == "" || path.Base(onlyName) == name):
 		return only, nil
 	}
-	return model.Checksum{}, fmt.Errorf("the list has no sum for %s", name)
+	return catalogue.Checksum{}, fmt.Errorf("the list has no sum for %s", name)
 }
 
-func parseSumLine(line string) (name string, sum model.Checksum, ok bool) {
+func parseSumLine(line string) (name string, sum catalogue.Checksum, ok bool) {
 	var written string
 	if match := bsdLine.FindStringSubmatch(line); match != nil {
 		name, written = match[2], match[1]+":"+match[3]
 	} else if match := gnuLine.FindStringSubmatch(line); match != nil {
 		name, written = match[2], match[1]
 	}
-	sum, err := model.ParseChecksum(written)
+	sum, err := catalogue.ParseChecksum(written)
 	return name, sum, err == nil
 }

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
 )
 
-func publisher(t *testing.T, sumsName string, handler http.HandlerFunc) model.Image {
+func publisher(t *testing.T, sumsName string, handler http.HandlerFunc) catalogue.Image {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	image := at(server.URL + "/disk.img")

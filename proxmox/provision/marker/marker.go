@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 )
 
 // Marker says whose a VM is and what it was made from. It holds no secret, nor a hash of one.
@@ -58,7 +58,7 @@ const (
 // Disk is a disk as the spec asked for it, whatever it has grown to since.
 type Disk struct {
 	Slot    string     `json:"slot"`
-	Size    model.Size `json:"size"`
+	Size    units.Size `json:"size"`
 	Storage string     `json:"storage,omitempty"`
 	Image   string     `json:"image,omitempty"` // of an extra disk, as written
 	Loose   bool       `json:"loose,omitempty"` // its entry is gone

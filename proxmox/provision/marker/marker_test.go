@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 )
 
 // released is format 1 as VMs carry it. It must open whole in every later release.
@@ -21,7 +21,7 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	want := &Marker{
 		Fleet: "k3s", Name: "w-a-dev-1", Pattern: "w-{host}-{each}-{n}", Host: "a", Node: "n1", Each: "dev", N: 1,
 		VMID: 101, Instance: "pvefleet-x", Made: Linked, Source: "debian-13", FirstBoot: map[string]string{"user": "0a1b2c3d"},
-		Disks: []Disk{{"scsi0", 20 * model.GiB, "fast", "", false}, {"scsi1", model.GiB, "", "data.qcow2", true}}, Seed: "scsi30", Inherited: []string{"ide2"},
+		Disks: []Disk{{"scsi0", 20 * units.GiB, "fast", "", false}, {"scsi1", units.GiB, "", "data.qcow2", true}}, Seed: "scsi30", Inherited: []string{"ide2"},
 		Addresses: []Address{{0, netip.MustParsePrefix("192.0.2.5/24")}}, Tags: []string{"web"}, Devices: []string{"net0"}, Pool: "lab", User: "ops",
 		Destroy: Destroy{true, true, true, 300}, MigrateSeconds: 60, BaseVMID: 100, Base: "local:import/x.qcow2", BaseStamp: "1@2", Done: true,
 	}

@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
 )
 
@@ -78,7 +78,7 @@ func write(out *bufio.Writer, run *provision.Run) error {
 	}
 	result := run.Wait()
 	for _, warning := range result.Warnings {
-		fmt.Fprintln(out, "warning:", model.Printable(warning))
+		fmt.Fprintln(out, "warning:", textutil.Printable(warning))
 	}
 	fmt.Fprintln(out, endPrefix+Verdict(result))
 	return out.Flush()
@@ -87,28 +87,28 @@ func write(out *bufio.Writer, run *provision.Run) error {
 func writePlan(out io.Writer, plan *provision.Plan) {
 	title := Summary(plan)
 	if plan.Fleet != "" {
-		title += " in fleet " + model.Printable(plan.Fleet)
+		title += " in fleet " + textutil.Printable(plan.Fleet)
 	}
 	fmt.Fprintln(out, planPrefix+title)
 	for _, item := range plan.Items {
 		fmt.Fprintf(out, "  %s %s%s\n", item.Action, Label(item.VM), fate(&item))
 		for _, change := range item.Changes {
-			fmt.Fprintln(out, model.Printable(fmt.Sprintf("    %s: %s -> %s", change.Key, cmp.Or(change.From, "(unset)"), cmp.Or(change.To, "(unset)"))))
+			fmt.Fprintln(out, textutil.Printable(fmt.Sprintf("    %s: %s -> %s", change.Key, cmp.Or(change.From, "(unset)"), cmp.Or(change.To, "(unset)"))))
 		}
 	}
 	for _, host := range plan.Hosts {
 		if host.Err != nil {
-			fmt.Fprintf(out, "  %s: %s\n", host.Name, model.Printable(host.Err.Error()))
+			fmt.Fprintf(out, "  %s: %s\n", host.Name, textutil.Printable(host.Err.Error()))
 		}
 		for _, problem := range host.Problems {
-			fmt.Fprintf(out, "  %s: %s\n", host.Name, model.Printable(problem))
+			fmt.Fprintf(out, "  %s: %s\n", host.Name, textutil.Printable(problem))
 		}
 	}
 }
 
 func writeEvent(out io.Writer, label string, event provision.Event) {
 	say := func(text string) {
-		fmt.Fprintf(out, "%s %s  %s\n", event.Time.Format(time.TimeOnly), label, model.Printable(text))
+		fmt.Fprintf(out, "%s %s  %s\n", event.Time.Format(time.TimeOnly), label, textutil.Printable(text))
 	}
 	line := Line(event)
 	if line == "" {

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"pvefleet/model/textutil"
+
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
-
-	"pvefleet/model"
 )
 
 // Source is where a key was found.
@@ -111,7 +111,7 @@ func isCertificate(public ssh.PublicKey) bool {
 }
 
 func newKey(public ssh.PublicKey, comment string, source Source) Key {
-	comment = model.Printable(comment)
+	comment = textutil.Printable(comment)
 	line := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public))) + " " + comment
 	return Key{Line: strings.TrimSpace(line), Type: public.Type(), Comment: comment, Fingerprint: ssh.FingerprintSHA256(public), Source: source}
 }

@@ -7,8 +7,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
 	"pvefleet/model/config"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/secrets"
@@ -19,7 +20,7 @@ import (
 type bareVM struct {
 	client *proxmox.Client
 	ref    proxmox.Ref
-	size   model.Size
+	size   units.Size
 	params proxmox.Params
 }
 
@@ -30,7 +31,7 @@ func bareVMs(h hosts, s size) (vms []bareVM) {
 	fleet := must(config.LoadFleet(h.fleet(s.hosts, s.each, native)))(h)
 	plan := must(engine.Plan(h.Context(), provision.Request{Fleet: fleet}))(h)
 	for _, item := range plan.Items {
-		if item.Action != provision.Create || !item.Acts() || item.Spec.Image.Kind != model.ImageVolume {
+		if item.Action != provision.Create || !item.Acts() || item.Spec.Image.Kind != catalogue.Volume {
 			h.Skipf("the floor needs hosts that pass their checks, and a volume as the default image: %v", plan.Hosts)
 		}
 		params := must(vmconfig.Settings(item.Spec))(h)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/secrets"
 )
@@ -14,6 +15,7 @@ import (
 type host struct {
 	*proxmox.Client
 	*relay
+	entry   model.Host
 	name    string
 	nodes   []string // online
 	cluster string   // equal for two entries that reach the same nodes
@@ -22,8 +24,9 @@ type host struct {
 func connect(t *testing.T, entry model.Host, secret string) *host {
 	h := &host{name: entry.Name}
 	h.relay, entry = startRelay(t, entry)
-	entry.Secret = model.Credential{Value: secret}
-	h.Client = proxmox.New(entry, secrets.NewStore())
+	entry.Secret = hostconfig.Credential{Value: secret}
+	h.entry = entry
+	h.Client = proxmox.New(entry.Host, secrets.NewStore())
 	t.Cleanup(h.Close)
 	if h.nodes = h.onlineNodes(t); len(h.nodes) == 0 {
 		t.Fatalf("%s lists no node as online; if it has just started, try again in a minute", h.name)

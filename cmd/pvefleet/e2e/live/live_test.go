@@ -9,6 +9,8 @@ import (
 	"pvefleet/cmd/pvefleet/e2e"
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/hostconfig"
+	"pvefleet/model/units"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
 )
@@ -111,7 +113,7 @@ func forbidSkip(t *testing.T) {
 }
 
 func withRootLogin(entry model.Host, simulated *sim.Host) model.Host {
-	entry.TokenID, entry.Username, entry.Secret = "", "root@pam", model.Credential{Value: simulated.RootPassword}
+	entry.TokenID, entry.Username, entry.Secret = "", "root@pam", hostconfig.Credential{Value: simulated.RootPassword}
 	return entry
 }
 
@@ -130,7 +132,7 @@ func simulate(t *testing.T) (hosts *model.Config, cluster *sim.Host) {
 	prepared := world.Host("pve3")
 	hosts.Hosts[2] = withRootLogin(hosts.Hosts[2], prepared)
 	prepared.AddStorage(sim.Storage{ID: "local", Content: []string{"import", "iso", "snippets"}})
-	prepared.AddVolume(sim.Volume{ID: "local:import/demo.qcow2", Size: int64(64 * model.MiB)})
+	prepared.AddVolume(sim.Volume{ID: "local:import/demo.qcow2", Size: int64(64 * units.MiB)})
 	prepared.AddVolume(sim.Volume{ID: hookScript, Content: []byte("#!/bin/sh\n")})
 	for kind, id := range mappings {
 		prepared.AddMapping(kind, id)

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 )
 
@@ -59,8 +59,8 @@ func withPoolOnlyToken(s *stage) {
 	var token struct{ Value string }
 	ok(s, root.Call(ctx, http.MethodPost, proxmox.Path("access", "users", user, "token", "live"), proxmox.Params{"privsep": "0"}, &token))
 
-	limited, asRoot := root.Host(), s.Program
-	limited.Username, limited.TokenID, limited.Secret = "", user+"!live", model.Credential{Value: token.Value}
+	limited, asRoot := root.entry, s.Program
+	limited.Username, limited.TokenID, limited.Secret = "", user+"!live", hostconfig.Credential{Value: token.Value}
 	s.Program = s.programFor(limited)
 	defer func() { // the pool has to be empty before it can go
 		s.Program = asRoot

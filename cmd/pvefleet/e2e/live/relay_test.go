@@ -64,7 +64,7 @@ func (w *replies) Write(reply []byte) (int, error) {
 
 // startRelay gives the host as it is reached through a new relay.
 func startRelay(t *testing.T, host model.Host) (*relay, model.Host) {
-	pin := must(proxmox.Probe(t.Context(), host))(t)
+	pin := must(proxmox.Probe(t.Context(), host.Host))(t)
 	if !pin.Trusted {
 		t.Fatalf("the certificate of %s is not trusted; see pvefleet doctor", host.Name)
 	}

@@ -14,6 +14,7 @@ import (
 	"pvefleet/cmd/pvefleet/e2e"
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/secrets"
 )
@@ -56,7 +57,7 @@ func newStage(t *testing.T, original *model.Config) *stage {
 	store := secrets.NewStore()
 	for _, entry := range original.Hosts {
 		if !entry.ReadOnly {
-			s.entries = append(s.entries, connect(t, entry, must(store.Secret(ctx, entry))(t)))
+			s.entries = append(s.entries, connect(t, entry, must(store.Secret(ctx, entry.Host))(t)))
 		}
 	}
 	s.useHost("a host that is not read-only", func(*host) bool { return true })
@@ -75,7 +76,7 @@ func (s *stage) programFor(hosts ...model.Host) e2e.Program {
 	for i, host := range hosts {
 		variable := fmt.Sprint("PVEFLEET_LIVE_SECRET_", i)
 		program.Env = append(program.Env, variable+"="+host.Secret.Value)
-		host.Secret = model.Credential{Env: variable}
+		host.Secret = hostconfig.Credential{Env: variable}
 		ok(s, config.SaveHost(program.Config, host))
 	}
 	return program
@@ -95,7 +96,7 @@ func (s *stage) useHost(what string, fits func(*host) bool) {
 	for _, h := range s.entries {
 		if h == s.host || !taken[h.cluster] {
 			taken[h.cluster] = true
-			s.hosts, given = append(s.hosts, h), append(given, h.Host())
+			s.hosts, given = append(s.hosts, h), append(given, h.entry)
 		}
 	}
 	s.Program = s.programFor(given...)
@@ -103,7 +104,7 @@ func (s *stage) useHost(what string, fits func(*host) bool) {
 
 // setting is what the config's defaults give a key on the host in use.
 func (s *stage) setting(key string) string {
-	if text, set := s.host.Host().Defaults.Text(key); set {
+	if text, set := s.host.entry.Defaults.Text(key); set {
 		return text
 	}
 	text, _ := s.original.Defaults.Text(key)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"pvefleet/model"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 )
 
@@ -20,8 +20,8 @@ func cloudInitModes(s *stage) {
 	s.wantEqual("seeds", s.host.count("/upload$"), 1)
 }
 
-func (s *stage) diskSize(name, slot string) model.Size {
-	return must(model.ParseSize(proxmox.ParseProperties(s.stored(name)[slot], "file").Get("size"), 1))(s)
+func (s *stage) diskSize(name, slot string) units.Size {
+	return must(units.ParseSize(proxmox.ParseProperties(s.stored(name)[slot], "file").Get("size"), 1))(s)
 }
 
 func (s *stage) pending(name string) []string {
@@ -32,7 +32,7 @@ func (s *stage) pending(name string) []string {
 func updateWhileRunning(s *stage) {
 	apply := func(lines ...string) { s.converge(s.fleet(s.spec("web", lines...))) }
 	apply(`tags = ["old"]`, `extra_disks = ["1G"]`)
-	before, larger := s.stored("web"), s.diskSize("web", "scsi0")+model.GiB
+	before, larger := s.stored("web"), s.diskSize("web", "scsi0")+units.GiB
 
 	hot := []string{
 		`tags = ["New"]`, `description = "second: 100% <b>\nline  "`, fmt.Sprintf("disk = %q", larger),

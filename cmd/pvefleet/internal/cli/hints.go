@@ -11,6 +11,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
 )
 
@@ -45,7 +46,7 @@ func meantCommand(parent *cobra.Command, word string) string {
 			names = append(names, command.Name())
 		}
 	}
-	for _, name := range append(slices.Clone(otherWords[word]), model.Nearest(word, names)) {
+	for _, name := range append(slices.Clone(otherWords[word]), textutil.Nearest(word, names)) {
 		if slices.Contains(names, name) {
 			return name
 		}
@@ -65,7 +66,7 @@ func withFlagHint(command *cobra.Command, err error) error {
 	var names []string
 	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	name := unknown.GetSpecifiedName()
-	switch near, key := model.Nearest(name, names), model.MeantKey(name); {
+	switch near, key := textutil.Nearest(name, names), model.MeantKey(name); {
 	case name == "dry-run" && command.Name() == "apply":
 		return misuse("%v; `pvefleet plan` shows what apply would do", err)
 	case name == "dry-run":

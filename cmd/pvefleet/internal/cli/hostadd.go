@@ -12,6 +12,8 @@ import (
 
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/setup"
@@ -112,7 +114,7 @@ func (n *newHost) locate(ctx context.Context, address string) (err error) {
 
 // trust settles the certificate before any credential is sent. --yes is no answer to this question.
 func (n *newHost) trust(ctx context.Context) error {
-	certificate, err := proxmox.Probe(ctx, n.host)
+	certificate, err := proxmox.Probe(ctx, n.host.Host)
 	if err != nil || certificate.Trusted {
 		return err
 	}
@@ -141,12 +143,12 @@ func (n *newHost) trust(ctx context.Context) error {
 
 // useToken checks a token that the user has.
 func (n *newHost) useToken(ctx context.Context) (err error) {
-	if n.flags.stdin || n.host.Secret == (model.Credential{}) {
+	if n.flags.stdin || n.host.Secret == (hostconfig.Credential{}) {
 		if n.keep, err = n.newSecret(ctx, n.flags, &n.host); err != nil {
 			return err
 		}
 	}
-	client := proxmox.New(n.host, n.secrets)
+	client := proxmox.New(n.host.Host, n.secrets)
 	defer client.Close()
 	resources, err := client.Resources(ctx)
 	if err != nil {
@@ -157,11 +159,11 @@ func (n *newHost) useToken(ctx context.Context) (err error) {
 		cluster, _ := client.Cluster(ctx) // its name needs Sys.Audit, and a node's will do
 		name = cmp.Or(cluster.Name, resources.Nodes[0].Name)
 	}
-	choices, _ := setup.ReadChoices(ctx, client) // the checks below say why there are none
+	choices, _ := setup.ReadChoices(ctx, client, n.host.Defaults) // the checks below say why there are none
 	if err := n.settle(name, choices); err != nil {
 		return err
 	}
-	for _, finding := range setup.Doctor(ctx, client) {
+	for _, finding := range setup.Doctor(ctx, client, n.host.Defaults) {
 		if finding.Level != setup.OK {
 			n.report.Warn(finding.Detail + "; `pvefleet doctor " + n.host.Name + "` gives the fix")
 		}
@@ -213,7 +215,7 @@ func (n *newHost) logIn(ctx context.Context) (*setup.Session, error) {
 }
 
 func (n *newHost) tryLogIn(ctx context.Context) (*setup.Session, error) {
-	password, err := n.readSecret(ctx, n.flags, model.Host{Username: n.user})
+	password, err := n.readSecret(ctx, n.flags, model.Host{Host: hostconfig.Host{Username: n.user}})
 	if err != nil {
 		return nil, err
 	}
@@ -221,7 +223,7 @@ func (n *newHost) tryLogIn(ctx context.Context) (*setup.Session, error) {
 	err = session.LogIn(ctx, n.code)
 	for try := 0; proxmox.KindOf(err) == proxmox.NeedCode && n.ask.Possible() && try < mostTries; try++ {
 		var code string
-		if code, err = n.ask.Text(ctx, "One-time code of "+model.Printable(n.user)+":"); err == nil {
+		if code, err = n.ask.Text(ctx, "One-time code of "+textutil.Printable(n.user)+":"); err == nil {
 			err = session.LogIn(ctx, code)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/hostconfig"
 	"pvefleet/model/tree"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
@@ -82,12 +83,12 @@ func (a *app) editHost(ctx context.Context, name string, f *hostFlags) error {
 
 // editSecret puts a secret that is new, or has to move, in host.Secret.Value.
 func (a *app) editSecret(ctx context.Context, f *hostFlags, before model.Host, host *model.Host) (setup.Keep, error) {
-	unplaced := host.Secret == model.Credential{}
+	unplaced := host.Secret == hostconfig.Credential{}
 	switch {
 	case f.stdin || unplaced && host.TokenID != before.TokenID:
 		return a.newSecret(ctx, f, host)
 	case unplaced && host.Endpoint != before.Endpoint: // the keyring knows a secret by its endpoint
-		host.Secret.Value, _ = a.secrets.Secret(ctx, before) // without one there, it is asked for as before
+		host.Secret.Value, _ = a.secrets.Secret(ctx, before.Host) // without one there, it is asked for as before
 		return setup.InKeyring, nil
 	case f.keyring && host.Secret.Value != "":
 		return a.whereToKeep(ctx, f)

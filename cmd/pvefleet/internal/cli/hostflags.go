@@ -11,6 +11,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/hostconfig"
 )
 
 // hostFlags are a host's keys in config.toml, as flags.
@@ -106,26 +107,26 @@ func (f *hostFlags) applyFlag(host *model.Host, flag string) (err error) {
 	case "name":
 		host.Name = f.name
 	case "endpoint":
-		host.Endpoint, err = model.ParseEndpoint(f.endpoint)
+		host.Endpoint, err = hostconfig.ParseEndpoint(f.endpoint)
 	case "fingerprint", "ca-file", "insecure":
 		if flag == "insecure" && !f.insecure {
 			host.Insecure = false
 			break
 		}
 		if host.Fingerprint, host.CAFile, host.Insecure = "", f.caFile, f.insecure; f.fingerprint != "" {
-			host.Fingerprint, err = model.ParseFingerprint(f.fingerprint)
+			host.Fingerprint, err = hostconfig.ParseFingerprint(f.fingerprint)
 		}
 	case "token-id":
 		var secret string
 		before := host.TokenID
-		if host.TokenID, secret, err = model.ParseToken(f.tokenID); secret != "" {
+		if host.TokenID, secret, err = hostconfig.ParseToken(f.tokenID); secret != "" {
 			return misuse("other users can read a process's arguments; leave the secret out, and give it with --secret-stdin")
 		}
 		if host.Username = ""; host.TokenID != before {
-			host.Secret = model.Credential{}
+			host.Secret = hostconfig.Credential{}
 		}
 	case "token-secret-env", "token-secret-cmd": // visited after token-id
-		if host.Secret = (model.Credential{Env: f.secretEnv, Command: f.secretCommand}); host.TokenID == "" {
+		if host.Secret = (hostconfig.Credential{Env: f.secretEnv, Command: f.secretCommand}); host.TokenID == "" {
 			return misuse("this goes with --token-id")
 		}
 	}

@@ -73,7 +73,8 @@ func (a *app) doctor(ctx context.Context, patterns []string) error {
 	if err := a.loggedIn(ctx, func() ([]provision.HostReport, error) {
 		onEach(hosts, func(i int, host string) {
 			client := a.engine.Client(host)
-			findings[i], reports[i] = setup.Doctor(ctx, client), provision.HostReport{Name: host}
+			saved, _ := a.engine.Config().Host(host)
+			findings[i], reports[i] = setup.Doctor(ctx, client, saved.Defaults), provision.HostReport{Name: host}
 			if last := findings[i][len(findings[i])-1]; last.Check == "login" {
 				_, reports[i].Err = client.Version(ctx) // to learn whether a secret or a code would help
 			}
@@ -115,7 +116,7 @@ func (a *app) removeHostCommand() *cobra.Command {
 			}
 			a.report.Out.Line("Removed %s.", host.Name)
 			if revoke := setup.RevokeCommand(host); revoke != "" {
-				a.report.Err.Line("%s still works. To revoke it, run on the node: %s", proxmox.CallerOf(host), revoke)
+				a.report.Err.Line("%s still works. To revoke it, run on the node: %s", proxmox.CallerOf(host.Host), revoke)
 			}
 			return nil
 		}),

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/setup"
@@ -17,7 +19,7 @@ func (a *app) newSecret(ctx context.Context, f *hostFlags, host *model.Host) (se
 	if err != nil {
 		return setup.InFile, err
 	}
-	host.Secret = model.Credential{Value: secret}
+	host.Secret = hostconfig.Credential{Value: secret}
 	return a.whereToKeep(ctx, f)
 }
 
@@ -25,14 +27,14 @@ func (a *app) newSecret(ctx context.Context, f *hostFlags, host *model.Host) (se
 func (a *app) readSecret(ctx context.Context, f *hostFlags, host model.Host) (secret string, err error) {
 	switch {
 	case a.ask.Possible():
-		secret, err = a.ask.Secret(ctx, secretName(host)+" of "+model.Printable(proxmox.CallerOf(host))+":")
+		secret, err = a.ask.Secret(ctx, secretName(host)+" of "+textutil.Printable(proxmox.CallerOf(host.Host))+":")
 	case f.stdin:
 		var text []byte
 		text, err = io.ReadAll(io.LimitReader(a.Stdin, 4096))
 		secret = strings.TrimRight(string(text), "\r\n")
 	}
 	if err == nil && secret == "" {
-		return "", misuse("the %s of %s is needed; give it on a terminal, or with --secret-stdin", strings.ToLower(secretName(host)), proxmox.CallerOf(host))
+		return "", misuse("the %s of %s is needed; give it on a terminal, or with --secret-stdin", strings.ToLower(secretName(host)), proxmox.CallerOf(host.Host))
 	}
 	return secret, err
 }

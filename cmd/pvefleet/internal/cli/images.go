@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
 	"pvefleet/proxmox/provision"
 )
 
@@ -24,13 +25,13 @@ func (a *app) imagesCommand() *cobra.Command {
 
 func (a *app) listImagesCommand(use, short string) *cobra.Command {
 	var patterns []string
-	var catalogue bool
+	var listCatalogue bool
 	command := &cobra.Command{
 		Use:   use,
 		Short: short,
 		Args:  takes(0, 0),
 		RunE: func(command *cobra.Command, args []string) error {
-			if !catalogue {
+			if !listCatalogue {
 				return a.online(func(ctx context.Context, _ []string) error { return a.listImages(ctx, patterns) })(command, args)
 			}
 			config, err := a.configOrEmpty()
@@ -41,14 +42,14 @@ func (a *app) listImagesCommand(use, short string) *cobra.Command {
 		},
 	}
 	a.hostFlag(command, &patterns)
-	command.Flags().BoolVar(&catalogue, "catalogue", false, "list the images that can be asked for by name instead")
+	command.Flags().BoolVar(&listCatalogue, "catalogue", false, "list the images that can be asked for by name instead")
 	command.MarkFlagsMutuallyExclusive("host", "catalogue")
 	return command
 }
 
 // namedImages are the catalogue's, and then the user's own.
-func namedImages(config *model.Config) []model.Image {
-	images := slices.DeleteFunc(model.Catalogue(), func(image model.Image) bool { _, own := config.Images[image.Written]; return own })
+func namedImages(config *model.Config) []catalogue.Image {
+	images := slices.DeleteFunc(catalogue.Images(), func(image catalogue.Image) bool { _, own := config.Images[image.Written]; return own })
 	for _, name := range slices.Sorted(maps.Keys(config.Images)) {
 		images = append(images, config.Images[name])
 	}

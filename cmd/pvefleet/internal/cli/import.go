@@ -13,6 +13,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/model/terraform"
+	"pvefleet/model/textutil"
 	"pvefleet/ui/kit"
 )
 
@@ -83,7 +84,7 @@ func asComments(skipped model.Problems) string {
 	lines := []string{"", "# Not carried over from Terraform:"}
 	for _, problem := range skipped {
 		problem.At.File = filepath.Base(problem.At.File) // the file may be shared
-		lines = append(lines, "#   "+model.Printable(problem.Error()))
+		lines = append(lines, "#   "+textutil.Printable(problem.Error()))
 	}
 	return strings.Join(lines, "\n") + "\n"
 }

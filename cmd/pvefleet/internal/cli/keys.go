@@ -10,6 +10,7 @@ import (
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/setup/sshkeys"
 )
 
@@ -103,7 +104,7 @@ func (a *app) chooseKeys(ctx context.Context) (string, error) {
 func describeKey(key sshkeys.Key) string {
 	from := string(key.Source)
 	if key.Source == sshkeys.File {
-		from = model.Printable(key.Path)
+		from = textutil.Printable(key.Path)
 	}
 	return strings.Join(strings.Fields(key.Type+" "+key.Comment), " ") + " (" + from + ")"
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/kit"
@@ -46,7 +47,7 @@ func (a *app) askLogin(ctx context.Context, report provision.HostReport, tries m
 	if kind == proxmox.NeedCode {
 		what, ask, give = "One-time code", a.ask.Text, a.engine.Client(host.Name).GiveCode
 	}
-	question := fmt.Sprintf("%s of %s on %s (Enter skips the host):", what, model.Printable(proxmox.CallerOf(host)), host.Name)
+	question := fmt.Sprintf("%s of %s on %s (Enter skips the host):", what, textutil.Printable(proxmox.CallerOf(host.Host)), host.Name)
 	mistyped := kind == proxmox.Unauthorized && tries[question] > 0
 	if kind != proxmox.NeedSecret && kind != proxmox.NeedCode && !mistyped || tries[question] >= mostTries {
 		return false, nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox/provision"
 )
 
@@ -15,7 +16,7 @@ import (
 // from the fleet's problems, since layers and placeholders all have a say in them.
 func inventHosts(config *model.Config, request provision.Request) {
 	config.DefaultHost = "host"
-	config.Hosts = []model.Host{{Name: config.DefaultHost}}
+	config.Hosts = []model.Host{{Host: hostconfig.Host{Name: config.DefaultHost}}}
 	var tried []string
 	for before := -1; len(tried) > before; {
 		before = len(tried)
@@ -43,10 +44,10 @@ func hostFor(pattern string, number int) model.Host {
 	}
 	name := fmt.Sprint("host", number)
 	if group, isGroup := strings.CutPrefix(pattern, "@"); isGroup {
-		return model.Host{Name: name, Groups: []string{example(group)}}
+		return model.Host{Host: hostconfig.Host{Name: name}, Groups: []string{example(group)}}
 	}
 	if key, value, isVariable := strings.Cut(strings.TrimPrefix(pattern, "vars."), "="); isVariable {
-		return model.Host{Name: name, Vars: map[string]string{key: example(value)}}
+		return model.Host{Host: hostconfig.Host{Name: name}, Vars: map[string]string{key: example(value)}}
 	}
-	return model.Host{Name: example(pattern)}
+	return model.Host{Host: hostconfig.Host{Name: example(pattern)}}
 }

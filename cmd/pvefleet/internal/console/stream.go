@@ -11,7 +11,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"golang.org/x/term"
 
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/ui/kit"
 )
 
@@ -44,7 +44,7 @@ func (s *Stream) Line(format string, values ...any) { fmt.Fprintf(s, format+"\n"
 
 // Hang writes text from anywhere after a prefix. On a terminal it is wrapped, with later lines indented to match.
 func (s *Stream) Hang(prefix string, style kit.Style, text string) {
-	s.Line("%s", strings.Join(kit.Hang(prefix, style, model.Printable(text), s.width), "\n"))
+	s.Line("%s", strings.Join(kit.Hang(prefix, style, textutil.Printable(text), s.width), "\n"))
 }
 
 // Command writes a line for a shell. On a terminal a long list is continued after a comma, so that it can still be pasted.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
 	"pvefleet/proxmox/sim"
 )
 
@@ -69,7 +70,7 @@ func removeStale(path string) error {
 // A simulated host only pretends to download.
 func configOf(world *sim.World) []byte {
 	text := append([]byte(header), world.ConfigTOML()...)
-	for _, image := range model.Catalogue() {
+	for _, image := range catalogue.Images() {
 		text = fmt.Appendf(text, "\n[images.%q]\nurl = %q\nprofile = %q\nuser = %q\n", image.Written, image.Location, image.Profile, image.User)
 		if image.CPULevel != 0 {
 			text = fmt.Appendf(text, "cpu_level = %d\n", image.CPULevel)

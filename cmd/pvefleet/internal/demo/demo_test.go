@@ -3,7 +3,7 @@ package demo
 import (
 	"testing"
 
-	"pvefleet/model"
+	"pvefleet/model/catalogue"
 	"pvefleet/model/config"
 	"pvefleet/proxmox/sim"
 )
@@ -18,8 +18,8 @@ func TestTheCatalogueNeedsNoPublisher(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range model.Catalogue() {
-		got, err := model.ResolveImage(want.Written, "", loaded.Images)
+	for _, want := range catalogue.Images() {
+		got, err := catalogue.Resolve(want.Written, "", loaded.Images)
 		if want.ChecksumURL, want.Checksum, want.Title = "", got.Checksum, got.Title; err != nil || got != want {
 			t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pvefleet/model"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
 )
@@ -64,7 +65,7 @@ type vmJSON struct {
 	Template   bool             `json:"template"`
 	Unfinished bool             `json:"unfinished"`
 	CPUs       int              `json:"cpus"`
-	Memory     model.Size       `json:"memory_bytes"`
+	Memory     units.Size       `json:"memory_bytes"`
 	Reason     string           `json:"reason"`
 	Skipped    string           `json:"skipped"`
 	Changes    list[changeJSON] `json:"changes"`
@@ -117,10 +118,10 @@ type figuresJSON struct {
 	Cluster     string         `json:"cluster"`
 	Nodes       list[nodeJSON] `json:"nodes"`
 	CPUs        int            `json:"cpus"`
-	Memory      model.Size     `json:"memory_bytes"`
-	MemoryUsed  model.Size     `json:"memory_used_bytes"`
-	Storage     model.Size     `json:"storage_bytes"`
-	StorageUsed model.Size     `json:"storage_used_bytes"`
+	Memory      units.Size     `json:"memory_bytes"`
+	MemoryUsed  units.Size     `json:"memory_used_bytes"`
+	Storage     units.Size     `json:"storage_bytes"`
+	StorageUsed units.Size     `json:"storage_used_bytes"`
 	VMs         int            `json:"vm_count"`
 	Running     int            `json:"running_count"`
 }
@@ -142,7 +143,7 @@ type imageJSON struct {
 	Host     string     `json:"host"`
 	Node     string     `json:"node"`
 	Volume   string     `json:"volume"`
-	Size     model.Size `json:"size_bytes"`
+	Size     units.Size `json:"size_bytes"`
 	BaseVMID int        `json:"base_vm_id"`
 	InUse    bool       `json:"in_use"`
 }

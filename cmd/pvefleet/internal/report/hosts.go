@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/setup"
@@ -116,9 +117,9 @@ func (r *Report) Images(images []provision.CachedImage) {
 }
 
 // Catalogue lists the images that can be asked for by name.
-func (r *Report) Catalogue(images []model.Image) {
-	r.document.Images = collect(images, func(image model.Image) imageJSON { return imageJSON{Name: image.Written, Size: image.MinSize} })
-	r.Out.Table("", "IMAGE USER TITLE", collect(images, func(image model.Image) []string {
+func (r *Report) Catalogue(images []catalogue.Image) {
+	r.document.Images = collect(images, func(image catalogue.Image) imageJSON { return imageJSON{Name: image.Written, Size: image.MinSize} })
+	r.Out.Table("", "IMAGE USER TITLE", collect(images, func(image catalogue.Image) []string {
 		return []string{r.Out.Strong.Paint(image.Written), orDash(image.User), image.Title}
 	}))
 }

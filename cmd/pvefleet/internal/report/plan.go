@@ -8,6 +8,7 @@ import (
 
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/runlog"
 	"pvefleet/ui/kit"
@@ -166,7 +167,7 @@ func (v planView) details(item provision.Item) {
 	}
 	for _, change := range item.Changes {
 		text := fmt.Sprintf("%s %s %s", cmp.Or(change.From, "(unset)"), kit.SymbolArrow, cmp.Or(change.To, "(unset)"))
-		v.Hang(detailIndent+model.Printable(change.Key)+": ", v.Accent, text)
+		v.Hang(detailIndent+textutil.Printable(change.Key)+": ", v.Accent, text)
 	}
 	loses := "loses: "
 	if !item.Acts() {
@@ -195,6 +196,6 @@ func (v planView) settings(spec *model.VM) {
 		if setting.Origin.At.Line != 0 {
 			origin += " (" + setting.Origin.At.String() + ")"
 		}
-		return []string{model.Printable(setting.Key), kit.Cut(model.Printable(setting.Text), widest), v.Muted.Paint(model.Printable(origin))}
+		return []string{textutil.Printable(setting.Key), kit.Cut(textutil.Printable(setting.Text), widest), v.Muted.Paint(textutil.Printable(origin))}
 	}))
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"pvefleet/cmd/pvefleet/internal/console"
-	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/kit"
@@ -66,7 +66,7 @@ func findings(s *console.Stream, indent, label string, host provision.HostReport
 func fix(s *console.Stream, indent, text string) {
 	prefix := s.Accent.Paint("fix: ")
 	for line := range strings.Lines(text) {
-		s.Line("%s%s%s", indent, prefix, model.Printable(strings.TrimSuffix(line, "\n")))
+		s.Line("%s%s%s", indent, prefix, textutil.Printable(strings.TrimSuffix(line, "\n")))
 		prefix = "     "
 	}
 }

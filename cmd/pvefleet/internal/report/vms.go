@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/kit"
@@ -104,7 +105,7 @@ func (r *Report) Rehearsed(spec *model.VM, files []string) {
 		Template: spec.Template, CPUs: max(spec.CPU.Sockets, 1) * spec.CPU.Cores, Memory: spec.Memory.Size, Notes: spec.Notes, Files: files,
 	})
 	for _, file := range files {
-		r.Out.Line("%s", model.Printable(file))
+		r.Out.Line("%s", textutil.Printable(file))
 	}
 }
 

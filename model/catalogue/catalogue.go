@@ -1,18 +1,23 @@
-package model
+// Package catalogue knows cloud images: the built-in list, the other ways to name an image (a URL, a volume id or a
+// local file), checksums, and what differs between distributions at first boot. Resolve turns what a user wrote into
+// an Image. Nothing here downloads or opens one.
+package catalogue
 
 import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"pvefleet/model/units"
 )
 
-var catalogue = sync.OnceValue(func() []Image {
+var builtinImages = sync.OnceValue(func() []Image {
 	return []Image{
 		debianImage("13", "trixie"),
 		debianImage("12", "bookworm"),
-		ubuntuImage("26.04", "resolute", 3584*MiB),
-		ubuntuImage("24.04", "noble", 3584*MiB),
-		ubuntuImage("22.04", "jammy", 2252*MiB),
+		ubuntuImage("26.04", "resolute", 3584*units.MiB),
+		ubuntuImage("24.04", "noble", 3584*units.MiB),
+		ubuntuImage("22.04", "jammy", 2252*units.MiB),
 		rockyImage("10"), rockyImage("9"),
 		almaImage("10"), almaImage("9"),
 		centosImage("10"), centosImage("9"),
@@ -23,24 +28,24 @@ var catalogue = sync.OnceValue(func() []Image {
 	}
 })
 
-// Catalogue lists the built-in cloud images. Written is the catalogue name.
-func Catalogue() []Image { return slices.Clone(catalogue()) }
+// Images lists the built-in cloud images. Written is the catalogue name.
+func Images() []Image { return slices.Clone(builtinImages()) }
 
 // published makes an entry. Its profile, user and CPU level follow from the file's name.
-func published(name, title, folder, file, sums string, size Size) Image {
+func published(name, title, folder, file, sums string, size units.Size) Image {
 	image := recognisedImage(file)
 	image.Written, image.Title, image.MinSize = name, title, size
-	image.Kind, image.Location, image.ChecksumURL = ImageURL, folder+file, folder+sums
+	image.Kind, image.Location, image.ChecksumURL = URL, folder+file, folder+sums
 	return image
 }
 
 func debianImage(version, codename string) Image {
 	return published("debian-"+version, fmt.Sprintf("Debian %s (%s)", version, codename),
 		"https://cloud.debian.org/images/cloud/"+codename+"/latest/",
-		"debian-"+version+"-genericcloud-amd64.qcow2", "SHA512SUMS", 3*GiB)
+		"debian-"+version+"-genericcloud-amd64.qcow2", "SHA512SUMS", 3*units.GiB)
 }
 
-func ubuntuImage(version, codename string, size Size) Image {
+func ubuntuImage(version, codename string, size units.Size) Image {
 	return published("ubuntu-"+version, fmt.Sprintf("Ubuntu %s LTS (%s)", version, codename),
 		"https://cloud-images.ubuntu.com/releases/"+codename+"/release/",
 		"ubuntu-"+version+"-server-cloudimg-amd64.img", "SHA256SUMS", size)
@@ -49,26 +54,26 @@ func ubuntuImage(version, codename string, size Size) Image {
 func rockyImage(version string) Image {
 	file := "Rocky-" + version + "-GenericCloud-Base.latest.x86_64.qcow2"
 	return published("rocky-"+version, "Rocky Linux "+version,
-		"https://dl.rockylinux.org/pub/rocky/"+version+"/images/x86_64/", file, file+".CHECKSUM", 10*GiB)
+		"https://dl.rockylinux.org/pub/rocky/"+version+"/images/x86_64/", file, file+".CHECKSUM", 10*units.GiB)
 }
 
 func almaImage(version string) Image {
 	return published("almalinux-"+version, "AlmaLinux "+version,
 		"https://repo.almalinux.org/almalinux/"+version+"/cloud/x86_64/images/",
-		"AlmaLinux-"+version+"-GenericCloud-latest.x86_64.qcow2", "CHECKSUM", 10*GiB)
+		"AlmaLinux-"+version+"-GenericCloud-latest.x86_64.qcow2", "CHECKSUM", 10*units.GiB)
 }
 
 func centosImage(version string) Image {
 	file := "CentOS-Stream-GenericCloud-" + version + "-latest.x86_64.qcow2"
 	return published("centos-stream-"+version, "CentOS Stream "+version,
-		"https://cloud.centos.org/centos/"+version+"-stream/x86_64/images/", file, file+".SHA256SUM", 10*GiB)
+		"https://cloud.centos.org/centos/"+version+"-stream/x86_64/images/", file, file+".SHA256SUM", 10*units.GiB)
 }
 
 func fedoraImage(version, build string) Image {
 	release := version + "-" + build
 	return published("fedora-"+version, "Fedora Cloud "+version,
 		"https://download.fedoraproject.org/pub/fedora/linux/releases/"+version+"/Cloud/x86_64/images/",
-		"Fedora-Cloud-Base-Generic-"+release+".x86_64.qcow2", "Fedora-Cloud-"+release+"-x86_64-CHECKSUM", 5*GiB)
+		"Fedora-Cloud-Base-Generic-"+release+".x86_64.qcow2", "Fedora-Cloud-"+release+"-x86_64-CHECKSUM", 5*units.GiB)
 }
 
 func suseImage(name, title, stem string) Image {
@@ -78,5 +83,5 @@ func suseImage(name, title, stem string) Image {
 
 func archImage() Image {
 	const file = "Arch-Linux-x86_64-cloudimg.qcow2"
-	return published("arch", "Arch Linux", "https://geo.mirror.pkgbuild.com/images/latest/", file, file+".SHA256", 2*GiB)
+	return published("arch", "Arch Linux", "https://geo.mirror.pkgbuild.com/images/latest/", file, file+".SHA256", 2*units.GiB)
 }

@@ -1,7 +1,6 @@
-package model
+package catalogue
 
 import (
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,11 +12,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"pvefleet/model/textutil"
 )
 
-// ResolveImage reads a catalogue name, a URL, a volume id or a path. The user's own images come
+// Resolve reads a catalogue name, a URL, a volume id or a path. The user's own images come
 // before the catalogue's. A relative path starts from dir.
-func ResolveImage(written, dir string, own map[string]Image) (Image, error) {
+func Resolve(written, dir string, own map[string]Image) (Image, error) {
 	written = strings.TrimSpace(written)
 	if written == "" {
 		return Image{}, nil
@@ -44,7 +45,7 @@ func namedImage(name string, own map[string]Image) (Image, bool) {
 			return image, true
 		}
 	}
-	for _, image := range catalogue() {
+	for _, image := range builtinImages() {
 		if strings.EqualFold(image.Written, name) {
 			return image, true
 		}
@@ -57,17 +58,17 @@ var imageVolumeID = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // locateImage also gives the file's name, without a URL's query.
-func locateImage(written, dir string, own map[string]Image) (kind ImageKind, location, name string, err error) {
+func locateImage(written, dir string, own map[string]Image) (kind Kind, location, name string, err error) {
 	switch {
 	case strings.Contains(written, "://"):
 		name, err = imageURLName(written)
-		return ImageURL, written, name, err
+		return URL, written, name, err
 	case imageVolumeID().MatchString(written):
 		_, name, _ = strings.Cut(written, ":")
-		return ImageVolume, written, name, checkImageVolume(name)
+		return Volume, written, name, checkImageVolume(name)
 	case strings.ContainsAny(written, `/\`) || hasImageEnding(written):
-		location, err = imageFilePath(written, dir)
-		return ImageFile, location, filepath.Base(location), err
+		location, err = AbsolutePath(written, dir)
+		return File, location, filepath.Base(location), err
 	}
 	return "", "", "", unknownImage(written, own)
 }
@@ -102,7 +103,8 @@ func checkImageVolume(name string) error {
 	return nil
 }
 
-func imageFilePath(written, dir string) (string, error) {
+// AbsolutePath resolves a local path as users write it: ~/ is the home folder, and a relative path starts from dir.
+func AbsolutePath(written, dir string) (string, error) {
 	if rest, ok := strings.CutPrefix(written, "~/"); ok {
 		home, err := os.UserHomeDir()
 		return filepath.Join(home, rest), err
@@ -115,10 +117,10 @@ func imageFilePath(written, dir string) (string, error) {
 
 func unknownImage(written string, own map[string]Image) error {
 	names := slices.Sorted(maps.Keys(own))
-	for _, image := range catalogue() {
+	for _, image := range builtinImages() {
 		names = append(names, image.Written)
 	}
-	near := Nearest(written, names)
+	near := textutil.Nearest(written, names)
 	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, strings.ToLower(written)) }); i >= 0 {
 		near = names[i]
 	}
@@ -188,27 +190,4 @@ func imageCPULevel(profile, version, name string) int {
 		return 2
 	}
 	return 0
-}
-
-// checksumAlgorithms are Proxmox's, by the number of hex digits.
-var checksumAlgorithms = map[int]string{32: "md5", 40: "sha1", 56: "sha224", 64: "sha256", 96: "sha384", 128: "sha512"}
-
-// ParseChecksum reads sha256:HEX and the like. The length of bare hex tells its algorithm.
-func ParseChecksum(text string) (Checksum, error) {
-	text = strings.ToLower(strings.TrimSpace(text))
-	named, digits, found := strings.Cut(text, ":")
-	if !found {
-		named, digits = "", text
-	}
-	named, digits = strings.ReplaceAll(strings.TrimSpace(named), "-", ""), strings.TrimSpace(digits)
-	algorithm := checksumAlgorithms[len(digits)]
-	for length, known := range checksumAlgorithms {
-		if known == named && known != algorithm {
-			return Checksum{}, fmt.Errorf("a %s sum has %d hex digits, and this has %d; copy it again", named, length, len(digits))
-		}
-	}
-	if _, err := hex.DecodeString(digits); err != nil || algorithm == "" || (found && named != algorithm) {
-		return Checksum{}, errors.New("not a checksum; write sha256:HEX, or sha512, sha384, sha224, sha1 or md5")
-	}
-	return Checksum{Algorithm: algorithm, Hex: digits}, nil
 }

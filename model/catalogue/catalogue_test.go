@@ -1,4 +1,4 @@
-package model
+package catalogue
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ func TestCatalogueEntriesAreComplete(t *testing.T) {
 		"rocky-9": 2, "almalinux-9": 2, "centos-stream-9": 2, "opensuse-leap-16.0": 2,
 		"rocky-10": 3, "almalinux-10": 3, "centos-stream-10": 3,
 	}
-	for _, image := range Catalogue() {
+	for _, image := range Images() {
 		profile, known := FindProfile(image.Profile)
 		if !known || !strings.HasPrefix(image.Written, strings.ReplaceAll(profile.Name, "_", "-")) || image.User != profile.User {
 			t.Errorf("%s has profile %q and user %q", image.Written, image.Profile, image.User)
@@ -23,7 +23,7 @@ func TestCatalogueEntriesAreComplete(t *testing.T) {
 		if !strings.HasPrefix(image.Location, "https://") || !strings.HasPrefix(image.ChecksumURL, "https://") {
 			t.Errorf("%s is at %q with sums at %q", image.Written, image.Location, image.ChecksumURL)
 		}
-		if found, err := ResolveImage(" "+strings.ToUpper(image.Written), "", nil); err != nil || found != image {
+		if found, err := Resolve(" "+strings.ToUpper(image.Written), "", nil); err != nil || found != image {
 			t.Errorf("%s resolves to %+v, %v", image.Written, found, err)
 		}
 	}
@@ -31,28 +31,28 @@ func TestCatalogueEntriesAreComplete(t *testing.T) {
 
 func TestResolveImageSources(t *testing.T) {
 	t.Setenv("HOME", "/home/ops")
-	own := map[string]Image{"debian-13": {Kind: ImageURL, Location: "https://mirror.example/d.qcow2"}}
+	own := map[string]Image{"debian-13": {Kind: URL, Location: "https://mirror.example/d.qcow2"}}
 	for written, want := range map[string]Image{
-		"debian-13":                         {Kind: ImageURL, Location: "https://mirror.example/d.qcow2"},
-		"local:import/demo.qcow2":           {Kind: ImageVolume},
-		"local-lvm:base-9000-disk-0":        {Kind: ImageVolume},
-		"https://a.example/get?file=x.xz":   {Kind: ImageURL},
-		"https://a.example/search-v2.qcow2": {Kind: ImageURL},
-		"disk.qcow2":                        {Kind: ImageFile, Location: "/fleets/disk.qcow2"},
-		"../images/disk":                    {Kind: ImageFile, Location: "/images/disk"},
-		"~/disk.IMG":                        {Kind: ImageFile, Location: "/home/ops/disk.IMG"},
+		"debian-13":                         {Kind: URL, Location: "https://mirror.example/d.qcow2"},
+		"local:import/demo.qcow2":           {Kind: Volume},
+		"local-lvm:base-9000-disk-0":        {Kind: Volume},
+		"https://a.example/get?file=x.xz":   {Kind: URL},
+		"https://a.example/search-v2.qcow2": {Kind: URL},
+		"disk.qcow2":                        {Kind: File, Location: "/fleets/disk.qcow2"},
+		"../images/disk":                    {Kind: File, Location: "/images/disk"},
+		"~/disk.IMG":                        {Kind: File, Location: "/home/ops/disk.IMG"},
 
-		"https://a.example/noble-server-cloudimg-amd64.img":         {Kind: ImageURL, Profile: "ubuntu", User: "ubuntu"},
-		"local:import/rhel-10.0-x86_64-kvm.qcow2":                   {Kind: ImageVolume, Profile: "rhel", User: "cloud-user", CPULevel: 3},
-		"local:import/AlmaLinux-10-GenericCloud.x86_64_v2.qcow2":    {Kind: ImageVolume, Profile: "almalinux", User: "almalinux", CPULevel: 2},
-		"local:import/CentOS-Stream-GenericCloud-x86_64-10-a.qcow2": {Kind: ImageVolume, Profile: "centos_stream", User: "cloud-user", CPULevel: 3},
-		"local:import/pvefleet-Rocky-9-GenericCloud-0a1b2c3d.qcow2": {Kind: ImageVolume, Profile: "rocky", User: "rocky", CPULevel: 2},
+		"https://a.example/noble-server-cloudimg-amd64.img":         {Kind: URL, Profile: "ubuntu", User: "ubuntu"},
+		"local:import/rhel-10.0-x86_64-kvm.qcow2":                   {Kind: Volume, Profile: "rhel", User: "cloud-user", CPULevel: 3},
+		"local:import/AlmaLinux-10-GenericCloud.x86_64_v2.qcow2":    {Kind: Volume, Profile: "almalinux", User: "almalinux", CPULevel: 2},
+		"local:import/CentOS-Stream-GenericCloud-x86_64-10-a.qcow2": {Kind: Volume, Profile: "centos_stream", User: "cloud-user", CPULevel: 3},
+		"local:import/pvefleet-Rocky-9-GenericCloud-0a1b2c3d.qcow2": {Kind: Volume, Profile: "rocky", User: "rocky", CPULevel: 2},
 	} {
 		want.Written = written
 		if want.Location == "" {
 			want.Location = written
 		}
-		if got, err := ResolveImage(written, "/fleets", own); err != nil || got != want {
+		if got, err := Resolve(written, "/fleets", own); err != nil || got != want {
 			t.Errorf("%s: got %+v, %v", written, got, err)
 		}
 	}
@@ -76,7 +76,7 @@ func TestResolveImageRefuses(t *testing.T) {
 		"ubuntu":                               `"ubuntu-26.04"`,
 		"windows":                              "a URL, a volume id, a path",
 	} {
-		_, err := ResolveImage(written, "/", nil)
+		_, err := Resolve(written, "/", nil)
 		if message := fmt.Sprint(err); !strings.Contains(message, want) || strings.Contains(message, "hunter2") {
 			t.Errorf("%s: got %v, want %s", written, err, want)
 		}
@@ -102,14 +102,14 @@ func FuzzResolveImage(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, written string) {
-		image, err := ResolveImage(written, "/fleets", nil)
+		image, err := Resolve(written, "/fleets", nil)
 		if err != nil {
 			return
 		}
-		if again, err := ResolveImage(image.Written, "/fleets", nil); err != nil || again != image {
+		if again, err := Resolve(image.Written, "/fleets", nil); err != nil || again != image {
 			t.Errorf("%+v reads back as %+v, %v", image, again, err)
 		}
-		if image.Kind == ImageFile && !filepath.IsAbs(image.Location) {
+		if image.Kind == File && !filepath.IsAbs(image.Location) {
 			t.Errorf("%q is relative", image.Location)
 		}
 	})
@@ -124,4 +124,16 @@ func FuzzParseChecksum(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestDisplayNameHidesTheQuery(t *testing.T) {
+	for written, want := range map[string]string{
+		"https://a.example/x.qcow2?signature=s": "https://a.example/x.qcow2",
+		"local:import/x.qcow2":                  "local:import/x.qcow2",
+		"./what?.qcow2":                         "./what?.qcow2",
+	} {
+		if got := (Image{Written: written}).DisplayName(); got != want {
+			t.Errorf("%s is shown as %s", written, got)
+		}
+	}
 }

@@ -1,4 +1,6 @@
-package model
+// Package units reads and writes sizes in bytes, such as "40G". ParseSize reads what users write, String gives a
+// spelling that reads back exactly, and Rounded gives one for display.
+package units
 
 import (
 	"errors"
@@ -6,6 +8,8 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 // Size is a number of bytes.
@@ -26,14 +30,14 @@ var sizeUnits = []struct {
 	size   Size
 }{{"T", TiB}, {"G", GiB}, {"M", MiB}, {"K", KiB}}
 
-var sizePattern = lazily(`^(\d{1,19}(?:\.\d{1,19})?|\.\d{1,19})\s*(?:([KMGT])(?:IB?|B)?|(B))?$`)
+var sizePattern = textutil.LazyRegexp(`^(\d{1,19}(?:\.\d{1,19})?|\.\d{1,19})\s*(?:([KMGT])(?:IB?|B)?|(B))?$`)
 
 // ParseSize reads "40G", "1.5T", "8 GiB" or "8gb", all in powers of 1024. A number alone counts in bare.
 // A fraction of a byte is rounded up.
 func ParseSize(text string, bare Size) (Size, error) {
 	parts := sizePattern().FindStringSubmatch(strings.ToUpper(strings.TrimSpace(text)))
 	if parts == nil {
-		return 0, fmt.Errorf(`%s is not a size such as "40G" or "512M"`, quote(text))
+		return 0, fmt.Errorf(`%s is not a size such as "40G" or "512M"`, textutil.Quote(text))
 	}
 	unit := bare
 	if parts[3] != "" {

@@ -1,4 +1,4 @@
-package model
+package hostconfig
 
 import (
 	"encoding/hex"
@@ -10,13 +10,16 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"pvefleet/model/textutil"
 )
 
 const apiPort = "8006"
 
 var (
-	tokenPrefix = lazily(`(?i)^(authorization:\s*)?PVEAPIToken[= ]\s*`)
-	tokenParts  = lazily(`^([^\s:/]+@[A-Za-z][\w.-]*![A-Za-z][\w.-]*)(?:(?:\s*=\s*|\s+)(\S*))?$`)
+	zoneName    = textutil.LazyRegexp(`^[\w.-]*$`)
+	tokenPrefix = textutil.LazyRegexp(`(?i)^(authorization:\s*)?PVEAPIToken[= ]\s*`)
+	tokenParts  = textutil.LazyRegexp(`^([^\s:/]+@[A-Za-z][\w.-]*![A-Za-z][\w.-]*)(?:(?:\s*=\s*|\s+)(\S*))?$`)
 )
 
 // ParseEndpoint turns an address as people paste it into the URL that Host.Endpoint holds.
@@ -61,7 +64,7 @@ func ParseEndpoint(text string) (string, error) {
 func isEndpointHost(parsed *url.URL) bool {
 	if strings.HasPrefix(parsed.Host, "[") {
 		address, err := netip.ParseAddr(parsed.Hostname())
-		return err == nil && address.Is6() && hyphenate(address.Zone(), "_-.") == address.Zone()
+		return err == nil && address.Is6() && zoneName().MatchString(address.Zone())
 	}
 	return IsPlainName(parsed.Hostname())
 }

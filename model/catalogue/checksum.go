@@ -1,0 +1,34 @@
+package catalogue
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Checksum is a digest in lower-case hex. Algorithm is spelled as Proxmox does: sha256, sha512...
+type Checksum struct{ Algorithm, Hex string }
+
+// checksumAlgorithms are Proxmox's, by the number of hex digits.
+var checksumAlgorithms = map[int]string{32: "md5", 40: "sha1", 56: "sha224", 64: "sha256", 96: "sha384", 128: "sha512"}
+
+// ParseChecksum reads sha256:HEX and the like. The length of bare hex tells its algorithm.
+func ParseChecksum(text string) (Checksum, error) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	named, digits, found := strings.Cut(text, ":")
+	if !found {
+		named, digits = "", text
+	}
+	named, digits = strings.ReplaceAll(strings.TrimSpace(named), "-", ""), strings.TrimSpace(digits)
+	algorithm := checksumAlgorithms[len(digits)]
+	for length, known := range checksumAlgorithms {
+		if known == named && known != algorithm {
+			return Checksum{}, fmt.Errorf("a %s sum has %d hex digits, and this has %d; copy it again", named, length, len(digits))
+		}
+	}
+	if _, err := hex.DecodeString(digits); err != nil || algorithm == "" || (found && named != algorithm) {
+		return Checksum{}, errors.New("not a checksum; write sha256:HEX, or sha512, sha384, sha224, sha1 or md5")
+	}
+	return Checksum{Algorithm: algorithm, Hex: digits}, nil
+}

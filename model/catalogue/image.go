@@ -1,0 +1,41 @@
+package catalogue
+
+import (
+	"net/url"
+
+	"pvefleet/model/units"
+)
+
+// Kind says where an image comes from.
+type Kind string
+
+const (
+	None   Kind = ""
+	URL    Kind = "url" // also a catalogue name
+	Volume Kind = "volume"
+	File   Kind = "file"
+)
+
+// Image is a disk image and what is known about it.
+type Image struct {
+	Written     string // as the user wrote it, which is what plans compare
+	Kind        Kind
+	Location    string // the URL, the volume id or the absolute path
+	Checksum    Checksum
+	ChecksumURL string // the publisher's list of sums, when there is no fixed one
+	Title       string
+	Profile     string
+	User        string
+	CPULevel    int        // the x86-64 level that it needs; 0 when unknown
+	MinSize     units.Size // its virtual size as published; 0 when unknown
+}
+
+// DisplayName is the image as written, without a URL's query, which may hold a signature.
+func (i Image) DisplayName() string {
+	address, err := url.Parse(i.Written)
+	if err != nil || address.Host == "" {
+		return i.Written
+	}
+	address.RawQuery = ""
+	return address.String()
+}
