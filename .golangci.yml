@@ -28,6 +28,8 @@ linters:
             - { pkg: charm.land, desc: only ui and cmd draw }
         simulator:
           files: ["${base-path}/proxmox/sim/**"]
+          list-mode: lax
+          allow: [pvefleet/model/testenv]
           deny:
             - { pkg: pvefleet/model, desc: the simulator takes no rule from the client }
             - { pkg: pvefleet/cloudinit, desc: the simulator takes no rule from the client }

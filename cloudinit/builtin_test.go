@@ -1,7 +1,6 @@
 package cloudinit
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +9,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
+	"pvefleet/model/testenv"
 )
 
 func everything(vm *model.VM) {
@@ -24,10 +24,7 @@ func everything(vm *model.VM) {
 }
 
 func TestEveryProfilePassesCloudInitsSchema(t *testing.T) {
-	const path = "../../shared/cloud-init/schemas/schema-cloud-config-v1.json"
-	if _, err := os.Stat(path); err != nil {
-		t.Skip("cloud-init's schema is not at " + path)
-	}
+	path := testenv.SharedFile(t, "cloud-init/schemas/schema-cloud-config-v1.json")
 	schema, err := jsonschema.NewCompiler().Compile(path)
 	if err != nil {
 		t.Fatal(err)

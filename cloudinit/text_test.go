@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"pvefleet/model"
+	"pvefleet/model/testenv"
 )
 
 var awkward = []string{
@@ -60,8 +61,9 @@ func TestTextStaysText(t *testing.T) {
 
 // PyYAML is the reader in the guest.
 func TestTextStaysTextInPyYAML(t *testing.T) {
+	testenv.RequireProgram(t, "python3")
 	if exec.Command("python3", "-c", "import yaml").Run() != nil {
-		t.Skip("no python3 with PyYAML")
+		testenv.Missing(t, "python3 has no PyYAML")
 	}
 	values := awkwardTexts(1500)
 	document, err := encode(newMapping().add("values", texts(values)).Node)

@@ -15,6 +15,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"pvefleet/model"
+	"pvefleet/model/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/keys.md")
@@ -122,9 +123,9 @@ func TestTheManualsExamplesExpand(t *testing.T) {
 }
 
 func TestChoicesAreProxmoxs(t *testing.T) {
-	text, err := os.ReadFile("../../shared/proxmox/api-schema.json")
+	text, err := os.ReadFile(testenv.SharedFile(t, "proxmox/api-schema.json"))
 	if err != nil {
-		t.Skip("Proxmox's API schema is not at hand")
+		t.Fatal(err)
 	}
 	var enums [][]string
 	for _, list := range regexp.MustCompile(`"enum":\s*(\[[^\]]*\])`).FindAllSubmatch(text, -1) {

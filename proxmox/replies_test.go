@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"pvefleet/model/testenv"
 	"pvefleet/model/units"
 )
 
@@ -48,9 +49,9 @@ func TestRepliesInAnySpelling(t *testing.T) {
 }
 
 func TestRecordedReplies(t *testing.T) {
-	file, err := os.ReadFile("../../shared/proxmox/recorded/inventory.json")
+	file, err := os.ReadFile(testenv.SharedFile(t, "proxmox/recorded/inventory.json"))
 	if err != nil {
-		t.Skip("there are no recordings in ../shared")
+		t.Fatal(err)
 	}
 	var recordings []struct {
 		Name     string

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"pvefleet/model"
+	"pvefleet/model/testenv"
 )
 
 func code(text string) string { return "`" + text + "`" }
@@ -102,7 +103,7 @@ func TestEveryInputLeadsToAKey(t *testing.T) {
 }
 
 func TestAllNinetyInputsAreKnown(t *testing.T) {
-	_, table, _ := strings.Cut(read(t, shared(t, "proxmox/module-inputs.md")), "## All 90 inputs")
+	_, table, _ := strings.Cut(read(t, testenv.SharedFile(t, "proxmox/module-inputs.md")), "## All 90 inputs")
 	table, _, _ = strings.Cut(table, "###")
 	rows := regexp.MustCompile("(?m)^\\| `(\\w+)` \\|").FindAllStringSubmatch(table, -1)
 	if len(rows) != 90 || len(moduleInputs) != 90 {

@@ -12,6 +12,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/model/hostconfig"
+	"pvefleet/model/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/terraform.md and the expected imports")
@@ -38,14 +39,6 @@ func wantFile(t *testing.T, path, got string) {
 	if got != read(t, path) {
 		t.Errorf("%s differs; if that is right, run go test ./model/terraform -update. Got:\n%s", path, got)
 	}
-}
-
-func shared(t *testing.T, name string) string {
-	path := filepath.Join("../../../shared", name)
-	if _, err := os.Stat(path); err != nil {
-		t.Skip("the reference data in ../shared is absent")
-	}
-	return path
 }
 
 // inFolder writes pairs of name and text.
@@ -123,7 +116,7 @@ func TestBothSetsOfDefaults(t *testing.T) {
 }
 
 func TestListsOfHostsAndMachines(t *testing.T) {
-	result, vms := imported(t, shared(t, "cases/machines.tfvars"))
+	result, vms := imported(t, testenv.SharedFile(t, "cases/machines.tfvars"))
 	want(t, hostLines(result.Hosts), `pve3 https://pve3.example:8006 root@pam insecure=false secret=false
 pve1 https://192.0.2.11:8006 ops@pve!tf insecure=false secret=false
 pve2 https://192.0.2.12:8006 ops@pve!tf insecure=false secret=false

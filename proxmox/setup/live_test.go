@@ -14,6 +14,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
+	"pvefleet/model/testenv"
 	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/secrets"
@@ -34,6 +35,7 @@ func setUpLive(t *testing.T) live {
 	if address == "" {
 		t.Skip("PVEFLEET_SETUP_HOST and PVEFLEET_SETUP_ROOT_PASSWORD name no throwaway host")
 	}
+	testenv.DisableCache(t)
 	pinned := pinnedHost(t, address)
 	plan := survey(t, pinned, password)
 	host, err := plan.Apply(t.Context(), nil)

@@ -14,10 +14,9 @@ import (
 	"strings"
 	"testing"
 
+	"pvefleet/model/testenv"
 	"pvefleet/proxmox/sim"
 )
-
-const recordings = "../../../shared/proxmox/recorded"
 
 // unreproduced lists the exchanges that the simulator does not give, and why.
 var unreproduced = map[string]string{
@@ -50,9 +49,10 @@ type replay struct {
 }
 
 func TestReplayRecordings(t *testing.T) {
+	recordings := testenv.SharedFile(t, "proxmox/recorded")
 	files, _ := filepath.Glob(recordings + "/*.json")
 	if len(files) == 0 {
-		t.Skip("there are no recordings in ../shared")
+		t.Fatalf("there are no recordings in %s", recordings)
 	}
 	for _, file := range files {
 		name := strings.TrimSuffix(filepath.Base(file), ".json")

@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"errors"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"slices"
@@ -10,15 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"pvefleet/model/testenv"
 	"pvefleet/proxmox/sim/param"
 	"pvefleet/proxmox/sim/schema"
 )
 
 func TestRulesAgreeWithTheAPISchema(t *testing.T) {
-	api, err := schema.Load("../../../shared/proxmox/api-schema.json")
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("there is no API schema in ../shared")
-	} else if err != nil {
+	api, err := schema.Load(testenv.SharedFile(t, "proxmox/api-schema.json"))
+	if err != nil {
 		t.Fatal(err)
 	}
 	for _, r := range allRoutes() {

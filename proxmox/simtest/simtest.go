@@ -2,17 +2,15 @@
 package simtest
 
 import (
-	"errors"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/testenv"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/sim/schema"
 )
@@ -43,18 +41,23 @@ func Start(t testing.TB, hosts ...sim.HostOptions) (*sim.World, *model.Config) {
 	return world, loaded
 }
 
-// apiSchema lies beside the repository, not in it.
-var apiSchema = sync.OnceValues(func() (*schema.Schema, error) {
-	_, here, _, _ := runtime.Caller(0)
-	return schema.Load(filepath.Join(filepath.Dir(here), "../../../shared/proxmox/api-schema.json"))
-})
+// schemaFile is the API schema's name in ../shared.
+const schemaFile = "proxmox/api-schema.json"
+
+// apiSchema is loaded once for all the tests of a package.
+var apiSchema struct {
+	once   sync.Once
+	schema *schema.Schema
+	err    error
+}
 
 func checkRequests(t testing.TB, world *sim.World) {
-	api, err := apiSchema()
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Log("requests were not checked: there is no API schema in ../shared")
+	path, found := testenv.OptionalSharedFile(t, schemaFile)
+	if !found {
 		return
 	}
+	apiSchema.once.Do(func() { apiSchema.schema, apiSchema.err = schema.Load(path) })
+	api, err := apiSchema.schema, apiSchema.err
 	if err != nil {
 		t.Error(err)
 		return

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"pvefleet/model/testenv"
 	"pvefleet/proxmox/sim"
 )
 
@@ -31,9 +32,7 @@ func (w *witness) Errorf(format string, values ...any) {
 }
 
 func TestARequestThatBreaksTheSchemaFailsTheTest(t *testing.T) {
-	if _, err := apiSchema(); err != nil {
-		t.Skip("there is no API schema in ../shared")
-	}
+	testenv.SharedFile(t, schemaFile)
 	w := &witness{}
 	t.Run("client", func(t *testing.T) {
 		w.TB = t

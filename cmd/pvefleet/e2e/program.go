@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"pvefleet/model/testenv"
 )
 
 var buildDir string
@@ -42,6 +44,7 @@ type Program struct {
 // Command prepares a run as on a new machine: nothing of an earlier run is in its folders.
 func (p Program) Command(args ...string) *exec.Cmd {
 	p.Helper()
+	testenv.DisableCache(p) // The cache knows nothing of the sources that the program is built from.
 	path, err := build()
 	if err != nil {
 		p.Fatal(err)

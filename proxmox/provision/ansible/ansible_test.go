@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"pvefleet/model/testenv"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
 )
@@ -61,9 +62,7 @@ func TestNothingFromAHostIsATemplate(t *testing.T) {
 }
 
 func TestAnsibleReadsBothShapes(t *testing.T) {
-	if _, err := exec.LookPath("ansible-inventory"); err != nil {
-		t.Skip("ansible-inventory is not installed")
-	}
+	testenv.RequireProgram(t, "ansible-inventory")
 	inventory := sample(t)
 	for name, content := range map[string]string{
 		"script":      "#!/bin/sh\ncat <<'END'\n" + string(must(json.Marshal(inventory))) + "\nEND\n",

@@ -7,15 +7,14 @@ import (
 	"strings"
 	"testing"
 
+	"pvefleet/model/testenv"
 	"pvefleet/proxmox/provision"
 )
 
 // settings are what the real ssh makes of our command. With -G it prints them, and connects to nothing.
 func settings(t *testing.T, vm provision.VM, stateDir string) map[string]string {
 	t.Helper()
-	if _, err := exec.LookPath("ssh"); err != nil {
-		t.Skip("ssh is not installed")
-	}
+	testenv.RequireProgram(t, "ssh")
 	vm.IPv4 = []netip.Addr{netip.MustParseAddr("192.0.2.7")}
 	command, err := Command(vm, stateDir)
 	if err != nil {

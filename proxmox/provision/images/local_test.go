@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"pvefleet/model/catalogue"
+	"pvefleet/model/testenv"
 	"pvefleet/model/units"
 )
 
@@ -24,9 +25,7 @@ func fileWith(t *testing.T, content string) string {
 }
 
 func TestInspectReadsWhatQEMUWrites(t *testing.T) {
-	if _, err := exec.LookPath("qemu-img"); err != nil {
-		t.Skip("no qemu-img")
-	}
+	testenv.RequireProgram(t, "qemu-img")
 	dir := t.TempDir()
 	for _, c := range []struct{ name, options, want string }{
 		{"a.img", "-f qcow2", "qcow2 67108864"},

@@ -1,18 +1,16 @@
 package schema
 
 import (
-	"errors"
-	"io/fs"
 	"net/url"
 	"strings"
 	"testing"
+
+	"pvefleet/model/testenv"
 )
 
 func TestCheck(t *testing.T) {
-	api, err := Load("../../../../shared/proxmox/api-schema.json")
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("there is no API schema in ../shared")
-	} else if err != nil {
+	api, err := Load(testenv.SharedFile(t, "proxmox/api-schema.json"))
+	if err != nil {
 		t.Fatal(err)
 	}
 	const create = "POST /nodes/pve1/qemu vmid=100&"
