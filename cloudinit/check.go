@@ -12,6 +12,7 @@ import (
 	"pvefleet/model/catalogue"
 	"pvefleet/model/textutil"
 	"pvefleet/model/units"
+	"pvefleet/model/userdir"
 )
 
 // Check finds, offline, what would keep the guest from being set up as written.
@@ -145,7 +146,7 @@ func documentProblems(vm *model.VM, key string, later int, faults []fault) model
 		problem := model.Problem{At: source.Origin.At, Key: source.Key, Cause: fault.cause, Fix: fault.fix}
 		if source.Key != key {
 			problem.At.File, problem.At.Line = source.Text, fault.line
-			if !filepath.IsAbs(source.Text) && !strings.HasPrefix(source.Text, "~/") {
+			if !filepath.IsAbs(source.Text) && !userdir.StartsAtHome(source.Text) {
 				problem.At.File = filepath.Join(problem.At.Dir, source.Text)
 			}
 		} else if fault.line > 0 {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -14,6 +13,7 @@ import (
 	"sync"
 
 	"pvefleet/model/textutil"
+	"pvefleet/model/userdir"
 )
 
 // Resolve reads a catalogue name, a URL, a volume id or a path. The user's own images come
@@ -105,9 +105,9 @@ func checkImageVolume(name string) error {
 
 // AbsolutePath resolves a local path as users write it: ~/ is the home folder, and a relative path starts from dir.
 func AbsolutePath(written, dir string) (string, error) {
-	if rest, ok := strings.CutPrefix(written, "~/"); ok {
-		home, err := os.UserHomeDir()
-		return filepath.Join(home, rest), err
+	written, err := userdir.Expand(written)
+	if err != nil {
+		return "", err
 	}
 	if !filepath.IsAbs(written) {
 		written = filepath.Join(dir, written)

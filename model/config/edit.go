@@ -16,6 +16,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config/tomldoc"
 	"pvefleet/model/tree"
+	"pvefleet/model/userdir"
 )
 
 const (
@@ -33,6 +34,10 @@ type format struct {
 
 // edit changes a file under a lock. Either the file then means exactly what change gave, or it is untouched.
 func (f format) edit(path string, change func(root model.Value) (model.Value, error)) error {
+	path, err := userdir.Expand(path)
+	if err != nil {
+		return err
+	}
 	target, err := followLinks(path)
 	if err != nil {
 		return err

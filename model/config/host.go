@@ -76,7 +76,9 @@ func (r *reader) hostKey(host *model.Host, e entry) bool {
 	case "fingerprint":
 		host.Fingerprint = r.parsed(e, hostconfig.ParseFingerprint)
 	case "ca_file":
-		host.CAFile = absolute(r.text(e), e.At.Dir)
+		path, err := resolvePath(r.text(e), e.At.Dir)
+		r.check(e, err)
+		host.CAFile = path
 	case "insecure":
 		host.Insecure = r.boolean(e)
 	case "read_only":

@@ -15,6 +15,7 @@ import (
 	"pvefleet/model/hostconfig"
 	"pvefleet/model/tree"
 	"pvefleet/model/units"
+	"pvefleet/model/userdir"
 )
 
 func write(t testing.TB, text string) string {
@@ -242,18 +243,44 @@ func TestPathsInAPipedFileStartFromTheWorkingDirectory(t *testing.T) {
 }
 
 func TestLocations(t *testing.T) {
+	var got []string
+	add := func(path string, err error) {
+		check(t, err)
+		got = append(got, path)
+	}
 	t.Setenv("HOME", "/home/u")
 	t.Setenv("PVEFLEET_CONFIG", "")
 	t.Setenv("XDG_CONFIG_HOME", "relative")
 	t.Setenv("XDG_STATE_HOME", "")
-	got := []string{Path(""), StateDir()}
+	add(Path(""))
+	add(StateDir())
 	t.Setenv("XDG_CONFIG_HOME", "/xdg")
-	got = append(got, Path(""))
+	add(Path(""))
 	t.Setenv("PVEFLEET_CONFIG", "~/env.toml")
-	got = append(got, Path(""), Path("flag.toml"))
-	if want := []string{"/home/u/.config/pvefleet/config.toml", "/home/u/.local/state/pvefleet", "/xdg/pvefleet/config.toml", "/home/u/env.toml", "flag.toml"}; !reflect.DeepEqual(got, want) {
+	add(Path(""))
+	add(Path("flag.toml"))
+	want := []string{
+		"/home/u/.config/pvefleet/config.toml", "/home/u/.local/state/pvefleet", "/xdg/pvefleet/config.toml",
+		"/home/u/env.toml", "flag.toml",
+	}
+	if !reflect.DeepEqual(got, want) {
 		t.Error(got)
 	}
+}
+
+func TestWithoutHOMENoLocationHasATilde(t *testing.T) {
+	for _, name := range []string{"HOME", "PVEFLEET_CONFIG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"} {
+		t.Setenv(name, "")
+	}
+	wantAbsolute := func(path string, err error) {
+		if !errors.Is(err, userdir.ErrNoHome) && (!filepath.IsAbs(path) || strings.Contains(path, "~")) {
+			t.Errorf("got %q, %v", path, err)
+		}
+	}
+	wantAbsolute(Path(""))
+	wantAbsolute(Path("~/config.toml"))
+	wantAbsolute(StateDir())
+	wantAbsolute(resolvePath("~/ca.pem", "/etc"))
 }
 
 func manyHosts(count int) string {

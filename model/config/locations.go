@@ -3,44 +3,51 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
+
+	"pvefleet/model/userdir"
 )
 
 // Path finds config.toml: the --config flag, then PVEFLEET_CONFIG, then the XDG folder.
-func Path(flag string) string {
-	if path := cmp.Or(flag, os.Getenv("PVEFLEET_CONFIG")); path != "" {
-		return expandHome(path)
+func Path(flag string) (string, error) {
+	path := cmp.Or(flag, os.Getenv("PVEFLEET_CONFIG"))
+	if path == "" {
+		path = filepath.Join(xdgDir("XDG_CONFIG_HOME", "~/.config"), "config.toml")
 	}
-	return filepath.Join(xdgDir("XDG_CONFIG_HOME", "~/.config"), "config.toml")
+	expanded, err := userdir.Expand(path)
+	if err != nil {
+		return "", fmt.Errorf("cannot find %s: %w, or give --config a full path", path, err)
+	}
+	return expanded, nil
 }
 
-// StateDir is where run logs and guests' host keys are kept.
-func StateDir() string { return xdgDir("XDG_STATE_HOME", "~/.local/state") }
+// StateDir returns the folder for run logs and guests' host keys.
+func StateDir() (string, error) {
+	dir := xdgDir("XDG_STATE_HOME", "~/.local/state")
+	expanded, err := userdir.Expand(dir)
+	if err != nil {
+		return "", fmt.Errorf("cannot find %s: %w, or set XDG_STATE_HOME", dir, err)
+	}
+	return expanded, nil
+}
 
-func xdgDir(variable, usual string) string {
+func xdgDir(variable, fallback string) string {
 	dir := os.Getenv(variable)
-	if !filepath.IsAbs(dir) { // the XDG rules ignore a relative path
-		dir = expandHome(usual)
+	if !filepath.IsAbs(dir) { // The XDG rules ignore a relative path.
+		dir = fallback
 	}
 	return filepath.Join(dir, "pvefleet")
 }
 
-func expandHome(path string) string {
-	rest, found := strings.CutPrefix(path, "~/")
-	if home, err := os.UserHomeDir(); found && err == nil {
-		return filepath.Join(home, rest)
+// resolvePath makes a path absolute that was written in a file in dir. An empty path stays empty.
+func resolvePath(path, dir string) (string, error) {
+	path, err := userdir.Expand(path)
+	if err != nil || path == "" || filepath.IsAbs(path) {
+		return path, err
 	}
-	return path
-}
-
-// absolute resolves a path as a file in dir means it.
-func absolute(path, dir string) string {
-	if path = expandHome(path); path == "" || filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
+	return filepath.Abs(filepath.Join(dir, path))
 }
 
 // folderOf is what the relative paths in a file start from. /dev/stdin and the shell's <(...) lie in no

@@ -9,6 +9,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
 	"pvefleet/model/tree"
+	"pvefleet/model/userdir"
 )
 
 // pathKey matches the settings whose text can be a path on this machine.
@@ -38,7 +39,7 @@ func forFile(value model.Value, dir string, at ...string) (model.Value, error) {
 func isRelativePath(key string, scalar model.Value) bool {
 	written := strings.TrimSpace(scalar.Text)
 	switch {
-	case written == "" || strings.HasPrefix(written, "~/") || filepath.IsAbs(written):
+	case written == "" || userdir.StartsAtHome(written) || filepath.IsAbs(written):
 		return false
 	case strings.HasSuffix(key, "image"):
 		image, err := catalogue.Resolve(written, scalar.At.Dir, nil)

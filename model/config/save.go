@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"pvefleet/model"
@@ -12,11 +11,9 @@ import (
 
 // SaveHost adds a host to config.toml, or changes the one of that name.
 func SaveHost(path string, host model.Host) error {
-	if host.CAFile != "" {
-		var err error
-		if host.CAFile, err = filepath.Abs(expandHome(host.CAFile)); err != nil {
-			return err
-		}
+	var err error
+	if host.CAFile, err = resolvePath(host.CAFile, "."); err != nil {
+		return err
 	}
 	table, err := forFile(hostTable(host), folderOf(path), "hosts", host.Name)
 	if err != nil {

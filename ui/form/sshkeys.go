@@ -10,6 +10,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/textutil"
+	"pvefleet/model/userdir"
 	"pvefleet/proxmox/setup/sshkeys"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -18,7 +19,7 @@ import (
 const ownKeysNote = "found on this machine"
 
 func findKeys(ctx context.Context) []sshkeys.Key {
-	home, err := os.UserHomeDir()
+	home, err := userdir.Home()
 	if err != nil {
 		return nil
 	}
@@ -119,7 +120,7 @@ func (s *Screen) addKeys(text string) tea.Cmd {
 
 func (s *Screen) makeKey() tea.Cmd {
 	generate := func(context.Context) (sshkeys.Key, error) {
-		home, err := os.UserHomeDir()
+		home, err := userdir.Home()
 		if err != nil {
 			return sshkeys.Key{}, err
 		}

@@ -1,11 +1,10 @@
 package kit
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 
 	"pvefleet/model/textutil"
+	"pvefleet/model/userdir"
 
 	"charm.land/bubbles/v2/textinput"
 	tea "charm.land/bubbletea/v2"
@@ -78,10 +77,8 @@ func (in *Input) View(width int) (line string, cursor int) {
 
 // Path is a typed path as a shell would pass it on, with ~/ for the home folder.
 func Path(typed string) string {
-	if rest, found := strings.CutPrefix(typed, "~/"); found {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
+	if expanded, err := userdir.Expand(typed); err == nil {
+		return expanded
 	}
 	return typed
 }

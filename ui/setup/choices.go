@@ -11,6 +11,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/model/textutil"
+	"pvefleet/model/userdir"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/setup"
 	"pvefleet/proxmox/setup/sshkeys"
@@ -39,7 +40,7 @@ type machine struct {
 
 func readMachine(ctx context.Context) (machine, error) {
 	m := machine{keyring: secrets.KeyringAvailable(ctx)}
-	if home, err := os.UserHomeDir(); err == nil {
+	if home, err := userdir.Home(); err == nil {
 		m.home, m.keys = home, sshkeys.Find(ctx, home, os.Getenv("SSH_AUTH_SOCK"))
 	}
 	return m, nil

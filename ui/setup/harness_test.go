@@ -39,7 +39,7 @@ func newUser(t *testing.T, window uitest.Window) *user {
 	}
 	keyring.MockInitWithError(keyring.ErrUnsupportedPlatform)
 	world, _ := simtest.Start(t, sim.HostOptions{Name: "pve1", Fresh: true})
-	return &user{t: t, window: window, home: home, path: config.Path(""), host: world.Host("pve1")}
+	return &user{t: t, window: window, home: home, path: home + "/.config/pvefleet/config.toml", host: world.Host("pve1")}
 }
 
 func (u *user) open(screen func(*nav.Env, string) nav.Screen, host string) {

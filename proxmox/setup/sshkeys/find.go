@@ -41,18 +41,9 @@ type Key struct {
 const agentTimeout = time.Second
 
 // Find gives each key once: first the agent's, then those of home/.ssh/*.pub, then those of
-// home/.ssh/authorized_keys. agentSocket is $SSH_AUTH_SOCK, and may be empty. What cannot be read is left out.
+// home/.ssh/authorized_keys. agentSocket is $SSH_AUTH_SOCK. Either may be empty, and what cannot be read is left out.
 func Find(ctx context.Context, home, agentSocket string) []Key {
-	found := fromAgent(ctx, agentSocket)
-	dir := filepath.Join(home, ".ssh")
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == ".pub" {
-			found = append(found, fromFile(filepath.Join(dir, entry.Name()), File)...)
-		}
-	}
-	found = append(found, fromFile(filepath.Join(dir, "authorized_keys"), Authorized)...)
-
+	found := append(fromAgent(ctx, agentSocket), fromHome(home)...)
 	var keys []Key
 	for _, key := range found {
 		i := slices.IndexFunc(keys, func(known Key) bool { return known.Fingerprint == key.Fingerprint })
@@ -63,6 +54,21 @@ func Find(ctx context.Context, home, agentSocket string) []Key {
 		}
 	}
 	return keys
+}
+
+func fromHome(home string) []Key {
+	if home == "" {
+		return nil
+	}
+	var keys []Key
+	dir := filepath.Join(home, ".ssh")
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == ".pub" {
+			keys = append(keys, fromFile(filepath.Join(dir, entry.Name()), File)...)
+		}
+	}
+	return append(keys, fromFile(filepath.Join(dir, "authorized_keys"), Authorized)...)
 }
 
 func fromAgent(ctx context.Context, socket string) []Key {

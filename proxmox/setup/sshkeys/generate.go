@@ -10,12 +10,17 @@ import (
 	"path/filepath"
 	"strings"
 
+	"pvefleet/model/userdir"
+
 	"golang.org/x/crypto/ssh"
 )
 
 // Generate makes an ed25519 pair without a passphrase in home/.ssh, and overwrites nothing. It is
 // id_ed25519 if that name is free. Under any other name ssh does not try it by itself: see Hint.
 func Generate(home, comment string) (Key, error) {
+	if home == "" {
+		return Key{}, userdir.ErrNoHome
+	}
 	_, private, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return Key{}, err

@@ -2,6 +2,7 @@ package sshkeys_test
 
 import (
 	"crypto/ed25519"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"pvefleet/model/userdir"
 	"pvefleet/proxmox/setup/sshkeys"
 )
 
@@ -77,5 +79,17 @@ func TestFind(t *testing.T) {
 	}
 	if keys := sshkeys.Find(t.Context(), t.TempDir(), ""); len(keys) != 0 {
 		t.Errorf("an empty home has %+v", keys)
+	}
+}
+
+func TestAnUnknownHomeIsNotTheWorkingDirectory(t *testing.T) {
+	dir := t.TempDir()
+	must(sshkeys.Generate(dir, "someone else's"))
+	t.Chdir(dir)
+	if keys := sshkeys.Find(t.Context(), "", ""); len(keys) != 0 {
+		t.Errorf("found %+v", keys)
+	}
+	if key, err := sshkeys.Generate("", "mine"); !errors.Is(err, userdir.ErrNoHome) {
+		t.Errorf("got %+v, %v", key, err)
 	}
 }

@@ -44,7 +44,6 @@ func (a *app) changeWith(ctx context.Context, options provision.RunOptions, draw
 		if err := a.confirm(ctx, question(plan)); err != nil {
 			return result, err
 		}
-		options.Playbooks = ansible.Runner(config.StateDir())
 		if result, log, err = a.carryOut(ctx, plan, options); err != nil {
 			return result, err
 		}
@@ -87,8 +86,13 @@ func (a *app) carryOut(ctx context.Context, plan *provision.Plan, options provis
 		return result, "", err
 	}
 	a.report.Err.Line("")
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return result, "", err
+	}
+	options.Playbooks = ansible.Runner(stateDir)
 	run := a.engine.Start(plan, options)
-	recorded := runlog.Record(config.StateDir(), run)
+	recorded := runlog.Record(stateDir, run)
 	a.watch(run, signals)
 	if log, err = recorded(); err != nil {
 		a.report.Warn("the log of this run could not be kept: " + err.Error())

@@ -186,7 +186,11 @@ func (a *app) presetNames(context.Context, typing) []string {
 }
 
 func runIDs(context.Context, typing) (ids []string) {
-	logs, _ := runlog.List(config.StateDir())
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return nil
+	}
+	logs, _ := runlog.List(stateDir)
 	for _, log := range logs {
 		ids = append(ids, log.ID)
 	}

@@ -92,7 +92,7 @@ func (a *app) readRequest(loaded *model.Config, path string, flags *fleetFlags) 
 		return request, cmp.Or(problems.Err(), err)
 	}
 	if len(loaded.Hosts) == 0 {
-		a.report.Warn("no host is configured in " + a.configPath() + ", so the file's hosts are taken as written")
+		a.report.Warn("no host is configured in " + loaded.Path + ", so the file's hosts are taken as written")
 		inventHosts(loaded, request)
 	}
 	return request, provision.AllProblems(problems, loaded, request)

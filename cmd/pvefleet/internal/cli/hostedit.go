@@ -70,11 +70,11 @@ func (a *app) editHost(ctx context.Context, name string, f *hostFlags) error {
 		return err
 	}
 	if host.Name = cmp.Or(host.Name, name); host.Name != name {
-		if err := config.RenameHost(a.configPath(), name, host.Name); err != nil {
+		if err := config.RenameHost(a.engine.Config().Path, name, host.Name); err != nil {
 			return err
 		}
 	}
-	if err := setup.Save(ctx, a.configPath(), host, keep); err != nil {
+	if err := setup.Save(ctx, a.engine.Config().Path, host, keep); err != nil {
 		return err
 	}
 	a.report.Out.Line("Saved %s. `pvefleet doctor %s` checks it.", host.Name, host.Name)

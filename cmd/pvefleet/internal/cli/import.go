@@ -14,6 +14,7 @@ import (
 	"pvefleet/model/config"
 	"pvefleet/model/terraform"
 	"pvefleet/model/textutil"
+	"pvefleet/model/userdir"
 	"pvefleet/ui/kit"
 )
 
@@ -57,6 +58,10 @@ func (a *app) importFleet(ctx context.Context, result *terraform.Result, path st
 	case path == "":
 		a.report.FleetFile(append(config.EncodeFleet(fleet), asComments(result.Skipped)...))
 		return nil
+	}
+	path, err := userdir.Expand(path)
+	if err != nil {
+		return err
 	}
 	info, err := os.Stat(path)
 	exists := err == nil && info.Size() > 0

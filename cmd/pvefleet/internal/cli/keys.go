@@ -11,6 +11,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/model/textutil"
+	"pvefleet/model/userdir"
 	"pvefleet/proxmox/setup/sshkeys"
 )
 
@@ -70,7 +71,11 @@ func (a *app) saveKeys(keys string) error {
 	if err != nil {
 		return err
 	}
-	if err = config.SaveDefaults(a.configPath(), layer); err == nil {
+	path, err := config.Path(a.configFlag)
+	if err != nil {
+		return err
+	}
+	if err = config.SaveDefaults(path, layer); err == nil {
 		a.report.Err.Note("Saved as %s in the config's [defaults].", sshKeysKey)
 	}
 	return err
@@ -78,7 +83,7 @@ func (a *app) saveKeys(keys string) error {
 
 // chooseKeys gives the keys that may log in, one on each line.
 func (a *app) chooseKeys(ctx context.Context) (string, error) {
-	home, _ := os.UserHomeDir()
+	home, _ := userdir.Home()
 	found := sshkeys.Find(ctx, home, os.Getenv("SSH_AUTH_SOCK"))
 	// Those in authorized_keys may be other people's, so they are taken only when picked.
 	keys := slices.DeleteFunc(slices.Clone(found), func(key sshkeys.Key) bool { return key.Source == sshkeys.Authorized })

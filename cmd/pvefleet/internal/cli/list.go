@@ -149,7 +149,11 @@ func (a *app) inventory(ctx context.Context, selection provision.Selection, host
 		return err
 	}
 	failed := a.tellOfHosts(listing)
-	inventory, err := ansible.NewInventory(a.engine.AwaitAgents(ctx, listing.VMs), config.StateDir())
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return err
+	}
+	inventory, err := ansible.NewInventory(a.engine.AwaitAgents(ctx, listing.VMs), stateDir)
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}

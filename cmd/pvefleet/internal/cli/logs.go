@@ -30,7 +30,11 @@ func (a *app) logsCommand() *cobra.Command {
 }
 
 func (a *app) logs(ctx context.Context, prefix string, follow, list bool) error {
-	logs, err := runlog.List(config.StateDir())
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return err
+	}
+	logs, err := runlog.List(stateDir)
 	if err != nil {
 		return err
 	}
@@ -39,7 +43,7 @@ func (a *app) logs(ctx context.Context, prefix string, follow, list bool) error 
 	case prefix != "" && len(logs) == 0:
 		return misuse("no run's id starts with %q; `pvefleet logs --list` lists them", prefix)
 	case len(logs) == 0:
-		a.report.Err.Note("No run has been kept in %s yet.", config.StateDir())
+		a.report.Err.Note("No run has been kept in %s yet.", stateDir)
 		fallthrough
 	case list:
 		a.report.Runs(logs)

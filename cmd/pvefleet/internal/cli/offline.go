@@ -16,6 +16,7 @@ import (
 	"pvefleet/cloudinit"
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/userdir"
 	"pvefleet/proxmox/provision"
 	"pvefleet/ui/kit"
 )
@@ -62,6 +63,9 @@ func (a *app) renderCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if dir, err = userdir.Expand(dir); err != nil {
+				return err
+			}
 			return a.render(command.Context(), guests, dir)
 		},
 	}
@@ -73,9 +77,13 @@ func (a *app) renderCommand() *cobra.Command {
 
 // rehearse works out a fleet's VMs without a host, and if need be without a config.
 func (a *app) rehearse(path string, flags *fleetFlags) ([]cloudinit.Guest, error) {
-	loaded, err := config.Load(a.configPath())
+	configPath, err := config.Path(a.configFlag)
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := config.Load(configPath)
 	if errors.Is(err, fs.ErrNotExist) && a.configFlag == "" {
-		loaded, err = &model.Config{}, nil
+		loaded, err = &model.Config{Path: configPath}, nil
 	}
 	if err != nil {
 		_, fleetErr := config.LoadFleet(path)

@@ -108,13 +108,15 @@ func misuse(format string, values ...any) error {
 	return provision.UsageError(fmt.Sprintf(format, values...))
 }
 
-func (a *app) configPath() string { return config.Path(a.configFlag) }
-
 // configOrEmpty is for commands that can do without the file.
 func (a *app) configOrEmpty() (*model.Config, error) {
-	loaded, err := config.Load(a.configPath())
+	path, err := config.Path(a.configFlag)
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := config.Load(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return &model.Config{Path: a.configPath()}, nil
+		return &model.Config{Path: path}, nil
 	}
 	return loaded, err
 }

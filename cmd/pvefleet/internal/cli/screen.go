@@ -13,6 +13,7 @@ import (
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/cmd/pvefleet/internal/demo"
 	"pvefleet/model/config"
+	"pvefleet/model/userdir"
 	"pvefleet/proxmox/sim"
 	"pvefleet/ui"
 	"pvefleet/ui/kit"
@@ -45,8 +46,16 @@ func (a *app) screenCommand() *cobra.Command {
 }
 
 func (a *app) openScreen(ctx context.Context, file string, flags *fleetFlags) error {
+	configPath, err := config.Path(a.configFlag)
+	if err != nil {
+		return err
+	}
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return err
+	}
 	request, problems := flags.request()
-	options := ui.Options{ConfigPath: a.configPath(), StateDir: config.StateDir(), FleetPath: file, Request: request}
+	options := ui.Options{ConfigPath: configPath, StateDir: stateDir, FleetPath: file, Request: request}
 	if _, err := os.Stat(file); file != "" && err != nil {
 		_, err = config.LoadFleet(file) // for its words
 		return err
@@ -54,7 +63,6 @@ func (a *app) openScreen(ctx context.Context, file string, flags *fleetFlags) er
 	if len(problems) > 0 {
 		return problems
 	}
-	var err error
 	if options.Config, err = config.Load(options.ConfigPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -145,6 +153,10 @@ func (a *app) demoCommand() *cobra.Command {
 }
 
 func (a *app) serveDemo(ctx context.Context, dir string, options sim.Options) error {
+	dir, err := userdir.Expand(dir)
+	if err != nil {
+		return err
+	}
 	world, path, err := demo.Start(dir, options)
 	if err != nil {
 		return err

@@ -66,7 +66,11 @@ func (a *app) logInWhenUp(ctx context.Context, vm provision.VM, extra []string) 
 
 // becomeSSH replaces this process, so that signals and the exit code are ssh's own.
 func becomeSSH(vm provision.VM, extra []string) error {
-	command, err := guestssh.Command(vm, config.StateDir(), extra...)
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return err
+	}
+	command, err := guestssh.Command(vm, stateDir, extra...)
 	if err == nil {
 		err = syscall.Exec(command.Path, command.Args, os.Environ())
 	}
