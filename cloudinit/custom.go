@@ -14,7 +14,7 @@ import (
 // forms are the first lines that cloud-init knows, each before any that it begins with.
 var forms = []string{
 	"#cloud-config-archive", "#cloud-config-jsonp", cloudConfigHeader,
-	"#!", "#cloud-boothook", "#include", "#part-handler", "## template:",
+	"#!", "#cloud-boothook", "#include", "#part-handler", templateHeader,
 }
 
 // formOf is the header that a document begins with, or "".

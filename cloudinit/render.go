@@ -24,6 +24,7 @@ const (
 
 const (
 	cloudConfigHeader = "#cloud-config"
+	templateHeader    = "## template:"
 	byteOrderMark     = "\uFEFF"
 	masked            = "********"
 	maxSize           = 16 * units.MiB

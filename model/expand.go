@@ -49,18 +49,20 @@ func Expand(config *Config, fleet *Fleet, options Options) ([]*DesiredVM, Proble
 	}
 	e.run(batches)
 	e.checkAfter()
+	e.checkFlagVariables()
 	return e.wishes, e.problems.Sorted()
 }
 
 // expansion is one run of Expand or Draft. Wishes keep it, and only read its inputs.
 type expansion struct {
-	config   *Config
-	fleet    *Fleet
-	options  Options
-	name     string
-	flagVars Layer
-	hosts    map[string]*Host
-	files    *files
+	config    *Config
+	fleet     *Fleet
+	options   Options
+	name      string
+	flagVars  Layer
+	hosts     map[string]*Host
+	files     *files
+	variables variables
 
 	sample   bool // a few VMs of each spec stand for all
 	total    int
@@ -82,6 +84,7 @@ func newExpansion(config *Config, fleet *Fleet, options Options, read func(strin
 	for i := range config.Hosts {
 		e.hosts[config.Hosts[i].Name] = &config.Hosts[i]
 	}
+	e.variables = e.findVariables()
 	if _, _, err := fleetName.parse(options.Fleet); err != nil && options.Fleet != "" {
 		e.refuse(Position{File: "--fleet"}, "", err)
 	}

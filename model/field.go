@@ -47,6 +47,17 @@ const (
 	SourceDirMappings
 )
 
+// Effect says what a change to a key means for a VM that exists. The zero value is invalid.
+type Effect int
+
+const (
+	InPlace      Effect = iota + 1 // the VM takes it at once, even while it runs
+	NeedsReboot                    // a running VM takes it at its next start, unless Field.Hotplug applies
+	NeedsRebuild                   // only a new VM or a new disk can have it
+	NoteOnly                       // the plan mentions it and changes nothing
+	SelectsVMs                     // it decides which VMs there are, or which other keys apply
+)
+
 // Field declares one key of a spec. Inside a list of tables, Key is relative: "size".
 type Field struct {
 	Key, Label, Section, Help  string
@@ -56,6 +67,17 @@ type Field struct {
 	Default                    string // as shown to people
 	Appends, Secret, Multiline bool
 	Fields                     []Field // TypeTables
+
+	// OnChange is what a change to the key means for a VM that exists. Where that depends on the values, as with a
+	// memory.minimum that goes to or from 0, it is the worse case.
+	OnChange Effect
+	// Hotplug is the hotplug feature with which a running VM takes a NeedsReboot change at once, if there is one.
+	Hotplug string
+
+	input      func(*VM) string      // the Text of the key's Input
+	nicInput   func(*Network) string // the same for a key that each NIC has
+	isFreeText bool
+	allowEmpty bool // placeholders may fill it to nothing, because that plainly means "none"
 
 	// parse checks one value or list item, and gives its usual spelling and the way to set it.
 	parse     func(text string) (string, lander, error)
@@ -174,6 +196,38 @@ func (f Field) mapped() Field                       { f.Type = TypeMap; return f
 func (f Field) atMost(items int) Field              { f.most = items; return f }
 func (f Field) onlyIn(modes ...CloudInitMode) Field { f.modes = modes; return f }
 func (f Field) insteadOf(keys ...string) Field      { f.rivals = keys; return f }
+
+func (f Field) onChange(effect Effect) Field {
+	f.OnChange = effect
+	return f
+}
+
+func (f Field) hotplug(feature string) Field {
+	f.Hotplug = feature
+	return f
+}
+
+// recorded makes the key one of a VM's Inputs. Markers hold digests of the text, so its spelling must never change.
+func (f Field) recorded(text func(*VM) string) Field {
+	f.input = text
+	return f
+}
+
+// recordedPerNIC is recorded for a key that each NIC has.
+func (f Field) recordedPerNIC(text func(*Network) string) Field {
+	f.nicInput = text
+	return f
+}
+
+func (f Field) freeText() Field {
+	f.isFreeText = true
+	return f
+}
+
+func (f Field) mayBeEmpty() Field {
+	f.allowEmpty = true
+	return f
+}
 
 // Rules are sentences to follow Help: the field's range, its cloud-init modes and its shorthand.
 func (f Field) Rules() string {

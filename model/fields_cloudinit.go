@@ -61,18 +61,18 @@ var (
 func loginFields() []Field {
 	return under("cloud_init", []Field{
 		scalar("user", "User", "The account to log in as. In mode builtin it has sudo without a password.",
-			accountName, func(t *target) *string { return &t.CloudInit.User }).shown("the image's usual user").onlyIn(ModeBuiltin, ModeNative),
+			accountName, func(t *target) *string { return &t.CloudInit.User }).shown("the image's usual user").onlyIn(ModeBuiltin, ModeNative).onChange(NeedsRebuild).recorded(func(vm *VM) string { return vm.CloudInit.User }),
 		acting("ssh_keys", "SSH keys", "Public keys, or files of them. [] says that no key is wanted.", sshKeySource, landKeys).
 			listed(func(t *target) *[]string { return &t.CloudInit.SSHKeys }, splitKeys).
-			multiline().from(SourceSSHKeys).onlyIn(ModeBuiltin, ModeNative),
+			multiline().from(SourceSSHKeys).onlyIn(ModeBuiltin, ModeNative).onChange(NoteOnly).recorded(sshKeysInput),
 		scalar("password", "Password", "In clear or as a crypt hash. It leaves this machine only hashed.",
-			password, func(t *target) *string { return &t.CloudInit.Password }).secret().onlyIn(ModeBuiltin, ModeNative),
+			password, func(t *target) *string { return &t.CloudInit.Password }).secret().onlyIn(ModeBuiltin, ModeNative).onChange(NoteOnly).recorded(passwordInput),
 		scalar("lock_password", "Lock password", "Allow no login by password, not even on the console.",
-			boolean, func(t *target) *bool { return &t.CloudInit.LockPassword }).shown("true without a password").onlyIn(ModeBuiltin),
+			boolean, func(t *target) *bool { return &t.CloudInit.LockPassword }).shown("true without a password").onlyIn(ModeBuiltin).onChange(NeedsRebuild).recorded(func(vm *VM) string { return onOrEmpty(vm.CloudInit.LockPassword) }),
 		scalar("shell", "Shell", "The user's login shell.",
-			guestPath, func(t *target) *string { return &t.CloudInit.Shell }).shown("/bin/bash").onlyIn(ModeBuiltin),
+			guestPath, func(t *target) *string { return &t.CloudInit.Shell }).shown("/bin/bash").onlyIn(ModeBuiltin).onChange(NeedsRebuild).recorded(func(vm *VM) string { return vm.CloudInit.Shell }),
 		list("groups", "Groups", "The user's groups.",
-			accountName, func(t *target) *[]string { return &t.CloudInit.Groups }).shown("sudo or wheel").onlyIn(ModeBuiltin),
+			accountName, func(t *target) *[]string { return &t.CloudInit.Groups }).shown("sudo or wheel").onlyIn(ModeBuiltin).onChange(NeedsRebuild).recorded(func(vm *VM) string { return quotedList(vm.CloudInit.Groups...) }),
 	})
 }
 
@@ -119,35 +119,35 @@ func cloudInitFields() []Field {
 	commands := func(t *target) *[]string { return &t.CloudInit.RunCmd }
 	builtin := []Field{
 		list("packages", "Packages", "Packages to install at first boot.",
-			matching(`[A-Za-z0-9@/][^,;'"$&|\x60\x00-\x1f]*`, "a package name"), func(t *target) *[]string { return &t.CloudInit.Packages }).appending(),
+			matching(`[A-Za-z0-9@/][^,;'"$&|\x60\x00-\x1f]*`, "a package name"), func(t *target) *[]string { return &t.CloudInit.Packages }).appending().onChange(NeedsRebuild).recorded(func(vm *VM) string { return quotedList(vm.CloudInit.Packages...) }).mayBeEmpty(),
 		list("runcmd", "Commands", "Shell commands, run as root at the end of first boot.",
-			document, commands).listed(commands, splitLines).appending().multiline(),
+			document, commands).listed(commands, splitLines).appending().multiline().onChange(NeedsRebuild).recorded(func(vm *VM) string { return quotedList(vm.CloudInit.RunCmd...) }).freeText(),
 		tables("write_files", "Files", "Files to write in the guest.", 1000, func(t *target) *[]GuestFile { return &t.CloudInit.WriteFiles },
-			scalar("path", "Path", "Where it goes in the guest.", guestPath.taken(expandKnown), func(t *target) *string { return &file(t).Path }),
-			scalar("content", "Content", "Its text, exactly.", document, func(t *target) *string { return &file(t).Content }).multiline(),
-			acting("source", "Source", "A local file, in place of content.", line, landSource),
+			scalar("path", "Path", "Where it goes in the guest.", guestPath.taken(expandKnown), func(t *target) *string { return &file(t).Path }).onChange(NeedsRebuild),
+			scalar("content", "Content", "Its text, exactly.", document, func(t *target) *string { return &file(t).Content }).multiline().onChange(NeedsRebuild),
+			acting("source", "Source", "A local file, in place of content.", line, landSource).onChange(NeedsRebuild),
 			scalar("owner", "Owner", "user or user:group.",
 				matching(`[A-Za-z0-9_][A-Za-z0-9._-]*(:[A-Za-z0-9_][A-Za-z0-9._-]*)?`, "an owner such as root:root"),
-				func(t *target) *string { return &file(t).Owner }).byDefault("root:root"),
+				func(t *target) *string { return &file(t).Owner }).byDefault("root:root").onChange(NeedsRebuild),
 			scalar("permissions", "Permissions", "An octal mode.",
-				permissions, func(t *target) *string { return &file(t).Permissions }).byDefault("0644"),
-		).appending(),
+				permissions, func(t *target) *string { return &file(t).Permissions }).byDefault("0644").onChange(NeedsRebuild),
+		).appending().onChange(NeedsRebuild).recorded(guestFilesInput).freeText(),
 		scalar("profile", "Distro profile", "Which distribution's groups, firewall and paths to use.",
-			oneOf(names...), func(t *target) *string { return &t.CloudInit.Profile }).shown("from the image"),
+			oneOf(names...), func(t *target) *string { return &t.CloudInit.Profile }).shown("from the image").onChange(NeedsRebuild).recorded(func(vm *VM) string { return vm.CloudInit.Profile }),
 		scalar("timezone", "Time zone", "Such as Europe/Amsterdam.",
 			keywords(matching(`[A-Z][A-Za-z0-9_+-]*(/[A-Z][A-Za-z0-9_+-]*)*`, "a time zone, with its capitals, such as America/New_York"), "UTC", "Etc/UTC"),
-			func(t *target) *string { return &t.CloudInit.Timezone }).shown("the image's"),
+			func(t *target) *string { return &t.CloudInit.Timezone }).shown("the image's").onChange(NeedsRebuild).recorded(func(vm *VM) string { return vm.CloudInit.Timezone }),
 		scalar("firewall", "Guest firewall", "Turn on ufw or firewalld in the guest, with SSH allowed.",
-			boolean, func(t *target) *bool { return &t.CloudInit.Firewall }).shown("false"),
+			boolean, func(t *target) *bool { return &t.CloudInit.Firewall }).shown("false").onChange(NeedsRebuild).recorded(func(vm *VM) string { return onOrEmpty(vm.CloudInit.Firewall) }),
 		scalar("install_agent", "Install the agent", "Install and start qemu-guest-agent.",
-			boolean, func(t *target) *bool { return &t.CloudInit.InstallAgent }).shown("as agent.enabled"),
+			boolean, func(t *target) *bool { return &t.CloudInit.InstallAgent }).shown("as agent.enabled").onChange(NeedsRebuild).recorded(func(vm *VM) string { return onOrEmpty(vm.CloudInit.InstallAgent) }),
 		scalar("chrony", "Chrony", "Keep time with chrony, and let it step the clock after a pause.",
-			boolean, func(t *target) *bool { return &t.CloudInit.Chrony }).shown("false"),
+			boolean, func(t *target) *bool { return &t.CloudInit.Chrony }).shown("false").onChange(NeedsRebuild).recorded(func(vm *VM) string { return onOrEmpty(vm.CloudInit.Chrony) }),
 		acting("extra", "Extra cloud-config", "Any other cloud-config, as YAML text or a table, merged into ours.",
 			document, func(t *target, yaml string) error {
 				t.CloudInit.Extra = append(t.CloudInit.Extra, yaml)
 				return nil
-			}).appending().multiline(),
+			}).appending().multiline().onChange(NeedsRebuild).recorded(func(vm *VM) string { return quotedList(vm.CloudInit.Extra...) }).freeText(),
 	}
 	for i := range builtin {
 		builtin[i] = builtin[i].onlyIn(ModeBuiltin)
@@ -156,9 +156,9 @@ func cloudInitFields() []Field {
 		[]Field{
 			scalar("mode", "Mode", "builtin: made from these keys. custom: your own documents. native: Proxmox's own fields.",
 				oneOf(ModeBuiltin, ModeCustom, ModeNative).taken(literal), func(t *target) *CloudInitMode { return &t.CloudInit.Mode }).
-				shown("builtin; custom when user data is given"),
+				shown("builtin; custom when user data is given").onChange(NeedsRebuild).recorded(func(vm *VM) string { return string(vm.CloudInit.Mode) }),
 			scalar("upgrade", "Upgrade packages", "Upgrade all packages at first boot.",
-				boolean, func(t *target) *bool { return &t.CloudInit.Upgrade }).shown("false").onlyIn(ModeBuiltin, ModeNative),
+				boolean, func(t *target) *bool { return &t.CloudInit.Upgrade }).shown("false").onlyIn(ModeBuiltin, ModeNative).onChange(NeedsRebuild).recorded(func(vm *VM) string { return onOrEmpty(vm.CloudInit.Upgrade) }),
 		},
 		builtin,
 		ownDocument("user_data", "User data", func(c *CloudInit) *string { return &c.UserData }, ModeCustom),
@@ -168,14 +168,14 @@ func cloudInitFields() []Field {
 		[]Field{
 			scalar("interface", "Drive interface", "The slot of the cloud-init drive. Not virtio in mode native.",
 				diskInterface("a disk", SCSI, VirtIO, SATA, IDE), func(t *target) *string { return &t.CloudInit.Interface }).
-				shown("the last free SCSI slot"),
+				shown("the last free SCSI slot").onChange(NeedsRebuild),
 			scalar("storage", "Drive storage", "Where the cloud-init drive goes.",
-				storageID, func(t *target) *string { return &t.CloudInit.Storage }).from(SourceDiskStorages).shown("the primary disk's"),
+				storageID, func(t *target) *string { return &t.CloudInit.Storage }).from(SourceDiskStorages).shown("the primary disk's").onChange(NeedsRebuild),
 			scalar("format", "Drive format", "The format of the cloud-init drive.",
-				diskFormat, func(t *target) *string { return &t.CloudInit.Format }).shown("one that allows snapshots"),
+				diskFormat, func(t *target) *string { return &t.CloudInit.Format }).shown("one that allows snapshots").onChange(NeedsRebuild),
 		})),
 		acting("secrets", "Secrets", `Read at creation from { env = "NAME" } or { file = "PATH" }, for root-only /etc/pvefleet.secrets.`,
-			secretSource, landSecret).mapped().onlyIn(ModeBuiltin, ModeCustom),
+			secretSource, landSecret).mapped().onlyIn(ModeBuiltin, ModeCustom).onChange(NoteOnly).recorded(secretsInput),
 	)
 }
 
@@ -184,26 +184,26 @@ func ownDocument(key, label string, at func(*CloudInit) *string, modes ...CloudI
 	text := func(t *target) *string { return at(&t.CloudInit) }
 	return []Field{
 		scalar(key, label, "Your own "+strings.ToLower(label)+", delivered byte for byte.", document, text).
-			multiline().onlyIn(modes...).insteadOf("cloud_init." + key + "_file"),
-		fromFile(key+"_file", label+" file", "The same, from a local file.", text).onlyIn(modes...).insteadOf("cloud_init." + key),
+			multiline().onlyIn(modes...).insteadOf("cloud_init." + key + "_file").onChange(NeedsRebuild).recorded(func(vm *VM) string { return textutil.PlainText(*at(&vm.CloudInit)) }).freeText(),
+		fromFile(key+"_file", label+" file", "The same, from a local file.", text).onlyIn(modes...).insteadOf("cloud_init." + key).onChange(NeedsRebuild),
 	}
 }
 
 func agentFields() []Field {
 	return under("agent", []Field{
 		scalar("enabled", "Guest agent", "The channel through which Proxmox learns addresses. The guest must run qemu-guest-agent.",
-			boolean, func(t *target) *bool { return &t.Agent.Enabled }).shown("true in mode builtin").shorthand(),
+			boolean, func(t *target) *bool { return &t.Agent.Enabled }).shown("true in mode builtin").shorthand().onChange(NeedsReboot),
 		scalar("type", "Agent channel", "How the agent is attached.",
-			oneOf("virtio", "isa"), func(t *target) *string { return &t.Agent.Type }).byDefault("virtio"),
+			oneOf("virtio", "isa"), func(t *target) *string { return &t.Agent.Type }).byDefault("virtio").onChange(NeedsReboot),
 		scalar("trim", "Trim after a move", "Trim the disks after a disk move or a migration.",
-			boolean, func(t *target) *bool { return &t.Agent.Trim }).shown("false"),
+			boolean, func(t *target) *bool { return &t.Agent.Trim }).shown("false").onChange(InPlace),
 		scalar("timeout", "Agent timeout", "How long to wait for the guest. Running out never undoes the VM.",
-			duration, func(t *target) *time.Duration { return &t.Agent.Timeout }).byDefault("5m"),
+			duration, func(t *target) *time.Duration { return &t.Agent.Timeout }).byDefault("5m").onChange(NoteOnly),
 		scalar("wait_for_ipv4", "Wait for IPv4", "The VM is ready only once it has an IPv4 address.",
-			boolean, func(t *target) *bool { return &t.Agent.WaitForIPv4 }).shown("false"),
+			boolean, func(t *target) *bool { return &t.Agent.WaitForIPv4 }).shown("false").onChange(NoteOnly),
 		scalar("wait_for_ipv6", "Wait for IPv6", "The VM is ready only once it has an IPv6 address.",
-			boolean, func(t *target) *bool { return &t.Agent.WaitForIPv6 }).shown("false"),
+			boolean, func(t *target) *bool { return &t.Agent.WaitForIPv6 }).shown("false").onChange(NoteOnly),
 		scalar("wait_for_cloud_init", "Wait for cloud-init", "The VM is ready only once its first boot has ended well.",
-			boolean, func(t *target) *bool { return &t.Agent.WaitForCloudInit }).shown("false"),
+			boolean, func(t *target) *bool { return &t.Agent.WaitForCloudInit }).shown("false").onChange(NoteOnly),
 	})
 }

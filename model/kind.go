@@ -205,9 +205,9 @@ var duration = kind[time.Duration]{typ: TypeDuration, parse: func(text string) (
 	return value, spelling, nil
 }}
 
-func splitWords(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
-}
+func isWordSeparator(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) }
+
+func splitWords(text string) []string { return strings.FieldsFunc(text, isWordSeparator) }
 
 func splitLines(text string) []string {
 	lines := strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")

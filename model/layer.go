@@ -13,6 +13,7 @@ type Layer struct {
 	name     string
 	at       Position
 	settings []setting
+	inConfig bool // set on the copies in a stack: it was written in config.toml
 }
 
 // Empty reports whether the layer sets nothing.

@@ -10,11 +10,12 @@ import (
 // pick is a setting that counts, and where it came from.
 type pick struct {
 	*setting
-	key   string // in full: extra_disks[1].size
-	own   string // the same, as its own layer counts rows
-	row   int    // -1 outside a list of tables
-	rank  int    // higher is stronger; 0 is a built-in default
-	layer string
+	key      string // in full: extra_disks[1].size
+	own      string // the same, as its own layer counts rows
+	row      int    // -1 outside a list of tables
+	rank     int    // higher is stronger; 0 is a built-in default
+	layer    string
+	inConfig bool // it was written in config.toml
 }
 
 // merged is what is left of a stack once stronger layers have had their way. It does not change, so VMs share it.
@@ -41,7 +42,10 @@ func (st *stack) merge() *merged {
 		for j := len(layer.settings) - 1; j >= 0; j-- {
 			if s := &layer.settings[j]; !settled[s.key] {
 				settled[s.key] = !s.field.Appends || s.blank()
-				picks = append(picks, pick{s, s.key, s.key, -1, len(st.layers) - i, cmp.Or(layer.name, s.at.File)})
+				picks = append(picks, pick{
+					setting: s, key: s.key, own: s.key, row: -1,
+					rank: len(st.layers) - i, layer: cmp.Or(layer.name, s.at.File), inConfig: layer.inConfig,
+				})
 			}
 		}
 		m.displaceRivals(picks[first:], settled)
@@ -114,12 +118,19 @@ func (m *merged) add(p pick) {
 }
 
 func (m *merged) addRow(list pick, row row, index, ownIndex int) {
-	key, own := rowKey(list.key, index), rowKey(list.key, ownIndex)
-	m.add(pick{&setting{field: list.field, key: key, at: row.at}, key, own, index, list.rank, list.layer})
-	m.addDefaults(list.field.rows.defaults, key, index)
+	head := list
+	head.key = rowKey(list.key, index)
+	head.own = rowKey(list.key, ownIndex)
+	head.row = index
+	head.setting = &setting{field: list.field, key: head.key, at: row.at}
+	m.add(head)
+	m.addDefaults(list.field.rows.defaults, head.key, index)
 	for i := range row.settings {
-		s := &row.settings[i]
-		m.add(pick{s, join(key, s.key), join(own, s.key), index, list.rank, list.layer})
+		cell := head
+		cell.setting = &row.settings[i]
+		cell.key = join(head.key, cell.setting.key)
+		cell.own = join(head.own, cell.setting.key)
+		m.add(cell)
 	}
 }
 

@@ -23,11 +23,24 @@ var update = flag.Bool("update", false, "rewrite docs/keys.md")
 const referenceHead = "# Keys\n\n" +
 	"Every key of a VM's spec. Each works in a `[[vm]]`, in `[defaults]`, in a preset, with `--set KEY=VALUE` and in the form.\n" +
 	"[Fleet files](fleet-files.md) explains layers, placeholders and fan-out; `pvefleet schema` prints the same keys for an editor.\n\n" +
+	"The column \"On change\" says what happens when you change the key for a VM that exists:\n\n" +
+	"| On change | Meaning |\n| --- | --- |\n" +
+	"| in place | The VM takes the change at once, even while it runs. |\n" +
+	"| reboot | A running VM may need a reboot. If a feature is named, it needs none while `hotplug` has that feature. |\n" +
+	"| rebuild | The value is fixed when the VM or its disk is made, so the change needs a new one. " +
+	"For `vars`, see [Variables](fleet-files.md#variables). |\n" +
+	"| note | The plan mentions the difference and changes nothing. |\n" +
+	"| selects VMs | The key decides which VMs there are, or which other keys apply. |\n\n" +
 	"`go test ./model -run KeyReference -update` writes this page from the field table.\n"
 
 var typeNames = map[model.FieldType]string{
 	model.TypeText: "text", model.TypeInteger: "integer", model.TypeNumber: "number", model.TypeBool: "true or false", model.TypeSize: "size",
 	model.TypeDuration: "duration", model.TypeList: "list", model.TypeTables: "list of tables", model.TypeMap: "table of names",
+}
+
+var effectNames = map[model.Effect]string{
+	model.InPlace: "in place", model.NeedsReboot: "reboot", model.NeedsRebuild: "rebuild",
+	model.NoteOnly: "note", model.SelectsVMs: "selects VMs",
 }
 
 func referenceRow(key string, field model.Field) string {
@@ -40,7 +53,11 @@ func referenceRow(key string, field model.Field) string {
 	if field.Appends {
 		kind += "; layers append"
 	}
-	return fmt.Sprintf("| `%s` | %s | %s | %s |\n", key, kind, field.Default, field.Help+field.Rules())
+	effect := effectNames[field.OnChange]
+	if field.Hotplug != "" {
+		effect += ", or hotplug `" + field.Hotplug + "`"
+	}
+	return fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n", key, kind, field.Default, effect, field.Help+field.Rules())
 }
 
 func TestKeyReferenceIsCurrent(t *testing.T) {
@@ -49,7 +66,7 @@ func TestKeyReferenceIsCurrent(t *testing.T) {
 	for _, field := range model.Fields() {
 		if field.Section != section {
 			section = field.Section
-			page += "\n## " + section + "\n\n| Key | Value | Default | Meaning |\n| --- | --- | --- | --- |\n"
+			page += "\n## " + section + "\n\n| Key | Value | Default | On change | Meaning |\n| --- | --- | --- | --- | --- |\n"
 		}
 		page += referenceRow(field.Key, field)
 		for _, cell := range field.Fields {

@@ -35,7 +35,7 @@ type resolver struct {
 
 func (s *source) resolver(m *merged, v values) *resolver {
 	v.each, v.vars = s.each.Name, m.vars
-	vm := &VM{Fleet: s.name, picks: m.picks, values: v}
+	vm := &VM{Fleet: s.name, picks: m.picks, values: v, usedVars: s.variables.used}
 	vm.Vars, vm.Secrets = map[string]string{}, map[string]SecretSource{}
 	return &resolver{
 		merged: m, vm: vm, at: s.entry.At, nameValues: v,
@@ -130,6 +130,9 @@ func (r *resolver) land(p *pick) {
 			values.host = hyphenate(values.host, "-.") // a host may be called my_pve, but a VM may not
 		}
 		text, err := values.fill(item.text, field.braces)
+		if err == nil && !field.allowEmpty {
+			err = values.checkNotEmptied(item.text, text)
+		}
 		switch {
 		case err != nil:
 			r.report(item.at, p, err)

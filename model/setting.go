@@ -99,10 +99,7 @@ func (s *setting) text() string {
 	if s.field.Type != TypeList {
 		return s.items[0].text
 	}
-	texts := make([]string, len(s.items))
-	for i, item := range s.items {
-		texts[i] = item.text
-	}
+	texts := s.itemTexts()
 	separator := ", "
 	if s.field.Multiline {
 		separator = "\n"
@@ -115,6 +112,14 @@ func (s *setting) text() string {
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(texts) // strings always encode
 	return strings.TrimSpace(text.String())
+}
+
+func (s *setting) itemTexts() []string {
+	texts := make([]string, len(s.items))
+	for i, item := range s.items {
+		texts[i] = item.text
+	}
+	return texts
 }
 
 // blank reports whether it was written as "" or [].

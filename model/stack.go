@@ -45,31 +45,32 @@ func (s *source) stack(host *Host) *stack {
 	add(s.entry.Layer, "")
 	add(s.fleet.Defaults, "fleet defaults")
 	if host != nil {
-		addForHost(host.Defaults, "host "+host.Name+" defaults")
-		add(varsLayer(host.Vars, host.At), "host "+host.Name)
+		addForHost(fromConfig(host.Defaults), "host "+host.Name+" defaults")
+		add(fromConfig(varsLayer(host.Vars, host.At)), "host "+host.Name)
 	}
-	add(s.config.Defaults, "config defaults")
+	add(fromConfig(s.config.Defaults), "config defaults")
 	return st
+}
+
+func fromConfig(layer Layer) Layer {
+	layer.inConfig = true
+	return layer
 }
 
 // add puts a layer under those so far, and its presets under it. A preset that is named twice counts once,
 // in its stronger place. path holds the presets that led here.
 func (st *stack) add(layer Layer, e *expansion, path []string) {
 	st.layers = append(st.layers, layer)
-	i := find(layer.settings, "preset")
-	if i < 0 {
-		return
-	}
-	if st.named == nil {
-		st.named = map[string]bool{}
-	}
-	for _, item := range slices.Backward(layer.settings[i].items) {
+	for _, item := range slices.Backward(layer.presets()) {
+		if st.named == nil {
+			st.named = map[string]bool{}
+		}
 		name := item.text
-		preset, err := e.preset(name)
+		preset, found := e.findPreset(name)
 		switch {
 		case item.land == nil:
-		case err != nil:
-			st.refuse(item.at, "preset", err)
+		case !found:
+			st.refuse(item.at, "preset", e.unknownPreset(name))
 		case slices.Contains(path, name):
 			st.refuse(item.at, "preset", fmt.Errorf("presets name each other in a circle: %s, %s", strings.Join(path, ", "), name))
 		case len(path) >= maxPresetDepth:
@@ -94,23 +95,36 @@ func (st *stack) refuseHostChoice(layer Layer) {
 	}
 }
 
-// preset prefers the fleet's own, then the config's.
-func (e *expansion) preset(name string) (Layer, error) {
-	sources := []map[string]Layer{e.fleet.Presets, e.config.Presets, builtinPresets()}
-	for _, presets := range sources {
-		if preset, ok := presets[name]; ok {
-			return preset, nil
-		}
+// presets are the names of the presets that a layer asks for.
+func (l Layer) presets() []item {
+	if i := find(l.settings, "preset"); i >= 0 {
+		return l.settings[i].items
 	}
+	return nil
+}
+
+// findPreset prefers the fleet's own, then the config's.
+func (e *expansion) findPreset(name string) (Layer, bool) {
+	if preset, ok := e.fleet.Presets[name]; ok {
+		return preset, true
+	}
+	if preset, ok := e.config.Presets[name]; ok {
+		return fromConfig(preset), true
+	}
+	preset, ok := builtinPresets()[name]
+	return preset, ok
+}
+
+func (e *expansion) unknownPreset(name string) error {
 	var known []string
-	for _, presets := range sources {
+	for _, presets := range []map[string]Layer{e.fleet.Presets, e.config.Presets, builtinPresets()} {
 		known = append(known, slices.Sorted(maps.Keys(presets))...)
 	}
 	cause := fmt.Errorf("no preset is named %s", textutil.Quote(name))
 	if textutil.Nearest(name, known) == "" {
-		return Layer{}, advise(cause, "define [presets.%s] here or in config.toml", name)
+		return advise(cause, "define [presets.%s] here or in config.toml", name)
 	}
-	return Layer{}, suggest(cause, name, known)
+	return suggest(cause, name, known)
 }
 
 func varsLayer(vars map[string]string, at Position) Layer {

@@ -18,9 +18,10 @@ type VM struct {
 	Identity Identity
 	Notes    []string // such as an inherited value that was dropped
 
-	picks   []pick
-	dropped map[int]bool // of picks
-	values  values
+	picks    []pick
+	dropped  map[int]bool // of picks
+	values   values
+	usedVars map[string]bool // the variables that a placeholder names, anywhere in the fleet
 }
 
 // Identity is a name's pattern and the values that filled it.
