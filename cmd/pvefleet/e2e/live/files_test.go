@@ -25,9 +25,6 @@ func examples(s *stage) {
 	const secret = "not-in-any-file"
 	s.Env = append(s.Env, "K3S_TOKEN="+secret)
 	flags := []string{"--fleet", s.id, "--set", "memory=1G", "--set", "on_boot=false", "--set", "agent.timeout=30s"}
-	for i, variable := range []string{"first", "second", "third"} {
-		flags = append(flags, "--var", variable+"="+s.hosts[i%len(s.hosts)].name)
-	}
 	// These name their image and bridge.
 	own := []string{"--set", "image=" + cmp.Or(s.setting("image"), "debian-13"), "--set", "network.bridge=" + s.setting("network.bridge")}
 	counts := map[string]int{
@@ -37,7 +34,13 @@ func examples(s *stage) {
 	files := must(filepath.Glob(repository + "examples/*.toml"))(s)
 	s.wantEqual("examples", len(files), len(counts))
 	for _, file := range files {
-		name, flags := filepath.Base(file), flags
+		name, flags := filepath.Base(file), slices.Clone(flags)
+		text := string(must(os.ReadFile(file))(s))
+		for i, variable := range []string{"first", "second", "third"} {
+			if strings.Contains(text, "{vars."+variable+"}") {
+				flags = append(flags, "--var", variable+"="+s.hosts[i%len(s.hosts)].name)
+			}
+		}
 		if strings.HasPrefix(name, "module-") {
 			flags = slices.Concat(flags, own)
 		}
