@@ -53,7 +53,7 @@ func get[T any](ctx context.Context, c *Client, path string, params Params) (T, 
 func getEach[Row, T any](ctx context.Context, c *Client, path string, params Params, convert func(Row) T) ([]T, error) {
 	rows, err := get[[]Row](ctx, c, path, params)
 	// A whole list fails with "does not exist" when one of its rows is deleted while it is being made.
-	for try := 0; IsMissing(err) && try < len(retryPauses) && sleep(ctx, retryPauses[try]) == nil; try++ {
+	for try := 0; Is(err, Missing) && try < len(retryPauses) && sleep(ctx, retryPauses[try]) == nil; try++ {
 		rows, err = get[[]Row](ctx, c, path, params)
 	}
 	if err != nil {

@@ -206,29 +206,7 @@ func TestUpload(t *testing.T) {
 
 func TestUploadOfAFileThatShrank(t *testing.T) {
 	_, err := serve(t, stall).client().Upload(t.Context(), Upload{Name: "a.raw", Content: strings.NewReader("ab"), Size: 4})
-	if wantKind(t, err, Refused); !strings.Contains(err.Error(), "past byte 2 of 4") {
+	if wantKind(t, err, Declined); !strings.Contains(err.Error(), "past byte 2 of 4") {
 		t.Error(err)
-	}
-}
-
-func TestProxmoxWords(t *testing.T) {
-	for message, want := range map[string][3]bool{ // busy, taken, missing
-		"can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout": {true},
-		"cfs-lock 'storage-nfs' error: got lock request timeout":              {true},
-		"user name not set":                                                     {true},
-		"VM is locked (clone)":                                                  {true},
-		"got no worker upid - start worker failed":                              {true},
-		"unable to create VM 100 - VM 100 already exists on node 'pve1'":        {false, true},
-		"Configuration file 'nodes/pve1/qemu-server/100.conf' does not exist":   {false, false, true},
-		"volume_size_info on 'local:import/nope.qcow2' failed - no format":      {false, false, true},
-		"unable to activate storage 'nfs' - directory '/mnt/n' does not exist ": {},
-	} {
-		err := &Error{Kind: TaskFailed, Message: message}
-		if got := [3]bool{IsBusy(err), IsTaken(err), IsMissing(err)}; got != want {
-			t.Errorf("%s: got %v", message, got)
-		}
-	}
-	if IsMissing(&Error{Kind: Unreachable, Message: "cannot look up pve.example: no such host"}) {
-		t.Error("a host that is not found passes for a missing VM")
 	}
 }

@@ -62,6 +62,7 @@ type Guest struct {
 	Ref
 	Container                bool
 	Name, Status, Lock, Pool string
+	HAState                  string // such as "started"; "" without a high-availability entry. Only Resources sets it.
 	Tags                     []string
 	Template                 bool
 	CPUs                     int
@@ -81,9 +82,21 @@ type StorageUse struct {
 // resourceRow is a row of /cluster/resources, of a node's VM list, or a VM's status.
 type resourceRow struct {
 	Type, Node, Name, Status, QMPStatus, Lock, Pool, Tags scalar
+	HAState                                               haState
 	Storage, PluginType, Content                          scalar
 	VMID, Template, Shared, Uptime                        number
 	CPU, CPUs, MaxCPU, Mem, MaxMem, Disk, MaxDisk         number
+}
+
+// haState is "" only if the key is absent. It is null for an entry that was made without a state, until
+// the high-availability manager takes the entry up with its default.
+type haState string
+
+func (s *haState) UnmarshalJSON(data []byte) error {
+	var text scalar
+	err := text.UnmarshalJSON(data)
+	*s = haState(cmp.Or(text.String(), "started"))
+	return err
 }
 
 func (r resourceRow) guest(node string) Guest {
@@ -94,7 +107,8 @@ func (r resourceRow) guest(node string) Guest {
 		Tags: r.Tags.list(), Template: r.Template != 0,
 		CPUs: int(max(r.CPUs, r.MaxCPU)), CPU: float64(r.CPU),
 		Memory: r.MaxMem.size(), MemoryUsed: r.Mem.size(), Disk: r.MaxDisk.size(),
-		Uptime: r.Uptime.seconds(),
+		Uptime:  r.Uptime.seconds(),
+		HAState: string(r.HAState),
 	}
 	if r.QMPStatus == "paused" {
 		guest.Status = "paused"
@@ -173,7 +187,7 @@ func (c *Client) NextID(ctx context.Context) (int, error) {
 // IDFree also knows of guests that the caller may not see.
 func (c *Client) IDFree(ctx context.Context, vmid int) (bool, error) {
 	_, err := get[number](ctx, c, "/cluster/nextid", Params{"vmid": strconv.Itoa(vmid)})
-	if IsTaken(err) {
+	if Is(err, Taken) {
 		return false, nil
 	}
 	return err == nil, err

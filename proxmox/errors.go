@@ -2,7 +2,7 @@ package proxmox
 
 import (
 	"errors"
-	"regexp"
+	"fmt"
 )
 
 // ErrorKind says what went wrong, and with that what may safely be done next.
@@ -33,6 +33,8 @@ const (
 	TaskFailed
 	// TaskTimeout is a task whose end was not seen in time. It may still be running.
 	TaskTimeout
+	// Declined is something that pvefleet itself will not do. The text is ours, not Proxmox's.
+	Declined
 )
 
 // Error is a failed call or task. It never holds a secret.
@@ -72,48 +74,24 @@ func KindOf(err error) ErrorKind { return asError(err).Kind }
 // FixOf is what the user can do about err, or "".
 func FixOf(err error) string { return asError(err).Fix }
 
-// NoWorker is how a call ends when another task's end interrupts the start of its own.
-const NoWorker = "got no worker upid"
-
-// forgotUser is Proxmox refusing a request over 2 KiB before it acts: its daemon served another between
-// reading this one's headers and its body, and cleared the user.
-const forgotUser = "user name not set"
-
-// Proxmox answers nearly every refusal with 500, so only its words tell them apart.
-var (
-	busyWords    = regexp.MustCompile(`can't lock file|got lock request timeout|VM (\d+ )?is locked|` + NoWorker + `|` + forgotUser)
-	takenWords   = regexp.MustCompile(`already (exists|defined)`)
-	missingWords = regexp.MustCompile(`(?i)does not exist|no such |unable to find configuration file|volume_size_info on .* failed`)
-	offlineWords = regexp.MustCompile(`unable to activate storage|storage '.*' is not online`)
-	noQuorum     = regexp.MustCompile(`no quorum`)
-)
-
-// IsBusy reports whether a call or task met a lock or a node too busy to take it.
-func IsBusy(err error) bool { return proxmoxSaid(err, busyWords) }
-
-// IsTaken reports whether a call or task found its VMID or name in use.
-func IsTaken(err error) bool { return proxmoxSaid(err, takenWords) }
-
-// IsMissing reports whether a call or task did not find its object. A VM that is missing may
-// merely live on another node.
-func IsMissing(err error) bool {
-	return proxmoxSaid(err, missingWords) && !proxmoxSaid(err, offlineWords)
-}
-
-func proxmoxSaid(err error, words *regexp.Regexp) bool {
-	e := asError(err)
-	return (e.Kind == Refused || e.Kind == TaskFailed) && words.MatchString(e.Message)
-}
-
-// adviceFor is the fix for a refusal or a failed task, where its words suggest one.
-func adviceFor(message string) string {
-	switch {
-	case busyWords.MatchString(message):
-		return "wait for the other task to end, then try again; if none is running, root can lift a VM's lock with: qm unlock VMID"
-	case noQuorum.MatchString(message):
-		return "bring enough of the cluster's nodes back online"
-	case offlineWords.MatchString(message):
-		return "see what is wrong with the storage on the node: pvesm status"
+// Explain gives an error and its fix on one line.
+func Explain(err error) string {
+	if fix := FixOf(err); fix != "" {
+		return err.Error() + "; " + fix
 	}
-	return ""
+	return err.Error()
+}
+
+// Decline makes the error for something that pvefleet itself will not do.
+func Decline(fix, format string, args ...any) error {
+	return &Error{Kind: Declined, Message: fmt.Sprintf(format, args...), Fix: fix}
+}
+
+// MayHaveActed reports whether the host may have carried out a write in spite of its error.
+func MayHaveActed(err error) bool { return KindOf(err) == Lost || Is(err, NoWorker) }
+
+// IsNetworkFault reports whether the host or its node gave no usable answer.
+func IsNetworkFault(err error) bool {
+	kind := KindOf(err)
+	return kind == Lost || kind == Unreachable || kind == NodeDown
 }

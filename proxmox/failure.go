@@ -92,10 +92,10 @@ func (x *exchange) refusal(reply *pve.APIError) (failure *Error, outcomeUnknown 
 		return &Error{Kind: Unreachable, Message: fromProxy, Fix: checkEndpoint, transient: true}, true
 	case x.isPage(), status == http.StatusNotFound, status == http.StatusTooManyRequests:
 		return &Error{Kind: Unreachable, Message: fromProxy, Fix: checkEndpoint, transient: status == http.StatusTooManyRequests}, false
-	case words == forgotUser:
+	case words == lostUserText:
 		return &Error{Kind: Refused, Message: words, Fix: "the node mixed this call up with another: try again", transient: true}, false
 	}
-	return &Error{Kind: Refused, Message: words, Fix: adviceFor(words)}, false
+	return &Error{Kind: Refused, Message: words, Fix: fixFor(words)}, false
 }
 
 // words is what Proxmox said. A proxy may have replaced the reason phrase, leaving only the body.

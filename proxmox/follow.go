@@ -1,6 +1,7 @@
 package proxmox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,11 @@ func (c *Client) Follow(ctx context.Context, upid UPID, line func(string)) (warn
 			Fix:     "see the node's journal for the cause; if the VM stays locked, root can free it with: qm unlock VMID",
 		})
 	case !succeeded(status):
-		return f.log.warnings, f.failure(&Error{Kind: TaskFailed, Message: status, Fix: adviceFor(status)})
+		cause := status
+		if upid.kind() == "qmigrate" {
+			cause = cmp.Or(f.log.migrationCause(), status)
+		}
+		return f.log.warnings, f.failure(&Error{Kind: TaskFailed, Message: cause, Fix: fixFor(cause)})
 	case status != "OK" && len(f.log.warnings) == 0:
 		return []string{"the task ended with " + status}, nil
 	}

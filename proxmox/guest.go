@@ -12,7 +12,17 @@ import (
 
 // Config shows pending values as if they were applied.
 func (c *Client) Config(ctx context.Context, vm Ref) (Config, error) {
-	values, err := get[map[string]scalar](ctx, c, vm.path("config"), nil)
+	return c.readConfig(ctx, vm, nil)
+}
+
+// SnapshotConfig is the config that a snapshot holds. Its "vmstate" names the volume with the saved memory.
+func (c *Client) SnapshotConfig(ctx context.Context, vm Ref, name string) (Config, error) {
+	// The snapshot's own config call would not mask cipassword.
+	return c.readConfig(ctx, vm, Params{"snapshot": name})
+}
+
+func (c *Client) readConfig(ctx context.Context, vm Ref, params Params) (Config, error) {
+	values, err := get[map[string]scalar](ctx, c, vm.path("config"), params)
 	if err != nil {
 		return nil, err
 	}
@@ -21,6 +31,41 @@ func (c *Client) Config(ctx context.Context, vm Ref) (Config, error) {
 		config[textutil.Printable(key)] = string(value)
 	}
 	return config, nil
+}
+
+// PendingConfig reads a VM's config and its pending changes in one request. config is what Config gives.
+// current has an entry for each pending key, with the value in force now, or "" if there is none.
+func (c *Client) PendingConfig(ctx context.Context, vm Ref) (config, current Config, err error) {
+	rows, err := get[[]struct {
+		Key            scalar
+		Value, Pending *scalar
+		Delete         number
+	}](ctx, c, vm.path("pending"), nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	config = make(Config, len(rows))
+	current = Config{}
+	for _, row := range rows {
+		key := row.Key.String()
+		if row.Value != nil {
+			config[key] = string(*row.Value)
+		}
+		if row.Pending != nil || row.Delete != 0 {
+			current[key] = config[key]
+		}
+		if row.Pending != nil {
+			config[key] = string(*row.Pending)
+		}
+		if row.Delete != 0 {
+			delete(config, key)
+		}
+	}
+	// Proxmox appends a space to the mask of a pending password, so that it differs from the current one.
+	if mask, isSet := config["cipassword"]; isSet {
+		config["cipassword"] = strings.TrimSpace(mask)
+	}
+	return config, current, nil
 }
 
 // Pending lists, sorted, the parameters whose change or removal waits for a reboot.
@@ -40,7 +85,7 @@ func (c *Client) Pending(ctx context.Context, vm Ref) ([]string, error) {
 	return keys, err
 }
 
-// Status is live, and has no Pool.
+// Status is live, and has no Pool and no HAState.
 func (c *Client) Status(ctx context.Context, vm Ref) (Guest, error) {
 	row, err := get[resourceRow](ctx, c, vm.path("status", "current"), nil)
 	if err != nil {

@@ -24,7 +24,7 @@ func (c *Client) Identity(ctx context.Context, node string) (string, error) {
 			return identity, nil
 		}
 	}
-	return "", &Error{Kind: Refused, Message: "node " + node + " lists no root CA", Fix: "run on the node: pvecm updatecerts"}
+	return "", Decline("run on the node: pvecm updatecerts", "node %s lists no root CA", node)
 }
 
 // NodeGuests lists a node's VMs live, by VMID, without containers and without their pools.
@@ -49,17 +49,23 @@ type Bridge struct {
 	MTU                         int // 0 when not set
 }
 
+// TakesVLANs reports whether a NIC on the bridge may have a VLAN tag or trunks. A plain bridge takes
+// them even if it is not VLAN-aware. On a vnet that is not, the VM fails to start.
+func (b Bridge) TakesVLANs() bool { return !b.VNet || b.VLANAware }
+
 // Bridges lists, sorted, the bridges and SDN vnets on which the caller has SDN rights.
 func (c *Client) Bridges(ctx context.Context, node string) ([]Bridge, error) {
 	type row struct {
 		Iface, Type, Comments, Gateway, Gateway6 scalar
 		VLANAware                                number `json:"bridge_vlan_aware"`
+		VNetVLANAware                            number `json:"vlanaware"`
 		MTU                                      number
 	}
 	bridges, err := getEach(ctx, c, Path("nodes", node, "network"), Params{"type": "any_bridge"}, func(r row) Bridge {
 		return Bridge{
 			Name: r.Iface.String(), Comment: strings.TrimSpace(r.Comments.String()), MTU: int(r.MTU),
-			VNet: r.Type == "vnet", VLANAware: r.VLANAware != 0, HasGateway: r.Gateway != "" || r.Gateway6 != "",
+			VNet: r.Type == "vnet", VLANAware: r.VLANAware != 0 || r.VNetVLANAware != 0,
+			HasGateway: r.Gateway != "" || r.Gateway6 != "",
 		}
 	})
 	slices.SortFunc(bridges, func(a, b Bridge) int { return cmp.Compare(a.Name, b.Name) })

@@ -41,6 +41,10 @@ func TestRepliesInAnySpelling(t *testing.T) {
 	same(t, Cluster{Name: "c", Online: map[string]bool{"a": true, "b": false}})(
 		says(`[{"type":"cluster","name":"c","quorate":0},{"type":"node","name":"a","online":1},{"type":"node","name":"b"}]`).Cluster(ctx))
 	same(t, []string{"cores", "net1"})(says(`[{"key":"net1","delete":1},{"key":"name","value":"a"},{"key":"cores","pending":0}]`).Pending(ctx, vm100))
+	config, current, err := says(`[{"key":"cipassword","value":"***","pending":"*** "},{"key":"net1","delete":2}]`).PendingConfig(ctx, vm100)
+	same(t, []Config{{"cipassword": "***"}, {"cipassword": "***", "net1": ""}})([]Config{config, current}, err)
+	withNewHAEntry, err := says(`[{"type":"qemu","vmid":100,"hastate":null}]`).Resources(ctx)
+	same(t, "started")(withNewHAEntry.Guests[0].HAState, err)
 	same(t, []Snapshot{{Name: "a", Time: time.Unix(5, 0)}})(says(`[{"name":"current"},{"name":"a","description":"\n","snaptime":5}]`).Snapshots(ctx, vm100))
 	same(t, []Interface{{Name: "eth0", MAC: "BC:24:11:00:00:0A", Addresses: []netip.Addr{netip.MustParseAddr("fe80::1")}}, {Name: "tun0"}})(
 		says(`{"result":[{"name":"eth0","hardware-address":"bc:24:11:00:00:0a","ip-addresses":[{"ip-address":"-oProxyCommand=x"},{"ip-address":"fe80::1%$(x)"}]},{"name":"tun0"}]}`).AgentInterfaces(ctx, vm100))

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,10 +27,60 @@ type Storage struct {
 // Holds reports whether the storage takes a content type, such as "images" or "import".
 func (s Storage) Holds(content string) bool { return slices.Contains(s.Content, content) }
 
+// HasLinkedClones reports whether a template's disk on this storage can be cloned without a copy.
+func (s Storage) HasLinkedClones() bool {
+	return s.Type != "lvm" && s.Type != "iscsi" && s.Type != "iscsidirect"
+}
+
+// Thick reports whether a disk takes its whole size from the start. ZFS without "sparse" does so too,
+// but a node's storage list does not show that setting.
+func (s Storage) Thick() bool { return s.Type == "lvm" }
+
+// formatsOfType gives the disk formats of a storage for which the host lists none, as 8.4 does for
+// most block storage. It gives nil for a type that it does not know.
+func formatsOfType(storageType string) []string {
+	switch storageType {
+	case "lvm", "lvmthin", "zfspool", "zfs", "rbd", "iscsi", "iscsidirect", "btrfs":
+		return []string{"raw"}
+	case "dir", "nfs", "cifs", "glusterfs":
+		return []string{"qcow2", "raw", "vmdk"}
+	}
+	return nil
+}
+
+// StorageOf gives the storage of a volume id such as "local:import/a.qcow2", or "" for a file path.
+func StorageOf(volume string) string {
+	storage, _, found := strings.Cut(volume, ":")
+	if !found || strings.HasPrefix(volume, "/") {
+		return ""
+	}
+	return storage
+}
+
 type storageRow struct {
 	Storage, Type, Content       scalar
 	Active, Shared, Total, Avail number
 	Format                       formatPair
+}
+
+func (r storageRow) storage() Storage {
+	maps.DeleteFunc(r.Format.supported, func(_ string, on number) bool { return on == 0 })
+	storage := Storage{
+		ID:            r.Storage.String(),
+		Type:          r.Type.String(),
+		Content:       r.Content.list(),
+		Formats:       printableKeys(r.Format.supported),
+		DefaultFormat: r.Format.preferred.String(),
+		Active:        r.Active != 0,
+		Shared:        r.Shared != 0,
+		Size:          r.Total.size(),
+		Free:          r.Avail.size(),
+	}
+	if known := formatsOfType(storage.Type); len(storage.Formats) == 0 && known != nil {
+		storage.Formats = known
+		storage.DefaultFormat = "raw"
+	}
+	return storage
 }
 
 // formatPair is [{"raw": 1, "qcow2": 1}, "raw"]: the one form that both 8.4 and 9 send.
@@ -44,14 +95,7 @@ func (f *formatPair) UnmarshalJSON(data []byte) error {
 
 // Storages lists, sorted, the storages of a node that the caller may see. A disabled one is not Active.
 func (c *Client) Storages(ctx context.Context, node string) ([]Storage, error) {
-	storages, err := getEach(ctx, c, Path("nodes", node, "storage"), Params{"format": "1"}, func(r storageRow) Storage {
-		maps.DeleteFunc(r.Format.supported, func(_ string, on number) bool { return on == 0 })
-		return Storage{
-			ID: r.Storage.String(), Type: r.Type.String(), Content: r.Content.list(),
-			Formats: printableKeys(r.Format.supported), DefaultFormat: r.Format.preferred.String(),
-			Active: r.Active != 0, Shared: r.Shared != 0, Size: r.Total.size(), Free: r.Avail.size(),
-		}
-	})
+	storages, err := getEach(ctx, c, Path("nodes", node, "storage"), Params{"format": "1"}, storageRow.storage)
 	slices.SortFunc(storages, func(a, b Storage) int { return cmp.Compare(a.ID, b.ID) })
 	return storages, err
 }
@@ -91,6 +135,17 @@ func (c *Client) Volumes(ctx context.Context, node, storage, content string) ([]
 	if content != "" {
 		params["content"] = content
 	}
+	return c.listVolumes(ctx, node, storage, params)
+}
+
+// VolumesOf lists, sorted, the disks on a storage that bear a VMID, whether or not that VM exists.
+// Proxmox leaves them out unless the caller has Datastore.Allocate on the storage, or both
+// Datastore.Audit there and VM.Config.Disk on /vms/VMID.
+func (c *Client) VolumesOf(ctx context.Context, node, storage string, vmid int) ([]Volume, error) {
+	return c.listVolumes(ctx, node, storage, Params{"content": "images", "vmid": strconv.Itoa(vmid)})
+}
+
+func (c *Client) listVolumes(ctx context.Context, node, storage string, params Params) ([]Volume, error) {
 	volumes, err := getEach(ctx, c, Path("nodes", node, "storage", storage, "content"), params, volumeRow.volume)
 	slices.SortFunc(volumes, func(a, b Volume) int { return cmp.Compare(a.ID, b.ID) })
 	return volumes, err
@@ -112,6 +167,5 @@ func (c *Client) DeleteVolume(ctx context.Context, node, volid string) (UPID, er
 }
 
 func volumePath(node, volid string) string {
-	storage, _, _ := strings.Cut(volid, ":")
-	return Path("nodes", node, "storage", storage, "content", volid)
+	return Path("nodes", node, "storage", StorageOf(volid), "content", volid)
 }

@@ -1,6 +1,9 @@
 package proxmox
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 const logTail = 20
 
@@ -75,4 +78,13 @@ func (l *taskLog) exitStatus() (status string, ended bool) {
 
 func succeeded(exitStatus string) bool {
 	return exitStatus == "OK" || strings.HasPrefix(exitStatus, "WARNINGS: ")
+}
+
+var migrationCauseText = regexp.MustCompile(`(?:can't migrate local disk|migration aborted \(duration [^)]*\):) .*`)
+
+// migrationCause finds why a migration failed, or gives "". Its exit status says only "migration aborted".
+func (l *taskLog) migrationCause() string {
+	line := migrationCauseText.FindString(strings.Join(l.tail, "\n"))
+	cause, _, _ := strings.Cut(line, " at /usr/share/") // Perl appends the place in its source
+	return cause
 }

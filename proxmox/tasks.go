@@ -15,6 +15,13 @@ type UPID string
 // Node is where the task runs, which need not be the node that was asked.
 func (u UPID) Node() string { return u.field(1) }
 
+// IsHARequest reports whether the task only asks the high-availability manager to do the work.
+// The VM is then not yet started, stopped or moved when the task ends.
+func (u UPID) IsHARequest() bool {
+	kind := u.kind()
+	return kind == "hastart" || kind == "hastop" || kind == "hamigrate"
+}
+
 func (u UPID) kind() string { return u.field(5) }
 
 func (u UPID) field(index int) string {

@@ -65,7 +65,7 @@ func (r *uploadReader) Read(buffer []byte) (int, error) {
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		// Proxmox discards an upload that is cut short, so nothing was changed.
-		return count, &Error{Kind: Refused, Message: fmt.Sprintf("cannot read %s past byte %d of %d: %v", r.upload.Name, r.sent, r.upload.Size, err)}
+		return count, &Error{Kind: Declined, Message: fmt.Sprintf("cannot read %s past byte %d of %d: %v", r.upload.Name, r.sent, r.upload.Size, err)}
 	}
 	return count, err
 }

@@ -70,3 +70,12 @@ func flag(on bool) string {
 	}
 	return "0"
 }
+
+// texts makes each item safe to show.
+func texts(items []scalar) []string {
+	var shown []string
+	for _, item := range items {
+		shown = append(shown, item.String())
+	}
+	return shown
+}

@@ -38,7 +38,7 @@ func (j *job) claim(ctx context.Context, c claim) (int, error) {
 		if err == nil || ctx.Err() != nil {
 			return c.ref.VMID, err
 		}
-		contested := proxmox.IsTaken(err) || proxmox.IsBusy(err)
+		contested := proxmox.Is(err, proxmox.Taken) || proxmox.Is(err, proxmox.Busy)
 		if mayExist = mayExist || uncertain(err); mayExist || contested && c.ids.Fixed() {
 			if c.source.VMID != 0 {
 				w.ref = c.source
@@ -65,7 +65,7 @@ func (j *job) claim(ctx context.Context, c claim) (int, error) {
 				mayExist = false
 				continue
 			case idFree:
-				if proxmox.IsTaken(err) && tries.faults < networkTries { // its holder has let it go
+				if proxmox.Is(err, proxmox.Taken) && tries.faults < networkTries { // its holder has let it go
 					tries.faults++
 					continue
 				}
@@ -82,7 +82,7 @@ func (j *job) claim(ctx context.Context, c claim) (int, error) {
 // stub describes what a create leaves when its task fails to start: Proxmox has locked the id by then,
 // and does not let it go. A clone takes its id only within the task.
 func (c claim) stub(err error, state idState) error {
-	if !says(err, proxmox.NoWorker) || c.source.VMID != 0 || state == idFree || state == idOurs {
+	if !proxmox.Is(err, proxmox.NoWorker) || c.source.VMID != 0 || state == idFree || state == idOurs {
 		return nil
 	}
 	return refusal(fmt.Sprintf("only root can remove it, on the node: qm unlock %[1]d && qm destroy %[1]d", c.ref.VMID),

@@ -138,7 +138,7 @@ func (s *site) readConfigs(ctx context.Context, pick func(*guest) bool) {
 		}
 		g.read(ctx)
 	})
-	s.guests = only(s.guests, func(g *guest) bool { return !proxmox.IsMissing(g.err) || !s.gone(ctx, g.VMID) })
+	s.guests = only(s.guests, func(g *guest) bool { return !proxmox.Is(g.err, proxmox.Missing) || !s.gone(ctx, g.VMID) })
 }
 
 // gone asks the cluster, since a node also says "does not exist" of a VM that moved to another.

@@ -32,7 +32,7 @@ const (
 
 // uncertain reports whether the host may have acted in spite of the error.
 func uncertain(err error) bool {
-	return proxmox.KindOf(err) == proxmox.Lost || says(err, proxmox.NoWorker)
+	return proxmox.KindOf(err) == proxmox.Lost || proxmox.Is(err, proxmox.NoWorker)
 }
 
 func isNetworkFault(err error) bool {
@@ -65,7 +65,7 @@ func (b *backoff) again(ctx context.Context, err error) bool {
 		if b.faults++; b.faults >= networkTries {
 			return false
 		}
-	case !proxmox.IsBusy(err) && !isStale(err), time.Since(b.began) > b.busy && b.owed < 0:
+	case !proxmox.Is(err, proxmox.Busy) && !isStale(err), time.Since(b.began) > b.busy && b.owed < 0:
 		return false
 	}
 	b.owed--

@@ -57,7 +57,7 @@ func (p *Plan) Apply(ctx context.Context, progress func(done int)) (model.Host, 
 // applyOnce is content with what a second set-up, or a call whose reply was lost, has just made.
 func (p *Plan) applyOnce(ctx context.Context, change Change) error {
 	err := p.session.admin.Call(ctx, change.method, change.path, change.params, nil)
-	if proxmox.IsTaken(err) {
+	if proxmox.Is(err, proxmox.Taken) {
 		return nil
 	}
 	return err
@@ -66,7 +66,7 @@ func (p *Plan) applyOnce(ctx context.Context, change Change) error {
 // issueToken takes another name if this one was taken since the survey: that token may be another machine's.
 func (p *Plan) issueToken(ctx context.Context, change Change) error {
 	err := p.session.admin.Call(ctx, change.method, change.path, change.params, &p.issued)
-	if proxmox.IsTaken(err) {
+	if proxmox.Is(err, proxmox.Taken) {
 		p.token += "-" + strings.ToLower(rand.Text()[:4])
 		change = addToken(p.token)
 		err = p.session.admin.Call(ctx, change.method, change.path, change.params, &p.issued)

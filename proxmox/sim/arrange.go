@@ -83,7 +83,7 @@ func (h *Host) RemoveVM(vmid int) {
 	h.lock()
 	defer h.unlock()
 	g := found(h.guests[vmid], "VM", vmid)
-	for _, v := range h.volumesOf(g, false) {
+	for _, v := range h.referencedVolumes(g) {
 		v.remove()
 	}
 	h.forgetGuest(g)

@@ -144,6 +144,7 @@ func (t *task) runClone() error {
 		return made.abandon(g, fmt.Errorf("clone failed: %w", err))
 	}
 	g.config, g.node = config, plan.target
+	t.host.firewallRules[g.vmid] = slices.Clone(t.host.firewallRules[t.vmid()])
 	t.joinPool(g)
 	return nil
 }

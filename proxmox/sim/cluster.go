@@ -14,23 +14,25 @@ func clusterRoutes() []*route {
 	return []*route{
 		on("GET /cluster/resources", (*call).listResources).taking(param.Rules{"type": param.OneOf("vm storage node sdn")}),
 		on("GET /cluster/status", (*call).readClusterStatus).inDaemon().needing("/", "Sys.Audit"),
+		on("GET /cluster/options", (*call).readOptions),
 		on("GET /cluster/nextid", (*call).nextID).taking(param.Rules{"vmid": vmidRule}),
 		on("GET /cluster/mapping/{kind}", (*call).listMappings).taking(param.Rules{"check-node": param.Format("pve-node")}),
-		on("GET /cluster/ha/resources", func(*call) (any, error) { return []object{}, nil }).needing("/", "Sys.Audit").
+		on("GET /cluster/ha/resources", (*call).listHAResources).needing("/", "Sys.Audit").
 			taking(param.Rules{"type": param.OneOf("ct vm")}),
 	}
 }
 
 // guestResource is a guest's row in /cluster/resources. Its figures are those of the last report, if there was one.
 type guestResource struct {
-	ID     string `json:"id"`
-	Type   string `json:"type"`
-	VMID   int    `json:"vmid"`
-	Node   string `json:"node"`
-	Status string `json:"status"`
-	Tags   string `json:"tags,omitempty"`
-	Lock   string `json:"lock,omitempty"`
-	Pool   string `json:"pool,omitempty"`
+	ID      string `json:"id"`
+	Type    string `json:"type"`
+	VMID    int    `json:"vmid"`
+	Node    string `json:"node"`
+	Status  string `json:"status"`
+	Tags    string `json:"tags,omitempty"`
+	Lock    string `json:"lock,omitempty"`
+	Pool    string `json:"pool,omitempty"`
+	HAState string `json:"hastate,omitempty"`
 	*guestReport
 }
 
@@ -69,7 +71,7 @@ func (h *Host) SetLag(every time.Duration) {
 func (h *Host) guestResource(g *guest) guestResource {
 	row := guestResource{
 		Type: "qemu", VMID: g.vmid, Node: g.node.name, Status: "unknown",
-		Tags: g.config["tags"], Lock: g.config["lock"], guestReport: g.reported,
+		Tags: g.config["tags"], Lock: g.config["lock"], HAState: g.haState, guestReport: g.reported,
 	}
 	if g.container {
 		row.Type = "lxc"

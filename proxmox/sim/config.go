@@ -19,7 +19,8 @@ func configRoutes() []*route {
 	anyChange := strings.Fields(`VM.Config.Disk VM.Config.CDROM VM.Config.CPU VM.Config.Memory VM.Config.Network
 		VM.Config.HWType VM.Config.Options VM.Config.Cloudinit`)
 	return []*route{
-		on("GET "+atVM+"/config", withGuest((*call).readConfig)).needing(onVM, "VM.Audit").taking(param.Rules{"current": param.Boolean}),
+		on("GET "+atVM+"/config", withGuest((*call).readConfig)).needing(onVM, "VM.Audit").
+			taking(param.Rules{"current": param.Boolean, "snapshot": param.Format("pve-configid").Long(40)}),
 		on("GET "+atVM+"/pending", withGuest((*call).readPending)).needing(onVM, "VM.Audit"),
 		on("PUT "+atVM+"/config", (*call).updateAtOnce).needing(onVM, anyChange...).taking(change),
 		on("POST "+atVM+"/config", (*call).updateInTask).needing(onVM, anyChange...).
@@ -52,6 +53,16 @@ func (c *call) readConfig(g *guest) (any, error) {
 	if !c.flag("current") {
 		config = g.wanted()
 	}
+	if name := c.params["snapshot"]; name != "" {
+		index := g.snapshotIndex(name)
+		if index < 0 {
+			return nil, refuse("snapshot '%s' does not exist", name)
+		}
+		s := g.snapshots[index]
+		config = s.config
+		answer["snaptime"] = s.taken.Unix()
+		answer.with("description", s.description).with("vmstate", s.memoryVolume)
+	}
 	for key, value := range config {
 		answer[key] = shown(key, value)
 	}
@@ -59,7 +70,17 @@ func (c *call) readConfig(g *guest) (any, error) {
 }
 
 func (*call) readPending(g *guest) (any, error) {
-	return append(pendingRows(g.config, g.wanted()), object{"key": "digest", "value": g.digest()}), nil
+	rows := pendingRows(g.config, g.wanted())
+	for _, row := range rows {
+		key, _ := row["key"].(string)
+		if row["delete"] != nil && g.forced[key] {
+			row["delete"] = 2
+		}
+		if key == "cipassword" && row["pending"] != nil {
+			row["pending"] = maskedPassword + " "
+		}
+	}
+	return append(rows, object{"key": "digest", "value": g.digest()}), nil
 }
 
 func pendingRows(current, wanted settings) []object {

@@ -112,13 +112,12 @@ func (c *call) deleteVolume(v *volume) (any, error) {
 		if err := t.work(100 * time.Millisecond); err != nil {
 			return err
 		}
-		if v.clones > 0 {
-			return refuse("base volume '%s' is still in use by linked clones", v.name)
-		}
 		if !v.exists() {
 			t.say("disk image '%s' does not exist", v.path())
 		}
-		v.remove()
+		if err := t.freeVolume(v); err != nil {
+			return err
+		}
 		t.say("Removed volume '%s'", v.id())
 		return nil
 	})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"pvefleet/proxmox/sim/param"
@@ -96,14 +95,14 @@ func (m *disks) build(g *guest, config settings) error {
 		return err
 	}
 	if config["tags"] != "" && m.host.version.atLeast(9, 2) {
-		// Not the pool: the VM has yet to join it.
-		if err := m.need(vmPath(g.vmid), "VM.Config.Options"); err != nil {
+		if err := m.needTagChange(g.vmid, tagsBeforeCreate, config["tags"]); err != nil {
 			return err
 		}
 		config["tags"] = uniqueTags(config["tags"])
 	}
 	config.fillDefaults()
 	g.config = config
+	g.dropAttachedFromUnused()
 	m.joinPool(g)
 	return nil
 }
@@ -149,71 +148,4 @@ func (s settings) fillDefaults() {
 		order = append(order, nics[0])
 	}
 	s.setBootOrder(order)
-}
-
-func (g *guest) checkDestroyable() error {
-	if err := g.checkUnprotected(fmt.Sprintf("can't remove VM %d", g.vmid)); err != nil || !g.running() {
-		return err
-	}
-	return refuse("VM %d is running - destroy failed", g.vmid)
-}
-
-func (c *call) destroy(g *guest) (any, error) {
-	if err := g.checkDestroyable(); err != nil {
-		return nil, err
-	}
-	return c.forkForVM("qmdestroy", func(t *task, g *guest) error {
-		if err := cmp.Or(g.checkDestroyable(), t.checkUnlocked(g)); err != nil {
-			return err
-		}
-		if err := t.work(700 * time.Millisecond); err != nil {
-			return err
-		}
-		doomed := t.host.volumesOf(g, t.flag("destroy-unreferenced-disks"))
-		for _, v := range doomed {
-			if v.clones > 0 {
-				return refuse("base volume '%s' is still in use by linked cloned", v.id())
-			}
-		}
-		for _, v := range doomed {
-			if v.exists() && strings.HasPrefix(v.store.Type, "lvm") {
-				t.say("  Logical volume %q successfully removed.", v.name)
-			}
-			v.remove()
-		}
-		if t.flag("purge") {
-			t.say("purging VM %d from related configurations..", g.vmid)
-		}
-		t.host.forgetGuest(g)
-		delete(t.host.directory.ACL, vmPath(g.vmid))
-		return nil
-	})
-}
-
-// volumesOf lists what goes with a VM: the volumes that bear its VMID and that its config names, or all that bear it.
-func (h *Host) volumesOf(g *guest, unreferenced bool) []*volume {
-	var volumes []*volume
-	for _, s := range h.storagesOn(g.node) {
-		for _, v := range s.on(g.node).owned[g.vmid] {
-			if unreferenced || g.refersTo(v) {
-				volumes = append(volumes, v)
-			}
-		}
-	}
-	return volumes
-}
-
-func (g *guest) refersTo(v *volume) bool {
-	sections := []settings{g.config, g.pending}
-	for _, s := range g.snapshots {
-		sections = append(sections, s.config)
-	}
-	for _, section := range sections {
-		for key, value := range section {
-			if (isDrive(key) || param.Family(key) == "unused") && parseDrive(value)["file"] == v.id() {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -81,3 +81,8 @@ func (s settings) checkOneCloudInit() error {
 	}
 	return nil
 }
+
+// attaches reports whether a volume is in one of the drive slots.
+func (s settings) attaches(volumeID string) bool {
+	return slices.ContainsFunc(s.driveKeys(), func(key string) bool { return parseDrive(s[key])["file"] == volumeID })
+}

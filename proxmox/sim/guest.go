@@ -21,11 +21,13 @@ type guest struct {
 	node      *node
 	container bool
 	config    settings
-	pending   settings // changes that wait for the next start; "" is a deletion
-	generated settings // the config that its cloud-init drive was last made from
+	pending   settings        // changes that wait for the next start; "" is a deletion
+	forced    map[string]bool // the pending deletions that also free their disk
+	generated settings        // the config that its cloud-init drive was last made from
 	snapshots []*snapshot
 	reported  *guestReport
 	made      time.Time
+	haState   string // "" without a high-availability entry
 
 	started    time.Time // zero while it is stopped
 	paused     bool
@@ -35,7 +37,7 @@ type guest struct {
 }
 
 func (h *Host) addGuest(n *node, vmid int, config settings) *guest {
-	g := &guest{vmid: vmid, node: n, config: config, pending: settings{}, made: time.Now()}
+	g := &guest{vmid: vmid, node: n, config: config, pending: settings{}, forced: map[string]bool{}, made: time.Now()}
 	h.guests[vmid] = g
 	return g
 }
@@ -44,6 +46,7 @@ func (h *Host) forgetGuest(g *guest) {
 	g.powerOff()
 	delete(h.guests, g.vmid)
 	delete(h.directory.PoolOf, g.vmid)
+	delete(h.firewallRules, g.vmid)
 }
 
 // guest returns the VM in the path. One on another node is as good as missing.

@@ -49,6 +49,11 @@ type Host struct {
 	systems   map[int]GuestOS // by VMID; 0 stands for all the others
 	requests  []Request
 	intercept func(Request) Fault
+
+	tagAccess       TagAccess
+	firewallRules   map[int][]settings // by VMID
+	backupJobs      []backupJob
+	replicationJobs []replicationJob
 }
 
 type version struct {
@@ -74,6 +79,8 @@ func newHost(w *World, index int, options HostOptions) (*Host, error) {
 		tasks:    map[string]*task{},
 		lag:      w.pretend(10 * time.Second),
 		systems:  map[int]GuestOS{0: {BootTime: w.pretend(5 * time.Second)}},
+
+		firewallRules: map[int][]settings{},
 	}
 	v := &h.version
 	if parts, _ := fmt.Sscanf(cmp.Or(options.Version, "9.2.11"), "%d.%d.%d", &v.major, &v.minor, &v.patch); parts < 2 {

@@ -14,43 +14,65 @@ import (
 var alwaysLive = strings.Fields(cloudInitSettings + ` description hookscript lock migrate_downtime migrate_speed name onboot
 	protection shares startup tags vmstatestorage cpulimit cpuunits unused`)
 
-// applyPending carries out every pending change that the VM can take now. With force, a removed disk is destroyed.
-func (h *Host) applyPending(g *guest, force bool) {
+// applyPending carries out every pending change that the VM can take now.
+func (h *Host) applyPending(g *guest) {
 	for _, key := range g.pending.keys() {
 		old, value := g.config[key], g.pending[key]
 		if old != value && g.running() && !g.takesLive(key, old, value) {
 			continue
 		}
+		free := g.forced[key]
 		delete(g.pending, key)
-		if g.config[key] = value; value == "" {
+		delete(g.forced, key)
+		g.config[key] = value
+		if value == "" {
 			delete(g.config, key)
 		}
-		if unused := param.Family(key) == "unused"; unused || isDrive(key) {
-			h.exchangeVolume(g, parseDrive(old), parseDrive(value), force || unused)
+		if !isDrive(key) || parseDrive(old)["file"] == parseDrive(value)["file"] {
+			continue
+		}
+		if v := h.ownDisk(g, parseDrive(old)); free && v != nil && !g.snapshotHolds(v) {
+			v.remove()
+		} else {
+			h.keepAsUnused(g, parseDrive(old))
 		}
 	}
+	g.dropAttachedFromUnused()
 }
 
-// exchangeVolume looks after the volume that has left a slot, and the one that has entered it.
-func (h *Host) exchangeVolume(g *guest, old, now drive, destroy bool) {
-	if old["file"] == now["file"] {
+// ownDisk gives a drive's volume if it exists and bears the VM's VMID, or else nil.
+func (h *Host) ownDisk(g *guest, d drive) *volume {
+	if v := h.existing(g.node, d["file"]); v != nil && v.owner == g.vmid {
+		return v
+	}
+	return nil
+}
+
+// keepAsUnused lists a disk that has left its slot as unusedN. A cloud-init drive is freed instead.
+func (h *Host) keepAsUnused(g *guest, d drive) {
+	v := h.ownDisk(g, d)
+	if v == nil {
 		return
 	}
-	if old["file"] != "" || !destroy {
-		maps.DeleteFunc(g.config, func(key, value string) bool { return param.Family(key) == "unused" && value == now["file"] })
-	}
-	v := h.existing(g.node, old["file"])
-	switch {
-	case v == nil || v.owner != g.vmid:
-	case destroy || old.isCloudInit():
+	if d.isCloudInit() {
 		v.remove()
-	default:
-		index := 0
-		for g.config["unused"+strconv.Itoa(index)] != "" {
-			index++
-		}
-		g.config["unused"+strconv.Itoa(index)] = v.id()
+		return
 	}
+	if slices.ContainsFunc(g.config.keysOf("unused"), func(key string) bool { return g.config[key] == v.id() }) {
+		return
+	}
+	index := 0
+	for g.config["unused"+strconv.Itoa(index)] != "" {
+		index++
+	}
+	g.config["unused"+strconv.Itoa(index)] = v.id()
+}
+
+// dropAttachedFromUnused removes the unusedN entries of disks that are attached or about to be.
+func (g *guest) dropAttachedFromUnused() {
+	maps.DeleteFunc(g.config, func(key, id string) bool {
+		return param.Family(key) == "unused" && (g.config.attaches(id) || g.pending.attaches(id))
+	})
 }
 
 func (g *guest) hotplugs(feature string) bool {

@@ -29,17 +29,22 @@ func (c *call) migrate() (any, error) {
 	if _, err := c.planMigration(); err != nil {
 		return nil, err
 	}
-	return c.forkForVM("qmigrate", func(t *task, g *guest) error {
-		plan, err := t.planMigration()
-		if err != nil {
-			return err
-		}
-		if err := t.move(g, plan); err != nil {
-			t.stamp("ERROR: migration aborted (duration 00:00:00): %v", err)
-			return cmp.Or(t.crash(), refuse("migration aborted"))
-		}
-		return nil
-	})
+	if c.managedByHA() {
+		return c.requestFromHA("migrate", c.host.guests[c.vmid()].haState, "qmigrate", (*task).migrateGuest)
+	}
+	return c.forkForVM("qmigrate", (*task).migrateGuest)
+}
+
+func (t *task) migrateGuest(g *guest) error {
+	plan, err := t.planMigration()
+	if err != nil {
+		return err
+	}
+	if err := t.move(g, plan); err != nil {
+		t.stamp("ERROR: migration aborted (duration 00:00:00): %v", err)
+		return cmp.Or(t.crash(), refuse("migration aborted"))
+	}
+	return nil
 }
 
 // crash returns errCrashed for a task whose worker has died.

@@ -169,7 +169,8 @@ func (c *call) listInterfaces() (any, error) {
 			continue
 		}
 		if bridge.Zone != "" && slices.Contains([]string{"any_bridge", "vnet", "include_sdn"}, kind) {
-			rows = append(rows, object{"iface": bridge.Name, "type": "vnet", "active": 1}.with("comments", bridge.Comment))
+			row := object{"iface": bridge.Name, "type": "vnet", "active": "1", "ipam": 0, "vlanaware": digit(bridge.VLANAware)}
+			rows = append(rows, row.with("comments", bridge.Comment))
 		}
 		if bridge.Zone == "" && slices.Contains([]string{"", "bridge", "any_bridge", "any_local_bridge", "include_sdn"}, kind) {
 			rows = append(rows, c.node.describeBridge(bridge, index, port))

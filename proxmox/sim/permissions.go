@@ -128,10 +128,24 @@ func (h *Host) setRole(id string, privileges []string) error {
 	return nil
 }
 
+// mayChangeACL reports whether the caller may hand out permissions on a path. For a VM, a storage or
+// a pool, the right to allocate it is enough.
+func (c *call) mayChangeACL(at string) bool {
+	switch {
+	case strings.HasPrefix(at, "/vms/"):
+		return c.can(at, "Permissions.Modify", "VM.Allocate")
+	case strings.HasPrefix(at, "/storage/"):
+		return c.can(at, "Permissions.Modify", "Datastore.Allocate")
+	case strings.HasPrefix(at, "/pool/"):
+		return c.can(at, "Permissions.Modify", "Pool.Allocate")
+	}
+	return c.can(at, "Permissions.Modify")
+}
+
 func (c *call) listACL() (any, error) {
 	rows, acl := []object{}, c.host.directory.ACL
 	for _, at := range slices.Sorted(maps.Keys(acl)) {
-		if !c.can("/access", "Sys.Audit") && !c.can(at, "Permissions.Modify") {
+		if !c.can("/access", "Sys.Audit") && !c.mayChangeACL(at) {
 			continue
 		}
 		for subject, roles := range acl[at] {

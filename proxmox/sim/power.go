@@ -17,11 +17,18 @@ func powerRoutes() []*route {
 		return on("POST "+atVM+"/status/"+name, handle).needing(onVM, "VM.PowerMgmt").taking(rules)
 	}
 	return []*route{
-		verb("start", func(c *call) (any, error) { return c.forkForVM("qmstart", (*task).startGuest) }, wait.Plus(param.Rules{"skiplock": param.Boolean})),
+		verb("start", (*call).start, wait.Plus(param.Rules{"skiplock": param.Boolean})),
 		verb("stop", (*call).stop, halt.Plus(param.Rules{"overrule-shutdown": param.Boolean})),
 		verb("shutdown", (*call).shutdown, halt.Plus(param.Rules{"forceStop": param.Boolean})),
 		verb("reboot", (*call).reboot, wait),
 	}
+}
+
+func (c *call) start() (any, error) {
+	if c.managedByHA() {
+		return c.requestFromHA("start", "started", "qmstart", (*task).startGuest)
+	}
+	return c.forkForVM("qmstart", (*task).startGuest)
 }
 
 func (t *task) startGuest(g *guest) error {
@@ -33,7 +40,7 @@ func (t *task) startGuest(g *guest) error {
 	case g.running():
 		return refuse("VM %d already running", g.vmid)
 	}
-	t.host.applyPending(g, false)
+	t.host.applyPending(g)
 	if err := t.prepareStart(g); err != nil {
 		return err
 	}
@@ -107,6 +114,11 @@ func (t *task) checkDevice(g *guest, key string) error {
 		if !exists && bridge.Name != "" {
 			return refuse("bridge '%s' does not exist", bridge.Name)
 		}
+		if bridge.Zone != "" && !bridge.VLANAware && (nic["tag"] != "" || nic["trunks"] != "") {
+			t.say("vm vlans are not allowed on vnet %s at /usr/share/perl5/PVE/Network/SDN/Zones/Plugin.pm line 246.", bridge.Name)
+			t.say("kvm: -netdev type=tap,id=%s: network script /usr/libexec/qemu-server/pve-bridge failed", key)
+			return refuse("start failed: QEMU exited with code 1")
+		}
 		if mtu, limit := numberOr(nic["mtu"], 0), cmp.Or(bridge.MTU, 1500); mtu > limit {
 			return refuse("netdev %s: MTU '%d' is bigger than the bridge MTU '%d'", key, mtu, limit)
 		}
@@ -122,6 +134,12 @@ func (t *task) checkDevice(g *guest, key string) error {
 }
 
 func (c *call) stop() (any, error) {
+	if c.managedByHA() {
+		if c.flag("overrule-shutdown") {
+			return nil, badParameter("overrule-shutdown", "Not applicable for HA resources.")
+		}
+		return c.requestFromHA("stop", "stopped", "qmstop", (*task).stopGuest)
+	}
 	return c.fork("qmstop", c.path["vmid"], func(t *task) error {
 		if _, err := t.knownGuest(); err != nil {
 			return err
@@ -133,19 +151,21 @@ func (c *call) stop() (any, error) {
 				t.host.await(func() bool { return other.status != "" }, lockTimeout, t.interrupt)
 			}
 		}
-		return t.withGuest(func(t *task, g *guest) error {
-			if err := cmp.Or(t.checkUnlocked(g), t.work(400*time.Millisecond)); err != nil {
-				return err
-			}
-			t.host.halt(g)
-			return nil
-		})
+		return t.withGuest((*task).stopGuest)
 	})
+}
+
+func (t *task) stopGuest(g *guest) error {
+	if err := cmp.Or(t.checkUnlocked(g), t.work(400*time.Millisecond)); err != nil {
+		return err
+	}
+	t.host.halt(g)
+	return nil
 }
 
 func (h *Host) halt(g *guest) {
 	g.powerOff()
-	h.applyPending(g, false)
+	h.applyPending(g)
 }
 
 func (c *call) shutdown() (any, error) {
@@ -155,6 +175,9 @@ func (c *call) shutdown() (any, error) {
 	}
 	if g.paused && !c.flag("forceStop") {
 		return nil, refuse("VM is paused - cannot shutdown")
+	}
+	if c.managedByHA() {
+		return c.requestFromHA("stop", "stopped", "qmshutdown", (*task).shutDownGuest)
 	}
 	return c.forkForVM("qmshutdown", (*task).shutDownGuest)
 }

@@ -17,7 +17,7 @@ var settingPrivileges = func() map[string][]string {
 		"VM.Config.CPU":     "cores cpu cpulimit cpuunits numa smp sockets vcpus",
 		"VM.Config.Memory":  "memory balloon shares allow-ksm",
 		"VM.Config.HWType":  "acpi hotplug kvm machine scsihw smbios tablet vga watchdog audio rng serial usb hostpci",
-		"VM.Config.Disk":    "boot bootdisk vmstatestorage virtiofs unused",
+		"VM.Config.Disk":    "boot bootdisk vmstatestorage virtiofs",
 		"VM.Config.Network": "net",
 		"VM.PowerMgmt":      "freeze",
 		"VM.Config.Options": `agent autostart bios description keyboard localtime migrate_downtime migrate_speed name
@@ -67,6 +67,11 @@ func (c *call) takeSettings() (settings, error) {
 			return nil, err
 		}
 	}
+	for _, key := range asked.keysOf("unused") {
+		if err := c.checkUnused(parseDrive(asked[key])["file"]); err != nil {
+			return nil, err
+		}
+	}
 	for _, key := range asked.keys() {
 		if err := c.needSetting(key, asked[key]); err != nil {
 			return nil, err
@@ -96,7 +101,7 @@ func checkSSHKeys(encoded string) error {
 
 // needSetting checks the right to set or remove one setting. Drives and tags have rules of their own.
 func (c *call) needSetting(key, value string) error {
-	if c.isRoot() || isDrive(key) || key == "tags" {
+	if c.isRoot() || isDrive(key) || param.Family(key) == "unused" || key == "tags" {
 		return nil
 	}
 	privileges := settingPrivileges[param.Family(key)]
@@ -204,6 +209,18 @@ func (c *call) checkDrive(key string, d drive) error {
 		}
 		return badParameter(key, "%s has wrong type '%s' - needs to be 'images' or 'import'", from, v.content)
 	})
+}
+
+// checkUnused checks the right to a volume that is to be listed as unused. The volume need not exist.
+func (c *call) checkUnused(id string) error {
+	v, err := c.host.volume(c.node, id)
+	if err != nil {
+		return err
+	}
+	if v.content != "images" {
+		return refuse("unable to use volume %s - content type needs to be 'images'", id)
+	}
+	return c.needVolume(v, c.vmid())
 }
 
 // checkSource lets only root name a path, and hands a volume to check.

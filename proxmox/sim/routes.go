@@ -58,7 +58,8 @@ const (
 var allRoutes = sync.OnceValue(func() []*route {
 	return slices.Concat(taskRoutes(), configRoutes(), powerRoutes(), agentRoutes(), createRoutes(), cloneRoutes(),
 		snapshotRoutes(), migrateRoutes(), cloudInitRoutes(), statusRoutes(), clusterRoutes(), nodeRoutes(),
-		storageRoutes(), contentRoutes(), transferRoutes(), loginRoutes(), userRoutes(), permissionRoutes(), poolRoutes())
+		storageRoutes(), contentRoutes(), transferRoutes(), loginRoutes(), userRoutes(), permissionRoutes(), poolRoutes(),
+		referenceRoutes())
 })
 
 func findRoute(request Request) (*route, map[string]string) {

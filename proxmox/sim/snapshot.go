@@ -11,7 +11,7 @@ import (
 type snapshot struct {
 	name, description string
 	taken             time.Time
-	withMemory        bool
+	memoryVolume      string // the id of the volume with the saved memory, if any
 	config            settings
 }
 
@@ -35,7 +35,7 @@ func (g *guest) snapshotIndex(name string) int {
 func (*call) listSnapshots(g *guest) (any, error) {
 	var rows []object
 	for _, s := range g.snapshots {
-		row := object{"name": s.name, "description": s.description, "snaptime": s.taken.Unix(), "vmstate": digit(s.withMemory)}
+		row := object{"name": s.name, "description": s.description, "snaptime": s.taken.Unix(), "vmstate": digit(s.memoryVolume != "")}
 		rows = append(rows, row.with("parent", s.config["parent"]))
 	}
 	current := object{"name": "current", "description": "You are here!", "running": digit(g.running()), "digest": g.digest()}
@@ -70,10 +70,55 @@ func (c *call) takeSnapshot() (any, error) {
 		if err := t.workLocked(g, "snapshot", 800*time.Millisecond); err != nil {
 			return err
 		}
-		g.snapshots = append(g.snapshots, &snapshot{name, t.params["description"], time.Now(), t.flag("vmstate") && g.running(), maps.Clone(g.config)})
-		g.config["parent"] = name
-		return nil
+		return t.addSnapshot(g, name, t.params["description"], t.flag("vmstate") && g.running())
 	})
+}
+
+func (t *task) addSnapshot(g *guest, name, description string, withMemory bool) error {
+	s := &snapshot{name: name, description: description, taken: time.Now(), config: maps.Clone(g.config)}
+	maps.DeleteFunc(s.config, func(key, _ string) bool { return outsideSnapshots(key) })
+	if withMemory {
+		st, err := t.host.store(g.node, t.host.memoryStorage(g))
+		if err != nil {
+			return err
+		}
+		size := 2*g.config.memory() + 500*mib
+		v, err := (&disks{task: t, owner: g.vmid}).allocate(st, "state-"+name, "raw", size, 0)
+		if err != nil {
+			return err
+		}
+		s.memoryVolume = v.id()
+	}
+	g.snapshots = append(g.snapshots, s)
+	g.config["parent"] = name
+	return nil
+}
+
+// memoryStorage chooses where a snapshot saves the VM's memory.
+func (h *Host) memoryStorage(g *guest) string {
+	if id := g.config["vmstatestorage"]; id != "" {
+		return id
+	}
+	if disks := h.snapshotDisks(g); len(disks) > 0 {
+		return disks[0].volume.store.ID
+	}
+	return "local"
+}
+
+// outsideSnapshots reports whether a setting belongs to the VM itself, so that a rollback keeps it.
+func outsideSnapshots(key string) bool { return key == "description" || param.Family(key) == "unused" }
+
+func (g *guest) snapshotHolds(v *volume) bool {
+	return slices.ContainsFunc(g.snapshots, func(s *snapshot) bool { return s.config.attaches(v.id()) })
+}
+
+// AddSnapshot takes a snapshot of a VM, unchecked. With withMemory, it also makes a volume for the saved memory.
+func (h *Host) AddSnapshot(vmid int, name string, withMemory bool) {
+	h.lock()
+	defer h.unlock()
+	g := found(h.guests[vmid], "VM", vmid)
+	owner := &call{host: h, node: g.node}
+	must(owner.newTask("qmsnapshot", "").addSnapshot(g, name, "", withMemory))
 }
 
 // workLocked works with a lock in the VM's config, which stays there if the worker dies.
@@ -114,22 +159,20 @@ func (t *task) rollBack(g *guest, index int) error {
 	}
 	g.powerOff()
 	for _, a := range t.host.snapshotDisks(g) {
-		if !slices.ContainsFunc(slices.Collect(maps.Values(s.config)), func(value string) bool { return parseDrive(value)["file"] == a.drive["file"] }) {
-			t.host.exchangeVolume(g, a.drive, parseDrive(""), false)
-		}
+		t.host.keepAsUnused(g, a.drive)
 	}
-	// The description and the unused disks are the VM's, not the snapshot's.
-	own := func(key, _ string) bool { return key == "description" || param.Family(key) == "unused" }
 	config := maps.Clone(s.config)
-	maps.DeleteFunc(config, own)
 	for key, value := range g.config {
-		if own(key, value) {
+		if outsideSnapshots(key) {
 			config[key] = value
 		}
 	}
 	config["parent"] = s.name
-	g.config, g.pending = config, settings{}
-	if s.withMemory || t.flag("start") {
+	g.config = config
+	clear(g.pending)
+	clear(g.forced)
+	g.dropAttachedFromUnused()
+	if s.memoryVolume != "" || t.flag("start") {
 		return t.startGuest(g)
 	}
 	return nil
@@ -140,6 +183,11 @@ func (t *task) deleteSnapshot(g *guest, index int) error {
 		return err
 	}
 	gone := g.snapshots[index]
+	if v := t.host.existing(g.node, gone.memoryVolume); v != nil {
+		if err := t.freeVolume(v); err != nil {
+			return err
+		}
+	}
 	g.snapshots = slices.Delete(g.snapshots, index, index+1)
 	children := []settings{g.config}
 	for _, s := range g.snapshots {

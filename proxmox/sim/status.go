@@ -103,7 +103,8 @@ func (c *call) listGuests() (any, error) {
 
 func (*call) readGuestStatus(g *guest) (any, error) {
 	status := g.status(true)
-	status.Agent, status.HA = digit(g.hasAgent()), object{"managed": 0}
+	status.Agent = digit(g.hasAgent())
+	status.HA = object{"managed": digit(g.haState != "")}.with("state", g.haState)
 	return status, nil
 }
 

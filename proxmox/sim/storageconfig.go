@@ -139,7 +139,8 @@ func (c *call) listStorages() (any, error) {
 		}
 		row := s.on(c.node).status(enabled).with("storage", s.ID)
 		row["used_fraction"] = float64(s.on(c.node).used) / float64(s.Size)
-		if c.flag("format") {
+		// Before 9.0, only the plugins with more than one format list any.
+		if c.flag("format") && (c.host.version.atLeast(9, 0) || len(s.formats()) > 1) {
 			supported := object{}
 			for _, format := range s.formats() {
 				supported[format] = 1

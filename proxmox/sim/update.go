@@ -80,10 +80,20 @@ func (u *update) apply(t *task, g *guest) error {
 	if err := t.work(30 * time.Millisecond); err != nil {
 		return err
 	}
+	if err := u.freeUnused(t, g); err != nil {
+		return err
+	}
 	made := &disks{task: t, owner: g.vmid}
 	if err := made.realiseAll(u.set); err != nil {
 		made.undo()
 		return err
+	}
+	// A new disk that was still pending is not lost when its slot changes again.
+	for _, key := range slices.Concat(u.revert, u.deleted, u.set.keys()) {
+		if waiting := parseDrive(g.pending[key]); isDrive(key) && waiting["file"] != parseDrive(u.set[key])["file"] {
+			t.host.keepAsUnused(g, waiting)
+		}
+		delete(g.forced, key)
 	}
 	for _, key := range u.revert {
 		delete(g.pending, key)
@@ -94,11 +104,38 @@ func (u *update) apply(t *task, g *guest) error {
 			t.say("cannot delete '%s' - not set in current configuration!", key)
 		}
 		g.pending[key] = ""
+		g.forced[key] = t.flag("force")
 	}
 	for key, value := range u.set {
 		g.pending[key] = stored(key, value)
 	}
-	t.host.applyPending(g, t.flag("force"))
+	t.host.applyPending(g)
+	return nil
+}
+
+// freeUnused frees the disks of the unusedN entries that the update deletes, if they are the VM's own.
+func (u *update) freeUnused(t *task, g *guest) error {
+	for _, key := range u.deleted {
+		if param.Family(key) != "unused" || g.config[key] == "" {
+			continue
+		}
+		if err := t.need(vmPath(g.vmid), "VM.Config.Disk"); err != nil {
+			return err
+		}
+		v := t.host.ownDisk(g, parseDrive(g.config[key]))
+		if v == nil {
+			continue
+		}
+		if err := t.need(v.store.aclPath(), "Datastore.AllocateSpace"); err != nil {
+			return err
+		}
+		if g.snapshotHolds(v) {
+			return refuse("unable to delete '%s' - volume is still in use (snapshot?)", v.id())
+		}
+		if err := t.freeVolume(v); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -119,7 +156,7 @@ func (u *update) check(t *task, g *guest) error {
 		if isDrive(key) {
 			err = cmp.Or(t.needDriveChange(g.config[key]), t.needDriveChange(u.set[key]))
 		} else if key == "tags" {
-			err = t.need(vmPath(g.vmid), "VM.Config.Options")
+			err = t.needTagChange(g.vmid, g.config["tags"], u.set["tags"])
 		}
 		if err != nil {
 			return err

@@ -77,7 +77,7 @@ func atOnce(b *testing.B, vms []bareVM, calls []call) {
 		group.Go(func() error {
 			for _, call := range calls {
 				task, err := call(b.Context(), vm)
-				for try := 0; proxmox.IsBusy(err) && try < 3; try++ {
+				for try := 0; proxmox.Is(err, proxmox.Busy) && try < 3; try++ {
 					task, err = call(b.Context(), vm)
 				}
 				if err == nil {

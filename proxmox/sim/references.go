@@ -1,0 +1,189 @@
+package sim
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"pvefleet/proxmox/sim/param"
+)
+
+// This file holds what refers to a VM from outside its config: firewall rules, backup and replication jobs.
+
+type backupJob struct {
+	id, schedule string
+	vmids        []int // none for a job that takes all guests
+}
+
+type replicationJob struct {
+	vmid, number int
+	target       string
+}
+
+func (j replicationJob) id() string { return strconv.Itoa(j.vmid) + "-" + strconv.Itoa(j.number) }
+
+func referenceRoutes() []*route {
+	firewallRule := param.Rules{
+		"type":    param.OneOf("in out forward group").Must(),
+		"action":  param.Matching(`[A-Za-z][A-Za-z0-9_-]+`).Long(20).Must(),
+		"enable":  param.Integer.From(0),
+		"macro":   param.Text.Long(128),
+		"source":  param.Text.Long(512),
+		"dest":    param.Text.Long(512),
+		"proto":   param.Text,
+		"sport":   param.Text,
+		"dport":   param.Text,
+		"iface":   param.Text,
+		"comment": param.Text,
+	}
+	backup := param.Rules{
+		"id":       param.Format("pve-configid"),
+		"schedule": param.Text.Long(128),
+		"vmid":     param.Format("pve-vmid-list"),
+		"all":      param.Boolean,
+		"enabled":  param.Boolean,
+		"storage":  param.Format("pve-storage-id"),
+	}
+	return []*route{
+		on("GET "+atVM+"/firewall/rules", (*call).listFirewallRules).needing(onVM, "VM.Audit"),
+		on("POST "+atVM+"/firewall/rules", (*call).createFirewallRule).
+			needing(onVM, "VM.Config.Network").taking(firewallRule),
+		on("GET /cluster/backup", (*call).listBackupJobs).needing("/", "Sys.Audit"),
+		on("POST /cluster/backup", (*call).createBackupJob).needing("/", "Sys.Modify").taking(backup),
+		on("GET /cluster/replication", (*call).listReplicationJobs),
+	}
+}
+
+func (c *call) listFirewallRules() (any, error) {
+	rows := []object{}
+	rules := c.host.firewallRules[c.vmid()]
+	digest := digestOf(rules...)
+	for position, rule := range rules {
+		row := object{"pos": position, "digest": digest}
+		for key, value := range rule {
+			row[key] = value
+		}
+		row["enable"] = digit(numberOr(rule["enable"], 0) > 0)
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+// createFirewallRule puts the new rule first, and leaves it disabled unless the call says otherwise.
+func (c *call) createFirewallRule() (any, error) {
+	isVerdict := slices.Contains([]string{"ACCEPT", "DROP", "REJECT"}, c.params["action"])
+	if c.params["type"] != "group" && !isVerdict {
+		return nil, badParameter("action", "unknown action '%s'", c.params["action"])
+	}
+	rules := c.host.firewallRules[c.vmid()]
+	c.host.firewallRules[c.vmid()] = slices.Insert(rules, 0, settings(maps.Clone(c.params)))
+	return nil, nil
+}
+
+func (c *call) listBackupJobs() (any, error) {
+	rows := []object{}
+	for _, job := range c.host.backupJobs {
+		var vmids []string
+		for _, vmid := range job.vmids {
+			vmids = append(vmids, strconv.Itoa(vmid))
+		}
+		row := object{"id": job.id, "type": "vzdump", "schedule": job.schedule, "enabled": 1}
+		if len(vmids) == 0 {
+			row["all"] = 1
+		}
+		rows = append(rows, row.with("vmid", strings.Join(vmids, ",")))
+	}
+	return rows, nil
+}
+
+func (c *call) createBackupJob() (any, error) {
+	job := backupJob{id: cmp.Or(c.params["id"], newUUID()), schedule: c.params["schedule"]}
+	for _, vmid := range param.List(c.params["vmid"]) {
+		job.vmids = append(job.vmids, numberOr(vmid, 0))
+	}
+	switch {
+	case job.schedule == "":
+		return nil, badParameter("schedule", "neither 'starttime' nor 'schedule' were set")
+	case slices.ContainsFunc(c.host.backupJobs, func(other backupJob) bool { return other.id == job.id }):
+		return nil, refuse("Job '%s' already exists", job.id)
+	case len(job.vmids) > 0 && c.flag("all"):
+		return nil, badParameter("all", "option conflicts with option 'vmid'")
+	case len(job.vmids) == 0 && !c.flag("all"):
+		return nil, badParameter("vmid", "property is missing")
+	}
+	c.host.backupJobs = append(c.host.backupJobs, job)
+	return nil, nil
+}
+
+func (c *call) listReplicationJobs() (any, error) {
+	rows := []object{}
+	for _, job := range c.host.replicationJobs {
+		if c.can(vmPath(job.vmid), "VM.Audit") {
+			rows = append(rows, object{
+				"id": job.id(), "type": "local", "guest": job.vmid, "jobnum": job.number, "target": job.target,
+			})
+		}
+	}
+	return rows, nil
+}
+
+// purgeJobs takes a VM out of all jobs. A backup job that named no other guest goes too.
+func (h *Host) purgeJobs(vmid int) {
+	h.replicationJobs = slices.DeleteFunc(h.replicationJobs, func(job replicationJob) bool { return job.vmid == vmid })
+	var kept []backupJob
+	for _, job := range h.backupJobs {
+		takesAll := len(job.vmids) == 0
+		job.vmids = slices.DeleteFunc(job.vmids, func(other int) bool { return other == vmid })
+		if takesAll || len(job.vmids) > 0 {
+			kept = append(kept, job)
+		}
+	}
+	h.backupJobs = kept
+}
+
+// AddFirewallRule appends a rule to a VM's firewall. It takes the API's parameters, such as type, action,
+// proto, dport and source. The rule is enabled unless it has enable=0.
+func (h *Host) AddFirewallRule(vmid int, rule map[string]string) {
+	h.lock()
+	defer h.unlock()
+	found(h.guests[vmid], "VM", vmid)
+	added := settings{"enable": "1"}
+	maps.Copy(added, rule)
+	h.firewallRules[vmid] = append(h.firewallRules[vmid], added)
+}
+
+// AddACL grants a role on a path, such as /vms/100, to a user or a token. A user that is not there is added.
+func (h *Host) AddACL(path, subject, role string) {
+	h.lock()
+	defer h.unlock()
+	if _, exists := h.directory.Roles[role]; !exists {
+		must(refuse("there is no role %s", role))
+	}
+	user, _, _ := strings.Cut(subject, "!")
+	h.ensureUser(user)
+	h.directory.Grant(path, subject, role, true)
+}
+
+// AddBackupJob adds a daily backup of the given guests or, without any, of all.
+func (h *Host) AddBackupJob(id string, vmids ...int) {
+	h.lock()
+	defer h.unlock()
+	h.backupJobs = append(h.backupJobs, backupJob{id: id, schedule: "daily", vmids: slices.Clone(vmids)})
+}
+
+// AddReplicationJob replicates a VM to a node, and returns the job's id, such as 100-0.
+func (h *Host) AddReplicationJob(vmid int, target string) string {
+	h.lock()
+	defer h.unlock()
+	found(h.guests[vmid], "VM", vmid)
+	job := replicationJob{vmid: vmid, target: target}
+	for _, other := range h.replicationJobs {
+		if other.vmid == vmid {
+			job.number = other.number + 1
+		}
+	}
+	h.replicationJobs = append(h.replicationJobs, job)
+	return job.id()
+}
