@@ -16,8 +16,8 @@ import (
 
 const rootUser = "root"
 
-func builtinUserData(vm *model.VM, passwordHash string, delivered []model.GuestFile) (string, error) {
-	config, problems := builtinConfig(vm, passwordHash, delivered)
+func builtinUserData(vm *model.VM, passwordHash string, extraFiles []model.GuestFile) (string, error) {
+	config, problems := builtinConfig(vm, passwordHash, extraFiles)
 	if len(problems) > 0 {
 		return "", problems
 	}
@@ -29,11 +29,11 @@ func builtinUserData(vm *model.VM, passwordHash string, delivered []model.GuestF
 	return cloudConfigHeader + "\n" + body, err
 }
 
-func builtinConfig(vm *model.VM, passwordHash string, delivered []model.GuestFile) (*yaml.Node, model.Problems) {
+func builtinConfig(vm *model.VM, passwordHash string, extraFiles []model.GuestFile) (*yaml.Node, model.Problems) {
 	settings := &vm.CloudInit
 	user := userOf(vm)
 	passwordLogin := passwordHash != "" && !settings.LockPassword && len(settings.SSHKeys) == 0
-	own := ownSetup(vm, passwordLogin)
+	own := builtinSetup(vm, passwordLogin)
 	packages := distinct(slices.Concat(settings.Packages, own.packages))
 	host, fqdn := hostNames(vm)
 
@@ -49,9 +49,9 @@ func builtinConfig(vm *model.VM, passwordHash string, delivered []model.GuestFil
 		add("ssh_pwauth", boolean(passwordLogin)).
 		add("package_update", boolean(len(packages) > 0 || settings.Upgrade)).
 		add("package_upgrade", boolean(settings.Upgrade)).
-		addAny("packages", texts(packages)).
-		addAny("write_files", writeFiles(slices.Concat(delivered, own.files, settings.WriteFiles))).
-		addAny("runcmd", texts(slices.Concat(own.commands, settings.RunCmd)))
+		addNonEmpty("packages", texts(packages)).
+		addNonEmpty("write_files", writeFiles(slices.Concat(extraFiles, own.files, settings.WriteFiles))).
+		addNonEmpty("runcmd", texts(slices.Concat(own.commands, settings.RunCmd)))
 
 	problems := mergeExtras(vm, config.Node)
 	if commands := child(config.Node, "runcmd"); commands != nil {
@@ -96,7 +96,7 @@ func account(vm *model.VM, passwordHash string) *yaml.Node {
 	}
 	return user.addText("hashed_passwd", passwordHash).
 		add("lock_passwd", boolean(passwordHash == "" || settings.LockPassword)).
-		addAny("ssh_authorized_keys", texts(settings.SSHKeys)).Node
+		addNonEmpty("ssh_authorized_keys", texts(settings.SSHKeys)).Node
 }
 
 func writeFiles(files []model.GuestFile) *yaml.Node {

@@ -22,7 +22,7 @@ func Canonical(key, text string) string {
 	}
 	switch key {
 	case "cloud_init.user_data", "cloud_init.vendor_data":
-		if formOf(text) != cloudConfigHeader || looksLikeMIME(text) {
+		if headerOf(text) != cloudConfigHeader || looksLikeMIME(text) {
 			return canonicalText(text)
 		}
 		return canonicalYAML(text)
@@ -42,11 +42,11 @@ func canonicalText(document string) string {
 }
 
 func canonicalYAML(document string) string {
-	if formOf(document) == templateHeader {
+	if headerOf(document) == templateHeader {
 		return canonicalText(document)
 	}
-	root, faults := readMapping(document)
-	if len(faults) > 0 {
+	root, yamlErrors := readMapping(document)
+	if len(yamlErrors) > 0 {
 		return canonicalText(document)
 	}
 	return "yaml:" + canonicalNode(root)

@@ -33,9 +33,12 @@ func Check(vm *model.VM) model.Problems {
 	default:
 		problems = append(problems, checkBuiltin(vm)...)
 	}
-	for _, own := range [][2]string{{"cloud_init.meta_data", settings.MetaData}, {"cloud_init.network_data", settings.NetworkData}} {
-		_, faults := readAsWritten(own[1], readMapping)
-		problems = append(problems, documentProblems(vm, own[0], 0, faults)...)
+	for _, document := range []struct{ key, text string }{
+		{"cloud_init.meta_data", settings.MetaData},
+		{"cloud_init.network_data", settings.NetworkData},
+	} {
+		_, yamlErrors := readAsWritten(document.text, readMapping)
+		problems = append(problems, documentProblems(vm, document.key, 0, yamlErrors)...)
 	}
 	return append(problems, checkVariables(vm)...)
 }
@@ -130,8 +133,8 @@ func problem(vm *model.VM, key, cause, fix string) model.Problem {
 
 // documentProblems places faults in the document's own file, or else at the key that holds it.
 // Where layers append documents, later counts those that follow this one.
-func documentProblems(vm *model.VM, key string, later int, faults []fault) model.Problems {
-	if len(faults) == 0 {
+func documentProblems(vm *model.VM, key string, later int, yamlErrors []yamlError) model.Problems {
+	if len(yamlErrors) == 0 {
 		return nil
 	}
 	source := model.Setting{Key: key}
@@ -142,15 +145,15 @@ func documentProblems(vm *model.VM, key string, later int, faults []fault) model
 		source = settings[len(settings)-1-later]
 	}
 	var problems model.Problems
-	for _, fault := range faults {
-		problem := model.Problem{At: source.Origin.At, Key: source.Key, Cause: fault.cause, Fix: fault.fix}
+	for _, yamlError := range yamlErrors {
+		problem := model.Problem{At: source.Origin.At, Key: source.Key, Cause: yamlError.cause, Fix: yamlError.fix}
 		if source.Key != key {
-			problem.At.File, problem.At.Line = source.Text, fault.line
+			problem.At.File, problem.At.Line = source.Text, yamlError.line
 			if !filepath.IsAbs(source.Text) && !userdir.StartsAtHome(source.Text) {
 				problem.At.File = filepath.Join(problem.At.Dir, source.Text)
 			}
-		} else if fault.line > 0 {
-			problem.Cause = fmt.Sprintf("line %d of the document: %s", fault.line, fault.cause)
+		} else if yamlError.line > 0 {
+			problem.Cause = fmt.Sprintf("line %d of the document: %s", yamlError.line, yamlError.cause)
 		}
 		problems = append(problems, problem)
 	}

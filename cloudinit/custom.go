@@ -9,20 +9,21 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
-// forms are the first lines that cloud-init knows, each before any that it begins with.
-var forms = []string{
+// knownHeaders are the first lines that cloud-init knows, each before any that it begins with.
+var knownHeaders = []string{
 	"#cloud-config-archive", "#cloud-config-jsonp", cloudConfigHeader,
 	"#!", "#cloud-boothook", "#include", "#part-handler", templateHeader,
 }
 
-// formOf is the header that a document begins with, or "".
-func formOf(document string) string {
-	document = strings.TrimSpace(strings.TrimPrefix(document, byteOrderMark))
-	for _, form := range forms {
-		if len(document) >= len(form) && strings.EqualFold(document[:len(form)], form) {
-			return form
+// headerOf is the header that a document begins with, or "".
+func headerOf(document string) string {
+	document = strings.TrimSpace(strings.TrimPrefix(document, textutil.ByteOrderMark))
+	for _, header := range knownHeaders {
+		if len(document) >= len(header) && strings.EqualFold(document[:len(header)], header) {
+			return header
 		}
 	}
 	return ""
@@ -30,11 +31,11 @@ func formOf(document string) string {
 
 func checkCustom(vm *model.VM) model.Problems {
 	settings := &vm.CloudInit
-	config, userFaults := readUserData(settings.UserData)
-	_, vendorFaults := readUserData(settings.VendorData)
+	config, userErrors := readUserData(settings.UserData)
+	_, vendorErrors := readUserData(settings.VendorData)
 	problems := slices.Concat(
-		documentProblems(vm, "cloud_init.user_data", 0, userFaults),
-		documentProblems(vm, "cloud_init.vendor_data", 0, vendorFaults))
+		documentProblems(vm, "cloud_init.user_data", 0, userErrors),
+		documentProblems(vm, "cloud_init.vendor_data", 0, vendorErrors))
 
 	switch {
 	case len(vm.Secrets) == 0:
@@ -49,22 +50,22 @@ func checkCustom(vm *model.VM) model.Problems {
 }
 
 // readUserData reads a #cloud-config. Every other form is the guest's to judge, and gives nil.
-func readUserData(document string) (*yaml.Node, []fault) {
-	switch form := formOf(document); {
-	case form == cloudConfigHeader:
+func readUserData(document string) (*yaml.Node, []yamlError) {
+	switch header := headerOf(document); {
+	case header == cloudConfigHeader:
 		return readAsWritten(document, readCloudConfig)
 	case strings.HasPrefix(document, "\xff\xfe"), strings.HasPrefix(document, "\xfe\xff"):
-		return nil, []fault{{0, "it is UTF-16, which cloud-init ignores", "save it as UTF-8"}}
-	case strings.HasPrefix(strings.TrimLeft(document, byteOrderMark+" \t\r\n"), "```"):
-		return nil, []fault{{1, "it is inside a Markdown code fence, and cloud-init would ignore it", "remove the ``` lines"}}
-	case form == "" && !looksLikeMIME(document) && (strayHeader().MatchString(document) || lacksOnlyHeader(document)):
-		return nil, []fault{{1, "cloud-init ignores a document without its header", "make " + cloudConfigHeader + " the first line, or a script's #!"}}
+		return nil, []yamlError{{0, "it is UTF-16, which cloud-init ignores", "save it as UTF-8"}}
+	case strings.HasPrefix(strings.TrimLeft(document, textutil.ByteOrderMark+" \t\r\n"), "```"):
+		return nil, []yamlError{{1, "it is inside a Markdown code fence, and cloud-init would ignore it", "remove the ``` lines"}}
+	case header == "" && !looksLikeMIME(document) && (misplacedHeader().MatchString(document) || lacksOnlyHeader(document)):
+		return nil, []yamlError{{1, "cloud-init ignores a document without its header", "make " + cloudConfigHeader + " the first line, or a script's #!"}}
 	}
 	return nil, nil
 }
 
-// strayHeader finds a header that is misspelt, or has something above it.
-var strayHeader = sync.OnceValue(func() *regexp.Regexp {
+// misplacedHeader finds a header that is misspelt, or has something above it.
+var misplacedHeader = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?im)^\x{FEFF}?(?:#+[ \t]*cloud[-_ ]?config\s*$|#!/)`)
 })
 
@@ -85,10 +86,10 @@ func switchesOffVendorData(config *yaml.Node) bool {
 // readAsWritten is for a document that reaches the guest unchanged. Unlike our reader, the guest's
 // refuses a tab anywhere but in quotes, blocks and comments: read with a letter for each tab,
 // such a document breaks, or has that letter in a plain scalar.
-func readAsWritten(document string, read func(string) (*yaml.Node, []fault)) (*yaml.Node, []fault) {
-	config, faults := read(document)
-	if len(faults) > 0 || !strings.Contains(document, "\t") {
-		return config, faults
+func readAsWritten(document string, read func(string) (*yaml.Node, []yamlError)) (*yaml.Node, []yamlError) {
+	config, yamlErrors := read(document)
+	if len(yamlErrors) > 0 || !strings.Contains(document, "\t") {
+		return config, yamlErrors
 	}
 	line := 0
 	if marked, broken := readMapping(strings.ReplaceAll(document, "\t", tabMark)); len(broken) > 0 {
@@ -96,7 +97,7 @@ func readAsWritten(document string, read func(string) (*yaml.Node, []fault)) (*y
 	} else if line = lineOfPlainTab(marked); line == 0 {
 		return config, nil
 	}
-	return nil, []fault{{line, "cloud-init cannot read a tab outside quotes", "use spaces"}}
+	return nil, []yamlError{{line, "cloud-init cannot read a tab outside quotes", "use spaces"}}
 }
 
 const tabMark = "\U0010FFFD"

@@ -26,69 +26,69 @@ func looksLikeMIME(document string) bool {
 	return strings.Contains(strings.ToLower(document[:min(len(document), mimeWindow)]), "mime-version:")
 }
 
-// fault is something wrong in a user's YAML document.
-type fault struct {
+// yamlError is something wrong in a user's YAML document.
+type yamlError struct {
 	line       int
 	cause, fix string
 }
 
 // readMapping reads a user's YAML as the guest will. The result has no aliases or comments, and is
 // empty for a document that is. Plain scalars stay plain, so that yes and 0644 keep their meaning.
-func readMapping(document string) (*yaml.Node, []fault) {
+func readMapping(document string) (*yaml.Node, []yamlError) {
 	if !utf8.ValidString(document) {
-		return nil, []fault{{0, "it is not UTF-8 text", "save it as UTF-8"}}
+		return nil, []yamlError{{0, "it is not UTF-8 text", "save it as UTF-8"}}
 	}
 	decoder := yaml.NewDecoder(strings.NewReader(document))
 	var root, second yaml.Node
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 		return newMapping().Node, nil
 	} else if err != nil {
-		return nil, []fault{syntaxFault(err)}
+		return nil, []yamlError{syntaxError(err)}
 	}
 	if err := decoder.Decode(&second); err == nil {
-		return nil, []fault{{second.Line, "a second YAML document begins, and cloud-init reads only one", "remove the ---"}}
+		return nil, []yamlError{{second.Line, "a second YAML document begins, and cloud-init reads only one", "remove the ---"}}
 	} else if !errors.Is(err, io.EOF) {
-		return nil, []fault{syntaxFault(err)}
+		return nil, []yamlError{syntaxError(err)}
 	}
 
 	reader := reader{budget: len(document) + maxAliasedValues}
 	node := reader.copy(root.Content[0], 0)
 	switch {
-	case len(reader.faults) > 0:
-		return nil, reader.faults
+	case len(reader.yamlErrors) > 0:
+		return nil, reader.yamlErrors
 	case isNull(node):
 		return newMapping().Node, nil
 	case node.Kind != yaml.MappingNode:
-		return nil, []fault{{node.Line, "it is " + kindName(node) + ", not a mapping", "write key: value lines"}}
+		return nil, []yamlError{{node.Line, "it is " + kindName(node) + ", not a mapping", "write key: value lines"}}
 	}
 	return node, nil
 }
 
-func syntaxFault(err error) fault {
+func syntaxError(err error) yamlError {
 	var load *yaml.LoadError
 	if !errors.As(err, &load) {
-		return fault{0, "not valid YAML: " + textutil.Printable(err.Error()), ""}
+		return yamlError{0, "not valid YAML: " + textutil.Printable(err.Error()), ""}
 	}
 	if strings.HasPrefix(load.Message, "unknown anchor") { // the message repeats the text, which may be a password
-		return fault{load.Mark.Line, "text that begins with * is a YAML alias, and no anchor has its name", "put it in quotes"}
+		return yamlError{load.Mark.Line, "text that begins with * is a YAML alias, and no anchor has its name", "put it in quotes"}
 	}
 	cause := "not valid YAML: " + textutil.Printable(load.Message)
 	if begun := load.ContextMark.Line; begun > 0 && begun != load.Mark.Line {
 		cause += fmt.Sprintf(" (%s from line %d)", load.ContextMsg, begun)
 	}
-	return fault{load.Mark.Line, cause, "check the indentation and the quotes"}
+	return yamlError{load.Mark.Line, cause, "check the indentation and the quotes"}
 }
 
 type reader struct {
-	budget int // values left to copy; below zero, the copy is cut short and not worth judging
-	faults []fault
+	budget     int // values left to copy; below zero, the copy is cut short and not worth judging
+	yamlErrors []yamlError
 }
 
 // refuse reports a place once, however many aliases lead to it.
 func (r *reader) refuse(node *yaml.Node, cause, fix string) {
 	const most = 20
-	if found := (fault{node.Line, cause, fix}); r.budget >= 0 && len(r.faults) < most && !slices.Contains(r.faults, found) {
-		r.faults = append(r.faults, found)
+	if found := (yamlError{node.Line, cause, fix}); r.budget >= 0 && len(r.yamlErrors) < most && !slices.Contains(r.yamlErrors, found) {
+		r.yamlErrors = append(r.yamlErrors, found)
 	}
 }
 
@@ -102,7 +102,7 @@ func (r *reader) copy(node *yaml.Node, depth int) *yaml.Node {
 	if r.budget--; r.budget <= 0 || depth > maxDepth {
 		r.refuse(node, fmt.Sprintf("it passes the limit of %d levels, or of %d values through aliases", maxDepth, maxAliasedValues), "")
 		r.budget = -1
-		return bare("null")
+		return plainScalar("null")
 	}
 	copied := &yaml.Node{Kind: node.Kind, Value: node.Value}
 	switch {
@@ -191,21 +191,21 @@ func kindName(node *yaml.Node) string {
 
 // readCloudConfig also finds the commands that YAML takes for something else, with which
 // cloud-init runs none.
-func readCloudConfig(document string) (*yaml.Node, []fault) {
-	config, faults := readMapping(document)
+func readCloudConfig(document string) (*yaml.Node, []yamlError) {
+	config, yamlErrors := readMapping(document)
 	for _, key := range []string{"bootcmd", "runcmd"} {
 		commands := child(config, key)
 		switch {
 		case commands == nil || isNull(commands):
 		case commands.Kind != yaml.SequenceNode:
-			faults = append(faults, fault{commands.Line, key + " is " + kindName(commands) + ", not a list", `begin each command with "- "`})
+			yamlErrors = append(yamlErrors, yamlError{commands.Line, key + " is " + kindName(commands) + ", not a list", `begin each command with "- "`})
 		default:
 			for _, command := range commands.Content {
 				if command.Kind == yaml.MappingNode {
-					faults = append(faults, fault{command.Line, `a command that holds ": " is read as a mapping`, "put it in quotes"})
+					yamlErrors = append(yamlErrors, yamlError{command.Line, `a command that holds ": " is read as a mapping`, "put it in quotes"})
 				}
 			}
 		}
 	}
-	return config, faults
+	return config, yamlErrors
 }

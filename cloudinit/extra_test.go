@@ -44,8 +44,8 @@ func FuzzExtra(f *testing.F) {
 		if len(Check(guest.VM)) > 0 {
 			return
 		}
-		config, faults := readMapping(rendered(t, guest)[userDataFile])
-		equal(t, "faults in the result", faults, nil)
+		config, yamlErrors := readMapping(rendered(t, guest)[userDataFile])
+		equal(t, "faults in the result", yamlErrors, nil)
 		equal(t, "first file", child(child(config, "write_files").Content[0], "path").Value, envPath)
 	})
 }

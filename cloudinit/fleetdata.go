@@ -43,7 +43,7 @@ func fleetFiles(guest Guest) ([]model.GuestFile, error) {
 func envFile(guest Guest) (string, error) {
 	vm := guest.VM
 	var env assignments
-	for _, fact := range placeOf(vm) {
+	for _, fact := range identityFields(vm) {
 		env.set("PVEFLEET_"+envName(fact[0]), fact[1])
 	}
 	for _, key := range slices.Sorted(maps.Keys(vm.Vars)) {
@@ -69,8 +69,8 @@ func envFile(guest Guest) (string, error) {
 	return env.String(), nil
 }
 
-// placeOf lists, by name, the values that both the env file and the meta-data hold.
-func placeOf(vm *model.VM) [][2]string {
+// identityFields lists, by name, the values that both the env file and the meta-data hold.
+func identityFields(vm *model.VM) [][2]string {
 	return [][2]string{
 		{"name", vm.Name}, {"fleet", vm.Fleet}, {"host", vm.Host}, {"node", vm.Node},
 		{"n", strconv.Itoa(max(vm.Identity.N, 1))}, {"each", vm.Identity.Each},
@@ -83,7 +83,7 @@ func metaData(guest Guest) (string, error) {
 	}
 	vm := guest.VM
 	facts, vars := newMapping(), newMapping()
-	for _, fact := range placeOf(vm) {
+	for _, fact := range identityFields(vm) {
 		facts.add(fact[0], text(fact[1]))
 	}
 	for _, key := range slices.Sorted(maps.Keys(vm.Vars)) {
@@ -118,7 +118,7 @@ func bootHook(files []model.GuestFile) string {
 	for _, file := range files {
 		// printf is built into the shell, so no secret shows among a process's arguments.
 		write := "printf %s " + shellWord(file.Content)
-		if strings.ContainsFunc(file.Content, func(r rune) bool { return r != '\n' && (r < ' ' || r > '~') }) || looksLikeMIME(file.Content) {
+		if !isASCIILines(file.Content) || looksLikeMIME(file.Content) {
 			// cloud-init rewrites a script's line ends, and decodes it.
 			write = "printf %s " + base64.StdEncoding.EncodeToString([]byte(file.Content)) + " | base64 -d"
 		}

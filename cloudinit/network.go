@@ -11,8 +11,8 @@ import (
 	"pvefleet/model"
 )
 
-// laterMetric puts the default routes of later NICs behind the first one's, at most 1024.
-const laterMetric = 2000
+// extraNICMetric puts the default routes of later NICs behind the first one's, at most 1024.
+const extraNICMetric = 2000
 
 // networkConfig keeps to the part of version 2 that cloud-init translates for guests without netplan.
 func networkConfig(guest Guest) (string, error) {
@@ -29,15 +29,15 @@ func networkConfig(guest Guest) (string, error) {
 		case nic.IPv4.Mode == model.AddressRange || nic.IPv6.Mode == model.AddressRange:
 			return "", fmt.Errorf("net%d has no address from its range yet", i)
 		}
-		name, metric := fmt.Sprintf("eth%d", i), laterMetric+i
+		name, metric := fmt.Sprintf("eth%d", i), extraNICMetric+i
 		if i == main {
 			metric = 0
 		}
 		device := ethernet(name, nic, metric, len(settings.DNSServers) > 0)
 		if i == main {
-			device.addAny("nameservers", newMapping().
-				addAny("addresses", texts(settings.DNSServers)).
-				addAny("search", texts(strings.Fields(settings.DNSDomain))).Node)
+			device.addNonEmpty("nameservers", newMapping().
+				addNonEmpty("addresses", texts(settings.DNSServers)).
+				addNonEmpty("search", texts(strings.Fields(settings.DNSDomain))).Node)
 		}
 		ethernets.add(name, device.Node)
 	}
@@ -75,7 +75,7 @@ func ethernet(name string, nic model.Network, metric int, ownDNS bool) mapping {
 		device.add(family.dhcp, boolean(family.Mode == model.AddressDHCP))
 		switch family.Mode {
 		case model.AddressDHCP:
-			device.addAny(family.dhcp+"-overrides", overrides.Node)
+			device.addNonEmpty(family.dhcp+"-overrides", overrides.Node)
 		case model.AddressStatic:
 			addresses.Content = append(addresses.Content, text(family.Prefix.String()))
 			if family.gateway.IsValid() {
@@ -89,7 +89,7 @@ func ethernet(name string, nic model.Network, metric int, ownDNS bool) mapping {
 	case nic.Gateway6.IsValid():
 		device.add("accept-ra", boolean(false))
 	}
-	return device.addAny("addresses", addresses).addAny("routes", routes)
+	return device.addNonEmpty("addresses", addresses).addNonEmpty("routes", routes)
 }
 
 // defaultRoute spells out the prefix: "default" crashes every backend but netplan.

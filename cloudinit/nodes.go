@@ -21,7 +21,7 @@ func encode(document *yaml.Node) (string, error) {
 
 // text is a scalar that every YAML reader takes for this very string.
 func text(value string) *yaml.Node {
-	node := bare(value)
+	node := plainScalar(value)
 	switch {
 	case isWord(value):
 	case isBlock(value):
@@ -46,8 +46,12 @@ func isWord(value string) bool {
 
 // isBlock reports whether lines can stand as they are, with no indicator that readers differ on.
 func isBlock(value string) bool {
-	return strings.Contains(value, "\n") && value[0] > ' ' && !strings.HasSuffix(value, "\n\n") &&
-		!strings.ContainsFunc(value, func(r rune) bool { return r != '\n' && (r < ' ' || r > '~') })
+	return strings.Contains(value, "\n") && value[0] > ' ' && !strings.HasSuffix(value, "\n\n") && isASCIILines(value)
+}
+
+// isASCIILines reports whether text has only printable ASCII characters and newlines.
+func isASCIILines(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && (r < ' ' || r > '~') })
 }
 
 func isLetter(r rune) bool { return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' }
@@ -59,11 +63,11 @@ func consistsOf(value, marks string) bool {
 	return !strings.ContainsFunc(value, func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune(marks, r) })
 }
 
-func bare(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: value} }
+func plainScalar(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: value} }
 
-func boolean(value bool) *yaml.Node { return bare(strconv.FormatBool(value)) }
+func boolean(value bool) *yaml.Node { return plainScalar(strconv.FormatBool(value)) }
 
-func integer(value int) *yaml.Node { return bare(strconv.Itoa(value)) }
+func integer(value int) *yaml.Node { return plainScalar(strconv.Itoa(value)) }
 
 func list(items ...*yaml.Node) *yaml.Node { return &yaml.Node{Kind: yaml.SequenceNode, Content: items} }
 
@@ -93,8 +97,8 @@ func (m mapping) addText(key, value string) mapping {
 	return m.add(key, text(value))
 }
 
-// addAny leaves out an empty list or mapping, which cloud-init's schema mostly refuses.
-func (m mapping) addAny(key string, value *yaml.Node) mapping {
+// addNonEmpty leaves out an empty list or mapping, which cloud-init's schema mostly refuses.
+func (m mapping) addNonEmpty(key string, value *yaml.Node) mapping {
 	if len(value.Content) == 0 {
 		return m
 	}

@@ -1,4 +1,7 @@
-// Package cloudinit turns a resolved VM into the files of a NoCloud seed, and packs them.
+// Package cloudinit makes what a guest reads at its first boot. Check finds mistakes in a resolved VM's cloud-init
+// keys, Render turns the VM into the files of a NoCloud seed, and Seed packs those into a disk image. Preview is
+// Render with secrets masked, and Canonical tells whether two documents differ for the guest. The package knows
+// nothing of Proxmox.
 package cloudinit
 
 import (
@@ -11,6 +14,7 @@ import (
 	"sync"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 	"pvefleet/model/units"
 )
 
@@ -25,7 +29,6 @@ const (
 const (
 	cloudConfigHeader = "#cloud-config"
 	templateHeader    = "## template:"
-	byteOrderMark     = "\uFEFF"
 	masked            = "********"
 	maxSize           = 16 * units.MiB
 )
@@ -87,7 +90,7 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 	if settings.Mode == model.ModeNative {
 		return nil, nil
 	}
-	delivered, err := fleetFiles(guest)
+	extraFiles, err := fleetFiles(guest)
 	if err != nil {
 		return nil, err
 	}
@@ -95,17 +98,17 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 	userData, vendorData := settings.UserData, settings.VendorData
 	switch {
 	case settings.Mode != model.ModeCustom:
-		if userData, err = builtinUserData(guest.VM, passwordHash, delivered); err != nil {
+		if userData, err = builtinUserData(guest.VM, passwordHash, extraFiles); err != nil {
 			return nil, err
 		}
 	case vendorData == "":
-		vendorData = bootHook(delivered)
+		vendorData = bootHook(extraFiles)
 		userData = cmp.Or(userData, cloudConfigHeader+"\n{}\n")
 	case userData == "":
-		userData = bootHook(delivered)
+		userData = bootHook(extraFiles)
 	}
-	meta, metaErr := ownOr(settings.MetaData, guest, metaData)
-	network, networkErr := ownOr(settings.NetworkData, guest, networkConfig)
+	meta, metaErr := ownOrGenerated(settings.MetaData, guest, metaData)
+	network, networkErr := ownOrGenerated(settings.NetworkData, guest, networkConfig)
 	if err := errors.Join(metaErr, networkErr); err != nil {
 		return nil, err
 	}
@@ -116,7 +119,7 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 		{userDataFile, userData}, {metaDataFile, meta}, {networkFile, network}, {vendorDataFile, vendorData},
 	} {
 		// cloud-init ignores a document whose header comes after a byte order mark.
-		if content := strings.TrimPrefix(document[1], byteOrderMark); content != "" {
+		if content := strings.TrimPrefix(document[1], textutil.ByteOrderMark); content != "" {
 			files = append(files, File{document[0], []byte(content)})
 			size += units.Size(len(content))
 		}
@@ -127,8 +130,8 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 	return files, nil
 }
 
-// ownOr is the user's own document or, without one, a generated one.
-func ownOr(own string, guest Guest, generate func(Guest) (string, error)) (string, error) {
+// ownOrGenerated is the user's own document or, without one, a generated one.
+func ownOrGenerated(own string, guest Guest, generate func(Guest) (string, error)) (string, error) {
 	if own != "" {
 		return own, nil
 	}

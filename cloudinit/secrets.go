@@ -43,5 +43,5 @@ func readSecretFile(path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot read %s: %w", textutil.Printable(path), err)
 	}
-	return strings.TrimRight(strings.TrimPrefix(string(content), byteOrderMark), "\r\n"), nil
+	return strings.TrimRight(strings.TrimPrefix(string(content), textutil.ByteOrderMark), "\r\n"), nil
 }

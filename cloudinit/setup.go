@@ -21,7 +21,7 @@ type setup struct {
 	commands []string
 }
 
-func ownSetup(vm *model.VM, passwordLogin bool) setup {
+func builtinSetup(vm *model.VM, passwordLogin bool) setup {
 	settings, profile := &vm.CloudInit, profileOf(vm)
 	var own setup
 	if settings.InstallAgent {
@@ -40,13 +40,13 @@ func ownSetup(vm *model.VM, passwordLogin bool) setup {
 		own.commands = append(own.commands, chronyScript(profile))
 	}
 	if userOf(vm) == rootUser {
-		own.forRoot(settings.Shell, profile, passwordLogin)
+		own.addRootSetup(settings.Shell, profile, passwordLogin)
 	}
 	return own
 }
 
-// forRoot does what cloud-init leaves undone for an account that exists.
-func (own *setup) forRoot(shell string, profile catalogue.Profile, passwordLogin bool) {
+// addRootSetup does what cloud-init leaves undone for an account that exists.
+func (own *setup) addRootSetup(shell string, profile catalogue.Profile, passwordLogin bool) {
 	if shell != "" && shell != profile.Shell {
 		own.commands = append(own.commands, "usermod --shell "+shellWord(shell)+" root")
 	}

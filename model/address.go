@@ -54,7 +54,7 @@ func (f family) parseAddressing(text string) (Addressing, error) {
 		return Addressing{Mode: AddressDHCP}, nil
 	case "auto", "slaac":
 		if f == 4 {
-			return Addressing{}, advise(errors.New(`"auto" is for IPv6`), `write "dhcp"`)
+			return Addressing{}, withFix(errors.New(`"auto" is for IPv6`), `write "dhcp"`)
 		}
 		return Addressing{Mode: AddressSLAAC}, nil
 	}
@@ -62,7 +62,7 @@ func (f family) parseAddressing(text string) (Addressing, error) {
 	firstText, lastText, isRange := strings.Cut(span, "-")
 	first, err := f.parseAddress(firstText)
 	if err != nil {
-		return Addressing{}, advise(err, `write "dhcp", "none", an address with its prefix length, or a range FIRST-LAST/LENGTH`)
+		return Addressing{}, withFix(err, `write "dhcp", "none", an address with its prefix length, or a range FIRST-LAST/LENGTH`)
 	}
 	last := first
 	if isRange {
@@ -70,13 +70,16 @@ func (f family) parseAddressing(text string) (Addressing, error) {
 			return Addressing{}, err
 		}
 	}
-	usual := map[family]int{4: 24, 6: 64}[f]
+	usual := 24
+	if f == 6 {
+		usual = 64
+	}
 	if !hasLength {
-		return Addressing{}, advise(fmt.Errorf("%s has no prefix length", textutil.Quote(text)), "write it like %s/%d", span, usual)
+		return Addressing{}, withFix(fmt.Errorf("%s has no prefix length", textutil.Quote(text)), "write it like %s/%d", span, usual)
 	}
 	bits, err := strconv.Atoi(strings.TrimSpace(length))
 	if err != nil || bits < 1 || bits > first.BitLen() {
-		return Addressing{}, advise(fmt.Errorf("%s is not a prefix length from 1 to %d", textutil.Quote(length), first.BitLen()),
+		return Addressing{}, withFix(fmt.Errorf("%s is not a prefix length from 1 to %d", textutil.Quote(length), first.BitLen()),
 			"write it like %s/%d", span, usual)
 	}
 	prefix := netip.PrefixFrom(first, bits)
@@ -109,9 +112,9 @@ func checkSpan(first netip.Prefix, last netip.Addr) error {
 	case !last.Is4() || first.Bits() > 30:
 		return nil
 	case first.Addr() == network.Addr():
-		return advise(fmt.Errorf("%s is the address of the network itself", first.Addr()), "start from %s", first.Addr().Next())
+		return withFix(fmt.Errorf("%s is the address of the network itself", first.Addr()), "start from %s", first.Addr().Next())
 	case !network.Contains(last.Next()):
-		return advise(fmt.Errorf("%s is the network's broadcast address", last), "go no higher than %s", last.Prev())
+		return withFix(fmt.Errorf("%s is the network's broadcast address", last), "go no higher than %s", last.Prev())
 	}
 	return nil
 }

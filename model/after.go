@@ -8,83 +8,83 @@ import (
 	"pvefleet/model/textutil"
 )
 
-// waits is the graph of after. Wishes point at globs and globs at wishes, so that it stays small when
-// many VMs wait for many.
-type waits struct {
+// afterGraph finds cycles in the key after. VMs point at globs and globs point at VMs, so that the graph stays small
+// when many VMs wait for many others.
+type afterGraph struct {
 	*expansion
 	byName []*DesiredVM
-	state  map[string]visit // of each glob
+	state  map[string]visitState // of each glob
 }
 
-type visit int
+type visitState int
 
 const (
-	unvisited visit = iota
+	unvisited visitState = iota
 	onPath
-	cleared
+	done
 )
 
 // checkAfter refuses a glob that matches no VM, and VMs that wait for each other.
 func (e *expansion) checkAfter() {
-	waiting := func(w *DesiredVM) bool { return len(w.After) > 0 }
-
-	if e.lacksVMs() || !slices.ContainsFunc(e.wishes, waiting) {
+	hasAfter := func(vm *DesiredVM) bool { return len(vm.After) > 0 }
+	if e.mayLackVMs() || !slices.ContainsFunc(e.desiredVMs, hasAfter) {
 		return
 	}
-	w := waits{e, slices.SortedFunc(slices.Values(e.wishes), func(a, b *DesiredVM) int { return strings.Compare(a.Name, b.Name) }), map[string]visit{}}
-	for _, wish := range e.wishes {
-		w.follow(wish)
+	g := afterGraph{expansion: e, byName: slices.Clone(e.desiredVMs), state: map[string]visitState{}}
+	slices.SortFunc(g.byName, func(a, b *DesiredVM) int { return strings.Compare(a.Name, b.Name) })
+	for _, desired := range e.desiredVMs {
+		g.follow(desired)
 	}
 }
 
-// lacksVMs reports whether other problems may have cost VMs that a glob would match.
-func (e *expansion) lacksVMs() bool {
+// mayLackVMs reports whether other problems may have kept VMs out of the fleet that a glob would have matched.
+func (e *expansion) mayLackVMs() bool {
 	return slices.ContainsFunc(e.problems, func(p Problem) bool { return slices.Contains([]string{"name", "host", "hosts", "count"}, p.Key) })
 }
 
-func (w waits) follow(wish *DesiredVM) {
-	for _, glob := range wish.After {
-		switch w.state[glob] {
+func (g afterGraph) follow(desired *DesiredVM) {
+	for _, glob := range desired.After {
+		switch g.state[glob] {
 		case onPath:
-			cause := fmt.Sprintf("%s would wait for ever: what %s matches waits for it in turn", wish.Name, textutil.Quote(glob))
-			if textutil.Match(glob, wish.Name) {
-				cause = fmt.Sprintf("%s would wait for itself: %s matches it", wish.Name, textutil.Quote(glob))
+			cause := fmt.Sprintf("%s would wait for ever: what %s matches waits for it in turn", desired.Name, textutil.Quote(glob))
+			if textutil.Match(glob, desired.Name) {
+				cause = fmt.Sprintf("%s would wait for itself: %s matches it", desired.Name, textutil.Quote(glob))
 			}
-			w.report(Problem{wish.afterAt, "after", cause, "narrow the glob, or remove one of the waits"})
+			g.report(Problem{desired.afterAt, "after", cause, "narrow the glob, or remove one of the waits"})
 		case unvisited:
-			w.state[glob] = onPath
-			matched := w.matching(glob)
+			g.state[glob] = onPath
+			matched := g.matches(glob)
 			if len(matched) == 0 {
-				w.refuse(wish.afterAt, "after", w.noMatch(glob))
+				g.refuse(desired.afterAt, "after", g.noMatch(glob))
 			}
 			for _, awaited := range matched {
-				w.follow(awaited)
+				g.follow(awaited)
 			}
-			w.state[glob] = cleared
-		case cleared:
+			g.state[glob] = done
+		case done:
 		}
 	}
 }
 
-// matching tries only the names that start as the glob does.
-func (w waits) matching(glob string) (matched []*DesiredVM) {
+// matches returns the VMs that a glob matches. For speed, it tries only the names with the glob's literal prefix.
+func (g afterGraph) matches(glob string) (matched []*DesiredVM) {
 	prefix := glob[:strings.IndexAny(glob+"*", "*?[")]
-	first, _ := slices.BinarySearchFunc(w.byName, prefix, func(wish *DesiredVM, prefix string) int { return strings.Compare(wish.Name, prefix) })
-	for _, wish := range w.byName[first:] {
-		if !strings.HasPrefix(wish.Name, prefix) {
+	first, _ := slices.BinarySearchFunc(g.byName, prefix, func(desired *DesiredVM, prefix string) int { return strings.Compare(desired.Name, prefix) })
+	for _, desired := range g.byName[first:] {
+		if !strings.HasPrefix(desired.Name, prefix) {
 			break
 		}
-		if textutil.Match(glob, wish.Name) {
-			matched = append(matched, wish)
+		if textutil.Match(glob, desired.Name) {
+			matched = append(matched, desired)
 		}
 	}
 	return matched
 }
 
-func (w waits) noMatch(glob string) error {
+func (g afterGraph) noMatch(glob string) error {
 	cause := fmt.Errorf("no VM of the fleet matches %s", textutil.Quote(glob))
-	if len(w.matching(glob+"*")) > 0 {
-		return advise(cause, "did you mean %q?", glob+"*")
+	if len(g.matches(glob+"*")) > 0 {
+		return withFix(cause, "did you mean %q?", glob+"*")
 	}
-	return advise(cause, "write a VM's name, or a glob such as \"db-*\"")
+	return withFix(cause, "write a VM's name, or a glob such as \"db-*\"")
 }

@@ -7,7 +7,7 @@ import (
 	"pvefleet/model/textutil"
 )
 
-// source is one entry, with one of its each.
+// source is one [[vm]] combined with one entry of its each.
 type source struct {
 	*expansion
 	index int
@@ -19,22 +19,22 @@ type source struct {
 // batch is a number of VMs that differ only in {n}.
 type batch struct {
 	*source
-	placement Placement
-	hosts     []string
-	merged    *merged // for the first of hosts
-	node      string
-	unknown   bool // the host's nodes
-	count     int
+	placement    Placement
+	hosts        []string
+	merged       *merged // for the first of hosts
+	node         string
+	nodesUnknown bool
+	count        int
 }
 
-// choose is Config.Select, remembered for each pattern.
-func (e *expansion) choose(patterns []string, at Position, key string) []string {
+// selectHosts is like Config.Select, but remembers the hosts of each pattern and reports problems at a key.
+func (e *expansion) selectHosts(patterns []string, at Position, key string) []string {
 	var problems Problems
 	for _, pattern := range patterns {
 		if e.matches[pattern] == nil {
 			var err error
 			if e.matches[pattern], err = e.config.match(pattern); err != nil {
-				problems = append(problems, problemOf(at, key, err))
+				problems = append(problems, newProblem(at, key, err))
 			}
 		}
 	}
@@ -58,7 +58,7 @@ func (e *expansion) batches(index int) []batch {
 			if (e.hosts[variant.Name] != nil) != byName {
 				continue
 			}
-			for _, host := range e.choose([]string{variant.Name}, cmp.Or(variant.Layer.at, entry.At), "on."+variant.Name) {
+			for _, host := range e.selectHosts([]string{variant.Name}, cmp.Or(variant.Layer.at, entry.At), "on."+variant.Name) {
 				on[host] = append(on[host], variant)
 			}
 		}
@@ -72,21 +72,22 @@ func (e *expansion) batches(index int) []batch {
 		if e.total > MaxVMs || e.sample && len(batches) >= sampleBatches {
 			break
 		}
-		batches = append(batches, (&source{e, index, entry, each, on}).batches()...)
+		s := &source{expansion: e, index: index, entry: entry, each: each, on: on}
+		batches = append(batches, s.batches()...)
 	}
 	return batches
 }
 
 func (s *source) batches() []batch {
 	hostless := s.stack(nil).merge()
-	r := s.resolver(hostless, values{})
-	r.landOnly("hosts", "host", "placement")
+	r := s.resolver(hostless, placeholderValues{})
+	r.applyOnly("hosts", "host", "placement")
 	hosts := s.chooseHosts(r)
 	s.report(r.problems...)
 	if len(hosts) == 0 {
-		// No VM comes of it, but its other problems are worth knowing now.
-		standIn := cmp.Or(s.config.DefaultHost, "host")
-		return []batch{{source: s, placement: r.vm.Placement, hosts: []string{standIn}, merged: s.mergedOn(standIn, hostless)}}
+		// The spec makes no VM, but an empty batch still finds its other problems.
+		fallbackHost := cmp.Or(s.config.DefaultHost, "host")
+		return []batch{{source: s, placement: r.vm.Placement, hosts: []string{fallbackHost}, merged: s.mergedOn(fallbackHost, hostless)}}
 	}
 	if placement := r.vm.Placement; placement == PlaceSpread || placement == PlaceRandom {
 		b, _ := s.batch(placement, hosts, hostless)
@@ -118,11 +119,11 @@ func (s *source) chooseHosts(r *resolver) []string {
 	_, written := r.strongest["hosts"]
 	switch {
 	case len(r.vm.Hosts) > 0:
-		return s.choose(r.vm.Hosts, r.given(key).at, key)
+		return s.selectHosts(r.vm.Hosts, r.given(key).at, key)
 	case written || key == "host":
 		r.fail(key, "no host is chosen", "name one, or write count = 0 for no VMs")
 	case s.config.DefaultHost != "":
-		return s.choose([]string{s.config.DefaultHost}, s.entry.At, key)
+		return s.selectHosts([]string{s.config.DefaultHost}, s.entry.At, key)
 	case len(s.config.Hosts) == 1:
 		return []string{s.config.Hosts[0].Name}
 	case len(s.config.Hosts) == 0:
@@ -133,7 +134,7 @@ func (s *source) chooseHosts(r *resolver) []string {
 	return nil
 }
 
-// mergedOn reuses hostless for a host that has nothing of its own.
+// mergedOn merges the layers for a host. It reuses hostless when the host adds no settings.
 func (s *source) mergedOn(name string, hostless *merged) *merged {
 	host := s.hosts[name]
 	if host == nil || host.Defaults.Empty() && len(host.Vars) == 0 && len(s.on[name]) == 0 {
@@ -144,11 +145,11 @@ func (s *source) mergedOn(name string, hostless *merged) *merged {
 
 func (s *source) batch(placement Placement, hosts []string, hostless *merged) (batch, *resolver) {
 	m := s.mergedOn(hosts[0], hostless)
-	r := s.resolver(m, values{host: hosts[0]})
+	r := s.resolver(m, placeholderValues{host: hosts[0]})
 	if placement == PlaceEachNode {
-		r.landOnly("count", "nodes")
+		r.applyOnly("count", "nodes")
 	} else {
-		r.landOnly("count")
+		r.applyOnly("count")
 	}
 	s.report(r.problems...)
 	return batch{source: s, placement: placement, hosts: hosts, merged: m, count: r.vm.Count}, r
@@ -158,15 +159,17 @@ func (s *source) batch(placement Placement, hosts []string, hostless *merged) (b
 func (b batch) byNode(r *resolver, matched map[string]bool) []batch {
 	nodes, known := b.options.Nodes[b.hosts[0]]
 	for _, pattern := range r.vm.Nodes {
-		matched[pattern] = matched[pattern] || !known || slices.ContainsFunc(nodes, func(node string) bool { return textutil.Match(pattern, node) })
+		fits := func(node string) bool { return textutil.Match(pattern, node) }
+		matched[pattern] = matched[pattern] || !known || slices.ContainsFunc(nodes, fits)
 	}
 	if !known {
-		b.node, b.unknown = b.hosts[0], true
+		b.node, b.nodesUnknown = b.hosts[0], true
 		return []batch{b}
 	}
 	var parts []batch
-	for _, b.node = range nodes {
-		if len(r.vm.Nodes) == 0 || slices.ContainsFunc(r.vm.Nodes, func(pattern string) bool { return textutil.Match(pattern, b.node) }) {
+	for _, node := range nodes {
+		if len(r.vm.Nodes) == 0 || textutil.MatchAny(r.vm.Nodes, node) {
+			b.node = node
 			parts = append(parts, b)
 		}
 	}
@@ -181,7 +184,7 @@ func (s *source) checkNodesMatched(matched map[string]bool, hostless *merged) {
 		}
 	}
 	if len(missing) > 0 {
-		r := s.resolver(hostless, values{})
+		r := s.resolver(hostless, placeholderValues{})
 		r.fail("nodes", "no node of the chosen hosts matches "+textutil.Quote(slices.Min(missing)), "`pvefleet hosts` shows their nodes")
 		s.report(r.problems...)
 	}

@@ -2,11 +2,12 @@ package model
 
 import "slices"
 
-// A sample is this many VMs on each of this many hosts: enough to meet every kind of problem within a keystroke.
+// A sample has this many VMs in each of this many batches. That is enough to meet every kind of problem, and few
+// enough to check on every keystroke.
 const sampleCount, sampleBatches = 2, 6
 
-// sampled expands a few VMs of one entry.
-func sampled(config *Config, fleet *Fleet, entry int, read func(string) ([]byte, error)) *expansion {
+// expandSample expands a few VMs of one entry.
+func expandSample(config *Config, fleet *Fleet, entry int, read func(string) ([]byte, error)) *expansion {
 	e := newExpansion(config, fleet, Options{}, read)
 	e.sample = true
 	batches := e.batches(entry)
@@ -17,8 +18,8 @@ func sampled(config *Config, fleet *Fleet, entry int, read func(string) ([]byte,
 	return e
 }
 
-// Draft is for the form, on every keystroke: the first VM of an entry as far as it resolves, never nil, and the
-// entry's problems, each with its key. Files are read through read, so that the caller can cache them.
+// Draft resolves the first VM of an entry as far as it can, for the form to call on every keystroke. The VM is never
+// nil, and each problem has its key. Files are read through read, so that the caller can cache them.
 func Draft(config *Config, fleet *Fleet, entry int, read func(path string) ([]byte, error)) (*VM, Problems) {
 	if each := fleet.Entries[entry].Each; each != nil && len(each) == 0 {
 		alone := *fleet
@@ -26,19 +27,20 @@ func Draft(config *Config, fleet *Fleet, entry int, read func(path string) ([]by
 		alone.Entries[entry].Each = []Variant{{Name: "each"}}
 		fleet = &alone
 	}
-	e := sampled(config, fleet, entry, read)
+	e := expandSample(config, fleet, entry, read)
 	return e.first, e.problems.Sorted()
 }
 
-// Single is the fleetless fleet of create and the form. It adds the placeholders that the name needs to be unique.
+// Single wraps one layer in a fleet without a name, for create and the form. It adds the placeholders that the VM's
+// name needs to be unique.
 func Single(config *Config, layer Layer) *Fleet {
 	fleet := &Fleet{Entries: []Entry{{Layer: layer}}}
-	wishes := sampled(config, fleet, 0, func(string) ([]byte, error) { return nil, nil }).wishes
-	if len(wishes) == 0 || wishes[0].Name == "" {
+	desiredVMs := expandSample(config, fleet, 0, func(string) ([]byte, error) { return nil, nil }).desiredVMs
+	if len(desiredVMs) == 0 || desiredVMs[0].Name == "" {
 		return fleet
 	}
-	first, last := wishes[0], wishes[len(wishes)-1]
-	needed := distinguishers(wishes)
+	first, last := desiredVMs[0], desiredVMs[len(desiredVMs)-1]
+	needed := distinguishingPlaceholders(desiredVMs)
 	if first.Placement == PlaceEachNode {
 		// The nodes are not known yet: a host may have several, and two hosts may each have one named pve.
 		needed = slices.DeleteFunc(needed, func(name string) bool { return name != "n" })

@@ -130,9 +130,9 @@ func TestAFleetReadsBackFromItsTable(t *testing.T) {
 	before, _ := model.Expand(hosts, fleet, model.Options{})
 	after, problems := model.Expand(hosts, again, model.Options{})
 	same(t, "problems", problems, nil)
-	same(t, "wishes", names(after), "db-dev@lab db-prod@pve1 web-a@pve1 web-b@pve1")
-	for i, wish := range after {
-		place := model.Location{Host: wish.Hosts[0]}
-		same(t, wish.Name, resolve(t, wish, place).Spec, resolve(t, before[i], place).Spec)
+	same(t, "desired VMs", names(after), "db-dev@lab db-prod@pve1 web-a@pve1 web-b@pve1")
+	for i, desired := range after {
+		place := model.Location{Host: desired.Hosts[0]}
+		same(t, desired.Name, resolve(t, desired, place).Spec, resolve(t, before[i], place).Spec)
 	}
 }

@@ -9,10 +9,10 @@ import (
 	"pvefleet/model"
 )
 
-func names(wishes []*model.DesiredVM) string {
+func names(desiredVMs []*model.DesiredVM) string {
 	var list []string
-	for _, wish := range wishes {
-		list = append(list, wish.Name+"@"+strings.Join(wish.Hosts, "|"))
+	for _, desired := range desiredVMs {
+		list = append(list, desired.Name+"@"+strings.Join(desired.Hosts, "|"))
 	}
 	return strings.Join(list, " ")
 }
@@ -42,7 +42,7 @@ func TestFanOut(t *testing.T) {
 		`name = "w{n}"; hosts = "@prod"; placement = "spread"; count = 3`:             "w1@pve1|pve2 w2@pve1|pve2 w3@pve1|pve2",
 		`name = "w-{host}"; placement = "random"`:                                     "w-pve1@pve1",
 	} {
-		t.Run(settings, func(t *testing.T) { same(t, "wishes", names(entry(settings).wishes(t)), want) })
+		t.Run(settings, func(t *testing.T) { same(t, "desired VMs", names(entry(settings).desiredVMs(t)), want) })
 	}
 }
 
@@ -63,16 +63,16 @@ description = '{host}: {"a": {n}} {{host}} ${host} {x} {'; cloud_init.runcmd = "
 }
 
 func TestResolveFollowsThePlace(t *testing.T) {
-	wish := entry(`name = "w-{host}"; description = "{host} {node}"; on.pve2.cpu = 6`).wishes(t)[0]
-	same(t, "identity", wish.Identity, model.Identity{Pattern: "w-{host}", Host: "pve1", N: 1})
-	moved := resolve(t, wish, model.Location{Host: "pve2", Node: "b1"})
+	desired := entry(`name = "w-{host}"; description = "{host} {node}"; on.pve2.cpu = 6`).desiredVMs(t)[0]
+	same(t, "identity", desired.Identity, model.Identity{Pattern: "w-{host}", Host: "pve1", N: 1})
+	moved := resolve(t, desired, model.Location{Host: "pve2", Node: "b1"})
 	same(t, "elsewhere", fmt.Sprint(moved.Name, " ", moved.Description, " ", moved.CPU.Cores), "w-pve1 pve2 b1 6")
-	renamed := resolve(t, wish, model.Location{Host: "pve1", Node: "a1", HostLabel: "old"})
+	renamed := resolve(t, desired, model.Location{Host: "pve1", Node: "a1", HostLabel: "old"})
 	same(t, "renamed", []string{renamed.Name, renamed.Description, renamed.Host, renamed.Identity.Host}, []string{"w-old", "old a1", "pve1", "old"})
 
-	unread := entry(`name = "w-{node}"; host = "lab"; placement = "each-node"; nodes = "x*"`).wishes(t)
+	unread := entry(`name = "w-{node}"; host = "lab"; placement = "each-node"; nodes = "x*"`).desiredVMs(t)
 	same(t, "unknown nodes", fmt.Sprint(names(unread), " ", unread[0].NodesUnknown), "w-lab@lab true")
-	spread := entry(`name = "w"; hosts = "@prod"; placement = "spread"; on.pve1.nodes = "a2"; on.pve2.nodes = "b1"`).wishes(t)[0]
+	spread := entry(`name = "w"; hosts = "@prod"; placement = "spread"; on.pve1.nodes = "a2"; on.pve2.nodes = "b1"`).desiredVMs(t)[0]
 	same(t, "nodes of all hosts", spread.Nodes, []string{"a2", "b1"})
 }
 
@@ -133,7 +133,7 @@ func TestWhatVMsMayShare(t *testing.T) {
 		`name = "w{n}"; count = 2; hosts = "@prod"; placement = "spread"; network.ipv4 = "192.0.2.2-3/24"`,
 		`name = "w"; hosts = "@prod"; placement = "spread"; network.ipv4 = "192.0.2.3/24"; [[vm]]; name = "x"; after = "w"`,
 	} {
-		same(t, settings, len(entry(settings).wishes(t)), 2)
+		same(t, settings, len(entry(settings).desiredVMs(t)), 2)
 	}
 }
 

@@ -66,7 +66,7 @@ type Field struct {
 	Source                     ChoiceSource
 	Default                    string // as shown to people
 	Appends, Secret, Multiline bool
-	Fields                     []Field // TypeTables
+	Fields                     []Field // the cells of a TypeTables
 
 	// OnChange is what a change to the key means for a VM that exists. Where that depends on the values, as with a
 	// memory.minimum that goes to or from 0, it is the worse case.
@@ -80,17 +80,17 @@ type Field struct {
 	allowEmpty bool // placeholders may fill it to nothing, because that plainly means "none"
 
 	// parse checks one value or list item, and gives its usual spelling and the way to set it.
-	parse     func(text string) (string, lander, error)
-	prepare   func(*target)         // a list: empties it; a list of tables: adds a row
-	split     func(string) []string // a list: reads one string as items
-	braces    braceRule
-	builtin   string          // the default, where it depends on nothing else
-	short     bool            // `table = value` means this key
-	modes     []CloudInitMode // those that can use it; nil is all
-	rivals    []string        // keys that it displaces in weaker layers, and cannot stand beside
-	most      int             // items or rows; 0 is any number
-	low, high float64         // a number's range
-	rows      *scope
+	parse        func(text string) (string, setter, error)
+	prepare      func(*target)         // a list: empties it; a list of tables: adds a row
+	split        func(string) []string // a list: reads one string as items
+	braces       braceRule
+	defaultText  string          // the default, where it depends on nothing else
+	isShorthand  bool            // `table = value` means this key
+	modes        []CloudInitMode // the modes that can use it; nil means all
+	alternatives []string        // keys that it hides in weaker layers, and conflicts with in its own
+	maxItems     int             // items or rows; 0 is any number
+	low, high    float64         // a number's range
+	rows         *scope
 }
 
 // braceRule says how a field's text is taken.
@@ -103,10 +103,10 @@ const (
 	verbatim                     // no placeholders, and spaces around it are kept
 )
 
-// lander puts a checked value into its place in a spec.
-type lander func(*target) error
+// setter stores a checked value in its field of a spec.
+type setter func(*target) error
 
-// target is the spec that values land in, and what they may need on the way.
+// target is the spec that setters write to, with what they need besides the value.
 type target struct {
 	*Spec
 	row    int    // in a list of tables
@@ -115,23 +115,23 @@ type target struct {
 	files  *files
 	images map[string]catalogue.Image
 
-	checksum catalogue.Checksum // joins the image once both have landed
+	checksum catalogue.Checksum // added to the image once both are set
 }
 
-// acting declares a key whose value is handed to land.
-func acting[T any](key, label, help string, k kind[T], land func(*target, T) error) Field {
+// scalarFunc declares a key with a setter of its own, for a value that needs more than an assignment.
+func scalarFunc[T any](key, label, help string, k kind[T], set func(*target, T) error) Field {
 	return Field{
 		Key: key, Label: label, Help: help, Type: k.typ, Choices: k.choices, braces: k.braces, low: k.low, high: k.high,
-		parse: func(text string) (string, lander, error) {
+		parse: func(text string) (string, setter, error) {
 			value, spelling, err := k.parse(text)
-			return spelling, func(t *target) error { return land(t, value) }, err
+			return spelling, func(t *target) error { return set(t, value) }, err
 		},
 	}
 }
 
 // scalar declares a key that sets one field of the spec.
 func scalar[T any](key, label, help string, k kind[T], at func(*target) *T) Field {
-	return acting(key, label, help, k, func(t *target, value T) error {
+	return scalarFunc(key, label, help, k, func(t *target, value T) error {
 		*at(t) = value
 		return nil
 	})
@@ -139,94 +139,40 @@ func scalar[T any](key, label, help string, k kind[T], at func(*target) *T) Fiel
 
 // list declares a list of words.
 func list(key, label, help string, k kind[string], at func(*target) *[]string) Field {
-	return acting(key, label, help, k, func(t *target, item string) error {
+	return scalarFunc(key, label, help, k, func(t *target, item string) error {
 		*at(t) = append(*at(t), item)
 		return nil
-	}).listed(at, splitWords)
+	}).asList(at, splitWords)
 }
 
 // tables declares a list of tables with at most so many rows.
 func tables[T any](key, label, help string, most int, at func(*target) *[]T, fields ...Field) Field {
 	return Field{
-		Key: key, Label: label, Help: help, Type: TypeTables, Fields: fields, most: most,
+		Key: key, Label: label, Help: help, Type: TypeTables, Fields: fields, maxItems: most,
 		prepare: func(t *target) { *at(t) = append(*at(t), *new(T)) },
 	}
 }
 
-// made gives an optional table, making it if need be.
-func made[T any](table **T) *T {
+// ensure returns an optional table, and creates it first if it is nil.
+func ensure[T any](table **T) *T {
 	if *table == nil {
 		*table = new(T)
 	}
 	return *table
 }
 
-const whenSet = "true once any of its keys is set"
+const enabledOnceSet = "true once any of its keys is set"
 
-// present declares the switch of an optional table that has none of its own in the spec.
-func present[T any](key, label, help string, at func(*target) **T) Field {
-	return acting(key, label, help, boolean, func(t *target, on bool) error {
-		if made(at(t)); !on {
+// enableSwitch declares the "enabled" key of an optional table that has no such field: false makes the table nil.
+func enableSwitch[T any](key, label, help string, at func(*target) **T) Field {
+	return scalarFunc(key, label, help, boolean, func(t *target, on bool) error {
+		if on {
+			ensure(at(t))
+		} else {
 			*at(t) = nil
 		}
 		return nil
-	}).shown(whenSet)
-}
-
-func (f Field) listed(at func(*target) *[]string, split func(string) []string) Field {
-	f.Type = TypeList
-	f.split = func(text string) []string {
-		if isPrivateKey(text) {
-			return []string{text} // refused whole, so that no piece of it is repeated
-		}
-		return split(text)
-	}
-	f.prepare = func(t *target) { *at(t) = []string{} }
-	return f
-}
-
-func (f Field) byDefault(text string) Field         { f.Default, f.builtin = text, text; return f }
-func (f Field) shown(text string) Field             { f.Default = text; return f }
-func (f Field) from(source ChoiceSource) Field      { f.Source = source; return f }
-func (f Field) appending() Field                    { f.Appends = true; return f }
-func (f Field) secret() Field                       { f.Secret = true; return f }
-func (f Field) multiline() Field                    { f.Multiline = true; return f }
-func (f Field) shorthand() Field                    { f.short = true; return f }
-func (f Field) mapped() Field                       { f.Type = TypeMap; return f }
-func (f Field) atMost(items int) Field              { f.most = items; return f }
-func (f Field) onlyIn(modes ...CloudInitMode) Field { f.modes = modes; return f }
-func (f Field) insteadOf(keys ...string) Field      { f.rivals = keys; return f }
-
-func (f Field) onChange(effect Effect) Field {
-	f.OnChange = effect
-	return f
-}
-
-func (f Field) hotplug(feature string) Field {
-	f.Hotplug = feature
-	return f
-}
-
-// recorded makes the key one of a VM's Inputs. Markers hold digests of the text, so its spelling must never change.
-func (f Field) recorded(text func(*VM) string) Field {
-	f.input = text
-	return f
-}
-
-// recordedPerNIC is recorded for a key that each NIC has.
-func (f Field) recordedPerNIC(text func(*Network) string) Field {
-	f.nicInput = text
-	return f
-}
-
-func (f Field) freeText() Field {
-	f.isFreeText = true
-	return f
-}
-
-func (f Field) mayBeEmpty() Field {
-	f.allowEmpty = true
-	return f
+	}).describeDefault(enabledOnceSet)
 }
 
 // Rules are sentences to follow Help: the field's range, its cloud-init modes and its shorthand.
@@ -235,8 +181,8 @@ func (f Field) Rules() string {
 	if f.high > 0 && f.high < math.MaxInt32 {
 		rules += fmt.Sprintf(" From %.0f to %.0f.", f.low, f.high)
 	}
-	if f.most > 0 {
-		rules += fmt.Sprintf(" At most %d.", f.most)
+	if f.maxItems > 0 {
+		rules += fmt.Sprintf(" At most %d.", f.maxItems)
 	}
 	for i, mode := range f.modes {
 		if i == 0 {
@@ -248,14 +194,14 @@ func (f Field) Rules() string {
 	if f.modes != nil {
 		rules += "."
 	}
-	if table := parent(f.Key); f.short && table != "" {
+	if table := parent(f.Key); f.isShorthand && table != "" {
 		rules += " Short: `" + table + " = VALUE`."
 	}
 	return rules
 }
 
-// under moves fields into a table.
-func under(table string, fields []Field) []Field {
+// inTable puts the name of a table before the key of each field.
+func inTable(table string, fields []Field) []Field {
 	for i := range fields {
 		fields[i].Key = table + "." + fields[i].Key
 	}

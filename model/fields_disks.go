@@ -18,52 +18,65 @@ var discard = kind[bool]{typ: TypeBool, braces: literal, parse: func(text string
 	return boolean.parse(text)
 }}
 
-var diskSerial = checked(func(text string) (string, error) {
+var existingVolume = matching(`[A-Za-z][A-Za-z0-9._-]*[A-Za-z0-9]:[^,=;\s]*[^,=;\s\d.][^,=;\s]*|/dev/[^,=;\s]+`,
+	"a volume id such as local-lvm:vm-100-disk-1, or a device path")
+
+var diskSerial = checkedText(func(text string) (string, error) {
 	if len(text) > 20 {
 		return "", errors.New("a serial has 20 bytes at most")
 	}
-	text, _, err := line.parse(text)
+	text, _, err := singleLine.parse(text)
 	return text, err
-}).taken(expandKnown)
+}).withBraces(expandKnown)
 
 func diskSection() []Field {
 	primary := func(t *target) *Disk { return &t.Disk }
 	extra := func(t *target) *Disk { return &t.ExtraDisks[t.row] }
-	cdrom := func(t *target) *CDROM { return made(&t.CDROM) }
+	cdrom := func(t *target) *CDROM { return ensure(&t.CDROM) }
 	diskSize := size(units.GiB, units.MiB)
 	return slices.Concat(
-		under("disk", append([]Field{
+		inTable("disk", append([]Field{
 			scalar("size", "Disk size", `Such as "40G". A bare number is GiB.`,
-				diskSize, func(t *target) *units.Size { return &t.Disk.Size }).byDefault("20G").shorthand().onChange(InPlace),
+				diskSize, func(t *target) *units.Size { return &t.Disk.Size }).
+				byDefault("20G").shorthand().onChange(InPlace),
 			scalar("storage", "Storage", "Where the disk goes; also the default for the VM's other disks.",
-				storageID, func(t *target) *string { return &t.Disk.Storage }).from(SourceDiskStorages).shown("from the host").onChange(NeedsRebuild),
+				storageID, func(t *target) *string { return &t.Disk.Storage }).
+				from(SourceDiskStorages).describeDefault("from the host").onChange(NeedsRebuild),
 			scalar("interface", "Interface", "scsi, virtio or sata, with an index if wanted. A bus alone means index 0.",
-				diskInterface("the primary disk", SCSI, VirtIO, SATA), func(t *target) *string { return &t.Disk.Interface }).shown("scsi0").onChange(NeedsRebuild),
+				diskInterface("the primary disk", SCSI, VirtIO, SATA), func(t *target) *string { return &t.Disk.Interface }).
+				describeDefault("scsi0").onChange(NeedsRebuild),
 		}, diskOptions(primary)...)),
 		[]Field{
 			tables("extra_disks", "Extra disks", "More disks. Each needs a size, an image or a volume.",
 				56, func(t *target) *[]Disk { return &t.ExtraDisks }, append([]Field{
 					scalar("size", "Size", `Such as "100G". A bare number is GiB.`,
-						diskSize, func(t *target) *units.Size { return &extra(t).Size }).shorthand().onChange(InPlace),
+						diskSize, func(t *target) *units.Size { return &extra(t).Size }).
+						shorthand().onChange(InPlace),
 					scalar("storage", "Storage", "Where the disk goes.",
-						storageID, func(t *target) *string { return &extra(t).Storage }).from(SourceDiskStorages).shown("the primary disk's").onChange(NeedsRebuild),
+						storageID, func(t *target) *string { return &extra(t).Storage }).
+						from(SourceDiskStorages).describeDefault("the primary disk's").onChange(NeedsRebuild),
 					scalar("interface", "Interface", "scsi, virtio, sata or ide, with an index if wanted. A bus alone means index 0.",
 						diskInterface("a disk", SCSI, VirtIO, SATA, IDE), func(t *target) *string { return &extra(t).Interface }).
-						shown("the next free on the primary disk's bus").onChange(NeedsReboot),
+						describeDefault("the next free on the primary disk's bus").onChange(NeedsReboot),
 					imageField("Content to import, named as for the VM's image.", func(t *target) *catalogue.Image { return &extra(t).Image }),
 					scalar("volume", "Volume", "An existing volume to attach. A device path needs root@pam.",
-						matching(`[A-Za-z][A-Za-z0-9._-]*[A-Za-z0-9]:[^,=;\s]*[^,=;\s\d.][^,=;\s]*|/dev/[^,=;\s]+`, "a volume id such as local-lvm:vm-100-disk-1, or a device path"),
-						func(t *target) *string { return &extra(t).Volume }).onChange(NeedsRebuild),
-				}, diskOptions(extra)...)...).onChange(NeedsReboot).hotplug("disk"),
+						existingVolume, func(t *target) *string { return &extra(t).Volume }).
+						onChange(NeedsRebuild),
+				}, diskOptions(extra)...)...).
+				onChange(NeedsReboot).hotplug("disk"),
 			scalar("scsi_hardware", "SCSI controller", "Only virtio-scsi-single gives each disk an I/O thread.",
 				oneOf("virtio-scsi-single", "virtio-scsi-pci", "lsi", "lsi53c810", "megasas", "pvscsi"),
-				func(t *target) *string { return &t.SCSIHardware }).byDefault("virtio-scsi-single").onChange(NeedsReboot),
-			present("cdrom.enabled", "CD-ROM", "An optical drive.", func(t *target) **CDROM { return &t.CDROM }).onChange(NeedsReboot),
+				func(t *target) *string { return &t.SCSIHardware }).
+				byDefault("virtio-scsi-single").onChange(NeedsReboot),
+			enableSwitch("cdrom.enabled", "CD-ROM", "An optical drive.", func(t *target) **CDROM { return &t.CDROM }).
+				onChange(NeedsReboot),
 			scalar("cdrom.file", "CD-ROM: file", "An ISO such as local:iso/x.iso, none for an empty drive, or cdrom for the node's own.",
-				keywords(matching(volumeID, "none, cdrom or a volume id such as local:iso/x.iso"), "none", "cdrom"),
-				func(t *target) *string { return &cdrom(t).File }).from(SourceISOs).byDefault("none").shorthand().onChange(InPlace),
+				withKeywords(matching(volumeID, "none, cdrom or a volume id such as local:iso/x.iso"), "none", "cdrom"),
+				func(t *target) *string { return &cdrom(t).File }).
+				from(SourceISOs).byDefault("none").shorthand().onChange(InPlace),
 			scalar("cdrom.interface", "CD-ROM: interface", "ide, sata or scsi, with an index if wanted. It takes a disk slot.",
-				diskInterface("a CD-ROM", IDE, SATA, SCSI), func(t *target) *string { return &cdrom(t).Interface }).byDefault("ide3").onChange(NeedsReboot),
+				diskInterface("a CD-ROM", IDE, SATA, SCSI), func(t *target) *string { return &cdrom(t).Interface }).
+				byDefault("ide3").onChange(NeedsReboot),
 		},
 	)
 }
@@ -72,31 +85,42 @@ func diskSection() []Field {
 func diskOptions(disk func(*target) *Disk) []Field {
 	rate := func(key, label, help string, at func(*DiskSpeed) *float64) Field {
 		return scalar("speed."+key, label, help+", in megabytes a second.",
-			number(0, math.MaxInt32), func(t *target) *float64 { return at(&disk(t).Speed) }).onChange(InPlace)
+			number(0, math.MaxInt32), func(t *target) *float64 { return at(&disk(t).Speed) }).
+			onChange(InPlace)
 	}
 	operations := func(key, label, help string, at func(*DiskSpeed) *int) Field {
 		return scalar("speed.iops_"+key, label, help+", in operations a second.",
-			anyCount, func(t *target) *int { return at(&disk(t).Speed) }).onChange(InPlace)
+			anyCount, func(t *target) *int { return at(&disk(t).Speed) }).
+			onChange(InPlace)
 	}
 	return []Field{
 		scalar("format", "Format", "As far as the storage can hold it.",
-			diskFormat, func(t *target) *string { return &disk(t).Format }).shown("one that allows snapshots").onChange(NeedsRebuild),
+			diskFormat, func(t *target) *string { return &disk(t).Format }).
+			describeDefault("one that allows snapshots").onChange(NeedsRebuild),
 		scalar("discard", "Discard", "Give space that the guest frees back to the storage.",
-			discard, func(t *target) *bool { return &disk(t).Discard }).byDefault("true").onChange(NeedsReboot),
+			discard, func(t *target) *bool { return &disk(t).Discard }).
+			byDefault("true").onChange(NeedsReboot),
 		scalar("ssd", "SSD", "Show it to the guest as an SSD. Not on virtio.",
-			boolean, func(t *target) *bool { return &disk(t).SSD }).byDefault("true").shown("true where the bus takes it").onChange(NeedsReboot),
+			boolean, func(t *target) *bool { return &disk(t).SSD }).
+			byDefault("true").describeDefault("true where the bus takes it").onChange(NeedsReboot),
 		scalar("iothread", "I/O thread", "A thread of its own. On virtio, or on scsi with virtio-scsi-single.",
-			boolean, func(t *target) *bool { return &disk(t).IOThread }).byDefault("true").shown("true where the bus takes it").onChange(NeedsReboot),
+			boolean, func(t *target) *bool { return &disk(t).IOThread }).
+			byDefault("true").describeDefault("true where the bus takes it").onChange(NeedsReboot),
 		scalar("cache", "Cache", "How the node caches it.",
-			oneOf("none", "directsync", "writethrough", "writeback", "unsafe"), func(t *target) *string { return &disk(t).Cache }).shown("none").onChange(NeedsReboot),
+			oneOf("none", "directsync", "writethrough", "writeback", "unsafe"), func(t *target) *string { return &disk(t).Cache }).
+			describeDefault("none").onChange(NeedsReboot),
 		scalar("aio", "Async I/O", "How QEMU does its I/O. native needs cache none or directsync.",
-			oneOf("io_uring", "native", "threads"), func(t *target) *string { return &disk(t).AIO }).shown("Proxmox's choice").onChange(NeedsReboot),
+			oneOf("io_uring", "native", "threads"), func(t *target) *string { return &disk(t).AIO }).
+			describeDefault("Proxmox's choice").onChange(NeedsReboot),
 		scalar("backup", "Back up", "Include it in backups.",
-			boolean, func(t *target) *bool { return &disk(t).Backup }).byDefault("true").onChange(InPlace),
+			boolean, func(t *target) *bool { return &disk(t).Backup }).
+			byDefault("true").onChange(InPlace),
 		scalar("replicate", "Replicate", "Include it in replication jobs.",
-			boolean, func(t *target) *bool { return &disk(t).Replicate }).byDefault("true").onChange(InPlace),
+			boolean, func(t *target) *bool { return &disk(t).Replicate }).
+			byDefault("true").onChange(InPlace),
 		scalar("serial", "Serial", "Up to 20 bytes, which the guest shows in /dev/disk/by-id.",
-			diskSerial, func(t *target) *string { return &disk(t).Serial }).onChange(NeedsReboot),
+			diskSerial, func(t *target) *string { return &disk(t).Serial }).
+			onChange(NeedsReboot),
 		rate("read", "Read limit", "The limit on reads", func(s *DiskSpeed) *float64 { return &s.Read }),
 		rate("read_burstable", "Read burst", "What reads may reach for a moment", func(s *DiskSpeed) *float64 { return &s.ReadBurstable }),
 		rate("write", "Write limit", "The limit on writes", func(s *DiskSpeed) *float64 { return &s.Write }),

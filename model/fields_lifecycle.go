@@ -6,7 +6,7 @@ import (
 	"pvefleet/model/catalogue"
 )
 
-func landPlaybook(t *target, written string) error {
+func addPlaybook(t *target, written string) error {
 	if _, err := t.readText(written); err != nil {
 		return err
 	}
@@ -16,42 +16,55 @@ func landPlaybook(t *target, written string) error {
 }
 
 func lifecycleFields() []Field {
-	startup := func(t *target) *Startup { return made(&t.Startup) }
+	startup := func(t *target) *Startup { return ensure(&t.Startup) }
 	return []Field{
 		scalar("started", "Started", "Start it once it is made. False skips every wait.",
-			boolean, func(t *target) *bool { return &t.Started }).byDefault("true").onChange(InPlace),
+			boolean, func(t *target) *bool { return &t.Started }).
+			byDefault("true").onChange(InPlace),
 		scalar("on_boot", "Start with the node", "Start it whenever the node boots.",
-			boolean, func(t *target) *bool { return &t.OnBoot }).byDefault("true").onChange(InPlace),
+			boolean, func(t *target) *bool { return &t.OnBoot }).
+			byDefault("true").onChange(InPlace),
 		optional("startup.order", "Start order", "Its turn when the node boots, lowest first. Needs Sys.Modify.",
-			anyCount, func(t *target) **int { return &startup(t).Order }).onChange(InPlace),
+			anyCount, func(t *target) **int { return &startup(t).Order }).
+			onChange(InPlace),
 		optional("startup.up_delay", "Start delay", "Seconds before the next VM starts.",
-			anyCount, func(t *target) **int { return &startup(t).UpDelay }).onChange(InPlace),
+			anyCount, func(t *target) **int { return &startup(t).UpDelay }).
+			onChange(InPlace),
 		optional("startup.down_delay", "Shutdown delay", "Seconds that the node waits for it to shut down.",
-			anyCount, func(t *target) **int { return &startup(t).DownDelay }).onChange(InPlace),
+			anyCount, func(t *target) **int { return &startup(t).DownDelay }).
+			onChange(InPlace),
 		scalar("protection", "Protection", "Refuse to delete the VM or its disks.",
-			boolean, func(t *target) *bool { return &t.Protection }).shown("false").onChange(InPlace),
+			boolean, func(t *target) *bool { return &t.Protection }).
+			describeDefault("false").onChange(InPlace),
 		scalar("template", "Template", "Make it a template, which is never started.",
-			boolean, func(t *target) *bool { return &t.Template }).shown("false").onChange(InPlace),
+			boolean, func(t *target) *bool { return &t.Template }).
+			describeDefault("false").onChange(InPlace),
 		scalar("reboot_after_create", "Reboot after creation", "Reboot once its first boot has ended.",
-			boolean, func(t *target) *bool { return &t.RebootAfterCreate }).shown("false").onChange(NoteOnly),
+			boolean, func(t *target) *bool { return &t.RebootAfterCreate }).
+			describeDefault("false").onChange(NoteOnly),
 		scalar("reboot_after_update", "Reboot after an update", "Reboot when a change needs it, one VM of a spec at a time.",
-			boolean, func(t *target) *bool { return &t.RebootAfterUpdate }).shown("false").onChange(NoteOnly),
-		acting("playbooks", "Playbooks", "Ansible playbooks to run from this machine once the VM answers on SSH.", line, landPlaybook).
-			listed(func(t *target) *[]string { return &t.Playbooks }, splitLines).multiline().onChange(NoteOnly),
+			boolean, func(t *target) *bool { return &t.RebootAfterUpdate }).
+			describeDefault("false").onChange(NoteOnly),
+		scalarFunc("playbooks", "Playbooks", "Ansible playbooks to run from this machine once the VM answers on SSH.", singleLine, addPlaybook).
+			asList(func(t *target) *[]string { return &t.Playbooks }, splitLines).multiline().onChange(NoteOnly),
 		scalar("on_destroy.stop", "Destroy: cut the power", "False shuts the guest down first.",
-			boolean, func(t *target) *bool { return &t.OnDestroy.Stop }).byDefault("true").onChange(InPlace),
+			boolean, func(t *target) *bool { return &t.OnDestroy.Stop }).
+			byDefault("true").onChange(InPlace),
 		scalar("on_destroy.purge", "Destroy: purge", "Also drop it from backup jobs, replication and HA.",
-			boolean, func(t *target) *bool { return &t.OnDestroy.Purge }).byDefault("true").onChange(InPlace),
+			boolean, func(t *target) *bool { return &t.OnDestroy.Purge }).
+			byDefault("true").onChange(InPlace),
 		scalar("on_destroy.unreferenced_disks", "Destroy: stray disks",
 			"Also delete every volume that bears its VMID. Dangerous on a storage that unrelated hosts share.",
-			boolean, func(t *target) *bool { return &t.OnDestroy.UnreferencedDisks }).shown("false").onChange(InPlace),
+			boolean, func(t *target) *bool { return &t.OnDestroy.UnreferencedDisks }).
+			describeDefault("false").onChange(InPlace),
 	}
 }
 
 func timeoutFields() []Field {
 	timeout := func(key, task, builtin string, effect Effect, at func(*Timeouts) *time.Duration) Field {
 		return scalar("timeouts."+key, "Timeout: "+key, "How long to wait for "+task+".",
-			duration, func(t *target) *time.Duration { return at(&t.Timeouts) }).byDefault(builtin).onChange(effect)
+			duration, func(t *target) *time.Duration { return at(&t.Timeouts) }).
+			byDefault(builtin).onChange(effect)
 	}
 	return []Field{
 		timeout("create", "the VM to be made, with the copy of its image", "30m", NoteOnly, func(t *Timeouts) *time.Duration { return &t.Create }),

@@ -20,7 +20,7 @@ func mtu() kind[int] {
 	k.parse = func(text string) (int, string, error) {
 		value, spelling, err := parse(text)
 		if err == nil && value > 1 && value < 576 {
-			err = advise(errors.New("an MTU is 576 at least"), "write 1 to copy the bridge's")
+			err = withFix(errors.New("an MTU is 576 at least"), "write 1 to copy the bridge's")
 		}
 		return value, spelling, err
 	}
@@ -30,13 +30,18 @@ func mtu() kind[int] {
 func networkSection() []Field {
 	primary := nicFields(func(t *target) *Network { return &t.Network }, "from the host", "virtio", "dhcp")
 	extra := nicFields(func(t *target) *Network { return &t.ExtraNetworks[t.row] }, "the first NIC's", "the first NIC's", "none")
-	return append(under("network", primary),
+	return append(inTable("network", primary),
 		scalar("cloud_init.dns_domain", "DNS domain", "The search domain, and the tail of the guest's full name.",
-			dnsName, func(t *target) *string { return &t.CloudInit.DNSDomain }).shown("from DHCP or the host").onChange(NeedsRebuild).recorded(func(vm *VM) string { return vm.CloudInit.DNSDomain }),
+			dnsName, func(t *target) *string { return &t.CloudInit.DNSDomain }).
+			describeDefault("from DHCP or the host").onChange(NeedsRebuild).
+			recorded(func(vm *VM) string { return vm.CloudInit.DNSDomain }),
 		list("cloud_init.dns_servers", "DNS servers", "Addresses of name servers.",
-			checked(dnsServer), func(t *target) *[]string { return &t.CloudInit.DNSServers }).shown("from DHCP or the host").onChange(NeedsRebuild).recorded(func(vm *VM) string { return quotedList(vm.CloudInit.DNSServers...) }),
+			checkedText(dnsServer), func(t *target) *[]string { return &t.CloudInit.DNSServers }).
+			describeDefault("from DHCP or the host").onChange(NeedsRebuild).
+			recorded(func(vm *VM) string { return quotedList(vm.CloudInit.DNSServers...) }),
 		tables("extra_networks", "Extra NICs", "More network cards, net1 and up. They get no address unless one is written.",
-			31, func(t *target) *[]Network { return &t.ExtraNetworks }, extra...).onChange(NeedsReboot).hotplug("network"),
+			31, func(t *target) *[]Network { return &t.ExtraNetworks }, extra...).
+			onChange(NeedsReboot).hotplug("network"),
 	)
 }
 
@@ -52,34 +57,53 @@ func dnsServer(text string) (string, error) {
 func nicFields(nic func(*target) *Network, bridge, model, ipv4 string) []Field {
 	return []Field{
 		scalar("bridge", "Bridge", "A bridge or SDN vnet of the node.",
-			bridgeID, func(t *target) *string { return &nic(t).Bridge }).from(SourceBridges).shown(bridge).onChange(InPlace),
+			bridgeID, func(t *target) *string { return &nic(t).Bridge }).
+			from(SourceBridges).describeDefault(bridge).onChange(InPlace),
 		scalar("ipv4", "IPv4", `"dhcp", "none", an address ("192.0.2.3/24") or a range to take one from ("192.0.2.50-192.0.2.99/24").`,
-			parsed(family(4).parseAddressing), func(t *target) *Addressing { return &nic(t).IPv4 }).byDefault(ipv4).onChange(NeedsRebuild).recordedPerNIC(func(n *Network) string { return addressingInput(n.IPv4) }),
+			parsedBy(family(4).parseAddressing), func(t *target) *Addressing { return &nic(t).IPv4 }).
+			byDefault(ipv4).onChange(NeedsRebuild).
+			recordedPerNIC(func(n *Network) string { return addressingInput(n.IPv4) }),
 		scalar("gateway4", "IPv4 gateway", "The router, for a static address.",
-			parsed(family(4).parseAddress), func(t *target) *netip.Addr { return &nic(t).Gateway4 }).onChange(NeedsRebuild).recordedPerNIC(func(n *Network) string { return gatewayInput(n.Gateway4) }),
+			parsedBy(family(4).parseAddress), func(t *target) *netip.Addr { return &nic(t).Gateway4 }).
+			onChange(NeedsRebuild).
+			recordedPerNIC(func(n *Network) string { return gatewayInput(n.Gateway4) }),
 		scalar("ipv6", "IPv6", `"auto" (SLAAC), "dhcp", "none", an address ("2001:db8::3/64") or a range.`,
-			parsed(family(6).parseAddressing), func(t *target) *Addressing { return &nic(t).IPv6 }).shown("none").onChange(NeedsRebuild).recordedPerNIC(func(n *Network) string { return addressingInput(n.IPv6) }),
+			parsedBy(family(6).parseAddressing), func(t *target) *Addressing { return &nic(t).IPv6 }).
+			describeDefault("none").onChange(NeedsRebuild).
+			recordedPerNIC(func(n *Network) string { return addressingInput(n.IPv6) }),
 		scalar("gateway6", "IPv6 gateway", "The router, for a static address.",
-			parsed(family(6).parseAddress), func(t *target) *netip.Addr { return &nic(t).Gateway6 }).onChange(NeedsRebuild).recordedPerNIC(func(n *Network) string { return gatewayInput(n.Gateway6) }),
+			parsedBy(family(6).parseAddress), func(t *target) *netip.Addr { return &nic(t).Gateway6 }).
+			onChange(NeedsRebuild).
+			recordedPerNIC(func(n *Network) string { return gatewayInput(n.Gateway6) }),
 		scalar("vlan", "VLAN", "The VLAN tag; 0 is untagged.",
-			integer(0, 4094), func(t *target) *int { return &nic(t).VLAN }).shown("untagged").onChange(InPlace),
+			integer(0, 4094), func(t *target) *int { return &nic(t).VLAN }).
+			describeDefault("untagged").onChange(InPlace),
 		list("trunks", "VLAN trunks", `VLANs passed through tagged, such as 10 or "20-30". Needs a VLAN-aware bridge.`,
-			numberSpans(";", 1, 4094), func(t *target) *[]string { return &nic(t).Trunks }).onChange(InPlace),
+			numberSpans(";", 1, 4094), func(t *target) *[]string { return &nic(t).Trunks }).
+			onChange(InPlace),
 		scalar("model", "NIC model", "The card that the guest sees.",
-			nicModel, func(t *target) *string { return &nic(t).Model }).shown(model).onChange(NeedsReboot).hotplug("network"),
+			nicModel, func(t *target) *string { return &nic(t).Model }).
+			describeDefault(model).onChange(NeedsReboot).hotplug("network"),
 		scalar("mac", "MAC address", "A unicast address. No two NICs may share one.",
-			macAddress, func(t *target) *string { return &nic(t).MAC }).shown("a new one").onChange(NeedsReboot).hotplug("network"),
+			macAddress, func(t *target) *string { return &nic(t).MAC }).
+			describeDefault("a new one").onChange(NeedsReboot).hotplug("network"),
 		scalar("mtu", "MTU", "From 576 up to the bridge's; 1 copies the bridge's. For virtio only.",
-			mtu(), func(t *target) *int { return &nic(t).MTU }).onChange(NeedsReboot).hotplug("network"),
+			mtu(), func(t *target) *int { return &nic(t).MTU }).
+			onChange(NeedsReboot).hotplug("network"),
 		scalar("queues", "Queues", "Packet queues, at best one for each vCPU.",
-			integer(0, 64), func(t *target) *int { return &nic(t).Queues }).onChange(NeedsReboot).hotplug("network"),
+			integer(0, 64), func(t *target) *int { return &nic(t).Queues }).
+			onChange(NeedsReboot).hotplug("network"),
 		scalar("rate_limit", "Rate limit", "In megabytes a second, not megabits; 0 is no limit.",
-			number(0, math.MaxInt32), func(t *target) *float64 { return &nic(t).RateLimit }).onChange(InPlace),
+			number(0, math.MaxInt32), func(t *target) *float64 { return &nic(t).RateLimit }).
+			onChange(InPlace),
 		scalar("firewall", "Proxmox firewall", "Put the NIC behind Proxmox's firewall.",
-			boolean, func(t *target) *bool { return &nic(t).Firewall }).shown("false").onChange(InPlace),
+			boolean, func(t *target) *bool { return &nic(t).Firewall }).
+			describeDefault("false").onChange(InPlace),
 		scalar("disconnected", "Disconnected", "The NIC is there, with its cable out.",
-			boolean, func(t *target) *bool { return &nic(t).Disconnected }).shown("false").onChange(InPlace),
+			boolean, func(t *target) *bool { return &nic(t).Disconnected }).
+			describeDefault("false").onChange(InPlace),
 		scalar("enabled", "NIC enabled", "False leaves the NIC out; the others keep their numbers.",
-			boolean, func(t *target) *bool { return &nic(t).Enabled }).byDefault("true").onChange(NeedsReboot).hotplug("network"),
+			boolean, func(t *target) *bool { return &nic(t).Enabled }).
+			byDefault("true").onChange(NeedsReboot).hotplug("network"),
 	}
 }

@@ -24,7 +24,7 @@ type files struct {
 	keys  memo[[]string]
 }
 
-// memo remembers what a path gave.
+// memo caches the result of loading each path.
 type memo[T any] struct{ byPath sync.Map }
 
 func (m *memo[T]) get(path string, load func() (T, error)) (T, error) {
@@ -62,14 +62,14 @@ func readLimited(path string) ([]byte, error) {
 		return nil, cause.Err
 	}
 	if units.Size(len(content)) > maxFileSize {
-		return nil, advise(errors.New("it is larger than the limit of 8 MiB a file"), "split it, or let the guest download what is large")
+		return nil, withFix(errors.New("it is larger than the limit of 8 MiB a file"), "split it, or let the guest download what is large")
 	}
 	return content, err
 }
 
 // Unreadable is the problem of a file that ReadFile refused.
 func Unreadable(path string, err error) Problem {
-	problem := problemOf(Position{File: path}, "", fmt.Errorf("cannot be read: %w", err))
+	problem := newProblem(Position{File: path}, "", fmt.Errorf("cannot be read: %w", err))
 	problem.Fix = cmp.Or(problem.Fix, "check the path and its permissions")
 	return problem
 }
@@ -97,7 +97,7 @@ func (t *target) readKeys(written string) ([]string, error) {
 		keys, err := ParseKeys(text)
 		switch {
 		case errors.Is(err, errPrivateKey):
-			return nil, advise(fmt.Errorf("%s: %w", written, errPrivateKey), "write %q", written+".pub")
+			return nil, withFix(fmt.Errorf("%s: %w", written, errPrivateKey), "write %q", written+".pub")
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", written, err)
 		case len(keys) == 0:
@@ -107,18 +107,21 @@ func (t *target) readKeys(written string) ([]string, error) {
 	})
 }
 
-// fromFile declares a key that names a file, whose content lands in the spec.
+// fromFile declares a key that names a file, whose content is stored in the spec.
 func fromFile(key, label, help string, at func(*target) *string) Field {
-	return acting(key, label, help, line, func(t *target, path string) (err error) {
+	return scalarFunc(key, label, help, singleLine, func(t *target, path string) (err error) {
 		*at(t), err = t.readText(path)
 		return err
 	})
 }
 
-// landSource takes a file as it is, except a script saved on Windows: no guest could start that.
-func landSource(t *target, path string) error {
+// setFileSource takes a file as it is, except a script saved on Windows: no guest could start that.
+func setFileSource(t *target, path string) error {
 	content, err := t.readText(path)
-	if first, _, _ := strings.Cut(content, "\n"); strings.HasPrefix(first, textutil.ByteOrderMark+"#!") || strings.HasPrefix(first, "#!") && strings.HasSuffix(first, "\r") {
+	first, _, _ := strings.Cut(content, "\n")
+	hasByteOrderMark := strings.HasPrefix(first, textutil.ByteOrderMark+"#!")
+	hasCRLF := strings.HasPrefix(first, "#!") && strings.HasSuffix(first, "\r")
+	if hasByteOrderMark || hasCRLF {
 		content = textutil.PlainText(content)
 	}
 	t.CloudInit.WriteFiles[t.row].Content = content

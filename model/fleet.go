@@ -63,33 +63,33 @@ func ReadFleet(root Value) (*Fleet, Problems) {
 				fleet.Entries = append(fleet.Entries, r.entry(table))
 			}
 		default:
-			r.refuse(value.At, member.Key, misplaced(member.Key))
+			r.refuse(value.At, member.Key, unknownTopLevelKey(member.Key))
 		}
 	}
 	if !slices.ContainsFunc(root.Members, func(m Member) bool { return m.Key == "fleet" }) {
-		r.refuse(root.At, "fleet", advise(errors.New("the fleet has no name"), `start the file with fleet = "NAME"`))
+		r.refuse(root.At, "fleet", withFix(errors.New("the fleet has no name"), `start the file with fleet = "NAME"`))
 	}
 	return fleet, r.problems.Sorted()
 }
 
-func misplaced(key string) error {
+func unknownTopLevelKey(key string) error {
 	_, isTable := specScope().tables[key]
 	if key == "hosts" || key == "default_host" {
-		return advise(errUnknownKey, "hosts are defined in config.toml, and chosen by `hosts` in a [[vm]] or [defaults]")
+		return withFix(errUnknownKey, "hosts are defined in config.toml, and chosen by `hosts` in a [[vm]] or [defaults]")
 	}
 	if isTable || specScope().byKey[key] != nil || key == "on" || key == "each" {
-		return advise(errors.New("this key cannot stand at the top of the file"), "move it under a [[vm]]")
+		return withFix(errors.New("this key cannot stand at the top of the file"), "move it under a [[vm]]")
 	}
 	if near := textutil.Nearest(key, []string{"fleet", "defaults", "presets", "vm"}); near != "" {
-		return advise(errUnknownKey, "did you mean %s?", near)
+		return withFix(errUnknownKey, "did you mean %s?", near)
 	}
-	return advise(errUnknownKey, "a fleet file has fleet, [defaults], [presets.NAME] and [[vm]]")
+	return withFix(errUnknownKey, "a fleet file has fleet, [defaults], [presets.NAME] and [[vm]]")
 }
 
 type fleetReader struct{ problems Problems }
 
 func (r *fleetReader) refuse(at Position, key string, err error) {
-	r.problems = append(r.problems, problemOf(at, key, err))
+	r.problems = append(r.problems, newProblem(at, key, err))
 }
 
 func (r *fleetReader) layer(name string, table Value) Layer {
@@ -121,7 +121,7 @@ func (r *fleetReader) entry(table Value) Entry {
 
 func (r *fleetReader) variants(key, layerPrefix string, table Value) []Variant {
 	if table.Kind != KindTable {
-		r.refuse(table.At, key, advise(errors.New("this is a table of names, each with its settings"), "write %s.NAME.KEY = VALUE", key))
+		r.refuse(table.At, key, withFix(errors.New("this is a table of names, each with its settings"), "write %s.NAME.KEY = VALUE", key))
 	}
 	variants := make([]Variant, 0, len(table.Members))
 	for _, member := range table.Members {
@@ -148,7 +148,7 @@ func (r *fleetReader) each(value Value) []Variant {
 	for _, member := range table.Members {
 		switch name := member.Key; {
 		case name == "" || textutil.Printable(name) != name:
-			r.refuse(member.Value.At, "each", advise(errors.New("an entry has no plain name"), `write each = ["dev", "prod"], or each.dev = { ... }`))
+			r.refuse(member.Value.At, "each", withFix(errors.New("an entry has no plain name"), `write each = ["dev", "prod"], or each.dev = { ... }`))
 		case seen[name]:
 			r.refuse(member.Value.At, "each", fmt.Errorf("%s is listed twice", textutil.Quote(name)))
 		}

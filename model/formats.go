@@ -26,29 +26,29 @@ func isAlphanumeric(r rune) bool {
 }
 
 // dnsName is what Proxmox takes as a VM's name, within the lengths that a guest takes as its own.
-var dnsName = checked(func(name string) (string, error) {
-	var mended []string
+var dnsName = checkedText(func(name string) (string, error) {
+	var labels []string
 	for label := range strings.SplitSeq(name, ".") {
 		if len(label) > 63 || len(name) > 253 {
 			return "", fmt.Errorf("%s is too long: a name has 253 characters at most, and 63 between dots", textutil.Quote(name))
 		}
 		if label = strings.Trim(hyphenate(label, "-"), "-"); label != "" {
-			mended = append(mended, label)
+			labels = append(labels, label)
 		}
 	}
-	valid := strings.Join(mended, ".")
+	valid := strings.Join(labels, ".")
 	if valid == name {
 		return name, nil
 	}
-	return "", instead(fmt.Errorf("%s is not a DNS name: letters, digits and inner hyphens, with dots between parts", textutil.Quote(name)), valid)
+	return "", suggestSpelling(fmt.Errorf("%s is not a DNS name: letters, digits and inner hyphens, with dots between parts", textutil.Quote(name)), valid)
 })
 
-var tag = checked(func(tag string) (string, error) {
+var tag = checkedText(func(tag string) (string, error) {
 	valid := strings.TrimLeft(hyphenate(tag, "_-+."), "-+.")
 	if valid == tag {
 		return tag, nil
 	}
-	return "", instead(fmt.Errorf("%s is not a tag: letters, digits and _, then also - + and dots", textutil.Quote(tag)), valid)
+	return "", suggestSpelling(fmt.Errorf("%s is not a tag: letters, digits and _, then also - + and dots", textutil.Quote(tag)), valid)
 })
 
 // hyphenate replaces what is neither a letter, a digit nor one of also.
@@ -61,11 +61,11 @@ func hyphenate(text, also string) string {
 	}, text)
 }
 
-func instead(cause error, valid string) error {
+func suggestSpelling(cause error, valid string) error {
 	if valid == "" {
 		return cause
 	}
-	return advise(cause, "try %s", textutil.Quote(valid))
+	return withFix(cause, "try %s", textutil.Quote(valid))
 }
 
 const firstVMID, lastVMID = 100, 999_999_999
@@ -106,7 +106,7 @@ func parseVMIDs(text string) (VMIDs, error) {
 
 // numberSpans reads "0-3,8" or "0-3;8" and joins the spans by separator, as the API wants them.
 func numberSpans(separator string, low, high int) kind[string] {
-	return checked(func(text string) (string, error) {
+	return checkedText(func(text string) (string, error) {
 		spans := splitWords(text)
 		for _, span := range spans {
 			if first, last, ok := parseSpan(span); !ok || first < low || last > high {
@@ -130,13 +130,13 @@ func parseSpan(text string) (first, last int, ok bool) {
 	return int(low), int(high), lowErr == nil && highErr == nil && low <= high
 }
 
-var macAddress = checked(func(text string) (string, error) {
+var macAddress = checkedText(func(text string) (string, error) {
 	mac, err := net.ParseMAC(text)
 	switch {
 	case err != nil || len(mac) != 6:
 		return "", fmt.Errorf("%s is not a MAC address such as BC:24:11:00:53:01", textutil.Quote(text))
 	case mac[0]&1 != 0 || slices.Max(mac) == 0:
-		return "", advise(fmt.Errorf("%s is not a unicast address", text), "start it with an even number, such as 02")
+		return "", withFix(fmt.Errorf("%s is not a unicast address", text), "start it with an even number, such as 02")
 	}
 	return strings.ToUpper(mac.String()), nil
 })
@@ -147,13 +147,13 @@ func diskInterface(what string, buses ...Bus) kind[string] {
 	for i, bus := range buses {
 		names[i] = string(bus)
 	}
-	return lowered(checked(func(text string) (string, error) {
+	return caseInsensitive(checkedText(func(text string) (string, error) {
 		slot, err := ParseSlot(text)
 		switch {
 		case err != nil:
 			return "", err
 		case !slices.Contains(buses, slot.Bus):
-			return "", advise(fmt.Errorf("%s cannot be on %s", what, slot.Bus), "use one of %s", strings.Join(names, ", "))
+			return "", withFix(fmt.Errorf("%s cannot be on %s", what, slot.Bus), "use one of %s", strings.Join(names, ", "))
 		case text == string(slot.Bus):
 			return text, nil
 		}
@@ -163,7 +163,7 @@ func diskInterface(what string, buses ...Bus) kind[string] {
 
 // deviceName is a numbered parameter such as hostpci3; its number alone will do.
 func deviceName(prefix string, count int) kind[string] {
-	return lowered(checked(func(text string) (string, error) {
+	return caseInsensitive(checkedText(func(text string) (string, error) {
 		index, err := strconv.Atoi(strings.TrimPrefix(text, prefix))
 		if err != nil || index < 0 || index >= count {
 			return "", fmt.Errorf("%s is not one of %s0 to %s%d", textutil.Quote(text), prefix, prefix, count-1)

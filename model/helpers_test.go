@@ -85,26 +85,26 @@ func (s setup) expand(t testing.TB) ([]*model.DesiredVM, model.Problems) {
 	return model.Expand(hosts, fleet, s.options)
 }
 
-func (s setup) wishes(t testing.TB) []*model.DesiredVM {
+func (s setup) desiredVMs(t testing.TB) []*model.DesiredVM {
 	t.Helper()
-	wishes, problems := s.expand(t)
+	desiredVMs, problems := s.expand(t)
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
-	return wishes
+	return desiredVMs
 }
 
 func (s setup) vms(t testing.TB) (vms []*model.VM) {
 	t.Helper()
-	for _, wish := range s.wishes(t) {
-		vms = append(vms, resolve(t, wish, model.Location{Host: wish.Hosts[0]}))
+	for _, desired := range s.desiredVMs(t) {
+		vms = append(vms, resolve(t, desired, model.Location{Host: desired.Hosts[0]}))
 	}
 	return vms
 }
 
-func resolve(t testing.TB, wish *model.DesiredVM, place model.Location) *model.VM {
+func resolve(t testing.TB, desired *model.DesiredVM, location model.Location) *model.VM {
 	t.Helper()
-	vm, problems := wish.Resolve(place)
+	vm, problems := desired.Resolve(location)
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}

@@ -64,16 +64,16 @@ func (vm *VM) extraNICInputs(list *Field) []Input {
 // acts through that key, and one from config.toml may differ between operators.
 func (vm *VM) variableInputs() []Input {
 	var inputs []Input
-	for i := range vm.picks {
-		p := &vm.picks[i]
-		if p.field.Key != "vars" {
+	for i := range vm.settings {
+		ms := &vm.settings[i]
+		if ms.field.Key != "vars" {
 			continue
 		}
 		effect := NoteOnly
-		if vm.guestReceivesVars() && !vm.usedVars[p.name()] && !p.inConfig {
-			effect = p.field.OnChange
+		if vm.guestReceivesVars() && !vm.usedVars[ms.name()] && !ms.inConfig {
+			effect = ms.field.OnChange
 		}
-		inputs = append(inputs, Input{Key: p.key, Text: vm.Vars[p.name()], Effect: effect, Written: true})
+		inputs = append(inputs, Input{Key: ms.key, Text: vm.Vars[ms.name()], Effect: effect, Written: true})
 	}
 	slices.SortFunc(inputs, func(a, b Input) int { return strings.Compare(a.Key, b.Key) })
 	return inputs
@@ -88,14 +88,14 @@ func (vm *VM) guestReceivesVars() bool {
 // writtenText is a key's value in its usual spelling. Paths and placeholders stay as written, so that the text is the
 // same on every machine and wherever the VM runs.
 func (vm *VM) writtenText(key string) string {
-	p := vm.strongestUnder(key)
-	if p == nil || p.blank() {
+	ms := vm.strongestUnder(key)
+	if ms == nil || ms.blank() {
 		return ""
 	}
-	if p.field.Type != TypeList {
-		return p.text()
+	if ms.field.Type != TypeList {
+		return ms.text()
 	}
-	return quotedList(p.itemTexts()...)
+	return quotedList(ms.itemTexts()...)
 }
 
 func quotedList(items ...string) string {

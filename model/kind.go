@@ -14,7 +14,7 @@ import (
 	"pvefleet/model/units"
 )
 
-// kind is a type of value. Its parse gives the value and its usual spelling.
+// kind is a type of value. Its parse function returns the value and its usual spelling.
 type kind[T any] struct {
 	typ       FieldType
 	choices   []string
@@ -23,47 +23,47 @@ type kind[T any] struct {
 	parse     func(text string) (T, string, error)
 }
 
-func (k kind[T]) taken(braces braceRule) kind[T] {
+func (k kind[T]) withBraces(braces braceRule) kind[T] {
 	k.braces = braces
 	return k
 }
 
-// checked is text that check may respell or refuse.
-func checked(check func(text string) (string, error)) kind[string] {
+// checkedText is the kind of text that check may respell or refuse.
+func checkedText(check func(text string) (string, error)) kind[string] {
 	return kind[string]{parse: func(text string) (string, string, error) {
 		text, err := check(text)
 		return text, text, err
 	}}
 }
 
-// parsed is a value that spells itself.
-func parsed[T fmt.Stringer](parse func(text string) (T, error)) kind[T] {
+// parsedBy is the kind of value that parse reads and whose String method gives its usual spelling.
+func parsedBy[T fmt.Stringer](parse func(text string) (T, error)) kind[T] {
 	return kind[T]{parse: func(text string) (T, string, error) {
 		value, err := parse(text)
 		return value, value.String(), err
 	}}
 }
 
-// optional keeps a written zero apart from unset.
+// optional declares a key that sets a pointer, so that a written zero differs from unset.
 func optional[T any](key, label, help string, k kind[T], at func(*target) **T) Field {
-	return acting(key, label, help, k, func(t *target, value T) error {
+	return scalarFunc(key, label, help, k, func(t *target, value T) error {
 		*at(t) = &value
 		return nil
 	})
 }
 
-// document is text that reaches the guest byte for byte.
-var document = checked(func(text string) (string, error) { return text, nil }).taken(verbatim)
+// verbatimText is text that reaches the guest byte for byte.
+var verbatimText = checkedText(func(text string) (string, error) { return text, nil }).withBraces(verbatim)
 
-// line is free text without line breaks.
-var line = checked(func(text string) (string, error) {
+// singleLine is free text without line breaks.
+var singleLine = checkedText(func(text string) (string, error) {
 	if strings.ContainsFunc(text, unicode.IsControl) {
 		return "", errors.New("this must be one line, without control characters")
 	}
 	return text, nil
 })
 
-// pattern tests whole texts.
+// pattern returns a test of whether a whole text matches the regular expression.
 func pattern(expression string) func(string) bool {
 	compiled := textutil.LazyRegexp(`^(?:` + expression + `)$`)
 	return func(text string) bool { return compiled().MatchString(text) }
@@ -72,7 +72,7 @@ func pattern(expression string) func(string) bool {
 // matching is text that fits an expression; what describes it, as in "a storage id such as local-lvm".
 func matching(expression, what string) kind[string] {
 	fits := pattern(expression)
-	return checked(func(text string) (string, error) {
+	return checkedText(func(text string) (string, error) {
 		if !fits(text) {
 			return "", fmt.Errorf("%s is not %s", textutil.Quote(text), what)
 		}
@@ -80,17 +80,17 @@ func matching(expression, what string) kind[string] {
 	})
 }
 
-// lowered takes any letter case.
-func lowered(k kind[string]) kind[string] {
+// caseInsensitive takes any letter case.
+func caseInsensitive(k kind[string]) kind[string] {
 	parse := k.parse
 	k.parse = func(text string) (string, string, error) { return parse(strings.ToLower(text)) }
 	return k
 }
 
-// keywords takes some words in any letter case, beside what k takes.
-func keywords(k kind[string], words ...string) kind[string] {
+// withKeywords takes some words in any letter case, beside what k takes.
+func withKeywords(k kind[string], words ...string) kind[string] {
 	known := oneOf(words...)
-	return checked(func(text string) (string, error) {
+	return checkedText(func(text string) (string, error) {
 		word, _, err := known.parse(text)
 		if err != nil {
 			word, _, err = k.parse(text)
@@ -118,7 +118,7 @@ func oneOf[T ~string](choices ...T) kind[T] {
 // suggest adds the nearest known word to an error, if one is near.
 func suggest(cause error, word string, known []string) error {
 	if near := textutil.Nearest(word, known); near != "" {
-		return advise(cause, "did you mean %q?", near)
+		return withFix(cause, "did you mean %q?", near)
 	}
 	return cause
 }
@@ -163,7 +163,7 @@ var anyCount = integer(0, math.MaxInt32)
 
 // size is rounded up to whole MiB, the finest unit that Proxmox takes everywhere.
 func size(bare, least units.Size) kind[units.Size] {
-	k := parsed(func(text string) (units.Size, error) {
+	k := parsedBy(func(text string) (units.Size, error) {
 		value, err := units.ParseSize(text, bare)
 		if err == nil && value < least {
 			err = fmt.Errorf("%s is too small: the least is %s", value, least)
@@ -180,7 +180,7 @@ func memorySize(least units.Size) kind[units.Size] {
 	parse := k.parse
 	k.parse = func(text string) (units.Size, string, error) {
 		if bare, err := strconv.ParseFloat(text, 64); err == nil && bare > 0 && bare < 128 {
-			return 0, "", advise(fmt.Errorf("%s is ambiguous: a bare number counts in MiB", text), `write "%sG" if you mean GiB`, text)
+			return 0, "", withFix(fmt.Errorf("%s is ambiguous: a bare number counts in MiB", text), `write "%sG" if you mean GiB`, text)
 		}
 		return parse(text)
 	}

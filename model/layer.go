@@ -55,7 +55,7 @@ func (l Layer) set(key, text string, at Position, flag bool) (Layer, Problems) {
 	}
 	path, err := root.locate(key)
 	if err != nil {
-		return l, Problems{problemOf(at, key, err)}
+		return l, Problems{newProblem(at, key, err)}
 	}
 	switch field := path.field; {
 	case field.Type == TypeTables:
@@ -67,18 +67,19 @@ func (l Layer) set(key, text string, at Position, flag bool) (Layer, Problems) {
 			path.name, text = name, where+":"+text
 		}
 		if err := field.checkName(path.name); err != nil {
-			return l, Problems{problemOf(at, key, err)}
+			return l, Problems{newProblem(at, key, err)}
 		}
 	case key == "host" || key == "hosts":
-		l.settings = drop(l.settings, field.rivals[0])
+		l.settings = drop(l.settings, field.alternatives[0])
 	}
-	s := retyped(l.settings, path.field, path.key(), text, at, flag)
+	s := parseOrAppend(l.settings, path.field, path.key(), text, at, flag)
 	l.settings = put(l.settings, s)
 	return l, s.problems("")
 }
 
-func retyped(settings []setting, field *Field, key, text string, at Position, flag bool) setting {
-	s := field.typed(key, text, at)
+// parseOrAppend reads a key's new value. When a flag repeats a list key, the items are added to those it has.
+func parseOrAppend(settings []setting, field *Field, key, text string, at Position, flag bool) setting {
+	s := field.parseTyped(key, text, at)
 	if !flag || field.Type != TypeList || len(s.items) == 0 {
 		return s
 	}
@@ -121,14 +122,14 @@ func (l Layer) setRow(path keyPath, text string, at Position, flag bool) (Layer,
 	if path.cell == nil {
 		if path.cell = path.field.rows.shorthand("", text); path.cell == nil {
 			example := join(rowKey(list.key, path.row), path.field.rows.firstUnder(""))
-			return l, Problems{problemOf(at, list.key, advise(errors.New("this is a list of tables"), "set a key of one row, as in %s", example))}
+			return l, Problems{newProblem(at, list.key, withFix(errors.New("this is a list of tables"), "set a key of one row, as in %s", example))}
 		}
 	}
 	for len(list.rows) <= path.row {
 		list.rows = append(list.rows, row{at: at})
 	}
 	cells := &list.rows[path.row].settings
-	cell := retyped(*cells, path.cell, path.cell.Key, text, at, flag)
+	cell := parseOrAppend(*cells, path.cell, path.cell.Key, text, at, flag)
 	*cells = put(*cells, cell)
 	l.settings = put(l.settings, list)
 	return l, cell.problems(rowKey(list.key, path.row))
@@ -231,5 +232,5 @@ func (f *Field) checkName(name string) error {
 	if isEnvironmentName(name) || f.Key == "vars" && isVariableName(name) {
 		return nil
 	}
-	return advise(errors.New("this cannot be a variable's name"), "use letters, digits and _")
+	return withFix(errors.New("this cannot be a variable's name"), "use letters, digits and _")
 }

@@ -33,12 +33,12 @@ type reader struct {
 }
 
 func (r *reader) refuse(at Position, key string, err error) {
-	r.problems = append(r.problems, problemOf(at, join(r.prefix, key), err))
+	r.problems = append(r.problems, newProblem(at, join(r.prefix, key), err))
 }
 
 func (r *reader) add(s setting) {
 	if r.seen[s.key] {
-		r.refuse(s.at, s.key, advise(errors.New("this is set twice"), "keep one"))
+		r.refuse(s.at, s.key, withFix(errors.New("this is set twice"), "keep one"))
 		return
 	}
 	if r.seen == nil {
@@ -50,7 +50,7 @@ func (r *reader) add(s setting) {
 
 func (r *reader) table(key string, table Value) {
 	if enabled := r.scope.byKey[key+".enabled"]; len(table.Members) == 0 && slices.Contains(optionalTables, key) {
-		r.add(enabled.typed(enabled.Key, "true", table.At))
+		r.add(enabled.parseTyped(enabled.Key, "true", table.At))
 	}
 	for _, member := range table.Members {
 		if r.problems.Overflows() {
@@ -83,7 +83,7 @@ func (r *reader) value(key string, value Value) {
 	case field.Type == TypeList:
 		r.list(field, value)
 	default:
-		r.add(setting{field: field, key: field.Key, at: value.At, items: []item{field.written(value)}})
+		r.add(setting{field: field, key: field.Key, at: value.At, items: []item{field.parseValue(value)}})
 	}
 }
 
@@ -100,7 +100,7 @@ func (r *reader) unknown(key string, value Value) {
 		if more := "extra_" + key + "s"; r.scope.byKey[more] != nil {
 			fix += ", and put the others in " + more
 		}
-		r.refuse(value.At, key, advise(errors.New("this is one table, not a list"), "%s", fix))
+		r.refuse(value.At, key, withFix(errors.New("this is one table, not a list"), "%s", fix))
 		return
 	}
 	r.refuse(value.At, key, r.scope.unknown(key))
@@ -108,8 +108,8 @@ func (r *reader) unknown(key string, value Value) {
 
 func (v Value) scalar() bool { return v.Kind != KindList && v.Kind != KindTable }
 
-// written reads a scalar, or one item of a list.
-func (f *Field) written(value Value) item {
+// parseValue reads a scalar, or one item of a list.
+func (f *Field) parseValue(value Value) item {
 	switch {
 	case value.scalar():
 		return f.item(value.Text, value.At)
@@ -121,9 +121,9 @@ func (f *Field) written(value Value) item {
 		}
 		return f.item(value.Members[0].Key+":"+value.Members[0].Value.Text, value.At)
 	case value.Kind == KindList && f.Type != TypeList && !f.Multiline && len(value.Items) == 1:
-		return f.written(value.Items[0])
+		return f.parseValue(value.Items[0])
 	case value.Kind == KindList && f.Key == "host":
-		return item{at: value.At, fault: advise(errors.New("this takes one host"), "write hosts for several")}
+		return item{at: value.At, fault: withFix(errors.New("this takes one host"), "write hosts for several")}
 	case f.Type == TypeList:
 		return item{at: value.At, fault: errors.New("each item must be one piece of text")}
 	}
@@ -160,10 +160,10 @@ func (r *reader) list(field *Field, value Value) {
 	switch {
 	case value.Kind == KindList:
 		for _, item := range value.Items {
-			s.items = append(s.items, field.written(item))
+			s.items = append(s.items, field.parseValue(item))
 		}
 	case value.Kind == KindTable || field.braces == verbatim:
-		s.items = []item{field.written(value)}
+		s.items = []item{field.parseValue(value)}
 	default:
 		for _, text := range field.split(value.Text) {
 			s.items = append(s.items, field.item(text, value.At))
@@ -174,7 +174,7 @@ func (r *reader) list(field *Field, value Value) {
 
 func (r *reader) entries(field *Field, value Value) {
 	if value.Kind != KindTable {
-		r.refuse(value.At, field.Key, advise(errors.New("this is a table of names"), "write %s.NAME = ...", field.Key))
+		r.refuse(value.At, field.Key, withFix(errors.New("this is a table of names"), "write %s.NAME = ...", field.Key))
 	}
 	for _, member := range value.Members {
 		key := field.Key + "." + member.Key
@@ -182,7 +182,7 @@ func (r *reader) entries(field *Field, value Value) {
 			r.refuse(member.Value.At, key, err)
 			continue
 		}
-		r.add(setting{field: field, key: key, at: member.Value.At, items: []item{field.written(member.Value)}})
+		r.add(setting{field: field, key: key, at: member.Value.At, items: []item{field.parseValue(member.Value)}})
 	}
 }
 

@@ -55,7 +55,7 @@ func (f *Field) value(item item) Value {
 	}
 	_, err := strconv.Atoi(item.text)
 	switch {
-	case item.land == nil:
+	case item.set == nil:
 	case f.Type == TypeBool:
 		value.Kind = KindBool
 	case f.Type == TypeInteger, f.Type == TypeNumber, f.Key == "vm_id" && err == nil:

@@ -142,8 +142,8 @@ disk.interface = "virtio"`).vm(t)
 }
 
 func TestAStrongerKeyDisplacesItsRival(t *testing.T) {
-	same(t, "host over hosts", names(web(`host = "lab"`).over(withKey+`hosts = ["pve*"]`).wishes(t)), "web@lab")
-	same(t, "hosts over host", names(web(`hosts = ["pve2"]`).over(withKey+`host = "lab"`).wishes(t)), "web@pve2")
+	same(t, "host over hosts", names(web(`host = "lab"`).over(withKey+`hosts = ["pve*"]`).desiredVMs(t)), "web@lab")
+	same(t, "hosts over host", names(web(`hosts = ["pve2"]`).over(withKey+`host = "lab"`).desiredVMs(t)), "web@pve2")
 	same(t, "image over clone", web(`image = "arch"`).over(withKey+`clone = { name = "gold", full = false }`).vm(t).Clone, model.Clone{})
 
 	sum := "image_checksum = \"sha256:" + strings.Repeat("ab", 32) + "\"\n"
@@ -244,17 +244,17 @@ func TestExplainNamesLayersAndHidesSecrets(t *testing.T) {
 }
 
 func TestResolvedVMsShareNothing(t *testing.T) {
-	wish := web("tags = [\"a\"]\nextra_disks = [1]\nmemory.minimum = \"1G\"\ntpm = true\nvars.a = \"b\"").wishes(t)[0]
-	want := resolve(t, wish, model.Location{Host: "pve1"}).Spec
+	desired := web("tags = [\"a\"]\nextra_disks = [1]\nmemory.minimum = \"1G\"\ntpm = true\nvars.a = \"b\"").desiredVMs(t)[0]
+	want := resolve(t, desired, model.Location{Host: "pve1"}).Spec
 	var group sync.WaitGroup
 	for range 4 {
 		group.Go(func() {
-			vm, _ := wish.Resolve(model.Location{Host: "pve1"})
+			vm, _ := desired.Resolve(model.Location{Host: "pve1"})
 			vm.Tags[0], vm.CloudInit.SSHKeys[0], vm.SerialDevices[0], vm.Vars["a"], vm.TPM.Version = "", "", "", "", ""
 			vm.ExtraDisks[0].Size, *vm.Memory.Minimum = 0, 0
 		})
 	}
 	group.Wait()
-	same(t, "spec", resolve(t, wish, model.Location{Host: "pve1"}).Spec, want)
+	same(t, "spec", resolve(t, desired, model.Location{Host: "pve1"}).Spec, want)
 	same(t, "untouched", []string{want.Tags[0], want.SerialDevices[0], want.Vars["a"], want.Memory.Minimum.String()}, []string{"a", "socket", "b", "1G"})
 }

@@ -7,21 +7,21 @@ import (
 	"strings"
 )
 
-// pick is a setting that counts, and where it came from.
-type pick struct {
+// mergedSetting is a setting that no stronger layer overrides, with the layer that it came from.
+type mergedSetting struct {
 	*setting
 	key      string // in full: extra_disks[1].size
-	own      string // the same, as its own layer counts rows
+	layerKey string // the same with the row number that it has in its own layer, for messages
 	row      int    // -1 outside a list of tables
 	rank     int    // higher is stronger; 0 is a built-in default
 	layer    string
 	inConfig bool // it was written in config.toml
 }
 
-// merged is what is left of a stack once stronger layers have had their way. It does not change, so VMs share it.
+// merged holds the settings of a stack that are in effect. It never changes, so many VMs can share it.
 type merged struct {
-	picks     []pick         // in the order in which they land: weakest first
-	strongest map[string]int // of the written picks of each key
+	settings  []mergedSetting // in the order in which they are applied: weakest first
+	strongest map[string]int  // the index of each key's strongest written setting
 	entryRank int
 	vars      map[string]string
 	problems  Problems
@@ -33,94 +33,96 @@ func (st *stack) merge() *merged {
 	for _, layer := range st.layers {
 		written += len(layer.settings)
 	}
-	picks, settled := make([]pick, 0, written), make(map[string]bool, written)
+	settings, decided := make([]mergedSetting, 0, written), make(map[string]bool, written)
 	for i, layer := range st.layers {
-		first := len(picks)
-		if hasOtherImage(layer, picks) {
-			settled["image_checksum"] = true // it belongs to the image that lost
+		first := len(settings)
+		if hasOtherImage(layer, settings) {
+			decided["image_checksum"] = true // it belongs to the image that lost
 		}
 		for j := len(layer.settings) - 1; j >= 0; j-- {
-			if s := &layer.settings[j]; !settled[s.key] {
-				settled[s.key] = !s.field.Appends || s.blank()
-				picks = append(picks, pick{
-					setting: s, key: s.key, own: s.key, row: -1,
+			if s := &layer.settings[j]; !decided[s.key] {
+				decided[s.key] = !s.field.Appends || s.blank()
+				settings = append(settings, mergedSetting{
+					setting: s, key: s.key, layerKey: s.key, row: -1,
 					rank: len(st.layers) - i, layer: cmp.Or(layer.name, s.at.File), inConfig: layer.inConfig,
 				})
 			}
 		}
-		m.displaceRivals(picks[first:], settled)
+		m.hideAlternatives(settings[first:], decided)
 	}
-	slices.Reverse(picks)
-	m.lay(picks)
+	slices.Reverse(settings)
+	m.flatten(settings)
 	return m
 }
 
-func hasOtherImage(layer Layer, stronger []pick) bool {
+// hasOtherImage reports whether a stronger layer replaces this layer's image with a different one.
+func hasOtherImage(layer Layer, stronger []mergedSetting) bool {
 	i := find(layer.settings, "image")
-	return i >= 0 && slices.ContainsFunc(stronger, func(p pick) bool { return p.key == "image" && p.text() != layer.settings[i].text() })
+	return i >= 0 && slices.ContainsFunc(stronger, func(ms mergedSetting) bool { return ms.key == "image" && ms.text() != layer.settings[i].text() })
 }
 
-// displaceRivals lets one layer's keys hide their rivals in weaker ones, such as host and hosts.
-func (m *merged) displaceRivals(layer []pick, settled map[string]bool) {
-	for i, p := range layer {
-		for _, rival := range p.field.rivals {
-			if p.blank() {
+// hideAlternatives lets one layer's keys hide their alternatives in weaker layers, as host hides hosts.
+func (m *merged) hideAlternatives(layer []mergedSetting, decided map[string]bool) {
+	for i, ms := range layer {
+		for _, alternative := range ms.field.alternatives {
+			if ms.blank() {
 				break
 			}
-			settled[rival] = true
-			if slices.ContainsFunc(layer[i:], func(other pick) bool { return other.key == rival && !other.blank() }) {
-				m.problems = append(m.problems, Problem{p.at, p.key, fmt.Sprintf("%s and %s are both set", rival, p.key), "keep one"})
+			decided[alternative] = true
+			if slices.ContainsFunc(layer[i:], func(other mergedSetting) bool { return other.key == alternative && !other.blank() }) {
+				m.problems = append(m.problems, Problem{ms.at, ms.key, fmt.Sprintf("%s and %s are both set", alternative, ms.key), "keep one"})
 			}
 		}
 	}
 }
 
-// lay takes rows apart, and puts the defaults of rows and optional tables before what was written in them.
-func (m *merged) lay(picks []pick) {
-	written, defaults := len(picks), 0
-	for _, p := range picks {
-		for _, row := range p.rows {
-			written, defaults = written+1+len(row.settings), defaults+len(p.field.rows.defaults)
+// flatten gives each cell of each row a setting of its own. It puts the defaults of rows and optional tables before
+// what was written in them.
+func (m *merged) flatten(settings []mergedSetting) {
+	written, defaults := len(settings), 0
+	for _, ms := range settings {
+		for _, row := range ms.rows {
+			written, defaults = written+1+len(row.settings), defaults+len(ms.field.rows.defaults)
 		}
 	}
-	m.picks, m.strongest = make([]pick, 0, written+defaults), make(map[string]int, written)
+	m.settings, m.strongest = make([]mergedSetting, 0, written+defaults), make(map[string]int, written)
 	off := map[string]bool{}
 	for _, table := range optionalTables {
-		given := func(p pick) bool { return within(p.key, table) && !p.blank() }
-		if slices.ContainsFunc(picks, given) {
-			off[table] = slices.ContainsFunc(picks, func(p pick) bool { return given(p) && p.key == table+".enabled" && p.off() })
+		given := func(ms mergedSetting) bool { return within(ms.key, table) && !ms.blank() }
+		if slices.ContainsFunc(settings, given) {
+			off[table] = slices.ContainsFunc(settings, func(ms mergedSetting) bool { return given(ms) && ms.key == table+".enabled" && ms.off() })
 			m.addDefaults(specScope().optional[table], "", -1)
 		}
 	}
 	rows := map[string]int{}
-	for _, p := range picks {
-		if table, key, _ := strings.Cut(p.key, "."); off[table] && key != "enabled" {
-			m.problems = append(m.problems, p.problems("")...)
+	for _, ms := range settings {
+		if table, key, _ := strings.Cut(ms.key, "."); off[table] && key != "enabled" {
+			m.problems = append(m.problems, ms.problems("")...)
 			continue
 		}
-		m.add(p)
-		for i, row := range p.rows[:min(len(p.rows), p.field.most)] {
-			m.addRow(p, row, rows[p.key], i)
-			rows[p.key]++
+		m.add(ms)
+		for i, row := range ms.rows[:min(len(ms.rows), ms.field.maxItems)] {
+			m.addRow(ms, row, rows[ms.key], i)
+			rows[ms.key]++
 		}
-		if p.field.Key == "vars" {
+		if ms.field.Key == "vars" {
 			if m.vars == nil {
 				m.vars = map[string]string{}
 			}
-			m.vars[p.name()] = p.text()
+			m.vars[ms.name()] = ms.text()
 		}
 	}
 }
 
-func (m *merged) add(p pick) {
-	m.strongest[p.key] = len(m.picks)
-	m.picks = append(m.picks, p)
+func (m *merged) add(ms mergedSetting) {
+	m.strongest[ms.key] = len(m.settings)
+	m.settings = append(m.settings, ms)
 }
 
-func (m *merged) addRow(list pick, row row, index, ownIndex int) {
+func (m *merged) addRow(list mergedSetting, row row, index, ownIndex int) {
 	head := list
 	head.key = rowKey(list.key, index)
-	head.own = rowKey(list.key, ownIndex)
+	head.layerKey = rowKey(list.key, ownIndex)
 	head.row = index
 	head.setting = &setting{field: list.field, key: head.key, at: row.at}
 	m.add(head)
@@ -129,7 +131,7 @@ func (m *merged) addRow(list pick, row row, index, ownIndex int) {
 		cell := head
 		cell.setting = &row.settings[i]
 		cell.key = join(head.key, cell.setting.key)
-		cell.own = join(head.own, cell.setting.key)
+		cell.layerKey = join(head.layerKey, cell.setting.key)
 		m.add(cell)
 	}
 }
@@ -137,21 +139,21 @@ func (m *merged) addRow(list pick, row row, index, ownIndex int) {
 func (m *merged) addDefaults(defaults []setting, prefix string, row int) {
 	for i := range defaults {
 		key := join(prefix, defaults[i].key)
-		m.picks = append(m.picks, pick{setting: &defaults[i], key: key, own: key, row: row})
+		m.settings = append(m.settings, mergedSetting{setting: &defaults[i], key: key, layerKey: key, row: row})
 	}
 }
 
-// given is the strongest pick of a key, or nil if it is unset or blank.
-func (m *merged) given(key string) *pick {
-	if i, ok := m.strongest[key]; ok && !m.picks[i].blank() {
-		return &m.picks[i]
+// given returns the strongest setting of a key, or nil if the key is unset or blank.
+func (m *merged) given(key string) *mergedSetting {
+	if i, ok := m.strongest[key]; ok && !m.settings[i].blank() {
+		return &m.settings[i]
 	}
 	return nil
 }
 
-// usesPlace reports whether any value depends on the host or the node.
-func (m *merged) usesPlace() bool {
-	return slices.ContainsFunc(m.picks, func(p pick) bool {
-		return slices.ContainsFunc(p.items, func(i item) bool { return i.deferred && (uses(i.text, "host") || uses(i.text, "node")) })
+// usesLocation reports whether any value depends on the host or the node.
+func (m *merged) usesLocation() bool {
+	return slices.ContainsFunc(m.settings, func(ms mergedSetting) bool {
+		return slices.ContainsFunc(ms.items, func(i item) bool { return i.deferred && (uses(i.text, "host") || uses(i.text, "node")) })
 	})
 }

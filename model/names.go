@@ -8,13 +8,13 @@ import (
 )
 
 // checkNameIsFixed refuses a name that would change with the engine's choice of host or node.
-func (b *batch) checkNameIsFixed(wish *DesiredVM, r *resolver) {
-	pattern := wish.Identity.Pattern
+func (b *batch) checkNameIsFixed(desired *DesiredVM, r *resolver) {
+	pattern := desired.Identity.Pattern
 	var open []string
 	if uses(pattern, "host") && len(b.hosts) > 1 {
 		open = append(open, "{host}")
 	}
-	if uses(pattern, "node") && wish.Identity.Node == "" {
+	if uses(pattern, "node") && desired.Identity.Node == "" {
 		open = append(open, "{node}")
 	}
 	if len(open) == 0 {
@@ -35,14 +35,17 @@ func (b *batch) checkNameIsFixed(wish *DesiredVM, r *resolver) {
 		fix = fmt.Sprintf(`write name = %q, or placement = "each-node"`, strings.ReplaceAll(pattern, "{node}", "{host}"))
 	}
 	r.fail("name", fmt.Sprintf("the name uses %s, which placement %s chooses only later", strings.Join(open, " and "), b.placement), fix)
-	wish.Name = ""
+	desired.Name = ""
 }
 
 // withPlaceholders adds those that a name lacks to its first label.
 func withPlaceholders(pattern string, names ...string) string {
 	end, inBraces := len(pattern), false
 	for i, r := range pattern {
-		if inBraces = r == '{' || inBraces && r != '}'; r == '.' && !inBraces {
+		if r == '{' || r == '}' {
+			inBraces = r == '{'
+		}
+		if r == '.' && !inBraces {
 			end = i
 			break
 		}
@@ -56,26 +59,26 @@ func withPlaceholders(pattern string, names ...string) string {
 	return label + pattern[end:]
 }
 
-// distinguishers are the fewest placeholders that tell these wishes apart.
-func distinguishers(wishes []*DesiredVM) []string {
+// distinguishingPlaceholders returns the fewest placeholders that would give these VMs different names.
+func distinguishingPlaceholders(desiredVMs []*DesiredVM) []string {
 	needed := []string{"each", "host", "node", "n"}
 	for _, spare := range []string{"host", "node", "n", "each"} {
 		fewer := slices.DeleteFunc(slices.Clone(needed), func(name string) bool { return name == spare })
-		if tellApart(wishes, fewer) {
+		if namesDiffer(desiredVMs, fewer) {
 			needed = fewer
 		}
 	}
 	return needed
 }
 
-func tellApart(wishes []*DesiredVM, placeholders []string) bool {
-	seen := make(map[string]bool, len(wishes))
-	for _, wish := range wishes {
-		name := strings.ToLower(wish.Name)
+func namesDiffer(desiredVMs []*DesiredVM, placeholders []string) bool {
+	seen := make(map[string]bool, len(desiredVMs))
+	for _, desired := range desiredVMs {
+		name := strings.ToLower(desired.Name)
 		for _, placeholder := range placeholders {
-			name += "/" + wish.valueOf(placeholder)
+			name += "/" + desired.valueOf(placeholder)
 		}
-		if seen[name] && wish.Name != "" {
+		if seen[name] && desired.Name != "" {
 			return false
 		}
 		seen[name] = true
@@ -83,42 +86,42 @@ func tellApart(wishes []*DesiredVM, placeholders []string) bool {
 	return true
 }
 
-// valueOf is what a placeholder would give in the wish's name; empty where it may not stand there.
-func (w *DesiredVM) valueOf(placeholder string) string {
+// valueOf is what a placeholder would give in the desired VM's name; empty where it may not stand there.
+func (d *DesiredVM) valueOf(placeholder string) string {
 	switch {
 	case placeholder == "each":
-		return w.Identity.Each
+		return d.Identity.Each
 	case placeholder == "node":
-		return w.Node
+		return d.Node
 	case placeholder == "n":
-		return strconv.Itoa(w.Identity.N)
-	case len(w.Hosts) == 1:
-		return w.Hosts[0]
+		return strconv.Itoa(d.Identity.N)
+	case len(d.Hosts) == 1:
+		return d.Hosts[0]
 	}
 	return ""
 }
 
 func (e *expansion) checkNames() {
-	byName := make(map[string]*DesiredVM, len(e.wishes))
+	byName := make(map[string]*DesiredVM, len(e.desiredVMs))
 	byEntry := map[int][]*DesiredVM{}
-	for _, wish := range e.wishes {
-		byEntry[wish.Entry] = append(byEntry[wish.Entry], wish)
+	for _, desired := range e.desiredVMs {
+		byEntry[desired.Entry] = append(byEntry[desired.Entry], desired)
 	}
-	for _, wish := range e.wishes {
-		name := strings.ToLower(wish.Name)
+	for _, desired := range e.desiredVMs {
+		name := strings.ToLower(desired.Name)
 		other := byName[name]
-		problem := Problem{At: wish.nameAt, Key: "name"}
+		problem := Problem{At: desired.nameAt, Key: "name"}
 		switch {
 		case other == nil || name == "":
-			byName[name] = wish
+			byName[name] = desired
 			continue
 		case e.reported[problem]:
 			continue
-		case other.Entry == wish.Entry:
-			problem.Cause = fmt.Sprintf("several VMs would be named %q", wish.Name)
-			problem.Fix = fmt.Sprintf("write name = %q", withPlaceholders(wish.Identity.Pattern, distinguishers(byEntry[wish.Entry])...))
+		case other.Entry == desired.Entry:
+			problem.Cause = fmt.Sprintf("several VMs would be named %q", desired.Name)
+			problem.Fix = fmt.Sprintf("write name = %q", withPlaceholders(desired.Identity.Pattern, distinguishingPlaceholders(byEntry[desired.Entry])...))
 		default:
-			problem.Cause = fmt.Sprintf("%q is also the name of a VM of the [[vm]] at %s", wish.Name, other.source.entry.At)
+			problem.Cause = fmt.Sprintf("%q is also the name of a VM of the [[vm]] at %s", desired.Name, other.source.entry.At)
 			problem.Fix = "rename one"
 		}
 		e.report(problem)

@@ -53,7 +53,7 @@ func FuzzPlaceholders(f *testing.F) {
 	for _, seed := range []string{"w-{host}-{n:02}", "{vars.a}{each}", "{{n}} ${n} {", `{"a": {n}}`} {
 		f.Add(seed)
 	}
-	known := values{host: "h", node: "o", each: "e", n: 7, vars: map[string]string{"a": "v"}}
+	known := placeholderValues{host: "h", node: "o", each: "e", n: 7, vars: map[string]string{"a": "v"}}
 	f.Fuzz(func(t *testing.T, text string) {
 		names, _ := placeholders(text, expandKnown)
 		free, freeErr := known.fill(text, expandKnown)
@@ -69,7 +69,7 @@ func FuzzPlaceholders(f *testing.F) {
 // FuzzSettings runs any two flags through every check, and back through a table.
 func FuzzSettings(f *testing.F) {
 	for _, field := range Fields() {
-		f.Add(field.Key+"="+field.builtin, "count=2")
+		f.Add(field.Key+"="+field.defaultText, "count=2")
 		for _, cell := range field.Fields {
 			f.Add(field.Key+"[1]."+cell.Key+"=1", "cloud_init.mode=native")
 		}

@@ -11,8 +11,8 @@ import (
 	"pvefleet/model/textutil"
 )
 
-// values are what placeholders stand for. A zero field is not known at that point.
-type values struct {
+// placeholderValues are what placeholders stand for. A zero field is not known yet.
+type placeholderValues struct {
 	host, node, each string
 	n                int
 	vars             map[string]string
@@ -69,9 +69,9 @@ func rewrite(text string, rule braceRule, replace func(placeholder) (string, err
 			out.WriteByte('{')
 			done = open + 1
 		case closed && known:
-			return "", advise(errors.New("a placeholder takes one pair of braces and no $"), "write {%s}", inner[:end])
+			return "", withFix(errors.New("a placeholder takes one pair of braces and no $"), "write {%s}", inner[:end])
 		default:
-			return "", advise(fmt.Errorf("%s holds an unknown placeholder", textutil.Quote(text)), "use {host}, {node}, {n}, {n:02}, {each} or {vars.KEY}")
+			return "", withFix(fmt.Errorf("%s holds an unknown placeholder", textutil.Quote(text)), "use {host}, {node}, {n}, {n:02}, {each} or {vars.KEY}")
 		}
 	}
 }
@@ -93,25 +93,25 @@ func uses(text, name string) bool {
 // maxFilled bounds what placeholders add to one value: a long variable, named often, could fill the memory.
 const maxFilled = 64 << 10
 
-func (v values) fill(text string, rule braceRule) (string, error) {
+func (v placeholderValues) fill(text string, rule braceRule) (string, error) {
 	added := 0
 	return rewrite(text, rule, func(found placeholder) (string, error) {
 		value, err := v.of(found)
 		if added += len(value); added > maxFilled {
-			return "", advise(errors.New("its placeholders add more than the limit of 64 KiB"), "shorten the variables")
+			return "", withFix(errors.New("its placeholders add more than the limit of 64 KiB"), "shorten the variables")
 		}
 		return value, err
 	})
 }
 
-func (v values) of(found placeholder) (string, error) {
+func (v placeholderValues) of(found placeholder) (string, error) {
 	var value string
 	switch found.name {
 	case "vars":
 		return v.variable(found.variable)
 	case "each":
 		if v.each == "" {
-			return "", advise(errors.New("{each} has no value"), `give the [[vm]] a list such as each = ["dev", "prod"]`)
+			return "", withFix(errors.New("{each} has no value"), `give the [[vm]] a list such as each = ["dev", "prod"]`)
 		}
 		value = v.each
 	case "host":
@@ -129,7 +129,7 @@ func (v values) of(found placeholder) (string, error) {
 	return value, nil
 }
 
-func (v values) variable(name string) (string, error) {
+func (v placeholderValues) variable(name string) (string, error) {
 	if value, ok := v.vars[name]; ok {
 		return value, nil
 	}
@@ -138,7 +138,7 @@ func (v values) variable(name string) (string, error) {
 		cause = fmt.Errorf("%w on host %s", cause, v.host)
 	}
 	if near := textutil.Nearest(name, slices.Sorted(maps.Keys(v.vars))); near != "" {
-		return "", advise(cause, "did you mean {vars.%s}?", near)
+		return "", withFix(cause, "did you mean {vars.%s}?", near)
 	}
-	return "", advise(cause, "set vars.%s, or pass --var %s=VALUE", name, name)
+	return "", withFix(cause, "set vars.%s, or pass --var %s=VALUE", name, name)
 }

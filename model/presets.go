@@ -5,8 +5,9 @@ import (
 	"sync"
 )
 
-// The two sets of defaults of the Terraform module bgp-proxmox-vm-cloudimage, less its faults: the SCSI controller
-// stays one that honours iothread, and the agent stays off in the modes that do not install it.
+// builtinPresets are the two sets of defaults of the Terraform module bgp-proxmox-vm-cloudimage. They differ from it
+// in two ways: the SCSI controller stays one that honours iothread, and the agent stays off in the modes that do not
+// install it.
 var builtinPresets = sync.OnceValue(func() map[string]Layer {
 	presets := map[string]Layer{}
 	for name, settings := range map[string][]string{

@@ -9,22 +9,22 @@ import (
 	"pvefleet/model/textutil"
 )
 
-// advice is an error that knows its fix.
-type advice struct {
+// errorWithFix is an error with advice on how to fix it, which becomes Problem.Fix.
+type errorWithFix struct {
 	cause error
 	fix   string
 }
 
-func (a *advice) Error() string { return a.cause.Error() }
+func (a *errorWithFix) Error() string { return a.cause.Error() }
 
-func advise(cause error, fix string, args ...any) error {
-	return &advice{cause, fmt.Sprintf(fix, args...)}
+func withFix(cause error, fix string, args ...any) error {
+	return &errorWithFix{cause, fmt.Sprintf(fix, args...)}
 }
 
-func problemOf(at Position, key string, err error) Problem {
+func newProblem(at Position, key string, err error) Problem {
 	problem := Problem{At: at, Key: textutil.Printable(key), Cause: textutil.Printable(err.Error())}
-	if advised, ok := errors.AsType[*advice](err); ok {
-		problem.Fix = textutil.Printable(advised.fix)
+	if fixable, ok := errors.AsType[*errorWithFix](err); ok {
+		problem.Fix = textutil.Printable(fixable.fix)
 	}
 	return problem
 }

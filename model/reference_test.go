@@ -131,9 +131,9 @@ func TestTheManualsExamplesExpand(t *testing.T) {
 	var got []string
 	for _, file := range manualExamples(t) {
 		_, rest, _ := strings.Cut(file, "\n")
-		got = append(got, names(setup{fleet: rest}.wishes(t)))
+		got = append(got, names(setup{fleet: rest}.desiredVMs(t)))
 	}
-	same(t, "wishes", got, []string{
+	same(t, "desired VMs", got, []string{
 		"cp@pve1 worker-pve1-1@pve1 worker-pve1-2@pve1 worker-pve2-1@pve2 worker-pve2-2@pve2",
 		"db-dev@lab db-prod@pve1",
 	})

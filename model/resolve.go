@@ -8,34 +8,35 @@ import (
 	"strings"
 )
 
-// Location is where a wish lands.
+// Location is the host and node that a VM is on, or will be created on.
 type Location struct {
 	Host      string
 	Node      string // if empty, the host's name stands in for {node}
 	HostLabel string // if set, fills {host}: the old name of a host that was renamed in config.toml
 }
 
-// Resolve gives the wish as a VM that the caller may change. It is safe from many goroutines. Storage, bridge,
-// formats, MACs and DNS that nobody wrote stay empty, and ranges stay ranges: the engine fills them in.
-func (w *DesiredVM) Resolve(place Location) (*VM, Problems) {
-	r := w.resolve(w.source.stack(w.source.hosts[place.Host]).merge(), place)
+// Resolve returns the VM for a location. The caller may change it, and may call Resolve from many goroutines.
+// Storages, bridges, formats, MACs and DNS settings that nobody wrote stay empty, and ranges stay ranges, because only
+// the engine knows the host well enough to fill them in.
+func (d *DesiredVM) Resolve(location Location) (*VM, Problems) {
+	r := d.resolve(d.source.stack(d.source.hosts[location.Host]).merge(), location)
 	return r.vm, r.problems.Sorted()
 }
 
-// resolver lands merged settings in a VM, fills in defaults and checks the result.
+// resolver applies merged settings to a VM, fills in defaults and checks the result.
 type resolver struct {
 	*merged
-	vm         *VM
-	target     target
-	at         Position // of the [[vm]], for a key that nobody wrote
-	nameValues values
-	faulty     map[string]bool // keys that have a problem, and need no second one
-	problems   Problems
+	vm          *VM
+	target      target
+	at          Position // of the [[vm]], for a key that nobody wrote
+	nameValues  placeholderValues
+	invalidKeys map[string]bool // keys that have a problem, and need no second one
+	problems    Problems
 }
 
-func (s *source) resolver(m *merged, v values) *resolver {
+func (s *source) resolver(m *merged, v placeholderValues) *resolver {
 	v.each, v.vars = s.each.Name, m.vars
-	vm := &VM{Fleet: s.name, picks: m.picks, values: v, usedVars: s.variables.used}
+	vm := &VM{Fleet: s.name, settings: m.settings, values: v, usedVars: s.variables.used}
 	vm.Vars, vm.Secrets = map[string]string{}, map[string]SecretSource{}
 	return &resolver{
 		merged: m, vm: vm, at: s.entry.At, nameValues: v,
@@ -43,50 +44,51 @@ func (s *source) resolver(m *merged, v values) *resolver {
 	}
 }
 
-func (w *DesiredVM) resolve(m *merged, place Location) *resolver {
-	host := cmp.Or(place.HostLabel, place.Host)
-	node := cmp.Or(place.Node, w.Node, w.Identity.Node)
-	r := w.source.resolver(m, values{host: host, node: cmp.Or(node, host), n: w.Identity.N})
+func (d *DesiredVM) resolve(m *merged, location Location) *resolver {
+	host := cmp.Or(location.HostLabel, location.Host)
+	node := cmp.Or(location.Node, d.Node, d.Identity.Node)
+	r := d.source.resolver(m, placeholderValues{host: host, node: cmp.Or(node, host), n: d.Identity.N})
 	r.problems = slices.Clone(m.problems)
 
-	// The name is the wish's own, wherever its VM turns out to live.
+	// The name comes from the VM's identity, so it stays the same if the VM has moved to another host or node.
 	vm := r.vm
-	vm.Host, vm.Node, vm.Identity = place.Host, cmp.Or(place.Node, w.Node), w.Identity
-	if w.Identity.Host != "" {
-		vm.Identity.Host = cmp.Or(place.HostLabel, w.Identity.Host)
+	vm.Host, vm.Node, vm.Identity = location.Host, cmp.Or(location.Node, d.Node), d.Identity
+	if d.Identity.Host != "" {
+		vm.Identity.Host = cmp.Or(location.HostLabel, d.Identity.Host)
 		r.nameValues.host = vm.Identity.Host
 	}
-	r.nameValues.node = cmp.Or(w.Identity.Node, r.nameValues.node)
+	r.nameValues.node = cmp.Or(d.Identity.Node, r.nameValues.node)
 
-	r.landAll()
-	r.finishIdentity()
-	r.finishImage()
-	r.finishCloudInit()
-	r.finishLifecycle()
+	r.applyAll()
+	r.resolveIdentity()
+	r.resolveImage()
+	r.resolveCloudInit()
+	r.resolveLifecycle()
 	r.assignSlots()
-	r.finishDisks()
-	r.finishNetworks()
-	r.finishMachine()
-	r.finishCompute()
-	r.finishDevices()
+	r.resolveDisks()
+	r.resolveNetworks()
+	r.resolveMachine()
+	r.resolveCompute()
+	r.resolveDevices()
 	return r
 }
 
-func (r *resolver) landAll() {
+// applyAll applies the built-in defaults, and then every setting that the cloud-init mode can use.
+func (r *resolver) applyAll() {
 	defaults := specScope().defaults
 	for i := range defaults {
-		r.land(&pick{setting: &defaults[i], key: defaults[i].key, own: defaults[i].key})
+		r.apply(&mergedSetting{setting: &defaults[i], key: defaults[i].key, layerKey: defaults[i].key})
 	}
 	mode, modeRank := r.mode()
-	for i := range r.picks {
-		switch p := &r.picks[i]; {
-		case p.field.modes == nil || slices.Contains(p.field.modes, mode) || r.faulty["cloud_init.mode"]:
-			r.land(p)
-		case p.row >= 0:
+	for i := range r.settings {
+		switch ms := &r.settings[i]; {
+		case ms.field.modes == nil || slices.Contains(ms.field.modes, mode) || r.invalidKeys["cloud_init.mode"]:
+			r.apply(ms)
+		case ms.row >= 0:
 			r.drop(i) // its list has the note or the error
-		case !p.off():
+		case !ms.off():
 			r.dropOrRefuse(i, modeRank, fmt.Sprintf("cloud-init mode %s cannot use it", mode),
-				fmt.Sprintf("remove it, or set cloud_init.mode = %q", p.field.modes[0]))
+				fmt.Sprintf("remove it, or set cloud_init.mode = %q", ms.field.modes[0]))
 		}
 	}
 	r.vm.CloudInit.Mode = mode
@@ -94,39 +96,40 @@ func (r *resolver) landAll() {
 
 // mode is the cloud-init mode, and the rank of the layer that chose it.
 func (r *resolver) mode() (CloudInitMode, int) {
-	if p := r.given("cloud_init.mode"); p != nil {
-		if r.land(p); !r.faulty[p.key] {
-			return r.vm.CloudInit.Mode, p.rank
+	if ms := r.given("cloud_init.mode"); ms != nil {
+		if r.apply(ms); !r.invalidKeys[ms.key] {
+			return r.vm.CloudInit.Mode, ms.rank
 		}
 	}
-	if p := cmp.Or(r.given("cloud_init.user_data"), r.given("cloud_init.user_data_file")); p != nil {
-		return ModeCustom, p.rank
+	if ms := cmp.Or(r.given("cloud_init.user_data"), r.given("cloud_init.user_data_file")); ms != nil {
+		return ModeCustom, ms.rank
 	}
 	return ModeBuiltin, 0
 }
 
-func (r *resolver) land(p *pick) {
-	field := p.field
-	r.target.row = p.row
+// apply stores one setting in the VM, after filling its placeholders.
+func (r *resolver) apply(ms *mergedSetting) {
+	field := ms.field
+	r.target.row = ms.row
 	switch {
 	case field.Type == TypeMap:
-		r.target.name = p.name()
-	case field.Type == TypeTables && p.row >= 0, field.Type == TypeList && !field.Appends:
+		r.target.name = ms.name()
+	case field.Type == TypeTables && ms.row >= 0, field.Type == TypeList && !field.Appends:
 		field.prepare(&r.target)
 	}
-	if err := p.overfull(); err != nil {
-		r.report(p.at, p, err)
+	if err := ms.checkLength(); err != nil {
+		r.report(ms.at, ms, err)
 	}
-	for _, item := range p.items {
+	for _, item := range ms.items {
 		if !item.deferred {
-			r.landItem(p, item)
+			r.applyItem(ms, item)
 			continue
 		}
 		values := r.vm.values
-		if p.key == "name" {
+		if ms.key == "name" {
 			values = r.nameValues
 		}
-		if p.key == "name" || p.key == "hostname" || p.key == "after" {
+		if ms.key == "name" || ms.key == "hostname" || ms.key == "after" {
 			values.host = hyphenate(values.host, "-.") // a host may be called my_pve, but a VM may not
 		}
 		text, err := values.fill(item.text, field.braces)
@@ -135,94 +138,95 @@ func (r *resolver) land(p *pick) {
 		}
 		switch {
 		case err != nil:
-			r.report(item.at, p, err)
+			r.report(item.at, ms, err)
 		case field.Type == TypeList && !field.Multiline:
 			for _, word := range field.split(text) {
-				r.landItem(p, field.filled(word, item.at))
+				r.applyItem(ms, field.parseFilled(word, item.at))
 			}
 		default:
-			r.landItem(p, field.filled(strings.TrimSpace(text), item.at))
+			r.applyItem(ms, field.parseFilled(strings.TrimSpace(text), item.at))
 		}
 	}
 }
 
-func (r *resolver) landItem(p *pick, item item) {
+func (r *resolver) applyItem(ms *mergedSetting, item item) {
 	err := item.fault
-	if item.land != nil {
+	if item.set != nil {
 		r.target.dir = item.at.Dir
-		err = item.land(&r.target)
+		err = item.set(&r.target)
 	}
 	if err != nil {
-		r.report(item.at, p, err)
+		r.report(item.at, ms, err)
 	}
 }
 
-// landOnly lands the keys that fan-out needs before there is a VM.
-func (r *resolver) landOnly(keys ...string) {
+// applyOnly applies only these keys. Fan-out needs them before there is a VM to resolve.
+func (r *resolver) applyOnly(keys ...string) {
 	r.vm.Count, r.vm.Placement = 1, PlaceEach
 	for _, key := range keys {
 		if i, ok := r.strongest[key]; ok {
-			r.land(&r.picks[i])
+			r.apply(&r.settings[i])
 		}
 	}
 }
 
-func (r *resolver) report(at Position, p *pick, err error) {
-	if r.faulty == nil {
-		r.faulty = map[string]bool{}
+func (r *resolver) report(at Position, ms *mergedSetting, err error) {
+	if r.invalidKeys == nil {
+		r.invalidKeys = map[string]bool{}
 	}
-	r.faulty[p.key] = true
-	r.problems = append(r.problems, problemOf(at, p.own, err))
+	r.invalidKeys[ms.key] = true
+	r.problems = append(r.problems, newProblem(at, ms.layerKey, err))
 }
 
-// fail reports a key, at the place of its nearest written table if it is not written itself.
+// fail reports a problem with a key. A key that is not written gets the position of its nearest written table.
 func (r *resolver) fail(key, cause, fix string) {
-	if r.faulty[key] {
+	if r.invalidKeys[key] {
 		return
 	}
-	at, own := r.at, key
+	at, layerKey := r.at, key
 	for table := key; table != ""; table = parent(table) {
 		if i, ok := r.strongest[table]; ok {
-			at, own = r.picks[i].at, r.picks[i].own+key[len(table):]
+			at, layerKey = r.settings[i].at, r.settings[i].layerKey+key[len(table):]
 			break
 		}
 	}
-	r.report(at, &pick{key: key, own: own}, advise(errors.New(cause), "%s", fix))
+	r.report(at, &mergedSetting{key: key, layerKey: layerKey}, withFix(errors.New(cause), "%s", fix))
 }
 
-// sound reports whether none of the keys has a problem, so that checks which rest on them make sense.
-func (r *resolver) sound(keys ...string) bool {
-	return !slices.ContainsFunc(keys, func(key string) bool { return r.faulty[key] })
+// allValid reports whether none of the keys has a problem yet. Checks that depend on an invalid key are skipped, so
+// that one mistake gives one message.
+func (r *resolver) allValid(keys ...string) bool {
+	return !slices.ContainsFunc(keys, func(key string) bool { return r.invalidKeys[key] })
 }
 
-// unusable deals with a key, or a table, that other keys rule out. What was written in the same layer as those or
-// a stronger one is an error; what was inherited is dropped with a note. Where none of them is written,
-// the [[vm]] counts as having chosen their defaults.
-func (r *resolver) unusable(key, cause, fix string, ruledOutBy ...string) {
-	if !r.sound(ruledOutBy...) {
+// ruleOut handles a key, or a table, that the keys in ruledOutBy make impossible. It is an error if it was written in
+// the same layer as they were or in a stronger one. If it was inherited, it is dropped with a note. When none of them
+// is written, their defaults count as written in the [[vm]].
+func (r *resolver) ruleOut(key, cause, fix string, ruledOutBy ...string) {
+	if !r.allValid(ruledOutBy...) {
 		return
 	}
 	rank := 0
 	for _, other := range ruledOutBy {
-		if p := r.given(other); p != nil {
-			rank = max(rank, p.rank)
+		if ms := r.given(other); ms != nil {
+			rank = max(rank, ms.rank)
 		}
 	}
-	for i := range r.picks {
-		if p := &r.picks[i]; p.rank > 0 && within(p.key, key) && !p.off() && r.sound(p.key) {
+	for i := range r.settings {
+		if ms := &r.settings[i]; ms.rank > 0 && within(ms.key, key) && !ms.off() && r.allValid(ms.key) {
 			r.dropOrRefuse(i, cmp.Or(rank, r.entryRank), cause, fix)
 		}
 	}
 }
 
 func (r *resolver) dropOrRefuse(i, rank int, cause, fix string) {
-	p := &r.picks[i]
-	if p.rank >= rank {
-		r.report(p.at, p, advise(errors.New(cause), "%s", fix))
+	ms := &r.settings[i]
+	if ms.rank >= rank {
+		r.report(ms.at, ms, withFix(errors.New(cause), "%s", fix))
 		return
 	}
 	r.drop(i)
-	r.vm.Notes = append(r.vm.Notes, fmt.Sprintf("%s from %s is dropped: %s", p.key, p.layer, cause))
+	r.vm.Notes = append(r.vm.Notes, fmt.Sprintf("%s from %s is dropped: %s", ms.key, ms.layer, cause))
 }
 
 func (r *resolver) drop(i int) {

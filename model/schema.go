@@ -27,7 +27,7 @@ type schema struct {
 	Definitions map[string]*schema `json:"definitions,omitempty"`
 }
 
-func typed(types ...string) *schema { return &schema{Type: types} }
+func ofType(types ...string) *schema { return &schema{Type: types} }
 
 func closedTable(properties map[string]*schema) *schema {
 	return &schema{Type: []string{"object"}, Properties: properties, Others: new(false)}
@@ -45,7 +45,7 @@ func Schema() []byte {
 	entry := closedTable(map[string]*schema{
 		"each": {
 			Description: "One set of VMs for each name, which fills {each}: a list, or tables of settings.",
-			AnyOf:       []*schema{listOf(typed("string", "integer")), mapOf("", specRef)},
+			AnyOf:       []*schema{listOf(ofType("string", "integer")), mapOf("", specRef)},
 		},
 		"on": mapOf("Settings for one host, a glob or a @group.", specRef),
 	})
@@ -96,15 +96,15 @@ func (f *Field) schema() *schema {
 	switch f.Type {
 	case TypeList:
 		items := listOf(described)
-		items.MaxItems = f.most
-		described = &schema{AnyOf: []*schema{items, typed("string", "integer", "boolean")}}
+		items.MaxItems = f.maxItems
+		described = &schema{AnyOf: []*schema{items, ofType("string", "integer", "boolean")}}
 	case TypeTables:
 		described = listOf(f.rows.schema(""))
-		described.MaxItems = f.most
+		described.MaxItems = f.maxItems
 	case TypeMap:
-		described = mapOf("", typed("string", "number", "boolean"))
+		described = mapOf("", ofType("string", "number", "boolean"))
 		if f.Key == "secrets" {
-			described = mapOf("", closedTable(map[string]*schema{"env": typed("string"), "file": typed("string")}))
+			described = mapOf("", closedTable(map[string]*schema{"env": ofType("string"), "file": ofType("string")}))
 		}
 	default:
 	}
@@ -120,11 +120,11 @@ func (f *Field) valueSchema() *schema {
 	var strict *schema
 	switch {
 	case f.Key == "cloud_init.extra":
-		return typed("string", "object")
+		return ofType("string", "object")
 	case f.Type == TypeBool && strings.HasSuffix(f.Key, "discard"):
-		return &schema{AnyOf: []*schema{typed("boolean"), enum("on", "ignore")}}
+		return &schema{AnyOf: []*schema{ofType("boolean"), enum("on", "ignore")}}
 	case f.Type == TypeBool:
-		return typed("boolean")
+		return ofType("boolean")
 	case f.Type == TypeInteger:
 		strict = &schema{Type: []string{"integer"}, Minimum: &f.low, Maximum: &f.high}
 	case f.Type == TypeNumber:
@@ -132,7 +132,7 @@ func (f *Field) valueSchema() *schema {
 	case f.Choices != nil:
 		strict = enum(f.Choices...)
 	default:
-		return typed("string", "number")
+		return ofType("string", "number")
 	}
 	if f.braces >= literal {
 		return strict

@@ -60,7 +60,7 @@ func newScope(fields []Field) *scope {
 			s.keys = append(s.keys, table)
 		}
 		s.keys = append(s.keys, field.Key)
-		if field.short {
+		if field.isShorthand {
 			s.tables[table] = field
 		}
 		if field.Type == TypeTables {
@@ -69,10 +69,10 @@ func newScope(fields []Field) *scope {
 			}
 			field.rows = newScope(field.Fields)
 		}
-		if field.builtin == "" {
+		if field.defaultText == "" {
 			continue
 		}
-		if builtin := field.typed(field.Key, field.builtin, Position{}); slices.Contains(optionalTables, table) {
+		if builtin := field.parseTyped(field.Key, field.defaultText, Position{}); slices.Contains(optionalTables, table) {
 			s.optional[table] = append(s.optional[table], builtin)
 		} else {
 			s.defaults = append(s.defaults, builtin)
@@ -127,8 +127,8 @@ func (s *scope) locate(key string) (keyPath, error) {
 	}
 	digits, rest, closed := strings.Cut(rest, "]")
 	row, err := strconv.Atoi(digits)
-	if !closed || err != nil || row < 0 || row >= field.most {
-		return keyPath{}, fmt.Errorf("the rows of %s are numbered from [0] to [%d]", head, field.most-1)
+	if !closed || err != nil || row < 0 || row >= field.maxItems {
+		return keyPath{}, fmt.Errorf("the rows of %s are numbered from [0] to [%d]", head, field.maxItems-1)
 	}
 	path := keyPath{field: field, row: row}
 	if rest != "" {
@@ -142,18 +142,18 @@ func (s *scope) locate(key string) (keyPath, error) {
 
 var errUnknownKey = errors.New("unknown key")
 
-// unknown is the error for a key that the scope lacks, with the one that was most likely meant.
+// unknown is the error for a key that does not exist, with a suggestion.
 func (s *scope) unknown(key string) error {
 	if _, isTable := s.tables[key]; isTable {
-		return advise(errors.New("this is a table, not a value"), "set one of its keys, such as %s", s.firstUnder(key))
+		return withFix(errors.New("this is a table, not a value"), "set one of its keys, such as %s", s.firstUnder(key))
 	}
 	if head, rest, _ := strings.Cut(key, "."); s.byKey[head] != nil && s.byKey[head].Type == TypeTables {
-		return advise(errors.New("this is a list of tables"), "name the row, as in %s", join(rowKey(head, 0), rest))
+		return withFix(errors.New("this is a list of tables"), "name the row, as in %s", join(rowKey(head, 0), rest))
 	}
-	if meant := s.meant(key); meant != "" {
-		return advise(errUnknownKey, "did you mean %s?", meant)
+	if meant := s.suggestKey(key); meant != "" {
+		return withFix(errUnknownKey, "did you mean %s?", meant)
 	}
-	return advise(errUnknownKey, "`pvefleet schema` lists every key")
+	return withFix(errUnknownKey, "`pvefleet schema` lists every key")
 }
 
 func (s *scope) firstUnder(table string) string {

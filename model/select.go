@@ -17,7 +17,7 @@ func (c *Config) Select(patterns []string) ([]string, error) {
 	for _, pattern := range patterns {
 		matched, err := c.match(strings.TrimSpace(pattern))
 		if err != nil {
-			errs = append(errs, problemOf(Position{}, "", err))
+			errs = append(errs, newProblem(Position{}, "", err))
 		}
 		names = append(names, matched...)
 	}
@@ -40,10 +40,10 @@ func (c *Config) match(pattern string) ([]string, error) {
 		}
 	}
 	cause := fmt.Errorf("no host matches %s", textutil.Quote(pattern))
-	if known = distinct(known); len(known) == 0 || len(known) > 12 || textutil.Nearest(pattern, known) != "" {
+	if known = distinct(known); len(known) == 0 || textutil.Nearest(pattern, known) != "" {
 		return nil, suggest(cause, pattern, known)
 	}
-	return nil, advise(cause, "the config has %s", strings.Join(known, ", "))
+	return nil, withFix(cause, "the config has %s", textutil.List(known))
 }
 
 func selector(pattern string) func(*Host) bool {

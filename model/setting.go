@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// setting is one key of a layer. A fault stays with its value, so that a form loses no typing.
+// setting is one key of a layer. An invalid value is kept with its error, so that a form loses nothing that was typed.
 type setting struct {
 	field *Field
 	key   string // the field's, or vars.NAME
@@ -26,17 +26,17 @@ type row struct {
 type item struct {
 	text     string
 	at       Position
-	land     lander // nil when it is empty, faulty or deferred
+	set      setter // nil when it is empty, invalid or deferred
 	deferred bool   // it has placeholders, and is checked once they are filled
 	fault    error
 }
 
-// item checks one piece of text. Text that should never have been given is not kept.
+// item checks one piece of text. A private key, or a secret written in clear, is refused and not kept.
 func (f *Field) item(text string, at Position) item {
 	if f.braces != verbatim {
 		text = strings.TrimSpace(text)
 		if isPrivateKey(text) {
-			return item{at: at, fault: advise(errPrivateKey, "give the public one, from the .pub file")}
+			return item{at: at, fault: withFix(errPrivateKey, "give the public one, from the .pub file")}
 		}
 	}
 	if f.Key == "secrets" && !strings.HasPrefix(text, "env:") && !strings.HasPrefix(text, "file:") {
@@ -47,38 +47,38 @@ func (f *Field) item(text string, at Position) item {
 			return item{text: text, at: at, deferred: err == nil, fault: err}
 		}
 	}
-	return f.filled(text, at)
+	return f.parseFilled(text, at)
 }
 
-// filled checks text that has no placeholders left.
-func (f *Field) filled(text string, at Position) item {
+// parseFilled checks text that has no placeholders left.
+func (f *Field) parseFilled(text string, at Position) item {
 	if text == "" && f.Type != TypeMap {
 		return item{at: at}
 	}
-	spelling, land, err := f.parse(text)
+	spelling, set, err := f.parse(text)
 	switch {
 	case errors.Is(err, errSecretSource):
 		return item{at: at, fault: err}
 	case err != nil:
 		return item{text: text, at: at, fault: err}
 	}
-	return item{text: spelling, at: at, land: land}
+	return item{text: spelling, at: at, set: set}
 }
 
-// typed reads a value as it is typed in a form or a flag.
-func (f *Field) typed(key, text string, at Position) setting {
+// parseTyped reads a value as it is typed in a form or a flag.
+func (f *Field) parseTyped(key, text string, at Position) setting {
 	s := setting{field: f, key: key, at: at}
 	if f.Type != TypeList {
 		s.items = []item{f.item(text, at)}
 		return s
 	}
-	for _, text := range f.typedItems(text) {
+	for _, text := range f.splitTyped(text) {
 		s.items = append(s.items, f.item(text, at))
 	}
 	return s
 }
 
-func (f *Field) typedItems(text string) []string {
+func (f *Field) splitTyped(text string) []string {
 	if items, ok := jsonList(text); ok {
 		return items
 	}
@@ -94,7 +94,7 @@ func jsonList(text string) (items []string, ok bool) {
 	return items, ok
 }
 
-// text is what typed reads back as the same setting.
+// text spells the setting so that parseTyped reads it back unchanged.
 func (s *setting) text() string {
 	if s.field.Type != TypeList {
 		return s.items[0].text
@@ -104,7 +104,7 @@ func (s *setting) text() string {
 	if s.field.Multiline {
 		separator = "\n"
 	}
-	if text := strings.Join(texts, separator); text != "" && slices.Equal(s.field.typedItems(text), texts) {
+	if text := strings.Join(texts, separator); text != "" && slices.Equal(s.field.splitTyped(text), texts) {
 		return text
 	}
 	var text strings.Builder
@@ -138,11 +138,11 @@ func (s *setting) problems(prefix string) Problems {
 	key := join(prefix, s.key)
 	for _, item := range s.items {
 		if item.fault != nil && !problems.Overflows() {
-			problems = append(problems, problemOf(item.at, key, item.fault))
+			problems = append(problems, newProblem(item.at, key, item.fault))
 		}
 	}
-	if err := s.overfull(); err != nil {
-		problems = append(problems, problemOf(s.at, key, err))
+	if err := s.checkLength(); err != nil {
+		problems = append(problems, newProblem(s.at, key, err))
 	}
 	for i, row := range s.rows {
 		for j := range row.settings {
@@ -152,9 +152,9 @@ func (s *setting) problems(prefix string) Problems {
 	return problems
 }
 
-func (s *setting) overfull() error {
-	if count := len(s.items) + len(s.rows); s.field.most > 0 && count > s.field.most {
-		return fmt.Errorf("a VM takes %d of these at most, not %d", s.field.most, count)
+func (s *setting) checkLength() error {
+	if count := len(s.items) + len(s.rows); s.field.maxItems > 0 && count > s.field.maxItems {
+		return fmt.Errorf("a VM takes %d of these at most, not %d", s.field.maxItems, count)
 	}
 	return nil
 }

@@ -1,5 +1,3 @@
-// Package model holds what a VM should be: typed specs, the field table, layers, fan-out, disk
-// slots and validation. It knows neither the network nor the screen.
 package model
 
 import (

@@ -68,7 +68,7 @@ func (st *stack) add(layer Layer, e *expansion, path []string) {
 		name := item.text
 		preset, found := e.findPreset(name)
 		switch {
-		case item.land == nil:
+		case item.set == nil:
 		case !found:
 			st.refuse(item.at, "preset", e.unknownPreset(name))
 		case slices.Contains(path, name):
@@ -84,13 +84,13 @@ func (st *stack) add(layer Layer, e *expansion, path []string) {
 }
 
 func (st *stack) refuse(at Position, key string, err error) {
-	st.problems = append(st.problems, problemOf(at, key, err))
+	st.problems = append(st.problems, newProblem(at, key, err))
 }
 
 func (st *stack) refuseHostChoice(layer Layer) {
 	for _, s := range layer.settings {
 		if s.key == "host" || s.key == "hosts" || s.key == "placement" {
-			st.refuse(s.at, s.key, advise(errors.New("settings for one host cannot choose the hosts"), "move it to the [[vm]] or to [defaults]"))
+			st.refuse(s.at, s.key, withFix(errors.New("settings for one host cannot choose the hosts"), "move it to the [[vm]] or to [defaults]"))
 		}
 	}
 }
@@ -122,7 +122,7 @@ func (e *expansion) unknownPreset(name string) error {
 	}
 	cause := fmt.Errorf("no preset is named %s", textutil.Quote(name))
 	if textutil.Nearest(name, known) == "" {
-		return advise(cause, "define [presets.%s] here or in config.toml", name)
+		return withFix(cause, "define [presets.%s] here or in config.toml", name)
 	}
 	return suggest(cause, name, known)
 }
@@ -134,7 +134,7 @@ func varsLayer(vars map[string]string, at Position) Layer {
 	field := specScope().byKey["vars"]
 	layer := Layer{settings: make([]setting, 0, len(vars))}
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		s := field.typed("vars."+name, vars[name], at)
+		s := field.parseTyped("vars."+name, vars[name], at)
 		if err := field.checkName(name); err != nil {
 			s.items = []item{{at: at, fault: err}}
 		}

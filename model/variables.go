@@ -93,7 +93,7 @@ func (e *expansion) checkFlagVariables() {
 
 // checkNotEmptied refuses a value that its variables left empty, or left as a bare *. The key would otherwise fall
 // back to its default, or match everything, only because a shell variable was not set.
-func (v values) checkNotEmptied(written, filled string) error {
+func (v placeholderValues) checkNotEmptied(written, filled string) error {
 	isEmpty := func(text string) bool { return strings.TrimFunc(text, isWordSeparator) == "" }
 	if !isEmpty(strings.ReplaceAll(filled, "*", "")) {
 		return nil
@@ -101,7 +101,7 @@ func (v values) checkNotEmptied(written, filled string) error {
 	for _, name := range variablesIn(written) {
 		if isEmpty(v.vars[name]) {
 			cause := fmt.Errorf("{vars.%s} is empty, and this key needs a value", name)
-			return advise(cause, "give the variable one, as in --var %s=VALUE", name)
+			return withFix(cause, "give the variable one, as in --var %s=VALUE", name)
 		}
 	}
 	return nil

@@ -18,9 +18,9 @@ type VM struct {
 	Identity Identity
 	Notes    []string // such as an inherited value that was dropped
 
-	picks    []pick
-	dropped  map[int]bool // of picks
-	values   values
+	settings []mergedSetting
+	dropped  map[int]bool // by index in settings
+	values   placeholderValues
 	usedVars map[string]bool // the variables that a placeholder names, anywhere in the fleet
 }
 
@@ -51,17 +51,17 @@ func (vm *VM) Written(key string) bool { return vm.strongestUnder(key) != nil }
 
 // Origin gives the strongest layer that set the key, or any key under it.
 func (vm *VM) Origin(key string) (Origin, bool) {
-	if p := vm.strongestUnder(key); p != nil {
-		return Origin{p.layer, p.at}, true
+	if ms := vm.strongestUnder(key); ms != nil {
+		return Origin{ms.layer, ms.at}, true
 	}
 	return Origin{}, false
 }
 
-func (vm *VM) strongestUnder(key string) *pick {
-	var found *pick
-	for i := range vm.picks {
-		if p := &vm.picks[i]; p.rank > 0 && within(p.key, key) && !vm.dropped[i] && (found == nil || p.rank > found.rank) {
-			found = p
+func (vm *VM) strongestUnder(key string) *mergedSetting {
+	var found *mergedSetting
+	for i := range vm.settings {
+		if ms := &vm.settings[i]; ms.rank > 0 && within(ms.key, key) && !vm.dropped[i] && (found == nil || ms.rank > found.rank) {
+			found = ms
 		}
 	}
 	return found
@@ -76,15 +76,15 @@ func (vm *VM) Explain() []Setting {
 			byField[key] = []Setting{{key, text, Origin{Layer: "built-in"}}}
 		}
 	}
-	for i, p := range vm.picks {
-		if p.rank == 0 || vm.dropped[i] || p.field.Type == TypeTables && (p.row >= 0 || !p.blank()) {
+	for i, ms := range vm.settings {
+		if ms.rank == 0 || vm.dropped[i] || ms.field.Type == TypeTables && (ms.row >= 0 || !ms.blank()) {
 			continue
 		}
-		field := p.field.Key
-		if p.row >= 0 {
-			field, _, _ = strings.Cut(p.key, "[")
+		field := ms.field.Key
+		if ms.row >= 0 {
+			field, _, _ = strings.Cut(ms.key, "[")
 		}
-		byField[field] = append(byField[field], Setting{p.key, vm.shown(p), Origin{p.layer, p.at}})
+		byField[field] = append(byField[field], Setting{ms.key, vm.displayText(ms), Origin{ms.layer, ms.at}})
 	}
 	var settings []Setting
 	for _, field := range specScope().fields {
@@ -102,23 +102,23 @@ func (vm *VM) mainValues() map[string]string {
 	}
 }
 
-func (vm *VM) shown(p pick) string {
+func (vm *VM) displayText(ms mergedSetting) string {
 	switch {
-	case p.blank() && (p.field.Type == TypeList || p.field.Type == TypeTables):
+	case ms.blank() && (ms.field.Type == TypeList || ms.field.Type == TypeTables):
 		return "[]"
-	case p.blank():
+	case ms.blank():
 		return ""
-	case p.field.Secret:
+	case ms.field.Secret:
 		return "********"
-	case p.key == "name":
+	case ms.key == "name":
 		return vm.Name
-	case p.field.braces == verbatim && p.field.Type != TypeList:
-		return fmt.Sprintf("(%d bytes)", len(p.text()))
+	case ms.field.braces == verbatim && ms.field.Type != TypeList:
+		return fmt.Sprintf("(%d bytes)", len(ms.text()))
 	}
 	var texts []string
-	for _, item := range p.items {
+	for _, item := range ms.items {
 		if item.deferred {
-			item.text, _ = vm.values.fill(item.text, p.field.braces) // a failure is among the VM's problems
+			item.text, _ = vm.values.fill(item.text, ms.field.braces) // a failure is among the VM's problems
 		}
 		if item.fault == nil && !isPrivateKey(item.text) {
 			texts = append(texts, textutil.Printable(item.text))

@@ -31,7 +31,7 @@ var builtinImages = sync.OnceValue(func() []Image {
 // Images lists the built-in cloud images. Written is the catalogue name.
 func Images() []Image { return slices.Clone(builtinImages()) }
 
-// published makes an entry. Its profile, user and CPU level follow from the file's name.
+// published makes an entry of the catalogue. Its profile, user and CPU level follow from the file's name.
 func published(name, title, folder, file, sums string, size units.Size) Image {
 	image := recognisedImage(file)
 	image.Written, image.Title, image.MinSize = name, title, size

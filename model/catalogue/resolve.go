@@ -121,7 +121,8 @@ func unknownImage(written string, own map[string]Image) error {
 		names = append(names, image.Written)
 	}
 	near := textutil.Nearest(written, names)
-	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, strings.ToLower(written)) }); i >= 0 {
+	continues := func(name string) bool { return strings.HasPrefix(name, strings.ToLower(written)) }
+	if i := slices.IndexFunc(names, continues); i >= 0 {
 		near = names[i]
 	}
 	if near != "" {
@@ -160,13 +161,14 @@ var imageFamilies = sync.OnceValue(func() []imageFamily {
 		{"opensuse", "opensuse|leap"}, {"arch", "arch[-_]?linux"},
 	} {
 		// The group is the major version.
-		families = append(families, imageFamily{family[0], regexp.MustCompile(`(?:^|[^a-z])(?:` + family[1] + `)(?:(?:[-_][a-z]+)*[-_]?(\d+)|[^a-z]|$)`)})
+		name := regexp.MustCompile(`(?:^|[^a-z])(?:` + family[1] + `)(?:(?:[-_][a-z]+)*[-_]?(\d+)|[^a-z]|$)`)
+		families = append(families, imageFamily{profile: family[0], name: name})
 	}
 	return families
 })
 
-// recognisedImage is what a publisher's file name tells: without it, an image given by URL would
-// get a CPU that it cannot boot on.
+// recognisedImage guesses the distribution and CPU level from a file's name. Without this, an image given by URL could
+// get a CPU type that it cannot boot on.
 func recognisedImage(file string) Image {
 	name := strings.ToLower(path.Base(file))
 	versioned := strings.Replace(name, "x86_64", "amd", 1) // its digits are no version

@@ -13,13 +13,13 @@ import (
 
 // fleet puts together the machines, less whatever `validate` would refuse in them.
 func (im *importer) fleet(name string) (*model.Fleet, model.Problems) {
-	config := im.trialConfig()
+	config := im.validationConfig()
 	var specs []model.Value
 	var kept []machine
 	names := map[string][]string{} // by label
 	taken := map[string]bool{}
 	for _, m := range im.machines {
-		spec, ok := im.repaired(config, m)
+		spec, ok := im.withoutInvalidKeys(config, m)
 		vmName, _ := tree.Get(spec, "name")
 		switch {
 		case !ok:
@@ -42,7 +42,7 @@ func (im *importer) fleet(name string) (*model.Fleet, model.Problems) {
 	if len(specs) == 0 {
 		return &model.Fleet{Name: name}, nil
 	}
-	if shared := takeShared(specs); len(shared.Members) > 0 {
+	if shared := extractDefaults(specs); len(shared.Members) > 0 {
 		root = tree.With(root, "defaults", shared)
 	}
 	fleet, problems := model.ReadFleet(tree.With(root, "vm", model.Value{Kind: model.KindList, Items: specs}))
@@ -60,8 +60,8 @@ func (im *importer) fleet(name string) (*model.Fleet, model.Problems) {
 
 const trialKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
 
-// trialConfig stands in for the user's: it has every host that is named, a default one, and an SSH key.
-func (im *importer) trialConfig() *model.Config {
+// validationConfig stands in for the user's: it has every host that is named, a default one, and an SSH key.
+func (im *importer) validationConfig() *model.Config {
 	config := &model.Config{DefaultHost: "default", Hosts: []model.Host{{Host: hostconfig.Host{Name: "default"}}}}
 	for _, m := range im.machines {
 		if host, ok := tree.Get(m.spec, "host"); ok {
@@ -74,8 +74,8 @@ func (im *importer) trialConfig() *model.Config {
 	return config
 }
 
-// repaired takes out each setting that is refused, and names it. It is false if no valid VM is left.
-func (im *importer) repaired(config *model.Config, m machine) (model.Value, bool) {
+// withoutInvalidKeys takes out each setting that is refused, and names it. It is false if no valid VM is left.
+func (im *importer) withoutInvalidKeys(config *model.Config, m machine) (model.Value, bool) {
 	// Terraform reads paths from the configuration's folder, wherever a value was written.
 	spec := tree.MapScalars(m.spec, nil, func(_ []string, scalar model.Value) model.Value {
 		scalar.At.Dir = m.dir
@@ -88,7 +88,7 @@ func (im *importer) repaired(config *model.Config, m machine) (model.Value, bool
 	}
 	for problems := refusals(layer); len(problems) > 0; problems = refusals(layer) {
 		problem := problems[0]
-		key := culprit(layer, problem.Key)
+		key := offendingKey(layer, problem.Key)
 		what, next := key, layer.Without(key)
 		for shorter := range withoutEachItem(layer, key) {
 			if !slices.Contains(refusals(shorter), problem) {
@@ -117,8 +117,8 @@ func (im *importer) repaired(config *model.Config, m machine) (model.Value, bool
 	return spec, true
 }
 
-// culprit is what to take out for a problem at key. For a key that is missing, that is what calls for it.
-func culprit(layer model.Layer, key string) string {
+// offendingKey is what to take out for a problem at key. For a key that is missing, that is what calls for it.
+func offendingKey(layer model.Layer, key string) string {
 	_, written := layer.Text(key)
 	switch row := strings.LastIndex(key, "]"); {
 	case written:

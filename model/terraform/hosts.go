@@ -38,7 +38,7 @@ func (im *importer) providers(s *scope, blocks []*hclsyntax.Block) map[string]st
 			continue
 		}
 		for _, in := range im.instances(s, block, "provider.proxmox") {
-			given := reading{importer: im, scope: s, in: in, secrets: true}.provider(block)
+			given := blockReader{importer: im, scope: s, in: in, secrets: true}.provider(block)
 			alias, _ := tree.Get(given, "alias")
 			reference, name := alias.Text, alias.Text
 			if each, ok := in["each"]; ok {
@@ -51,7 +51,7 @@ func (im *importer) providers(s *scope, blocks []*hclsyntax.Block) map[string]st
 	return hosts
 }
 
-func (r reading) provider(block *hclsyntax.Block) model.Value {
+func (r blockReader) provider(block *hclsyntax.Block) model.Value {
 	given := model.Value{Kind: model.KindTable, At: position(block.TypeRange)}
 	for _, attribute := range inOrder(block.Body) {
 		if slices.Contains(secretNames, attribute.Name) || attribute.Name == "for_each" {
@@ -68,7 +68,7 @@ func (r reading) provider(block *hclsyntax.Block) model.Value {
 }
 
 // providerOf gives the host that a module's `providers` chooses.
-func (r reading) providerOf(block *hclsyntax.Block, hosts map[string]string) (string, bool) {
+func (r blockReader) providerOf(block *hclsyntax.Block, hosts map[string]string) (string, bool) {
 	var reference string
 	if chosen := block.Body.Attributes["providers"]; chosen != nil {
 		expr := r.fieldsOf(chosen.Expr)["proxmox"]
@@ -110,7 +110,7 @@ func (im *importer) addHost(name string, given model.Value, label string) string
 		if written.Text == "" {
 			cause = "its address is not known"
 		}
-		im.skip(given.At, label, "no host entry was made: "+cause, strings.TrimSpace("add one with `pvefleet hosts add` "+callIt(name)))
+		im.skip(given.At, label, "no host entry was made: "+cause, strings.TrimSpace("add one with `pvefleet hosts add` "+renameHint(name)))
 		return name
 	}
 	host := model.Host{Host: hostconfig.Host{Name: cmp.Or(name, nameOf(endpoint)), Endpoint: endpoint, Insecure: firstOf(given, insecureNames).Text == "true"}, At: given.At}
@@ -129,7 +129,7 @@ func (im *importer) addHost(name string, given model.Value, label string) string
 	return host.Name
 }
 
-func callIt(name string) string {
+func renameHint(name string) string {
 	if name == "" {
 		return ""
 	}
@@ -170,8 +170,8 @@ func firstOf(table model.Value, names []string) model.Value {
 	return model.Value{}
 }
 
-// placed pins a VM. Without a provider's host, a node that is also the name of a host means that host.
-func (im *importer) placed(spec model.Value, host string, node model.Value) model.Value {
+// withPlacement pins a VM. Without a provider's host, a node that is also the name of a host means that host.
+func (im *importer) withPlacement(spec model.Value, host string, node model.Value) model.Value {
 	if host == "" && slices.ContainsFunc(im.hosts, func(h model.Host) bool { return h.Name == node.Text }) {
 		return put(spec, "host", node)
 	}

@@ -1,5 +1,6 @@
-// Package terraform turns blocks of the module GingerGraham/terraform-bgp-proxmox-vm-cloudimage, and
-// lists of hosts and machines in .tfvars files, into a fleet and host entries. It runs nothing.
+// Package terraform converts Terraform files into a fleet and host entries. It understands blocks of the module
+// GingerGraham/terraform-bgp-proxmox-vm-cloudimage, and lists of hosts and machines in .tfvars files. Import reads the
+// files and returns the result, with what it could not convert. It never runs Terraform.
 package terraform
 
 import (

@@ -77,7 +77,7 @@ func (im *importer) lists(s *scope, f *folder) {
 			continue
 		}
 		im.listed[expr.Range()] = true
-		value, _ := reading{importer: im, scope: s, secrets: true}.literal(name, s.lookUp("var", name), expr, false)
+		value, _ := blockReader{importer: im, scope: s, secrets: true}.literal(name, s.lookUp("var", name), expr, false)
 		rows := rowsOf(name, value)
 		ofHosts, ofMachines := len(rows) > 0 && isHost(rows[0].given), len(rows) > 0 && isMachine(rows[0].given)
 		switch {
@@ -110,8 +110,8 @@ func rowsOf(name string, value model.Value) (rows []row) {
 	return rows
 }
 
-// machineTraits counts the fields that a machine has and a host has not.
-func machineTraits(given model.Value) (count int) {
+// countMachineKeys counts the fields that a machine has and a host has not.
+func countMachineKeys(given model.Value) (count int) {
 	for _, m := range given.Members {
 		isField := slices.ContainsFunc(machineFields, func(in input) bool { return in.name == m.Key })
 		if isField && !slices.Contains(hostFields, m.Key) && !slices.Contains(nodeNames, m.Key) {
@@ -124,11 +124,11 @@ func machineTraits(given model.Value) (count int) {
 func isHost(given model.Value) bool {
 	has := func(names ...string) bool { return firstOf(given, names).Text != "" }
 	reachesAPI := has(tokenNames...) || has(secretNames...) || has("endpoint", "pm_api_url", "api_url")
-	return has(endpointNames...) && reachesAPI && !has("vm_name", "vm_id", "vmid") && machineTraits(given) < 3
+	return has(endpointNames...) && reachesAPI && !has("vm_name", "vm_id", "vmid") && countMachineKeys(given) < 3
 }
 
 func isMachine(given model.Value) bool {
-	return firstOf(given, []string{"vm_name"}).Text != "" || machineTraits(given) >= 2
+	return firstOf(given, []string{"vm_name"}).Text != "" || countMachineKeys(given) >= 2
 }
 
 func (im *importer) machineSpec(row row, dir string) model.Value {
@@ -137,11 +137,11 @@ func (im *importer) machineSpec(row row, dir string) model.Value {
 	if name := cmp.Or(firstOf(given, nameNames).Text, row.name); name != "" {
 		spec = put(spec, "name", textAt(name, given.At))
 	}
-	spec = im.placed(spec, "", firstOf(given, nodeNames))
+	spec = im.withPlacement(spec, "", firstOf(given, nodeNames))
 	if image := firstOf(given, imageNames); image.Text != "" {
 		spec = put(spec, "image", im.imageNamed(image, row.label))
 	}
-	spec = im.carry(spec, "", machineFields, given, row.label)
+	spec = im.convertInputs(spec, "", machineFields, given, row.label)
 	if address := firstOf(given, ipNames); address.Text != "" {
 		if _, err := netip.ParseAddr(address.Text); err == nil {
 			address.Text = strings.TrimSuffix(address.Text+"/"+strings.TrimPrefix(firstOf(given, prefixNames).Text, "/"), "/")

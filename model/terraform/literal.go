@@ -14,8 +14,8 @@ import (
 
 const setByHand = "set it in the fleet file"
 
-// reading turns one block's expressions into values, and names each part that it must leave out.
-type reading struct {
+// blockReader turns one block's expressions into values, and names each part that it must leave out.
+type blockReader struct {
 	*importer
 	scope   *scope
 	in      instance
@@ -25,7 +25,7 @@ type reading struct {
 // mayBeSensitive are the fields that are public, or saved only as a hash.
 var mayBeSensitive = []string{"password", "user_password", "ssh_keys", "username", "user_name"}
 
-func (r reading) attribute(key string, expr hclsyntax.Expression) (model.Value, bool) {
+func (r blockReader) attribute(key string, expr hclsyntax.Expression) (model.Value, bool) {
 	value, diagnostics := r.scope.evaluate(expr, r.in)
 	if !diagnostics.HasErrors() {
 		return r.literal(key, value, expr, false)
@@ -48,7 +48,7 @@ func (r reading) attribute(key string, expr hclsyntax.Expression) (model.Value, 
 }
 
 // literal is false for what is null, empty text or left out. expr is the nearest expression that gave the value.
-func (r reading) literal(key string, value cty.Value, expr hclsyntax.Expression, secret bool) (model.Value, bool) {
+func (r blockReader) literal(key string, value cty.Value, expr hclsyntax.Expression, secret bool) (model.Value, bool) {
 	value, marks := value.Unmark()
 	secret = secret || len(marks) > 0 && !r.secrets
 	out := model.Value{At: position(expr.Range())}
@@ -97,7 +97,7 @@ func (r reading) literal(key string, value cty.Value, expr hclsyntax.Expression,
 	return out, out.Text != "" || lastName(key) == "content"
 }
 
-func (r reading) fieldsOf(expr hclsyntax.Expression) map[string]hclsyntax.Expression {
+func (r blockReader) fieldsOf(expr hclsyntax.Expression) map[string]hclsyntax.Expression {
 	fields := map[string]hclsyntax.Expression{}
 	if object, ok := expr.(*hclsyntax.ObjectConsExpr); ok {
 		for _, item := range object.Items {
@@ -109,7 +109,7 @@ func (r reading) fieldsOf(expr hclsyntax.Expression) map[string]hclsyntax.Expres
 	return fields
 }
 
-func (r reading) keyOf(item hclsyntax.ObjectConsItem) (string, bool) {
+func (r blockReader) keyOf(item hclsyntax.ObjectConsItem) (string, bool) {
 	key, _ := r.scope.evaluate(item.KeyExpr, r.in)
 	return plainText(key)
 }

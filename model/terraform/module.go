@@ -30,7 +30,7 @@ func isReferenceModule(block *hclsyntax.Block) bool {
 func (im *importer) module(s *scope, block *hclsyntax.Block, providers map[string]string) {
 	label := "module." + block.Labels[0]
 	for _, in := range im.instances(s, block, label) {
-		r := reading{importer: im, scope: s, in: in}
+		r := blockReader{importer: im, scope: s, in: in}
 		given := model.Value{Kind: model.KindTable, At: position(block.TypeRange)}
 		for _, attribute := range inOrder(block.Body) {
 			if slices.Contains(metaArguments, attribute.Name) {
@@ -102,7 +102,7 @@ func (im *importer) moduleSpec(given model.Value, host, label string) model.Valu
 		spec = put(spec, "name", name)
 	}
 	node, pinned := tree.Get(given, "node_name")
-	spec = im.placed(spec, host, node)
+	spec = im.withPlacement(spec, host, node)
 	if nodes, _ := tree.Get(given, "cluster_nodes"); !pinned && len(nodes.Items) > 0 {
 		spec = put(put(spec, "nodes", nodes), "placement", textAt(string(model.PlaceRandom), nodes.At))
 	}
@@ -120,7 +120,7 @@ func (im *importer) moduleSpec(given model.Value, host, label string) model.Valu
 			given = tree.With(given, "cloud_init_mode", textAt(string(model.ModeCustom), at))
 		}
 	}
-	spec = im.carry(spec, "", moduleInputs, given, label)
+	spec = im.convertInputs(spec, "", moduleInputs, given, label)
 	if tags, _ := tree.Get(spec, "tags"); len(tags.Items) == 0 {
 		spec = tree.Without(spec, "tags")
 	}

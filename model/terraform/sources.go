@@ -106,7 +106,7 @@ func parseFile(path string) (*hclsyntax.Body, model.Problems) {
 		return nil, problems
 	}
 	data = []byte(strings.ReplaceAll(string(data), "\r\n", "\n")) // or a heredoc would keep its carriage returns
-	if countPieces(data) > maxPieces {
+	if countTokens(data) > maxPieces {
 		return nil, model.Problems{{At: model.Position{File: path}, Cause: "the file has more than the limit of 2,000,000 words and signs", Fix: "split it"}}
 	}
 	if problems := checkDepth(path, data); problems != nil {
@@ -127,8 +127,8 @@ func parseFile(path string) (*hclsyntax.Body, model.Problems) {
 	return file.Body.(*hclsyntax.Body), nil
 }
 
-// countPieces estimates the number of tokens without the memory that making them takes.
-func countPieces(data []byte) (count int) {
+// countTokens estimates the number of tokens without the memory that making them takes.
+func countTokens(data []byte) (count int) {
 	inWord := false
 	for _, r := range string(data) {
 		ofWord := unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_'

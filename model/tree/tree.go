@@ -1,4 +1,5 @@
-// Package tree builds and compares model.Value trees. Nothing here changes its arguments.
+// Package tree builds, edits and compares model.Value trees. Packages that read and write files use it to change a
+// table before they save it. No function changes its arguments: each returns a copy.
 package tree
 
 import (
@@ -48,17 +49,17 @@ func Merged(under, over model.Value) model.Value {
 	return under
 }
 
-// Filled makes a table of the members that say something.
+// Filled makes a table of the members whose values are not empty.
 func Filled(members ...model.Member) model.Value {
 	return model.Value{Kind: model.KindTable, Members: slices.DeleteFunc(members, func(m model.Member) bool {
 		return m.Value.Text == "" && len(m.Value.Items) == 0 && len(m.Value.Members) == 0
 	})}
 }
 
-// Text makes a text.
+// Text makes a text value.
 func Text(value string) model.Value { return model.Value{Kind: model.KindText, Text: value} }
 
-// Bool makes true or false.
+// Bool makes a boolean value.
 func Bool(value bool) model.Value {
 	return model.Value{Kind: model.KindBool, Text: strconv.FormatBool(value)}
 }
@@ -106,7 +107,7 @@ func Equal(a, b model.Value) bool {
 	return true
 }
 
-// ByKey indexes a table.
+// ByKey returns a table's values as a map.
 func ByKey(table model.Value) map[string]model.Value {
 	if len(table.Members) == 0 {
 		return nil

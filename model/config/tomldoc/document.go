@@ -1,4 +1,5 @@
-// Package tomldoc reads TOML with the line and order of every key, and edits it in place.
+// Package tomldoc reads TOML with the line and order of every key, and edits it in place. Parse gives a Document,
+// whose Patch rewrites only what changed and keeps the comments. Encode writes a new file.
 //
 // BurntSushi/toml decodes each value and has the last word on syntax, but the tree is built here:
 // the library gives no positions, and silently loses keys in some files (`cpu = 2` after
@@ -18,8 +19,6 @@ const (
 	maxValues = 1_000_000
 	maxPath   = 256 // bytes in a key, with the tables around it
 )
-
-const byteOrderMark = "\uFEFF"
 
 // Document is a parsed file.
 type Document struct {

@@ -27,7 +27,7 @@ func Encode(root model.Value, layout Layout) []byte {
 func (layout Layout) body(path, prefix []string, members []model.Member) (keys, sections string) {
 	var keyText, sectionText strings.Builder
 	for _, member := range members {
-		inner, value := with(path, member.Key), member.Value
+		inner, value := appendKey(path, member.Key), member.Value
 		switch {
 		case value.Kind == model.KindTable && layout(inner):
 			sectionText.WriteString(layout.table(inner, value.Members))
@@ -36,11 +36,11 @@ func (layout Layout) body(path, prefix []string, members []model.Member) (keys, 
 				sectionText.WriteString(layout.item(inner, item))
 			}
 		case len(value.Members) > 0:
-			innerKeys, innerSections := layout.body(inner, with(prefix, member.Key), value.Members)
+			innerKeys, innerSections := layout.body(inner, appendKey(prefix, member.Key), value.Members)
 			keyText.WriteString(innerKeys)
 			sectionText.WriteString(innerSections)
 		default:
-			keyText.WriteString(joinKeys(with(prefix, member.Key)) + " = " + encodeValue(value, true) + "\n")
+			keyText.WriteString(joinKeys(appendKey(prefix, member.Key)) + " = " + encodeValue(value, true) + "\n")
 		}
 	}
 	return keyText.String(), sectionText.String()
@@ -63,7 +63,7 @@ func isTables(list model.Value) bool {
 	return len(list.Items) > 0 && !slices.ContainsFunc(list.Items, func(item model.Value) bool { return item.Kind != model.KindTable })
 }
 
-func with(path []string, key string) []string { return append(slices.Clip(path), key) }
+func appendKey(path []string, key string) []string { return append(slices.Clip(path), key) }
 
 // encodeValue writes what stands after "=". With wrap, a long list takes a line for each item.
 func encodeValue(value model.Value, wrap bool) string {

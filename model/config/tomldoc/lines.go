@@ -7,12 +7,12 @@ import (
 	"pvefleet/model/tree"
 )
 
-// extent is the end of the last line of anything in a node.
-func extent(n *node) int {
+// endOffset is the offset at which the last line of a node and its children ends.
+func endOffset(n *node) int {
 	end := n.lines.end
 	if n.form != formInline {
 		for _, child := range n.children {
-			end = max(end, extent(child))
+			end = max(end, endOffset(child))
 		}
 	}
 	return end
@@ -35,9 +35,9 @@ func (d *Document) lineBefore(pos int) (start int, text string) {
 	return start, strings.TrimSpace(d.text[start:pos])
 }
 
-// withComments moves from a header up over the comment that introduces it: one that a blank line
+// startOfComments moves from a header up over the comment that introduces it: one that a blank line
 // sets apart from what comes before. The comment that opens the file is the file's own.
-func (d *Document) withComments(header int) int {
+func (d *Document) startOfComments(header int) int {
 	for pos := header; pos > 0; {
 		start, text := d.lineBefore(pos)
 		if text == "" {
@@ -51,8 +51,8 @@ func (d *Document) withComments(header int) int {
 	return header
 }
 
-// withGap moves up over blank lines.
-func (d *Document) withGap(pos int) int {
+// startOfBlankLines moves up over blank lines.
+func (d *Document) startOfBlankLines(pos int) int {
 	for pos > 0 {
 		start, text := d.lineBefore(pos)
 		if text != "" {
@@ -63,9 +63,9 @@ func (d *Document) withGap(pos int) int {
 	return pos
 }
 
-// afterComments moves from a table's last key down over the comments that close it, such as a key
+// endOfComments moves from a table's last key down over the comments that close it, such as a key
 // that was commented out, unless they lead straight into the next line.
-func (d *Document) afterComments(end int) int {
+func (d *Document) endOfComments(end int) int {
 	pos := end
 	for line := range strings.Lines(d.text[end:]) {
 		text := strings.TrimSpace(line)
@@ -99,8 +99,8 @@ func indent(keys, margin string) string {
 	return margin + strings.ReplaceAll(strings.TrimSuffix(keys, "\n"), "\n", "\n"+margin) + "\n"
 }
 
-// oneItemALine reports whether each item of a list has its lines, and its comma, to itself.
-func (d *Document) oneItemALine(list *node) bool {
+// hasOneItemPerLine reports whether each item of a list has its lines, and its comma, to itself.
+func (d *Document) hasOneItemPerLine(list *node) bool {
 	for i, item := range list.children {
 		if strings.TrimSpace(d.text[lineStart(d.text, item.value.start):item.value.start]) != "" {
 			return false
@@ -123,7 +123,7 @@ type pair struct{ old, new int }
 func align(old, new []model.Value) []pair {
 	places := map[string][]int{}
 	for i, item := range old {
-		id := identity(item)
+		id := itemKey(item)
 		places[id] = append(places[id], i)
 	}
 	var pairs []pair
@@ -140,7 +140,7 @@ func align(old, new []model.Value) []pair {
 		}
 	}
 	for j, item := range new {
-		id := identity(item)
+		id := itemKey(item)
 		for len(places[id]) > 0 && places[id][0] < next.old {
 			places[id] = places[id][1:]
 		}
@@ -154,7 +154,7 @@ func align(old, new []model.Value) []pair {
 	return pairs
 }
 
-func identity(item model.Value) string {
+func itemKey(item model.Value) string {
 	if name, ok := tree.ByKey(item)["name"]; ok {
 		return name.Text
 	}

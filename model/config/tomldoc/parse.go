@@ -29,22 +29,22 @@ type scanner struct {
 	stopped  bool
 }
 
-// place is how deep in the tree a node lies.
-type place struct{ depth, path int }
+// nesting is how deep in the tree a node lies.
+type nesting struct{ depth, path int }
 
 // Parse reads a file's bytes. Every position in the result is at, with its line.
 func Parse(data []byte, at model.Position) (*Document, model.Problems) {
 	if len(data) > MaxBytes {
 		return nil, model.Problems{{At: at, Cause: "the file is larger than the limit of 8 MiB", Fix: "split it, or move long texts into files of their own"}}
 	}
-	text, marked := strings.CutPrefix(string(data), byteOrderMark)
+	text, marked := strings.CutPrefix(string(data), textutil.ByteOrderMark)
 	if !strings.HasSuffix(text, "\n") && text != "" {
 		text += newline(text)
 	}
 	s := &scanner{text: text, line: 1, at: at}
 	document := &Document{text: text, at: at, root: &node{kind: model.KindTable, form: formSection, line: 1}}
 	if marked {
-		document.mark = byteOrderMark
+		document.mark = textutil.ByteOrderMark
 	}
 	if s.checkEncoding() {
 		s.statements(document.root)
@@ -85,22 +85,23 @@ func (s *scanner) checkWithLibrary() {
 
 // statements reads the whole file. It goes on after a fault for as long as the next line is surely a statement.
 func (s *scanner) statements(root *node) {
-	section, within := root, place{}
+	section, within := root, nesting{}
 	for s.skipBlank(); s.pos < len(s.text) && !s.stopped; s.skipBlank() {
 		start, line := lineStart(s.text, s.pos), s.line
 		s.key, s.open = "", 0
 		var read bool
 		if s.text[s.pos] == '[' {
 			section, within, read = s.header(root)
-			if read = read && s.endOfLine(); read {
+			read = read && s.endOfLine()
+			if read {
 				section.lines, section.tail = span{start, s.pos}, s.pos
 			}
-		} else if trail, ok := s.pair(section, within); ok && s.endOfLine() {
+		} else if nodes, ok := s.pair(section, within); ok && s.endOfLine() {
 			read = true
-			for _, n := range trail {
+			for _, n := range nodes {
 				n.tail, n.section = s.pos, section
 			}
-			trail[len(trail)-1].lines = span{start, s.pos}
+			nodes[len(nodes)-1].lines = span{start, s.pos}
 			section.lines.end, section.tail = s.pos, s.pos
 		}
 		if !read {
@@ -118,19 +119,20 @@ func balanced(line string) bool {
 		!strings.Contains(line, `"""`) && !strings.Contains(line, "'''")
 }
 
-// header reads [a.b] or [[a.b]]. After a fault it gives a loose table, so that the keys below are still checked.
-func (s *scanner) header(root *node) (*node, place, bool) {
-	fresh := &node{kind: model.KindTable, form: formSection, line: s.line}
+// header reads [a.b] or [[a.b]]. After an error it returns a table outside the tree, so that the keys below it are
+// still checked.
+func (s *scanner) header(root *node) (*node, nesting, bool) {
+	newTable := &node{kind: model.KindTable, form: formSection, line: s.line}
 	closing := "]"
 	if s.pos++; s.take("[") {
 		closing = "]]"
 	}
-	keys, within, ok := s.keys(place{})
+	keys, within, ok := s.keys(nesting{})
 	if !ok {
-		return fresh, within, false
+		return newTable, within, false
 	}
 	if !s.take(closing) {
-		return fresh, within, s.unexpected("the table's name is not closed by "+closing, "close it; a name with spaces or symbols goes in quotes")
+		return newTable, within, s.unexpected("the table's name is not closed by "+closing, "close it; a name with spaces or symbols goes in quotes")
 	}
 	s.key = joinKeys(keys)
 	table := root
@@ -141,7 +143,7 @@ func (s *scanner) header(root *node) (*node, place, bool) {
 		case next.form == formSections:
 			table = next.children[len(next.children)-1]
 		case next.form == formInline:
-			return fresh, within, s.repeated(next)
+			return newTable, within, s.failRepeated(next)
 		default:
 			table = next
 		}
@@ -150,24 +152,24 @@ func (s *scanner) header(root *node) (*node, place, bool) {
 	known := table.byKey[key]
 	switch {
 	case known == nil && closing == "]":
-		table.add(key, fresh)
+		table.add(key, newTable)
 	case known == nil:
-		table.add(key, &node{kind: model.KindList, form: formSections, line: s.line, children: []*node{fresh}})
+		table.add(key, &node{kind: model.KindList, form: formSections, line: s.line, children: []*node{newTable}})
 	case known.form == formSections && closing == "]]":
-		known.children = append(known.children, fresh)
+		known.children = append(known.children, newTable)
 	case known.form == formImplied && closing == "]":
 		known.form, known.line = formSection, s.line
 		return known, within, true
 	case key == "vm" && table == root && known.form != formInline:
-		return fresh, within, s.fail(fmt.Sprintf("also written on line %d, and not both times as [[vm]]", known.line), "start each VM with [[vm]], in double brackets")
+		return newTable, within, s.fail(fmt.Sprintf("also written on line %d, and not both times as [[vm]]", known.line), "start each VM with [[vm]], in double brackets")
 	default:
-		return fresh, within, s.repeated(known)
+		return newTable, within, s.failRepeated(known)
 	}
-	return fresh, within, true
+	return newTable, within, true
 }
 
 // pair reads "a.b = value" into a table. It gives the node of each part of the key.
-func (s *scanner) pair(table *node, within place) (trail []*node, ok bool) {
+func (s *scanner) pair(table *node, within nesting) (nodes []*node, ok bool) {
 	line := s.line
 	keys, within, ok := s.keys(within)
 	if !ok {
@@ -197,24 +199,24 @@ func (s *scanner) pair(table *node, within place) (trail []*node, ok bool) {
 		case next == nil:
 			next = table.add(key, &node{kind: model.KindTable, form: formDotted, line: line})
 		case last || next.form != formDotted:
-			s.repeated(next)
+			s.failRepeated(next)
 			s.problems[len(s.problems)-1].At.Line = line
 			next = &node{}
 		}
-		trail, table = append(trail, next), next
+		nodes, table = append(nodes, next), next
 	}
 	if outer != "" {
 		s.key = outer
 	}
-	return trail, true
+	return nodes, true
 }
 
-func (s *scanner) repeated(first *node) bool {
+func (s *scanner) failRepeated(first *node) bool {
 	return s.fail(fmt.Sprintf("%s is already set on line %d", joinKeys([]string{first.key}), first.line), "keep one of the two, or merge them")
 }
 
 // keys reads a dotted key.
-func (s *scanner) keys(within place) ([]string, place, bool) {
+func (s *scanner) keys(within nesting) ([]string, nesting, bool) {
 	var keys []string
 	for {
 		s.skipSpace()
@@ -229,7 +231,7 @@ func (s *scanner) keys(within place) ([]string, place, bool) {
 		if key == "" {
 			key, ok = s.quoted()
 		}
-		within = place{within.depth + 1, within.path + len(key) + 1}
+		within = nesting{within.depth + 1, within.path + len(key) + 1}
 		if !ok || !s.withinLimits(within) {
 			return nil, within, false
 		}
@@ -240,7 +242,7 @@ func (s *scanner) keys(within place) ([]string, place, bool) {
 	}
 }
 
-func (s *scanner) withinLimits(within place) bool {
+func (s *scanner) withinLimits(within nesting) bool {
 	switch s.values++; {
 	case within.depth > maxDepth:
 		s.fail(fmt.Sprintf("nested deeper than the limit of %d levels", maxDepth), "flatten it")
@@ -255,7 +257,7 @@ func (s *scanner) withinLimits(within place) bool {
 	return false
 }
 
-// fail records a problem on the current line, and is false for the caller to return.
+// fail records a problem on the current line. It always returns false, for the caller to pass on.
 func (s *scanner) fail(cause, fix string) bool {
 	at := s.at
 	at.Line = s.line

@@ -65,8 +65,8 @@ func (p *patcher) change(n *node, path, prefix []string, before, after model.Val
 	return true
 }
 
-// aligned gives before if its parts are the node's own, and otherwise the node as it is written.
-func (p *patcher) aligned(n *node, before model.Value) model.Value {
+// baseline returns before if it has the same keys or items as the node. Otherwise it returns the node's own value.
+func (p *patcher) baseline(n *node, before model.Value) model.Value {
 	foreign := func(member model.Member) bool { return n.byKey[member.Key] == nil }
 	if n.kind != before.Kind || slices.ContainsFunc(before.Members, foreign) || n.kind == model.KindList && len(n.children) != len(before.Items) {
 		return p.valueOf(n)
@@ -79,7 +79,7 @@ func (p *patcher) table(n *node, path, prefix []string, before, after model.Valu
 	if n.form != formDotted {
 		prefix = nil
 	}
-	old, wanted := tree.ByKey(p.aligned(n, before)), tree.ByKey(after)
+	old, wanted := tree.ByKey(p.baseline(n, before)), tree.ByKey(after)
 	for key := range old {
 		if _, kept := wanted[key]; !kept {
 			p.remove(n.byKey[key])
@@ -92,7 +92,7 @@ func (p *patcher) table(n *node, path, prefix []string, before, after model.Valu
 			if !known {
 				was = p.valueOf(child)
 			}
-			if p.change(child, with(path, member.Key), with(prefix, member.Key), was, member.Value) {
+			if p.change(child, appendKey(path, member.Key), appendKey(prefix, member.Key), was, member.Value) {
 				continue
 			}
 			p.remove(child)
@@ -102,16 +102,16 @@ func (p *patcher) table(n *node, path, prefix []string, before, after model.Valu
 	keys, sections := p.layout.body(path, prefix, added)
 	end := len(p.text)
 	if n.form == formDotted { // a header must not come between the keys of the section around it
-		end = p.afterComments(max(extent(n), n.section.tail))
+		end = p.endOfComments(max(endOffset(n), n.section.tail))
 	} else if n != p.root {
-		end = p.afterComments(extent(n))
+		end = p.endOfComments(endOffset(n))
 	}
 	switch {
 	case keys == "":
 	case n.form == formImplied:
 		p.insert(end, "\n["+joinKeys(path)+"]\n"+keys, len(path))
 	case n == p.root && n.tail == 0 && len(n.children) > 0:
-		first := p.withComments(firstLine(n.children[0]))
+		first := p.startOfComments(firstLine(n.children[0]))
 		p.insert(first, keys+"\n", keyRank)
 	case n == p.root && n.tail == 0:
 		p.insert(end, keys, keyRank)
@@ -123,8 +123,8 @@ func (p *patcher) table(n *node, path, prefix []string, before, after model.Valu
 
 // sections edits a list of [[tables]].
 func (p *patcher) sections(n *node, path []string, before, after model.Value) {
-	before = p.aligned(n, before)
-	at, first := p.withComments(firstLine(n)), true
+	before = p.baseline(n, before)
+	at, first := p.startOfComments(firstLine(n)), true
 	for _, pair := range align(before.Items, after.Items) {
 		if pair.old < 0 {
 			text := p.layout.item(path, after.Items[pair.new])
@@ -140,7 +140,7 @@ func (p *patcher) sections(n *node, path []string, before, after model.Value) {
 			continue
 		}
 		p.change(item, path, nil, before.Items[pair.old], after.Items[pair.new])
-		at, first = p.afterComments(extent(item)), false
+		at, first = p.endOfComments(endOffset(item)), false
 	}
 }
 
@@ -152,15 +152,15 @@ func (p *patcher) inline(n *node, before, after model.Value) {
 	switch {
 	case sameKey && n.kind != model.KindTable && n.kind != model.KindList: // a short form, such as cpu = 4
 		p.inline(n, before.Members[0].Value, after.Members[0].Value)
-	case n.kind == model.KindTable && p.fits(n, after):
-		old := tree.ByKey(p.aligned(n, before))
+	case n.kind == model.KindTable && p.hasSameKeys(n, after):
+		old := tree.ByKey(p.baseline(n, before))
 		for _, member := range after.Members {
 			p.inline(n.byKey[member.Key], old[member.Key], member.Value)
 		}
-	case n.kind == model.KindList && len(after.Items) > 0 && p.oneItemALine(n):
-		p.itemLines(n, p.aligned(n, before), after)
+	case n.kind == model.KindList && len(after.Items) > 0 && p.hasOneItemPerLine(n):
+		p.itemLines(n, p.baseline(n, before), after)
 	case n.kind == model.KindList && after.Kind == model.KindList && len(after.Items) == len(n.children):
-		for i, was := range p.aligned(n, before).Items {
+		for i, was := range p.baseline(n, before).Items {
 			p.inline(n.children[i], was, after.Items[i])
 		}
 	default:
@@ -168,12 +168,12 @@ func (p *patcher) inline(n *node, before, after model.Value) {
 	}
 }
 
-// fits reports whether an inline table has exactly the keys of a value, so that each can be edited in place.
-func (p *patcher) fits(n *node, table model.Value) bool {
+// hasSameKeys reports whether an inline table has exactly the keys of a value, so that each can be edited in place.
+func (p *patcher) hasSameKeys(n *node, table model.Value) bool {
 	return table.Kind == model.KindTable && len(n.children) == len(table.Members) &&
 		!slices.ContainsFunc(table.Members, func(member model.Member) bool {
 			child := n.byKey[member.Key]
-			return child == nil || child.form == formDotted && !p.fits(child, member.Value)
+			return child == nil || child.form == formDotted && !p.hasSameKeys(child, member.Value)
 		})
 }
 
@@ -207,7 +207,7 @@ func (p *patcher) remove(n *node) {
 		p.edits = append(p.edits, edit{span: n.lines})
 		return
 	case formSection:
-		p.edits = append(p.edits, edit{span: span{p.withGap(p.withComments(n.lines.start)), n.lines.end}})
+		p.edits = append(p.edits, edit{span: span{p.startOfBlankLines(p.startOfComments(n.lines.start)), n.lines.end}})
 	}
 	for _, child := range n.children {
 		p.remove(child)

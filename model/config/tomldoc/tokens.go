@@ -15,14 +15,14 @@ import (
 
 const curlyQuotes = "“”„‟‘’‚‛«»″′"
 
-func (s *scanner) value(within place) (*node, bool) {
+func (s *scanner) value(within nesting) (*node, bool) {
 	n := &node{line: s.line, value: span{start: s.pos}}
 	var ok bool
 	switch first := s.text[s.pos]; {
 	case first == '[':
 		n.kind = model.KindList
 		ok = s.elements("]", func() bool {
-			inner := place{within.depth + 1, within.path}
+			inner := nesting{within.depth + 1, within.path}
 			if !s.withinLimits(inner) {
 				return false
 			}

@@ -7,18 +7,18 @@ import (
 	"pvefleet/model/tree"
 )
 
-// takeShared moves what all VMs have in common out of them, for the fleet's [defaults].
-func takeShared(specs []model.Value) model.Value {
+// extractDefaults moves what all VMs have in common out of them, for the fleet's [defaults].
+func extractDefaults(specs []model.Value) model.Value {
 	shared := model.Value{Kind: model.KindTable, At: specs[0].At}
 	preset, _ := tree.Get(specs[0], "preset")
 	// A VM's own preset would lie above the fleet's defaults, and undo them.
 	if len(specs) < 2 || !allHave(specs, "preset", func(own model.Value, _ bool) bool { return tree.Equal(own, preset) }) {
 		return shared
 	}
-	return takeCommon(specs, []string{"name", "vm_id", "after"})
+	return extractCommon(specs, []string{"name", "vm_id", "after"})
 }
 
-func takeCommon(tables []model.Value, except []string) model.Value {
+func extractCommon(tables []model.Value, except []string) model.Value {
 	shared := model.Value{Kind: model.KindTable, At: tables[0].At}
 	for _, m := range tables[0].Members {
 		switch {
@@ -33,7 +33,7 @@ func takeCommon(tables []model.Value, except []string) model.Value {
 			for i := range tables {
 				inner[i], _ = tree.Get(tables[i], m.Key)
 			}
-			if common := takeCommon(inner, nil); len(common.Members) > 0 {
+			if common := extractCommon(inner, nil); len(common.Members) > 0 {
 				shared = tree.With(shared, m.Key, common)
 			}
 			for i := range tables {

@@ -12,7 +12,7 @@ import (
 // IndexTag is the tag that every VM of ours carries.
 const IndexTag = "pvefleet"
 
-func (r *resolver) finishIdentity() {
+func (r *resolver) resolveIdentity() {
 	vm := r.vm
 	if vm.Name == "" {
 		r.fail("name", "the VM has no name", `give it one, as in name = "web"`)
@@ -23,36 +23,36 @@ func (r *resolver) finishIdentity() {
 	slices.Sort(vm.Tags)
 	vm.Tags = slices.DeleteFunc(slices.Compact(vm.Tags), func(tag string) bool { return tag == IndexTag })
 	if vm.CloudInit.Mode == ModeNative && vm.Hostname != "" && !strings.EqualFold(vm.Hostname, vm.Name) {
-		r.unusable("hostname", "in cloud-init mode native the host name is always the VM's name", "remove it, or use mode builtin", "cloud_init.mode")
+		r.ruleOut("hostname", "in cloud-init mode native the host name is always the VM's name", "remove it, or use mode builtin", "cloud_init.mode")
 		vm.Hostname = ""
 	}
 }
 
-func (r *resolver) finishImage() {
+func (r *resolver) resolveImage() {
 	vm := r.vm
 	switch {
 	case vm.Clone.Wanted():
 		vm.Image, vm.LinkedClone = catalogue.Image{}, false
-		r.unusable("image_checksum", "a clone has no image", "remove it", "clone.vm_id", "clone.name")
-		r.unusable("linked_clone", "this is for VMs made from an image", "write clone.full = false", "clone.vm_id", "clone.name")
+		r.ruleOut("image_checksum", "a clone has no image", "remove it", "clone.vm_id", "clone.name")
+		r.ruleOut("linked_clone", "this is for VMs made from an image", "write clone.full = false", "clone.vm_id", "clone.name")
 		if !vm.Clone.Full && vm.Clone.Storage != "" {
-			r.unusable("clone.storage", "a linked clone stays on its source's storage", "remove it, or set clone.full = true", "clone.full")
+			r.ruleOut("clone.storage", "a linked clone stays on its source's storage", "remove it, or set clone.full = true", "clone.full")
 			vm.Clone.Storage = ""
 		}
 		return
 	case r.target.checksum == catalogue.Checksum{}:
 	case vm.Image.Kind == catalogue.Volume:
-		r.unusable("image_checksum", "a volume on the host cannot be verified", "remove it", "image")
+		r.ruleOut("image_checksum", "a volume on the host cannot be verified", "remove it", "image")
 	default:
 		vm.Image.Checksum, vm.Image.ChecksumURL = r.target.checksum, ""
 	}
-	if r.sound("clone.vm_id", "clone.name") {
-		r.unusable("clone", "the VM is not a clone", "name a source in clone.vm_id or clone.name", "image")
+	if r.allValid("clone.vm_id", "clone.name") {
+		r.ruleOut("clone", "the VM is not a clone", "name a source in clone.vm_id or clone.name", "image")
 	}
 	vm.Clone = Clone{}
 }
 
-func (r *resolver) finishCloudInit() {
+func (r *resolver) resolveCloudInit() {
 	vm, guest := r.vm, &r.vm.CloudInit
 	profile, _ := catalogue.FindProfile(cmp.Or(guest.Profile, vm.Image.Profile, catalogue.GenericProfile))
 	if guest.Profile == "" || guest.Profile == vm.Image.Profile {
@@ -79,18 +79,19 @@ func (r *resolver) finishCloudInit() {
 			r.fail(key+".source", "content and source are both set", "keep one")
 		}
 	}
-	r.checkWayIn()
+	r.checkLoginIsPossible()
 }
 
-func (r *resolver) checkWayIn() {
+// checkLoginIsPossible refuses a VM that nobody could log in to, unless its spec says that this is meant.
+func (r *resolver) checkLoginIsPossible() {
 	const keys = "cloud_init.ssh_keys"
 	guest := &r.vm.CloudInit
 	i, written := r.strongest[keys]
-	declined := written && r.picks[i].field.Type == TypeList && len(r.picks[i].items) == 0
+	declined := written && r.settings[i].field.Type == TypeList && len(r.settings[i].items) == 0
 	switch {
-	case declined || r.vm.Template || !r.sound(keys, "cloud_init.password", "cloud_init.mode") || r.failedPreset():
+	case declined || r.vm.Template || !r.allValid(keys, "cloud_init.password", "cloud_init.mode") || r.failedPreset():
 	case guest.Mode == ModeCustom:
-		if guest.UserData+guest.VendorData+guest.MetaData == "" && r.sound("cloud_init.user_data_file") {
+		if guest.UserData+guest.VendorData+guest.MetaData == "" && r.allValid("cloud_init.user_data_file") {
 			key := "cloud_init.user_data"
 			if r.given(key+"_file") != nil {
 				key += "_file"
@@ -111,14 +112,14 @@ func (r *resolver) failedPreset() bool {
 	return slices.ContainsFunc(r.merged.problems, func(p Problem) bool { return p.Key == "preset" })
 }
 
-func (r *resolver) finishLifecycle() {
+func (r *resolver) resolveLifecycle() {
 	vm := r.vm
 	if vm.Template {
 		vm.Started, vm.OnBoot = false, false
 	}
 	if !vm.Started {
 		vm.Agent.WaitForIPv4, vm.Agent.WaitForIPv6, vm.Agent.WaitForCloudInit, vm.RebootAfterCreate = false, false, false, false
-		r.unusable("playbooks", "the VM is not started", "remove them, or start it", "started", "template")
+		r.ruleOut("playbooks", "the VM is not started", "remove them, or start it", "started", "template")
 		vm.Playbooks = nil
 	}
 	if vm.Agent.Enabled {
@@ -127,7 +128,7 @@ func (r *resolver) finishLifecycle() {
 	vm.Agent.WaitForIPv4, vm.Agent.WaitForIPv6, vm.Agent.WaitForCloudInit = false, false, false
 	for _, wait := range []string{"agent.wait_for_ipv4", "agent.wait_for_ipv6", "agent.wait_for_cloud_init"} {
 		if vm.Started {
-			r.unusable(wait, "waiting needs the guest agent, which is off", "set agent.enabled = true, and see that the guest runs qemu-guest-agent",
+			r.ruleOut(wait, "waiting needs the guest agent, which is off", "set agent.enabled = true, and see that the guest runs qemu-guest-agent",
 				"agent.enabled", "cloud_init.mode")
 		}
 	}

@@ -31,7 +31,7 @@ func (r *resolver) assignSlots() {
 	}
 	seed := drive{"cloud_init.interface", "the cloud-init drive", vm.CloudInit.Interface, &vm.CloudInit.Slot}
 	if slot, _ := ParseSlot(cmp.Or(seed.written, "scsi")); slot.Bus == VirtIO && vm.CloudInit.Mode == ModeNative {
-		r.unusable(seed.key, "the drive of mode native is a CD-ROM, which cannot be on virtio", "use scsi, sata or ide", "cloud_init.mode")
+		r.ruleOut(seed.key, "the drive of mode native is a CD-ROM, which cannot be on virtio", "use scsi, sata or ide", "cloud_init.mode")
 		seed.written, vm.CloudInit.Interface = "", ""
 	}
 	drives = append(drives, seed)
@@ -39,7 +39,7 @@ func (r *resolver) assignSlots() {
 	taken := r.reserve(drives)
 	bus := vm.Disk.Slot.Bus
 	for _, extra := range drives[1:extras] {
-		if extra.written != "" || bus == "" || !r.sound(extra.key) {
+		if extra.written != "" || bus == "" || !r.allValid(extra.key) {
 			continue
 		}
 		free, found := freeSlot(bus, 0, +1, taken)
@@ -49,7 +49,7 @@ func (r *resolver) assignSlots() {
 		}
 		*extra.slot, taken[free] = free, extra
 	}
-	if seed.written == "" && r.sound(seed.key) {
+	if seed.written == "" && r.allValid(seed.key) {
 		r.placeSeed(taken)
 	}
 }
@@ -58,10 +58,10 @@ func (r *resolver) assignSlots() {
 func (r *resolver) reserve(drives []drive) map[Slot]drive {
 	taken := map[Slot]drive{}
 	for _, d := range drives {
-		if d.written == "" || !r.sound(d.key) {
+		if d.written == "" || !r.allValid(d.key) {
 			continue
 		}
-		*d.slot, _ = ParseSlot(d.written) // checked when it landed
+		*d.slot, _ = ParseSlot(d.written) // checked when it was read
 		holder, clash := taken[*d.slot]
 		if !clash {
 			taken[*d.slot] = d
@@ -104,7 +104,7 @@ func (r *resolver) placeSeed(taken map[Slot]drive) {
 	r.fail("cloud_init.interface", "the scsi bus is full: no slot is left for the cloud-init drive", "move a disk or this drive to another bus")
 }
 
-func (r *resolver) finishDisks() {
+func (r *resolver) resolveDisks() {
 	vm := r.vm
 	r.checkDiskOptions("disk", &vm.Disk)
 	for i := range vm.ExtraDisks {
@@ -115,7 +115,7 @@ func (r *resolver) finishDisks() {
 			r.fail(key+".volume", "image and volume are both set", "keep one")
 		case disk.Volume != "":
 			continue
-		case disk.Size == 0 && disk.Image.Kind == catalogue.None && r.sound(key+".image", key+".volume"):
+		case disk.Size == 0 && disk.Image.Kind == catalogue.None && r.allValid(key+".image", key+".volume"):
 			r.fail(key+".size", "the disk has no size", `add one, as in size = "50G"`)
 		}
 		disk.Storage = cmp.Or(disk.Storage, vm.Disk.Storage)
@@ -129,16 +129,16 @@ func (r *resolver) checkDiskOptions(key string, disk *Disk) {
 		chosenBy = "disk.interface"
 	}
 	if bus == VirtIO && disk.SSD {
-		r.unusable(key+".ssd", "virtio does not take ssd", "remove it, or use scsi", chosenBy)
+		r.ruleOut(key+".ssd", "virtio does not take ssd", "remove it, or use scsi", chosenBy)
 		disk.SSD = false
 	}
 	switch {
 	case !disk.IOThread:
 	case bus == IDE || bus == SATA:
-		r.unusable(key+".iothread", string(bus)+" does not take iothread", "remove it, or use scsi or virtio", chosenBy)
+		r.ruleOut(key+".iothread", string(bus)+" does not take iothread", "remove it, or use scsi or virtio", chosenBy)
 		disk.IOThread = false
 	case bus == SCSI && r.vm.SCSIHardware != "virtio-scsi-single":
-		r.unusable(key+".iothread", "the controller "+r.vm.SCSIHardware+" ignores iothread",
+		r.ruleOut(key+".iothread", "the controller "+r.vm.SCSIHardware+" ignores iothread",
 			`remove it, or set scsi_hardware = "virtio-scsi-single"`, chosenBy, "scsi_hardware")
 		disk.IOThread = false
 	}
@@ -155,7 +155,7 @@ func (r *resolver) checkDiskOptions(key string, disk *Disk) {
 
 // checkBurst refuses what Proxmox takes and QEMU then does not start with.
 func (r *resolver) checkBurst(key string, limit, burst float64) {
-	if burst > 0 && (limit == 0 || burst < limit) && r.sound(key) {
+	if burst > 0 && (limit == 0 || burst < limit) && r.allValid(key) {
 		r.fail(key+"_burstable", "a burst needs a limit that is no higher than it", "set "+key+" to the same or less")
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"net/netip"
 )
 
-// nics yields each NIC with its key.
-func (s *Spec) nics() iter.Seq2[string, *Network] {
+// allNICs yields each NIC with its key. Unlike NICs, it includes the disabled ones.
+func (s *Spec) allNICs() iter.Seq2[string, *Network] {
 	return func(yield func(string, *Network) bool) {
 		if !yield("network", &s.Network) {
 			return
@@ -21,9 +21,9 @@ func (s *Spec) nics() iter.Seq2[string, *Network] {
 	}
 }
 
-func (r *resolver) finishNetworks() {
+func (r *resolver) resolveNetworks() {
 	first := &r.vm.Network
-	for key, nic := range r.vm.nics() {
+	for key, nic := range r.vm.allNICs() {
 		nic.Bridge, nic.Model = cmp.Or(nic.Bridge, first.Bridge), cmp.Or(nic.Model, first.Model, "virtio")
 		if !nic.Enabled {
 			continue
@@ -32,7 +32,7 @@ func (r *resolver) finishNetworks() {
 		r.checkGateway(key, 6, nic.IPv6, &nic.Gateway6)
 		switch {
 		case nic.MTU != 0 && nic.Model != "virtio":
-			r.unusable(key+".mtu", "only a virtio NIC takes an MTU", "remove it, or use virtio", key+".model", "network.model")
+			r.ruleOut(key+".mtu", "only a virtio NIC takes an MTU", "remove it, or use virtio", key+".model", "network.model")
 			nic.MTU = 0
 		case nic.MTU > 1 && nic.MTU < 1280 && nic.IPv6.Mode != AddressNone:
 			r.fail(key+".mtu", "IPv6 needs an MTU of 1280 at least", "raise it")
@@ -48,7 +48,7 @@ func (r *resolver) checkGateway(nic string, f family, address Addressing, gatewa
 	key, addressKey := fmt.Sprintf("%s.gateway%d", nic, f), fmt.Sprintf("%s.ipv%d", nic, f)
 	switch network := address.Prefix.Masked(); {
 	case address.Mode != AddressStatic && address.Mode != AddressRange:
-		r.unusable(key, fmt.Sprintf("a gateway needs a static IPv%d address, and %s is %q", f, addressKey, address),
+		r.ruleOut(key, fmt.Sprintf("a gateway needs a static IPv%d address, and %s is %q", f, addressKey, address),
 			"remove it, or write an address", addressKey)
 		*gateway = netip.Addr{}
 	case address.Mode == AddressStatic && address.Prefix.Addr() == *gateway:

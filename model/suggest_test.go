@@ -18,7 +18,7 @@ func TestMeantKey(t *testing.T) {
 			t.Errorf("%q: got %q, want %q", word, got, want)
 		}
 	}
-	if got := specScope().byKey["extra_networks"].rows.meant("ip"); got != "ipv4" {
+	if got := specScope().byKey["extra_networks"].rows.suggestKey("ip"); got != "ipv4" {
 		t.Errorf("in a row: got %q", got)
 	}
 }

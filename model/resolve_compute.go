@@ -22,23 +22,25 @@ func defaultCPUType(arch string, level int) string {
 // cpuLevels are the x86-64 levels of the CPU types that have a fixed one.
 var cpuLevels = map[string]int{"kvm64": 1, "qemu64": 1, "x86-64-v2": 2, "x86-64-v2-AES": 2, "x86-64-v3": 3, "x86-64-v4": 4}
 
-func (r *resolver) finishCompute() {
+var hugePageSizes = map[string]units.Size{"2": 2 * units.MiB, "any": 2 * units.MiB, "1024": units.GiB}
+
+func (r *resolver) resolveCompute() {
 	vm, cpu, memory := r.vm, &r.vm.CPU, r.vm.Memory
 	enough := defaultCPUType(cpu.Arch, vm.Image.CPULevel)
 	cpu.Type = cmp.Or(cpu.Type, enough)
 	if level := cpuLevels[cpu.Type]; level != 0 && level < vm.Image.CPULevel {
 		r.fail("cpu.type", fmt.Sprintf("the image does not boot on %s: it needs x86-64-v%d", cpu.Type, vm.Image.CPULevel), "use "+enough+" or host")
 	}
-	if total := cpu.Cores * cpu.Sockets; cpu.VCPUs > total && r.sound("cpu.cores", "cpu.sockets") {
+	if total := cpu.Cores * cpu.Sockets; cpu.VCPUs > total && r.allValid("cpu.cores", "cpu.sockets") {
 		r.fail("cpu.vcpus", fmt.Sprintf("%d is more than the %d that sockets and cores give", cpu.VCPUs, total), "lower it, or add cores")
 	}
 	if memory.KeepHugepages && memory.Hugepages == "" {
-		r.unusable("memory.keep_hugepages", "there are no huge pages to keep", "set memory.hugepages", "memory.hugepages")
+		r.ruleOut("memory.keep_hugepages", "there are no huge pages to keep", "set memory.hugepages", "memory.hugepages")
 		vm.Memory.KeepHugepages = false
 	}
 	hotplugged := slices.Contains(vm.Hotplug, "memory")
 	needsNUMA := func(key, what string, used bool) {
-		if used && !cpu.NUMA && r.sound("cpu.numa") {
+		if used && !cpu.NUMA && r.allValid("cpu.numa") {
 			r.fail(key, "the VM would not start: "+what+" NUMA", "set cpu.numa = true")
 		}
 	}
@@ -46,13 +48,13 @@ func (r *resolver) finishCompute() {
 	needsNUMA("hotplug", "memory hotplug needs", hotplugged)
 	needsNUMA("numa", "these nodes need", len(vm.NUMA) > 0)
 	r.checkNUMA()
-	if !r.sound("memory.size") {
+	if !r.allValid("memory.size") {
 		return
 	}
 	if memory.Minimum != nil && *memory.Minimum > memory.Size {
 		r.fail("memory.minimum", fmt.Sprintf("%s is more than the memory, %s", memory.Minimum, memory.Size), "lower it, or raise memory.size")
 	}
-	page := map[string]units.Size{"2": 2 * units.MiB, "any": 2 * units.MiB, "1024": units.GiB}[memory.Hugepages]
+	page := hugePageSizes[memory.Hugepages]
 	if page != 0 && memory.Size%page != 0 {
 		r.fail("memory.size", fmt.Sprintf("%s is not a whole number of %s huge pages", memory.Size, page), "round it")
 	}
@@ -64,7 +66,7 @@ func (r *resolver) finishCompute() {
 func (r *resolver) checkNUMA() {
 	vm := r.vm
 	var sum units.Size
-	whole := r.sound("memory.size")
+	whole := r.allValid("memory.size")
 	devices, cpus := map[string]bool{}, map[int]bool{}
 	for i := range vm.NUMA {
 		key, node := rowKey("numa", i), &vm.NUMA[i]
@@ -90,7 +92,7 @@ func (r *resolver) checkNUMACPUs(key, spans string, used map[int]bool) {
 	total := r.vm.CPU.Cores * r.vm.CPU.Sockets
 	for _, span := range splitWords(spans) {
 		first, last, _ := parseSpan(span)
-		if last >= total && r.sound("cpu.cores", "cpu.sockets") {
+		if last >= total && r.allValid("cpu.cores", "cpu.sockets") {
 			r.fail(key, fmt.Sprintf("the VM has no CPU %d", last), fmt.Sprintf("they are numbered from 0 to %d", total-1))
 			return
 		}

@@ -32,27 +32,28 @@ var synonyms = map[string]string{
 }
 
 // MeantKey is the key of a spec that a word most likely stands for, or "".
-func MeantKey(word string) string { return specScope().meant(word) }
+func MeantKey(word string) string { return specScope().suggestKey(word) }
 
 func leaf(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
 
-// synonym knows a word on its own, in the right table, and in a row of a list such as extra_networks.
+// synonym finds the key that a word from synonyms stands for. The word may stand alone, in the right table, or in a
+// row of a list such as extra_networks.
 func (s *scope) synonym(key string) string {
-	for meant, words := range synonyms {
+	for known, words := range synonyms {
 		switch table := parent(key); {
 		case !slices.Contains(strings.Fields(words), leaf(key)):
-		case slices.Contains(s.keys, meant) && (table == "" || table == parent(meant)):
-			return meant
-		case table == "" && slices.Contains(s.keys, leaf(meant)):
-			return leaf(meant)
+		case slices.Contains(s.keys, known) && (table == "" || table == parent(known)):
+			return known
+		case table == "" && slices.Contains(s.keys, leaf(known)):
+			return leaf(known)
 		}
 	}
 	return ""
 }
 
-// meant prefers a synonym, then a slip within the same table, then the right name in another table,
-// then any likeness.
-func (s *scope) meant(key string) string {
+// suggestKey guesses which key was meant. It tries a synonym, a typo within the same table, the same name in another
+// table, and then anything similar.
+func (s *scope) suggestKey(key string) string {
 	key = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "-", "_")
 	if synonym := s.synonym(key); synonym != "" {
 		return synonym

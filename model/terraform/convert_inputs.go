@@ -9,9 +9,9 @@ import (
 	"pvefleet/model/tree"
 )
 
-// carry writes what was given into spec, each input under its key. label and prefix are where the
+// convertInputs writes what was given into spec, each input under its key. label and prefix are where the
 // inputs stand, in Terraform and in spec.
-func (im *importer) carry(spec model.Value, prefix string, inputs []input, given model.Value, label string) model.Value {
+func (im *importer) convertInputs(spec model.Value, prefix string, inputs []input, given model.Value, label string) model.Value {
 	for _, m := range given.Members {
 		if !slices.ContainsFunc(inputs, func(in input) bool { return in.name == m.Key }) {
 			im.skip(m.Value.At, label+"."+m.Key, "left out, because pvefleet does not know this name", "see whether a key of the fleet file does the same")
@@ -27,7 +27,7 @@ func (im *importer) carry(spec model.Value, prefix string, inputs []input, given
 		case in.list && value.Kind == model.KindList:
 			rows := model.Value{Kind: model.KindList, At: value.At}
 			for i, item := range value.Items {
-				rows.Items = append(rows.Items, im.carry(model.Value{Kind: model.KindTable, At: item.At}, "", in.fields, item, fmt.Sprintf("%s[%d]", label, i)))
+				rows.Items = append(rows.Items, im.convertInputs(model.Value{Kind: model.KindTable, At: item.At}, "", in.fields, item, fmt.Sprintf("%s[%d]", label, i)))
 			}
 			if len(rows.Items) > 0 {
 				spec = put(spec, key, rows)
@@ -39,15 +39,15 @@ func (im *importer) carry(spec model.Value, prefix string, inputs []input, given
 				m.Value.At = value.At
 				spec = put(spec, key+"."+m.Key, m.Value)
 			}
-			spec = im.carry(spec, key, in.fields, value, label)
+			spec = im.convertInputs(spec, key, in.fields, value, label)
 		default:
-			spec = im.carryOne(spec, prefix, in, value, label)
+			spec = im.convertInput(spec, prefix, in, value, label)
 		}
 	}
 	return spec
 }
 
-func (im *importer) carryOne(spec model.Value, prefix string, in input, value model.Value, label string) model.Value {
+func (im *importer) convertInput(spec model.Value, prefix string, in input, value model.Value, label string) model.Value {
 	key, ok := in.key, true
 	if strings.Contains(value.Text, fileMark) {
 		key = in.fileKey

@@ -9,22 +9,22 @@ import (
 	"strings"
 )
 
-func (r *resolver) finishMachine() {
+func (r *resolver) resolveMachine() {
 	vm := r.vm
-	if vm.AMDSEV != nil && vm.BIOS != "ovmf" && r.sound("bios") {
+	if vm.AMDSEV != nil && vm.BIOS != "ovmf" && r.allValid("bios") {
 		r.fail(r.vm.strongestUnder("amd_sev").key, "AMD SEV needs UEFI", `set bios = "ovmf"`)
 	}
 	switch {
 	case vm.BIOS != "ovmf":
 		if vm.EFIDisk != nil {
-			r.unusable("efi_disk", "an EFI disk needs UEFI", `set bios = "ovmf"`, "bios")
+			r.ruleOut("efi_disk", "an EFI disk needs UEFI", `set bios = "ovmf"`, "bios")
 		}
 		vm.EFIDisk = nil
 	case vm.AMDSEV != nil && vm.AMDSEV.Type == "snp":
-		r.unusable("efi_disk", "a VM with SEV-SNP cannot have an EFI disk", "remove it", "amd_sev.type")
+		r.ruleOut("efi_disk", "a VM with SEV-SNP cannot have an EFI disk", "remove it", "amd_sev.type")
 		vm.EFIDisk = nil
 	default:
-		efi := made(&vm.EFIDisk)
+		efi := ensure(&vm.EFIDisk)
 		efi.Storage, efi.Type = cmp.Or(efi.Storage, vm.Disk.Storage), cmp.Or(efi.Type, "4m")
 		if efi.PreEnrolledKeys && efi.Type != "4m" {
 			r.fail("efi_disk.pre_enrolled_keys", "Secure Boot keys need an EFI disk of type 4m", `set efi_disk.type = "4m"`)
@@ -64,14 +64,14 @@ func (r *resolver) nameDevice(list string, row int, device *string, taken map[st
 	taken[*device] = true
 }
 
-func (r *resolver) finishDevices() {
+func (r *resolver) resolveDevices() {
 	vm := r.vm
 	devices := map[string]bool{}
 	for i := range vm.HostPCI {
 		key, pci := rowKey("hostpci", i), &vm.HostPCI[i]
 		r.nameDevice("hostpci", i, &pci.Device, devices)
 		r.checkOneOf(key, "id", pci.ID, pci.Mapping)
-		if pci.PCIe && !isQ35(vm.Machine) && r.sound("machine") {
+		if pci.PCIe && !isQ35(vm.Machine) && r.allValid("machine") {
 			r.fail(key+".pcie", "PCI Express needs a q35 machine", `set machine = "q35"`)
 		}
 	}
@@ -92,11 +92,11 @@ func (r *resolver) finishDevices() {
 		r.fail("virtiofs", "shared folders do not work with memory hotplug", "take memory out of hotplug")
 	}
 	r.checkDisplay()
-	r.finishBootOrder(devices)
+	r.resolveBootOrder(devices)
 }
 
 func (r *resolver) checkOneOf(row, rawKey, raw, mapping string) {
-	if (raw == "") == (mapping == "") && r.sound(row+"."+rawKey) {
+	if (raw == "") == (mapping == "") && r.allValid(row+"."+rawKey) {
 		r.fail(row+".mapping", "the device needs exactly one of mapping and "+rawKey, "prefer mapping, which needs no root login")
 	}
 }
@@ -107,18 +107,18 @@ func (r *resolver) checkDisplay() {
 		return
 	}
 	digit, serial := strings.CutPrefix(vga.Type, "serial")
-	if port, _ := strconv.Atoi(digit); serial && r.sound("serial_devices") &&
+	if port, _ := strconv.Atoi(digit); serial && r.allValid("serial_devices") &&
 		(port >= len(r.vm.SerialDevices) || r.vm.SerialDevices[port] != "socket") {
 		r.fail("vga.type", "the VM has no socket on "+vga.Type, `add "socket" to serial_devices`)
 	}
 	if vga.Clipboard != "" && (serial || vga.Type == "none") {
-		r.unusable("vga.clipboard", "a clipboard needs a graphical display", "remove it, or choose another vga.type", "vga.type")
+		r.ruleOut("vga.clipboard", "a clipboard needs a graphical display", "remove it, or choose another vga.type", "vga.type")
 		vga.Clipboard = ""
 	}
 }
 
-// finishBootOrder is given the devices that are passed through.
-func (r *resolver) finishBootOrder(devices map[string]bool) {
+// resolveBootOrder checks that each boot device exists. devices holds the PCI and USB devices so far.
+func (r *resolver) resolveBootOrder(devices map[string]bool) {
 	vm := r.vm
 	if len(vm.BootOrder) == 0 {
 		vm.BootOrder = []string{vm.Disk.Slot.String()}
@@ -132,7 +132,7 @@ func (r *resolver) finishBootOrder(devices map[string]bool) {
 		devices[vm.CDROM.Slot.String()] = true
 	}
 	index := 0
-	for _, nic := range vm.nics() {
+	for _, nic := range vm.allNICs() {
 		devices["net"+strconv.Itoa(index)] = nic.Enabled
 		index++
 	}
