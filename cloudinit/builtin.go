@@ -80,7 +80,9 @@ func hostNames(vm *model.VM) (host, fqdn string) {
 }
 
 func account(vm *model.VM, passwordHash string) *yaml.Node {
-	settings, profile, name := &vm.CloudInit, profileOf(vm), userOf(vm)
+	settings := &vm.CloudInit
+	profile := profileOf(vm)
+	name := userOf(vm)
 	user := newMapping().add("name", text(name))
 	if name != rootUser {
 		groups := settings.Groups

@@ -19,7 +19,9 @@ func everything(vm *model.VM) {
 	settings.Firewall = settings.Profile != catalogue.GenericProfile
 	settings.Packages = []string{"curl", "chrony", "curl"}
 	settings.RunCmd = []string{"echo first: one", "echo last # one"}
-	settings.WriteFiles = []model.GuestFile{{Path: "/etc/motd", Content: "hello\n"}, {Path: "/opt/blob", Content: "\xff\x00", Owner: "ops:ops"}}
+	settings.WriteFiles = []model.GuestFile{
+		{Path: "/etc/motd", Content: "hello\n"}, {Path: "/opt/blob", Content: "\xff\x00", Owner: "ops:ops"},
+	}
 	settings.Extra = []string{"ntp: {enabled: false}"}
 }
 
@@ -198,7 +200,8 @@ func TestPreviewMasks(t *testing.T) {
 	for _, mode := range []model.CloudInitMode{model.ModeBuiltin, model.ModeCustom} {
 		guest := testGuest(func(vm *model.VM) {
 			own := "#cloud-config\nchpasswd:\n  users:\n    - password: hunter3\n"
-			vm.CloudInit.Mode, vm.CloudInit.Password, vm.CloudInit.UserData, vm.CloudInit.Extra = mode, "hunter2", own, []string{own}
+			vm.CloudInit.Mode, vm.CloudInit.Password, vm.CloudInit.UserData, vm.CloudInit.Extra = mode, "hunter2", own,
+				[]string{own}
 			vm.Secrets = map[string]model.SecretSource{"TOKEN": {Env: "TOKEN"}}
 		})
 		guest.Secrets = map[string]string{"TOKEN": "hunter4"}

@@ -59,7 +59,8 @@ func writtenSize(settings *model.CloudInit) units.Size {
 }
 
 func tooLarge(vm *model.VM, size units.Size) model.Problem {
-	return problem(vm, "cloud_init", fmt.Sprintf("%s has %s of cloud-init data, and the limit is %d MiB", vm.Name, size.Rounded(), maxSize/units.MiB),
+	return problem(vm, "cloud_init",
+		fmt.Sprintf("%s has %s of cloud-init data, and the limit is %d MiB", vm.Name, size.Rounded(), maxSize/units.MiB),
 		"let the guest download large files")
 }
 
@@ -77,22 +78,27 @@ func isSystemAccount(user string, profile catalogue.Profile) bool {
 }
 
 func checkBuiltin(vm *model.VM) model.Problems {
-	settings, profile := &vm.CloudInit, profileOf(vm)
+	settings := &vm.CloudInit
+	profile := profileOf(vm)
 	var problems model.Problems
 	if len(settings.Extra) > 0 {
 		// The fleet's files are always there to merge into, whatever they hold.
 		_, problems = builtinConfig(vm, "", []model.GuestFile{{Path: envPath}})
 	}
 	if settings.Firewall && profile.Firewall == "" {
-		problems = append(problems, problem(vm, "cloud_init.firewall", "which firewall to install depends on the distribution, and this image's is not known",
-			`set cloud_init.profile, such as "debian" or "rocky"`))
+		problems = append(problems,
+			problem(vm, "cloud_init.firewall",
+				"which firewall to install depends on the distribution, and this image's is not known",
+				`set cloud_init.profile, such as "debian" or "rocky"`))
 	}
 	if user := userOf(vm); isSystemAccount(user, profile) {
-		problems = append(problems, problem(vm, "cloud_init.user", user+" is a system account of the image, which cannot log in", "choose another name"))
+		problems = append(problems,
+			problem(vm, "cloud_init.user", user+" is a system account of the image, which cannot log in", "choose another name"))
 	}
 	for i, command := range settings.RunCmd {
 		if !isShellText(command) {
-			problems = append(problems, problem(vm, "cloud_init.runcmd", fmt.Sprintf("command %d %s", i+1, notShellText), "remove it"))
+			problems = append(problems,
+				problem(vm, "cloud_init.runcmd", fmt.Sprintf("command %d %s", i+1, notShellText), "remove it"))
 		}
 	}
 	return problems
@@ -123,7 +129,8 @@ func checkVariables(vm *model.VM) model.Problems {
 }
 
 func badSecretName(vm *model.VM, name string) model.Problem {
-	return problem(vm, "secrets."+textutil.Printable(name), "the name cannot be a shell variable's", "use letters, digits and _, and begin with a letter")
+	return problem(vm, "secrets."+textutil.Printable(name), "the name cannot be a shell variable's",
+		"use letters, digits and _, and begin with a letter")
 }
 
 func problem(vm *model.VM, key, cause, fix string) model.Problem {
@@ -145,15 +152,16 @@ func documentProblems(vm *model.VM, key string, later int, yamlErrors []yamlErro
 		source = settings[len(settings)-1-later]
 	}
 	var problems model.Problems
-	for _, yamlError := range yamlErrors {
-		problem := model.Problem{At: source.Origin.At, Key: source.Key, Cause: yamlError.cause, Fix: yamlError.fix}
+	for _, found := range yamlErrors {
+		problem := model.Problem{At: source.Origin.At, Key: source.Key, Cause: found.cause, Fix: found.fix}
 		if source.Key != key {
-			problem.At.File, problem.At.Line = source.Text, yamlError.line
+			problem.At.File = source.Text
+			problem.At.Line = found.line
 			if !filepath.IsAbs(source.Text) && !userdir.StartsAtHome(source.Text) {
 				problem.At.File = filepath.Join(problem.At.Dir, source.Text)
 			}
-		} else if yamlError.line > 0 {
-			problem.Cause = fmt.Sprintf("line %d of the document: %s", yamlError.line, yamlError.cause)
+		} else if found.line > 0 {
+			problem.Cause = fmt.Sprintf("line %d of the document: %s", found.line, found.cause)
 		}
 		problems = append(problems, problem)
 	}

@@ -51,15 +51,22 @@ func checkCustom(vm *model.VM) model.Problems {
 
 // readUserData reads a #cloud-config. Every other form is the guest's to judge, and gives nil.
 func readUserData(document string) (*yaml.Node, []yamlError) {
-	switch header := headerOf(document); {
+	header := headerOf(document)
+	switch {
 	case header == cloudConfigHeader:
 		return readAsWritten(document, readCloudConfig)
 	case strings.HasPrefix(document, "\xff\xfe"), strings.HasPrefix(document, "\xfe\xff"):
 		return nil, []yamlError{{0, "it is UTF-16, which cloud-init ignores", "save it as UTF-8"}}
 	case strings.HasPrefix(strings.TrimLeft(document, textutil.ByteOrderMark+" \t\r\n"), "```"):
-		return nil, []yamlError{{1, "it is inside a Markdown code fence, and cloud-init would ignore it", "remove the ``` lines"}}
-	case header == "" && !looksLikeMIME(document) && (misplacedHeader().MatchString(document) || lacksOnlyHeader(document)):
-		return nil, []yamlError{{1, "cloud-init ignores a document without its header", "make " + cloudConfigHeader + " the first line, or a script's #!"}}
+		return nil, []yamlError{{
+			1, "it is inside a Markdown code fence, and cloud-init would ignore it", "remove the ``` lines",
+		}}
+	case header == "" && !looksLikeMIME(document) &&
+		(misplacedHeader().MatchString(document) || lacksOnlyHeader(document)):
+		return nil, []yamlError{{
+			1, "cloud-init ignores a document without its header",
+			"make " + cloudConfigHeader + " the first line, or a script's #!",
+		}}
 	}
 	return nil, nil
 }
@@ -74,7 +81,8 @@ var misplacedHeader = sync.OnceValue(func() *regexp.Regexp {
 func lacksOnlyHeader(document string) bool {
 	config, _ := readMapping(document)
 	return slices.ContainsFunc([]string{
-		"users", "packages", "runcmd", "bootcmd", "write_files", "ssh_authorized_keys", "chpasswd", "password", "hostname", "timezone",
+		"users", "packages", "runcmd", "bootcmd", "write_files", "ssh_authorized_keys", "chpasswd", "password", "hostname",
+		"timezone",
 	}, func(key string) bool { return child(config, key) != nil })
 }
 

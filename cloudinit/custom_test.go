@@ -22,11 +22,13 @@ func TestCustomDocumentsArriveByteForByte(t *testing.T) {
 		"version: v1alpha1\nmachine: {type: worker}\n",
 	} {
 		want := map[string]string{
-			userDataFile: userData, metaDataFile: "instance-id:  mine", networkFile: "version: 1 # old\n", vendorDataFile: "#!/bin/sh\n",
+			userDataFile: userData, metaDataFile: "instance-id:  mine", networkFile: "version: 1 # old\n",
+			vendorDataFile: "#!/bin/sh\n",
 		}
 		equal(t, "files", rendered(t, testGuest(func(vm *model.VM) {
 			custom(userData)(vm)
-			vm.CloudInit.MetaData, vm.CloudInit.NetworkData, vm.CloudInit.VendorData = want[metaDataFile], want[networkFile], want[vendorDataFile]
+			vm.CloudInit.MetaData, vm.CloudInit.NetworkData, vm.CloudInit.VendorData = want[metaDataFile], want[networkFile],
+				want[vendorDataFile]
 		})), want)
 	}
 }

@@ -46,7 +46,9 @@ func readMapping(document string) (*yaml.Node, []yamlError) {
 		return nil, []yamlError{syntaxError(err)}
 	}
 	if err := decoder.Decode(&second); err == nil {
-		return nil, []yamlError{{second.Line, "a second YAML document begins, and cloud-init reads only one", "remove the ---"}}
+		return nil, []yamlError{{
+			second.Line, "a second YAML document begins, and cloud-init reads only one", "remove the ---",
+		}}
 	} else if !errors.Is(err, io.EOF) {
 		return nil, []yamlError{syntaxError(err)}
 	}
@@ -70,7 +72,9 @@ func syntaxError(err error) yamlError {
 		return yamlError{0, "not valid YAML: " + textutil.Printable(err.Error()), ""}
 	}
 	if strings.HasPrefix(load.Message, "unknown anchor") { // the message repeats the text, which may be a password
-		return yamlError{load.Mark.Line, "text that begins with * is a YAML alias, and no anchor has its name", "put it in quotes"}
+		return yamlError{
+			load.Mark.Line, "text that begins with * is a YAML alias, and no anchor has its name", "put it in quotes",
+		}
 	}
 	cause := "not valid YAML: " + textutil.Printable(load.Message)
 	if begun := load.ContextMark.Line; begun > 0 && begun != load.Mark.Line {
@@ -87,7 +91,8 @@ type reader struct {
 // refuse reports a place once, however many aliases lead to it.
 func (r *reader) refuse(node *yaml.Node, cause, fix string) {
 	const most = 20
-	if found := (yamlError{node.Line, cause, fix}); r.budget >= 0 && len(r.yamlErrors) < most && !slices.Contains(r.yamlErrors, found) {
+	found := yamlError{node.Line, cause, fix}
+	if r.budget >= 0 && len(r.yamlErrors) < most && !slices.Contains(r.yamlErrors, found) {
 		r.yamlErrors = append(r.yamlErrors, found)
 	}
 }
@@ -99,8 +104,10 @@ func (r *reader) copy(node *yaml.Node, depth int) *yaml.Node {
 	if node.Kind == yaml.ScalarNode {
 		r.budget -= min(len(node.Value)/bytesPerValue, max(r.budget-1, 0))
 	}
-	if r.budget--; r.budget <= 0 || depth > maxDepth {
-		r.refuse(node, fmt.Sprintf("it passes the limit of %d levels, or of %d values through aliases", maxDepth, maxAliasedValues), "")
+	r.budget--
+	if r.budget <= 0 || depth > maxDepth {
+		cause := fmt.Sprintf("it passes the limit of %d levels, or of %d values through aliases", maxDepth, maxAliasedValues)
+		r.refuse(node, cause, "")
 		r.budget = -1
 		return plainScalar("null")
 	}
@@ -124,7 +131,8 @@ func (r *reader) copy(node *yaml.Node, depth int) *yaml.Node {
 		if !slices.Contains(knownTags, node.Tag) {
 			r.refuse(node, "text that begins with ! is a YAML tag, which cloud-init does not know", "put it in quotes")
 		}
-		copied.Tag, copied.Style = node.Tag, copied.Style|yaml.TaggedStyle
+		copied.Tag = node.Tag
+		copied.Style |= yaml.TaggedStyle
 	}
 	if node.Kind == yaml.MappingNode {
 		r.flatten(node, copied)
@@ -134,7 +142,8 @@ func (r *reader) copy(node *yaml.Node, depth int) *yaml.Node {
 }
 
 var knownTags = []string{
-	"!!str", "!!int", "!!float", "!!bool", "!!null", "!!binary", "!!timestamp", "!!map", "!!seq", "!!set", "!!omap", "!!pairs",
+	"!!str", "!!int", "!!float", "!!bool", "!!null", "!!binary", "!!timestamp", "!!map", "!!seq", "!!set", "!!omap",
+	"!!pairs",
 }
 
 // flatten checks a mapping's keys, and puts what its << keys stand for in their place.
@@ -142,10 +151,12 @@ func (r *reader) flatten(original, copied *yaml.Node) {
 	var pairs, inherited []*yaml.Node
 	seen := map[string]bool{}
 	for i := 0; i < len(copied.Content); i += 2 {
-		key, value := copied.Content[i], copied.Content[i+1]
+		key := copied.Content[i]
+		value := copied.Content[i+1]
 		switch {
 		case key.Kind != yaml.ScalarNode:
-			r.refuse(key, "a key is "+kindName(key), `put text that begins with { or [ in quotes; for Jinja, begin with "## template: jinja"`)
+			r.refuse(key, "a key is "+kindName(key),
+				`put text that begins with { or [ in quotes; for Jinja, begin with "## template: jinja"`)
 		case original.Content[i].ShortTag() == "!!merge":
 			sources := []*yaml.Node{value}
 			if value.Kind == yaml.SequenceNode {
@@ -159,7 +170,8 @@ func (r *reader) flatten(original, copied *yaml.Node) {
 				inherited = append(inherited, source.Content...)
 			}
 		case seen[key.Value]:
-			r.refuse(key, fmt.Sprintf("the key %q is there twice, and the first would be lost", textutil.Printable(key.Value)), "join the two")
+			r.refuse(key, fmt.Sprintf("the key %q is there twice, and the first would be lost", textutil.Printable(key.Value)),
+				"join the two")
 		default:
 			seen[key.Value] = true
 			pairs = append(pairs, key, value)
@@ -198,11 +210,13 @@ func readCloudConfig(document string) (*yaml.Node, []yamlError) {
 		switch {
 		case commands == nil || isNull(commands):
 		case commands.Kind != yaml.SequenceNode:
-			yamlErrors = append(yamlErrors, yamlError{commands.Line, key + " is " + kindName(commands) + ", not a list", `begin each command with "- "`})
+			yamlErrors = append(yamlErrors,
+				yamlError{commands.Line, key + " is " + kindName(commands) + ", not a list", `begin each command with "- "`})
 		default:
 			for _, command := range commands.Content {
 				if command.Kind == yaml.MappingNode {
-					yamlErrors = append(yamlErrors, yamlError{command.Line, `a command that holds ": " is read as a mapping`, "put it in quotes"})
+					yamlErrors = append(yamlErrors,
+						yamlError{command.Line, `a command that holds ": " is read as a mapping`, "put it in quotes"})
 				}
 			}
 		}

@@ -17,7 +17,9 @@ func mergeExtras(vm *model.VM, config *yaml.Node) model.Problems {
 	for i, document := range vm.CloudInit.Extra {
 		extra, yamlErrors := readCloudConfig(document)
 		if header := headerOf(document); header != "" && header != cloudConfigHeader {
-			yamlErrors = []yamlError{{1, "only plain cloud-config can be merged, and this begins with " + header, `use cloud_init.mode = "custom"`}}
+			yamlErrors = []yamlError{{
+				1, "only plain cloud-config can be merged, and this begins with " + header, `use cloud_init.mode = "custom"`,
+			}}
 		}
 		if len(yamlErrors) == 0 {
 			yamlErrors = merge(config, extra, "")
@@ -35,7 +37,10 @@ func merge(node, extra *yaml.Node, path string) []yamlError {
 	case isNull(extra):
 	case node.Kind != extra.Kind:
 		name := textutil.Printable(strings.TrimPrefix(path, "."))
-		return []yamlError{{extra.Line, fmt.Sprintf("%s is %s, which cannot be added to %s", name, kindName(extra), kindName(node)), "write it as " + kindName(node)}}
+		return []yamlError{{
+			extra.Line, fmt.Sprintf("%s is %s, which cannot be added to %s", name, kindName(extra), kindName(node)),
+			"write it as " + kindName(node),
+		}}
 	case node.Kind == yaml.MappingNode:
 		return mergeMappings(node, extra, path)
 	case path == ".users":
@@ -53,7 +58,8 @@ func mergeMappings(node, extra *yaml.Node, path string) []yamlError {
 	}
 	var yamlErrors []yamlError
 	for i := 0; i < len(extra.Content); i += 2 {
-		key, value := extra.Content[i], extra.Content[i+1]
+		key := extra.Content[i]
+		value := extra.Content[i+1]
 		if old := existing[key.Value]; old != nil {
 			yamlErrors = append(yamlErrors, merge(old, value, path+"."+key.Value)...)
 		} else if path != "" || !isNull(value) {

@@ -55,7 +55,8 @@ func envFile(guest Guest) (string, error) {
 		names[i] = peer.Name
 	}
 	if first, second := sameEnvName(names); first != "" {
-		return "", fmt.Errorf("the VMs %s and %s would share PVEFLEET_PEER_%s in %s; rename one", first, second, envName(first), envPath)
+		return "", fmt.Errorf("the VMs %s and %s would share PVEFLEET_PEER_%s in %s; rename one", first, second,
+			envName(first), envPath)
 	}
 	env.set("PVEFLEET_PEERS", strings.Join(names, " "))
 	for _, peer := range guest.Peers {

@@ -11,7 +11,9 @@ import (
 func TestGuestLearnsItsPlaceAndPeers(t *testing.T) {
 	guest := testGuest(func(vm *model.VM) { vm.Vars = map[string]string{"site": "ams", "motd-text": "it's $HOME"} })
 	guest.Secrets = map[string]string{"K3S_TOKEN": "a b"}
-	guest.Peers = []Peer{{"cp-1", netip.MustParseAddr("192.0.2.10"), netip.MustParseAddr("2001:db8::10")}, {Name: "db.lab"}}
+	guest.Peers = []Peer{
+		{"cp-1", netip.MustParseAddr("192.0.2.10"), netip.MustParseAddr("2001:db8::10")}, {Name: "db.lab"},
+	}
 	equal(t, "files", configOf(t, guest).Files, []writtenFile{
 		{Path: envPath, Owner: "root:root", Permissions: "0644", Content: `PVEFLEET_NAME=web-2
 PVEFLEET_FLEET=k3s

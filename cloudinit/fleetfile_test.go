@@ -19,7 +19,9 @@ func resolved(t *testing.T, fleetFile, webYAML string) (vm *model.VM, dir string
 	}
 	fleet, err := config.LoadFleet(filepath.Join(dir, "fleet.toml"))
 	equal(t, "loading", err, nil)
-	wishes, problems := model.Expand(&model.Config{DefaultHost: "pve1", Hosts: []model.Host{{Host: hostconfig.Host{Name: "pve1"}}}}, fleet, model.Options{})
+	wishes, problems := model.Expand(&model.Config{
+		DefaultHost: "pve1", Hosts: []model.Host{{Host: hostconfig.Host{Name: "pve1"}}},
+	}, fleet, model.Options{})
 	equal(t, "expanding", problems.Err(), nil)
 	vm, problems = wishes[0].Resolve(model.Location{Host: "pve1"})
 	equal(t, "resolving", problems.Err(), nil)
@@ -54,8 +56,10 @@ password = "x"
 write_files = [{ path = "/etc/web.yaml", source = "web.yaml", permissions = 600 }]
 extra = { timezone = "UTC", packages = ["no"], runcmd = ["echo a: b"] }`, "a: {host}\r\n")
 	config := configOf(t, Guest{VM: vm, InstanceID: "id"})
-	equal(t, "user", []string{config.Users[0].Name, config.Users[0].Groups[0], config.Timezone}, []string{"rocky", "wheel", "UTC"})
+	equal(t, "user", []string{config.Users[0].Name, config.Users[0].Groups[0], config.Timezone},
+		[]string{"rocky", "wheel", "UTC"})
 	equal(t, "packages", config.Packages, []string{"qemu-guest-agent", "no"})
 	equal(t, "command", config.RunCmd[len(config.RunCmd)-1], "echo a: b")
-	equal(t, "file", config.Files[1], writtenFile{Path: "/etc/web.yaml", Owner: "root:root", Permissions: "0600", Content: "a: {host}\r\n"})
+	equal(t, "file", config.Files[1],
+		writtenFile{Path: "/etc/web.yaml", Owner: "root:root", Permissions: "0600", Content: "a: {host}\r\n"})
 }

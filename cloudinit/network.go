@@ -29,7 +29,8 @@ func networkConfig(guest Guest) (string, error) {
 		case nic.IPv4.Mode == model.AddressRange || nic.IPv6.Mode == model.AddressRange:
 			return "", fmt.Errorf("net%d has no address from its range yet", i)
 		}
-		name, metric := fmt.Sprintf("eth%d", i), extraNICMetric+i
+		name := fmt.Sprintf("eth%d", i)
+		metric := extraNICMetric + i
 		if i == main {
 			metric = 0
 		}

@@ -95,7 +95,8 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 		return nil, err
 	}
 
-	userData, vendorData := settings.UserData, settings.VendorData
+	userData := settings.UserData
+	vendorData := settings.VendorData
 	switch {
 	case settings.Mode != model.ModeCustom:
 		if userData, err = builtinUserData(guest.VM, passwordHash, extraFiles); err != nil {

@@ -17,11 +17,14 @@ func ReadSecrets(vm *model.VM) (map[string]string, model.Problems) {
 	var problems model.Problems
 	for _, name := range slices.Sorted(maps.Keys(vm.Secrets)) {
 		source := vm.Secrets[name]
-		value, from, fix := os.Getenv(source.Env), "the environment variable "+source.Env, "export it"
+		value := os.Getenv(source.Env)
+		from := "the environment variable " + source.Env
+		fix := "export it"
 		var err error
 		if source.File != "" {
 			value, err = readSecretFile(source.File)
-			from, fix = textutil.Printable(source.File), "put the secret in it"
+			from = textutil.Printable(source.File)
+			fix = "put the secret in it"
 		}
 		switch {
 		case err != nil:
@@ -29,7 +32,8 @@ func ReadSecrets(vm *model.VM) (map[string]string, model.Problems) {
 		case value == "":
 			problems = append(problems, problem(vm, "secrets."+name, from+" holds nothing", fix))
 		case strings.ContainsRune(value, 0):
-			problems = append(problems, problem(vm, "secrets."+name, from+" holds a NUL, which a shell variable cannot", "save it as UTF-8, or in base64"))
+			problems = append(problems,
+				problem(vm, "secrets."+name, from+" holds a NUL, which a shell variable cannot", "save it as UTF-8, or in base64"))
 		default:
 			secrets[name] = value
 		}

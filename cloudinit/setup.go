@@ -22,7 +22,8 @@ type setup struct {
 }
 
 func builtinSetup(vm *model.VM, passwordLogin bool) setup {
-	settings, profile := &vm.CloudInit, profileOf(vm)
+	settings := &vm.CloudInit
+	profile := profileOf(vm)
 	var own setup
 	if settings.InstallAgent {
 		own.packages = append(own.packages, guestAgent)
@@ -61,14 +62,17 @@ func firewallCommands(firewall string) []string {
 	if firewall == catalogue.FirewallUFW {
 		return []string{"ufw allow 22/tcp", "ufw --force enable", "systemctl enable ufw"}
 	}
-	return []string{"systemctl enable --now firewalld", "firewall-cmd --permanent --add-service=ssh", "firewall-cmd --reload"}
+	return []string{
+		"systemctl enable --now firewalld", "firewall-cmd --permanent --add-service=ssh", "firewall-cmd --reload",
+	}
 }
 
 func chronyScript(profile catalogue.Profile) string {
 	if profile.ChronyService == "" {
 		debian, _ := catalogue.FindProfile("debian")
 		others, _ := catalogue.FindProfile("fedora")
-		return fmt.Sprintf("if [ -f %s ]; then\n%s\nelse\n%s\nfi", debian.ChronyConfig, chronyScript(debian), chronyScript(others))
+		return fmt.Sprintf("if [ -f %s ]; then\n%s\nelse\n%s\nfi", debian.ChronyConfig, chronyScript(debian),
+			chronyScript(others))
 	}
 	// The last makestep that chrony reads is the one that counts.
 	lines := []string{fmt.Sprintf("grep -qxF '%s' %[2]s || echo '%[1]s' >>%[2]s", makeStep, profile.ChronyConfig)}
@@ -79,5 +83,6 @@ func chronyScript(profile catalogue.Profile) string {
 			`sed -Ei '/^(confdir|include) /,$ s/^makestep/#&/' ` + profile.ChronyConfig,
 		}
 	}
-	return strings.Join(append(lines, "systemctl enable "+profile.ChronyService, "systemctl restart "+profile.ChronyService), "\n")
+	lines = append(lines, "systemctl enable "+profile.ChronyService, "systemctl restart "+profile.ChronyService)
+	return strings.Join(lines, "\n")
 }

@@ -62,7 +62,8 @@ func (f family) parseAddressing(text string) (Addressing, error) {
 	firstText, lastText, isRange := strings.Cut(span, "-")
 	first, err := f.parseAddress(firstText)
 	if err != nil {
-		return Addressing{}, withFix(err, `write "dhcp", "none", an address with its prefix length, or a range FIRST-LAST/LENGTH`)
+		return Addressing{},
+			withFix(err, `write "dhcp", "none", an address with its prefix length, or a range FIRST-LAST/LENGTH`)
 	}
 	last := first
 	if isRange {
@@ -75,12 +76,13 @@ func (f family) parseAddressing(text string) (Addressing, error) {
 		usual = 64
 	}
 	if !hasLength {
-		return Addressing{}, withFix(fmt.Errorf("%s has no prefix length", textutil.Quote(text)), "write it like %s/%d", span, usual)
+		cause := fmt.Errorf("%s has no prefix length", textutil.Quote(text))
+		return Addressing{}, withFix(cause, "write it like %s/%d", span, usual)
 	}
 	bits, err := strconv.Atoi(strings.TrimSpace(length))
 	if err != nil || bits < 1 || bits > first.BitLen() {
-		return Addressing{}, withFix(fmt.Errorf("%s is not a prefix length from 1 to %d", textutil.Quote(length), first.BitLen()),
-			"write it like %s/%d", span, usual)
+		cause := fmt.Errorf("%s is not a prefix length from 1 to %d", textutil.Quote(length), first.BitLen())
+		return Addressing{}, withFix(cause, "write it like %s/%d", span, usual)
 	}
 	prefix := netip.PrefixFrom(first, bits)
 	if err := checkSpan(prefix, last); err != nil {
@@ -112,7 +114,8 @@ func checkSpan(first netip.Prefix, last netip.Addr) error {
 	case !last.Is4() || first.Bits() > 30:
 		return nil
 	case first.Addr() == network.Addr():
-		return withFix(fmt.Errorf("%s is the address of the network itself", first.Addr()), "start from %s", first.Addr().Next())
+		cause := fmt.Errorf("%s is the address of the network itself", first.Addr())
+		return withFix(cause, "start from %s", first.Addr().Next())
 	case !network.Contains(last.Next()):
 		return withFix(fmt.Errorf("%s is the network's broadcast address", last), "go no higher than %s", last.Prev())
 	}

@@ -39,14 +39,16 @@ func (e *expansion) checkAfter() {
 
 // mayLackVMs reports whether other problems may have kept VMs out of the fleet that a glob would have matched.
 func (e *expansion) mayLackVMs() bool {
-	return slices.ContainsFunc(e.problems, func(p Problem) bool { return slices.Contains([]string{"name", "host", "hosts", "count"}, p.Key) })
+	return slices.ContainsFunc(e.problems,
+		func(p Problem) bool { return slices.Contains([]string{"name", "host", "hosts", "count"}, p.Key) })
 }
 
 func (g afterGraph) follow(desired *DesiredVM) {
 	for _, glob := range desired.After {
 		switch g.state[glob] {
 		case onPath:
-			cause := fmt.Sprintf("%s would wait for ever: what %s matches waits for it in turn", desired.Name, textutil.Quote(glob))
+			cause := fmt.Sprintf("%s would wait for ever: what %s matches waits for it in turn", desired.Name,
+				textutil.Quote(glob))
 			if textutil.Match(glob, desired.Name) {
 				cause = fmt.Sprintf("%s would wait for itself: %s matches it", desired.Name, textutil.Quote(glob))
 			}
@@ -69,7 +71,8 @@ func (g afterGraph) follow(desired *DesiredVM) {
 // matches returns the VMs that a glob matches. For speed, it tries only the names with the glob's literal prefix.
 func (g afterGraph) matches(glob string) (matched []*DesiredVM) {
 	prefix := glob[:strings.IndexAny(glob+"*", "*?[")]
-	first, _ := slices.BinarySearchFunc(g.byName, prefix, func(desired *DesiredVM, prefix string) int { return strings.Compare(desired.Name, prefix) })
+	first, _ := slices.BinarySearchFunc(g.byName, prefix,
+		func(desired *DesiredVM, prefix string) int { return strings.Compare(desired.Name, prefix) })
 	for _, desired := range g.byName[first:] {
 		if !strings.HasPrefix(desired.Name, prefix) {
 			break

@@ -87,7 +87,9 @@ func (s *source) batches() []batch {
 	if len(hosts) == 0 {
 		// The spec makes no VM, but an empty batch still finds its other problems.
 		fallbackHost := cmp.Or(s.config.DefaultHost, "host")
-		return []batch{{source: s, placement: r.vm.Placement, hosts: []string{fallbackHost}, merged: s.mergedOn(fallbackHost, hostless)}}
+		return []batch{{
+			source: s, placement: r.vm.Placement, hosts: []string{fallbackHost}, merged: s.mergedOn(fallbackHost, hostless),
+		}}
 	}
 	if placement := r.vm.Placement; placement == PlaceSpread || placement == PlaceRandom {
 		b, _ := s.batch(placement, hosts, hostless)
@@ -103,7 +105,8 @@ func (s *source) batches() []batch {
 			parts = b.byNode(r, matched)
 		}
 		batches = append(batches, parts...)
-		if s.total += b.count * len(parts); s.total > MaxVMs {
+		s.total += b.count * len(parts)
+		if s.total > MaxVMs {
 			break
 		}
 	}
@@ -185,7 +188,8 @@ func (s *source) checkNodesMatched(matched map[string]bool, hostless *merged) {
 	}
 	if len(missing) > 0 {
 		r := s.resolver(hostless, placeholderValues{})
-		r.fail("nodes", "no node of the chosen hosts matches "+textutil.Quote(slices.Min(missing)), "`pvefleet hosts` shows their nodes")
+		r.fail("nodes", "no node of the chosen hosts matches "+textutil.Quote(slices.Min(missing)),
+			"`pvefleet hosts` shows their nodes")
 		s.report(r.problems...)
 	}
 }

@@ -39,12 +39,14 @@ func Single(config *Config, layer Layer) *Fleet {
 	if len(desiredVMs) == 0 || desiredVMs[0].Name == "" {
 		return fleet
 	}
-	first, last := desiredVMs[0], desiredVMs[len(desiredVMs)-1]
+	first := desiredVMs[0]
+	last := desiredVMs[len(desiredVMs)-1]
 	needed := distinguishingPlaceholders(desiredVMs)
 	if first.Placement == PlaceEachNode {
 		// The nodes are not known yet: a host may have several, and two hosts may each have one named pve.
 		needed = slices.DeleteFunc(needed, func(name string) bool { return name != "n" })
-		if needed = slices.Insert(needed, 0, "node"); first.Hosts[0] != last.Hosts[0] && !uses(first.Identity.Pattern, "node") {
+		needed = slices.Insert(needed, 0, "node")
+		if first.Hosts[0] != last.Hosts[0] && !uses(first.Identity.Pattern, "node") {
 			needed = slices.Insert(needed, 0, "host")
 		}
 	}

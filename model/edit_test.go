@@ -42,7 +42,8 @@ func TestFlags(t *testing.T) {
 		"cpu.croes=1": "did you mean cpu.cores?", "extra_disks.size=1": "extra_disks[0].size", "usb[14].usb3=1": "[0] to [13]",
 		"network=vmbr0": "network.bridge", "hostpci=gpu": "hostpci[0].mapping", "vars.a/b=1": "variable's name", "=1": "table",
 	} {
-		if _, problems := model.ParseSettings([]string{flag}, form); len(problems) != 1 || !strings.Contains(problems.Error(), words) {
+		if _, problems := model.ParseSettings([]string{flag}, form); len(problems) != 1 ||
+			!strings.Contains(problems.Error(), words) {
 			t.Errorf("%s: no %q in %v", flag, words, problems)
 		}
 	}
@@ -93,7 +94,8 @@ func TestEveryKeySurvivesTheFormAndTheFile(t *testing.T) {
 				t.Errorf("%s = %q has no draft", key, sample)
 			}
 		}
-		if found, ok := model.Lookup(key); taken == 0 || !ok || found.Label == "" || found.Section == "" || !strings.HasSuffix(found.Help, ".") {
+		if found, ok := model.Lookup(key); taken == 0 || !ok || found.Label == "" || found.Section == "" ||
+			!strings.HasSuffix(found.Help, ".") {
 			t.Errorf("%s takes %d samples, and is declared as %+v", key, taken, found)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 // MaxVMs is the most that one fleet may have.
 const MaxVMs = 10_000
 
-var errTooManyVMs = withFix(errors.New("this is past the limit of 10,000 VMs a fleet"), "lower the count, or split the fleet")
+var errTooManyVMs = withFix(errors.New("this is past the limit of 10,000 VMs a fleet"),
+	"lower the count, or split the fleet")
 
 // Options are what the command line adds to a fleet.
 type Options struct {
@@ -43,7 +44,8 @@ func Expand(config *Config, fleet *Fleet, options Options) ([]*DesiredVM, Proble
 	e := newExpansion(config, fleet, options, ReadFile)
 	var batches []batch
 	for i := range fleet.Entries {
-		if batches = append(batches, e.batches(i)...); e.total > MaxVMs {
+		batches = append(batches, e.batches(i)...)
+		if e.total > MaxVMs {
 			return nil, append(e.problems, newProblem(fleet.Entries[i].At, "count", errTooManyVMs)).Sorted()
 		}
 	}
@@ -128,7 +130,9 @@ func (b *batch) run() {
 	for n := 1; n <= max(count, 1); n++ {
 		desired := b.newDesiredVM(n)
 		r := desired.resolve(b.merged, Location{Host: b.hosts[0]})
-		desired.Name, desired.Nodes, desired.After = r.vm.Name, r.vm.Nodes, r.vm.After
+		desired.Name = r.vm.Name
+		desired.Nodes = r.vm.Nodes
+		desired.After = r.vm.After
 		if n == 1 {
 			b.checkNameIsFixed(desired, r)
 			differences = b.compareOtherHosts(desired, r)
@@ -155,7 +159,8 @@ func (b *batch) newDesiredVM(n int) *DesiredVM {
 		Identity: Identity{Each: b.each.Name, N: n}, source: b.source,
 	}
 	if name := b.merged.given("name"); name != nil {
-		desired.Identity.Pattern, desired.nameAt = name.text(), name.at
+		desired.Identity.Pattern = name.text()
+		desired.nameAt = name.at
 	}
 	if after := b.merged.given("after"); after != nil {
 		desired.afterAt = after.at
@@ -191,7 +196,9 @@ func (b *batch) compareOtherHosts(desired *DesiredVM, first *resolver) hostDiffe
 	}
 	found := hostDifferences{nodes: slices.Clone(first.vm.Nodes)}
 	hostless := b.stack(nil).merge()
-	sameEverywhere, checkedHostless, anyNode := !hostless.usesLocation(), false, len(found.nodes) == 0
+	sameEverywhere := !hostless.usesLocation()
+	checkedHostless := false
+	anyNode := len(found.nodes) == 0
 	for i, host := range b.hosts[1:] {
 		m := b.mergedOn(host, hostless)
 		if m == hostless && sameEverywhere && checkedHostless || b.sample && i >= sampleBatches {
@@ -200,20 +207,24 @@ func (b *batch) compareOtherHosts(desired *DesiredVM, first *resolver) hostDiffe
 		checkedHostless = checkedHostless || m == hostless
 		r := desired.resolve(m, Location{Host: host})
 		if r.vm.Name != first.vm.Name && first.allValid("name") {
-			r.fail("name", "the name differs from host to host, but "+string(b.placement)+" chooses the host", "use nothing of the host's in it")
+			r.fail("name", "the name differs from host to host, but "+string(b.placement)+" chooses the host",
+				"use nothing of the host's in it")
 		}
 		if r.vm.Count != first.vm.Count && first.allValid("count") {
-			r.fail("count", "the count differs from host to host, but "+string(b.placement)+" counts over all of them", "set it in the [[vm]] alone")
+			r.fail("count", "the count differs from host to host, but "+string(b.placement)+" counts over all of them",
+				"set it in the [[vm]] alone")
 		}
 		found.nodesDiffer = found.nodesDiffer || !slices.Equal(r.vm.Nodes, first.vm.Nodes)
 		found.rangesDiffer = found.rangesDiffer || !slices.Equal(r.vm.ranges(), first.vm.ranges())
-		found.nodes, anyNode = append(found.nodes, r.vm.Nodes...), anyNode || len(r.vm.Nodes) == 0
+		found.nodes = append(found.nodes, r.vm.Nodes...)
+		anyNode = anyNode || len(r.vm.Nodes) == 0
 		if b.count > 0 {
 			b.reservations.add(desired, r, 0, false)
 		}
 		b.report(r.problems...)
 	}
-	if found.nodes = distinct(found.nodes); anyNode {
+	found.nodes = distinct(found.nodes)
+	if anyNode {
 		found.nodes = nil
 	}
 	return found

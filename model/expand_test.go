@@ -68,7 +68,8 @@ func TestResolveFollowsThePlace(t *testing.T) {
 	moved := resolve(t, desired, model.Location{Host: "pve2", Node: "b1"})
 	same(t, "elsewhere", fmt.Sprint(moved.Name, " ", moved.Description, " ", moved.CPU.Cores), "w-pve1 pve2 b1 6")
 	renamed := resolve(t, desired, model.Location{Host: "pve1", Node: "a1", HostLabel: "old"})
-	same(t, "renamed", []string{renamed.Name, renamed.Description, renamed.Host, renamed.Identity.Host}, []string{"w-old", "old a1", "pve1", "old"})
+	same(t, "renamed", []string{renamed.Name, renamed.Description, renamed.Host, renamed.Identity.Host},
+		[]string{"w-old", "old a1", "pve1", "old"})
 
 	unread := entry(`name = "w-{node}"; host = "lab"; placement = "each-node"; nodes = "x*"`).desiredVMs(t)
 	same(t, "unknown nodes", fmt.Sprint(names(unread), " ", unread[0].NodesUnknown), "w-lab@lab true")

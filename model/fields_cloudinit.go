@@ -55,8 +55,9 @@ func addSSHKeys(t *target, source sshKeys) (err error) {
 }
 
 var (
-	accountName = matching(`[A-Za-z_][A-Za-z0-9._-]{0,31}`, "a user or group name: up to 32 letters, digits, dots, - and _, starting with a letter")
-	guestPath   = matching(`/[^\x00-\x1f]*[^/\x00-\x1f]`, "the absolute path of a file in the guest")
+	accountName = matching(`[A-Za-z_][A-Za-z0-9._-]{0,31}`,
+		"a user or group name: up to 32 letters, digits, dots, - and _, starting with a letter")
+	guestPath = matching(`/[^\x00-\x1f]*[^/\x00-\x1f]`, "the absolute path of a file in the guest")
 )
 
 func loginFields() []Field {
@@ -65,8 +66,10 @@ func loginFields() []Field {
 			accountName, func(t *target) *string { return &t.CloudInit.User }).
 			describeDefault("the image's usual user").onlyIn(ModeBuiltin, ModeNative).onChange(NeedsRebuild).
 			recorded(func(vm *VM) string { return vm.CloudInit.User }),
-		scalarFunc("ssh_keys", "SSH keys", "Public keys, or files of them. [] says that no key is wanted.", sshKeySource, addSSHKeys).
-			asList(func(t *target) *[]string { return &t.CloudInit.SSHKeys }, splitKeys).multiline().from(SourceSSHKeys).onlyIn(ModeBuiltin, ModeNative).onChange(NoteOnly).recorded(sshKeysInput),
+		scalarFunc("ssh_keys", "SSH keys", "Public keys, or files of them. [] says that no key is wanted.", sshKeySource,
+			addSSHKeys).
+			asList(func(t *target) *[]string { return &t.CloudInit.SSHKeys }, splitKeys).multiline().from(SourceSSHKeys).
+			onlyIn(ModeBuiltin, ModeNative).onChange(NoteOnly).recorded(sshKeysInput),
 		scalar("password", "Password", "In clear or as a crypt hash. It leaves this machine only hashed.",
 			password, func(t *target) *string { return &t.CloudInit.Password }).
 			secret().onlyIn(ModeBuiltin, ModeNative).onChange(NoteOnly).recorded(passwordInput),
@@ -94,7 +97,8 @@ var permissions = checkedText(func(text string) (string, error) {
 	return fmt.Sprintf("%04o", mode), nil
 })
 
-var errSecretSource = withFix(errors.New("a secret's value cannot stand here"), `say where it is: { env = "NAME" } or { file = "PATH" }`)
+var errSecretSource = withFix(errors.New("a secret's value cannot stand here"),
+	`say where it is: { env = "NAME" } or { file = "PATH" }`)
 
 // secretSource is spelled "env:NAME" or "file:PATH" outside a file's tables.
 var secretSource = kind[SecretSource]{parse: func(text string) (SecretSource, string, error) {
@@ -128,17 +132,21 @@ func cloudInitFields() []Field {
 	commands := func(t *target) *[]string { return &t.CloudInit.RunCmd }
 	builtin := []Field{
 		list("packages", "Packages", "Packages to install at first boot.",
-			matching(`[A-Za-z0-9@/][^,;'"$&|\x60\x00-\x1f]*`, "a package name"), func(t *target) *[]string { return &t.CloudInit.Packages }).
+			matching(`[A-Za-z0-9@/][^,;'"$&|\x60\x00-\x1f]*`, "a package name"),
+			func(t *target) *[]string { return &t.CloudInit.Packages }).
 			appending().onChange(NeedsRebuild).
 			recorded(func(vm *VM) string { return quotedList(vm.CloudInit.Packages...) }).mayBeEmpty(),
 		list("runcmd", "Commands", "Shell commands, run as root at the end of first boot.",
 			verbatimText, commands).
 			asList(commands, splitLines).appending().multiline().onChange(NeedsRebuild).
 			recorded(func(vm *VM) string { return quotedList(vm.CloudInit.RunCmd...) }).freeText(),
-		tables("write_files", "Files", "Files to write in the guest.", 1000, func(t *target) *[]GuestFile { return &t.CloudInit.WriteFiles },
-			scalar("path", "Path", "Where it goes in the guest.", guestPath.withBraces(expandKnown), func(t *target) *string { return &file(t).Path }).
+		tables("write_files", "Files", "Files to write in the guest.", 1000,
+			func(t *target) *[]GuestFile { return &t.CloudInit.WriteFiles },
+			scalar("path", "Path", "Where it goes in the guest.", guestPath.withBraces(expandKnown),
+				func(t *target) *string { return &file(t).Path }).
 				onChange(NeedsRebuild),
-			scalar("content", "Content", "Its text, exactly.", verbatimText, func(t *target) *string { return &file(t).Content }).
+			scalar("content", "Content", "Its text, exactly.", verbatimText,
+				func(t *target) *string { return &file(t).Content }).
 				multiline().onChange(NeedsRebuild),
 			scalarFunc("source", "Source", "A local file, in place of content.", singleLine, setFileSource).
 				onChange(NeedsRebuild),
@@ -155,7 +163,8 @@ func cloudInitFields() []Field {
 			describeDefault("from the image").onChange(NeedsRebuild).
 			recorded(func(vm *VM) string { return vm.CloudInit.Profile }),
 		scalar("timezone", "Time zone", "Such as Europe/Amsterdam.",
-			withKeywords(matching(`[A-Z][A-Za-z0-9_+-]*(/[A-Z][A-Za-z0-9_+-]*)*`, "a time zone, with its capitals, such as America/New_York"), "UTC", "Etc/UTC"),
+			withKeywords(matching(`[A-Z][A-Za-z0-9_+-]*(/[A-Z][A-Za-z0-9_+-]*)*`,
+				"a time zone, with its capitals, such as America/New_York"), "UTC", "Etc/UTC"),
 			func(t *target) *string { return &t.CloudInit.Timezone }).
 			describeDefault("the image's").onChange(NeedsRebuild).
 			recorded(func(vm *VM) string { return vm.CloudInit.Timezone }),
@@ -185,7 +194,8 @@ func cloudInitFields() []Field {
 	return append(inTable("cloud_init", slices.Concat(
 		[]Field{
 			scalar("mode", "Mode", "builtin: made from these keys. custom: your own documents. native: Proxmox's own fields.",
-				oneOf(ModeBuiltin, ModeCustom, ModeNative).withBraces(literal), func(t *target) *CloudInitMode { return &t.CloudInit.Mode }).
+				oneOf(ModeBuiltin, ModeCustom, ModeNative).withBraces(literal),
+				func(t *target) *CloudInitMode { return &t.CloudInit.Mode }).
 				describeDefault("builtin; custom when user data is given").onChange(NeedsRebuild).
 				recorded(func(vm *VM) string { return string(vm.CloudInit.Mode) }),
 			scalar("upgrade", "Upgrade packages", "Upgrade all packages at first boot.",
@@ -196,7 +206,8 @@ func cloudInitFields() []Field {
 		builtin,
 		ownDocument("user_data", "User data", func(c *CloudInit) *string { return &c.UserData }, ModeCustom),
 		ownDocument("meta_data", "Meta data", func(c *CloudInit) *string { return &c.MetaData }, ModeCustom),
-		ownDocument("network_data", "Network data", func(c *CloudInit) *string { return &c.NetworkData }, ModeBuiltin, ModeCustom),
+		ownDocument("network_data", "Network data", func(c *CloudInit) *string { return &c.NetworkData }, ModeBuiltin,
+			ModeCustom),
 		ownDocument("vendor_data", "Vendor data", func(c *CloudInit) *string { return &c.VendorData }, ModeCustom),
 		[]Field{
 			scalar("interface", "Drive interface", "The slot of the cloud-init drive. Not virtio in mode native.",
@@ -209,7 +220,8 @@ func cloudInitFields() []Field {
 				diskFormat, func(t *target) *string { return &t.CloudInit.Format }).
 				describeDefault("one that allows snapshots").onChange(NeedsRebuild),
 		})),
-		scalarFunc("secrets", "Secrets", `Read at creation from { env = "NAME" } or { file = "PATH" }, for root-only /etc/pvefleet.secrets.`,
+		scalarFunc("secrets", "Secrets",
+			`Read at creation from { env = "NAME" } or { file = "PATH" }, for root-only /etc/pvefleet.secrets.`,
 			secretSource, setSecret).
 			asMap().onlyIn(ModeBuiltin, ModeCustom).onChange(NoteOnly).recorded(secretsInput),
 	)
@@ -229,7 +241,8 @@ func ownDocument(key, label string, at func(*CloudInit) *string, modes ...CloudI
 
 func agentFields() []Field {
 	return inTable("agent", []Field{
-		scalar("enabled", "Guest agent", "The channel through which Proxmox learns addresses. The guest must run qemu-guest-agent.",
+		scalar("enabled", "Guest agent",
+			"The channel through which Proxmox learns addresses. The guest must run qemu-guest-agent.",
 			boolean, func(t *target) *bool { return &t.Agent.Enabled }).
 			describeDefault("true in mode builtin").shorthand().onChange(NeedsReboot),
 		scalar("type", "Agent channel", "How the agent is attached.",

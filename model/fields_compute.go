@@ -10,7 +10,8 @@ func cpuFields() []Field {
 		scalar("cpu.cores", "Cores", "Cores on each socket.",
 			integer(1, 1024), func(t *target) *int { return &t.CPU.Cores }).
 			byDefault("2").shorthand().onChange(NeedsReboot),
-		scalar("cpu.type", "CPU type", "The model that the guest sees. host is fastest, but ties live migration to like CPUs.",
+		scalar("cpu.type", "CPU type",
+			"The model that the guest sees. host is fastest, but ties live migration to like CPUs.",
 			cpuType, func(t *target) *string { return &t.CPU.Type }).
 			from(SourceCPUTypes).describeDefault("x86-64-v2-AES, or what the image needs").onChange(NeedsReboot),
 		scalar("cpu.sockets", "Sockets", "The number of CPU sockets.",
@@ -47,6 +48,7 @@ func memoryFields() []Field {
 		scalar("memory.size", "Memory", `Such as "8G". A bare number is MiB.`,
 			memorySize(16*units.MiB), func(t *target) *units.Size { return &t.Memory.Size }).
 			byDefault("2G").shorthand().onChange(NeedsReboot).hotplug("memory"),
+		// Proxmox applies this live, except when it goes to or from 0, which adds or removes the balloon device.
 		optional("memory.minimum", "Minimum memory", "What ballooning may shrink it to; 0 removes the balloon device.",
 			memorySize(0), func(t *target) **units.Size { return &t.Memory.Minimum }).
 			describeDefault("all of it").onChange(NeedsReboot),

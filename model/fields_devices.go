@@ -6,12 +6,14 @@ func deviceFields() []Field {
 	watchdog := func(t *target) *Watchdog { return ensure(&t.Watchdog) }
 	rng := func(t *target) *RNG { return ensure(&t.RNG) }
 	return []Field{
-		list("serial_devices", "Serial ports", "socket, or a /dev path, which needs root@pam. Cloud images expect one; [] is none.",
+		list("serial_devices", "Serial ports",
+			"socket, or a /dev path, which needs root@pam. Cloud images expect one; [] is none.",
 			withKeywords(matching(`/dev/[^,\s]+`, "socket or a path under /dev"), "socket"),
 			func(t *target) *[]string { return &t.SerialDevices }).
 			byDefault("socket").atMost(4).onChange(NeedsReboot),
 		scalar("vga.type", "Display", "The display adapter. serial0 shows that port as the console.",
-			oneOf("std", "cirrus", "vmware", "qxl", "qxl2", "qxl3", "qxl4", "virtio", "virtio-gl", "serial0", "serial1", "serial2", "serial3", "none"),
+			oneOf("std", "cirrus", "vmware", "qxl", "qxl2", "qxl3", "qxl4", "virtio", "virtio-gl", "serial0", "serial1",
+				"serial2", "serial3", "none"),
 			func(t *target) *string { return &vga(t).Type }).
 			describeDefault("std").shorthand().onChange(NeedsReboot),
 		scalar("vga.memory", "Display memory", "In MiB.", integer(4, 512), func(t *target) *int { return &vga(t).Memory }).
@@ -45,10 +47,12 @@ func deviceFields() []Field {
 			oneOf("i6300esb", "ib700"), func(t *target) *string { return &watchdog(t).Model }).
 			byDefault("i6300esb").onChange(NeedsReboot),
 		scalar("watchdog.action", "Watchdog: action", "What happens when it fires.",
-			oneOf("reset", "shutdown", "poweroff", "pause", "debug", "none"), func(t *target) *string { return &watchdog(t).Action }).
+			oneOf("reset", "shutdown", "poweroff", "pause", "debug", "none"),
+			func(t *target) *string { return &watchdog(t).Action }).
 			describeDefault("reset").onChange(NeedsReboot),
 
-		enableSwitch("rng.enabled", "Random numbers", "Feed the guest with the node's entropy.", func(t *target) **RNG { return &t.RNG }).
+		enableSwitch("rng.enabled", "Random numbers", "Feed the guest with the node's entropy.",
+			func(t *target) **RNG { return &t.RNG }).
 			shorthand().onChange(NeedsReboot),
 		scalar("rng.source", "RNG: source", "The node's device to read.",
 			oneOf("/dev/urandom", "/dev/random", "/dev/hwrng"), func(t *target) *string { return &rng(t).Source }).
@@ -73,7 +77,8 @@ func passthroughFields() []Field {
 				mappingID, func(t *target) *string { return &pci(t).Mapping }).
 				from(SourcePCIMappings).onChange(NeedsReboot),
 			scalar("id", "PCI address", "Such as 0000:01:00.0; several are joined by a semicolon. Needs root@pam.",
-				caseInsensitive(matching(pciAddress+`(;`+pciAddress+`)*`, "a PCI address such as 0000:01:00.0")), func(t *target) *string { return &pci(t).ID }).
+				caseInsensitive(matching(pciAddress+`(;`+pciAddress+`)*`, "a PCI address such as 0000:01:00.0")),
+				func(t *target) *string { return &pci(t).ID }).
 				onChange(NeedsReboot),
 			scalar("device", "Device", "hostpci0 to hostpci15.",
 				deviceName("hostpci", 16), func(t *target) *string { return &pci(t).Device }).
@@ -100,7 +105,8 @@ func passthroughFields() []Field {
 				mappingID, func(t *target) *string { return &usb(t).Mapping }).
 				from(SourceUSBMappings).onChange(NeedsReboot).hotplug("usb"),
 			scalar("host", "Device", "VENDOR:PRODUCT, a port such as 1-2.3, or spice. All but spice need root@pam.",
-				caseInsensitive(matching(`(0x)?[0-9a-f]{4}:(0x)?[0-9a-f]{4}|\d+-\d+(\.\d+)*|spice`, "an id such as 046d:c52b, a port such as 1-2, or spice")),
+				caseInsensitive(matching(`(0x)?[0-9a-f]{4}:(0x)?[0-9a-f]{4}|\d+-\d+(\.\d+)*|spice`,
+					"an id such as 046d:c52b, a port such as 1-2, or spice")),
 				func(t *target) *string { return &usb(t).Host }).
 				onChange(NeedsReboot).hotplug("usb"),
 			scalar("usb3", "USB 3", "Attach it to a USB 3 controller.", boolean, func(t *target) *bool { return &usb(t).USB3 }).
@@ -114,7 +120,8 @@ func passthroughFields() []Field {
 			scalar("cache", "Cache", "What the guest may cache.",
 				oneOf("auto", "always", "metadata", "never"), func(t *target) *string { return &share(t).Cache }).
 				describeDefault("auto").onChange(NeedsReboot),
-			scalar("direct_io", "Direct I/O", "Honour the guest's O_DIRECT.", boolean, func(t *target) *bool { return &share(t).DirectIO }).
+			scalar("direct_io", "Direct I/O", "Honour the guest's O_DIRECT.", boolean,
+				func(t *target) *bool { return &share(t).DirectIO }).
 				describeDefault("false").onChange(NeedsReboot),
 			scalar("expose_acl", "ACLs", "Pass POSIX ACLs through, and with them extended attributes.",
 				boolean, func(t *target) *bool { return &share(t).ExposeACL }).

@@ -58,7 +58,8 @@ func diskSection() []Field {
 					scalar("interface", "Interface", "scsi, virtio, sata or ide, with an index if wanted. A bus alone means index 0.",
 						diskInterface("a disk", SCSI, VirtIO, SATA, IDE), func(t *target) *string { return &extra(t).Interface }).
 						describeDefault("the next free on the primary disk's bus").onChange(NeedsReboot),
-					imageField("Content to import, named as for the VM's image.", func(t *target) *catalogue.Image { return &extra(t).Image }),
+					imageField("Content to import, named as for the VM's image.",
+						func(t *target) *catalogue.Image { return &extra(t).Image }),
 					scalar("volume", "Volume", "An existing volume to attach. A device path needs root@pam.",
 						existingVolume, func(t *target) *string { return &extra(t).Volume }).
 						onChange(NeedsRebuild),
@@ -70,7 +71,8 @@ func diskSection() []Field {
 				byDefault("virtio-scsi-single").onChange(NeedsReboot),
 			enableSwitch("cdrom.enabled", "CD-ROM", "An optical drive.", func(t *target) **CDROM { return &t.CDROM }).
 				onChange(NeedsReboot),
-			scalar("cdrom.file", "CD-ROM: file", "An ISO such as local:iso/x.iso, none for an empty drive, or cdrom for the node's own.",
+			scalar("cdrom.file", "CD-ROM: file",
+				"An ISO such as local:iso/x.iso, none for an empty drive, or cdrom for the node's own.",
 				withKeywords(matching(volumeID, "none, cdrom or a volume id such as local:iso/x.iso"), "none", "cdrom"),
 				func(t *target) *string { return &cdrom(t).File }).
 				from(SourceISOs).byDefault("none").shorthand().onChange(InPlace),
@@ -107,7 +109,8 @@ func diskOptions(disk func(*target) *Disk) []Field {
 			boolean, func(t *target) *bool { return &disk(t).IOThread }).
 			byDefault("true").describeDefault("true where the bus takes it").onChange(NeedsReboot),
 		scalar("cache", "Cache", "How the node caches it.",
-			oneOf("none", "directsync", "writethrough", "writeback", "unsafe"), func(t *target) *string { return &disk(t).Cache }).
+			oneOf("none", "directsync", "writethrough", "writeback", "unsafe"),
+			func(t *target) *string { return &disk(t).Cache }).
 			describeDefault("none").onChange(NeedsReboot),
 		scalar("aio", "Async I/O", "How QEMU does its I/O. native needs cache none or directsync.",
 			oneOf("io_uring", "native", "threads"), func(t *target) *string { return &disk(t).AIO }).
@@ -118,16 +121,21 @@ func diskOptions(disk func(*target) *Disk) []Field {
 		scalar("replicate", "Replicate", "Include it in replication jobs.",
 			boolean, func(t *target) *bool { return &disk(t).Replicate }).
 			byDefault("true").onChange(InPlace),
+		// Proxmox stores a new serial at once, but the guest sees it only after a restart.
 		scalar("serial", "Serial", "Up to 20 bytes, which the guest shows in /dev/disk/by-id.",
 			diskSerial, func(t *target) *string { return &disk(t).Serial }).
 			onChange(NeedsReboot),
 		rate("read", "Read limit", "The limit on reads", func(s *DiskSpeed) *float64 { return &s.Read }),
-		rate("read_burstable", "Read burst", "What reads may reach for a moment", func(s *DiskSpeed) *float64 { return &s.ReadBurstable }),
+		rate("read_burstable", "Read burst", "What reads may reach for a moment",
+			func(s *DiskSpeed) *float64 { return &s.ReadBurstable }),
 		rate("write", "Write limit", "The limit on writes", func(s *DiskSpeed) *float64 { return &s.Write }),
-		rate("write_burstable", "Write burst", "What writes may reach for a moment", func(s *DiskSpeed) *float64 { return &s.WriteBurstable }),
+		rate("write_burstable", "Write burst", "What writes may reach for a moment",
+			func(s *DiskSpeed) *float64 { return &s.WriteBurstable }),
 		operations("read", "Read IOPS limit", "The limit on reads", func(s *DiskSpeed) *int { return &s.IOPSRead }),
-		operations("read_burstable", "Read IOPS burst", "What reads may reach for a moment", func(s *DiskSpeed) *int { return &s.IOPSReadBurstable }),
+		operations("read_burstable", "Read IOPS burst", "What reads may reach for a moment",
+			func(s *DiskSpeed) *int { return &s.IOPSReadBurstable }),
 		operations("write", "Write IOPS limit", "The limit on writes", func(s *DiskSpeed) *int { return &s.IOPSWrite }),
-		operations("write_burstable", "Write IOPS burst", "What writes may reach for a moment", func(s *DiskSpeed) *int { return &s.IOPSWriteBurstable }),
+		operations("write_burstable", "Write IOPS burst", "What writes may reach for a moment",
+			func(s *DiskSpeed) *int { return &s.IOPSWriteBurstable }),
 	}
 }

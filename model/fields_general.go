@@ -28,13 +28,15 @@ var description = checkedText(func(text string) (string, error) {
 
 func generalFields() []Field {
 	return []Field{
-		scalar("name", "Name", "The VM's name: a DNS name, unique in its fleet. Placeholders such as {host} and {n} tell copies apart.",
+		scalar("name", "Name",
+			"The VM's name: a DNS name, unique in its fleet. Placeholders such as {host} and {n} tell copies apart.",
 			dnsName, func(t *target) *string { return &t.Name }).
 			onChange(SelectsVMs),
 		list("preset", "Presets", "Named sets of settings that lie just under this layer. A later one wins.",
 			singleLine.withBraces(literal), func(*target) *[]string { return new([]string) }).
 			from(SourcePresets).onChange(SelectsVMs),
-		scalar("hostname", "Host name", "The guest's own name. With a dot it is the full name; without, the DNS domain is added.",
+		scalar("hostname", "Host name",
+			"The guest's own name. With a dot it is the full name; without, the DNS domain is added.",
 			dnsName, func(t *target) *string { return &t.Hostname }).
 			describeDefault("the VM's name").onChange(NeedsRebuild).
 			recorded(func(vm *VM) string { return cmp.Or(vm.Hostname, vm.Name) }),
@@ -81,7 +83,8 @@ func placementFields() []Field {
 			vmCount, func(t *target) *int { return &t.Count }).
 			byDefault("1").onChange(SelectsVMs),
 		scalar("placement", "Placement",
-			"each: on every host. each-node: on every node. spread: on distinct nodes first, then by free memory. random: anywhere.",
+			"each: on every host. each-node: on every node. spread: on distinct nodes first, then by free memory. "+
+				"random: anywhere.",
 			oneOf(PlaceEach, PlaceEachNode, PlaceSpread, PlaceRandom), func(t *target) *Placement { return &t.Placement }).
 			byDefault("each").onChange(NoteOnly),
 		list("nodes", "Nodes", "The nodes of a cluster that may be used: names or globs.",
@@ -117,10 +120,12 @@ func imageFields() []Field {
 				return nil
 			}).
 			describeDefault("the publisher's, for a catalogue image").onChange(NeedsRebuild).recorded(checksumInput),
-		scalar("image_storage", "Image storage", "The storage with import content that takes images and the cloud-init upload.",
+		scalar("image_storage", "Image storage",
+			"The storage with import content that takes images and the cloud-init upload.",
 			storageID, func(t *target) *string { return &t.ImageStorage }).
 			from(SourceImportStorages).describeDefault("from the host").onChange(NoteOnly),
-		scalar("linked_clone", "Linked clone", "Clone from a cached base of the image instead of copying it: quicker and smaller.",
+		scalar("linked_clone", "Linked clone",
+			"Clone from a cached base of the image instead of copying it: quicker and smaller.",
 			boolean, func(t *target) *bool { return &t.LinkedClone }).
 			describeDefault("false").onChange(NeedsRebuild).
 			recorded(func(vm *VM) string { return onOrEmpty(vm.LinkedClone) }),

@@ -45,7 +45,8 @@ func lifecycleFields() []Field {
 		scalar("reboot_after_update", "Reboot after an update", "Reboot when a change needs it, one VM of a spec at a time.",
 			boolean, func(t *target) *bool { return &t.RebootAfterUpdate }).
 			describeDefault("false").onChange(NoteOnly),
-		scalarFunc("playbooks", "Playbooks", "Ansible playbooks to run from this machine once the VM answers on SSH.", singleLine, addPlaybook).
+		scalarFunc("playbooks", "Playbooks", "Ansible playbooks to run from this machine once the VM answers on SSH.",
+			singleLine, addPlaybook).
 			asList(func(t *target) *[]string { return &t.Playbooks }, splitLines).multiline().onChange(NoteOnly),
 		scalar("on_destroy.stop", "Destroy: cut the power", "False shuts the guest down first.",
 			boolean, func(t *target) *bool { return &t.OnDestroy.Stop }).
@@ -67,7 +68,8 @@ func timeoutFields() []Field {
 			byDefault(builtin).onChange(effect)
 	}
 	return []Field{
-		timeout("create", "the VM to be made, with the copy of its image", "30m", NoteOnly, func(t *Timeouts) *time.Duration { return &t.Create }),
+		timeout("create", "the VM to be made, with the copy of its image", "30m", NoteOnly,
+			func(t *Timeouts) *time.Duration { return &t.Create }),
 		timeout("clone", "a clone", "30m", NoteOnly, func(t *Timeouts) *time.Duration { return &t.Clone }),
 		timeout("start", "QEMU to run", "30m", NoteOnly, func(t *Timeouts) *time.Duration { return &t.Start }),
 		timeout("shutdown", "a clean shutdown", "30m", InPlace, func(t *Timeouts) *time.Duration { return &t.Shutdown }),

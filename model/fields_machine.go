@@ -48,7 +48,8 @@ func machineFields() []Field {
 		scalar("bios", "Firmware", "ovmf is UEFI, and brings an EFI disk.",
 			oneOf("seabios", "ovmf"), func(t *target) *string { return &t.BIOS }).
 			byDefault("seabios").onChange(NeedsReboot),
-		scalar("machine", "Machine", `pc, q35 or a pinned version such as pc-q35-9.2, with ",viommu=virtio" or ",viommu=intel" if wanted.`,
+		scalar("machine", "Machine",
+			`pc, q35 or a pinned version such as pc-q35-9.2, with ",viommu=virtio" or ",viommu=intel" if wanted.`,
 			machineType, func(t *target) *string { return &t.Machine }).
 			describeDefault("pc").onChange(NeedsReboot),
 		scalar("os_type", "OS type", "The guest's system; l26 is any recent Linux.",
@@ -62,6 +63,7 @@ func machineFields() []Field {
 		scalar("acpi", "ACPI", "Without it and the guest agent, a clean shutdown cannot be asked for.",
 			boolean, func(t *target) *bool { return &t.ACPI }).
 			byDefault("true").onChange(NeedsReboot),
+		// Proxmox applies this live, except when the old or the new value has cpu or memory.
 		list("hotplug", "Hotplug", "What can be added while it runs; [] is nothing.",
 			oneOf("network", "disk", "usb", "cpu", "memory", "cloudinit"), hotplug).
 			asList(hotplug, splitHotplug).describeDefault("network, disk, usb").onChange(NeedsReboot),

@@ -29,7 +29,8 @@ func mtu() kind[int] {
 
 func networkSection() []Field {
 	primary := nicFields(func(t *target) *Network { return &t.Network }, "from the host", "virtio", "dhcp")
-	extra := nicFields(func(t *target) *Network { return &t.ExtraNetworks[t.row] }, "the first NIC's", "the first NIC's", "none")
+	extra := nicFields(func(t *target) *Network { return &t.ExtraNetworks[t.row] }, "the first NIC's", "the first NIC's",
+		"none")
 	return append(inTable("network", primary),
 		scalar("cloud_init.dns_domain", "DNS domain", "The search domain, and the tail of the guest's full name.",
 			dnsName, func(t *target) *string { return &t.CloudInit.DNSDomain }).
@@ -59,7 +60,8 @@ func nicFields(nic func(*target) *Network, bridge, model, ipv4 string) []Field {
 		scalar("bridge", "Bridge", "A bridge or SDN vnet of the node.",
 			bridgeID, func(t *target) *string { return &nic(t).Bridge }).
 			from(SourceBridges).describeDefault(bridge).onChange(InPlace),
-		scalar("ipv4", "IPv4", `"dhcp", "none", an address ("192.0.2.3/24") or a range to take one from ("192.0.2.50-192.0.2.99/24").`,
+		scalar("ipv4", "IPv4",
+			`"dhcp", "none", an address ("192.0.2.3/24") or a range to take one from ("192.0.2.50-192.0.2.99/24").`,
 			parsedBy(family(4).parseAddressing), func(t *target) *Addressing { return &nic(t).IPv4 }).
 			byDefault(ipv4).onChange(NeedsRebuild).
 			recordedPerNIC(func(n *Network) string { return addressingInput(n.IPv4) }),

@@ -41,7 +41,8 @@ var pipes memo[[]byte]
 // ReadFile reads a file or a pipe of up to 8 MiB. It opens no terminal or other device, which could
 // wait for ever. The error is the bare cause, without the path.
 func ReadFile(path string) ([]byte, error) {
-	switch info, err := os.Stat(path); {
+	info, err := os.Stat(path)
+	switch {
 	case err != nil || path == os.DevNull:
 	case info.Mode()&fs.ModeDevice != 0:
 		return nil, errors.New("it is a terminal or another device, not a file or a pipe")
@@ -62,7 +63,8 @@ func readLimited(path string) ([]byte, error) {
 		return nil, cause.Err
 	}
 	if units.Size(len(content)) > maxFileSize {
-		return nil, withFix(errors.New("it is larger than the limit of 8 MiB a file"), "split it, or let the guest download what is large")
+		cause := errors.New("it is larger than the limit of 8 MiB a file")
+		return nil, withFix(cause, "split it, or let the guest download what is large")
 	}
 	return content, err
 }

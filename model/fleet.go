@@ -121,7 +121,8 @@ func (r *fleetReader) entry(table Value) Entry {
 
 func (r *fleetReader) variants(key, layerPrefix string, table Value) []Variant {
 	if table.Kind != KindTable {
-		r.refuse(table.At, key, withFix(errors.New("this is a table of names, each with its settings"), "write %s.NAME.KEY = VALUE", key))
+		r.refuse(table.At, key,
+			withFix(errors.New("this is a table of names, each with its settings"), "write %s.NAME.KEY = VALUE", key))
 	}
 	variants := make([]Variant, 0, len(table.Members))
 	for _, member := range table.Members {
@@ -148,7 +149,8 @@ func (r *fleetReader) each(value Value) []Variant {
 	for _, member := range table.Members {
 		switch name := member.Key; {
 		case name == "" || textutil.Printable(name) != name:
-			r.refuse(member.Value.At, "each", withFix(errors.New("an entry has no plain name"), `write each = ["dev", "prod"], or each.dev = { ... }`))
+			r.refuse(member.Value.At, "each",
+				withFix(errors.New("an entry has no plain name"), `write each = ["dev", "prod"], or each.dev = { ... }`))
 		case seen[name]:
 			r.refuse(member.Value.At, "each", fmt.Errorf("%s is listed twice", textutil.Quote(name)))
 		}

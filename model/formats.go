@@ -32,7 +32,8 @@ var dnsName = checkedText(func(name string) (string, error) {
 		if len(label) > 63 || len(name) > 253 {
 			return "", fmt.Errorf("%s is too long: a name has 253 characters at most, and 63 between dots", textutil.Quote(name))
 		}
-		if label = strings.Trim(hyphenate(label, "-"), "-"); label != "" {
+		label = strings.Trim(hyphenate(label, "-"), "-")
+		if label != "" {
 			labels = append(labels, label)
 		}
 	}
@@ -40,7 +41,9 @@ var dnsName = checkedText(func(name string) (string, error) {
 	if valid == name {
 		return name, nil
 	}
-	return "", suggestSpelling(fmt.Errorf("%s is not a DNS name: letters, digits and inner hyphens, with dots between parts", textutil.Quote(name)), valid)
+	cause := fmt.Errorf("%s is not a DNS name: letters, digits and inner hyphens, with dots between parts",
+		textutil.Quote(name))
+	return "", suggestSpelling(cause, valid)
 })
 
 var tag = checkedText(func(tag string) (string, error) {
@@ -48,7 +51,9 @@ var tag = checkedText(func(tag string) (string, error) {
 	if valid == tag {
 		return tag, nil
 	}
-	return "", suggestSpelling(fmt.Errorf("%s is not a tag: letters, digits and _, then also - + and dots", textutil.Quote(tag)), valid)
+	cause := fmt.Errorf("%s is not a tag: letters, digits and _, then also - + and dots",
+		textutil.Quote(tag))
+	return "", suggestSpelling(cause, valid)
 })
 
 // hyphenate replaces what is neither a letter, a digit nor one of also.
@@ -85,7 +90,8 @@ func (ids VMIDs) String() string {
 func parseVMIDs(text string) (VMIDs, error) {
 	firstText, lastText, isRange := strings.Cut(text, "-")
 	if start, open := strings.CutSuffix(text, "+"); open {
-		firstText, lastText = start, strconv.Itoa(lastVMID)
+		firstText = start
+		lastText = strconv.Itoa(lastVMID)
 	} else if !isRange {
 		lastText = firstText
 	}
@@ -93,7 +99,8 @@ func parseVMIDs(text string) (VMIDs, error) {
 	last, lastErr := strconv.Atoi(strings.TrimSpace(lastText))
 	switch {
 	case firstErr != nil || lastErr != nil:
-		return VMIDs{}, fmt.Errorf(`%s is not an id such as 200, a start such as "200+" or a range such as "200-299"`, textutil.Quote(text))
+		return VMIDs{},
+			fmt.Errorf(`%s is not an id such as 200, a start such as "200+" or a range such as "200-299"`, textutil.Quote(text))
 	case first == 0 && last == 0:
 		return VMIDs{}, nil
 	case first < firstVMID || max(first, last) > lastVMID:

@@ -111,7 +111,8 @@ func oneOf[T ~string](choices ...T) kind[T] {
 				return T(name), name, nil
 			}
 		}
-		return "", "", suggest(fmt.Errorf("%s is not one of %s", textutil.Quote(text), strings.Join(names, ", ")), text, names)
+		cause := fmt.Errorf("%s is not one of %s", textutil.Quote(text), strings.Join(names, ", "))
+		return "", "", suggest(cause, text, names)
 	}}
 }
 
@@ -180,7 +181,8 @@ func memorySize(least units.Size) kind[units.Size] {
 	parse := k.parse
 	k.parse = func(text string) (units.Size, string, error) {
 		if bare, err := strconv.ParseFloat(text, 64); err == nil && bare > 0 && bare < 128 {
-			return 0, "", withFix(fmt.Errorf("%s is ambiguous: a bare number counts in MiB", text), `write "%sG" if you mean GiB`, text)
+			cause := fmt.Errorf("%s is ambiguous: a bare number counts in MiB", text)
+			return 0, "", withFix(cause, `write "%sG" if you mean GiB`, text)
 		}
 		return parse(text)
 	}
@@ -194,7 +196,8 @@ var duration = kind[time.Duration]{typ: TypeDuration, parse: func(text string) (
 	}
 	value, err := time.ParseDuration(strings.NewReplacer("min", "m", "sec", "s").Replace(clean))
 	if err != nil || value <= 0 {
-		return 0, "", fmt.Errorf(`%s is not a length of time such as "90s", "30m" or a number of seconds`, textutil.Quote(text))
+		return 0, "", fmt.Errorf(`%s is not a length of time such as "90s", "30m" or a number of seconds`,
+			textutil.Quote(text))
 	}
 	spelling := value.String()
 	for _, zero := range []string{"m0s", "h0m"} {

@@ -25,7 +25,8 @@ func ParseSettings(settings []string, at Position) (Layer, Problems) {
 	var problems Problems
 	for i, flag := range settings {
 		key, text, found := strings.Cut(flag, "=")
-		if key = strings.TrimSpace(key); !found || strings.ContainsAny(key, " \t") {
+		key = strings.TrimSpace(key)
+		if !found || strings.ContainsAny(key, " \t") {
 			// The flag is not repeated here: it may be a password that lost its key.
 			cause := fmt.Sprintf("setting %d has no equals sign after its key", i+1)
 			problems = append(problems, Problem{At: at, Cause: cause, Fix: "write KEY=VALUE, as in cpu.cores=4"})
@@ -120,9 +121,11 @@ func (l Layer) setRow(path keyPath, text string, at Position, flag bool) (Layer,
 		path.row = len(list.rows)
 	}
 	if path.cell == nil {
-		if path.cell = path.field.rows.shorthand("", text); path.cell == nil {
+		path.cell = path.field.rows.shorthand("", text)
+		if path.cell == nil {
 			example := join(rowKey(list.key, path.row), path.field.rows.firstUnder(""))
-			return l, Problems{newProblem(at, list.key, withFix(errors.New("this is a list of tables"), "set a key of one row, as in %s", example))}
+			err := withFix(errors.New("this is a list of tables"), "set a key of one row, as in %s", example)
+			return l, Problems{newProblem(at, list.key, err)}
 		}
 	}
 	for len(list.rows) <= path.row {
@@ -208,7 +211,8 @@ func (l Layer) Text(key string) (string, bool) {
 		return "", path.row < len(s.rows)
 	}
 	cells := s.rows[path.row].settings
-	if i = find(cells, path.cell.Key); i < 0 {
+	i = find(cells, path.cell.Key)
+	if i < 0 {
 		return "", false
 	}
 	return cells[i].text(), true

@@ -16,25 +16,31 @@ import (
 
 func TestANameAloneGivesAVMThatBoots(t *testing.T) {
 	vm := web("").vm(t)
-	same(t, "image and user", []string{vm.Image.Written, vm.CloudInit.User, vm.CloudInit.Profile}, []string{"debian-13", "debian", "debian"})
+	same(t, "image and user", []string{vm.Image.Written, vm.CloudInit.User, vm.CloudInit.Profile},
+		[]string{"debian-13", "debian", "debian"})
 	same(t, "cpu", vm.CPU, model.CPU{Type: "x86-64-v2-AES", Cores: 2, Sockets: 1})
 	same(t, "memory", vm.Memory, model.Memory{Size: 2 * units.GiB})
 	same(t, "disk", vm.Disk, model.Disk{
-		Slot: model.Slot{Bus: model.SCSI}, Size: 20 * units.GiB, Backup: true, Replicate: true, Discard: true, IOThread: true, SSD: true,
+		Slot: model.Slot{Bus: model.SCSI}, Size: 20 * units.GiB, Backup: true, Replicate: true, Discard: true,
+		IOThread: true, SSD: true,
 	})
-	same(t, "network", vm.Network, model.Network{Enabled: true, Model: "virtio", IPv4: model.Addressing{Mode: model.AddressDHCP}})
+	same(t, "network", vm.Network,
+		model.Network{Enabled: true, Model: "virtio", IPv4: model.Addressing{Mode: model.AddressDHCP}})
 	same(t, "machine", []string{vm.BIOS, vm.OSType, vm.SCSIHardware}, []string{"seabios", "l26", "virtio-scsi-single"})
 	same(t, "boot and serial", slices.Concat(vm.BootOrder, vm.SerialDevices), []string{"scsi0", "socket"})
 	same(t, "agent", vm.Agent, model.Agent{Enabled: true, Type: "virtio", Timeout: 5 * time.Minute})
 	same(t, "destroy", vm.OnDestroy, model.OnDestroy{Stop: true, Purge: true})
-	same(t, "on", []bool{vm.Started, vm.OnBoot, vm.CloudInit.InstallAgent, vm.CloudInit.LockPassword}, []bool{true, true, true, true})
+	same(t, "on", []bool{vm.Started, vm.OnBoot, vm.CloudInit.InstallAgent, vm.CloudInit.LockPassword},
+		[]bool{true, true, true, true})
 	same(t, "absent", vm.EFIDisk == nil && vm.TPM == nil && vm.CDROM == nil && vm.Hotplug == nil && vm.Notes == nil, true)
-	same(t, "written", []bool{vm.Written("name"), vm.Written("cloud_init"), vm.Written("cpu"), vm.Written("disk.size")}, []bool{true, true, false, false})
+	same(t, "written", []bool{vm.Written("name"), vm.Written("cloud_init"), vm.Written("cpu"), vm.Written("disk.size")},
+		[]bool{true, true, false, false})
 }
 
 func TestDefaultsThatFollowFromOtherKeys(t *testing.T) {
 	rocky := web(`image = "rocky-10"`).vm(t)
-	same(t, "from the image", []string{rocky.CPU.Type, rocky.CloudInit.User, rocky.CloudInit.Profile}, []string{"x86-64-v3", "rocky", "rocky"})
+	same(t, "from the image", []string{rocky.CPU.Type, rocky.CloudInit.User, rocky.CloudInit.Profile},
+		[]string{"x86-64-v3", "rocky", "rocky"})
 
 	uefi := web("bios = \"ovmf\"\ntpm = {}\ndisk.storage = \"fast\"\nextra_disks = [\"5G\"]").vm(t)
 	same(t, "EFI disk", *uefi.EFIDisk, model.EFIDisk{Storage: "fast", Type: "4m"})
@@ -42,7 +48,8 @@ func TestDefaultsThatFollowFromOtherKeys(t *testing.T) {
 	same(t, "storages", []string{uefi.ExtraDisks[0].Storage, uefi.CloudInit.Storage}, []string{"fast", "fast"})
 
 	template := web("template = true\nstarted = true\nagent.wait_for_ipv4 = true").over("[defaults]").vm(t)
-	same(t, "a template", []bool{template.Started, template.OnBoot, template.Agent.WaitForIPv4}, []bool{false, false, false})
+	same(t, "a template", []bool{template.Started, template.OnBoot, template.Agent.WaitForIPv4},
+		[]bool{false, false, false})
 
 	custom := web(`cloud_init.user_data = "#!/bin/sh {host}\n"`).vm(t)
 	same(t, "mode", custom.CloudInit.Mode, model.ModeCustom)
@@ -55,8 +62,10 @@ func TestDefaultsThatFollowFromOtherKeys(t *testing.T) {
 	clone := web("clone = 9000").over(withKey + `image = "rocky-9"`).vm(t)
 	same(t, "clone", clone.Clone, model.Clone{VMID: 9000, Full: true, Retries: 3})
 	same(t, "a clone's image", clone.Image, catalogue.Image{})
-	same(t, "a switch keeps inherited keys", web("tpm = true").over(withKey+`tpm.version = "v1.2"`).vm(t).TPM.Version, "v1.2")
-	same(t, "watchdog", *web(`watchdog.action = "pause"`).vm(t).Watchdog, model.Watchdog{Enabled: true, Model: "i6300esb", Action: "pause"})
+	same(t, "a switch keeps inherited keys", web("tpm = true").over(withKey+`tpm.version = "v1.2"`).vm(t).TPM.Version,
+		"v1.2")
+	same(t, "watchdog", *web(`watchdog.action = "pause"`).vm(t).Watchdog,
+		model.Watchdog{Enabled: true, Model: "i6300esb", Action: "pause"})
 }
 
 func TestLayersLieInOrder(t *testing.T) {
@@ -133,7 +142,8 @@ tags = ["linux"]
 pool = "all"
 tpm.version = "v1.2"
 disk.interface = "virtio"`).vm(t)
-	same(t, "emptied", vm.Network.VLAN+len(vm.SerialDevices)+len(vm.ExtraDisks)+len(vm.Tags)+len(vm.Pool)+len(vm.CloudInit.SSHKeys), 0)
+	same(t, "emptied",
+		vm.Network.VLAN+len(vm.SerialDevices)+len(vm.ExtraDisks)+len(vm.Tags)+len(vm.Pool)+len(vm.CloudInit.SSHKeys), 0)
 	same(t, "hotplug", vm.Hotplug, []string{})
 	same(t, "minimum", *vm.Memory.Minimum, 0)
 	same(t, "off", vm.OnBoot || vm.TPM != nil, false)
@@ -144,7 +154,8 @@ disk.interface = "virtio"`).vm(t)
 func TestAStrongerKeyDisplacesItsRival(t *testing.T) {
 	same(t, "host over hosts", names(web(`host = "lab"`).over(withKey+`hosts = ["pve*"]`).desiredVMs(t)), "web@lab")
 	same(t, "hosts over host", names(web(`hosts = ["pve2"]`).over(withKey+`host = "lab"`).desiredVMs(t)), "web@pve2")
-	same(t, "image over clone", web(`image = "arch"`).over(withKey+`clone = { name = "gold", full = false }`).vm(t).Clone, model.Clone{})
+	same(t, "image over clone", web(`image = "arch"`).over(withKey+`clone = { name = "gold", full = false }`).vm(t).Clone,
+		model.Clone{})
 
 	sum := "image_checksum = \"sha256:" + strings.Repeat("ab", 32) + "\"\n"
 	const url = "image = \"https://images.example/a.qcow2\"\n"
@@ -204,8 +215,12 @@ func TestPresets(t *testing.T) {
 	web("preset = \"a\"\n[presets.a]\npreset = \"b\"\n[presets.b]\npreset = \"a\"").refused(t, "preset", "circle: a, b, a")
 
 	module, strict := web(`preset = "terraform-module"`).vm(t), web(`preset = "terraform-strict"`).vm(t)
-	same(t, "module", fmt.Sprint(module.CPU.Type, " ", module.Memory.Size, " ", module.EFIDisk != nil, " ", module.OnBoot), "host 4G true false")
-	same(t, "strict", fmt.Sprint(strict.CPU.Type, " ", strict.Memory.Size, " ", strict.Agent.Enabled, " ", strict.Disk.SSD), "qemu64 512M false false")
+	same(t, "module",
+		fmt.Sprint(module.CPU.Type, " ", module.Memory.Size, " ", module.EFIDisk != nil, " ", module.OnBoot),
+		"host 4G true false")
+	same(t, "strict",
+		fmt.Sprint(strict.CPU.Type, " ", strict.Memory.Size, " ", strict.Agent.Enabled, " ", strict.Disk.SSD),
+		"qemu64 512M false false")
 	same(t, "built in", len(model.BuiltinPresets()), 2)
 }
 
@@ -214,7 +229,9 @@ func TestFilesAreReadFromBesideTheFileThatNamesThem(t *testing.T) {
 cloud_init.write_files = [{ path = "/etc/motd", source = "motd-{host}" }]
 playbooks = "site.yml"
 secrets.TOKEN = { file = "token" }`)
-	s.files = map[string]string{"team.pub": "\uFEFF# us\r\n" + aliceKey + "\r\n  " + bobKey + "\r\n", "motd-pve1": "{n}\r\n", "site.yml": "---"}
+	s.files = map[string]string{
+		"team.pub": "\uFEFF# us\r\n" + aliceKey + "\r\n  " + bobKey + "\r\n", "motd-pve1": "{n}\r\n", "site.yml": "---",
+	}
 	vm := s.vm(t)
 	origin, _ := vm.Origin("playbooks")
 	same(t, "keys", vm.CloudInit.SSHKeys, []string{aliceKey, bobKey})
@@ -256,5 +273,6 @@ func TestResolvedVMsShareNothing(t *testing.T) {
 	}
 	group.Wait()
 	same(t, "spec", resolve(t, desired, model.Location{Host: "pve1"}).Spec, want)
-	same(t, "untouched", []string{want.Tags[0], want.SerialDevices[0], want.Vars["a"], want.Memory.Minimum.String()}, []string{"a", "socket", "b", "1G"})
+	same(t, "untouched", []string{want.Tags[0], want.SerialDevices[0], want.Vars["a"], want.Memory.Minimum.String()},
+		[]string{"a", "socket", "b", "1G"})
 }

@@ -33,7 +33,8 @@ func TestAFileThatIsWrongThroughoutGivesItsFirstProblems(t *testing.T) {
 }
 
 func TestSmallFilesCannotAskForEndlessWork(t *testing.T) {
-	web(`vars.a = "`+strings.Repeat("x", 1000)+"\"\npool = \""+strings.Repeat("{vars.a}", 100)+`"`).refused(t, "pool", "limit of 64 KiB")
+	web(`vars.a = "`+strings.Repeat("x", 1000)+"\"\npool = \""+strings.Repeat("{vars.a}", 100)+`"`).
+		refused(t, "pool", "limit of 64 KiB")
 	web("count = 0\neach = ["+numbered(`"e%d",`, 10_001)+"]").refused(t, "each", "limit of 10,000")
 }
 

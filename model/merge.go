@@ -33,7 +33,8 @@ func (st *stack) merge() *merged {
 	for _, layer := range st.layers {
 		written += len(layer.settings)
 	}
-	settings, decided := make([]mergedSetting, 0, written), make(map[string]bool, written)
+	settings := make([]mergedSetting, 0, written)
+	decided := make(map[string]bool, written)
 	for i, layer := range st.layers {
 		first := len(settings)
 		if hasOtherImage(layer, settings) {
@@ -58,7 +59,9 @@ func (st *stack) merge() *merged {
 // hasOtherImage reports whether a stronger layer replaces this layer's image with a different one.
 func hasOtherImage(layer Layer, stronger []mergedSetting) bool {
 	i := find(layer.settings, "image")
-	return i >= 0 && slices.ContainsFunc(stronger, func(ms mergedSetting) bool { return ms.key == "image" && ms.text() != layer.settings[i].text() })
+	return i >= 0 && slices.ContainsFunc(stronger, func(ms mergedSetting) bool {
+		return ms.key == "image" && ms.text() != layer.settings[i].text()
+	})
 }
 
 // hideAlternatives lets one layer's keys hide their alternatives in weaker layers, as host hides hosts.
@@ -69,8 +72,10 @@ func (m *merged) hideAlternatives(layer []mergedSetting, decided map[string]bool
 				break
 			}
 			decided[alternative] = true
-			if slices.ContainsFunc(layer[i:], func(other mergedSetting) bool { return other.key == alternative && !other.blank() }) {
-				m.problems = append(m.problems, Problem{ms.at, ms.key, fmt.Sprintf("%s and %s are both set", alternative, ms.key), "keep one"})
+			isAlternative := func(other mergedSetting) bool { return other.key == alternative && !other.blank() }
+			if slices.ContainsFunc(layer[i:], isAlternative) {
+				m.problems = append(m.problems,
+					Problem{ms.at, ms.key, fmt.Sprintf("%s and %s are both set", alternative, ms.key), "keep one"})
 			}
 		}
 	}
@@ -82,15 +87,18 @@ func (m *merged) flatten(settings []mergedSetting) {
 	written, defaults := len(settings), 0
 	for _, ms := range settings {
 		for _, row := range ms.rows {
-			written, defaults = written+1+len(row.settings), defaults+len(ms.field.rows.defaults)
+			written += 1 + len(row.settings)
+			defaults += len(ms.field.rows.defaults)
 		}
 	}
-	m.settings, m.strongest = make([]mergedSetting, 0, written+defaults), make(map[string]int, written)
+	m.settings = make([]mergedSetting, 0, written+defaults)
+	m.strongest = make(map[string]int, written)
 	off := map[string]bool{}
 	for _, table := range optionalTables {
 		given := func(ms mergedSetting) bool { return within(ms.key, table) && !ms.blank() }
 		if slices.ContainsFunc(settings, given) {
-			off[table] = slices.ContainsFunc(settings, func(ms mergedSetting) bool { return given(ms) && ms.key == table+".enabled" && ms.off() })
+			off[table] = slices.ContainsFunc(settings,
+				func(ms mergedSetting) bool { return given(ms) && ms.key == table+".enabled" && ms.off() })
 			m.addDefaults(specScope().optional[table], "", -1)
 		}
 	}
@@ -154,6 +162,7 @@ func (m *merged) given(key string) *mergedSetting {
 // usesLocation reports whether any value depends on the host or the node.
 func (m *merged) usesLocation() bool {
 	return slices.ContainsFunc(m.settings, func(ms mergedSetting) bool {
-		return slices.ContainsFunc(ms.items, func(i item) bool { return i.deferred && (uses(i.text, "host") || uses(i.text, "node")) })
+		return slices.ContainsFunc(ms.items,
+			func(i item) bool { return i.deferred && (uses(i.text, "host") || uses(i.text, "node")) })
 	})
 }

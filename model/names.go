@@ -22,7 +22,8 @@ func (b *batch) checkNameIsFixed(desired *DesiredVM, r *resolver) {
 	}
 	fixed := pattern
 	for _, placeholder := range open {
-		fixed = strings.NewReplacer("-"+placeholder, "", placeholder+"-", "", "."+placeholder, "", placeholder, "").Replace(fixed)
+		remover := strings.NewReplacer("-"+placeholder, "", placeholder+"-", "", "."+placeholder, "", placeholder, "")
+		fixed = remover.Replace(fixed)
 	}
 	if fixed == "" {
 		fixed = "vm"
@@ -34,7 +35,9 @@ func (b *batch) checkNameIsFixed(desired *DesiredVM, r *resolver) {
 	if b.placement == PlaceEach {
 		fix = fmt.Sprintf(`write name = %q, or placement = "each-node"`, strings.ReplaceAll(pattern, "{node}", "{host}"))
 	}
-	r.fail("name", fmt.Sprintf("the name uses %s, which placement %s chooses only later", strings.Join(open, " and "), b.placement), fix)
+	cause := fmt.Sprintf("the name uses %s, which placement %s chooses only later",
+		strings.Join(open, " and "), b.placement)
+	r.fail("name", cause, fix)
 	desired.Name = ""
 }
 
@@ -119,7 +122,8 @@ func (e *expansion) checkNames() {
 			continue
 		case other.Entry == desired.Entry:
 			problem.Cause = fmt.Sprintf("several VMs would be named %q", desired.Name)
-			problem.Fix = fmt.Sprintf("write name = %q", withPlaceholders(desired.Identity.Pattern, distinguishingPlaceholders(byEntry[desired.Entry])...))
+			problem.Fix = fmt.Sprintf("write name = %q",
+				withPlaceholders(desired.Identity.Pattern, distinguishingPlaceholders(byEntry[desired.Entry])...))
 		default:
 			problem.Cause = fmt.Sprintf("%q is also the name of a VM of the [[vm]] at %s", desired.Name, other.source.entry.At)
 			problem.Fix = "rename one"

@@ -29,7 +29,8 @@ func readsBack[T interface {
 }
 
 func FuzzSlot(f *testing.F) {
-	readsBack(f, ParseSlot, func(slot Slot) bool { return slot.Index >= 0 && slot.Index < slot.Bus.Slots() }, "scsi", " VirtIO15", "ide4", "sata-1")
+	readsBack(f, ParseSlot, func(slot Slot) bool { return slot.Index >= 0 && slot.Index < slot.Bus.Slots() }, "scsi",
+		" VirtIO15", "ide4", "sata-1")
 }
 
 func FuzzVMIDs(f *testing.F) {
@@ -74,7 +75,9 @@ func FuzzSettings(f *testing.F) {
 			f.Add(field.Key+"[1]."+cell.Key+"=1", "cloud_init.mode=native")
 		}
 	}
-	config := &Config{Hosts: []Host{{Host: hostconfig.Host{Name: "a"}}, {Host: hostconfig.Host{Name: "b"}}}, DefaultHost: "a"}
+	config := &Config{
+		Hosts: []Host{{Host: hostconfig.Host{Name: "a"}}, {Host: hostconfig.Host{Name: "b"}}}, DefaultHost: "a",
+	}
 	f.Fuzz(func(t *testing.T, first, second string) {
 		layer, faults := ParseSettings([]string{"name=web", first, second}, Position{})
 		vm, problems := Draft(config, Single(config, layer), 0, func(string) ([]byte, error) { return []byte("x"), nil })

@@ -71,7 +71,8 @@ func rewrite(text string, rule braceRule, replace func(placeholder) (string, err
 		case closed && known:
 			return "", withFix(errors.New("a placeholder takes one pair of braces and no $"), "write {%s}", inner[:end])
 		default:
-			return "", withFix(fmt.Errorf("%s holds an unknown placeholder", textutil.Quote(text)), "use {host}, {node}, {n}, {n:02}, {each} or {vars.KEY}")
+			cause := fmt.Errorf("%s holds an unknown placeholder", textutil.Quote(text))
+			return "", withFix(cause, "use {host}, {node}, {n}, {n:02}, {each} or {vars.KEY}")
 		}
 	}
 }
@@ -97,7 +98,8 @@ func (v placeholderValues) fill(text string, rule braceRule) (string, error) {
 	added := 0
 	return rewrite(text, rule, func(found placeholder) (string, error) {
 		value, err := v.of(found)
-		if added += len(value); added > maxFilled {
+		added += len(value)
+		if added > maxFilled {
 			return "", withFix(errors.New("its placeholders add more than the limit of 64 KiB"), "shorten the variables")
 		}
 		return value, err

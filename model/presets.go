@@ -16,7 +16,8 @@ var builtinPresets = sync.OnceValue(func() map[string]Layer {
 			"disk.discard=true", "disk.iothread=true", "disk.ssd=true", "on_boot=false", "on_destroy.stop=true",
 		},
 		"terraform-strict": {
-			"cpu.cores=1", "cpu.type=qemu64", "memory.size=512M", "memory.minimum=0", "bios=seabios", "agent.enabled=false", "agent.timeout=15m",
+			"cpu.cores=1", "cpu.type=qemu64", "memory.size=512M", "memory.minimum=0", "bios=seabios", "agent.enabled=false",
+			"agent.timeout=15m",
 			"disk.discard=false", "disk.iothread=false", "disk.ssd=false", "on_boot=true", "on_destroy.stop=false",
 		},
 	} {

@@ -32,7 +32,9 @@ func newProblem(at Position, key string, err error) Problem {
 // maxProblems is more than anyone reads, and keeps a file that is wrong throughout from flooding the terminal.
 const maxProblems = 1000
 
-var moreProblems = Problem{Cause: "there are more problems than the limit of 1,000 that are shown", Fix: "put these right first"}
+var moreProblems = Problem{
+	Cause: "there are more problems than the limit of 1,000 that are shown", Fix: "put these right first",
+}
 
 // Overflows reports whether there are more than will be shown, so that a reader can stop looking.
 func (ps Problems) Overflows() bool { return len(ps) > maxProblems }

@@ -34,8 +34,10 @@ const referenceHead = "# Keys\n\n" +
 	"`go test ./model -run KeyReference -update` writes this page from the field table.\n"
 
 var typeNames = map[model.FieldType]string{
-	model.TypeText: "text", model.TypeInteger: "integer", model.TypeNumber: "number", model.TypeBool: "true or false", model.TypeSize: "size",
-	model.TypeDuration: "duration", model.TypeList: "list", model.TypeTables: "list of tables", model.TypeMap: "table of names",
+	model.TypeText: "text", model.TypeInteger: "integer", model.TypeNumber: "number", model.TypeBool: "true or false",
+	model.TypeSize:     "size",
+	model.TypeDuration: "duration", model.TypeList: "list", model.TypeTables: "list of tables",
+	model.TypeMap: "table of names",
 }
 
 var effectNames = map[model.Effect]string{

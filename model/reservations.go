@@ -51,7 +51,8 @@ func (vm *VM) ranges() (ranges []valueRange) {
 // depend on a host that is not chosen yet.
 func (c *reservations) add(desired *DesiredVM, r *resolver, represents int, rangesCertain bool) {
 	if c.owners == nil {
-		c.owners, c.ranges = map[uniqueValue]owner{}, map[valueRange]*rangeDemand{}
+		c.owners = map[uniqueValue]owner{}
+		c.ranges = map[valueRange]*rangeDemand{}
 	}
 	vm := r.vm
 	reserve := func(key string, what uniqueValue, fix string) {
@@ -75,7 +76,8 @@ func (c *reservations) add(desired *DesiredVM, r *resolver, represents int, rang
 	}
 	for i := range vm.ExtraDisks {
 		if volume := vm.ExtraDisks[i].Volume; volume != "" {
-			reserve(rowKey("extra_disks", i)+".volume", uniqueValue{vm.Host + "/" + vm.Node, volume}, "give each its own, with a placeholder")
+			reserve(rowKey("extra_disks", i)+".volume", uniqueValue{vm.Host + "/" + vm.Node, volume},
+				"give each its own, with a placeholder")
 		}
 	}
 	for key, nic := range vm.allNICs() {
@@ -87,7 +89,8 @@ func (c *reservations) add(desired *DesiredVM, r *resolver, represents int, rang
 		}
 		address := func(key string, address Addressing, gateway netip.Addr) {
 			if address.Mode == AddressStatic {
-				reserve(key, uniqueValue{strconv.Itoa(nic.VLAN), address.Prefix.Addr().String()}, "write a range, FIRST-LAST/LENGTH, or use {n}")
+				reserve(key, uniqueValue{strconv.Itoa(nic.VLAN), address.Prefix.Addr().String()},
+					"write a range, FIRST-LAST/LENGTH, or use {n}")
 			} else if address.Mode == AddressRange && rangesCertain {
 				c.drawFrom(r, key, valueRange{scope: strconv.Itoa(nic.VLAN), addresses: address}, gateway, represents)
 			}
@@ -125,7 +128,8 @@ func (c *reservations) capacity(from valueRange, need *rangeDemand) (capacity in
 		free(strconv.Itoa(id))
 	}
 	last := from.addresses.Last
-	for next := from.addresses.Prefix.Addr(); next.IsValid() && !last.Less(next) && capacity < need.count; next = next.Next() {
+	first := from.addresses.Prefix.Addr()
+	for next := first; next.IsValid() && !last.Less(next) && capacity < need.count; next = next.Next() {
 		if !need.gateways[next] {
 			free(next.String())
 		}
@@ -137,7 +141,8 @@ func (e *expansion) checkRanges() {
 	for _, from := range e.reservations.order {
 		need := e.reservations.ranges[from]
 		if capacity := e.reservations.capacity(from, need); capacity < need.count {
-			e.report(Problem{need.at, need.key, fmt.Sprintf("the range is too small: it has %d to give, and %d are needed", capacity, need.count), "widen it"})
+			cause := fmt.Sprintf("the range is too small: it has %d to give, and %d are needed", capacity, need.count)
+			e.report(Problem{At: need.at, Key: need.key, Cause: cause, Fix: "widen it"})
 		}
 	}
 }

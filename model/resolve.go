@@ -37,7 +37,8 @@ type resolver struct {
 func (s *source) resolver(m *merged, v placeholderValues) *resolver {
 	v.each, v.vars = s.each.Name, m.vars
 	vm := &VM{Fleet: s.name, settings: m.settings, values: v, usedVars: s.variables.used}
-	vm.Vars, vm.Secrets = map[string]string{}, map[string]SecretSource{}
+	vm.Vars = map[string]string{}
+	vm.Secrets = map[string]SecretSource{}
 	return &resolver{
 		merged: m, vm: vm, at: s.entry.At, nameValues: v,
 		target: target{Spec: &vm.Spec, files: s.files, images: s.config.Images},
@@ -52,7 +53,9 @@ func (d *DesiredVM) resolve(m *merged, location Location) *resolver {
 
 	// The name comes from the VM's identity, so it stays the same if the VM has moved to another host or node.
 	vm := r.vm
-	vm.Host, vm.Node, vm.Identity = location.Host, cmp.Or(location.Node, d.Node), d.Identity
+	vm.Host = location.Host
+	vm.Node = cmp.Or(location.Node, d.Node)
+	vm.Identity = d.Identity
 	if d.Identity.Host != "" {
 		vm.Identity.Host = cmp.Or(location.HostLabel, d.Identity.Host)
 		r.nameValues.host = vm.Identity.Host
@@ -81,7 +84,8 @@ func (r *resolver) applyAll() {
 	}
 	mode, modeRank := r.mode()
 	for i := range r.settings {
-		switch ms := &r.settings[i]; {
+		ms := &r.settings[i]
+		switch {
 		case ms.field.modes == nil || slices.Contains(ms.field.modes, mode) || r.invalidKeys["cloud_init.mode"]:
 			r.apply(ms)
 		case ms.row >= 0:
@@ -97,7 +101,8 @@ func (r *resolver) applyAll() {
 // mode is the cloud-init mode, and the rank of the layer that chose it.
 func (r *resolver) mode() (CloudInitMode, int) {
 	if ms := r.given("cloud_init.mode"); ms != nil {
-		if r.apply(ms); !r.invalidKeys[ms.key] {
+		r.apply(ms)
+		if !r.invalidKeys[ms.key] {
 			return r.vm.CloudInit.Mode, ms.rank
 		}
 	}
@@ -186,7 +191,8 @@ func (r *resolver) fail(key, cause, fix string) {
 	at, layerKey := r.at, key
 	for table := key; table != ""; table = parent(table) {
 		if i, ok := r.strongest[table]; ok {
-			at, layerKey = r.settings[i].at, r.settings[i].layerKey+key[len(table):]
+			at = r.settings[i].at
+			layerKey = r.settings[i].layerKey + key[len(table):]
 			break
 		}
 	}

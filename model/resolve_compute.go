@@ -20,19 +20,25 @@ func defaultCPUType(arch string, level int) string {
 }
 
 // cpuLevels are the x86-64 levels of the CPU types that have a fixed one.
-var cpuLevels = map[string]int{"kvm64": 1, "qemu64": 1, "x86-64-v2": 2, "x86-64-v2-AES": 2, "x86-64-v3": 3, "x86-64-v4": 4}
+var cpuLevels = map[string]int{
+	"kvm64": 1, "qemu64": 1, "x86-64-v2": 2, "x86-64-v2-AES": 2, "x86-64-v3": 3, "x86-64-v4": 4,
+}
 
 var hugePageSizes = map[string]units.Size{"2": 2 * units.MiB, "any": 2 * units.MiB, "1024": units.GiB}
 
 func (r *resolver) resolveCompute() {
-	vm, cpu, memory := r.vm, &r.vm.CPU, r.vm.Memory
+	vm := r.vm
+	cpu := &r.vm.CPU
+	memory := r.vm.Memory
 	enough := defaultCPUType(cpu.Arch, vm.Image.CPULevel)
 	cpu.Type = cmp.Or(cpu.Type, enough)
 	if level := cpuLevels[cpu.Type]; level != 0 && level < vm.Image.CPULevel {
-		r.fail("cpu.type", fmt.Sprintf("the image does not boot on %s: it needs x86-64-v%d", cpu.Type, vm.Image.CPULevel), "use "+enough+" or host")
+		r.fail("cpu.type", fmt.Sprintf("the image does not boot on %s: it needs x86-64-v%d", cpu.Type, vm.Image.CPULevel),
+			"use "+enough+" or host")
 	}
 	if total := cpu.Cores * cpu.Sockets; cpu.VCPUs > total && r.allValid("cpu.cores", "cpu.sockets") {
-		r.fail("cpu.vcpus", fmt.Sprintf("%d is more than the %d that sockets and cores give", cpu.VCPUs, total), "lower it, or add cores")
+		r.fail("cpu.vcpus", fmt.Sprintf("%d is more than the %d that sockets and cores give", cpu.VCPUs, total),
+			"lower it, or add cores")
 	}
 	if memory.KeepHugepages && memory.Hugepages == "" {
 		r.ruleOut("memory.keep_hugepages", "there are no huge pages to keep", "set memory.hugepages", "memory.hugepages")
@@ -52,7 +58,8 @@ func (r *resolver) resolveCompute() {
 		return
 	}
 	if memory.Minimum != nil && *memory.Minimum > memory.Size {
-		r.fail("memory.minimum", fmt.Sprintf("%s is more than the memory, %s", memory.Minimum, memory.Size), "lower it, or raise memory.size")
+		r.fail("memory.minimum", fmt.Sprintf("%s is more than the memory, %s", memory.Minimum, memory.Size),
+			"lower it, or raise memory.size")
 	}
 	page := hugePageSizes[memory.Hugepages]
 	if page != 0 && memory.Size%page != 0 {
@@ -67,7 +74,8 @@ func (r *resolver) checkNUMA() {
 	vm := r.vm
 	var sum units.Size
 	whole := r.allValid("memory.size")
-	devices, cpus := map[string]bool{}, map[int]bool{}
+	devices := map[string]bool{}
+	cpus := map[int]bool{}
 	for i := range vm.NUMA {
 		key, node := rowKey("numa", i), &vm.NUMA[i]
 		r.nameDevice("numa", i, &node.Device, devices)
@@ -75,7 +83,8 @@ func (r *resolver) checkNUMA() {
 			r.fail(key+".cpus", "the NUMA node has no CPUs", `add them, as in cpus = "0-1"`)
 		}
 		r.checkNUMACPUs(key+".cpus", node.CPUs, cpus)
-		if sum += node.Memory; node.Memory == 0 {
+		sum += node.Memory
+		if node.Memory == 0 {
 			r.fail(key+".memory", "the NUMA node has no memory", "give it its part of memory.size")
 			whole = false
 		}
@@ -84,7 +93,8 @@ func (r *resolver) checkNUMA() {
 		}
 	}
 	if len(vm.NUMA) > 0 && whole && sum != vm.Memory.Size {
-		r.fail("numa", fmt.Sprintf("the nodes' memory adds up to %s, but memory.size is %s", sum, vm.Memory.Size), "make them equal")
+		r.fail("numa", fmt.Sprintf("the nodes' memory adds up to %s, but memory.size is %s", sum, vm.Memory.Size),
+			"make them equal")
 	}
 }
 

@@ -31,7 +31,8 @@ func (r *resolver) assignSlots() {
 	}
 	seed := drive{"cloud_init.interface", "the cloud-init drive", vm.CloudInit.Interface, &vm.CloudInit.Slot}
 	if slot, _ := ParseSlot(cmp.Or(seed.written, "scsi")); slot.Bus == VirtIO && vm.CloudInit.Mode == ModeNative {
-		r.ruleOut(seed.key, "the drive of mode native is a CD-ROM, which cannot be on virtio", "use scsi, sata or ide", "cloud_init.mode")
+		r.ruleOut(seed.key, "the drive of mode native is a CD-ROM, which cannot be on virtio", "use scsi, sata or ide",
+			"cloud_init.mode")
 		seed.written, vm.CloudInit.Interface = "", ""
 	}
 	drives = append(drives, seed)
@@ -44,7 +45,8 @@ func (r *resolver) assignSlots() {
 		}
 		free, found := freeSlot(bus, 0, +1, taken)
 		if !found {
-			r.fail(extra.key, fmt.Sprintf("the %s bus is full: it has %d slots", bus, bus.Slots()), "give this disk an interface on another bus")
+			r.fail(extra.key, fmt.Sprintf("the %s bus is full: it has %d slots", bus, bus.Slots()),
+				"give this disk an interface on another bus")
 			continue
 		}
 		*extra.slot, taken[free] = free, extra
@@ -101,14 +103,16 @@ func (r *resolver) placeSeed(taken map[Slot]drive) {
 			return
 		}
 	}
-	r.fail("cloud_init.interface", "the scsi bus is full: no slot is left for the cloud-init drive", "move a disk or this drive to another bus")
+	r.fail("cloud_init.interface", "the scsi bus is full: no slot is left for the cloud-init drive",
+		"move a disk or this drive to another bus")
 }
 
 func (r *resolver) resolveDisks() {
 	vm := r.vm
 	r.checkDiskOptions("disk", &vm.Disk)
 	for i := range vm.ExtraDisks {
-		key, disk := rowKey("extra_disks", i), &vm.ExtraDisks[i]
+		key := rowKey("extra_disks", i)
+		disk := &vm.ExtraDisks[i]
 		r.checkDiskOptions(key, disk)
 		switch {
 		case disk.Volume != "" && disk.Image.Kind != catalogue.None:
@@ -124,7 +128,8 @@ func (r *resolver) resolveDisks() {
 }
 
 func (r *resolver) checkDiskOptions(key string, disk *Disk) {
-	bus, chosenBy := disk.Slot.Bus, key+".interface"
+	bus := disk.Slot.Bus
+	chosenBy := key + ".interface"
 	if disk.Interface == "" {
 		chosenBy = "disk.interface"
 	}

@@ -23,7 +23,8 @@ func (r *resolver) resolveIdentity() {
 	slices.Sort(vm.Tags)
 	vm.Tags = slices.DeleteFunc(slices.Compact(vm.Tags), func(tag string) bool { return tag == IndexTag })
 	if vm.CloudInit.Mode == ModeNative && vm.Hostname != "" && !strings.EqualFold(vm.Hostname, vm.Name) {
-		r.ruleOut("hostname", "in cloud-init mode native the host name is always the VM's name", "remove it, or use mode builtin", "cloud_init.mode")
+		r.ruleOut("hostname", "in cloud-init mode native the host name is always the VM's name",
+			"remove it, or use mode builtin", "cloud_init.mode")
 		vm.Hostname = ""
 	}
 }
@@ -32,11 +33,14 @@ func (r *resolver) resolveImage() {
 	vm := r.vm
 	switch {
 	case vm.Clone.Wanted():
-		vm.Image, vm.LinkedClone = catalogue.Image{}, false
+		vm.Image = catalogue.Image{}
+		vm.LinkedClone = false
 		r.ruleOut("image_checksum", "a clone has no image", "remove it", "clone.vm_id", "clone.name")
-		r.ruleOut("linked_clone", "this is for VMs made from an image", "write clone.full = false", "clone.vm_id", "clone.name")
+		r.ruleOut("linked_clone", "this is for VMs made from an image", "write clone.full = false", "clone.vm_id",
+			"clone.name")
 		if !vm.Clone.Full && vm.Clone.Storage != "" {
-			r.ruleOut("clone.storage", "a linked clone stays on its source's storage", "remove it, or set clone.full = true", "clone.full")
+			r.ruleOut("clone.storage", "a linked clone stays on its source's storage", "remove it, or set clone.full = true",
+				"clone.full")
 			vm.Clone.Storage = ""
 		}
 		return
@@ -44,7 +48,8 @@ func (r *resolver) resolveImage() {
 	case vm.Image.Kind == catalogue.Volume:
 		r.ruleOut("image_checksum", "a volume on the host cannot be verified", "remove it", "image")
 	default:
-		vm.Image.Checksum, vm.Image.ChecksumURL = r.target.checksum, ""
+		vm.Image.Checksum = r.target.checksum
+		vm.Image.ChecksumURL = ""
 	}
 	if r.allValid("clone.vm_id", "clone.name") {
 		r.ruleOut("clone", "the VM is not a clone", "name a source in clone.vm_id or clone.name", "image")
@@ -58,8 +63,11 @@ func (r *resolver) resolveCloudInit() {
 	if guest.Profile == "" || guest.Profile == vm.Image.Profile {
 		profile.User = cmp.Or(vm.Image.User, profile.User)
 	}
-	guest.Profile, guest.User = profile.Name, cmp.Or(guest.User, profile.User)
-	guest.SSHKeys, guest.Packages, guest.Groups = distinct(guest.SSHKeys), distinct(guest.Packages), distinct(guest.Groups)
+	guest.Profile = profile.Name
+	guest.User = cmp.Or(guest.User, profile.User)
+	guest.SSHKeys = distinct(guest.SSHKeys)
+	guest.Packages = distinct(guest.Packages)
+	guest.Groups = distinct(guest.Groups)
 	builtin := guest.Mode == ModeBuiltin
 	if r.given("agent.enabled") == nil {
 		vm.Agent.Enabled = builtin
@@ -96,14 +104,17 @@ func (r *resolver) checkLoginIsPossible() {
 			if r.given(key+"_file") != nil {
 				key += "_file"
 			}
-			r.fail(key, "mode custom has no user data, so nobody could log in", "give cloud_init.user_data or a user_data_file with content")
+			r.fail(key, "mode custom has no user data, so nobody could log in",
+				"give cloud_init.user_data or a user_data_file with content")
 		}
 	case len(guest.SSHKeys) > 0:
 	case guest.Password == "":
 		r.fail(keys, "nobody could log in: the VM has no SSH key and no password",
-			fmt.Sprintf(`set %s = ["~/.ssh/id_ed25519.pub"] or cloud_init.password, or write %s = [] if that is meant`, keys, keys))
+			fmt.Sprintf(`set %s = ["~/.ssh/id_ed25519.pub"] or cloud_init.password, or write %s = [] if that is meant`,
+				keys, keys))
 	case guest.LockPassword:
-		r.fail("cloud_init.lock_password", "nobody could log in: the password is locked and there is no SSH key", "add a key, or remove this")
+		r.fail("cloud_init.lock_password", "nobody could log in: the password is locked and there is no SSH key",
+			"add a key, or remove this")
 	}
 }
 
@@ -118,17 +129,23 @@ func (r *resolver) resolveLifecycle() {
 		vm.Started, vm.OnBoot = false, false
 	}
 	if !vm.Started {
-		vm.Agent.WaitForIPv4, vm.Agent.WaitForIPv6, vm.Agent.WaitForCloudInit, vm.RebootAfterCreate = false, false, false, false
+		vm.Agent.WaitForIPv4 = false
+		vm.Agent.WaitForIPv6 = false
+		vm.Agent.WaitForCloudInit = false
+		vm.RebootAfterCreate = false
 		r.ruleOut("playbooks", "the VM is not started", "remove them, or start it", "started", "template")
 		vm.Playbooks = nil
 	}
 	if vm.Agent.Enabled {
 		return
 	}
-	vm.Agent.WaitForIPv4, vm.Agent.WaitForIPv6, vm.Agent.WaitForCloudInit = false, false, false
+	vm.Agent.WaitForIPv4 = false
+	vm.Agent.WaitForIPv6 = false
+	vm.Agent.WaitForCloudInit = false
 	for _, wait := range []string{"agent.wait_for_ipv4", "agent.wait_for_ipv6", "agent.wait_for_cloud_init"} {
 		if vm.Started {
-			r.ruleOut(wait, "waiting needs the guest agent, which is off", "set agent.enabled = true, and see that the guest runs qemu-guest-agent",
+			r.ruleOut(wait, "waiting needs the guest agent, which is off",
+				"set agent.enabled = true, and see that the guest runs qemu-guest-agent",
 				"agent.enabled", "cloud_init.mode")
 		}
 	}

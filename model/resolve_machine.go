@@ -25,7 +25,8 @@ func (r *resolver) resolveMachine() {
 		vm.EFIDisk = nil
 	default:
 		efi := ensure(&vm.EFIDisk)
-		efi.Storage, efi.Type = cmp.Or(efi.Storage, vm.Disk.Storage), cmp.Or(efi.Type, "4m")
+		efi.Storage = cmp.Or(efi.Storage, vm.Disk.Storage)
+		efi.Type = cmp.Or(efi.Type, "4m")
 		if efi.PreEnrolledKeys && efi.Type != "4m" {
 			r.fail("efi_disk.pre_enrolled_keys", "Secure Boot keys need an EFI disk of type 4m", `set efi_disk.type = "4m"`)
 		}
@@ -44,14 +45,16 @@ func (r *resolver) checkSMBIOS() {
 	}
 	length := len("base64=1,uuid=") + 36
 	for key, value := range map[string]string{
-		"family": s.Family, "manufacturer": s.Manufacturer, "product": s.Product, "serial": s.Serial, "sku": s.SKU, "version": s.Version,
+		"family": s.Family, "manufacturer": s.Manufacturer, "product": s.Product, "serial": s.Serial, "sku": s.SKU,
+		"version": s.Version,
 	} {
 		if value != "" {
 			length += len(","+key+"=") + base64.StdEncoding.EncodedLen(len(value))
 		}
 	}
 	if length > 512 {
-		r.fail(r.vm.strongestUnder("smbios").key, fmt.Sprintf("the SMBIOS values come to %d characters encoded, and Proxmox takes 512", length), "shorten them")
+		r.fail(r.vm.strongestUnder("smbios").key,
+			fmt.Sprintf("the SMBIOS values come to %d characters encoded, and Proxmox takes 512", length), "shorten them")
 	}
 }
 
@@ -68,7 +71,8 @@ func (r *resolver) resolveDevices() {
 	vm := r.vm
 	devices := map[string]bool{}
 	for i := range vm.HostPCI {
-		key, pci := rowKey("hostpci", i), &vm.HostPCI[i]
+		key := rowKey("hostpci", i)
+		pci := &vm.HostPCI[i]
 		r.nameDevice("hostpci", i, &pci.Device, devices)
 		r.checkOneOf(key, "id", pci.ID, pci.Mapping)
 		if pci.PCIe && !isQ35(vm.Machine) && r.allValid("machine") {
@@ -97,7 +101,8 @@ func (r *resolver) resolveDevices() {
 
 func (r *resolver) checkOneOf(row, rawKey, raw, mapping string) {
 	if (raw == "") == (mapping == "") && r.allValid(row+"."+rawKey) {
-		r.fail(row+".mapping", "the device needs exactly one of mapping and "+rawKey, "prefer mapping, which needs no root login")
+		r.fail(row+".mapping", "the device needs exactly one of mapping and "+rawKey,
+			"prefer mapping, which needs no root login")
 	}
 }
 
@@ -112,7 +117,8 @@ func (r *resolver) checkDisplay() {
 		r.fail("vga.type", "the VM has no socket on "+vga.Type, `add "socket" to serial_devices`)
 	}
 	if vga.Clipboard != "" && (serial || vga.Type == "none") {
-		r.ruleOut("vga.clipboard", "a clipboard needs a graphical display", "remove it, or choose another vga.type", "vga.type")
+		r.ruleOut("vga.clipboard", "a clipboard needs a graphical display", "remove it, or choose another vga.type",
+			"vga.type")
 		vga.Clipboard = ""
 	}
 }

@@ -24,7 +24,8 @@ func (s *Spec) allNICs() iter.Seq2[string, *Network] {
 func (r *resolver) resolveNetworks() {
 	first := &r.vm.Network
 	for key, nic := range r.vm.allNICs() {
-		nic.Bridge, nic.Model = cmp.Or(nic.Bridge, first.Bridge), cmp.Or(nic.Model, first.Model, "virtio")
+		nic.Bridge = cmp.Or(nic.Bridge, first.Bridge)
+		nic.Model = cmp.Or(nic.Model, first.Model, "virtio")
 		if !nic.Enabled {
 			continue
 		}
@@ -45,8 +46,10 @@ func (r *resolver) checkGateway(nic string, f family, address Addressing, gatewa
 	if !gateway.IsValid() {
 		return
 	}
-	key, addressKey := fmt.Sprintf("%s.gateway%d", nic, f), fmt.Sprintf("%s.ipv%d", nic, f)
-	switch network := address.Prefix.Masked(); {
+	key := fmt.Sprintf("%s.gateway%d", nic, f)
+	addressKey := fmt.Sprintf("%s.ipv%d", nic, f)
+	network := address.Prefix.Masked()
+	switch {
 	case address.Mode != AddressStatic && address.Mode != AddressRange:
 		r.ruleOut(key, fmt.Sprintf("a gateway needs a static IPv%d address, and %s is %q", f, addressKey, address),
 			"remove it, or write an address", addressKey)
@@ -55,6 +58,7 @@ func (r *resolver) checkGateway(nic string, f family, address Addressing, gatewa
 		r.fail(addressKey, gateway.String()+" is the gateway's own address", "give the VM another")
 	case f == 4 && network.Bits() < 32 && !network.Contains(*gateway):
 		// Hosting providers route a /32, and IPv6 often, through a gateway outside it.
-		r.fail(key, fmt.Sprintf("%s is outside the network %s", gateway, network), "correct it or the prefix length; only a /32 may have its gateway outside")
+		r.fail(key, fmt.Sprintf("%s is outside the network %s", gateway, network),
+			"correct it or the prefix length; only a /32 may have its gateway outside")
 	}
 }

@@ -59,7 +59,9 @@ func Schema() []byte {
 		"presets":  mapOf("Named sets of settings.", specRef),
 		"vm":       listOf(entry),
 	})
-	root.Schema, root.Title, root.Required = "http://json-schema.org/draft-07/schema#", "pvefleet fleet file", []string{"fleet"}
+	root.Schema = "http://json-schema.org/draft-07/schema#"
+	root.Title = "pvefleet fleet file"
+	root.Required = []string{"fleet"}
 	root.Definitions = map[string]*schema{"spec": spec}
 	text, _ := json.MarshalIndent(root, "", "  ") // holds nothing that cannot be encoded
 	return append(text, '\n')
@@ -108,7 +110,8 @@ func (f *Field) schema() *schema {
 		}
 	default:
 	}
-	described.Title, described.Description = f.Label, f.Help+f.Rules()
+	described.Title = f.Label
+	described.Description = f.Help + f.Rules()
 	if f.Default != "" {
 		described.Description += " Default: " + f.Default + "."
 	}

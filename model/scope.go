@@ -50,7 +50,9 @@ func section(name string, fields []Field) []Field {
 }
 
 func newScope(fields []Field) *scope {
-	s := &scope{fields: fields, byKey: map[string]*Field{}, tables: map[string]*Field{"": nil}, optional: map[string][]setting{}}
+	s := &scope{
+		fields: fields, byKey: map[string]*Field{}, tables: map[string]*Field{"": nil}, optional: map[string][]setting{},
+	}
 	for i := range fields {
 		field := &fields[i]
 		s.byKey[field.Key] = field
@@ -133,7 +135,8 @@ func (s *scope) locate(key string) (keyPath, error) {
 	path := keyPath{field: field, row: row}
 	if rest != "" {
 		rest = strings.TrimPrefix(rest, ".")
-		if path.cell = field.rows.byKey[rest]; path.cell == nil {
+		path.cell = field.rows.byKey[rest]
+		if path.cell == nil {
 			return keyPath{}, field.rows.unknown(rest)
 		}
 	}

@@ -40,7 +40,8 @@ func (c *Config) match(pattern string) ([]string, error) {
 		}
 	}
 	cause := fmt.Errorf("no host matches %s", textutil.Quote(pattern))
-	if known = distinct(known); len(known) == 0 || textutil.Nearest(pattern, known) != "" {
+	known = distinct(known)
+	if len(known) == 0 || textutil.Nearest(pattern, known) != "" {
 		return nil, suggest(cause, pattern, known)
 	}
 	return nil, withFix(cause, "the config has %s", textutil.List(known))
@@ -49,7 +50,8 @@ func (c *Config) match(pattern string) ([]string, error) {
 func selector(pattern string) func(*Host) bool {
 	if group, ok := strings.CutPrefix(pattern, "@"); ok {
 		return func(h *Host) bool {
-			return slices.ContainsFunc(h.Groups, func(own string) bool { return textutil.Match(strings.ToLower(group), strings.ToLower(own)) })
+			return slices.ContainsFunc(h.Groups,
+				func(own string) bool { return textutil.Match(strings.ToLower(group), strings.ToLower(own)) })
 		}
 	}
 	if name, wanted, ok := strings.Cut(strings.TrimPrefix(pattern, "vars."), "="); ok {

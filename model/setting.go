@@ -82,7 +82,8 @@ func (f *Field) splitTyped(text string) []string {
 	if items, ok := jsonList(text); ok {
 		return items
 	}
-	if inner, bracketed := strings.CutPrefix(strings.TrimSpace(text), "["); bracketed && !f.Multiline && strings.HasSuffix(inner, "]") {
+	inner, bracketed := strings.CutPrefix(strings.TrimSpace(text), "[")
+	if bracketed && !f.Multiline && strings.HasSuffix(inner, "]") {
 		// What a shell leaves of ["a", "b"].
 		text = strings.ReplaceAll(strings.TrimSuffix(inner, "]"), "'", "")
 	}

@@ -56,7 +56,8 @@ func ParseSlot(text string) (Slot, error) {
 	}
 	index, err := strconv.Atoi("0" + clean[len(bus):])
 	if err != nil || index >= bus.Slots() {
-		return Slot{}, fmt.Errorf("%s is out of range: the slots are %s0 to %s", textutil.Quote(clean), bus, Slot{bus, bus.Slots() - 1})
+		return Slot{}, fmt.Errorf("%s is out of range: the slots are %s0 to %s", textutil.Quote(clean), bus,
+			Slot{bus, bus.Slots() - 1})
 	}
 	return Slot{bus, index}, nil
 }

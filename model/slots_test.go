@@ -31,7 +31,8 @@ func (l layout) draft(more ...string) (*model.VM, model.Problems) {
 		"name=web", "cloud_init.ssh_keys=[]", "disk.interface=" + l.primary, "cdrom.interface=" + l.cdrom, "cloud_init.interface=" + l.seed,
 	}, more...)
 	for i, extra := range l.extras {
-		settings = append(settings, fmt.Sprintf("extra_disks[%d].size=1", i), fmt.Sprintf("extra_disks[%d].interface=%s", i, extra))
+		settings = append(settings, fmt.Sprintf("extra_disks[%d].size=1", i),
+			fmt.Sprintf("extra_disks[%d].interface=%s", i, extra))
 	}
 	layer, _ := model.ParseSettings(settings, model.Position{})
 	return draft(layer)
@@ -81,7 +82,8 @@ func TestSlotRefusals(t *testing.T) {
 
 var busSizes = map[string]int{"ide": 4, "sata": 6, "scsi": 31, "virtio": 16}
 
-// reference assigns slots straight from the rules, with nothing of the package. It gives "" for a layout that is refused.
+// reference assigns slots straight from the rules, with nothing of the package. It gives "" for a layout that is
+// refused.
 func (l layout) reference() string {
 	var used []string
 	refused := false

@@ -72,7 +72,8 @@ func (st *stack) add(layer Layer, e *expansion, path []string) {
 		case !found:
 			st.refuse(item.at, "preset", e.unknownPreset(name))
 		case slices.Contains(path, name):
-			st.refuse(item.at, "preset", fmt.Errorf("presets name each other in a circle: %s, %s", strings.Join(path, ", "), name))
+			st.refuse(item.at, "preset",
+				fmt.Errorf("presets name each other in a circle: %s, %s", strings.Join(path, ", "), name))
 		case len(path) >= maxPresetDepth:
 			st.refuse(item.at, "preset", fmt.Errorf("presets are nested past the limit of %d levels", maxPresetDepth))
 		case !st.named[name]:
@@ -90,7 +91,8 @@ func (st *stack) refuse(at Position, key string, err error) {
 func (st *stack) refuseHostChoice(layer Layer) {
 	for _, s := range layer.settings {
 		if s.key == "host" || s.key == "hosts" || s.key == "placement" {
-			st.refuse(s.at, s.key, withFix(errors.New("settings for one host cannot choose the hosts"), "move it to the [[vm]] or to [defaults]"))
+			st.refuse(s.at, s.key,
+				withFix(errors.New("settings for one host cannot choose the hosts"), "move it to the [[vm]] or to [defaults]"))
 		}
 	}
 }

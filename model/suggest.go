@@ -31,8 +31,8 @@ var synonyms = map[string]string{
 	"on_boot":                "autostart",
 }
 
-// MeantKey is the key of a spec that a word most likely stands for, or "".
-func MeantKey(word string) string { return specScope().suggestKey(word) }
+// SuggestKey is the key of a spec that a word most likely stands for, or "".
+func SuggestKey(word string) string { return specScope().suggestKey(word) }
 
 func leaf(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
 
@@ -40,7 +40,8 @@ func leaf(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
 // row of a list such as extra_networks.
 func (s *scope) synonym(key string) string {
 	for known, words := range synonyms {
-		switch table := parent(key); {
+		table := parent(key)
+		switch {
 		case !slices.Contains(strings.Fields(words), leaf(key)):
 		case slices.Contains(s.keys, known) && (table == "" || table == parent(known)):
 			return known
@@ -66,7 +67,8 @@ func (s *scope) suggestKey(key string) string {
 			siblings = append(siblings, leaf(known))
 		}
 	}
-	sibling, elsewhere := textutil.Nearest(leaf(key), siblings), slices.Index(leaves, leaf(key))
+	sibling := textutil.Nearest(leaf(key), siblings)
+	elsewhere := slices.Index(leaves, leaf(key))
 	switch {
 	case sibling != "" && (elsewhere < 0 || textutil.EditDistance(sibling, leaf(key)) <= 1):
 		return join(parent(key), sibling)

@@ -8,13 +8,13 @@ import (
 	"pvefleet/model/textutil"
 )
 
-func TestMeantKey(t *testing.T) {
+func TestSuggestKey(t *testing.T) {
 	for word, want := range map[string]string{
 		"storage": "disk.storage", "bridge": "network.bridge", "RAM": "memory", "cores": "cpu.cores", "ip": "network.ipv4",
 		"user": "cloud_init.user", "ssh-key": "cloud_init.ssh_keys", "network.gateway": "network.gateway4",
 		"clone.storag": "clone.storage", "memory": "memory", "gpu": "hostpci", "nam": "name", "foo": "", "same_as": "",
 	} {
-		if got := MeantKey(word); got != want {
+		if got := SuggestKey(word); got != want {
 			t.Errorf("%q: got %q, want %q", word, got, want)
 		}
 	}
@@ -26,7 +26,7 @@ func TestMeantKey(t *testing.T) {
 func TestEachSynonymLeadsToOneKey(t *testing.T) {
 	for key, words := range synonyms {
 		for word := range strings.FieldsSeq(words) {
-			if got := MeantKey(word); got != key || slices.Contains(specScope().keys, word) {
+			if got := SuggestKey(word); got != key || slices.Contains(specScope().keys, word) {
 				t.Errorf("%q: got %q, want %q, and the word must be no key itself", word, got, key)
 			}
 		}

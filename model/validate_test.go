@@ -200,7 +200,8 @@ next:
 				continue next
 			}
 		}
-		for _, start := range append([]string{"ab", "1", "local:iso/a", "/dev/sda", "q35", "+aes", "01:00"}, field.Choices...) {
+		for _, start := range append([]string{"ab", "1", "local:iso/a", "/dev/sda", "q35", "+aes", "01:00"},
+			field.Choices...) {
 			text := start + ",backup=0"
 			if field.Type == model.TypeList {
 				text = `["` + text + `"]`

@@ -60,7 +60,8 @@ func (vm *VM) Origin(key string) (Origin, bool) {
 func (vm *VM) strongestUnder(key string) *mergedSetting {
 	var found *mergedSetting
 	for i := range vm.settings {
-		if ms := &vm.settings[i]; ms.rank > 0 && within(ms.key, key) && !vm.dropped[i] && (found == nil || ms.rank > found.rank) {
+		ms := &vm.settings[i]
+		if ms.rank > 0 && within(ms.key, key) && !vm.dropped[i] && (found == nil || ms.rank > found.rank) {
 			found = ms
 		}
 	}
@@ -95,10 +96,17 @@ func (vm *VM) Explain() []Setting {
 
 func (vm *VM) mainValues() map[string]string {
 	return map[string]string{
-		"image": vm.Image.Written, "cpu.cores": strconv.Itoa(vm.CPU.Cores), "cpu.type": vm.CPU.Type, "memory.size": vm.Memory.Size.String(),
-		"disk.size": vm.Disk.Size.String(), "disk.interface": vm.Disk.Slot.String(), "network.ipv4": vm.Network.IPv4.String(),
-		"cloud_init.mode": string(vm.CloudInit.Mode), "cloud_init.user": vm.CloudInit.User, "bios": vm.BIOS,
-		"agent.enabled": strconv.FormatBool(vm.Agent.Enabled),
+		"image":           vm.Image.Written,
+		"cpu.cores":       strconv.Itoa(vm.CPU.Cores),
+		"cpu.type":        vm.CPU.Type,
+		"memory.size":     vm.Memory.Size.String(),
+		"disk.size":       vm.Disk.Size.String(),
+		"disk.interface":  vm.Disk.Slot.String(),
+		"network.ipv4":    vm.Network.IPv4.String(),
+		"cloud_init.mode": string(vm.CloudInit.Mode),
+		"cloud_init.user": vm.CloudInit.User,
+		"bios":            vm.BIOS,
+		"agent.enabled":   strconv.FormatBool(vm.Agent.Enabled),
 	}
 }
 

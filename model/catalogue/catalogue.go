@@ -34,8 +34,12 @@ func Images() []Image { return slices.Clone(builtinImages()) }
 // published makes an entry of the catalogue. Its profile, user and CPU level follow from the file's name.
 func published(name, title, folder, file, sums string, size units.Size) Image {
 	image := recognisedImage(file)
-	image.Written, image.Title, image.MinSize = name, title, size
-	image.Kind, image.Location, image.ChecksumURL = URL, folder+file, folder+sums
+	image.Written = name
+	image.Title = title
+	image.MinSize = size
+	image.Kind = URL
+	image.Location = folder + file
+	image.ChecksumURL = folder + sums
 	return image
 }
 
@@ -83,5 +87,6 @@ func suseImage(name, title, stem string) Image {
 
 func archImage() Image {
 	const file = "Arch-Linux-x86_64-cloudimg.qcow2"
-	return published("arch", "Arch Linux", "https://geo.mirror.pkgbuild.com/images/latest/", file, file+".SHA256", 2*units.GiB)
+	return published("arch", "Arch Linux", "https://geo.mirror.pkgbuild.com/images/latest/", file, file+".SHA256",
+		2*units.GiB)
 }

@@ -14,7 +14,8 @@ func TestCatalogueEntriesAreComplete(t *testing.T) {
 	}
 	for _, image := range Images() {
 		profile, known := FindProfile(image.Profile)
-		if !known || !strings.HasPrefix(image.Written, strings.ReplaceAll(profile.Name, "_", "-")) || image.User != profile.User {
+		if !known || !strings.HasPrefix(image.Written, strings.ReplaceAll(profile.Name, "_", "-")) ||
+			image.User != profile.User {
 			t.Errorf("%s has profile %q and user %q", image.Written, image.Profile, image.User)
 		}
 		if image.CPULevel != levels[image.Written] {
@@ -42,11 +43,14 @@ func TestResolveImageSources(t *testing.T) {
 		"../images/disk":                    {Kind: File, Location: "/images/disk"},
 		"~/disk.IMG":                        {Kind: File, Location: "/home/ops/disk.IMG"},
 
-		"https://a.example/noble-server-cloudimg-amd64.img":         {Kind: URL, Profile: "ubuntu", User: "ubuntu"},
-		"local:import/rhel-10.0-x86_64-kvm.qcow2":                   {Kind: Volume, Profile: "rhel", User: "cloud-user", CPULevel: 3},
-		"local:import/AlmaLinux-10-GenericCloud.x86_64_v2.qcow2":    {Kind: Volume, Profile: "almalinux", User: "almalinux", CPULevel: 2},
+		"https://a.example/noble-server-cloudimg-amd64.img": {Kind: URL, Profile: "ubuntu", User: "ubuntu"},
+		"local:import/rhel-10.0-x86_64-kvm.qcow2": {Kind: Volume, Profile: "rhel", User: "cloud-user",
+			CPULevel: 3},
+		"local:import/AlmaLinux-10-GenericCloud.x86_64_v2.qcow2": {Kind: Volume, Profile: "almalinux", User: "almalinux",
+			CPULevel: 2},
 		"local:import/CentOS-Stream-GenericCloud-x86_64-10-a.qcow2": {Kind: Volume, Profile: "centos_stream", User: "cloud-user", CPULevel: 3},
-		"local:import/pvefleet-Rocky-9-GenericCloud-0a1b2c3d.qcow2": {Kind: Volume, Profile: "rocky", User: "rocky", CPULevel: 2},
+		"local:import/pvefleet-Rocky-9-GenericCloud-0a1b2c3d.qcow2": {Kind: Volume, Profile: "rocky", User: "rocky",
+			CPULevel: 2},
 	} {
 		want.Written = written
 		if want.Location == "" {
@@ -90,7 +94,9 @@ func TestParseChecksumSpellings(t *testing.T) {
 			t.Errorf("%q: got %v, %v", text, sum, err)
 		}
 	}
-	for _, text := range []string{"", "sha256:", "sha512:" + digits, "blake2:" + digits, ":" + digits, "sha256:" + digits[1:] + "g"} {
+	for _, text := range []string{
+		"", "sha256:", "sha512:" + digits, "blake2:" + digits, ":" + digits, "sha256:" + digits[1:] + "g",
+	} {
 		if sum, err := ParseChecksum(text); err == nil {
 			t.Errorf("%q gave %v", text, sum)
 		}

@@ -20,11 +20,13 @@ func ParseChecksum(text string) (Checksum, error) {
 	if !found {
 		named, digits = "", text
 	}
-	named, digits = strings.ReplaceAll(strings.TrimSpace(named), "-", ""), strings.TrimSpace(digits)
+	named = strings.ReplaceAll(strings.TrimSpace(named), "-", "")
+	digits = strings.TrimSpace(digits)
 	algorithm := checksumAlgorithms[len(digits)]
 	for length, known := range checksumAlgorithms {
 		if known == named && known != algorithm {
-			return Checksum{}, fmt.Errorf("a %s sum has %d hex digits, and this has %d; copy it again", named, length, len(digits))
+			return Checksum{},
+				fmt.Errorf("a %s sum has %d hex digits, and this has %d; copy it again", named, length, len(digits))
 		}
 	}
 	if _, err := hex.DecodeString(digits); err != nil || algorithm == "" || (found && named != algorithm) {

@@ -34,7 +34,9 @@ func Resolve(written, dir string, own map[string]Image) (Image, error) {
 		return Image{}, err
 	}
 	image := recognisedImage(name)
-	image.Written, image.Kind, image.Location = written, kind, location
+	image.Written = written
+	image.Kind = kind
+	image.Location = location
 	return image, nil
 }
 
@@ -79,7 +81,8 @@ func imageURLName(written string) (string, error) {
 	case err != nil || strings.ContainsAny(written, " \t"):
 		return "", errors.New("the URL is not valid; write a space as %20 and a percent sign as %25")
 	case address.Scheme != "https" && address.Scheme != "http":
-		return "", fmt.Errorf("a node downloads over https or http, not %s; give a local file as a plain path", address.Scheme)
+		return "", fmt.Errorf("a node downloads over https or http, not %s; give a local file as a plain path",
+			address.Scheme)
 	case address.User != nil:
 		return "", errors.New("the URL holds a login, which would show in the task log and the VM's notes; " +
 			"download the image and give its path")
@@ -98,7 +101,8 @@ func checkImageVolume(name string) error {
 		return fmt.Errorf("a disk cannot be made from %s content; put the image in import content, "+
 			"as in local:import/debian.qcow2, or give its URL", content)
 	case content == "import" && !slices.Contains([]string{".qcow2", ".raw", ".vmdk"}, path.Ext(name)):
-		return errors.New("an image in import content ends in .qcow2, .raw or .vmdk; store a cloud .img as .qcow2, or give its URL")
+		return errors.New("an image in import content ends in .qcow2, .raw or .vmdk; " +
+			"store a cloud .img as .qcow2, or give its URL")
 	}
 	return nil
 }
@@ -128,7 +132,8 @@ func unknownImage(written string, own map[string]Image) error {
 	if near != "" {
 		return fmt.Errorf("no image is named %q; did you mean %q?", written, near) //nolint:staticcheck // a question
 	}
-	return fmt.Errorf("no image is named %q; give a URL, a volume id, a path or one of %s", written, strings.Join(names, ", "))
+	return fmt.Errorf("no image is named %q; give a URL, a volume id, a path or one of %s", written,
+		strings.Join(names, ", "))
 }
 
 func hasImageEnding(name string) bool {
@@ -139,9 +144,11 @@ func hasImageEnding(name string) bool {
 func refuseImageEnding(name string) error {
 	switch ending := strings.ToLower(path.Ext(name)); ending {
 	case ".xz", ".gz", ".bz2", ".zst", ".lz4", ".lzo", ".zip", ".7z", ".tar", ".tgz", ".txz", ".ova":
-		return fmt.Errorf("a %s file is packed, and Proxmox does not unpack disk images; unpack it and give the path of the image inside", ending)
+		return fmt.Errorf("a %s file is packed, and Proxmox does not unpack disk images; "+
+			"unpack it and give the path of the image inside", ending)
 	case ".iso":
-		return errors.New("an .iso is an installer, not a disk image; use the distribution's cloud image, or attach it with cdrom.file")
+		return errors.New("an .iso is an installer, not a disk image; " +
+			"use the distribution's cloud image, or attach it with cdrom.file")
 	case ".vhd", ".vhdx", ".vdi":
 		return fmt.Errorf("a %s file cannot be imported; convert it with qemu-img convert -O qcow2", ending)
 	}

@@ -43,7 +43,8 @@ func ParseEndpoint(text string) (string, error) {
 	case err == nil && parsed.User != nil:
 		return "", errors.New("the address holds a login; give the address alone, and the user or token separately")
 	case err != nil || parsed.Scheme != "https" || !isEndpointHost(parsed):
-		return "", errors.New("not a host name, IP address or https URL; write one such as pve.example or https://pve.example:8006")
+		return "", errors.New("not a host name, IP address or https URL; " +
+			"write one such as pve.example or https://pve.example:8006")
 	}
 	path, _, _ := strings.Cut(parsed.EscapedPath()+"/", "/api2/")
 	path = strings.TrimRight(path, "/")

@@ -90,7 +90,9 @@ func TestParseFingerprint(t *testing.T) {
 
 // What is accepted is saved to config.toml, so it must read back as itself.
 func FuzzHostSpellings(f *testing.F) {
-	for _, seed := range []string{"pve.example", "2001:db8::10", "https://gw.example/pve/", "a@b!c=d", strings.Repeat("ab", 32)} {
+	for _, seed := range []string{
+		"pve.example", "2001:db8::10", "https://gw.example/pve/", "a@b!c=d", strings.Repeat("ab", 32),
+	} {
 		f.Add(seed)
 	}
 	tokenID := func(text string) (string, error) {

@@ -11,10 +11,13 @@ import (
 
 // convertInputs writes what was given into spec, each input under its key. label and prefix are where the
 // inputs stand, in Terraform and in spec.
-func (im *importer) convertInputs(spec model.Value, prefix string, inputs []input, given model.Value, label string) model.Value {
+func (im *importer) convertInputs(
+	spec model.Value, prefix string, inputs []input, given model.Value, label string,
+) model.Value {
 	for _, m := range given.Members {
 		if !slices.ContainsFunc(inputs, func(in input) bool { return in.name == m.Key }) {
-			im.skip(m.Value.At, label+"."+m.Key, "left out, because pvefleet does not know this name", "see whether a key of the fleet file does the same")
+			im.skip(m.Value.At, label+"."+m.Key, "left out, because pvefleet does not know this name",
+				"see whether a key of the fleet file does the same")
 		}
 	}
 	for _, in := range inputs {
@@ -27,7 +30,9 @@ func (im *importer) convertInputs(spec model.Value, prefix string, inputs []inpu
 		case in.list && value.Kind == model.KindList:
 			rows := model.Value{Kind: model.KindList, At: value.At}
 			for i, item := range value.Items {
-				rows.Items = append(rows.Items, im.convertInputs(model.Value{Kind: model.KindTable, At: item.At}, "", in.fields, item, fmt.Sprintf("%s[%d]", label, i)))
+				rows.Items = append(rows.Items,
+					im.convertInputs(model.Value{Kind: model.KindTable, At: item.At}, "", in.fields, item,
+						fmt.Sprintf("%s[%d]", label, i)))
 			}
 			if len(rows.Items) > 0 {
 				spec = put(spec, key, rows)
@@ -47,7 +52,9 @@ func (im *importer) convertInputs(spec model.Value, prefix string, inputs []inpu
 	return spec
 }
 
-func (im *importer) convertInput(spec model.Value, prefix string, in input, value model.Value, label string) model.Value {
+func (im *importer) convertInput(
+	spec model.Value, prefix string, in input, value model.Value, label string,
+) model.Value {
 	key, ok := in.key, true
 	if strings.Contains(value.Text, fileMark) {
 		key = in.fileKey

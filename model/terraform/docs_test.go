@@ -18,7 +18,8 @@ func codes(texts []string) string { return code(strings.Join(texts, "`, `")) }
 
 func inputRows() string {
 	text := "| Input | Key | Notes |\n| --- | --- | --- |\n"
-	for _, in := range slices.SortedFunc(slices.Values(moduleInputs), func(a, b input) int { return strings.Compare(a.name, b.name) }) {
+	for _, in := range slices.SortedFunc(slices.Values(moduleInputs),
+		func(a, b input) int { return strings.Compare(a.name, b.name) }) {
 		key, note := code(in.key), in.note
 		switch {
 		case in.list:
@@ -111,7 +112,8 @@ func TestAllNinetyInputsAreKnown(t *testing.T) {
 	}
 	sample := read(t, "testdata/every-input.tf")
 	for _, row := range rows {
-		if !slices.ContainsFunc(moduleInputs, func(in input) bool { return in.name == row[1] }) || !strings.Contains(sample, "\n  "+row[1]+" ") {
+		if !slices.ContainsFunc(moduleInputs, func(in input) bool { return in.name == row[1] }) ||
+			!strings.Contains(sample, "\n  "+row[1]+" ") {
 			t.Errorf("%s is not known, or not in the sample", row[1])
 		}
 	}

@@ -24,7 +24,9 @@ func (im *importer) fleet(name string) (*model.Fleet, model.Problems) {
 		switch {
 		case !ok:
 		case taken[vmName.Text]:
-			im.skip(m.spec.At, m.label, fmt.Sprintf("a second VM named %q is left out, because names are unique in a fleet", vmName.Text), "import it on its own, with another --fleet")
+			im.skip(m.spec.At, m.label,
+				fmt.Sprintf("a second VM named %q is left out, because names are unique in a fleet", vmName.Text),
+				"import it on its own, with another --fleet")
 		default:
 			taken[vmName.Text] = true
 			names[m.label] = append(names[m.label], vmName.Text)
@@ -38,7 +40,8 @@ func (im *importer) fleet(name string) (*model.Fleet, model.Problems) {
 			}
 		}
 	}
-	root := tree.With(model.Value{At: model.Position{File: "--fleet"}}, "fleet", textAt(name, model.Position{File: "--fleet"}))
+	root := tree.With(model.Value{At: model.Position{File: "--fleet"}}, "fleet",
+		textAt(name, model.Position{File: "--fleet"}))
 	if len(specs) == 0 {
 		return &model.Fleet{Name: name}, nil
 	}
@@ -83,7 +86,8 @@ func (im *importer) withoutInvalidKeys(config *model.Config, m machine) (model.V
 	})
 	layer, _ := model.NewLayer(m.label, spec)
 	refusals := func(layer model.Layer) model.Problems {
-		_, problems := model.Expand(config, &model.Fleet{Name: "trial", Entries: []model.Entry{{Layer: layer, At: spec.At}}}, model.Options{})
+		_, problems := model.Expand(config, &model.Fleet{Name: "trial", Entries: []model.Entry{{Layer: layer, At: spec.At}}},
+			model.Options{})
 		return problems
 	}
 	for problems := refusals(layer); len(problems) > 0; problems = refusals(layer) {
@@ -112,7 +116,8 @@ func (im *importer) withoutInvalidKeys(config *model.Config, m machine) (model.V
 	if !slices.ContainsFunc(cloudInit.Members, func(m model.Member) bool {
 		return slices.Contains([]string{"ssh_keys", "password", "user_data", "user_data_file"}, m.Key)
 	}) {
-		im.skip(spec.At, m.label, "no SSH key or password was carried over, and a VM needs a way in", "set cloud_init.ssh_keys in the fleet file, or under [defaults] in config.toml")
+		im.skip(spec.At, m.label, "no SSH key or password was carried over, and a VM needs a way in",
+			"set cloud_init.ssh_keys in the fleet file, or under [defaults] in config.toml")
 	}
 	return spec, true
 }
@@ -130,7 +135,8 @@ func offendingKey(layer model.Layer, key string) string {
 	return key
 }
 
-// withoutEachItem gives the layer less one item of a list, for each in turn, so that one bad SSH key does not cost the others.
+// withoutEachItem gives the layer less one item of a list, for each in turn, so that one bad SSH key does not cost the
+// others.
 func withoutEachItem(layer model.Layer, key string) iter.Seq[model.Layer] {
 	return func(yield func(model.Layer) bool) {
 		table := layer.Table()

@@ -24,7 +24,8 @@ var (
 	userNames     = []string{"username", "pm_user", "user"}
 	secretNames   = []string{"password", "pm_password", "pm_api_token_secret", "api_token_secret", "token_secret"}
 	insecureNames = []string{"insecure", "pm_tls_insecure"}
-	hostFields    = slices.Concat(endpointNames, tokenNames, userNames, secretNames, insecureNames, []string{"name", "alias", "for_each"})
+	hostFields    = slices.Concat(endpointNames, tokenNames, userNames, secretNames, insecureNames,
+		[]string{"name", "alias", "for_each"})
 
 	notInName = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 )
@@ -110,10 +111,16 @@ func (im *importer) addHost(name string, given model.Value, label string) string
 		if written.Text == "" {
 			cause = "its address is not known"
 		}
-		im.skip(given.At, label, "no host entry was made: "+cause, strings.TrimSpace("add one with `pvefleet hosts add` "+renameHint(name)))
+		im.skip(given.At, label, "no host entry was made: "+cause,
+			strings.TrimSpace("add one with `pvefleet hosts add` "+renameHint(name)))
 		return name
 	}
-	host := model.Host{Host: hostconfig.Host{Name: cmp.Or(name, nameOf(endpoint)), Endpoint: endpoint, Insecure: firstOf(given, insecureNames).Text == "true"}, At: given.At}
+	host := model.Host{
+		Host: hostconfig.Host{
+			Name: cmp.Or(name, nameOf(endpoint)), Endpoint: endpoint, Insecure: firstOf(given, insecureNames).Text == "true",
+		},
+		At: given.At,
+	}
 	base := host.Name
 	for n := 2; ; n++ {
 		i := slices.IndexFunc(im.hosts, func(other model.Host) bool { return other.Name == host.Name })
@@ -141,13 +148,15 @@ func (im *importer) withLogin(host model.Host, given model.Value, label string) 
 	user := firstOf(given, userNames).Text
 	switch {
 	case host.TokenID != "":
-		im.skip(given.At, label, "the token's secret is not copied", "pvefleet asks for it, or set token_secret_env on host "+host.Name)
+		im.skip(given.At, label, "the token's secret is not copied",
+			"pvefleet asks for it, or set token_secret_env on host "+host.Name)
 	case strings.Contains(user, "@") && !strings.ContainsAny(user, "!:/ "):
 		host.Username = user
 		im.skip(given.At, label, "the password is not copied", "pvefleet asks for it, or set password_env on host "+host.Name)
 	default:
 		host.Username = "root@pam"
-		im.skip(given.At, label, "its login is not known, so the host logs in as root@pam and asks for the password", "set token_id on host "+host.Name+" to use a token")
+		im.skip(given.At, label, "its login is not known, so the host logs in as root@pam and asks for the password",
+			"set token_id on host "+host.Name+" to use a token")
 	}
 	return host
 }

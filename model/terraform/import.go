@@ -65,8 +65,10 @@ func Import(paths []string, fleetName string) (*Result, error) {
 	}
 	im.skipped = im.skipped.Sorted()
 	if len(fleet.Entries) == 0 && len(im.hosts) == 0 {
-		return nil, append(im.skipped, model.Problem{At: model.Position{File: strings.Join(paths, ", ")}, Cause: "nothing to import was found",
-			Fix: "pvefleet reads blocks of the proxmox-vm-cloudimage module, proxmox providers, and lists of hosts or machines in .tfvars"})
+		return nil, append(im.skipped,
+			model.Problem{At: model.Position{File: strings.Join(paths, ", ")}, Cause: "nothing to import was found",
+				Fix: "pvefleet reads blocks of the proxmox-vm-cloudimage module, proxmox providers, and lists of hosts or " +
+					"machines in .tfvars"})
 	}
 	return &Result{Fleet: fleet, Hosts: im.hosts, Skipped: im.skipped}, nil
 }
@@ -98,9 +100,11 @@ func (im *importer) otherBlock(block *hclsyntax.Block) {
 			im.skip(at, label, "left out, because it is not the proxmox provider", "")
 		}
 	case "output":
-		im.skip(at, label, "left out, because a fleet file has no outputs", "`pvefleet list --json` gives each VM's id, node and addresses")
+		im.skip(at, label, "left out, because a fleet file has no outputs",
+			"`pvefleet list --json` gives each VM's id, node and addresses")
 	case "module":
-		im.skip(at, label, "left out, because it is not the proxmox-vm-cloudimage module", "if it wraps that module, import its own folder")
+		im.skip(at, label, "left out, because it is not the proxmox-vm-cloudimage module",
+			"if it wraps that module, import its own folder")
 	default:
 		im.skip(at, label, fmt.Sprintf("left out, because %s blocks are not read", textutil.Printable(block.Type)), "")
 	}
@@ -122,7 +126,8 @@ func nameFrom(path string) string {
 	if ending := filepath.Ext(name); ending == ".tf" || ending == ".tofu" || isValues && name == "terraform" {
 		name = filepath.Base(filepath.Dir(path))
 	}
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	words := strings.FieldsFunc(strings.ToLower(name),
+		func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
 	name = strings.Join(words, "-")
 	return cmp.Or(strings.TrimRight(name[:min(len(name), 40)], "-"), "imported")
 }

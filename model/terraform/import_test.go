@@ -54,7 +54,9 @@ func inFolder(t testing.TB, files ...string) string {
 func resolved(t *testing.T, fleet *model.Fleet, hosts []model.Host) map[string]*model.VM {
 	t.Helper()
 	path := filepath.Join(inFolder(t, "c.toml", "[defaults]\ncloud_init.ssh_keys = '"+trialKey+"'\n"), "c.toml")
-	for _, host := range append([]model.Host{{Host: hostconfig.Host{Name: "usual", Endpoint: "https://usual.example", Username: "root@pam"}}}, hosts...) {
+	for _, host := range append([]model.Host{
+		{Host: hostconfig.Host{Name: "usual", Endpoint: "https://usual.example", Username: "root@pam"}},
+	}, hosts...) {
 		check(t, config.SaveHost(path, host))
 	}
 	settings, err := config.Load(path)
@@ -86,7 +88,8 @@ func imported(t *testing.T, paths ...string) (*Result, map[string]*model.VM) {
 
 func hostLines(hosts []model.Host) (text string) {
 	for _, h := range hosts {
-		text += fmt.Sprintf("%s %s %s%s insecure=%v secret=%v\n", h.Name, h.Endpoint, h.TokenID, h.Username, h.Insecure, h.Secret != hostconfig.Credential{})
+		text += fmt.Sprintf("%s %s %s%s insecure=%v secret=%v\n", h.Name, h.Endpoint, h.TokenID, h.Username, h.Insecure,
+			h.Secret != hostconfig.Credential{})
 	}
 	return text
 }
@@ -101,7 +104,8 @@ func want(t *testing.T, got any, want string) {
 func TestSamples(t *testing.T) {
 	for path, expected := range map[string]string{"testdata/module": "testdata/module.txt", "testdata/every-input.tf": "testdata/every-input.txt"} {
 		result, _ := imported(t, path)
-		text := fmt.Sprintf("%s\n--- hosts\n%s--- skipped\n%v\n", config.EncodeFleet(result.Fleet), hostLines(result.Hosts), result.Skipped)
+		text := fmt.Sprintf("%s\n--- hosts\n%s--- skipped\n%v\n", config.EncodeFleet(result.Fleet), hostLines(result.Hosts),
+			result.Skipped)
 		wantFile(t, expected, regexp.MustCompile(`\$6\$[^"]+`).ReplaceAllString(text, "HASH"))
 	}
 }
@@ -109,7 +113,8 @@ func TestSamples(t *testing.T) {
 func TestBothSetsOfDefaults(t *testing.T) {
 	_, vms := imported(t, "testdata/module")
 	describe := func(vm *model.VM) string {
-		return fmt.Sprintln(vm.Host, vm.CPU.Cores, vm.CPU.Type, vm.Memory.Size, vm.BIOS, vm.Disk.Slot, vm.Disk.Discard, vm.OnBoot, vm.Agent.Enabled, vm.OnDestroy.Stop)
+		return fmt.Sprintln(vm.Host, vm.CPU.Cores, vm.CPU.Type, vm.Memory.Size, vm.BIOS, vm.Disk.Slot, vm.Disk.Discard,
+			vm.OnBoot, vm.Agent.Enabled, vm.OnDestroy.Stop)
 	}
 	want(t, describe(vms["k3s-worker-02"]), "main 2 host 4G ovmf virtio0 true false true true\n")
 	want(t, describe(vms["db-ams"]), "lab 8 qemu64 512M seabios scsi0 false true false false\n")
@@ -122,8 +127,10 @@ pve1 https://192.0.2.11:8006 ops@pve!tf insecure=false secret=false
 pve2 https://192.0.2.12:8006 ops@pve!tf insecure=false secret=false
 `)
 	vm := vms["build"]
-	want(t, []any{result.Fleet.Name, vm.Host, vm.Hostname, vm.Image.Written, vm.CPU.Cores, vm.Memory.Size, vm.Disk.Slot, vm.Disk.Size, vm.Disk.Storage,
-		vm.Network.Bridge, vm.Network.IPv4, vm.Network.Gateway4, vm.CloudInit.DNSServers, vm.CloudInit.User, vm.BIOS, vm.Machine},
+	want(t, []any{result.Fleet.Name, vm.Host, vm.Hostname, vm.Image.Written, vm.CPU.Cores, vm.Memory.Size, vm.Disk.Slot,
+		vm.Disk.Size, vm.Disk.Storage,
+		vm.Network.Bridge, vm.Network.IPv4, vm.Network.Gateway4, vm.CloudInit.DNSServers, vm.CloudInit.User, vm.BIOS,
+		vm.Machine},
 		"[machines pve1 build.lab.example ubuntu-24.04 8 16G virtio0 64G local-lvm vmbr1 198.51.100.20/24 198.51.100.1 [198.51.100.2] ops ovmf q35]")
 	want(t, []any{vms["cache"].Host, vms["cache"].Image.Written, vms["cache"].Network.IPv4}, "[pve2 ubuntu-24.04 dhcp]")
 	for _, name := range []string{"base-init.yml", "playbooks/base.yml"} {
@@ -143,7 +150,10 @@ func TestMachinesInAMapKeepWhatIsValid(t *testing.T) {
   c = { vm_name = "b" }
 }
 `, "\n", "\r\n")))
-	want(t, []any{len(vms), vms["a"].CPU.Cores, vms["a"].Nodes, vms["a"].Tags, vms["a"].Description, vms["b"].Memory.Size, vms["b"].CloudInit.UserData}, "[2 2 [n1] [x y] one 2G #cloud-config\n]")
+	want(t, []any{
+		len(vms), vms["a"].CPU.Cores, vms["a"].Nodes, vms["a"].Tags, vms["a"].Description, vms["b"].Memory.Size,
+		vms["b"].CloudInit.UserData,
+	}, "[2 2 [n1] [x y] one 2G #cloud-config\n]")
 	for _, text := range []string{"an item of tags is left out", "vms.a.colour: left out", `a second VM named "b"`} {
 		if !strings.Contains(result.Skipped.Error(), text) {
 			t.Errorf("%q is not in\n%v", text, result.Skipped)
@@ -174,7 +184,8 @@ module "vm" {
 }`, "terraform.tfvars", `vms = [{ vm_name = "dev", on = "p1" }]`, "prod.tfvars", `vms = [{ vm_name = "a", on = "p2" }, { vm_name = "b", on = "p1" }]`)
 	result, vms := imported(t, dir, filepath.Join(dir, "prod.tfvars"))
 	storage, _ := result.Fleet.Defaults.Text("disk.storage")
-	want(t, []any{len(vms), vms["a"].Host, vms["b"].Host, vms["b"].Clone.VMID, vms["b"].Disk.Storage, storage}, "[2 p2 p1 9000 tank tank]")
+	want(t, []any{len(vms), vms["a"].Host, vms["b"].Host, vms["b"].Clone.VMID, vms["b"].Disk.Storage, storage},
+		"[2 p2 p1 9000 tank tank]")
 	for _, text := range []string{"description: left out, because it depends on local.a", "clone.retries: left out, because its expression fails"} {
 		if !strings.Contains(result.Skipped.Error(), text) {
 			t.Errorf("%q is not in\n%v", text, result.Skipped)

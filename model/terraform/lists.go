@@ -88,7 +88,8 @@ func (im *importer) lists(s *scope, f *folder) {
 				im.addHost(cmp.Or(firstOf(row.given, []string{"name", "alias"}).Text, row.name), row.given, row.label)
 			}
 		case ofMachines && len(im.machines)+len(machines)+len(rows) > model.MaxVMs:
-			im.skip(value.At, name, "left out, because it would pass the limit of 10,000 VMs in a fleet", "split it, and import each part with its own --fleet")
+			im.skip(value.At, name, "left out, because it would pass the limit of 10,000 VMs in a fleet",
+				"split it, and import each part with its own --fleet")
 		case ofMachines:
 			machines = append(machines, rows...)
 		case endingOf(value.At.File) == ".tfvars":
@@ -160,11 +161,13 @@ func (im *importer) withUserData(spec, file model.Value, dir, label string) mode
 	why := " is not in the folder"
 	if err == nil {
 		if !bytes.Contains(content, []byte("${")) && !bytes.Contains(content, []byte("%{")) {
-			return put(put(spec, "cloud_init.mode", textAt(string(model.ModeCustom), file.At)), "cloud_init.user_data_file", file)
+			spec = put(spec, "cloud_init.mode", textAt(string(model.ModeCustom), file.At))
+			return put(spec, "cloud_init.user_data_file", file)
 		}
 		why = " may be a template"
 	}
-	im.skip(file.At, label, "left out, because "+textutil.Printable(file.Text)+why, `to use it as it is, set cloud_init.mode = "custom" and cloud_init.user_data_file`)
+	im.skip(file.At, label, "left out, because "+textutil.Printable(file.Text)+why,
+		`to use it as it is, set cloud_init.mode = "custom" and cloud_init.user_data_file`)
 	return spec
 }
 
@@ -189,7 +192,9 @@ func (im *importer) imageNamed(file model.Value, label string) model.Value {
 	if path.Ext(name) == ".img" {
 		name = strings.TrimSuffix(name, ".img") + ".qcow2"
 	}
-	im.skip(file.At, label, "its image is taken to be "+textutil.Printable("local:import/"+name)+", since a disk can be made only from import content",
+	im.skip(file.At, label,
+		"its image is taken to be "+textutil.Printable("local:import/"+name)+
+			", since a disk can be made only from import content",
 		"put it there, or set `image` to a catalogue name or a URL")
 	return textAt("local:import/"+name, file.At)
 }

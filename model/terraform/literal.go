@@ -84,7 +84,8 @@ func (r blockReader) literal(key string, value cty.Value, expr hclsyntax.Express
 		}
 		return out, true
 	case secret && !slices.Contains(mayBeSensitive, lastName(key)):
-		r.skip(out.At, key, "left out, because it comes from a sensitive variable and a fleet file holds no secrets", "pass it to the guest through `secrets`, or "+setByHand)
+		r.skip(out.At, key, "left out, because it comes from a sensitive variable and a fleet file holds no secrets",
+			"pass it to the guest through `secrets`, or "+setByHand)
 		return out, false
 	case kind == cty.Bool:
 		out.Kind, out.Text = model.KindBool, fmt.Sprint(value.True())

@@ -20,7 +20,8 @@ func isReferenceModule(block *hclsyntax.Block) bool {
 	has := func(name string) bool { return block.Body.Attributes[name] != nil }
 	if has("source") {
 		value, _ := block.Body.Attributes["source"].Expr.Value(nil)
-		if source, _ := plainText(value); strings.Contains(source, "proxmox-vm-cloudimage") || strings.Contains(source, "proxmox-vm-linux-cloudinit") {
+		source, _ := plainText(value)
+		if strings.Contains(source, "proxmox-vm-cloudimage") || strings.Contains(source, "proxmox-vm-linux-cloudinit") {
 			return true
 		}
 	}
@@ -45,7 +46,8 @@ func (im *importer) module(s *scope, block *hclsyntax.Block, providers map[strin
 			im.skip(given.At, label, "its VM is left out, because its provider cannot be worked out", "add it to the fleet file")
 			continue
 		}
-		im.machines = append(im.machines, machine{label: label, dir: given.At.Dir, spec: im.moduleSpec(given, host, label), needs: dependencies(block)})
+		im.machines = append(im.machines,
+			machine{label: label, dir: given.At.Dir, spec: im.moduleSpec(given, host, label), needs: dependencies(block)})
 	}
 }
 
@@ -81,7 +83,8 @@ func (im *importer) instances(s *scope, block *hclsyntax.Block, label string) []
 		}
 		return all
 	}
-	im.skip(position(repeat.SrcRange), label+"."+repeat.Name, "the whole block is left out, because "+why, "give the value in a .tfvars file, or write it out")
+	im.skip(position(repeat.SrcRange), label+"."+repeat.Name, "the whole block is left out, because "+why,
+		"give the value in a .tfvars file, or write it out")
 	return nil
 }
 
@@ -125,10 +128,12 @@ func (im *importer) moduleSpec(given model.Value, host, label string) model.Valu
 		spec = tree.Without(spec, "tags")
 	}
 	mode, _ := get(spec, "cloud_init.mode")
-	if dhcp, _ := tree.Get(given, "auto_dhcp_on_builtin_custom"); dhcp.Text == "false" && mode.Text != string(model.ModeNative) {
+	dhcp, _ := tree.Get(given, "auto_dhcp_on_builtin_custom")
+	if dhcp.Text == "false" && mode.Text != string(model.ModeNative) {
 		spec = put(spec, "network.ipv4", textAt("none", dhcp.At))
 	}
-	if _, chosen := get(spec, "agent.enabled"); !chosen && preset == "terraform-module" && mode.Text != "" && mode.Text != string(model.ModeBuiltin) {
+	_, chosen := get(spec, "agent.enabled")
+	if !chosen && preset == "terraform-module" && mode.Text != "" && mode.Text != string(model.ModeBuiltin) {
 		spec = put(spec, "agent.enabled", model.Value{Kind: model.KindBool, Text: "true", At: at})
 	}
 	return withDiskDefaults(spec)

@@ -139,7 +139,8 @@ func (s *scope) whyUnknown(expr hclsyntax.Expression, in instance) string {
 	for _, reference := range expr.Variables() {
 		value, _ := s.evaluate(&hclsyntax.ScopeTraversalExpr{Traversal: reference}, in)
 		if name := referenceName(reference); !value.IsWhollyKnown() {
-			if variable, ok := strings.CutPrefix(name, "var."); ok && !strings.Contains(variable, ".") && s.given[variable] == nil {
+			variable, isVariable := strings.CutPrefix(name, "var.")
+			if isVariable && !strings.Contains(variable, ".") && s.given[variable] == nil {
 				name += " (which has no value)"
 			}
 			names = append(names, name)

@@ -75,8 +75,12 @@ func (im *importer) readPaths(paths []string) ([]*folder, model.Problems) {
 func (im *importer) filesOf(path string, named []string) ([]string, model.Problems) {
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		if ending := endingOf(path); ending != ".tf" && ending != ".tofu" && ending != ".tfvars" && !errors.Is(err, fs.ErrNotExist) {
-			return nil, model.Problems{{At: model.Position{File: path}, Cause: "not a Terraform source file", Fix: "give a folder, or .tf and .tfvars files"}}
+		ending := endingOf(path)
+		if ending != ".tf" && ending != ".tofu" && ending != ".tfvars" && !errors.Is(err, fs.ErrNotExist) {
+			return nil, model.Problems{{
+				At: model.Position{File: path}, Cause: "not a Terraform source file",
+				Fix: "give a folder, or .tf and .tfvars files",
+			}}
 		}
 		return []string{path}, nil
 	}
@@ -87,12 +91,15 @@ func (im *importer) filesOf(path string, named []string) ([]string, model.Proble
 		case entry.IsDir() || strings.HasPrefix(name, "."):
 		case name == "terraform.tfvars":
 			files = slices.Insert(files, 0, file)
-		case strings.HasSuffix(name, "override.tf"), strings.HasSuffix(name, ".tf.json"), strings.HasSuffix(name, ".tfvars.json"):
-			im.skip(model.Position{File: file}, "", "override files and JSON are not read", "copy what they say into the fleet file")
+		case strings.HasSuffix(name, "override.tf"), strings.HasSuffix(name, ".tf.json"),
+			strings.HasSuffix(name, ".tfvars.json"):
+			im.skip(model.Position{File: file}, "", "override files and JSON are not read",
+				"copy what they say into the fleet file")
 		case ending == ".tf", ending == ".tofu", strings.HasSuffix(name, ".auto.tfvars"):
 			files = append(files, file)
 		case ending == ".tfvars" && !slices.ContainsFunc(named, func(p string) bool { return filepath.Clean(p) == file }):
-			im.skip(model.Position{File: file}, "", "not read, as Terraform reads it only with -var-file", "to use it, give its path to `pvefleet import` too")
+			im.skip(model.Position{File: file}, "", "not read, as Terraform reads it only with -var-file",
+				"to use it, give its path to `pvefleet import` too")
 		}
 	}
 	return files, nil
@@ -107,7 +114,10 @@ func parseFile(path string) (*hclsyntax.Body, model.Problems) {
 	}
 	data = []byte(strings.ReplaceAll(string(data), "\r\n", "\n")) // or a heredoc would keep its carriage returns
 	if countTokens(data) > maxPieces {
-		return nil, model.Problems{{At: model.Position{File: path}, Cause: "the file has more than the limit of 2,000,000 words and signs", Fix: "split it"}}
+		return nil, model.Problems{{
+			At: model.Position{File: path}, Cause: "the file has more than the limit of 2,000,000 words and signs",
+			Fix: "split it",
+		}}
 	}
 	if problems := checkDepth(path, data); problems != nil {
 		return nil, problems
@@ -119,7 +129,8 @@ func parseFile(path string) (*hclsyntax.Body, model.Problems) {
 		if strings.Contains(d.Detail, "Curly quotes") {
 			fix = "retype the curly (smart) quotes as straight ones"
 		}
-		problems = append(problems, model.Problem{At: position(*d.Subject), Cause: "not valid Terraform: " + strings.ToLower(d.Summary), Fix: fix})
+		problems = append(problems,
+			model.Problem{At: position(*d.Subject), Cause: "not valid Terraform: " + strings.ToLower(d.Summary), Fix: fix})
 	}
 	if problems != nil {
 		return nil, slices.Compact(problems[:min(len(problems), 20)])
@@ -151,7 +162,8 @@ func checkDepth(path string, data []byte) model.Problems {
 		case hclsyntax.TokenBang, hclsyntax.TokenMinus:
 			signs++
 			operators[depth]++
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp,
+			hclsyntax.TokenTemplateControl:
 			operators = append(operators, 0)
 		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
 			operators = operators[:max(depth, 1)]
@@ -167,9 +179,14 @@ func checkDepth(path string, data []byte) model.Problems {
 		}
 		switch depth = len(operators) - 1; {
 		case depth+signs > maxDepth:
-			return model.Problems{{At: position(token.Range), Cause: fmt.Sprintf("nested deeper than the limit of %d levels", maxDepth), Fix: "flatten it"}}
+			return model.Problems{{
+				At: position(token.Range), Cause: fmt.Sprintf("nested deeper than the limit of %d levels", maxDepth),
+				Fix: "flatten it",
+			}}
 		case operators[depth] > maxOperators:
-			return model.Problems{{At: position(token.Range), Cause: "an expression has more than the limit of 10,000 operators", Fix: "shorten it"}}
+			return model.Problems{{
+				At: position(token.Range), Cause: "an expression has more than the limit of 10,000 operators", Fix: "shorten it",
+			}}
 		}
 	}
 	return nil
@@ -180,7 +197,8 @@ func inOrder(body *hclsyntax.Body) []*hclsyntax.Attribute {
 	for _, attribute := range body.Attributes {
 		attributes = append(attributes, attribute)
 	}
-	slices.SortFunc(attributes, func(a, b *hclsyntax.Attribute) int { return a.SrcRange.Start.Byte - b.SrcRange.Start.Byte })
+	slices.SortFunc(attributes,
+		func(a, b *hclsyntax.Attribute) int { return a.SrcRange.Start.Byte - b.SrcRange.Start.Byte })
 	return attributes
 }
 

@@ -40,7 +40,9 @@ func Nearest(word string, known []string) string {
 
 // EditDistance counts insertions, deletions, changes and swaps of neighbours.
 func EditDistance(a, b string) int {
-	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	older := make([]int, len(b)+1)
+	previous := make([]int, len(b)+1)
+	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
 	}

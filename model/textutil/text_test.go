@@ -18,7 +18,9 @@ func TestPrintable(t *testing.T) {
 }
 
 func TestNearest(t *testing.T) {
-	for word, want := range map[string]string{"croes": "cores", "MEMORY": "memory", "memroy": "memory", "cp": "cpu", "x": "", "network": ""} {
+	for word, want := range map[string]string{
+		"croes": "cores", "MEMORY": "memory", "memroy": "memory", "cp": "cpu", "x": "", "network": "",
+	} {
 		if got := Nearest(word, []string{"cpu", "cores", "memory"}); got != want {
 			t.Errorf("%q: got %q, want %q", word, got, want)
 		}
@@ -26,7 +28,9 @@ func TestNearest(t *testing.T) {
 }
 
 func TestMatch(t *testing.T) {
-	for glob, want := range map[string]bool{"pve*": true, "pve?": true, "pve[0-9]": true, "pve1": true, "pve": false, "[": false, "": false} {
+	for glob, want := range map[string]bool{
+		"pve*": true, "pve?": true, "pve[0-9]": true, "pve1": true, "pve": false, "[": false, "": false,
+	} {
 		if Match(glob, "pve1") != want {
 			t.Errorf("%q: want %v", glob, want)
 		}

@@ -28,7 +28,8 @@ func Without(table model.Value, key string) model.Value {
 
 // With gives a copy of a table in which the key has the value.
 func With(table model.Value, key string, value model.Value) model.Value {
-	table.Kind, table.Members = model.KindTable, slices.Clone(table.Members)
+	table.Kind = model.KindTable
+	table.Members = slices.Clone(table.Members)
 	if i := slices.IndexFunc(table.Members, func(m model.Member) bool { return m.Key == key }); i >= 0 {
 		table.Members[i].Value = value
 	} else {
@@ -74,11 +75,14 @@ func TableOf[T any](values map[string]T, convert func(T) model.Value) model.Valu
 }
 
 // MapScalars gives a copy in which each scalar is what change makes of it. A path leaves out positions in lists.
-func MapScalars(value model.Value, path []string, change func(path []string, scalar model.Value) model.Value) model.Value {
+func MapScalars(
+	value model.Value, path []string, change func(path []string, scalar model.Value) model.Value,
+) model.Value {
 	if value.Kind != model.KindList && value.Kind != model.KindTable {
 		return change(path, value)
 	}
-	value.Items, value.Members = slices.Clone(value.Items), slices.Clone(value.Members)
+	value.Items = slices.Clone(value.Items)
+	value.Members = slices.Clone(value.Members)
 	for i, item := range value.Items {
 		value.Items[i] = MapScalars(item, path, change)
 	}

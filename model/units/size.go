@@ -76,7 +76,8 @@ func (s Size) Rounded() string {
 	for _, unit := range sizeUnits {
 		// What would round to 1024 of the next unit down is shown as 1 of this one.
 		if s >= unit.size-unit.size/2048 {
-			amount, decimals := float64(s)/float64(unit.size), 1
+			amount := float64(s) / float64(unit.size)
+			decimals := 1
 			if amount >= 100 {
 				decimals = 0
 			}

@@ -27,7 +27,8 @@ func Encode(root model.Value, layout Layout) []byte {
 func (layout Layout) body(path, prefix []string, members []model.Member) (keys, sections string) {
 	var keyText, sectionText strings.Builder
 	for _, member := range members {
-		inner, value := appendKey(path, member.Key), member.Value
+		inner := appendKey(path, member.Key)
+		value := member.Value
 		switch {
 		case value.Kind == model.KindTable && layout(inner):
 			sectionText.WriteString(layout.table(inner, value.Members))
@@ -60,7 +61,8 @@ func (layout Layout) item(path []string, item model.Value) string {
 }
 
 func isTables(list model.Value) bool {
-	return len(list.Items) > 0 && !slices.ContainsFunc(list.Items, func(item model.Value) bool { return item.Kind != model.KindTable })
+	return len(list.Items) > 0 &&
+		!slices.ContainsFunc(list.Items, func(item model.Value) bool { return item.Kind != model.KindTable })
 }
 
 func appendKey(path []string, key string) []string { return append(slices.Clip(path), key) }
@@ -95,8 +97,10 @@ func encodeValue(value model.Value, wrap bool) string {
 
 // encodeText picks the quotes in which the text is easiest to read.
 func encodeText(text string) string {
-	literal := strings.ContainsAny(text, `"\`) && !strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && isHidden(r) })
-	switch multiline := strings.Contains(text, "\n"); {
+	literal := strings.ContainsAny(text, `"\`) &&
+		!strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && isHidden(r) })
+	multiline := strings.Contains(text, "\n")
+	switch {
 	case multiline && literal && !strings.Contains(text+"'", "''"):
 		return "'''\n" + text + "'''"
 	case multiline:
@@ -113,7 +117,8 @@ func isHidden(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.B
 func escape(text string, keepLines bool) string {
 	var out strings.Builder
 	for i, r := range text {
-		switch short := strings.IndexRune("\"\\\t\r", r); {
+		short := strings.IndexRune("\"\\\t\r", r)
+		switch {
 		case short >= 0:
 			out.WriteString(`\` + `"\tr`[short:short+1])
 		case isHidden(r) && (r != '\n' || !keepLines):

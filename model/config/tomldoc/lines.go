@@ -106,7 +106,8 @@ func (d *Document) hasOneItemPerLine(list *node) bool {
 			return false
 		}
 		rest, comma := strings.CutPrefix(strings.TrimSpace(d.text[item.value.end:lineEnd(d.text, item.value.end)]), ",")
-		if rest = strings.TrimSpace(rest); rest != "" && rest[0] != '#' {
+		rest = strings.TrimSpace(rest)
+		if rest != "" && rest[0] != '#' {
 			return false
 		}
 		if !comma && (i < len(list.children)-1 || strings.Contains(d.text[item.value.end:list.value.end], "\n,")) {

@@ -35,7 +35,10 @@ type nesting struct{ depth, path int }
 // Parse reads a file's bytes. Every position in the result is at, with its line.
 func Parse(data []byte, at model.Position) (*Document, model.Problems) {
 	if len(data) > MaxBytes {
-		return nil, model.Problems{{At: at, Cause: "the file is larger than the limit of 8 MiB", Fix: "split it, or move long texts into files of their own"}}
+		return nil, model.Problems{{
+			At: at, Cause: "the file is larger than the limit of 8 MiB",
+			Fix: "split it, or move long texts into files of their own",
+		}}
 	}
 	text, marked := strings.CutPrefix(string(data), textutil.ByteOrderMark)
 	if !strings.HasSuffix(text, "\n") && text != "" {
@@ -94,7 +97,8 @@ func (s *scanner) statements(root *node) {
 			section, within, read = s.header(root)
 			read = read && s.endOfLine()
 			if read {
-				section.lines, section.tail = span{start, s.pos}, s.pos
+				section.lines = span{start, s.pos}
+				section.tail = s.pos
 			}
 		} else if nodes, ok := s.pair(section, within); ok && s.endOfLine() {
 			read = true
@@ -124,7 +128,8 @@ func balanced(line string) bool {
 func (s *scanner) header(root *node) (*node, nesting, bool) {
 	newTable := &node{kind: model.KindTable, form: formSection, line: s.line}
 	closing := "]"
-	if s.pos++; s.take("[") {
+	s.pos++
+	if s.take("[") {
 		closing = "]]"
 	}
 	keys, within, ok := s.keys(nesting{})
@@ -132,12 +137,14 @@ func (s *scanner) header(root *node) (*node, nesting, bool) {
 		return newTable, within, false
 	}
 	if !s.take(closing) {
-		return newTable, within, s.unexpected("the table's name is not closed by "+closing, "close it; a name with spaces or symbols goes in quotes")
+		return newTable, within,
+			s.unexpected("the table's name is not closed by "+closing, "close it; a name with spaces or symbols goes in quotes")
 	}
 	s.key = joinKeys(keys)
 	table := root
 	for _, key := range keys[:len(keys)-1] {
-		switch next := table.byKey[key]; {
+		next := table.byKey[key]
+		switch {
 		case next == nil:
 			table = table.add(key, &node{kind: model.KindTable, form: formImplied, line: s.line})
 		case next.form == formSections:
@@ -161,7 +168,9 @@ func (s *scanner) header(root *node) (*node, nesting, bool) {
 		known.form, known.line = formSection, s.line
 		return known, within, true
 	case key == "vm" && table == root && known.form != formInline:
-		return newTable, within, s.fail(fmt.Sprintf("also written on line %d, and not both times as [[vm]]", known.line), "start each VM with [[vm]], in double brackets")
+		return newTable, within,
+			s.fail(fmt.Sprintf("also written on line %d, and not both times as [[vm]]", known.line),
+				"start each VM with [[vm]], in double brackets")
 	default:
 		return newTable, within, s.failRepeated(known)
 	}
@@ -192,7 +201,8 @@ func (s *scanner) pair(table *node, within nesting) (nodes []*node, ok bool) {
 		return nil, false
 	}
 	for i, key := range keys {
-		next, last := table.byKey[key], i == len(keys)-1
+		next := table.byKey[key]
+		last := i == len(keys)-1
 		switch {
 		case next == nil && last:
 			next = table.add(key, value)
@@ -212,7 +222,8 @@ func (s *scanner) pair(table *node, within nesting) (nodes []*node, ok bool) {
 }
 
 func (s *scanner) failRepeated(first *node) bool {
-	return s.fail(fmt.Sprintf("%s is already set on line %d", joinKeys([]string{first.key}), first.line), "keep one of the two, or merge them")
+	return s.fail(fmt.Sprintf("%s is already set on line %d", joinKeys([]string{first.key}), first.line),
+		"keep one of the two, or merge them")
 }
 
 // keys reads a dotted key.
@@ -236,14 +247,16 @@ func (s *scanner) keys(within nesting) ([]string, nesting, bool) {
 			return nil, within, false
 		}
 		keys = append(keys, key)
-		if s.skipSpace(); !s.take(".") {
+		s.skipSpace()
+		if !s.take(".") {
 			return keys, within, true
 		}
 	}
 }
 
 func (s *scanner) withinLimits(within nesting) bool {
-	switch s.values++; {
+	s.values++
+	switch {
 	case within.depth > maxDepth:
 		s.fail(fmt.Sprintf("nested deeper than the limit of %d levels", maxDepth), "flatten it")
 	case within.path > maxPath:

@@ -58,7 +58,8 @@ func TestEveryValueHasItsLineInWrittenOrder(t *testing.T) {
 15 vm.each.prod.when="2027-01-02 03:04:05"
 17 vm.on.x.mode="0o644"`
 	for name, text := range map[string]string{
-		"plain": everyForm, "BOM and CRLF": "\uFEFF" + strings.ReplaceAll(everyForm, "\n", "\r\n"), "no last newline": strings.TrimSpace(everyForm),
+		"plain": everyForm, "BOM and CRLF": "\uFEFF" + strings.ReplaceAll(everyForm, "\n", "\r\n"),
+		"no last newline": strings.TrimSpace(everyForm),
 	} {
 		if got := outline(mustParse(t, text).Value()); got != want {
 			t.Errorf("%s:\n%s", name, got)
@@ -117,7 +118,8 @@ func TestLimits(t *testing.T) {
 		"[" + strings.Repeat("a", 1<<20) + "]":     "256 bytes",
 		"a = [" + strings.Repeat("'',", maxValues): "1,000,000",
 	} {
-		if _, problems := Parse([]byte(text), model.Position{}); len(problems) != 1 || !strings.Contains(problems[0].Cause, want) {
+		if _, problems := Parse([]byte(text), model.Position{}); len(problems) != 1 ||
+			!strings.Contains(problems[0].Cause, want) {
 			t.Errorf("%.20q gives %.200v; want %q", text, problems, want)
 		}
 	}

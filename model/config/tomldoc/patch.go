@@ -68,7 +68,8 @@ func (p *patcher) change(n *node, path, prefix []string, before, after model.Val
 // baseline returns before if it has the same keys or items as the node. Otherwise it returns the node's own value.
 func (p *patcher) baseline(n *node, before model.Value) model.Value {
 	foreign := func(member model.Member) bool { return n.byKey[member.Key] == nil }
-	if n.kind != before.Kind || slices.ContainsFunc(before.Members, foreign) || n.kind == model.KindList && len(n.children) != len(before.Items) {
+	if n.kind != before.Kind || slices.ContainsFunc(before.Members, foreign) ||
+		n.kind == model.KindList && len(n.children) != len(before.Items) {
 		return p.valueOf(n)
 	}
 	return before
@@ -79,7 +80,8 @@ func (p *patcher) table(n *node, path, prefix []string, before, after model.Valu
 	if n.form != formDotted {
 		prefix = nil
 	}
-	old, wanted := tree.ByKey(p.baseline(n, before)), tree.ByKey(after)
+	old := tree.ByKey(p.baseline(n, before))
+	wanted := tree.ByKey(after)
 	for key := range old {
 		if _, kept := wanted[key]; !kept {
 			p.remove(n.byKey[key])
@@ -124,7 +126,8 @@ func (p *patcher) table(n *node, path, prefix []string, before, after model.Valu
 // sections edits a list of [[tables]].
 func (p *patcher) sections(n *node, path []string, before, after model.Value) {
 	before = p.baseline(n, before)
-	at, first := p.startOfComments(firstLine(n)), true
+	at := p.startOfComments(firstLine(n))
+	first := true
 	for _, pair := range align(before.Items, after.Items) {
 		if pair.old < 0 {
 			text := p.layout.item(path, after.Items[pair.new])
@@ -140,7 +143,8 @@ func (p *patcher) sections(n *node, path []string, before, after model.Value) {
 			continue
 		}
 		p.change(item, path, nil, before.Items[pair.old], after.Items[pair.new])
-		at, first = p.endOfComments(endOffset(item)), false
+		at = p.endOfComments(endOffset(item))
+		first = false
 	}
 }
 

@@ -18,7 +18,8 @@ const curlyQuotes = "“”„‟‘’‚‛«»″′"
 func (s *scanner) value(within nesting) (*node, bool) {
 	n := &node{line: s.line, value: span{start: s.pos}}
 	var ok bool
-	switch first := s.text[s.pos]; {
+	first := s.text[s.pos]
+	switch {
 	case first == '[':
 		n.kind = model.KindList
 		ok = s.elements("]", func() bool {
@@ -54,7 +55,8 @@ func (s *scanner) elements(closing string, element func() bool) bool {
 		if s.pos < len(s.text) && !element() {
 			return false
 		}
-		if s.skipBlank(); !s.take(",") && !strings.HasPrefix(s.text[s.pos:], closing) {
+		s.skipBlank()
+		if !s.take(",") && !strings.HasPrefix(s.text[s.pos:], closing) {
 			cause := fmt.Sprintf("a comma is missing, or the %s that closes the bracket of line %d", closing, line)
 			if s.pos == len(s.text) {
 				s.pos, s.line = s.pos-1, s.line-1
@@ -68,7 +70,8 @@ func (s *scanner) elements(closing string, element func() bool) bool {
 
 // quoted reads a string in any of TOML's four kinds of quotes.
 func (s *scanner) quoted() (string, bool) {
-	rest, quote := s.text[s.pos:], s.text[s.pos:s.pos+1]
+	rest := s.text[s.pos:]
+	quote := s.text[s.pos : s.pos+1]
 	if triple := strings.Repeat(quote, 3); strings.HasPrefix(rest, triple) {
 		quote = triple
 	}
@@ -101,22 +104,26 @@ func (s *scanner) unclosed(quote, token string) bool {
 		return s.failCurly()
 	}
 	s.open++
-	return s.fail("the text that starts here has no closing "+quote, `close it; text of several lines goes between """ and """`)
+	return s.fail("the text that starts here has no closing "+quote,
+		`close it; text of several lines goes between """ and """`)
 }
 
 func (s *scanner) failInString(token string) {
 	if token[0] == '"' && strings.Contains(token, `\`) {
-		s.fail(`a backslash in double quotes starts an escape, and this text has one that TOML does not know`, `write \\ for a backslash, or use single quotes`)
+		s.fail(`a backslash in double quotes starts an escape, and this text has one that TOML does not know`,
+			`write \\ for a backslash, or use single quotes`)
 		return
 	}
-	s.fail("the text holds a control character or too many quotes", `remove it, or write an escape such as \u001B in double quotes`)
+	s.fail("the text holds a control character or too many quotes",
+		`remove it, or write an escape such as \u001B in double quotes`)
 }
 
 // bare reads a number, true, false or a date.
 func (s *scanner) bare(n *node) bool {
 	rest := s.text[s.pos:]
 	token := strings.TrimRight(rest[:strings.IndexAny(rest, ",]}#\r\n")], " \t")
-	n.kind, n.text = model.KindNumber, strings.TrimPrefix(strings.ReplaceAll(token, "_", ""), "+")
+	n.kind = model.KindNumber
+	n.text = strings.TrimPrefix(strings.ReplaceAll(token, "_", ""), "+")
 	var decoded any
 	if !strings.ContainsAny(token, "[{") { // no nesting that the depth limit has not seen
 		decoded = decode(token)
@@ -142,7 +149,8 @@ func (s *scanner) bare(n *node) bool {
 }
 
 func (s *scanner) failBare(token string) bool {
-	switch word := strings.ToLower(token); {
+	word := strings.ToLower(token)
+	switch {
 	case token == "":
 		return s.unexpected("a value is missing", "write one, or remove the extra comma")
 	case strings.ContainsRune(token, '\u00A0') && !strings.HasPrefix(token, "\u00A0"):
@@ -170,25 +178,29 @@ func decode(token string) any {
 
 // unexpected fails at the current character, naming it if it only looks like what TOML wants.
 func (s *scanner) unexpected(cause, fix string) bool {
-	switch r, _ := utf8.DecodeRuneInString(s.text[s.pos:]); {
+	r, _ := utf8.DecodeRuneInString(s.text[s.pos:])
+	switch {
 	case strings.ContainsRune(curlyQuotes, r):
 		return s.failCurly()
 	case strings.HasPrefix(s.text[s.pos:], "```"):
 		return s.fail("this is a Markdown code fence, copied along with the text", "remove the line")
 	case r > unicode.MaxASCII && (unicode.IsSpace(r) || unicode.Is(unicode.Cf, r)):
-		return s.fail(fmt.Sprintf("there is a non-breaking space or another invisible character (%U)", r), "retype the line with plain spaces")
+		return s.fail(fmt.Sprintf("there is a non-breaking space or another invisible character (%U)", r),
+			"retype the line with plain spaces")
 	}
 	return s.fail(cause, fix)
 }
 
 func (s *scanner) failCurly() bool {
-	return s.fail("these are curly (smart) quotes, as word processors and web pages write them", `retype them as straight quotes: "text"`)
+	return s.fail("these are curly (smart) quotes, as word processors and web pages write them",
+		`retype them as straight quotes: "text"`)
 }
 
 func (s *scanner) endOfLine() bool {
 	s.skipSpace()
 	if rest := s.text[s.pos:]; rest[0] != '#' && rest[0] != '\n' && !strings.HasPrefix(rest, "\r\n") {
-		return s.unexpected("there is more on the line after its value or table name", "write one key a line with no comma after it, and start a comment with #")
+		return s.unexpected("there is more on the line after its value or table name",
+			"write one key a line with no comma after it, and start a comment with #")
 	}
 	s.advanceTo(lineEnd(s.text, s.pos))
 	return true
