@@ -19,11 +19,11 @@ func resolved(t *testing.T, fleetFile, webYAML string) (vm *model.VM, dir string
 	}
 	fleet, err := config.LoadFleet(filepath.Join(dir, "fleet.toml"))
 	equal(t, "loading", err, nil)
-	wishes, problems := model.Expand(&model.Config{
+	desiredVMs, problems := model.Expand(&model.Config{
 		DefaultHost: "pve1", Hosts: []model.Host{{Host: hostconfig.Host{Name: "pve1"}}},
 	}, fleet, model.Options{})
 	equal(t, "expanding", problems.Err(), nil)
-	vm, problems = wishes[0].Resolve(model.Location{Host: "pve1"})
+	vm, problems = desiredVMs[0].Resolve(model.Location{Host: "pve1"})
 	equal(t, "resolving", problems.Err(), nil)
 	return vm, dir
 }

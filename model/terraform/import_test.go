@@ -61,11 +61,11 @@ func resolved(t *testing.T, fleet *model.Fleet, hosts []model.Host) map[string]*
 	}
 	settings, err := config.Load(path)
 	check(t, err)
-	wishes, problems := model.Expand(settings, fleet, model.Options{})
+	desiredVMs, problems := model.Expand(settings, fleet, model.Options{})
 	check(t, problems.Err())
 	vms := map[string]*model.VM{}
-	for _, wish := range wishes {
-		vms[wish.Name], problems = wish.Resolve(model.Location{Host: wish.Hosts[0]})
+	for _, desired := range desiredVMs {
+		vms[desired.Name], problems = desired.Resolve(model.Location{Host: desired.Hosts[0]})
 		check(t, problems.Err())
 	}
 	return vms

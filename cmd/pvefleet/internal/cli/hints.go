@@ -66,7 +66,7 @@ func withFlagHint(command *cobra.Command, err error) error {
 	var names []string
 	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	name := unknown.GetSpecifiedName()
-	switch near, key := textutil.Nearest(name, names), model.MeantKey(name); {
+	switch near, key := textutil.Nearest(name, names), model.SuggestKey(name); {
 	case name == "dry-run" && command.Name() == "apply":
 		return misuse("%v; `pvefleet plan` shows what apply would do", err)
 	case name == "dry-run":
