@@ -95,7 +95,7 @@ func BenchmarkKeyToTerminal(b *testing.B) {
 	}
 	_, cfg := simtest.Start(b, hosts...)
 	a := launch(b, uitest.Large, Options{Config: cfg})
-	a.WaitFor("50 of 50 hosts up")
+	a.WaitFor("50 of 50 hosts online")
 	a.Press("v")
 	a.WaitFor("1/10000")
 	time.Sleep(time.Second) // the simulated hosts share this process, and opening the list asks them all
@@ -179,7 +179,7 @@ func BenchmarkAtRest(b *testing.B) {
 	_, cfg := simtest.Start(b, sim.Singles(3)...)
 	for b.Loop() {
 		a := launch(b, uitest.Small, Options{Config: cfg})
-		a.WaitFor("3 of 3 hosts up")
+		a.WaitFor("3 of 3 hosts online")
 		debug.FreeOSMemory()
 		time.Sleep(time.Second) // the renderer parks after half of one
 		written, used := len(a.Output()), cpu()

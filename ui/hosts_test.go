@@ -40,7 +40,7 @@ func TestHostsFillInWhileOthersAreDeadOrSilent(t *testing.T) {
 		world.Host("attic").Refuse()
 		world.Host("remote").Silence()
 		a := launch(t, window, Options{Config: cfg})
-		a.WaitFor("2 of 4 hosts up", "✗ down", "asking", "local-lvm")
+		a.WaitFor("2 of 4 hosts online", "✗ unreachable", "asking", "local-lvm")
 		a.Check("hosts")
 		a.Press("down")
 		a.WaitFor("r3")
@@ -80,7 +80,7 @@ func TestAMissingPasswordAndCodeAreAskedFor(t *testing.T) {
 		a.Press("enter")
 		a.WaitFor("Enter the one-time code")
 		a.Type(sim.TOTPCode(totp, time.Now()) + "\r")
-		if a.WaitFor("1 of 1 host up"); strings.Contains(a.Output(), "secret word") {
+		if a.WaitFor("1 of 1 host online"); strings.Contains(a.Output(), "secret word") {
 			t.Error("the password reached the terminal")
 		}
 	})
@@ -96,16 +96,16 @@ func TestRemovingAHostDeletesItsEntryAndItsKeyringSecret(t *testing.T) {
 		}
 		cfg = editConfig(t, cfg, func(text string) string { return regexp.MustCompile(`(?m)^token_secret.*`).ReplaceAllString(text, "") })
 		a := launch(t, window, Options{Config: cfg})
-		a.WaitFor("2 of 2 hosts up")
+		a.WaitFor("2 of 2 hosts online")
 		a.Press("down", "D", "enter")
 		a.WaitFor("Remove pve2?")
 		a.Check("hosts-remove")
 		a.Press("y")
-		a.WaitFor("Removed pve2", "1 of 1 host up")
+		a.WaitFor("Removed pve2", "1 of 1 host online")
 		if _, found := editConfig(t, cfg, strings.TrimSpace).Host("pve2"); found {
 			t.Error("pve2 is still in the file")
 		}
-		launch(t, window, Options{Config: cfg}).WaitFor("1 of 2 hosts up", "! log in")
+		launch(t, window, Options{Config: cfg}).WaitFor("1 of 2 hosts online", "! locked")
 	})
 }
 
@@ -116,7 +116,7 @@ func TestAnyTerminal(t *testing.T) {
 		forbidden string
 	}{"16-colours": {colorprofile.ANSI, `[\[;][34]8;[25];`}, "no-colour": {colorprofile.ASCII, `\x1b\[(\d+;)*(3[0-8]|4[0-8]|9[0-7])(;\d+)*m`}} {
 		a := launch(t, uitest.Window{Width: 80, Height: 24, Profile: test.profile}, Options{Config: cfg})
-		a.WaitFor("2 of 2 hosts up", "▌  pve1")
+		a.WaitFor("2 of 2 hosts online", "▌  pve1")
 		a.Check("hosts-" + name)
 		if found := regexp.MustCompile(test.forbidden).FindString(a.Output()); found != "" {
 			t.Errorf("%s: the output holds %q", name, found)
@@ -126,6 +126,6 @@ func TestAnyTerminal(t *testing.T) {
 	a.Resize(40, 10)
 	a.WaitFor("too small")
 	a.Resize(60, 16)
-	a.WaitFor("2 of 2 hosts up", "q quit")
+	a.WaitFor("2 of 2 hosts online", "q quit")
 	a.Check("hosts")
 }

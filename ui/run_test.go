@@ -147,7 +147,7 @@ func TestCtrlCAgainGivesUpOnAHangingHost(t *testing.T) {
 	a.Press("ctrl+c", "ctrl+c", "ctrl+c")
 	a.WaitFor("Stop waiting for the hosts?")
 	a.Press("ctrl+c")
-	a.WaitFor("Stopped: 8 VMs failed, 4 VMs not done")
+	a.WaitFor("Stopped: 8 VMs interrupted, 4 VMs not done")
 }
 
 func TestARunOutlivesTheTerminal(t *testing.T) {

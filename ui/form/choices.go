@@ -11,6 +11,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
@@ -99,7 +100,7 @@ func (s *Screen) pick(c cell) tea.Cmd {
 	text, many := s.doc.text(c.key), c.field.Type == model.TypeList
 	question := narrowed{Pick: kit.Pick{Title: c.field.Label, Options: s.options(c.field), Many: many, Other: true}}
 	if waiting := s.offers.waiting(); waiting > 0 && fromHosts(c.field) {
-		question.Title += " (no answer yet from " + kit.Count(waiting, "host") + ")"
+		question.Title += " (no answer yet from " + wording.Count(waiting, "host") + ")"
 	}
 	switch {
 	case text == "" || text == emptyList:

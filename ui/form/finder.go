@@ -7,6 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
@@ -92,7 +93,7 @@ func (s *Screen) finderKeys() []kit.Binding {
 func (f *finder) view(t *kit.Theme, width, height int) kit.View {
 	text, x := f.input.View(width - 2)
 	lines := []string{t.Accent.Bold().Paint("/ ") + text, ""}
-	view := kit.View{Cursor: &kit.Point{X: x + 2}, Status: t.Muted.Paint(kit.Count(len(f.table.Rows()), "key"))}
+	view := kit.View{Cursor: &kit.Point{X: x + 2}, Status: t.Muted.Paint(wording.Count(len(f.table.Rows()), "key"))}
 	found, matched := f.table.Current()
 	if !matched {
 		view.Lines = slices.Concat(lines, t.Notice("No key matches.", "Try fewer words, or press esc.", width, height-2))

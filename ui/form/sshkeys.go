@@ -11,6 +11,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/textutil"
 	"pvefleet/model/userdir"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/setup/sshkeys"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -69,7 +70,7 @@ func keyTitles(items []string) string {
 func (s *Screen) keyMenu(typed string) tea.Cmd {
 	var m menu
 	if options := s.keyOptions(); len(options) > 0 {
-		m.add("Choose keys…", "among "+kit.Count(len(options), "key"), func() tea.Cmd {
+		m.add("Choose keys…", "among "+wording.Count(len(options), "key"), func() tea.Cmd {
 			return s.env.Ask(kit.Pick{Title: "SSH keys", Options: options, Chosen: s.keyItems(), Many: true,
 				Done: func(keys []string) tea.Cmd { return s.set(keySSHKeys, strings.Join(keys, "\n")) }})
 		})

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
@@ -134,11 +135,11 @@ func (s *Screen) status(problems model.Problems) string {
 	if failed := s.offers.failed(); len(failed) > 0 {
 		hosts = t.Warning.Paint(kit.SymbolWarning + " cannot read " + few(failed))
 	} else if waiting := s.offers.waiting(); waiting > 0 {
-		hosts = t.Spinner() + t.Muted.Paint(" reading "+kit.Count(waiting, "host"))
+		hosts = t.Spinner() + t.Muted.Paint(" reading "+wording.Count(waiting, "host"))
 	}
 	switch {
 	case len(problems) > 0:
-		state = t.Bad.Paint(kit.SymbolBad + " " + kit.Count(len(problems), "problem"))
+		state = t.Bad.Paint(kit.SymbolBad + " " + wording.Count(len(problems), "problem"))
 	case !s.unnamed():
 		state = t.Good.Paint(kit.SymbolGood + " ready")
 	}

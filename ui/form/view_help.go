@@ -8,6 +8,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/textutil"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
@@ -106,7 +107,7 @@ func (s *Screen) summary(problems model.Problems, width int) string {
 	case len(wishes) == 1:
 		return t.Strong.Paint("1 VM: ") + t.Joined(wishes[0].Name+" on "+whereTo(wishes[0]), t.Muted.Paint(s.shape()))
 	}
-	text := t.Strong.Paint(kit.Count(len(wishes), "VM") + ": ")
+	text := t.Strong.Paint(wording.Count(len(wishes), "VM") + ": ")
 	last := wishes[len(wishes)-1].Name
 	for i, wish := range wishes[:len(wishes)-1] {
 		if i > 0 && kit.Width(text+wish.Name+last)+5 > width {
@@ -134,7 +135,7 @@ func (s *Screen) shape() string {
 	if extra := len(vm.ExtraDisks); extra > 0 {
 		disks += fmt.Sprintf(" and %d more", extra)
 	}
-	return fmt.Sprintf("%s, %s memory, %s", kit.Count(vm.CPU.Cores*vm.CPU.Sockets, "CPU"), vm.Memory.Size, disks)
+	return fmt.Sprintf("%s, %s memory, %s", wording.Count(vm.CPU.Cores*vm.CPU.Sockets, "CPU"), vm.Memory.Size, disks)
 }
 
 // made lists the VMs, or the problems, in a window that has the room.

@@ -6,6 +6,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/textutil"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
@@ -26,7 +27,7 @@ func (s *Screen) value(c cell) string {
 	}
 	first, _, _ := strings.Cut(text[:min(len(text), maxInline)], "\n")
 	if count := strings.Count(strings.TrimRight(text, "\n"), "\n") + 1; count > 1 {
-		return kit.Cut(textutil.Printable(first), valueWidth) + t.Muted.Paint(" ("+kit.Count(count, "line")+")")
+		return kit.Cut(textutil.Printable(first), valueWidth) + t.Muted.Paint(" ("+wording.Count(count, "line")+")")
 	}
 	return switchSign(c, textutil.Printable(first))
 }

@@ -12,6 +12,7 @@ import (
 
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/guestssh"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
@@ -19,66 +20,19 @@ import (
 // sshFailed is the exit code with which ssh reports its own failure, as against the remote command's.
 const sshFailed = 255
 
-// StateWord is a VM's state in one word.
-func StateWord(vm *provision.VM) string {
-	switch {
-	case vm.Lock != "":
-		return vm.Lock
-	case vm.Unfinished:
-		return "half made"
-	case vm.Template:
-		return "template"
-	default:
-		return vm.Status
-	}
-}
-
-// State is StateWord with its symbol and colour.
+// State draws a VM's state. While Proxmox holds a lock on the VM, the lock's name takes its place.
 func State(t *kit.Theme, vm *provision.VM) string {
-	switch word := StateWord(vm); word {
-	case "":
-		return ""
-	case "running":
-		return t.Good.Paint(kit.SymbolOn + " " + word)
-	case "stopped":
-		return t.Muted.Paint(kit.SymbolOff + " " + word)
-	case "template":
-		return t.Muted.Paint("◇ " + word)
-	default:
-		return t.Warning.Paint(kit.SymbolWarning + " " + word)
+	if vm.Lock != "" {
+		return t.Label(wording.Label{Text: vm.Lock, Mark: wording.MarkWarning})
 	}
-}
-
-// Address is the one to connect to, or empty.
-func Address(vm *provision.VM) string {
-	if address, known := vm.Address(); known {
-		return address.String()
-	}
-	return ""
-}
-
-// Addresses is all of them.
-func Addresses(vm *provision.VM) []string {
-	var all []string
-	for _, address := range slices.Concat(vm.IPv4, vm.IPv6) {
-		all = append(all, address.String())
-	}
-	return all
-}
-
-// Place is the host, and the node where that says more.
-func Place(vm *provision.VM) string {
-	if vm.Node == "" || vm.Node == vm.Host {
-		return vm.Host
-	}
-	return vm.Host + "/" + vm.Node
+	return t.Label(wording.VMState(vm))
 }
 
 const noAddress = "No address is known: the guest agent has not given one. Try again in a moment"
 
 // withAddresses asks the agents of those VMs that have no address, and goes on with the ones that then have one.
 func withAddresses(env *nav.Env, vms []provision.VM, then func([]provision.VM) tea.Cmd) tea.Cmd {
-	unknown := func(vm provision.VM) bool { return Address(&vm) == "" }
+	unknown := func(vm provision.VM) bool { return wording.Address(&vm) == "" }
 	if !slices.ContainsFunc(vms, unknown) {
 		return then(vms)
 	}
@@ -112,7 +66,7 @@ func CopyAddresses(env *nav.Env, vms []provision.VM) tea.Cmd {
 	return withAddresses(env, vms, func(vms []provision.VM) tea.Cmd {
 		lines := make([]string, len(vms))
 		for i := range vms {
-			lines[i] = Address(&vms[i])
+			lines[i] = wording.Address(&vms[i])
 		}
 		return env.Copy(strings.Join(lines, "\n"))
 	})

@@ -7,6 +7,7 @@ import (
 
 	"pvefleet/model/textutil"
 	"pvefleet/model/units"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -83,7 +84,7 @@ func nodes(t *kit.Theme, host *survey.Host, width int) []string {
 			lines = append(lines, lead(node.Name, t.Bad.Paint(kit.SymbolBad+" "+node.Status), width))
 			continue
 		}
-		load := fmt.Sprintf("%.0f%% of %s", node.CPU*100, kit.Count(node.CPUs, "CPU"))
+		load := fmt.Sprintf("%.0f%% of %s", node.CPU*100, wording.Count(node.CPUs, "CPU"))
 		lines = append(lines, usage(t, node.Name, t.Muted.Paint(load), node.MemoryUsed, node.Memory, width))
 	}
 	return lines

@@ -10,6 +10,7 @@ import (
 	"pvefleet/model/hostconfig"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -33,7 +34,7 @@ func New(env *nav.Env) *Screen {
 	s := &Screen{env: env, survey: survey.New(env), table: newTable(env.Theme), welcome: newWelcome(env)}
 	s.filter = kit.NewSearch(env.Theme, "filter", func(query string) {
 		s.table.Filter(func(host *survey.Host) bool {
-			words := append([]string{host.Name, host.Endpoint, stateWord(host)}, host.Groups...)
+			words := append([]string{host.Name, host.Endpoint, stateLabel(host).Text}, host.Groups...)
 			return kit.Matches(strings.ToLower(strings.Join(words, " ")), query)
 		})
 	})
@@ -116,7 +117,7 @@ func (s *Screen) Keys() []kit.Binding {
 		one("e", "edit", "Edit this host", s.env.OpenSetup),
 		one("D", "remove", "Remove this host from the config", s.remove).Dangerous(),
 		kit.Bind("r", "refresh", "Ask every host again now", func() tea.Cmd {
-			return tea.Batch(s.survey.Ask(s.survey.Hosts...), s.env.Flash("Asking "+kit.Count(len(s.survey.Hosts), "host")+" again"))
+			return tea.Batch(s.survey.Ask(s.survey.Hosts...), s.env.Flash("Asking "+wording.Count(len(s.survey.Hosts), "host")+" again"))
 		}),
 		kit.Bind("R", "", "Read config.toml again", func() tea.Cmd {
 			return s.env.Reload(func() tea.Cmd { return s.env.Flash("Read " + s.env.ConfigPath) })

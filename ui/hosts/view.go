@@ -8,43 +8,27 @@ import (
 
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
-	"pvefleet/ui/nav"
 	"pvefleet/ui/survey"
 )
 
-func stateWord(host *survey.Host) string {
-	switch kind := proxmox.KindOf(host.Err); {
+func stateLabel(host *survey.Host) wording.Label {
+	switch {
 	case !host.Answered:
-		return "asking"
-	case nav.NeedsLogin(host.Err):
-		return "log in"
-	case kind == proxmox.Untrusted:
-		return "untrusted"
-	case kind == proxmox.Unauthorized || kind == proxmox.Forbidden:
-		return "refused"
+		return wording.Label{Text: "asking"}
 	case host.Err != nil:
-		return "down"
-	case host.Totals.NodesOnline < host.Totals.Nodes:
-		return "degraded"
-	case len(host.View.Warnings) > 0:
-		return "warning"
+		return wording.HostErrorState(host.Err)
 	default:
-		return "up"
+		return wording.HostState(host.View, host.Totals)
 	}
 }
 
 func state(t *kit.Theme, host *survey.Host) string {
-	switch word := stateWord(host); {
-	case !host.Answered:
-		return t.Spinner() + t.Muted.Paint(" "+word)
-	case word == "up":
-		return t.Good.Paint(kit.SymbolOn + " " + word)
-	case host.Err == nil || nav.NeedsLogin(host.Err):
-		return t.Warning.Paint(kit.SymbolWarning + " " + word)
-	default:
-		return t.Bad.Paint(kit.SymbolBad + " " + word)
+	if !host.Answered {
+		return t.Spinner() + t.Muted.Paint(" "+stateLabel(host).Text)
 	}
+	return t.Label(stateLabel(host))
 }
 
 // cause leaves out the URL, which the box under the table shows.
@@ -62,44 +46,69 @@ func address(host *survey.Host) string {
 func newTable(t *kit.Theme) *kit.Table[*survey.Host] {
 	type column = kit.Column[*survey.Host]
 	gauge := func(title string, drop int, share func(*survey.Host) float64) column {
-		return column{Title: title, Min: 10, Max: 28, Drop: drop, Cell: func(host *survey.Host, width int) string { return t.Gauge(share(host), width) }}
+		return column{
+			Title: title, Min: 10, Max: 28, Drop: drop,
+			Cell: func(host *survey.Host, width int) string { return t.Gauge(share(host), width) },
+		}
 	}
-	muted := func(title string, width, drop int, right bool, text func(*survey.Host) string) column {
-		return column{Title: title, Min: width, Max: 30, Drop: drop, Right: right, Text: text,
-			Cell: func(host *survey.Host, _ int) string { return t.Muted.Paint(text(host)) }}
+	muted := func(title string, width, drop int, text func(*survey.Host) string) column {
+		return column{
+			Title: title, Min: width, Max: 30, Drop: drop, Text: text,
+			Cell: func(host *survey.Host, _ int) string { return t.Muted.Paint(text(host)) },
+		}
 	}
 	name := func(host *survey.Host) string { return textutil.Printable(host.Name) }
+	groups := func(host *survey.Host) string { return textutil.Printable(strings.Join(host.Groups, " ")) }
+	memoryShare := func(host *survey.Host) float64 { return kit.Share(host.Totals.MemoryUsed, host.Totals.Memory) }
+	storageShare := func(host *survey.Host) float64 { return kit.Share(host.Totals.StorageUsed, host.Totals.Storage) }
 	table := kit.NewTable(t, func(host *survey.Host) string { return host.Name },
-		column{Title: "HOST", Min: 6, Max: 28, Text: name, Cell: func(host *survey.Host, _ int) string { return t.Strong.Paint(name(host)) }},
-		column{Title: "STATE", Min: 4, Max: 11, Text: func(host *survey.Host) string { return "  " + stateWord(host) },
-			Cell: func(host *survey.Host, _ int) string { return state(t, host) }},
-		muted("PVE", 3, 3, false, func(host *survey.Host) string { return host.View.Version }),
-		column{Title: "NODES", Min: 5, Right: true, Drop: 4, Text: func(host *survey.Host) string {
-			if host.Totals.NodesOnline == host.Totals.Nodes {
-				return strconv.Itoa(host.Totals.Nodes)
-			}
-			return fmt.Sprintf("%d/%d", host.Totals.NodesOnline, host.Totals.Nodes)
-		}},
+		column{
+			Title: "HOST", Min: 6, Max: 28, Text: name,
+			Cell: func(host *survey.Host, _ int) string { return t.Strong.Paint(name(host)) },
+		},
+		column{
+			Title: "STATE", Min: 8, Max: 10, Text: stateColumnText,
+			Cell: func(host *survey.Host, _ int) string { return state(t, host) },
+		},
+		muted("PVE", 3, 3, func(host *survey.Host) string { return host.View.Version }),
+		column{Title: "NODES", Min: 5, Right: true, Drop: 4, Text: nodeCount},
 		gauge("CPU", 1, func(host *survey.Host) float64 { return host.Totals.CPU }),
-		gauge("MEMORY", 0, func(host *survey.Host) float64 { return kit.Share(host.Totals.MemoryUsed, host.Totals.Memory) }),
-		gauge("STORAGE", 2, func(host *survey.Host) float64 { return kit.Share(host.Totals.StorageUsed, host.Totals.Storage) }),
-		column{Title: "VMS", Min: 3, Max: 11, Right: true, Text: func(host *survey.Host) string {
-			return fmt.Sprintf("%d/%d", host.Totals.Running, host.Totals.VMs)
-		}},
-		muted("ADDRESS", 22, 5, false, address),
-		muted("GROUPS", 8, 6, false, func(host *survey.Host) string { return textutil.Printable(strings.Join(host.Groups, " ")) }),
+		gauge("MEMORY", 0, memoryShare),
+		gauge("STORAGE", 2, storageShare),
+		column{Title: "VMS", Min: 3, Max: 11, Right: true, Text: vmCount},
+		muted("ADDRESS", 22, 5, address),
+		muted("GROUPS", 8, 6, groups),
 	)
 	table.Span = func(host *survey.Host) (int, string) {
 		switch {
 		case !host.Answered:
 			return 2, t.Muted.Paint(address(host))
 		case host.Err != nil:
-			return 2, t.Muted.Paint(cause(host.Err))
+			return 1, state(t, host) + "  " + t.Muted.Paint(cause(host.Err))
 		default:
 			return 0, ""
 		}
 	}
 	return table
+}
+
+// stateColumnText sizes the column. A host that failed needs no room in it, because its state spans the row.
+func stateColumnText(host *survey.Host) string {
+	if host.Err != nil {
+		return ""
+	}
+	return "  " + stateLabel(host).Text
+}
+
+func nodeCount(host *survey.Host) string {
+	if host.Totals.NodesOnline == host.Totals.Nodes {
+		return strconv.Itoa(host.Totals.Nodes)
+	}
+	return fmt.Sprintf("%d/%d", host.Totals.NodesOnline, host.Totals.Nodes)
+}
+
+func vmCount(host *survey.Host) string {
+	return fmt.Sprintf("%d/%d", host.Totals.Running, host.Totals.VMs)
 }
 
 func (s *Screen) View(width, height int) kit.View {
@@ -119,7 +128,7 @@ func (s *Screen) View(width, height int) kit.View {
 	})
 	view.Status = s.status()
 	if marks := s.table.Marks(); marks > 0 {
-		view.Note = t.Accent.Paint(kit.Count(marks, "host") + " selected")
+		view.Note = t.Accent.Paint(wording.Count(marks, "host") + " selected")
 	}
 	return view
 }
@@ -138,9 +147,9 @@ func (s *Screen) status() string {
 	if failed > 0 {
 		style = t.Warning
 	}
-	parts := []string{t.Muted.Paint(s.table.Position()), style.Paint(fmt.Sprintf("%d of %s up", up, kit.Count(len(s.survey.Hosts), "host")))}
+	parts := []string{t.Muted.Paint(s.table.Position()), style.Paint(fmt.Sprintf("%d of %s %s", up, wording.Count(len(s.survey.Hosts), "host"), wording.Online))}
 	if all > 0 {
-		parts = append(parts, t.Muted.Paint(fmt.Sprintf("%d of %s running", running, kit.Count(all, "VM"))))
+		parts = append(parts, t.Muted.Paint(fmt.Sprintf("%d of %s running", running, wording.Count(all, "VM"))))
 	}
 	return t.Joined(parts...)
 }

@@ -1,11 +1,8 @@
 package kit
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
@@ -127,23 +124,6 @@ func (t *Theme) Joined(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), t.Muted.Paint(" · "))
 }
 
-// Duration is a length of time in its two largest units: "1.5s", "45s", "3m 20s", "12d 4h".
-func Duration(d time.Duration) string {
-	seconds := int(d.Round(time.Second).Seconds())
-	switch {
-	case d < 10*time.Second:
-		return strconv.FormatFloat(float64(d.Round(100*time.Millisecond).Milliseconds())/1000, 'f', -1, 64) + "s"
-	case seconds < 60:
-		return fmt.Sprintf("%ds", seconds)
-	case seconds < 3600:
-		return fmt.Sprintf("%dm %ds", seconds/60, seconds%60)
-	case seconds < 86400:
-		return fmt.Sprintf("%dh %dm", seconds/3600, seconds/60%60)
-	default:
-		return fmt.Sprintf("%dd %dh", seconds/86400, seconds/3600%24)
-	}
-}
-
 // Center puts each line in the middle of the width, and the block a little above the middle of the height.
 func Center(lines []string, width, height int) []string {
 	placed := make([]string, max(height-len(lines), 0)*2/5, max(height, len(lines)))
@@ -171,14 +151,6 @@ func (t *Theme) Box(title, status string, lines []string, width int, border Styl
 		box = append(box, side+" "+Fit(line, width-4)+" "+side)
 	}
 	return append(box, border.Paint("╰"+repeat("─", width-2)+"╯"))
-}
-
-// Count is a number with its noun: "1 host", "3 hosts".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
 }
 
 func repeat(text string, count int) string { return strings.Repeat(text, max(count, 0)) }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
@@ -222,7 +221,6 @@ func TestFigures(t *testing.T) {
 	for _, test := range [][2]string{
 		{theme.Gauge(0.5, 9), " 50% ━━──"}, {theme.Gauge(math.NaN(), 9), "  0% ────"}, {theme.Gauge(7, 9), "100% ━━━━"},
 		{plain(Sparkline([]float64{0, 0, 1, 0, 0.5, 0.25}, 3, 2, Style{})), " █ \n▁██"},
-		{Duration(59 * time.Second), "59s"}, {Duration(200 * time.Second), "3m 20s"}, {Duration(49 * time.Hour), "2d 1h"},
 	} {
 		if got := ansi.Strip(test[0]); got != test[1] {
 			t.Errorf("got %q, want %q", got, test[1])

@@ -2,7 +2,6 @@ package review
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,116 +9,138 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
-	"pvefleet/ui/guest"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
 
 // page is the lines of the open tab for one item.
 func (s *Screen) page(r *row, width, height int) []string {
-	switch t := s.env.Theme; s.tab {
+	t := s.env.Theme
+	switch s.tab {
 	case tabValues:
 		return valuesPage(t, r.item, width)
 	case tabCloudInit:
 		return cloudInitPage(t, s.previews[r.index], width)
 	default:
+		const roomForValues = 20
 		lines := planPage(t, r.item, width)
-		if r.item.Spec != nil && height-len(lines) > 20 {
+		if r.item.Spec != nil && height-len(lines) > roomForValues {
 			lines = slices.Concat(lines, []string{"", t.Heading("Values", width)}, valuesPage(t, r.item, width))
 		}
 		return lines
 	}
 }
 
+// planPage says what will be done to a VM and why, and what the VM is made of.
 func planPage(t *kit.Theme, item *provision.Item, width int) []string {
 	var lines []string
-	say := func(prefix string, style kit.Style, text string) {
+	add := func(prefix string, style kit.Style, text string) {
 		if text != "" {
 			lines = append(lines, kit.Hang(prefix, style, textutil.Printable(text), width)...)
 		}
 	}
-	symbol, _, style := label(t, item)
-	say(t.Bad.Paint(kit.SymbolBad+" "), t.Bad, item.Skipped)
-	say(style.Paint(symbol+" "), kit.Style{}, reason(item))
-	keyWidth := 0
-	for _, change := range item.Changes {
-		keyWidth = min(max(keyWidth, len(change.Key)), width/3)
-	}
-	for _, change := range item.Changes {
-		lines = append(lines, "  "+kit.Fit(change.Key, keyWidth)+"  "+t.Bad.Paint(shown(change.From))+t.Muted.Paint(" "+kit.SymbolArrow+" ")+t.Good.Paint(shown(change.To)))
-	}
-	loses := "  would lose "
-	if item.Acts() {
-		loses = "  loses "
-	}
+	symbol, style := t.Mark(wording.ItemMark(item))
+	add(t.Bad.Paint(kit.SymbolBad+" "), t.Bad, item.Skipped)
+	add(style.Paint(symbol+" "), kit.Style{}, reason(item))
+	lines = append(lines, changeLines(t, item.Changes, width)...)
 	for _, disk := range item.Loses {
-		say(t.Bad.Paint(loses), kit.Style{}, disk)
+		add(t.Bad.Paint("  "+wording.Loses(item)+" "), kit.Style{}, disk)
 	}
 	if len(lines) > 0 {
 		lines = append(lines, "")
 	}
-	fact := func(name, text string) { say(t.Muted.Paint(kit.Fit(name, 9)), kit.Style{}, text) }
-	place := guest.Place(&item.VM)
-	if item.VMID != 0 {
-		place += ", VM " + strconv.Itoa(item.VMID)
-	}
-	fact("Host", strings.TrimSuffix(place+", "+item.Status, ", "))
+
+	const labelWidth = 9
+	addFact := func(name, text string) { add(t.Muted.Paint(kit.Fit(name, labelWidth)), kit.Style{}, text) }
+	addFact("Host", describeLocation(&item.VM))
 	if item.Spec != nil {
-		specFacts(item.Spec, fact)
+		addSpecFacts(item.Spec, addFact)
 	}
 	for _, note := range item.Notes {
-		say(t.Muted.Paint(kit.Fit("Note", 9)), t.Muted, note)
+		add(t.Muted.Paint(kit.Fit("Note", labelWidth)), t.Muted, note)
 	}
 	return lines
 }
 
-func specFacts(vm *model.VM, fact func(name, text string)) {
-	fact("From", source(vm))
-	fact("Size", hardware(vm))
+func changeLines(t *kit.Theme, changes []provision.Change, width int) []string {
+	keyWidth := 0
+	for _, change := range changes {
+		keyWidth = min(max(keyWidth, len(change.Key)), width/3)
+	}
+	arrow := t.Muted.Paint(" " + kit.SymbolArrow + " ")
+	var lines []string
+	for _, change := range changes {
+		from := t.Bad.Paint(wording.ChangeValue(change.From))
+		to := t.Good.Paint(wording.ChangeValue(change.To))
+		lines = append(lines, "  "+kit.Fit(change.Key, keyWidth)+"  "+from+arrow+to)
+	}
+	return lines
+}
+
+func describeLocation(vm *provision.VM) string {
+	text := wording.Location(vm.Host, vm.Node)
+	if vm.VMID != 0 {
+		text += ", VM " + strconv.Itoa(vm.VMID)
+	}
+	if vm.Status != "" {
+		text += ", " + vm.Status
+	}
+	return text
+}
+
+func addSpecFacts(vm *model.VM, addFact func(name, text string)) {
+	addFact("From", wording.Source(vm))
+	addFact("Size", describeHardware(vm))
 	var disks []string
 	for _, disk := range slices.Concat([]model.Disk{vm.Disk}, vm.ExtraDisks) {
-		disks = append(disks, disk.Slot.String()+" "+cmp.Or(disk.Volume, disk.Size.String()+on(disk.Storage)))
+		disks = append(disks, disk.Slot.String()+" "+cmp.Or(disk.Volume, disk.Size.String()+onSuffix(disk.Storage)))
 	}
-	fact("Disks", strings.Join(disks, ", "))
+	addFact("Disks", strings.Join(disks, ", "))
 	for _, nic := range slices.Concat([]model.Network{vm.Network}, vm.ExtraNetworks) {
-		if !nic.Enabled {
-			continue
+		if nic.Enabled {
+			addFact("Network", describeNIC(nic))
 		}
-		text := nic.IPv4.String()
-		if v6 := nic.IPv6.String(); v6 != "none" && v6 != "" {
-			text += " and " + v6
-		}
-		if text += on(nic.Bridge); nic.VLAN != 0 {
-			text += ", VLAN " + strconv.Itoa(nic.VLAN)
-		}
-		fact("Network", text)
 	}
-	if init := vm.CloudInit; init.Mode == model.ModeCustom {
-		fact("Login", "as your own user-data says")
-	} else if login := cmp.Or(init.User, vm.Image.User, "the image's user") + ", with " + kit.Count(len(init.SSHKeys), "SSH key"); init.Password != "" {
-		fact("Login", login+" and a password")
-	} else {
-		fact("Login", login)
-	}
-	fact("Tags", strings.Join(vm.Tags, " "))
+	addFact("Login", describeLogin(vm))
+	addFact("Tags", strings.Join(vm.Tags, " "))
 }
 
-func on(place string) string {
-	if place == "" {
+func describeHardware(vm *model.VM) string {
+	return wording.Hardware(vm.CPU.Cores*max(vm.CPU.Sockets, 1), vm.Memory.Size)
+}
+
+func describeNIC(nic model.Network) string {
+	text := nic.IPv4.String()
+	if v6 := nic.IPv6.String(); v6 != "none" && v6 != "" {
+		text += " and " + v6
+	}
+	text += onSuffix(nic.Bridge)
+	if nic.VLAN != 0 {
+		text += ", VLAN " + strconv.Itoa(nic.VLAN)
+	}
+	return text
+}
+
+func describeLogin(vm *model.VM) string {
+	settings := vm.CloudInit
+	if settings.Mode == model.ModeCustom {
+		return "as your own user-data says"
+	}
+	user := cmp.Or(settings.User, vm.Image.User, "the image's user")
+	text := user + ", with " + wording.Count(len(settings.SSHKeys), "SSH key")
+	if settings.Password != "" {
+		text += " and a password"
+	}
+	return text
+}
+
+// onSuffix is " on NAME" for a storage or a bridge, and empty if there is no name.
+func onSuffix(name string) string {
+	if name == "" {
 		return ""
 	}
-	return " on " + place
-}
-
-func source(vm *model.VM) string {
-	if vm.Clone.Wanted() {
-		return "a clone of " + textutil.Printable(cmp.Or(vm.Clone.Name, strconv.Itoa(vm.Clone.VMID)))
-	}
-	return textutil.Printable(cmp.Or(vm.Image.Written, "an empty disk"))
-}
-
-func hardware(vm *model.VM) string {
-	return fmt.Sprintf("%s, %s RAM", kit.Count(vm.CPU.Cores*max(vm.CPU.Sockets, 1), "CPU"), vm.Memory.Size)
+	return " on " + name
 }
 
 // valuesPage says which layer gave each value.
@@ -127,20 +148,24 @@ func valuesPage(t *kit.Theme, item *provision.Item, width int) []string {
 	if item.Spec == nil {
 		return []string{t.Muted.Paint("This plan has no spec for it.")}
 	}
-	keyWidth, originWidth := min(width/3, 28), min(width/3, 44)
+	keyWidth := min(width/3, 28)
+	originWidth := min(width/3, 44)
+	valueWidth := width - keyWidth - originWidth - 2
 	line := func(key, value, origin string) string {
-		return kit.Fit(key, keyWidth) + " " + kit.Fit(value, width-keyWidth-originWidth-2) + " " + kit.Cut(origin, originWidth)
+		return kit.Fit(key, keyWidth) + " " + kit.Fit(value, valueWidth) + " " + kit.Cut(origin, originWidth)
 	}
 	lines := []string{t.Muted.Paint(line("KEY", "VALUE", "FROM"))}
 	for _, setting := range item.Spec.Explain() {
-		origin, style := setting.Origin.Layer, t.Muted
+		origin := setting.Origin.Layer
 		if at := setting.Origin.At; at.Line > 0 {
 			origin += ", line " + strconv.Itoa(at.Line)
 		}
+		style := t.Muted
 		if item.Spec.Written(setting.Key) {
 			style = t.Accent
 		}
-		lines = append(lines, line(textutil.Printable(setting.Key), textutil.Printable(setting.Text), style.Paint(textutil.Printable(origin))))
+		origin = style.Paint(textutil.Printable(origin))
+		lines = append(lines, line(textutil.Printable(setting.Key), textutil.Printable(setting.Text), origin))
 	}
 	return lines
 }
@@ -152,7 +177,8 @@ func cloudInitPage(t *kit.Theme, rendered *preview, width int) []string {
 	case rendered.err != nil:
 		return nav.ErrorLines(t, rendered.err, width)
 	case len(rendered.files) == 0:
-		return t.Muted.Wrap("There is none to show: Proxmox writes it in mode native, and a VM without a spec has none.", width)
+		const none = "There is none to show: Proxmox writes it in mode native, and a VM without a spec has none."
+		return t.Muted.Wrap(none, width)
 	case rendered.width == width:
 		return rendered.lines
 	}
@@ -164,17 +190,19 @@ func cloudInitPage(t *kit.Theme, rendered *preview, width int) []string {
 		}
 		lines = append(lines, "")
 	}
-	rendered.lines, rendered.width = lines, width
+	rendered.lines = lines
+	rendered.width = width
 	return lines
 }
 
-// longestLine keeps an embedded file of megabytes from being wrapped for every frame.
-const longestLine = 4000
+// maxLineWidth keeps an embedded file of megabytes from being wrapped for every frame.
+const maxLineWidth = 4000
 
-// paintYAML sets keys and comments apart.
+// paintYAML colours the keys and comments of one line.
 func paintYAML(t *kit.Theme, line string) string {
 	text := strings.TrimLeft(line, " -")
-	indent, text := line[:len(line)-len(text)], kit.Cut(textutil.Printable(strings.TrimRight(text, "\r\n")), longestLine)
+	indent := line[:len(line)-len(text)]
+	text = kit.Cut(textutil.Printable(strings.TrimRight(text, "\r\n")), maxLineWidth)
 	key, value, found := strings.Cut(text, ":")
 	switch {
 	case strings.HasPrefix(text, "#"):

@@ -1,4 +1,7 @@
 // Package review is the screen that shows a plan before it is run.
+//
+// Push [New] for a request from the form, or [File] for a fleet file. The screen plans in the background, plans again
+// whenever the user changes the request or comes back to it, and hands the plan to package run.
 package review
 
 import (
@@ -27,10 +30,11 @@ const (
 	tabCount
 )
 
+// preview is the rendered cloud-init of one item.
 type preview struct {
 	files []cloudinit.File
 	err   error
-	lines []string // as drawn for width, since the files can be large
+	lines []string // cached for width, because the files can be large
 	width int
 }
 
@@ -40,12 +44,12 @@ type Screen struct {
 	path    string // of the fleet file, which is read for every plan; empty for a request from the form
 	request provision.Request
 
-	cancel   context.CancelFunc // of the planning under way, if any
-	asked    int
-	waitsFor string
-	plan     *provision.Plan
-	err      error
-	offered  map[string]bool // hosts whose login has been asked for
+	cancelPlanning context.CancelFunc // nil unless a plan is being made
+	generation     int                // counts the requests, so that the reply to an outdated one is dropped
+	waitNotice     string             // why planning has to wait
+	plan           *provision.Plan
+	err            error
+	loginAsked     map[string]bool // by host
 
 	table    *kit.Table[*row]
 	tab      tab
@@ -57,7 +61,13 @@ type Screen struct {
 
 // New reviews a request.
 func New(env *nav.Env, request provision.Request) *Screen {
-	s := &Screen{env: env, request: request, table: newTable(env.Theme), text: kit.NewText(env.Theme), offered: map[string]bool{}}
+	s := &Screen{
+		env:        env,
+		request:    request,
+		table:      newTable(env.Theme),
+		text:       kit.NewText(env.Theme),
+		loginAsked: map[string]bool{},
+	}
 	s.search = kit.NewSearch(env.Theme, "search", func(query string) {
 		s.zoomed = s.zoomed || query != ""
 		s.text.Find(query)
@@ -81,25 +91,26 @@ func (s *Screen) Title() string {
 
 func (s *Screen) Init() tea.Cmd { return s.replan() }
 func (s *Screen) Typing() bool  { return s.search.Typing() }
-func (s *Screen) Moving() bool  { return s.cancel != nil }
+func (s *Screen) Moving() bool  { return s.cancelPlanning != nil }
 
 // Close gives up the planning under way.
 func (s *Screen) Close() {
-	if s.cancel != nil {
-		s.cancel()
-		s.cancel = nil
+	if s.cancelPlanning != nil {
+		s.cancelPlanning()
+		s.cancelPlanning = nil
 	}
-	s.asked++
+	s.generation++
 }
 
 func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 	if _, shown := msg.(nav.Shown); shown {
-		return s.replan() // a run or an edit has made the plan stale
+		return s.replan() // A run or an edit has made the plan stale.
 	}
 	s.search.Update(msg)
 	return nil
 }
 
+// planned is a plan, and the request with the fleet that was read for it.
 type planned struct {
 	request provision.Request
 	plan    *provision.Plan
@@ -108,53 +119,71 @@ type planned struct {
 func (s *Screen) replan() tea.Cmd {
 	s.Close()
 	ctx, cancel := context.WithCancel(s.env.Context)
-	s.cancel, s.waitsFor = cancel, ""
-	asked, engine, path, request := s.asked, s.env.Engine, s.path, s.request
+	s.cancelPlanning = cancel
+	s.waitNotice = ""
+	// The work runs off the event loop, so it gets copies.
+	generation, engine, path, request := s.generation, s.env.Engine, s.path, s.request
 	notices := make(chan string, 1)
-	work := func(context.Context) (result planned, err error) {
+	work := func(context.Context) (planned, error) {
 		defer cancel()
-		if path != "" {
-			if request.Fleet, err = config.LoadFleet(path); err != nil {
-				if problems, listed := errors.AsType[model.Problems](err); listed {
-					err = provision.AllProblems(problems, engine.Config(), request)
-				}
-				return result, err
-			}
-		}
-		result.request = request
-		request.Notify = func(notice string) {
-			select {
-			case notices <- notice:
-			default:
-			}
-		}
-		result.plan, err = engine.Plan(ctx, request)
-		return result, err
+		return loadAndPlan(ctx, engine, path, request, notices)
 	}
-	return tea.Batch(s.hear(ctx, notices), nav.Async(s.env, work, func(result planned, err error) tea.Cmd {
-		if asked != s.asked {
+	done := func(result planned, err error) tea.Cmd {
+		if generation != s.generation {
 			return nil
 		}
-		s.cancel, s.plan, s.err, s.previews = nil, result.plan, err, map[int]*preview{}
-		if err != nil {
-			s.plan = nil
-			s.table.SetRows(nil)
-			return nil
-		}
-		s.request = result.request
-		s.table.SetRows(rows(s.plan))
-		return tea.Batch(s.offerLogin(), s.loadPreview())
-	}))
+		return s.showPlan(result, err)
+	}
+	return tea.Batch(s.listenForNotices(ctx, notices), nav.Async(s.env, work, done))
 }
 
-// hear shows why planning has to wait.
-func (s *Screen) hear(ctx context.Context, notices <-chan string) tea.Cmd {
+// loadAndPlan reads the fleet file, if there is one, and plans the request.
+func loadAndPlan(
+	ctx context.Context, engine *provision.Engine, path string, request provision.Request, notices chan<- string,
+) (result planned, err error) {
+	if path != "" {
+		request.Fleet, err = config.LoadFleet(path)
+		if problems, isProblems := errors.AsType[model.Problems](err); isProblems {
+			return result, provision.AllProblems(problems, engine.Config(), request)
+		}
+		if err != nil {
+			return result, err
+		}
+	}
+	result.request = request
+	request.Notify = func(notice string) {
+		select {
+		case notices <- notice:
+		default:
+		}
+	}
+	result.plan, err = engine.Plan(ctx, request)
+	return result, err
+}
+
+func (s *Screen) showPlan(result planned, err error) tea.Cmd {
+	s.cancelPlanning = nil
+	s.err = err
+	s.previews = map[int]*preview{}
+	if err != nil {
+		s.plan = nil
+		s.table.SetRows(nil)
+		return nil
+	}
+	s.plan = result.plan
+	s.request = result.request
+	s.table.SetRows(planRows(s.plan))
+	return tea.Batch(s.askLogin(), s.loadPreview())
+}
+
+// listenForNotices shows why planning has to wait.
+func (s *Screen) listenForNotices(ctx context.Context, notices <-chan string) tea.Cmd {
 	return func() tea.Msg {
 		select {
 		case notice := <-notices:
 			return nav.Then(func() tea.Cmd {
-				s.waitsFor = notice
-				return s.hear(ctx, notices)
+				s.waitNotice = notice
+				return s.listenForNotices(ctx, notices)
 			})
 		case <-ctx.Done():
 			return nil
@@ -162,12 +191,13 @@ func (s *Screen) hear(ctx context.Context, notices <-chan string) tea.Cmd {
 	}
 }
 
-func (s *Screen) offerLogin() tea.Cmd {
+// askLogin asks for the secret or code of the first host that needs one, unless the user has declined to give it.
+func (s *Screen) askLogin() tea.Cmd {
 	for _, host := range s.plan.Hosts {
-		if host.Needed && nav.NeedsLogin(host.Err) && !s.offered[host.Name] && s.env.Top() == s {
-			s.offered[host.Name] = true
+		if host.Needed && nav.NeedsLogin(host.Err) && !s.loginAsked[host.Name] && s.env.Top() == s {
+			s.loginAsked[host.Name] = true
 			return s.env.AskLogin(host.Name, host.Err, func() tea.Cmd {
-				delete(s.offered, host.Name)
+				delete(s.loginAsked, host.Name)
 				return s.replan()
 			})
 		}
@@ -175,7 +205,8 @@ func (s *Screen) offerLogin() tea.Cmd {
 	return nil
 }
 
-func (s *Screen) item() (*provision.Item, int) {
+// currentItem is the item under the cursor and its index in the plan. It is nil on a finding.
+func (s *Screen) currentItem() (*provision.Item, int) {
 	if r, found := s.table.Current(); found && r.item != nil {
 		return r.item, r.index
 	}
@@ -183,37 +214,46 @@ func (s *Screen) item() (*provision.Item, int) {
 }
 
 func (s *Screen) loadPreview() tea.Cmd {
-	item, index := s.item()
-	if _, asked := s.previews[index]; s.tab != tabCloudInit || item == nil || asked {
+	item, index := s.currentItem()
+	_, requested := s.previews[index]
+	if s.tab != tabCloudInit || item == nil || requested {
 		return nil
 	}
-	plan, previews := s.plan, s.previews
+	current, previews := s.plan, s.previews
 	previews[index] = nil
-	return nav.Async(s.env, func(context.Context) ([]cloudinit.File, error) { return plan.Preview(index) }, func(files []cloudinit.File, err error) tea.Cmd {
+	render := func(context.Context) ([]cloudinit.File, error) { return current.Preview(index) }
+	return nav.Async(s.env, render, func(files []cloudinit.File, err error) tea.Cmd {
 		previews[index] = &preview{files: files, err: err}
 		return nil
 	})
 }
 
-func (s *Screen) apply() tea.Cmd {
+func (s *Screen) startRun() tea.Cmd {
 	engine, request := s.env.Engine, s.request
-	return run.Offer(s.env, s.plan, run.Options{Replan: func(ctx context.Context, failed []provision.VM) (*provision.Plan, error) {
-		return engine.Plan(ctx, only(request, failed))
-	}, Started: func() { s.request.Replace, s.request.Adopt = nil, nil }})
+	return run.Start(s.env, s.plan, run.Options{
+		Replan: func(ctx context.Context, failed []provision.VM) (*provision.Plan, error) {
+			return engine.Plan(ctx, retryRequest(request, failed))
+		},
+		// Coming back to this screen must not replace or adopt the same VMs again.
+		Started: func() {
+			s.request.Replace = nil
+			s.request.Adopt = nil
+		},
+	})
 }
 
-// only narrows a request to some of its VMs.
-func only(request provision.Request, vms []provision.VM) provision.Request {
-	if len(vms) == 0 {
-		request.Replace = nil // they have been
+// retryRequest narrows a request to the VMs that failed.
+func retryRequest(request provision.Request, failed []provision.VM) provision.Request {
+	if len(failed) == 0 {
+		request.Replace = nil // Only a host failed, so these VMs have been replaced already.
 		return request
 	}
 	request.Only = nil
-	for _, vm := range vms {
+	for _, vm := range failed {
 		request.Only = append(request.Only, vm.Name)
 	}
-	others := func(name string) bool { return !slices.Contains(request.Only, name) }
-	request.Replace = slices.DeleteFunc(slices.Clone(request.Replace), others)
-	request.Adopt = slices.DeleteFunc(slices.Clone(request.Adopt), others)
+	succeeded := func(name string) bool { return !slices.Contains(request.Only, name) }
+	request.Replace = slices.DeleteFunc(slices.Clone(request.Replace), succeeded)
+	request.Adopt = slices.DeleteFunc(slices.Clone(request.Adopt), succeeded)
 	return request
 }

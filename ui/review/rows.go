@@ -10,7 +10,7 @@ import (
 
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
-	"pvefleet/ui/guest"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
@@ -18,88 +18,69 @@ import (
 type row struct {
 	id, host string
 	item     *provision.Item
-	index    int
+	index    int // of the item in the plan
 	finding  error
-	grave    bool // the finding stops the work on its host
+	blocking bool // the finding stops the work on its host
 }
 
-// rows puts each host's findings above its VMs, the hosts that failed first, and the plan's warnings last.
-func rows(plan *provision.Plan) []*row {
-	var all []*row
-	find := func(host string, finding error, grave bool) {
-		all = append(all, &row{id: host + "\n" + finding.Error(), host: host, finding: finding, grave: grave})
+// planRows puts each host's findings above its VMs. Hosts that failed come first, then the working ones, then the
+// plan's warnings, and last the unreadable hosts that the plan can do without.
+func planRows(p *provision.Plan) []*row {
+	var rows []*row
+	addFinding := func(host string, finding error, blocking bool) {
+		rows = append(rows, &row{id: host + "\n" + finding.Error(), host: host, finding: finding, blocking: blocking})
 	}
-	order := map[string]int{}
-	for i, host := range plan.Hosts {
-		if order[host.Name] = i - len(plan.Hosts); host.Failed() {
-			order[host.Name] -= len(plan.Hosts)
-		} else if host.Err != nil {
+	order := map[string]int{} // A row without a host has order 0.
+	for i, host := range p.Hosts {
+		switch {
+		case host.Failed():
+			order[host.Name] = i - 2*len(p.Hosts)
+		case host.Err != nil:
 			order[host.Name] = 1
+		default:
+			order[host.Name] = i - len(p.Hosts)
 		}
 		if host.Err != nil {
-			find(host.Name, host.Err, host.Needed)
+			addFinding(host.Name, host.Err, host.Needed)
 		}
 		for _, problem := range host.Problems {
-			find(host.Name, errors.New(problem), true)
+			addFinding(host.Name, errors.New(problem), true)
 		}
 	}
-	named := map[string]int{}
-	for i := range plan.Items {
-		item := &plan.Items[i]
-		named[item.Name]++
-		all = append(all, &row{id: item.Name + " " + strconv.Itoa(named[item.Name]), host: item.Host, item: item, index: i})
+	nameCounts := map[string]int{}
+	for i := range p.Items {
+		item := &p.Items[i]
+		nameCounts[item.Name]++
+		id := item.Name + " " + strconv.Itoa(nameCounts[item.Name])
+		rows = append(rows, &row{id: id, host: item.Host, item: item, index: i})
 	}
-	for _, warning := range plan.Warnings {
-		find("", errors.New(warning), false)
+	for _, warning := range p.Warnings {
+		addFinding("", errors.New(warning), false)
 	}
-	slices.SortStableFunc(all, func(a, b *row) int { return order[a.host] - order[b.host] })
-	return all
+	slices.SortStableFunc(rows, func(a, b *row) int { return order[a.host] - order[b.host] })
+	return rows
 }
 
-// label is an item's action with its symbol, and the style that goes with it.
-func label(t *kit.Theme, item *provision.Item) (symbol, word string, style kit.Style) {
-	word = string(item.Action)
+// describeItem is the text in an item's last column.
+func describeItem(item *provision.Item) string {
 	switch {
-	case item.Skipped != "" && item.Action != provision.Replace && item.Action != provision.Leftover:
-		return kit.SymbolBad, "skipped", t.Bad
-	case item.Action == provision.Create:
-		return "+", word, t.Good
-	case item.Action == provision.Update:
-		return "~", word, t.Accent
-	case item.Action == provision.Keep:
-		return "=", word, t.Muted
-	case item.Action == provision.Replace && item.Acts():
-		return "±", word, t.Bad
-	case item.Action == provision.Leftover && item.Acts():
-		return "-", "destroy", t.Bad
-	case item.Action == provision.Replace:
-		return kit.SymbolWarning, "replace?", t.Warning
-	case item.Action == provision.Conflict:
-		return kit.SymbolBad, word, t.Bad
-	default:
-		return kit.SymbolWarning, word, t.Warning
-	}
-}
-
-// gist is what an item's line says of it.
-func gist(item *provision.Item) string {
-	if item.Skipped != "" {
+	case item.Skipped != "":
 		return item.Skipped
-	}
-	if item.Action == provision.Create && item.Spec != nil {
-		return strings.Join([]string{source(item.Spec), hardware(item.Spec)}, ", ")
+	case item.Action == provision.Create && item.Spec != nil:
+		return wording.Source(item.Spec) + ", " + describeHardware(item.Spec)
+	case len(item.Changes) == 1:
+		change := item.Changes[0]
+		from, to := wording.ChangeValue(change.From), wording.ChangeValue(change.To)
+		return fmt.Sprintf("%s %s %s %s", change.Key, from, kit.SymbolArrow, to)
 	}
 	var keys []string
 	for _, change := range item.Changes {
 		keys = append(keys, change.Key)
 	}
-	if len(keys) == 1 {
-		return fmt.Sprintf("%s %s %s %s", keys[0], shown(item.Changes[0].From), kit.SymbolArrow, shown(item.Changes[0].To))
-	}
 	return cmp.Or(strings.Join(keys, ", "), reason(item))
 }
 
-// reason is the plan's, with this screen's key where the command line has a flag.
+// reason says why an item has its action. Where the plan advises a flag, it names this screen's key instead.
 func reason(item *provision.Item) string {
 	switch {
 	case item.Advice == "":
@@ -111,69 +92,74 @@ func reason(item *provision.Item) string {
 	}
 }
 
-func shown(value string) string { return cmp.Or(textutil.Printable(value), "unset") }
+func (r *row) location() string {
+	if r.item == nil {
+		return r.host
+	}
+	return wording.Location(r.item.Host, r.item.Node)
+}
+
+func (r *row) actionText() string {
+	if r.item == nil {
+		return ""
+	}
+	return "  " + wording.ItemLabel(r.item).Text // The spaces stand for the symbol.
+}
+
+func (r *row) name() string {
+	if r.item == nil {
+		return ""
+	}
+	return r.item.Name
+}
 
 func newTable(t *kit.Theme) *kit.Table[*row] {
 	type column = kit.Column[*row]
-	host := func(r *row) string {
-		if r.item != nil {
-			return guest.Place(&r.item.VM)
-		}
-		return r.host
-	}
 	table := kit.NewTable(t, func(r *row) string { return r.id },
-		column{Title: "HOST", Min: 4, Max: 20, Text: host, Cell: func(r *row, _ int) string { return t.Muted.Paint(host(r)) }},
-		column{Title: "ACTION", Min: 8, Max: 11, Text: func(r *row) string {
-			if r.item == nil {
-				return ""
-			}
-			_, word, _ := label(t, r.item)
-			return "  " + word
-		}, Cell: func(r *row, _ int) string {
-			symbol, word, style := label(t, r.item)
-			return style.Paint(symbol + " " + word)
-		}},
-		column{Title: "NAME", Min: 4, Max: 32, Text: func(r *row) string {
-			if r.item == nil {
-				return ""
-			}
-			return r.item.Name
-		}, Cell: func(r *row, _ int) string { return t.Strong.Paint(r.item.Name) }},
-		column{Min: 10, Max: 200, Cell: func(r *row, _ int) string { return t.Muted.Paint(gist(r.item)) }},
+		column{
+			Title: "HOST", Min: 4, Max: 20, Text: (*row).location,
+			Cell: func(r *row, _ int) string { return t.Muted.Paint(r.location()) },
+		},
+		column{
+			Title: "ACTION", Min: 8, Max: 23, Text: (*row).actionText,
+			Cell: func(r *row, _ int) string { return t.Label(wording.ItemLabel(r.item)) },
+		},
+		column{
+			Title: "NAME", Min: 4, Max: 32, Text: (*row).name,
+			Cell: func(r *row, _ int) string { return t.Strong.Paint(r.name()) },
+		},
+		column{
+			Min: 10, Max: 200,
+			Cell: func(r *row, _ int) string { return t.Muted.Paint(describeItem(r.item)) },
+		},
 	)
 	table.Span = func(r *row) (int, string) {
-		switch {
-		case r.finding == nil:
+		if r.finding == nil {
 			return 0, ""
-		case r.grave:
-			return 1, t.Bad.Paint(kit.SymbolBad + " " + textutil.Printable(r.finding.Error()))
-		default:
-			return 1, t.Warning.Paint(kit.SymbolWarning + " " + textutil.Printable(r.finding.Error()))
 		}
+		label := wording.Label{Text: textutil.Printable(r.finding.Error()), Mark: wording.MarkWarning}
+		if r.blocking {
+			label.Mark = wording.MarkFailed
+		}
+		return 1, t.Label(label)
 	}
 	return table
 }
 
-// totals counts the items under each label; where that needs more than the width, those that change and all.
-func totals(t *kit.Theme, plan *provision.Plan, width int) string {
-	var firsts []*provision.Item
-	counts, acting := map[string]int{}, 0
-	for i := range plan.Items {
-		if plan.Items[i].Acts() {
-			acting++
-		}
-		_, word, _ := label(t, &plan.Items[i])
-		if counts[word]++; counts[word] == 1 {
-			firsts = append(firsts, &plan.Items[i])
-		}
+// totals counts the items by action. If that is too wide, it only says how many VMs change.
+func totals(t *kit.Theme, p *provision.Plan, width int) string {
+	var counts []string
+	for _, label := range wording.PlanCounts(p) {
+		counts = append(counts, t.LabelText(label))
 	}
-	var long []string
-	for _, item := range firsts {
-		_, word, style := label(t, item)
-		long = append(long, style.Paint(fmt.Sprint(counts[word], " ", word)))
-	}
-	if line := t.Joined(long...); kit.Width(line) <= width {
+	if line := t.Joined(counts...); kit.Width(line) <= width {
 		return line
 	}
-	return t.Muted.Paint(fmt.Sprintf("%d of %s to change", acting, kit.Count(len(plan.Items), "VM")))
+	changing := 0
+	for i := range p.Items {
+		if p.Items[i].Acts() {
+			changing++
+		}
+	}
+	return t.Muted.Paint(fmt.Sprintf("%d of %s to change", changing, wording.Count(len(p.Items), "VM")))
 }

@@ -6,6 +6,7 @@ import (
 
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
@@ -14,7 +15,8 @@ var tabNames = [tabCount]string{"Plan", "Values", "Cloud-init"}
 
 func (s *Screen) View(width, height int) kit.View {
 	t := s.env.Theme
-	view := s.search.Above(width, height, s.text.Found(), func(height int) []string { return s.body(width, height) })
+	body := func(height int) []string { return s.body(width, height) }
+	view := s.search.Above(width, height, s.text.Found(), body)
 	if s.plan != nil {
 		view.Status = t.Joined(t.Muted.Paint(s.table.Position()), totals(t, s.plan, width-44))
 	}
@@ -30,10 +32,12 @@ func (s *Screen) body(width, height int) []string {
 		if s.path != "" {
 			advice = "Fix the file, and press r to read it again."
 		}
-		s.text.SetLines(slices.Concat([]string{t.Strong.Paint("No plan can be made, and nothing was changed. ") + t.Muted.Paint(advice), ""}, nav.ErrorLines(t, s.err, width)))
+		headline := t.Strong.Paint("No plan can be made, and nothing was changed. ") + t.Muted.Paint(advice)
+		s.text.SetLines(slices.Concat([]string{headline, ""}, nav.ErrorLines(t, s.err, width)))
 		return s.text.View(width, height)
 	case s.plan == nil:
-		return t.Notice(t.Spinner()+" Checking the hosts", cmp.Or(textutil.Printable(s.waitsFor), "Nothing is changed until you say so."), width, height)
+		notice := cmp.Or(textutil.Printable(s.waitNotice), "Nothing is changed until you say so.")
+		return t.Notice(t.Spinner()+" Checking the hosts", notice, width, height)
 	case s.table.Total() == 0:
 		return t.Notice("The plan is empty", "No VM is asked for. Add a [[vm]] to the file, and press r.", width, height)
 	case s.zoomed:
@@ -52,10 +56,12 @@ func (s *Screen) detail(width, height int) []string {
 	r, _ := s.table.Current()
 	title := t.Strong.Paint(cmp.Or(r.host, "Warning"))
 	switch {
-	case r.item == nil && r.grave:
-		s.text.SetLines(append(nav.ErrorLines(t, r.finding, width-4), "", t.Muted.Paint("Nothing is done on this host. The others go ahead.")))
+	case r.item == nil && r.blocking:
+		effect := t.Muted.Paint("Nothing is done on this host. The others go ahead.")
+		s.text.SetLines(append(nav.ErrorLines(t, r.finding, width-4), "", effect))
 	case r.item == nil:
-		s.text.SetLines(kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, textutil.Printable(r.finding.Error()), width-4))
+		warning := textutil.Printable(r.finding.Error())
+		s.text.SetLines(kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, warning, width-4))
 	default:
 		title = t.Strong.Paint(kit.Cut(r.item.Name, width-48)) + " "
 		for i, name := range tabNames {
@@ -67,7 +73,8 @@ func (s *Screen) detail(width, height int) []string {
 		}
 		s.text.SetLines(s.page(r, width-4, height))
 	}
-	lines, border := s.text.View(width-4, height-2), t.Faint
+	lines := s.text.View(width-4, height-2)
+	border := t.Faint
 	if s.zoomed {
 		border = t.Accent
 	}
@@ -83,11 +90,12 @@ func (s *Screen) note() string {
 	if s.plan == nil {
 		return ""
 	}
-	acting, losing, unsettled := 0, 0, 0
+	var acting, deleting, unsettled int
 	for i := range s.plan.Items {
-		switch item := &s.plan.Items[i]; {
+		item := &s.plan.Items[i]
+		switch {
 		case item.Acts() && (item.Action == provision.Replace || item.Action == provision.Leftover):
-			losing++
+			deleting++
 		case item.Acts():
 			acting++
 		case item.Unsettled():
@@ -95,17 +103,19 @@ func (s *Screen) note() string {
 		}
 	}
 	switch {
-	case s.cancel != nil:
-		return t.Spinner() + " " + cmp.Or(textutil.Printable(s.waitsFor), "Planning again")
-	case losing > 0:
-		return t.Bad.Paint(kit.SymbolWarning + " Applying deletes " + kit.Count(losing, "VM") + " for good. You will be asked first")
+	case s.cancelPlanning != nil:
+		return t.Spinner() + " " + cmp.Or(textutil.Printable(s.waitNotice), "Planning again")
+	case deleting > 0:
+		vms := wording.Count(deleting, "VM")
+		return t.Bad.Paint(kit.SymbolWarning + " Applying deletes " + vms + " for good. You will be asked first")
 	case !s.plan.Acts() && (unsettled > 0 || s.plan.HostsFailed()):
 		return t.Warning.Paint(kit.SymbolWarning + " Nothing can be done as things stand: see why above")
 	case !s.plan.Acts():
 		return t.Good.Paint(kit.SymbolGood + " Everything is as it should be")
 	case unsettled > 0:
-		return t.Warning.Paint(kit.SymbolWarning + " Applying leaves out " + kit.Count(unsettled, "VM"))
+		return t.Warning.Paint(kit.SymbolWarning + " Applying leaves out " + wording.Count(unsettled, "VM"))
 	default:
-		return t.Muted.Paint("The checks passed. Press ") + t.Hint("enter", "to apply the plan to "+kit.Count(acting, "VM"))
+		hint := t.Hint("enter", "to apply the plan to "+wording.Count(acting, "VM"))
+		return t.Muted.Paint("The checks passed. Press ") + hint
 	}
 }

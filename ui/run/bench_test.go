@@ -31,7 +31,7 @@ func BenchmarkKeyToFrame(b *testing.B) {
 		b.Fatal(err)
 	}
 	env := uitest.Env(b, cfg)
-	plan, err := env.Engine.Plan(b.Context(), provision.Request{Fleet: fleet})
+	p, err := env.Engine.Plan(b.Context(), provision.Request{Fleet: fleet})
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -41,16 +41,19 @@ func BenchmarkKeyToFrame(b *testing.B) {
 			for _, host := range hosts.Hosts {
 				host.Take(uitest.Crowd(host.Name, 200))
 			}
-			list, logs := vms.New(env, hosts, nil), run.New(env, plan, run.Options{})
+			list := vms.New(env, hosts, nil)
+			logs := run.New(env, p, run.Options{})
 			screens := map[string][]nav.Screen{"logs": {list, logs}, "list": {logs, list}}
-			shell, round := nav.NewShell(env, screens[inView]...), 0
-			events := make([]provision.Event, len(plan.Items))
+			shell := nav.NewShell(env, screens[inView]...)
+			round := 0
+			events := make([]provision.Event, len(p.Items))
 			uitest.KeyToFrame(b, shell, "j", func() {
 				round++
 				for i := range events {
-					events[i] = provision.Event{Kind: provision.Logged, Item: i, Text: fmt.Sprintf("Logical volume \"vm-%d-disk-0\" created.", round)}
+					text := fmt.Sprintf("Logical volume \"vm-%d-disk-0\" created.", round)
+					events[i] = provision.Event{Kind: provision.Logged, Item: i, Text: text}
 				}
-				logs.Take(events)
+				logs.AddEvents(events)
 				shell.Update(survey.Changed{Hosts: hosts.Hosts[round%50:][:1]})
 			})
 			var memory runtime.MemStats

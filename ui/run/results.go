@@ -11,13 +11,13 @@ import (
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
-	"pvefleet/ui/guest"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
 
-// outcome is a row of the results: a VM, or a host that failed.
-type outcome struct {
+// resultRow is a row of the results: a VM, or a host that failed.
+type resultRow struct {
 	provision.Outcome
 	id string
 }
@@ -26,7 +26,7 @@ type outcome struct {
 type results struct {
 	provision.Result
 	theme *kit.Theme
-	table *kit.Table[*outcome]
+	table *kit.Table[*resultRow]
 	took  time.Duration
 }
 
@@ -34,103 +34,138 @@ func newResults(t *kit.Theme, result provision.Result, took time.Duration) *resu
 	all := slices.Clone(result.Outcomes)
 	for _, host := range result.Hosts {
 		if host.Failed() {
-			all = append(all, provision.Outcome{VM: provision.VM{Name: "(host)", Host: host.Name}, Err: errors.New(HostFault(host)), Fix: proxmox.FixOf(host.Err)})
+			all = append(all, provision.Outcome{
+				VM:  provision.VM{Name: "(host)", Host: host.Name},
+				Err: errors.New(wording.HostFailure(host)),
+				Fix: proxmox.FixOf(host.Err),
+			})
 		}
 	}
-	rows := make([]*outcome, len(all))
+	rows := make([]*resultRow, len(all))
 	for i := range all {
-		rows[i] = &outcome{all[i], strconv.Itoa(i)}
+		rows[i] = &resultRow{all[i], strconv.Itoa(i)}
 	}
-	slices.SortStableFunc(rows, func(a, b *outcome) int { return a.rank() - b.rank() })
+	slices.SortStableFunc(rows, func(a, b *resultRow) int { return cmp.Compare(a.kind(), b.kind()) })
 	r := &results{Result: result, theme: t, table: resultTable(t), took: took}
 	r.table.SetRows(rows)
 	return r
 }
 
-// rank puts what needs attention first.
-func (o *outcome) rank() int {
+// rowKind orders the results, with those that need attention first.
+type rowKind int
+
+const (
+	rowFailed rowKind = iota
+	rowNotDone
+	rowDone
+	rowKept
+)
+
+func (row *resultRow) kind() rowKind {
 	switch {
-	case o.Err != nil && o.Acted:
-		return 0
-	case o.Err != nil:
-		return 1
-	case o.Acted:
-		return 2
+	case row.Err != nil && row.Acted:
+		return rowFailed
+	case row.Err != nil:
+		return rowNotDone
+	case row.Acted:
+		return rowDone
 	default:
-		return 3
+		return rowKept
 	}
 }
 
-func (o *outcome) word() string {
-	return [...]string{"failed", "not done", doneWord(o.Action), "kept"}[o.rank()]
+// label is marked as a warning if the VM has warnings, which the table has no room for.
+func (row *resultRow) label() wording.Label {
+	label := wording.OutcomeLabel(&row.Outcome)
+	if row.Err == nil && len(row.Warnings) > 0 {
+		label.Mark = wording.MarkWarning
+	}
+	return label
 }
 
-// heldBack reports whether the VM was left out only because its replacement was not asked for. A retry cannot help it.
-func (o *outcome) heldBack() bool { return !o.Acted && strings.Contains(o.Fix, "--replace") }
+// heldBack reports whether the VM was left out only because its replacement was not asked for.
+// A retry cannot help it.
+func (row *resultRow) heldBack() bool { return !row.Acted && strings.Contains(row.Fix, "--replace") }
+
+func (row *resultRow) canRetry() bool { return row.Err != nil && !row.heldBack() }
 
 // fix names this screen's keys where the engine speaks of the command line.
-func (o *outcome) fix() string {
-	if o.heldBack() {
+func (row *resultRow) fix() string {
+	if row.heldBack() {
 		return "to delete it and make it again, press esc for the plan, and R on this VM"
 	}
-	return strings.ReplaceAll(o.Fix, "run the same command again", "press r to retry")
+	return strings.ReplaceAll(row.Fix, "run the same command again", "press r to retry")
 }
 
-func resultTable(t *kit.Theme) *kit.Table[*outcome] {
-	type column = kit.Column[*outcome]
-	muted := func(title string, drop int, text func(*outcome) string) column {
-		return column{Title: title, Min: len(title) + 1, Max: 24, Drop: drop, Text: text, Cell: func(o *outcome, _ int) string { return t.Muted.Paint(text(o)) }}
+func resultTable(t *kit.Theme) *kit.Table[*resultRow] {
+	type column = kit.Column[*resultRow]
+	muted := func(title string, drop int, text func(*resultRow) string) column {
+		return column{
+			Title: title, Min: len(title) + 1, Max: 24, Drop: drop, Text: text,
+			Cell: func(row *resultRow, _ int) string { return t.Muted.Paint(text(row)) },
+		}
 	}
-	table := kit.NewTable(t, func(o *outcome) string { return o.id },
-		column{Title: "NAME", Min: 8, Max: 36, Text: func(o *outcome) string { return o.Name }, Cell: func(o *outcome, _ int) string { return t.Strong.Paint(o.Name) }},
-		muted("HOST", 0, func(o *outcome) string { return guest.Place(&o.VM) }),
-		column{Title: "RESULT", Min: 9, Max: 20, Text: func(o *outcome) string { return "  " + o.word() }, Cell: func(o *outcome, _ int) string {
-			switch {
-			case o.rank() == 0:
-				return t.Bad.Paint(kit.SymbolBad + " " + o.word())
-			case o.rank() == 1 || len(o.Warnings) > 0:
-				return t.Warning.Paint(kit.SymbolWarning + " " + o.word())
-			case o.Acted:
-				return t.Good.Paint(kit.SymbolGood + " " + o.word())
-			default:
-				return t.Muted.Paint("= " + o.word())
-			}
-		}},
-		muted("ID", 1, func(o *outcome) string { return strconv.Itoa(o.VMID) }),
-		column{Title: "LOG IN", Min: 26, Max: 64, Text: func(o *outcome) string { return o.SSHLine() }, Cell: func(o *outcome, _ int) string {
-			if o.Running() {
-				return cmp.Or(t.Accent.Paint(o.SSHLine()), t.Muted.Paint("running, address unknown"))
-			}
-			return t.Joined(t.Muted.Paint(guest.StateWord(&o.VM)), guest.Address(&o.VM))
-		}},
-		column{Title: "ADDRESSES", Min: 30, Max: 70, Drop: 3, Text: func(o *outcome) string { return strings.Join(guest.Addresses(&o.VM), " ") }},
-		column{Title: "MAC", Min: 17, Drop: 4, Cell: func(o *outcome, _ int) string { return t.Muted.Paint(strings.Join(o.MACs, " ")) }},
-		column{Title: "TOOK", Min: 7, Right: true, Drop: 2, Cell: func(o *outcome, _ int) string { return t.Muted.Paint(kit.Duration(o.Took)) }},
+	login := func(row *resultRow, _ int) string {
+		if row.Running() {
+			return cmp.Or(t.Accent.Paint(row.SSHLine()), t.Muted.Paint("running, address unknown"))
+		}
+		return t.Joined(t.Muted.Paint(wording.VMState(&row.VM).Text), wording.Address(&row.VM))
+	}
+	table := kit.NewTable(t, func(row *resultRow) string { return row.id },
+		column{
+			Title: "NAME", Min: 8, Max: 36,
+			Text: func(row *resultRow) string { return row.Name },
+			Cell: func(row *resultRow, _ int) string { return t.Strong.Paint(row.Name) },
+		},
+		muted("HOST", 0, func(row *resultRow) string { return wording.Location(row.Host, row.Node) }),
+		column{
+			Title: "RESULT", Min: 9, Max: 21,
+			Text: func(row *resultRow) string { return "  " + row.label().Text },
+			Cell: func(row *resultRow, _ int) string { return t.Label(row.label()) },
+		},
+		muted("ID", 1, func(row *resultRow) string { return strconv.Itoa(row.VMID) }),
+		column{
+			Title: "LOG IN", Min: 26, Max: 64,
+			Text: func(row *resultRow) string { return row.SSHLine() },
+			Cell: login,
+		},
+		column{
+			Title: "ADDRESSES", Min: 30, Max: 70, Drop: 3,
+			Text: func(row *resultRow) string { return strings.Join(wording.Addresses(&row.VM), " ") },
+		},
+		column{
+			Title: "MAC", Min: 17, Drop: 4,
+			Cell: func(row *resultRow, _ int) string { return t.Muted.Paint(strings.Join(row.MACs, " ")) },
+		},
+		column{
+			Title: "TOOK", Min: 7, Right: true, Drop: 2,
+			Cell: func(row *resultRow, _ int) string { return t.Muted.Paint(wording.Duration(row.Took)) },
+		},
 	)
-	table.Span = func(o *outcome) (int, string) {
-		if o.Err == nil {
+	table.Span = func(row *resultRow) (int, string) {
+		if row.Err == nil {
 			return 0, ""
 		}
-		return 3, textutil.Printable(o.Err.Error())
+		return 3, textutil.Printable(row.Err.Error())
 	}
 	return table
 }
 
-// clean reports whether there is nothing to read.
-func (r *results) clean() bool {
+// allWell reports whether the run ended without a failure or a warning.
+func (r *results) allWell() bool {
 	return !r.Failed() && !r.Interrupted && len(r.Warnings) == 0 &&
-		!slices.ContainsFunc(r.Outcomes, func(o provision.Outcome) bool { return len(o.Warnings) > 0 })
+		!slices.ContainsFunc(r.Outcomes, func(row provision.Outcome) bool { return len(row.Warnings) > 0 })
 }
 
-func (r *results) retriable() bool {
-	return r.Failed() && slices.ContainsFunc(r.table.Rows(), func(o *outcome) bool { return o.Err != nil && !o.heldBack() })
+func (r *results) canRetry() bool {
+	return r.Failed() && slices.ContainsFunc(r.table.Rows(), (*resultRow).canRetry)
 }
 
 func (r *results) failedVMs() []provision.VM {
 	var vms []provision.VM
-	for _, o := range r.Outcomes {
-		if o.Err != nil {
-			vms = append(vms, o.VM)
+	for _, row := range r.Outcomes {
+		if row.Err != nil {
+			vms = append(vms, row.VM)
 		}
 	}
 	return vms
@@ -140,23 +175,25 @@ func (r *results) failedVMs() []provision.VM {
 func (r *results) summary() string {
 	var words []string
 	vms := map[string][]provision.VM{}
-	for _, o := range r.table.Rows() {
-		if o.Action == "" {
-			continue
+	for _, row := range r.table.Rows() {
+		if row.Action == "" {
+			continue // The row is a host's.
 		}
-		if vms[o.word()] == nil {
-			words = append(words, o.word())
+		word := row.label().Text
+		if vms[word] == nil {
+			words = append(words, word)
 		}
-		vms[o.word()] = append(vms[o.word()], o.VM)
+		vms[word] = append(vms[word], row.VM)
 	}
 	for i, word := range words {
-		words[i] = Name(vms[word]) + " " + word
+		words[i] = wording.NameOrCount(vms[word]) + " " + word
 	}
 	return cmp.Or(strings.Join(words, ", "), "Done")
 }
 
 func (r *results) headline() string {
-	switch t := r.theme; {
+	t := r.theme
+	switch {
 	case r.Interrupted:
 		return t.Warning.Bold().Paint(kit.SymbolWarning + " Stopped: " + r.summary())
 	case r.Failed():
@@ -167,65 +204,72 @@ func (r *results) headline() string {
 }
 
 // explain is the cause, the fix, the warnings, and the last lines of the failed task's log.
-func (o *outcome) explain(t *kit.Theme, width, logLines int) []string {
+func (row *resultRow) explain(t *kit.Theme, width, logLines int) []string {
 	var lines []string
-	if o.Err != nil {
-		lines = append(nav.ErrorLines(t, errors.New(o.Err.Error()), width), nav.FixLines(t, o.fix(), width)...)
+	if row.Err != nil {
+		// The error is stripped of its own fix, because this screen words the fix differently.
+		cause := errors.New(row.Err.Error())
+		lines = append(nav.ErrorLines(t, cause, width), nav.FixLines(t, row.fix(), width)...)
 	}
-	for _, warning := range o.Warnings {
+	for _, warning := range row.Warnings {
 		lines = append(lines, kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, warning, width)...)
 	}
-	for _, line := range o.Log[len(o.Log)-min(max(logLines, 0), len(o.Log)):] {
+	shown := min(max(logLines, 0), len(row.Log))
+	for _, line := range row.Log[len(row.Log)-shown:] {
 		lines = append(lines, t.Faint.Paint("│ ")+t.Muted.Paint(line))
 	}
 	return lines
 }
 
 // view is the table, and under it why the VM under the cursor failed, or else the logs.
-func (r *results) view(b *board, width, height int) []string {
+func (r *results) view(pr *progress, width, height int) []string {
 	t := r.theme
-	lines := []string{kit.Cut(" "+r.headline()+t.Muted.Paint(" in "+kit.Duration(r.took)), width)}
+	lines := []string{kit.Cut(" "+r.headline()+t.Muted.Paint(" in "+wording.Duration(r.took)), width)}
 	for _, warning := range r.Warnings[:min(len(r.Warnings), 2)] {
 		lines = append(lines, kit.Cut(" "+t.Warning.Paint(kit.SymbolWarning+" ")+warning, width))
 	}
 	lines = append(lines, "")
 	room := height - len(lines)
-	if !r.clean() {
+	if !r.allWell() {
 		room /= 2
 	}
-	lines = append(append(lines, r.table.View(width, room)...), "")
-	o, found := r.table.Current()
+	lines = append(lines, r.table.View(width, room)...)
+	lines = append(lines, "")
+	row, found := r.table.Current()
 	room = height - len(lines)
 	switch {
 	case !found || room < 4:
-	case o.Err != nil || len(o.Warnings) > 0:
+	case row.Err != nil || len(row.Warnings) > 0:
 		border := t.Warning
-		if o.rank() == 0 {
+		if row.kind() == rowFailed {
 			border = t.Bad
 		}
 		retry := ""
-		if o.Err != nil && !o.heldBack() {
+		if row.canRetry() {
 			retry = t.Hint("r", "retry")
 		}
-		text := o.explain(t, width-4, room-2-len(o.explain(t, width-4, 0)))
-		lines = append(lines, t.Box(t.Strong.Paint(o.Name)+t.Muted.Paint(" on "+guest.Place(&o.VM)), retry, kit.Fill(text, room-2), width, border)...)
+		logLines := room - 2 - len(row.explain(t, width-4, 0))
+		text := kit.Fill(row.explain(t, width-4, logLines), room-2)
+		title := t.Strong.Paint(row.Name) + t.Muted.Paint(" on "+wording.Location(row.Host, row.Node))
+		lines = append(lines, t.Box(title, retry, text, width, border)...)
 	default:
-		lines = append(lines, b.logsFrom(o.Host, width, room)...)
+		lines = append(lines, pr.drawLogs(row.Host, width, room)...)
 	}
 	return kit.Fill(lines, height)
 }
 
-// logsFrom draws the log of a host, and of as many others as read well beside it.
-func (b *board) logsFrom(host string, width, height int) []string {
-	t := b.theme
-	count := min(max(width/paneGoodWidth, 1), len(b.panes))
-	first := max(slices.IndexFunc(b.panes, func(p *pane) bool { return p.host == host }), 0)
-	first = min(first/count*count, len(b.panes)-count)
+// drawLogs draws the log of a host, and of as many others as read well beside it.
+func (pr *progress) drawLogs(host string, width, height int) []string {
+	t := pr.theme
+	count := min(max(width/paneGoodWidth, 1), len(pr.panes))
+	first := max(slices.IndexFunc(pr.panes, func(p *pane) bool { return p.host == host }), 0)
+	first = min(first/count*count, len(pr.panes)-count)
 	var blocks []func(int) []string
-	for _, p := range b.panes[first : first+count] {
+	for _, p := range pr.panes[first : first+count] {
 		blocks = append(blocks, func(width int) []string {
 			p.log.Cut = true
-			return t.Box(t.Strong.Paint(p.host), t.Muted.Paint(kit.Count(p.log.Len(), "line")), p.log.View(width-4, height-2), width, t.Faint)
+			status := t.Muted.Paint(wording.Count(p.log.Len(), "line"))
+			return t.Box(t.Strong.Paint(p.host), status, p.log.View(width-4, height-2), width, t.Faint)
 		})
 	}
 	return kit.SideBySide(width, " ", blocks...)

@@ -1,8 +1,9 @@
 // Package run is the screen that follows a plan as it is carried out, and shows how it ended.
+//
+// Call [Start] with a plan: it asks for the confirmation that the plan needs, and then pushes the screen.
 package run
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -13,12 +14,13 @@ import (
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/ansible"
 	"pvefleet/proxmox/provision/runlog"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
 
-// pace is the least time between two batches of events, so that a flood of log lines cannot crowd out the keys.
-const pace = 30 * time.Millisecond
+// batchInterval is the least time between two batches of events, so that a flood of log lines cannot delay the keys.
+const batchInterval = 30 * time.Millisecond
 
 // Options say what kind of run it is.
 type Options struct {
@@ -32,7 +34,7 @@ type Options struct {
 type phase int
 
 const (
-	going phase = iota
+	running phase = iota
 	draining
 	aborting
 )
@@ -43,30 +45,30 @@ type Screen struct {
 	options Options
 	plan    *provision.Plan
 	run     *nav.StartedRun
-	*board
-	phase  phase
-	asking bool // whether to stop
-	search *kit.Search
+	*progress
+	phase          phase
+	confirmingStop bool
+	search         *kit.Search
 
-	results  *results // nil until the run has ended
-	earlier  []provision.Outcome
-	showLogs bool
-	busy     bool // planning a retry
+	results         *results            // nil until the run has ended
+	earlierOutcomes []provision.Outcome // what succeeded before a retry
+	showLogs        bool
+	replanning      bool
 }
 
 // New starts the run when the screen is pushed.
-func New(env *nav.Env, plan *provision.Plan, options Options) *Screen {
-	s := &Screen{env: env, options: options, plan: plan, board: newBoard(env.Theme, plan)}
+func New(env *nav.Env, p *provision.Plan, options Options) *Screen {
+	s := &Screen{env: env, options: options, plan: p, progress: newProgress(env.Theme, p)}
 	s.search = kit.NewSearch(env.Theme, "search", func(query string) {
 		s.zoomed = s.zoomed || query != ""
-		s.pane().log.Find(query)
+		s.focusedPane().log.Find(query)
 	})
 	return s
 }
 
 func (s *Screen) Title() string { return "Run" }
 func (s *Screen) Typing() bool  { return s.search.Typing() }
-func (s *Screen) Moving() bool  { return s.results == nil || s.busy }
+func (s *Screen) Moving() bool  { return s.results == nil || s.replanning }
 
 func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 	s.search.Update(msg)
@@ -79,11 +81,16 @@ func (s *Screen) Init() tea.Cmd {
 	if !s.env.Demo {
 		options.Playbooks = ansible.Runner(s.env.StateDir)
 	}
-	run, stateDir := s.env.Engine.Start(s.plan, options), s.env.StateDir
-	s.run = &nav.StartedRun{Run: run, Recorded: sync.OnceValues(func() (string, error) { return runlog.Record(stateDir, run)() })}
+	run := s.env.Engine.Start(s.plan, options)
+	stateDir := s.env.StateDir
+	recorded := sync.OnceValues(func() (string, error) {
+		wait := runlog.Record(stateDir, run)
+		return wait()
+	})
+	s.run = &nav.StartedRun{Run: run, Recorded: recorded}
 	s.env.Runs = append(s.env.Runs, s.run)
-	recorded := s.run.Recorded
-	record := nav.Async(s.env, func(context.Context) (string, error) { return recorded() }, func(_ string, err error) tea.Cmd {
+	writeLog := func(context.Context) (string, error) { return recorded() }
+	record := nav.Async(s.env, writeLog, func(_ string, err error) tea.Cmd {
 		if err != nil {
 			return s.env.Warn("The run's log was not kept: " + err.Error())
 		}
@@ -101,7 +108,7 @@ func (s *Screen) listen(from int) tea.Cmd {
 	run := s.run
 	return nav.Async(s.env, func(ctx context.Context) (batch, error) {
 		if from > 0 {
-			time.Sleep(pace)
+			time.Sleep(batchInterval)
 		}
 		events, done := run.Events(ctx, from)
 		if !done || ctx.Err() != nil {
@@ -112,7 +119,7 @@ func (s *Screen) listen(from int) tea.Cmd {
 		if err != nil {
 			return nil
 		}
-		s.take(next.events)
+		s.addEvents(next.events)
 		if next.result == nil {
 			return s.listen(from + len(next.events))
 		}
@@ -121,15 +128,15 @@ func (s *Screen) listen(from int) tea.Cmd {
 }
 
 func (s *Screen) end(result provision.Result) tea.Cmd {
-	result.Outcomes = append(slices.Clone(s.earlier), result.Outcomes...)
+	result.Outcomes = append(slices.Clone(s.earlierOutcomes), result.Outcomes...)
 	s.results = newResults(s.env.Theme, result, s.took)
-	if s.asking {
-		s.asking = false
+	if s.confirmingStop {
+		s.confirmingStop = false
 		s.env.Dismiss()
 	}
-	// Someone who is reading a log is left to it.
-	s.showLogs = s.Typing() || len(s.panes) > 0 && !s.pane().log.Follow
-	if s.options.Brief && s.results.clean() && !s.showLogs {
+	// The results do not replace a log that the user is reading.
+	s.showLogs = s.Typing() || len(s.panes) > 0 && !s.focusedPane().log.Follow
+	if s.options.Brief && s.results.allWell() && !s.showLogs {
 		return tea.Batch(s.env.Pop(), s.env.Flash(s.results.summary()))
 	}
 	return nil
@@ -138,25 +145,36 @@ func (s *Screen) end(result provision.Result) tea.Cmd {
 // Interrupt asks before it stops anything; pressed again while it asks, it takes that as a yes.
 func (s *Screen) Interrupt() (tea.Cmd, bool) {
 	if s.results != nil {
-		return tea.Quit, !s.results.Failed() // after a good run, the form under it holds nothing to lose
+		return tea.Quit, !s.results.Failed() // After a good run, the form below holds nothing to lose.
 	}
-	if s.asking || s.phase == aborting {
+	if s.confirmingStop || s.phase == aborting {
 		return s.stop(), true
 	}
-	question := kit.Confirm{Title: "Stop the run?", Verb: "stop", Danger: true, Yes: s.stop,
-		No:    func() tea.Cmd { s.asking = false; return nil },
-		Lines: []string{"Nothing new is started. What is under way is finished, and you will see what was left."}}
-	if s.phase == draining {
-		question.Title, question.Verb = "Stop waiting for the hosts?", "give up"
-		question.Lines = []string{"Tasks that are under way go on without us. Running the same plan again finishes what is left half made."}
+	question := kit.Confirm{
+		Title:  "Stop the run?",
+		Verb:   "stop",
+		Lines:  []string{"Nothing new is started. What is under way is finished, and you will see what was left."},
+		Danger: true,
+		Yes:    s.stop,
+		No: func() tea.Cmd {
+			s.confirmingStop = false
+			return nil
+		},
 	}
-	s.asking = true
+	if s.phase == draining {
+		question.Title = "Stop waiting for the hosts?"
+		question.Verb = "give up"
+		question.Lines = []string{
+			"Tasks that are under way go on without us. Running the same plan again finishes what is left half made.",
+		}
+	}
+	s.confirmingStop = true
 	return s.env.Ask(question), true
 }
 
 func (s *Screen) stop() tea.Cmd {
-	s.asking = false
-	if s.phase == going {
+	s.confirmingStop = false
+	if s.phase == running {
 		s.phase = draining
 		s.run.Drain()
 	} else {
@@ -167,20 +185,24 @@ func (s *Screen) stop() tea.Cmd {
 }
 
 func (s *Screen) retry() tea.Cmd {
-	s.busy = true
-	failed, replan := s.results.failedVMs(), s.options.Replan
-	plan := func(ctx context.Context) (*provision.Plan, error) { return replan(ctx, failed) }
-	return nav.Async(s.env, plan, func(plan *provision.Plan, err error) tea.Cmd {
-		s.busy = false
+	s.replanning = true
+	failed := s.results.failedVMs()
+	replan := s.options.Replan
+	work := func(ctx context.Context) (*provision.Plan, error) { return replan(ctx, failed) }
+	return nav.Async(s.env, work, func(p *provision.Plan, err error) tea.Cmd {
+		s.replanning = false
 		switch {
 		case s.env.Top() != s:
 			return nil
 		case err != nil:
 			return s.env.Explain("Nothing was retried", err)
 		}
-		return confirm(s.env, plan, s.options, func() tea.Cmd {
-			next := New(s.env, plan, s.options)
-			next.earlier = slices.DeleteFunc(slices.Clone(s.results.Outcomes), func(outcome provision.Outcome) bool { return outcome.Err != nil || len(failed) == 0 })
+		return confirm(s.env, p, s.options, func() tea.Cmd {
+			next := New(s.env, p, s.options)
+			if len(failed) > 0 { // Otherwise the new plan has every VM again.
+				hasFailed := func(outcome provision.Outcome) bool { return outcome.Err != nil }
+				next.earlierOutcomes = slices.DeleteFunc(slices.Clone(s.results.Outcomes), hasFailed)
+			}
 			s.run.Retried = true
 			return s.env.Replace(next)
 		})
@@ -198,23 +220,27 @@ func (s *Screen) leave() tea.Cmd {
 func (s *Screen) View(width, height int) kit.View {
 	t := s.env.Theme
 	if s.results != nil && !s.showLogs {
-		view := kit.View{Lines: s.results.view(s.board, width, height), Status: t.Muted.Paint(s.results.table.Position())}
-		if s.busy {
+		view := kit.View{
+			Lines:  s.results.view(s.progress, width, height),
+			Status: t.Muted.Paint(s.results.table.Position()),
+		}
+		if s.replanning {
 			view.Note = t.Spinner() + " Checking what is left to do"
 		}
 		return view
 	}
-	view := s.search.Above(width, height, s.pane().log.Found(), func(height int) []string { return s.draw(width, height) })
-	view.Status = s.progress()
+	body := func(height int) []string { return s.draw(width, height) }
+	view := s.search.Above(width, height, s.focusedPane().log.Found(), body)
+	view.Status = s.statusBar()
 	switch {
 	case s.results != nil:
 		view.Note = s.results.headline() + "  " + t.Hint("l", "shows the results")
-	case s.phase != going:
-		view.Note = t.Warning.Paint(kit.SymbolWarning+" Stopping: finishing what is under way.") + " " + t.Hint("ctrl+c", "gives up on it")
+	case s.phase != running:
+		view.Note = t.Warning.Paint(kit.SymbolWarning+" Stopping: finishing what is under way.") + " " +
+			t.Hint("ctrl+c", "gives up on it")
 	case s.waiting > 0:
-		view.Note = t.Muted.Paint("Waiting for "+kit.Count(s.waiting, "guest")+" to boot. ") + t.Hint("x", "skips the wait")
+		view.Note = t.Muted.Paint("Waiting for "+wording.Count(s.waiting, "guest")+" to boot. ") +
+			t.Hint("x", "skips the wait")
 	}
 	return view
 }
-
-func doneWord(action provision.Action) string { return cmp.Or(verbs[action].done, string(action)) }

@@ -7,9 +7,9 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/setup"
-	"pvefleet/ui/kit"
 )
 
 // access is what a login has found out: a plan for an administrator, findings for a token.
@@ -45,7 +45,7 @@ func (a *access) summary() string {
 	case len(a.plan.Changes) == 0:
 		return "none needed"
 	default:
-		return kit.Count(len(a.plan.Changes), "change")
+		return wording.Count(len(a.plan.Changes), "change")
 	}
 }
 

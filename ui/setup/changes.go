@@ -7,6 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model/textutil"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 )
@@ -50,13 +51,13 @@ func (p *changesPage) copy() tea.Cmd {
 	for _, change := range p.plan.Changes {
 		script.WriteString(change.Command + "\n")
 	}
-	return tea.Batch(tea.SetClipboard(strings.TrimSpace(script.String())), p.w.env.Flash("Copied "+kit.Count(len(p.plan.Changes), "command")))
+	return tea.Batch(tea.SetClipboard(strings.TrimSpace(script.String())), p.w.env.Flash("Copied "+wording.Count(len(p.plan.Changes), "command")))
 }
 
 // view shows every command where all fit, and otherwise every change over the command of the selected one.
 func (p *changesPage) view(width, height int) kit.View {
 	t := p.w.env.Theme
-	question := "May pvefleet make " + kit.Count(len(p.plan.Changes), "change") + " on " + textutil.Printable(p.plan.Name) + "?"
+	question := "May pvefleet make " + wording.Count(len(p.plan.Changes), "change") + " on " + textutil.Printable(p.plan.Name) + "?"
 	if len(p.plan.Changes) == 0 {
 		question = textutil.Printable(p.plan.Name) + " needs no change"
 	}

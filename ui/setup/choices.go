@@ -12,6 +12,7 @@ import (
 	"pvefleet/model/config"
 	"pvefleet/model/textutil"
 	"pvefleet/model/userdir"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/setup"
 	"pvefleet/proxmox/setup/sshkeys"
@@ -150,7 +151,7 @@ func (p *choicesPage) picker(label, help string, options func() []kit.Option, ch
 			}
 		}
 		if len(all) > 1 {
-			detail = strings.TrimPrefix(detail+" · "+kit.Count(len(all)-1, "other"), " · ")
+			detail = strings.TrimPrefix(detail+" · "+wording.Count(len(all)-1, "other"), " · ")
 		}
 		return detailed(p.theme, textutil.Printable(*chosen()), detail)
 	}

@@ -8,6 +8,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model/textutil"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -34,7 +35,7 @@ func verdict(findings []setup.Finding) string {
 	var parts []string
 	for _, level := range []setup.Level{setup.Failure, setup.Warning} {
 		if counts[level] > 0 {
-			parts = append(parts, kit.Count(counts[level], level.String()))
+			parts = append(parts, wording.Count(counts[level], level.String()))
 		}
 	}
 	if parts == nil {

@@ -14,6 +14,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/model/textutil"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/setup/sshkeys"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -115,13 +116,13 @@ func (p *keysPage) summary() string {
 	}
 	text, detail := chosen[0].label(), chosen[0].origin
 	if len(chosen) > 1 {
-		text, detail = kit.Count(len(chosen), "key"), text
+		text, detail = wording.Count(len(chosen), "key"), text
 		for _, c := range chosen[1:] {
 			detail += ", " + c.label()
 		}
 	}
 	if others := len(slices.DeleteFunc(slices.Clone(p.choices), func(c *keyChoice) bool { return c.on || c.entry == "" })); others > 0 {
-		detail += " · " + kit.Count(others, "other")
+		detail += " · " + wording.Count(others, "other")
 	}
 	return detailed(t, text, detail)
 }

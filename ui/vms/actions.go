@@ -11,6 +11,7 @@ import (
 
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -121,8 +122,8 @@ func (a *actions) operate(vms []provision.VM, operation provision.Operation) tea
 			}
 			return plan(ctx, failed)
 		}}
-	return await(a, "Checking "+kit.Count(len(vms), "VM"), func(ctx context.Context) (*provision.Plan, error) { return plan(ctx, vms) },
-		func(plan *provision.Plan) tea.Cmd { return run.Offer(a.env, plan, options) })
+	return await(a, "Checking "+wording.Count(len(vms), "VM"), func(ctx context.Context) (*provision.Plan, error) { return plan(ctx, vms) },
+		func(plan *provision.Plan) tea.Cmd { return run.Start(a.env, plan, options) })
 }
 
 func (a *actions) migrate(vms []provision.VM) tea.Cmd {
@@ -153,7 +154,7 @@ var snapshotName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{1,39}$`)
 func (a *actions) snapshot(vms []provision.VM) tea.Cmd {
 	offered := time.Now().Format("snap-20060102-150405")
 	return a.env.Ask(kit.Prompt{
-		Title: "Take a snapshot", Lines: []string{"Name the snapshot of " + run.Name(vms) + "."}, Placeholder: offered,
+		Title: "Take a snapshot", Lines: []string{"Name the snapshot of " + wording.NameOrCount(vms) + "."}, Placeholder: offered,
 		Check: func(name string) error {
 			if name != "" && !snapshotName.MatchString(name) {
 				return errors.New("use 2 to 40 letters, digits, - and _, starting with a letter")
@@ -177,7 +178,7 @@ func (a *actions) pickSnapshot(vms []provision.VM, action provision.Action) tea.
 		}
 		var options []kit.Option
 		for _, snapshot := range newestFirst(details.Snapshots) {
-			options = append(options, kit.Option{Value: snapshot.Name, Detail: snapshot.Time.Local().Format(timeLayout) + "  " + snapshot.Description})
+			options = append(options, kit.Option{Value: snapshot.Name, Detail: wording.Time(snapshot.Time) + "  " + snapshot.Description})
 		}
 		return a.env.Ask(kit.Pick{Title: "Which snapshot?", Options: options, Done: func(names []string) tea.Cmd {
 			return a.operate(vms, provision.Operation{Action: action, Snapshot: names[0]})

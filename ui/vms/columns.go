@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
 )
@@ -44,7 +45,7 @@ func newTable(t *kit.Theme) *kit.Table[*row] {
 			}
 			return r.Name
 		}},
-		column{Title: "HOST", Min: 6, Max: 28, Text: func(r *row) string { return guest.Place(&r.VM) },
+		column{Title: "HOST", Min: 6, Max: 28, Text: func(r *row) string { return wording.Location(r.Host, r.Node) },
 			Cell: func(r *row, width int) string { return t.Muted.Paint(placeWithin(&r.VM, width)) }},
 		muted(column{Title: "ID", Min: 4, Max: 9, Right: true, Drop: 1, Text: func(r *row) string { return strconv.Itoa(r.VMID) }}),
 		column{Title: "STATE", Min: 11, Cell: func(r *row, _ int) string {
@@ -63,7 +64,7 @@ func newTable(t *kit.Theme) *kit.Table[*row] {
 			if !r.Running() {
 				return ""
 			}
-			return kit.Duration(r.Uptime)
+			return wording.Duration(r.Uptime)
 		}}),
 		muted(column{Title: "FLEET", Min: 6, Max: 20, Drop: 5, Text: func(r *row) string { return r.Fleet }}),
 		column{Title: "TAGS", Min: 12, Max: 60, Drop: 9, Cell: func(r *row, _ int) string { return t.Muted.Paint(strings.Join(r.Tags, " ")) }},
@@ -72,6 +73,6 @@ func newTable(t *kit.Theme) *kit.Table[*row] {
 
 // placeWithin shortens the cluster's name before the node's, which is what tells rows apart.
 func placeWithin(vm *provision.VM, width int) string {
-	node := strings.TrimPrefix(guest.Place(vm), vm.Host)
+	node := strings.TrimPrefix(wording.Location(vm.Host, vm.Node), vm.Host)
 	return kit.Cut(vm.Host, max(width-kit.Width(node), 2)) + node
 }

@@ -14,7 +14,7 @@ import (
 
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
-	"pvefleet/ui/guest"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/survey"
@@ -31,9 +31,9 @@ type row struct {
 }
 
 func newRow(vm provision.VM, stale bool) *row {
-	r := &row{VM: vm, id: vm.Selector(), address: guest.Address(&vm), stale: stale}
-	words := []string{vm.Name, vm.Host, vm.Node, strconv.Itoa(vm.VMID), vm.Fleet, vm.Pool, guest.StateWord(&vm)}
-	r.words = strings.ToLower(strings.Join(slices.Concat(words, vm.Tags, guest.Addresses(&vm)), " "))
+	r := &row{VM: vm, id: vm.Selector(), address: wording.Address(&vm), stale: stale}
+	words := []string{vm.Name, vm.Host, vm.Node, strconv.Itoa(vm.VMID), vm.Fleet, vm.Pool, vm.Lock, wording.VMState(&vm).Text}
+	r.words = strings.ToLower(strings.Join(slices.Concat(words, vm.Tags, wording.Addresses(&vm)), " "))
 	return r
 }
 
@@ -219,7 +219,7 @@ func (l *List) View(width, height int) kit.View {
 			return t.Notice("No VMs yet", "Press n to make one.", width, height)
 		}
 	})
-	order, what := "by "+orders[l.order].name, kit.Count(len(l.table.Rows()), "VM")
+	order, what := "by "+orders[l.order].name, wording.Count(len(l.table.Rows()), "VM")
 	if l.reversed {
 		order += ", reversed"
 	}
@@ -247,7 +247,7 @@ func (l *List) note() string {
 	case l.busy != "":
 		return t.Spinner() + " " + l.busy
 	case l.table.Marks() > 0:
-		return t.Accent.Paint(kit.Count(l.table.Marks(), "VM") + " selected")
+		return t.Accent.Paint(wording.Count(l.table.Marks(), "VM") + " selected")
 	case len(silent) > 0:
 		return t.Warning.Paint(kit.SymbolWarning + " Missing or out of date: " + strings.Join(silent, ", "))
 	default:

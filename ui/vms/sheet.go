@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
 
 const (
-	timeLayout = "2006-01-02 15:04"
-	blockGap   = "    "
+	blockGap = "    "
 )
 
 var blank = []string{""}
@@ -51,19 +51,19 @@ func (d *Details) facts(width int) []string {
 	}
 	state := guest.State(t, vm)
 	if vm.Running() {
-		state += t.Muted.Paint(" for " + kit.Duration(vm.Uptime))
+		state += t.Muted.Paint(" for " + wording.Duration(vm.Uptime))
 	}
 	owner := "not made by pvefleet"
 	if vm.Ours {
 		owner = cmp.Or(vm.Fleet, "none; made by pvefleet")
 	}
-	size := fmt.Sprintf("%s, %s, %s disk", kit.Count(vm.CPUs, "CPU"), vm.Memory.Rounded(), vm.Disk.Rounded())
+	size := fmt.Sprintf("%s, %s, %s disk", wording.Count(vm.CPUs, "CPU"), vm.Memory.Rounded(), vm.Disk.Rounded())
 	if vm.Protected {
 		state += ", protected"
 	}
 	lines := kit.SideBySide(width, blockGap,
-		list("State", state, "Host", fmt.Sprintf("%s, VM %d", guest.Place(vm), vm.VMID), "Size", size, "Fleet", owner, "Pool", vm.Pool),
-		list("Address", cmp.Or(strings.Join(guest.Addresses(vm), " "), "unknown"), "Login", vm.SSHLine(), "MAC", strings.Join(vm.MACs, " "), "Tags", strings.Join(vm.Tags, " ")))
+		list("State", state, "Host", fmt.Sprintf("%s, VM %d", wording.Location(vm.Host, vm.Node), vm.VMID), "Size", size, "Fleet", owner, "Pool", vm.Pool),
+		list("Address", cmp.Or(strings.Join(wording.Addresses(vm), " "), "unknown"), "Login", vm.SSHLine(), "MAC", strings.Join(vm.MACs, " "), "Tags", strings.Join(vm.Tags, " ")))
 	return append(lines, list("Notes", d.details.Description)(width)...)
 }
 
@@ -98,7 +98,7 @@ func (d *Details) snapshots(width int) []string {
 	t := d.env.Theme
 	lines := []string{t.Heading("Snapshots", width)}
 	for _, snapshot := range newestFirst(d.details.Snapshots) {
-		lines = append(lines, kit.Cut(t.Muted.Paint(snapshot.Time.Local().Format(timeLayout))+"  "+snapshot.Name+"  "+t.Muted.Paint(snapshot.Description), width))
+		lines = append(lines, kit.Cut(t.Muted.Paint(wording.Time(snapshot.Time))+"  "+snapshot.Name+"  "+t.Muted.Paint(snapshot.Description), width))
 	}
 	if len(lines) == 1 {
 		lines = append(lines, t.Muted.Paint("None. Press ")+t.Hint("p", "to take one."))
@@ -115,11 +115,11 @@ func (d *Details) tasks(width int) []string {
 		case task.End.IsZero():
 			result = t.Accent.Paint(kit.SymbolOn + " running")
 		case task.Status == "OK":
-			result = t.Good.Paint(kit.SymbolGood) + " " + kit.Duration(task.End.Sub(task.Start))
+			result = t.Good.Paint(kit.SymbolGood) + " " + wording.Duration(task.End.Sub(task.Start))
 		case strings.HasPrefix(task.Status, "WARNINGS"):
 			result = t.Warning.Paint(kit.SymbolWarning + " " + task.Status)
 		}
-		lines = append(lines, kit.Cut(t.Muted.Paint(task.Start.Local().Format(timeLayout))+"  "+kit.Fit(task.Type, 14)+t.Muted.Paint(kit.Fit(task.User, 22))+" "+result, width))
+		lines = append(lines, kit.Cut(t.Muted.Paint(wording.Time(task.Start))+"  "+kit.Fit(task.Type, 14)+t.Muted.Paint(kit.Fit(task.User, 22))+" "+result, width))
 	}
 	if len(lines) == 1 {
 		lines = append(lines, t.Muted.Paint("None."))

@@ -3,7 +3,6 @@ package runlog
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,6 +17,7 @@ import (
 
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/wording"
 )
 
 const (
@@ -73,27 +73,28 @@ func write(out *bufio.Writer, run *provision.Run) error {
 		events, done = run.Events(context.Background(), from)
 		from += len(events)
 		for _, event := range events {
-			writeEvent(out, Label(plan.Items[event.Item].VM), event)
+			fmt.Fprint(out, wording.EventLog(plan.Items[event.Item].VM, event))
 		}
 	}
 	result := run.Wait()
 	for _, warning := range result.Warnings {
 		fmt.Fprintln(out, "warning:", textutil.Printable(warning))
 	}
-	fmt.Fprintln(out, endPrefix+Verdict(result))
+	fmt.Fprintln(out, endPrefix+wording.ResultSummary(result))
 	return out.Flush()
 }
 
 func writePlan(out io.Writer, plan *provision.Plan) {
-	title := Summary(plan)
+	title := wording.PlanSummary(plan)
 	if plan.Fleet != "" {
 		title += " in fleet " + textutil.Printable(plan.Fleet)
 	}
 	fmt.Fprintln(out, planPrefix+title)
 	for _, item := range plan.Items {
-		fmt.Fprintf(out, "  %s %s%s\n", item.Action, Label(item.VM), fate(&item))
+		fmt.Fprintf(out, "  %s %s%s\n", item.Action, wording.QualifiedName(item.VM), wording.ItemQualifier(&item))
 		for _, change := range item.Changes {
-			fmt.Fprintln(out, textutil.Printable(fmt.Sprintf("    %s: %s -> %s", change.Key, cmp.Or(change.From, "(unset)"), cmp.Or(change.To, "(unset)"))))
+			from, to := wording.ChangeValue(change.From), wording.ChangeValue(change.To)
+			fmt.Fprintf(out, "    %s: %s -> %s\n", textutil.Printable(change.Key), from, to)
 		}
 	}
 	for _, host := range plan.Hosts {
@@ -103,24 +104,6 @@ func writePlan(out io.Writer, plan *provision.Plan) {
 		for _, problem := range host.Problems {
 			fmt.Fprintf(out, "  %s: %s\n", host.Name, textutil.Printable(problem))
 		}
-	}
-}
-
-func writeEvent(out io.Writer, label string, event provision.Event) {
-	say := func(text string) {
-		fmt.Fprintf(out, "%s %s  %s\n", event.Time.Format(time.TimeOnly), label, textutil.Printable(text))
-	}
-	line := Line(event)
-	if line == "" {
-		return
-	}
-	say(line)
-	switch outcome := event.Outcome; {
-	case outcome == nil:
-	case outcome.Fix != "":
-		say("fix: " + outcome.Fix)
-	case outcome.Running() && outcome.SSHLine() != "":
-		say(outcome.SSHLine())
 	}
 }
 

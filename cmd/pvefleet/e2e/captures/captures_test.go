@@ -21,7 +21,7 @@ func TestTourOfTheDemo(t *testing.T) {
 		t.Skip("`make captures` runs this: it catches the demo in mid-run, at its real pace")
 	}
 	term := startDemo(t)
-	term.WaitFor("4 of 4 hosts up")
+	term.WaitFor("4 of 4 hosts online")
 	term.Check("hosts")
 
 	term.Type("nweb")

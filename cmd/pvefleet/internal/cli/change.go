@@ -38,7 +38,7 @@ func (a *app) changeWith(ctx context.Context, options provision.RunOptions, draw
 	if err != nil {
 		return result, err
 	}
-	a.report.Proposal(plan)
+	a.report.PlanToConfirm(plan)
 	log := ""
 	if plan.Acts() {
 		if err := a.confirm(ctx, question(plan)); err != nil {

@@ -9,8 +9,8 @@ import (
 
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/setup"
-	"pvefleet/ui/kit"
 )
 
 func (a *app) hostsCommand() *cobra.Command {
@@ -85,12 +85,12 @@ func (a *app) doctor(ctx context.Context, patterns []string) error {
 	}
 	unfit := 0
 	for i, host := range hosts {
-		if a.report.Checkup(host, findings[i]); setup.Worst(findings[i]) == setup.Failure {
+		if a.report.Findings(host, findings[i]); setup.Worst(findings[i]) == setup.Failure {
 			unfit++
 		}
 	}
 	if unfit > 0 {
-		return fmt.Errorf("VMs cannot be made on %s", kit.Count(unfit, "host"))
+		return fmt.Errorf("VMs cannot be made on %s", wording.Count(unfit, "host"))
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ import (
 	"pvefleet/model/terraform"
 	"pvefleet/model/textutil"
 	"pvefleet/model/userdir"
-	"pvefleet/ui/kit"
+	"pvefleet/proxmox/provision/wording"
 )
 
 func (a *app) importCommand() *cobra.Command {
@@ -137,7 +137,7 @@ func (a *app) importHosts(hosts []model.Host, save bool) error {
 		return taken
 	})
 	if !save && len(hosts) > 0 {
-		a.report.Err.Note("Found %s that the config lacks; --save-hosts adds what is missing.", kit.Count(len(hosts), "host"))
+		a.report.Err.Note("Found %s that the config lacks; --save-hosts adds what is missing.", wording.Count(len(hosts), "host"))
 		return nil
 	}
 	for _, host := range hosts {

@@ -9,7 +9,7 @@ import (
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
-	"pvefleet/ui/kit"
+	"pvefleet/proxmox/provision/wording"
 )
 
 // mostTries at one secret or code: failed logins get accounts locked.
@@ -80,7 +80,7 @@ func hostsFailed(hosts []provision.HostReport) error {
 	case 1:
 		return fmt.Errorf("host %s failed%s", failed[0].Name, firstProblem(hosts))
 	default:
-		return fmt.Errorf("%s failed%s", kit.Count(len(failed), "host"), firstProblem(hosts))
+		return fmt.Errorf("%s failed%s", wording.Count(len(failed), "host"), firstProblem(hosts))
 	}
 }
 

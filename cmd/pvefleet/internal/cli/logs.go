@@ -53,6 +53,6 @@ func (a *app) logs(ctx context.Context, prefix string, follow, list bool) error 
 	}
 	log := logs[len(logs)-1]
 	err = log.Copy(ctx, a.report.Out, follow)
-	a.report.Shown(log)
+	a.report.ShownLog(log)
 	return err
 }

@@ -18,6 +18,7 @@ import (
 	"pvefleet/model/config"
 	"pvefleet/model/userdir"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
@@ -33,10 +34,10 @@ func (a *app) validateCommand() *cobra.Command {
 				return err
 			}
 			for _, guest := range guests {
-				a.report.Rehearsed(guest.VM, nil)
+				a.report.OfflineVM(guest.VM, nil)
 			}
 			out := a.report.Out
-			out.Hang(out.Good.Paint(kit.SymbolGood)+" ", kit.Style{}, args[0]+" is valid: "+kit.Count(len(guests), "VM"))
+			out.Hang(out.Good.Paint(kit.SymbolGood)+" ", kit.Style{}, args[0]+" is valid: "+wording.Count(len(guests), "VM"))
 			return nil
 		},
 	}
@@ -128,7 +129,7 @@ func (a *app) render(ctx context.Context, guests []cloudinit.Guest, dir string) 
 		if len(written[i]) == 0 {
 			a.report.Warn(guest.VM.Name + " has no files: in mode native, Proxmox writes them")
 		}
-		a.report.Rehearsed(guest.VM, written[i])
+		a.report.OfflineVM(guest.VM, written[i])
 	}
 	return nil
 }

@@ -14,9 +14,9 @@ import (
 	"pvefleet/cmd/pvefleet/internal/demo"
 	"pvefleet/model/config"
 	"pvefleet/model/userdir"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/sim"
 	"pvefleet/ui"
-	"pvefleet/ui/kit"
 )
 
 func (a *app) screenCommand() *cobra.Command {
@@ -162,7 +162,7 @@ func (a *app) serveDemo(ctx context.Context, dir string, options sim.Options) er
 		return err
 	}
 	defer world.Close()
-	a.report.Err.Note("Serving %s until Ctrl-C. In another shell:", kit.Count(len(options.Hosts), "simulated host"))
+	a.report.Err.Note("Serving %s until Ctrl-C. In another shell:", wording.Count(len(options.Hosts), "simulated host"))
 	if path, err = filepath.Abs(path); err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func (l list[T]) MarshalJSON() ([]byte, error) {
 	return json.Marshal([]T(l))
 }
 
-func collect[T, U any](values []T, convert func(T) U) []U {
+func mapSlice[T, U any](values []T, convert func(T) U) []U {
 	converted := make([]U, len(values))
 	for i, value := range values {
 		converted[i] = convert(value)
@@ -108,11 +108,11 @@ type hostJSON struct {
 	Fix       string       `json:"fix"`
 	Problems  list[string] `json:"problems"`
 
-	*figuresJSON
+	*hostStatsJSON
 	Findings list[findingJSON] `json:"findings,omitzero"`
 }
 
-type figuresJSON struct {
+type hostStatsJSON struct {
 	Endpoint    string         `json:"endpoint"`
 	Version     string         `json:"version"`
 	Cluster     string         `json:"cluster"`
@@ -164,7 +164,7 @@ type problemJSON struct {
 	Fix   string `json:"fix"`
 }
 
-func ofVM(vm provision.VM) vmJSON {
+func newVMJSON(vm provision.VM) vmJSON {
 	return vmJSON{
 		Name: vm.Name, Fleet: vm.Fleet, Host: vm.Host, Node: vm.Node, VMID: vm.VMID, Status: vm.Status,
 		IPv4: vm.IPv4, IPv6: vm.IPv6, MACs: vm.MACs, User: vm.User, Tags: vm.Tags,
@@ -172,30 +172,46 @@ func ofVM(vm provision.VM) vmJSON {
 	}
 }
 
-func ofItem(item provision.Item) vmJSON {
-	vm := ofVM(item.VM)
-	vm.Action, vm.Reason, vm.Skipped, vm.Notes, vm.Loses = item.Action, item.Why(), item.Skipped, item.Notes, item.Loses
-	vm.Changes = collect(item.Changes, func(change provision.Change) changeJSON { return changeJSON(change) })
+func newItemJSON(item provision.Item) vmJSON {
+	vm := newVMJSON(item.VM)
+	vm.Action = item.Action
+	vm.Reason = item.Why()
+	vm.Skipped = item.Skipped
+	vm.Notes = item.Notes
+	vm.Loses = item.Loses
+	vm.Changes = mapSlice(item.Changes, func(change provision.Change) changeJSON {
+		return changeJSON{Key: change.Key, From: change.From, To: change.To}
+	})
 	return vm
 }
 
-func ofOutcome(item provision.Item, outcome provision.Outcome) vmJSON {
+func newOutcomeJSON(item provision.Item, outcome provision.Outcome) vmJSON {
 	item.VM = outcome.VM
-	vm := ofItem(item)
-	vm.Error, vm.Fix, vm.LogTail, vm.Warnings = textOf(outcome.Err), outcome.Fix, outcome.Log, outcome.Warnings
-	vm.Acted, vm.Ready = outcome.Acted, outcome.Ready
+	vm := newItemJSON(item)
+	vm.Error = errorText(outcome.Err)
+	vm.Fix = outcome.Fix
+	vm.LogTail = outcome.Log
+	vm.Warnings = outcome.Warnings
+	vm.Acted = outcome.Acted
+	vm.Ready = outcome.Ready
 	return vm
 }
 
-func ofHost(host provision.HostReport) hostJSON {
-	return hostJSON{Name: host.Name, Reachable: host.Err == nil, Error: textOf(host.Err), Fix: proxmox.FixOf(host.Err), Problems: host.Problems}
+func newHostJSON(host provision.HostReport) hostJSON {
+	return hostJSON{
+		Name:      host.Name,
+		Reachable: host.Err == nil,
+		Error:     errorText(host.Err),
+		Fix:       proxmox.FixOf(host.Err),
+		Problems:  host.Problems,
+	}
 }
 
-func ofProblem(p model.Problem) problemJSON {
+func newProblemJSON(p model.Problem) problemJSON {
 	return problemJSON{File: p.At.File, Line: p.At.Line, Key: p.Key, Cause: p.Cause, Fix: p.Fix}
 }
 
-func textOf(err error) string {
+func errorText(err error) string {
 	if err == nil {
 		return ""
 	}
@@ -204,9 +220,9 @@ func textOf(err error) string {
 
 // WriteJSON prints all that was reported, and the error that the command ended with.
 func (r *Report) WriteJSON(out io.Writer, err error) error {
-	r.document.Error = textOf(err)
+	r.document.Error = errorText(err)
 	if problems, ok := errors.AsType[model.Problems](err); ok {
-		r.document.Problems = collect(problems, ofProblem)
+		r.document.Problems = mapSlice(problems, newProblemJSON)
 	}
 	return Encode(out, r.document)
 }

@@ -9,117 +9,137 @@ import (
 	"pvefleet/model/catalogue"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 )
 
-// Overview shows each host's state on a line. reports go with views, one for one.
+// Overview shows each host's state on a line. There is one report for each view, in the same order.
 func (r *Report) Overview(config *model.Config, views []provision.HostView, reports []provision.HostReport) {
-	s := r.Out
-	s.Table("", "HOST STATE VERSION CPU MEMORY STORAGE RUNNING NODES", collect(views, func(view provision.HostView) []string {
-		if view.Err != nil {
-			return []string{s.Strong.Paint(view.Name), s.Bad.Paint(trouble(view.Err)), "-", "-", "-", "-", "-", "-"}
-		}
-		t, state := view.Totals(), s.Good.Paint("online")
-		if t.NodesOnline < t.Nodes {
-			state = s.Warning.Paint("degraded")
-		}
-		var nodes []string
-		for _, node := range view.Nodes {
-			if node.Status == "offline" {
-				node.Name = s.Bad.Paint(node.Name + "(offline)")
-			}
-			nodes = append(nodes, node.Name)
-		}
-		return []string{
-			s.Strong.Paint(view.Name), state, view.Version, fmt.Sprintf("%.0f%%/%d", t.CPU*100, t.CPUs),
-			t.MemoryUsed.Rounded() + "/" + t.Memory.Rounded(), t.StorageUsed.Rounded() + "/" + t.Storage.Rounded(),
-			fmt.Sprintf("%d/%d", t.Running, t.VMs), joinFew(nodes),
-		}
-	}))
+	r.Out.Table("", "HOST STATE VERSION CPU MEMORY STORAGE RUNNING NODES", mapSlice(views, r.hostRow))
 	r.Hosts(reports)
 	for i, view := range views {
 		host, _ := config.Host(view.Name)
-		t := view.Totals()
-		r.document.Hosts[i].figuresJSON = &figuresJSON{
-			Endpoint: host.Endpoint, Version: view.Version, Cluster: view.Cluster, CPUs: t.CPUs, VMs: t.VMs, Running: t.Running,
-			Memory: t.Memory, MemoryUsed: t.MemoryUsed, Storage: t.Storage, StorageUsed: t.StorageUsed,
-			Nodes: collect(view.Nodes, func(node proxmox.Node) nodeJSON { return nodeJSON{node.Name, node.Status} }),
-		}
+		r.document.Hosts[i].hostStatsJSON = newHostStatsJSON(host.Endpoint, view)
 		r.Warn(view.Warnings...)
 	}
 }
 
-func joinFew(names []string) string {
-	const few = 4
-	if len(names) > few {
-		names = append(names[:few:few], fmt.Sprintf("+%d", len(names)-few))
+func (r *Report) hostRow(view provision.HostView) []string {
+	s := r.Out
+	totals := view.Totals()
+	name := s.Strong.Paint(view.Name)
+	state := s.LabelText(wording.HostState(view, totals))
+	if view.Err != nil {
+		return []string{name, state, "-", "-", "-", "-", "-", "-"}
+	}
+	nodes := mapSlice(view.Nodes, func(node proxmox.Node) string {
+		if node.Status == "offline" {
+			return s.Bad.Paint(node.Name + "(offline)")
+		}
+		return node.Name
+	})
+	return []string{
+		name,
+		state,
+		view.Version,
+		fmt.Sprintf("%.0f%%/%d", totals.CPU*100, totals.CPUs),
+		totals.MemoryUsed.Rounded() + "/" + totals.Memory.Rounded(),
+		totals.StorageUsed.Rounded() + "/" + totals.Storage.Rounded(),
+		fmt.Sprintf("%d/%d", totals.Running, totals.VMs),
+		joinFirstNames(nodes),
+	}
+}
+
+func newHostStatsJSON(endpoint string, view provision.HostView) *hostStatsJSON {
+	totals := view.Totals()
+	return &hostStatsJSON{
+		Endpoint:    endpoint,
+		Version:     view.Version,
+		Cluster:     view.Cluster,
+		Nodes:       mapSlice(view.Nodes, func(node proxmox.Node) nodeJSON { return nodeJSON{node.Name, node.Status} }),
+		CPUs:        totals.CPUs,
+		Memory:      totals.Memory,
+		MemoryUsed:  totals.MemoryUsed,
+		Storage:     totals.Storage,
+		StorageUsed: totals.StorageUsed,
+		VMs:         totals.VMs,
+		Running:     totals.Running,
+	}
+}
+
+// joinFirstNames lists a few names and counts the rest: "a,b,c,d,+3".
+func joinFirstNames(names []string) string {
+	const limit = 4
+	if len(names) > limit {
+		return fmt.Sprintf("%s,+%d", strings.Join(names[:limit], ","), len(names)-limit)
 	}
 	return strings.Join(names, ",")
 }
 
-func trouble(err error) string {
-	switch proxmox.KindOf(err) {
-	case proxmox.Untrusted:
-		return "untrusted"
-	case proxmox.NeedSecret, proxmox.NeedCode:
-		return "locked"
-	case proxmox.Unauthorized, proxmox.Forbidden:
-		return "refused"
-	default:
-		return "unreachable"
-	}
+var findingMarks = map[setup.Level]wording.Mark{
+	setup.OK:      wording.MarkSucceeded,
+	setup.Warning: wording.MarkWarning,
+	setup.Failure: wording.MarkFailed,
 }
 
-// Checkup shows what doctor found on one host.
-func (r *Report) Checkup(name string, found []setup.Finding) {
+// Findings shows what doctor found on one host.
+func (r *Report) Findings(name string, findings []setup.Finding) {
 	s := r.Out
 	if len(r.document.Hosts) > 0 {
 		s.Line("")
 	}
 	s.Line("%s", s.Strong.Paint(name))
 	host := hostJSON{Name: name, Reachable: true}
-	for _, finding := range found {
-		symbol := map[setup.Level]string{
-			setup.OK: s.Good.Paint(kit.SymbolGood), setup.Warning: s.Warning.Paint(kit.SymbolWarning), setup.Failure: s.Bad.Paint(kit.SymbolBad),
-		}[finding.Level]
-		s.Hang(fmt.Sprintf("  %s %-12s", symbol, finding.Check), kit.Style{}, finding.Detail)
-		fix(s, "    ", finding.Fix)
-		host.Findings = append(host.Findings, findingJSON{finding.Check, finding.Level.String(), finding.Detail, finding.Fix})
-		switch {
-		case finding.Level != setup.Failure:
-		case slices.Contains([]string{"reach", "certificate", "login"}, finding.Check):
-			host.Reachable, host.Error, host.Fix = false, finding.Detail, finding.Fix
-		default:
-			host.Problems = append(host.Problems, finding.Detail)
-		}
+	for _, finding := range findings {
+		symbol, style := s.Mark(findingMarks[finding.Level])
+		s.Hang(fmt.Sprintf("  %s %-12s", style.Paint(symbol), finding.Check), kit.Style{}, finding.Detail)
+		writeFix(s, "    ", finding.Fix)
+		host.addFinding(finding)
 	}
 	r.document.Hosts = append(r.document.Hosts, host)
 }
 
+func (h *hostJSON) addFinding(finding setup.Finding) {
+	h.Findings = append(h.Findings, findingJSON{finding.Check, finding.Level.String(), finding.Detail, finding.Fix})
+	if finding.Level != setup.Failure {
+		return
+	}
+	if slices.Contains([]string{"reach", "certificate", "login"}, finding.Check) {
+		h.Reachable = false
+		h.Error = finding.Detail
+		h.Fix = finding.Fix
+	} else {
+		h.Problems = append(h.Problems, finding.Detail)
+	}
+}
+
 // Images lists the images that we keep on the hosts.
 func (r *Report) Images(images []provision.CachedImage) {
-	r.document.Images = collect(images, func(image provision.CachedImage) imageJSON {
+	r.document.Images = mapSlice(images, func(image provision.CachedImage) imageJSON {
 		return imageJSON{image.Name, image.Host, image.Node, image.Volume, image.Size, image.BaseVMID, image.InUse}
 	})
 	if len(images) == 0 {
 		return
 	}
-	r.Out.Table("", "IMAGE HOST SIZE KIND VOLUME", collect(images, func(image provision.CachedImage) []string {
+	r.Out.Table("", "IMAGE HOST SIZE KIND VOLUME", mapSlice(images, func(image provision.CachedImage) []string {
 		kind := "file"
 		if image.InUse {
 			kind = "base in use"
 		} else if image.BaseVMID != 0 {
 			kind = "base"
 		}
-		return []string{r.Out.Strong.Paint(image.Name), place(image.Host, image.Node), image.Size.Rounded(), kind, image.Volume}
+		name := r.Out.Strong.Paint(image.Name)
+		return []string{name, location(image.Host, image.Node), image.Size.Rounded(), kind, image.Volume}
 	}))
 }
 
 // Catalogue lists the images that can be asked for by name.
 func (r *Report) Catalogue(images []catalogue.Image) {
-	r.document.Images = collect(images, func(image catalogue.Image) imageJSON { return imageJSON{Name: image.Written, Size: image.MinSize} })
-	r.Out.Table("", "IMAGE USER TITLE", collect(images, func(image catalogue.Image) []string {
+	r.document.Images = mapSlice(images, func(image catalogue.Image) imageJSON {
+		return imageJSON{Name: image.Written, Size: image.MinSize}
+	})
+	r.Out.Table("", "IMAGE USER TITLE", mapSlice(images, func(image catalogue.Image) []string {
 		return []string{r.Out.Strong.Paint(image.Written), orDash(image.User), image.Title}
 	}))
 }

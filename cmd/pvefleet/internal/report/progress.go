@@ -8,29 +8,30 @@ import (
 
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/proxmox/provision"
-	"pvefleet/proxmox/provision/runlog"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
 // Progress prints a run's steps and task logs, each line after its host and VM.
 type Progress struct {
-	out     *console.Stream
-	labels  []string
-	counted []time.Time // when each item last told how far it was
+	out            *console.Stream
+	labels         []string
+	lastPercentage []time.Time // when each item last printed how far it was
 }
 
 // NewProgress prints to out.
-func NewProgress(out *console.Stream, plan *provision.Plan) *Progress {
+func NewProgress(out *console.Stream, p *provision.Plan) *Progress {
 	width := 0
-	for i := range plan.Items {
-		if item := &plan.Items[i]; item.Acts() {
-			width = max(width, kit.Width(runlog.Label(item.VM)))
+	for i := range p.Items {
+		if item := &p.Items[i]; item.Acts() {
+			width = max(width, kit.Width(wording.QualifiedName(item.VM)))
 		}
 	}
-	return &Progress{out: out, counted: make([]time.Time, len(plan.Items)), labels: collect(plan.Items, func(item provision.Item) string {
-		label := runlog.Label(item.VM)
+	labels := mapSlice(p.Items, func(item provision.Item) string {
+		label := wording.QualifiedName(item.VM)
 		return out.Accent.Paint(label) + strings.Repeat(" ", max(0, width-kit.Width(label)))
-	})}
+	})
+	return &Progress{out: out, labels: labels, lastPercentage: make([]time.Time, len(p.Items))}
 }
 
 // Print writes a batch of events at once.
@@ -45,16 +46,16 @@ func (p *Progress) Print(events []provision.Event) {
 }
 
 func (p *Progress) line(event provision.Event) string {
-	line := runlog.Line(event)
+	line := wording.EventText(event)
 	switch event.Kind {
 	case provision.StepBegan:
-		p.counted[event.Item] = event.Time
+		p.lastPercentage[event.Item] = event.Time
 	case provision.Progressed:
-		if p.mayCount(event) { // an upload has no log that would tell
+		if p.percentageDue(event) { // An upload has no task log that would show its progress.
 			line = p.out.Muted.Paint(fmt.Sprintf("  %.0f%%", event.Fraction*100))
 		}
 	case provision.Logged:
-		if event.Step != provision.StepPlaybooks && (isFormatting(event.Text) || strings.Contains(line, "%") && !p.mayCount(event)) {
+		if p.isNoise(event) {
 			return ""
 		}
 		line = p.out.Muted.Paint(line)
@@ -63,9 +64,9 @@ func (p *Progress) line(event provision.Event) string {
 	case provision.Ended:
 		switch {
 		case !event.Outcome.Acted:
-			return "" // the plan has said why, and the result will
+			return "" // The plan has said why, and the result says it again.
 		case errors.Is(event.Outcome.Err, provision.ErrInterrupted):
-			return "" // the result follows at once
+			return "" // The result follows at once.
 		case event.Outcome.Err != nil:
 			return p.out.Bad.Paint(line)
 		}
@@ -74,14 +75,24 @@ func (p *Progress) line(event provision.Event) string {
 	return line
 }
 
-// isFormatting tells qemu-img's list of a new disk's options, which only the run's log needs.
-func isFormatting(text string) bool { return strings.HasPrefix(text, "Formatting '") }
+// isNoise reports whether a line of a task's log is only for the run's log: qemu-img's list of a new disk's options,
+// or a percentage that comes too soon after the last one.
+func (p *Progress) isNoise(event provision.Event) bool {
+	switch {
+	case event.Step == provision.StepPlaybooks:
+		return false
+	case strings.HasPrefix(event.Text, "Formatting '"):
+		return true
+	default:
+		return strings.Contains(event.Text, "%") && !p.percentageDue(event)
+	}
+}
 
-// mayCount thins the hundred lines of one disk copy to one a second. The run's log has them all.
-func (p *Progress) mayCount(event provision.Event) bool {
-	if event.Time.Sub(p.counted[event.Item]) < time.Second {
+// percentageDue limits the hundred lines of one disk copy to one a second. The run's log has them all.
+func (p *Progress) percentageDue(event provision.Event) bool {
+	if event.Time.Sub(p.lastPercentage[event.Item]) < time.Second {
 		return false
 	}
-	p.counted[event.Item] = event.Time
+	p.lastPercentage[event.Item] = event.Time
 	return true
 }

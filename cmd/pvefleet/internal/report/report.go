@@ -1,10 +1,12 @@
-// Package report puts what the engine gives into words for people, and into the one object of --json.
+// Package report prints the results of commands, as text for people and as the one object of --json.
+//
+// A command calls the method of [Report] for each thing that it has to show. The method prints the text at once and
+// records the data, which [Report.WriteJSON] prints when the command has ended.
 package report
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -12,10 +14,11 @@ import (
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
-// Report writes results to Out and everything else to Err. It also keeps them for WriteJSON.
+// Report writes results to Out and everything else to Err. It also records them for WriteJSON.
 type Report struct {
 	Out, Err *console.Stream
 	document document
@@ -27,7 +30,7 @@ func (r *Report) Failure(err error) {
 		r.Err.Hang(r.Err.Bad.Paint("error: "), kit.Style{}, strings.TrimSuffix(line, "\n"))
 	}
 	if failure, ok := errors.AsType[*proxmox.Error](err); ok {
-		fix(r.Err, "  ", failure.Fix)
+		writeFix(r.Err, "  ", failure.Fix)
 	}
 }
 
@@ -41,13 +44,13 @@ func (r *Report) Warn(warnings ...string) {
 
 // Hosts reports the hosts that were asked, and says what is wrong with any.
 func (r *Report) Hosts(hosts []provision.HostReport) {
-	r.document.Hosts = collect(hosts, ofHost)
+	r.document.Hosts = mapSlice(hosts, newHostJSON)
 	for _, host := range hosts {
-		findings(r.Err, "", host.Name+": ", host)
+		writeHostProblems(r.Err, "", host.Name+": ", host)
 	}
 }
 
-func findings(s *console.Stream, indent, label string, host provision.HostReport) {
+func writeHostProblems(s *console.Stream, indent, label string, host provision.HostReport) {
 	bad := indent + s.Bad.Paint(kit.SymbolBad) + " "
 	if host.Err != nil {
 		prefix := bad
@@ -55,15 +58,15 @@ func findings(s *console.Stream, indent, label string, host provision.HostReport
 			prefix = indent + s.Warning.Paint(kit.SymbolWarning) + " "
 		}
 		s.Hang(prefix, kit.Style{}, label+host.Err.Error())
-		fix(s, indent+"  ", proxmox.FixOf(host.Err))
+		writeFix(s, indent+"  ", proxmox.FixOf(host.Err))
 	}
 	for _, problem := range host.Problems {
 		s.Hang(bad, kit.Style{}, label+problem)
 	}
 }
 
-// fix is never wrapped, since it may be a command to paste.
-func fix(s *console.Stream, indent, text string) {
+// writeFix never wraps its text, which may be a command to paste.
+func writeFix(s *console.Stream, indent, text string) {
 	prefix := s.Accent.Paint("fix: ")
 	for line := range strings.Lines(text) {
 		s.Line("%s%s%s", indent, prefix, textutil.Printable(strings.TrimSuffix(line, "\n")))
@@ -71,39 +74,21 @@ func fix(s *console.Stream, indent, text string) {
 	}
 }
 
-// place is a VM's host, with its node where that says more.
-func place(host, node string) string {
-	if node == "" || node == host {
-		return orDash(host)
-	}
-	return fmt.Sprintf("%s:%s", host, node)
-}
+func location(host, node string) string { return orDash(wording.Location(host, node)) }
 
 func orDash(text string) string { return cmp.Or(text, "-") }
 
-func vmid(id int) string {
+func formatVMID(id int) string {
 	if id == 0 {
 		return ""
 	}
 	return strconv.Itoa(id)
 }
 
-func status(s *console.Stream, vm provision.VM) string {
-	switch {
-	case vm.Unfinished:
-		return s.Warning.Paint("unfinished")
-	case vm.Template && vm.Status != "":
-		return s.Muted.Paint("template")
-	case vm.Running():
-		return s.Good.Paint(vm.Status)
-	default:
-		return s.Muted.Paint(vm.Status)
+// existingAddress is empty for a VM that does not exist, even if a static address is planned for it.
+func existingAddress(vm provision.VM) string {
+	if vm.Status == "" {
+		return ""
 	}
-}
-
-func address(vm provision.VM) string {
-	if address, known := vm.Address(); known && vm.Status != "" {
-		return address.String()
-	}
-	return ""
+	return wording.Address(&vm)
 }

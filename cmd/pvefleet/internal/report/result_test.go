@@ -16,7 +16,8 @@ func TestOneCauseIsSaidOnce(t *testing.T) {
 	}
 	var text strings.Builder
 	r := Report{Out: console.NewStream(io.Discard), Err: console.NewStream(&text)}
-	r.Result(provision.Result{Outcomes: []provision.Outcome{failed("a", "no room"), failed("b", "no room"), failed("c", "locked")}})
+	outcomes := []provision.Outcome{failed("a", "no room"), failed("b", "no room"), failed("c", "locked")}
+	r.Result(provision.Result{Outcomes: outcomes})
 	if want := "\n✗ pve1/a, pve1/b: no room\n✗ pve1/c: locked\n"; text.String() != want {
 		t.Errorf("got %q, want %q", &text, want)
 	}
@@ -24,7 +25,8 @@ func TestOneCauseIsSaidOnce(t *testing.T) {
 
 func TestProgressLeavesOutADisksOptions(t *testing.T) {
 	var text strings.Builder
-	NewProgress(console.NewStream(&text), &provision.Plan{Items: []provision.Item{{VM: provision.VM{Name: "web"}}}}).Print([]provision.Event{
+	oneVM := &provision.Plan{Items: []provision.Item{{VM: provision.VM{Name: "web"}}}}
+	NewProgress(console.NewStream(&text), oneVM).Print([]provision.Event{
 		{Kind: provision.Logged, Text: "Formatting 'vm-100-disk-0.qcow2', fmt=qcow2 cluster_size=65536"},
 		{Kind: provision.Logged, Text: "TASK OK"},
 	})

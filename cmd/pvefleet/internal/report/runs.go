@@ -2,34 +2,36 @@ package report
 
 import (
 	"pvefleet/proxmox/provision/runlog"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
 // Runs lists run logs.
 func (r *Report) Runs(logs []runlog.Log) {
-	r.document.Runs = collect(logs, ofRun)
+	r.document.Runs = mapSlice(logs, newRunJSON)
 	if len(logs) == 0 {
 		return
 	}
-	const narrowest, gaps = 12, 6
-	room := r.Out.Width()
+	const minPlanWidth = 12
+	const gaps = 6 // two cells between each pair of the four columns
+	planWidth := r.Out.Width()
 	for _, run := range r.document.Runs {
-		room = min(room, r.Out.Width()-kit.Width(run.ID+minute(run.Started)+run.End)-gaps)
+		planWidth = min(planWidth, r.Out.Width()-kit.Width(run.ID+wording.Time(run.Started)+run.End)-gaps)
 	}
-	r.Out.Table("", "RUN STARTED PLAN END", collect(r.document.Runs, func(run runJSON) []string {
-		return []string{run.ID, minute(run.Started), kit.Cut(run.Plan, max(room, narrowest)), run.End}
+	r.Out.Table("", "RUN STARTED PLAN END", mapSlice(r.document.Runs, func(run runJSON) []string {
+		return []string{run.ID, wording.Time(run.Started), kit.Cut(run.Plan, max(planWidth, minPlanWidth)), run.End}
 	}))
 }
 
-// Shown keeps the run whose log was printed.
-func (r *Report) Shown(log runlog.Log) {
-	r.document.Runs, r.document.Log = []runJSON{ofRun(log)}, log.Path
+// ShownLog records the run whose log was printed.
+func (r *Report) ShownLog(log runlog.Log) {
+	r.document.Runs, r.document.Log = []runJSON{newRunJSON(log)}, log.Path
 }
 
-func ofRun(log runlog.Log) runJSON {
-	plan, end, err := log.Describe()
+func newRunJSON(log runlog.Log) runJSON {
+	summary, end, err := log.Describe()
 	if err != nil {
 		end = err.Error()
 	}
-	return runJSON{ID: log.ID, Started: log.Started, Plan: plan, End: end, Path: log.Path}
+	return runJSON{ID: log.ID, Started: log.Started, Plan: summary, End: end, Path: log.Path}
 }

@@ -1,0 +1,127 @@
+package wording
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"pvefleet/model/textutil"
+	"pvefleet/proxmox/provision"
+)
+
+const (
+	done        = "done"
+	failed      = "failed"
+	notDone     = "not done"
+	interrupted = "interrupted"
+)
+
+// OutcomeLabel says how an item ended.
+func OutcomeLabel(outcome *provision.Outcome) Label {
+	switch {
+	case outcome.Err == nil && !outcome.Acted:
+		return Label{PastTense(provision.Keep), MarkUnchanged}
+	case outcome.Err == nil:
+		return Label{PastTense(outcome.Action), MarkSucceeded}
+	case !outcome.Acted:
+		return Label{notDoneText(outcome.Action), MarkFailed}
+	case errors.Is(outcome.Err, provision.ErrInterrupted):
+		return Label{interrupted, MarkFailed}
+	default:
+		return Label{failed, MarkFailed}
+	}
+}
+
+// notDoneText keeps the plan's word where the action is itself the reason that nothing was done.
+func notDoneText(action provision.Action) string {
+	switch action {
+	case provision.Conflict, provision.Elsewhere, provision.Unknown:
+		return string(action)
+	case provision.Replace:
+		return string(action) + heldBack
+	default:
+		return notDone
+	}
+}
+
+// ResultSummary counts how a run's items ended, whatever their actions: "2 done, 1 failed".
+// Scripts read it in the JSON of `logs`.
+func ResultSummary(result provision.Result) string {
+	labels := make([]Label, len(result.Outcomes))
+	for i, outcome := range result.Outcomes {
+		switch {
+		case outcome.Err != nil && outcome.Acted && !result.Interrupted:
+			labels[i].Text = failed
+		case outcome.Err != nil:
+			labels[i].Text = notDone
+		case outcome.Acted:
+			labels[i].Text = done
+		default:
+			labels[i].Text = "unchanged"
+		}
+	}
+	summary := joinLabels(CountLabels(labels))
+	if result.Interrupted {
+		return interrupted + ": " + summary
+	}
+	return summary
+}
+
+// EventText says what happened. It is empty for an event that is not worth a line.
+func EventText(event provision.Event) string {
+	switch event.Kind {
+	case provision.StepBegan:
+		return stepText(event)
+	case provision.Logged:
+		return "  " + event.Text
+	case provision.Warned:
+		return "warning: " + event.Text
+	case provision.Ended:
+		return endText(event.Outcome)
+	default:
+		return ""
+	}
+}
+
+func stepText(event provision.Event) string {
+	switch {
+	case event.Step == provision.StepQueued:
+		return ""
+	case event.Text == "":
+		return string(event.Step)
+	default:
+		return string(event.Step) + ": " + event.Text
+	}
+}
+
+func endText(outcome *provision.Outcome) string {
+	switch {
+	case outcome.Err == nil && !outcome.Acted:
+		return ""
+	case outcome.Err == nil:
+		return done + " in " + Duration(outcome.Took)
+	case outcome.Acted && !errors.Is(outcome.Err, provision.ErrInterrupted):
+		return failed + ": " + outcome.Err.Error()
+	default:
+		return notDone + ": " + outcome.Err.Error()
+	}
+}
+
+// EventLog is an event as the lines of a log file, each with the time and the VM. It is empty where [EventText] is.
+func EventLog(vm provision.VM, event provision.Event) string {
+	line := func(text string) string {
+		return fmt.Sprintf("%s %s  %s\n", event.Time.Format(time.TimeOnly), QualifiedName(vm), textutil.Printable(text))
+	}
+	text := EventText(event)
+	outcome := event.Outcome
+	switch {
+	case text == "":
+		return ""
+	case outcome != nil && outcome.Fix != "":
+		return line(text) + line("fix: "+outcome.Fix)
+	case outcome != nil && outcome.Running() && outcome.SSHLine() != "":
+		return line(text) + line(outcome.SSHLine())
+	default:
+		return line(text)
+	}
+}

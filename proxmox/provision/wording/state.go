@@ -1,0 +1,107 @@
+package wording
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision"
+)
+
+// Online is the state of a host that answers and whose nodes are all up.
+const Online = "online"
+
+// HostState names the state of a host from its latest answer.
+func HostState(view provision.HostView, totals provision.Totals) Label {
+	switch {
+	case view.Err != nil:
+		return HostErrorState(view.Err)
+	case totals.NodesOnline < totals.Nodes:
+		return Label{"degraded", MarkWarning}
+	case len(view.Warnings) > 0:
+		return Label{Online, MarkWarning}
+	default:
+		return Label{Online, MarkOn}
+	}
+}
+
+// HostErrorState names the state of a host that could not be read.
+func HostErrorState(err error) Label {
+	switch proxmox.KindOf(err) {
+	case proxmox.NeedSecret, proxmox.NeedCode:
+		return Label{"locked", MarkWarning}
+	case proxmox.Untrusted:
+		return Label{"untrusted", MarkFailed}
+	case proxmox.Unauthorized, proxmox.Forbidden:
+		return Label{"refused", MarkFailed}
+	default:
+		return Label{"unreachable", MarkFailed}
+	}
+}
+
+// HostFailure says on one line why a plan does nothing on a host.
+func HostFailure(host provision.HostReport) string {
+	if host.Err != nil {
+		return host.Err.Error()
+	}
+	return strings.Join(host.Problems, "; ")
+}
+
+// VMState names the state of a VM. The text is empty for a VM that does not exist.
+func VMState(vm *provision.VM) Label {
+	switch {
+	case vm.Unfinished:
+		return Label{"unfinished", MarkWarning}
+	case vm.Template && vm.Status != "":
+		return Label{"template", MarkTemplate}
+	case vm.Running():
+		return Label{vm.Status, MarkOn}
+	case vm.Status == "stopped":
+		return Label{vm.Status, MarkOff}
+	default:
+		return Label{vm.Status, MarkWarning}
+	}
+}
+
+// Location is HOST/NODE, or only the host where the node's name adds nothing.
+func Location(host, node string) string {
+	if node == "" || node == host {
+		return host
+	}
+	return host + "/" + node
+}
+
+// QualifiedName is HOST/NAME, as a log names a VM and as commands accept it.
+func QualifiedName(vm provision.VM) string {
+	if vm.Host == "" {
+		return vm.Name
+	}
+	return vm.Host + "/" + cmp.Or(vm.Name, strconv.Itoa(vm.VMID))
+}
+
+// NameOrCount is the name of one VM, or the count of several.
+func NameOrCount(vms []provision.VM) string {
+	if len(vms) == 1 {
+		return cmp.Or(vms[0].Name, vms[0].Selector())
+	}
+	return Count(len(vms), "VM")
+}
+
+// Address is the address at which to reach a VM, or empty if none is known.
+func Address(vm *provision.VM) string {
+	if address, known := vm.Address(); known {
+		return address.String()
+	}
+	return ""
+}
+
+// Addresses lists all of a VM's addresses, with IPv4 first.
+func Addresses(vm *provision.VM) []string {
+	var all []string
+	for _, address := range slices.Concat(vm.IPv4, vm.IPv6) {
+		all = append(all, address.String())
+	}
+	return all
+}

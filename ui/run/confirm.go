@@ -1,0 +1,160 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/wording"
+	"pvefleet/ui/guest"
+	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
+)
+
+// confirmLevel is what the user must do to agree to an action. A higher level is for a more dangerous action.
+type confirmLevel int
+
+const (
+	confirmNone  confirmLevel = iota
+	confirmEnter              // y or enter
+	confirmYes                // only y
+	confirmName               // typing the VM's name
+)
+
+const cannotBeUndone = "This cannot be undone."
+
+// confirmations says how each action is confirmed, and what the question warns of.
+var confirmations = map[provision.Action]struct {
+	level   confirmLevel
+	warning string
+}{
+	provision.Create:         {confirmNone, ""},
+	provision.Update:         {confirmNone, ""},
+	provision.Start:          {confirmNone, ""},
+	provision.Snapshot:       {confirmNone, ""},
+	provision.Shutdown:       {confirmEnter, ""},
+	provision.Reboot:         {confirmEnter, ""},
+	provision.Migrate:        {confirmEnter, ""},
+	provision.Stop:           {confirmYes, "The power is cut: what the guest has not written is lost."},
+	provision.DeleteSnapshot: {confirmYes, cannotBeUndone},
+	provision.Replace:        {confirmName, cannotBeUndone},
+	provision.Leftover:       {confirmName, cannotBeUndone},
+	provision.Destroy:        {confirmName, cannotBeUndone},
+	provision.Rollback:       {confirmName, "Everything written since the snapshot is lost."},
+}
+
+// Start runs a plan on a new screen, after a question that fits its danger. If the plan does nothing, it says why.
+func Start(env *nav.Env, p *provision.Plan, options Options) tea.Cmd {
+	return confirm(env, p, options, func() tea.Cmd {
+		if options.Started != nil {
+			options.Started()
+		}
+		return env.Push(New(env, p, options))
+	})
+}
+
+func confirm(env *nav.Env, p *provision.Plan, options Options, start func() tea.Cmd) tea.Cmd {
+	t := env.Theme
+	if !p.Acts() {
+		return env.Ask(kit.Message{Title: "Nothing to do", Lines: skippedLines(t, p, true)})
+	}
+	items := mostDangerousItems(p)
+	if len(items) == 0 { // The run only removes stray uploads.
+		return start()
+	}
+	skipped := skippedLines(t, p, options.Brief)
+	// A harmless plan needs no question if it was reviewed, or if the user has just chosen all that it does.
+	reviewed := !options.Brief
+	chosen := len(skipped) == 0 && (len(items) == 1 || options.Subject != "")
+	if confirmations[items[0].Action].level == confirmNone && (reviewed || chosen) {
+		return start()
+	}
+	question := newQuestion(t, items, options.Subject)
+	question.Yes = start
+	if len(skipped) > 0 {
+		question.Lines = slices.Concat(question.Lines, []string{"", t.Muted.Paint("Left out:")}, skipped)
+	}
+	return env.Ask(question)
+}
+
+// mostDangerousItems are the items that the run acts on and that have the plan's highest confirmation level.
+func mostDangerousItems(p *provision.Plan) []*provision.Item {
+	var items []*provision.Item
+	highest := confirmNone
+	for i := range p.Items {
+		item := &p.Items[i]
+		level := confirmations[item.Action].level
+		if !item.Acts() || level < highest {
+			continue
+		}
+		if level > highest {
+			highest = level
+			items = nil
+		}
+		items = append(items, item)
+	}
+	return items
+}
+
+// newQuestion asks about items that have the same confirmation level.
+func newQuestion(t *kit.Theme, items []*provision.Item, subject string) kit.Confirm {
+	confirmation := confirmations[items[0].Action]
+	verb := wording.Verb(items[0].Action)
+	var vms []provision.VM
+	for _, item := range items {
+		vms = append(vms, item.VM)
+		if confirmation.level == confirmName && item.Action != items[0].Action {
+			verb = "delete" // It covers both a replacement and a leftover.
+		}
+	}
+	name := wording.NameOrCount(vms)
+	title := strings.ToUpper(verb[:1]) + verb[1:] + " " + name
+	if subject != "" {
+		title += " (" + subject + ")"
+	}
+	question := kit.Confirm{Title: title + "?", Verb: verb, Danger: confirmation.level >= confirmYes}
+	if confirmation.level == confirmName {
+		question.Phrase = name
+	}
+	if confirmation.warning != "" {
+		question.Lines = []string{confirmation.warning, ""}
+	}
+	for _, item := range items {
+		question.Lines = append(question.Lines, itemLines(t, item)...)
+	}
+	return question
+}
+
+// itemLines names a VM and the disks that it loses.
+func itemLines(t *kit.Theme, item *provision.Item) []string {
+	location := fmt.Sprintf("  %s, VM %d  ", wording.Location(item.Host, item.Node), item.VMID)
+	lines := []string{t.Strong.Paint(item.Name) + t.Muted.Paint(location) + guest.State(t, &item.VM)}
+	if item.Action == provision.Replace {
+		lines = append(lines, t.Muted.Paint("  is made again, and"))
+	}
+	for _, disk := range item.Loses {
+		lines = append(lines, t.Bad.Paint("  "+wording.Loses(item)+" ")+disk)
+	}
+	return lines
+}
+
+// skippedLines says what a plan will not do, and why. With includeKept, it also lists the VMs that need nothing.
+func skippedLines(t *kit.Theme, p *provision.Plan, includeKept bool) []string {
+	var lines []string
+	add := func(name, why string) { lines = append(lines, t.Warning.Paint(kit.SymbolWarning+" "+name)+" "+why) }
+	for _, host := range p.Hosts {
+		if host.Failed() {
+			add(host.Name, wording.HostFailure(host))
+		}
+	}
+	for i := range p.Items {
+		if item := &p.Items[i]; !item.Acts() && (includeKept || item.Unsettled()) {
+			add(item.Name, cmp.Or(item.Skipped, item.Reason, "is as it should be"))
+		}
+	}
+	return lines
+}

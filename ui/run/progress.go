@@ -1,0 +1,203 @@
+package run
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"pvefleet/model/textutil"
+	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/wording"
+	"pvefleet/ui/kit"
+)
+
+// job is how far one item has come.
+type job struct {
+	name         string
+	pane         *pane
+	step         provision.Step
+	stepFraction float64
+	overall      float64
+	outcome      *provision.Outcome // nil until the item has ended
+	// percentageLine is the number of the job's latest line in the pane if that line is a percentage, and else 0.
+	percentageLine int
+}
+
+// inSkippableWait reports whether the job is waiting for its guest.
+func (j *job) inSkippableWait() bool {
+	return j.outcome == nil && (j.step == provision.StepAddress || j.step == provision.StepFirstBoot)
+}
+
+// pane is one host's jobs and log.
+type pane struct {
+	host      string
+	jobs      []*job
+	log       *kit.Text
+	lastLine  string
+	lineCount int // includes the lines that the log has dropped
+	jobCounts
+}
+
+// jobCounts sums up a group of jobs.
+type jobCounts struct {
+	count, ended, failed int
+	overallSum           float64
+}
+
+func (c *jobCounts) fraction() float64 { return c.overallSum / float64(max(c.count, 1)) }
+
+// record counts an event that took its job forward by the given fraction.
+func (c *jobCounts) record(event provision.Event, gained float64) {
+	c.overallSum += gained
+	if event.Kind != provision.Ended {
+		return
+	}
+	c.ended++
+	if event.Outcome.Err != nil {
+		c.failed++
+	}
+}
+
+// progress is the state of a run, built from its events.
+type progress struct {
+	theme     *kit.Theme
+	jobs      []*job // by item; nil for one that the run does not touch
+	panes     []*pane
+	events    []provision.Event
+	total     jobCounts
+	waiting   int // how many jobs are in a wait that can be skipped
+	took      time.Duration
+	nameWidth int
+
+	focus  int
+	zoomed bool
+	hosts  *kit.Table[*pane]
+}
+
+const maxNameWidth = 24
+
+func newProgress(theme *kit.Theme, p *provision.Plan) *progress {
+	pr := &progress{theme: theme, jobs: make([]*job, len(p.Items))}
+	byHost := map[string]*pane{}
+	for i := range p.Items {
+		if item := &p.Items[i]; item.Acts() {
+			pr.addJob(i, item, byHost)
+		}
+	}
+	if len(pr.panes) == 0 { // The run only removes stray uploads.
+		pr.addPane("clean-up")
+	}
+	pr.hosts = pr.hostTable()
+	return pr
+}
+
+func (pr *progress) addPane(host string) *pane {
+	p := &pane{host: textutil.Printable(host), log: kit.NewText(pr.theme)}
+	p.log.Follow = true
+	pr.panes = append(pr.panes, p)
+	return p
+}
+
+func (pr *progress) addJob(index int, item *provision.Item, byHost map[string]*pane) {
+	p := byHost[item.Host]
+	if p == nil {
+		p = pr.addPane(item.Host)
+		byHost[item.Host] = p
+	}
+	j := &job{name: item.Name, pane: p, step: provision.StepQueued}
+	pr.jobs[index] = j
+	p.jobs = append(p.jobs, j)
+	p.count++
+	pr.total.count++
+	pr.nameWidth = min(max(pr.nameWidth, kit.Width(item.Name)), maxNameWidth)
+}
+
+func (pr *progress) focusedPane() *pane { return pr.panes[pr.focus] }
+
+func (pr *progress) addEvents(events []provision.Event) {
+	for _, event := range events {
+		if event.Kind != provision.Progressed {
+			pr.events = append(pr.events, event)
+			pr.took = event.Time.Sub(pr.events[0].Time)
+		}
+		if j := pr.jobs[event.Item]; j != nil {
+			pr.updateJob(j, event)
+			pr.logEvent(j, event)
+		}
+	}
+}
+
+func (pr *progress) updateJob(j *job, event provision.Event) {
+	if j.inSkippableWait() {
+		pr.waiting--
+	}
+	overall := max(j.overall, event.Overall)
+	switch event.Kind {
+	case provision.StepBegan:
+		j.step = event.Step
+		j.stepFraction = 0
+	case provision.Progressed:
+		j.stepFraction = event.Fraction
+	case provision.Ended:
+		j.outcome = event.Outcome
+		overall = 1
+	}
+	j.pane.record(event, overall-j.overall)
+	pr.total.record(event, overall-j.overall)
+	j.overall = overall
+	if j.inSkippableWait() {
+		pr.waiting++
+	}
+}
+
+func (pr *progress) logEvent(j *job, event provision.Event) {
+	text := strings.TrimPrefix(textutil.Printable(wording.EventText(event)), "  ")
+	if text == "" {
+		return
+	}
+	symbol, style := eventSymbol(pr.theme, event)
+	name := pr.theme.Muted.Paint(kit.Fit(j.name, pr.nameWidth))
+	isPercentage := event.Kind == provision.Logged && percentagePattern.MatchString(event.Text)
+	j.writeLine(style.Paint(symbol)+" "+name+"  "+style.Paint(text), isPercentage)
+}
+
+func eventSymbol(t *kit.Theme, event provision.Event) (string, kit.Style) {
+	switch event.Kind {
+	case provision.StepBegan:
+		return "›", t.Accent
+	case provision.Warned:
+		return t.Mark(wording.MarkWarning)
+	case provision.Ended:
+		return t.Mark(wording.OutcomeLabel(event.Outcome).Mark)
+	default:
+		return " ", kit.Style{}
+	}
+}
+
+// percentagePattern matches the lines that Proxmox repeats during a copy, a migration or a download.
+var percentagePattern = regexp.MustCompile(`transferred [\d.]+ \w+ of |^ *\d+K[ .]+\d+%`)
+
+// writeLine adds a line to the job's pane. A percentage replaces the one before it, so that a hundred of them do not
+// push everything else out.
+func (j *job) writeLine(line string, isPercentage bool) {
+	p := j.pane
+	p.lastLine = line
+	if isPercentage && j.percentageLine > 0 && p.log.Rewrite(p.lineCount-j.percentageLine, line) {
+		return
+	}
+	p.log.Append(line)
+	p.lineCount++
+	j.percentageLine = 0
+	if isPercentage {
+		j.percentageLine = p.lineCount
+	}
+}
+
+// formatLog writes events as the run's own log has them.
+func formatLog(p *provision.Plan, events []provision.Event) []byte {
+	var text []byte
+	for _, event := range events {
+		text = append(text, wording.EventLog(p.Items[event.Item].VM, event)...)
+	}
+	return text
+}

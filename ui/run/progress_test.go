@@ -1,0 +1,55 @@
+package run
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"pvefleet/proxmox/provision"
+	"pvefleet/ui/kit"
+)
+
+// AddEvents lets the benchmark, which is outside the package, feed a screen.
+func (s *Screen) AddEvents(events []provision.Event) { s.addEvents(events) }
+
+func TestAPercentageReplacesOnlyTheSameVMsLastPercentage(t *testing.T) {
+	twoVMs := &provision.Plan{Items: make([]provision.Item, 2)}
+	pr := &progress{theme: kit.NewTheme(), jobs: make([]*job, 2)}
+	panes := map[string]*pane{}
+	for i, name := range []string{"a", "b"} {
+		twoVMs.Items[i].Name = name
+		pr.addJob(i, &twoVMs.Items[i], panes)
+	}
+	lines := []string{
+		"a  transferred 0.0 B of 3.0 GiB (0.00%)", "b       0K ........ ........  9% 41.2M 7s",
+		"a  transferred 3.0 GiB of 3.0 GiB (100.00%)", "b   32768K ........ ........ 19% 44.0M 6s",
+		"a  the pool is 95% full", "a  transferred 1.0 MiB of 1.0 MiB (100.00%)",
+	}
+	for _, line := range lines {
+		pr.addEvents([]provision.Event{{Kind: provision.Logged, Item: int(line[0] - 'a'), Text: line[3:]}})
+	}
+	var shown []string
+	for _, line := range pr.focusedPane().log.View(80, pr.focusedPane().log.Len()) {
+		shown = append(shown, strings.TrimSpace(ansi.Strip(line)))
+	}
+	if !slices.Equal(shown, lines[2:]) {
+		t.Errorf("the pane shows %q", shown)
+	}
+	if saved := string(formatLog(twoVMs, pr.events)); strings.Count(saved, "\n") != len(lines) {
+		t.Errorf("the saved log is:\n%s", saved)
+	}
+}
+
+func TestGrid(t *testing.T) {
+	for _, test := range []struct{ panes, width, height, columns, rows int }{
+		{3, 78, 20, 1, 3}, {4, 78, 20, 2, 2}, {7, 78, 20, 0, 0}, {3, 198, 46, 3, 1},
+		{4, 198, 46, 2, 2}, {20, 198, 46, 3, 7}, {50, 198, 46, 0, 0},
+	} {
+		columns, rows := grid(test.panes, test.width, test.height)
+		if columns != test.columns || rows != test.rows {
+			t.Errorf("%+v: got %d columns and %d rows", test, columns, rows)
+		}
+	}
+}
