@@ -56,10 +56,11 @@ func (c *Client) AgentReadFile(ctx context.Context, vm Ref, path string) (string
 }
 
 func (c *Client) askAgent(ctx context.Context, vm Ref, command string, params Params, into any) error {
-	gate := c.pace.node(vm.Node).agents
-	if err := gate.Acquire(ctx, 1); err != nil {
-		return c.abandoned(ctx)
+	slots := c.polling.node(vm.Node).agents
+	if err := slots.Acquire(ctx, 1); err != nil {
+		return c.notSentError(ctx)
 	}
-	defer gate.Release(1)
-	return c.do(ctx, request{method: http.MethodGet, path: vm.path("agent", command), params: params, into: into, once: true})
+	defer slots.Release(1)
+	r := request{method: http.MethodGet, path: vm.path("agent", command), params: params, into: into, noRetry: true}
+	return c.do(ctx, r)
 }

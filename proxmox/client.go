@@ -1,13 +1,19 @@
-// Package proxmox speaks to one Proxmox VE host: trust, login, inventory, changes and tasks.
+// Package proxmox is the client for one Proxmox VE host's API. It checks the certificate, logs in, reads
+// the inventory, makes changes and follows their tasks.
 //
-// Reads retry briefly what is transient. A write reaches the host at most once, and its error says
-// whether it may have acted (Lost) or certainly did not. Text from the host has passed
-// textutil.Printable, except the values of a Config.
+// Make one Client for each host with New, and share it. A change returns a UPID to pass to Follow:
+//
+//	upid, err := client.Power(ctx, vm, "start", nil)
+//	...
+//	warnings, err := client.Follow(ctx, upid, nil)
+//
+// A read is retried briefly after a passing fault. A write acts at most once, and MayHaveActed tells from
+// its error whether it may have. Use KindOf and Is to tell errors apart, never their text. Text from the
+// host has passed textutil.Printable, except the values of a Config.
 package proxmox
 
 import (
 	"context"
-	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -20,9 +26,9 @@ import (
 const (
 	// maxCalls bounds the calls under way to one host, and so its connections.
 	maxCalls = 32
-	// A 401 takes 3 s, and a busy node keeps a call waiting for a worker.
+	// readTimeout allows for a 401, which takes 3 s, and for a busy node on which a call waits for a worker.
 	readTimeout = 20 * time.Second
-	// Proxmox gives up on a forwarded call after 30 s, and its answer says more than ours could.
+	// writeTimeout is longer than Proxmox's own 30 s for a forwarded call, whose error says more than ours.
 	writeTimeout = 40 * time.Second
 )
 
@@ -33,11 +39,11 @@ type SecretSource interface {
 
 // Client is one host's API. It is safe for use by many goroutines.
 type Client struct {
-	host      hostconfig.Host
-	transport *http.Transport
-	login     login
-	calls     *semaphore.Weighted
-	pace      pace
+	host    hostconfig.Host
+	api     *apiClient
+	login   login
+	calls   *semaphore.Weighted
+	polling polling
 
 	readTimeout, writeTimeout time.Duration
 
@@ -52,7 +58,7 @@ func New(host hostconfig.Host, secrets SecretSource) *Client {
 		calls:        semaphore.NewWeighted(maxCalls),
 		readTimeout:  readTimeout,
 		writeTimeout: writeTimeout,
-		transport:    newTransport(newTrust(host).tlsConfig()),
+		api:          newAPIClient(host.Endpoint, newTransport(newTrust(host).tlsConfig())),
 	}
 	if host.TokenID != "" {
 		c.login = &tokenLogin{host: host, secrets: secrets}
@@ -65,7 +71,7 @@ func New(host hostconfig.Host, secrets SecretSource) *Client {
 // Host is the host that the client was made for.
 func (c *Client) Host() hostconfig.Host { return c.host }
 
-// Caller is who the host takes us for: user@realm, or user@realm!token.
+// Caller is the identity that the client logs in as: user@realm, or user@realm!token.
 func (c *Client) Caller() string { return CallerOf(c.host) }
 
 // CallerOf is the token or user that logs in to host. A user without a realm is a Linux user.
@@ -79,7 +85,7 @@ func CallerOf(host hostconfig.Host) string {
 	return host.Username + "@pam"
 }
 
-// IsRoot reports whether root-only options are open to us. A token never is root, not even root's.
+// IsRoot reports whether the caller may set root-only options. A token never is root, not even root's.
 func (c *Client) IsRoot() bool { return c.Caller() == "root@pam" }
 
 // GiveCode hands over a TOTP code or recovery key after a NeedCode error. It is sent once.
@@ -90,4 +96,4 @@ func (c *Client) GiveCode(code string) {
 }
 
 // Close drops the idle connections. The client still works afterwards.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() { c.api.transport.CloseIdleConnections() }

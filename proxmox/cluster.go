@@ -22,7 +22,7 @@ func (v Version) AtLeast(major, minor int) bool {
 	return v.Major > major || v.Major == major && v.Minor >= minor
 }
 
-// Version is read once.
+// Version asks the host on the first call only.
 func (c *Client) Version(ctx context.Context) (Version, error) {
 	if known := c.version.Load(); known != nil {
 		return *known, nil
@@ -33,7 +33,12 @@ func (c *Client) Version(ctx context.Context) (Version, error) {
 	}
 	version := Version{Text: row.Version.String()}
 	if _, err := fmt.Sscanf(version.Text, "%d.%d", &version.Major, &version.Minor); err != nil {
-		return Version{}, &Error{Kind: Unreachable, Message: fmt.Sprintf("%q is no version of Proxmox VE", version.Text), URL: c.host.Endpoint, Fix: checkEndpoint}
+		return Version{}, &Error{
+			Kind:    Unreachable,
+			Message: fmt.Sprintf("%q is no version of Proxmox VE", version.Text),
+			URL:     c.host.Endpoint,
+			Fix:     endpointFix,
+		}
 	}
 	c.version.Store(&version)
 	return version, nil
@@ -101,14 +106,22 @@ func (s *haState) UnmarshalJSON(data []byte) error {
 
 func (r resourceRow) guest(node string) Guest {
 	guest := Guest{
-		Ref:       Ref{Node: node, VMID: int(r.VMID)},
-		Container: r.Type == "lxc",
-		Name:      r.Name.String(), Status: r.Status.String(), Lock: r.Lock.String(), Pool: r.Pool.String(),
-		Tags: r.Tags.list(), Template: r.Template != 0,
-		CPUs: int(max(r.CPUs, r.MaxCPU)), CPU: float64(r.CPU),
-		Memory: r.MaxMem.size(), MemoryUsed: r.Mem.size(), Disk: r.MaxDisk.size(),
-		Uptime:  r.Uptime.seconds(),
-		HAState: string(r.HAState),
+		Ref: Ref{Node: node,
+			VMID: int(r.VMID)},
+		Container:  r.Type == "lxc",
+		Name:       r.Name.String(),
+		Status:     r.Status.String(),
+		Lock:       r.Lock.String(),
+		Pool:       r.Pool.String(),
+		Tags:       r.Tags.list(),
+		Template:   r.Template != 0,
+		CPUs:       int(max(r.CPUs, r.MaxCPU)),
+		CPU:        float64(r.CPU),
+		Memory:     r.MaxMem.size(),
+		MemoryUsed: r.Mem.size(),
+		Disk:       r.MaxDisk.size(),
+		Uptime:     r.Uptime.seconds(),
+		HAState:    string(r.HAState),
 	}
 	if r.QMPStatus == "paused" {
 		guest.Status = "paused"
@@ -118,7 +131,7 @@ func (r resourceRow) guest(node string) Guest {
 
 func byVMID(a, b Guest) int { return cmp.Compare(a.VMID, b.VMID) }
 
-// Resources takes one request.
+// Resources lists the nodes, guests, storages and pools in one request.
 func (c *Client) Resources(ctx context.Context) (Resources, error) {
 	rows, err := get[[]resourceRow](ctx, c, "/cluster/resources", nil)
 	if err != nil {
@@ -129,15 +142,26 @@ func (c *Client) Resources(ctx context.Context) (Resources, error) {
 		switch row.Type {
 		case "node":
 			all.Nodes = append(all.Nodes, Node{
-				Name: row.Node.String(), Status: row.Status.String(), CPUs: int(row.MaxCPU), CPU: float64(row.CPU),
-				Memory: row.MaxMem.size(), MemoryUsed: row.Mem.size(), Uptime: row.Uptime.seconds(),
+				Name:       row.Node.String(),
+				Status:     row.Status.String(),
+				CPUs:       int(row.MaxCPU),
+				CPU:        float64(row.CPU),
+				Memory:     row.MaxMem.size(),
+				MemoryUsed: row.Mem.size(),
+				Uptime:     row.Uptime.seconds(),
 			})
 		case "qemu", "lxc":
 			all.Guests = append(all.Guests, row.guest(row.Node.String()))
 		case "storage":
 			all.Storages = append(all.Storages, StorageUse{
-				ID: row.Storage.String(), Node: row.Node.String(), Type: row.PluginType.String(), Content: row.Content.list(),
-				Shared: row.Shared != 0, Available: row.Status == "available", Size: row.MaxDisk.size(), Used: row.Disk.size(),
+				ID:        row.Storage.String(),
+				Node:      row.Node.String(),
+				Type:      row.PluginType.String(),
+				Content:   row.Content.list(),
+				Shared:    row.Shared != 0,
+				Available: row.Status == "available",
+				Size:      row.MaxDisk.size(),
+				Used:      row.Disk.size(),
 			})
 		case "pool":
 			all.Pools = append(all.Pools, row.Pool.String())
@@ -145,7 +169,9 @@ func (c *Client) Resources(ctx context.Context) (Resources, error) {
 	}
 	slices.SortFunc(all.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(all.Guests, byVMID)
-	slices.SortFunc(all.Storages, func(a, b StorageUse) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(all.Storages, func(a, b StorageUse) int {
+		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.ID, b.ID))
+	})
 	slices.Sort(all.Pools)
 	return all, nil
 }
@@ -157,7 +183,7 @@ type Cluster struct {
 	Online  map[string]bool // by node
 }
 
-// Cluster needs Sys.Audit on /.
+// Cluster reads which nodes are online. It needs Sys.Audit on /.
 func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	rows, err := get[[]struct {
 		Type, Name      scalar
@@ -170,7 +196,8 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	for _, row := range rows {
 		switch row.Type {
 		case "cluster":
-			cluster.Name, cluster.Quorate = row.Name.String(), row.Quorate != 0
+			cluster.Name = row.Name.String()
+			cluster.Quorate = row.Quorate != 0
 		case "node":
 			cluster.Online[row.Name.String()] = row.Online != 0
 		}
@@ -184,7 +211,7 @@ func (c *Client) NextID(ctx context.Context) (int, error) {
 	return int(id), err
 }
 
-// IDFree also knows of guests that the caller may not see.
+// IDFree reports whether a VMID is free. It also counts guests that the caller may not see.
 func (c *Client) IDFree(ctx context.Context, vmid int) (bool, error) {
 	_, err := get[number](ctx, c, "/cluster/nextid", Params{"vmid": strconv.Itoa(vmid)})
 	if Is(err, Taken) {
@@ -195,7 +222,7 @@ func (c *Client) IDFree(ctx context.Context, vmid int) (bool, error) {
 
 // Pools lists, sorted, the pools on which the caller has Pool.Audit.
 func (c *Client) Pools(ctx context.Context) ([]string, error) {
-	pools, err := getEach(ctx, c, "/pools", nil, func(row struct{ PoolID scalar }) string { return row.PoolID.String() })
+	pools, err := getList(ctx, c, "/pools", nil, func(row struct{ PoolID scalar }) string { return row.PoolID.String() })
 	slices.Sort(pools)
 	return pools, err
 }
@@ -212,7 +239,7 @@ func (c *Client) Mappings(ctx context.Context, kind string) ([]Mapping, error) {
 		ID  scalar
 		Map []scalar
 	}
-	mappings, err := getEach(ctx, c, Path("cluster", "mapping", kind), nil, func(r row) Mapping {
+	mappings, err := getList(ctx, c, Path("cluster", "mapping", kind), nil, func(r row) Mapping {
 		var nodes []string
 		for _, entry := range r.Map {
 			nodes = append(nodes, ParseProperties(entry.String(), "").Get("node"))

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// Proxmox closes a connection after 5 idle seconds. A write must never meet that moment.
+	// Proxmox closes a connection after 5 idle seconds. We close ours sooner, so that no write is cut off.
 	idleTimeout = 4 * time.Second
 	// connectTimeout covers the TLS handshake too.
 	connectTimeout = 8 * time.Second
@@ -29,7 +29,7 @@ func newTransport(config *tls.Config) *http.Transport {
 			if err != nil {
 				return nil, err
 			}
-			return keptConn{conn}, nil
+			return keepAliveConn{conn}, nil
 		},
 		IdleConnTimeout:     idleTimeout,
 		MaxConnsPerHost:     maxCalls,
@@ -37,22 +37,26 @@ func newTransport(config *tls.Config) *http.Transport {
 	}
 }
 
-// keptConn saves a TLS handshake on every privileged call. Proxmox's proxy passes on its daemon's
+// keepAliveConn saves a TLS handshake on every privileged call. Proxmox's proxy passes on its daemon's
 // "Connection: close" and then adds its own "Keep-Alive", which is the true one. net/http would obey
 // the first and has no setting against that, so the first is renamed before it is parsed.
-type keptConn struct{ net.Conn }
+type keepAliveConn struct{ net.Conn }
 
 var (
-	contradiction = []byte("\r\nConnection: close\r\nConnection: Keep-Alive\r\n")
-	renamed       = []byte("\r\nPVE-Daemon: close")
+	bothHeaders   = []byte("\r\nConnection: close\r\nConnection: Keep-Alive\r\n")
+	renamedHeader = []byte("\r\nPVE-Daemon: close")
 )
 
-func (c keptConn) Read(buffer []byte) (int, error) {
+func (c keepAliveConn) Read(buffer []byte) (int, error) {
 	count, err := c.Conn.Read(buffer)
-	if read := buffer[:count]; bytes.HasPrefix(read, []byte("HTTP/1.")) {
-		if at := bytes.Index(read, contradiction); at >= 0 && at < bytes.Index(read, []byte("\r\n\r\n")) {
-			copy(read[at:], renamed)
-		}
+	read := buffer[:count]
+	if !bytes.HasPrefix(read, []byte("HTTP/1.")) {
+		return count, err
+	}
+	position := bytes.Index(read, bothHeaders)
+	headersEnd := bytes.Index(read, []byte("\r\n\r\n"))
+	if position >= 0 && position < headersEnd {
+		copy(read[position:], renamedHeader)
 	}
 	return count, err
 }

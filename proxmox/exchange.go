@@ -8,8 +8,9 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
+	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,40 +18,50 @@ import (
 )
 
 const (
-	apiRoot  = "/api2/json"
-	maxReply = 64 << 20
+	apiRoot      = "/api2/json"
+	maxReplySize = 64 << 20
 )
 
 var (
-	errSilent   = errors.New("no answer in time")
+	errTimeout  = errors.New("no answer in time")
 	errTooLarge = errors.New("the reply is larger than the limit of 64 MiB")
 	errNoData   = errors.New("the reply has no data")
 )
 
-// exchange is one request and its reply. It is go-proxmox's transport for that request alone, which
-// gives uploads a context and shows us what the library does not report: whether the request left,
-// and the reply as it came.
-type exchange struct {
-	client  *Client
-	request request
-	proof   credentials
+// lastExchangeID numbers the exchanges of all clients, so that the debug log can pair requests with replies.
+var lastExchangeID atomic.Uint64
 
-	ctx      context.Context
-	watchdog *time.Timer
-	patience time.Duration
+// exchange is one HTTP request and its reply. go-proxmox encodes and decodes them. The exchange records
+// what the library does not report: whether the request left, and the reply as it came.
+type exchange struct {
+	id          string
+	client      *Client
+	request     request
+	credentials credentials
+
+	ctx     context.Context
+	timeout time.Duration
+	timer   *time.Timer // cancels ctx; an upload resets it while bytes flow
 
 	sent  atomic.Bool
 	reply *http.Response // set once its body is read whole
 	body  []byte
 }
 
-func (c *Client) exchange(ctx context.Context, r request, proof credentials) *Error {
+// exchange sends a request once.
+func (c *Client) exchange(ctx context.Context, r request, creds credentials) *Error {
 	if _, err := parseEndpoint(c.host); err != nil {
 		return new(asError(err))
 	}
-	x := &exchange{client: c, request: r, proof: proof, patience: c.readTimeout}
+	x := &exchange{
+		id:          strconv.FormatUint(lastExchangeID.Add(1), 10),
+		client:      c,
+		request:     r,
+		credentials: creds,
+		timeout:     c.readTimeout,
+	}
 	if r.writes() {
-		x.patience = c.writeTimeout
+		x.timeout = c.writeTimeout
 	}
 	err := c.calls.Acquire(ctx, 1)
 	if err == nil {
@@ -60,7 +71,7 @@ func (c *Client) exchange(ctx context.Context, r request, proof credentials) *Er
 	if err == nil {
 		return nil
 	}
-	failure := x.explain(err)
+	failure := x.toError(err)
 	failure.URL = c.host.Endpoint + apiRoot + r.path
 	if x.reply == nil {
 		failure.cause = ctx.Err()
@@ -71,65 +82,94 @@ func (c *Client) exchange(ctx context.Context, r request, proof credentials) *Er
 func (x *exchange) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	x.watchdog = time.AfterFunc(x.patience, func() { cancel(errSilent) })
-	defer x.watchdog.Stop()
+	x.timer = time.AfterFunc(x.timeout, func() { cancel(errTimeout) })
+	defer x.timer.Stop()
 	x.ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		// net/http takes a second connection for a write only if the first carried none of it.
 		GetConn:      func(string) { x.sent.Store(false) },
 		WroteHeaders: func() { x.sent.Store(true) },
 	})
 
+	x.logRequest()
 	began := time.Now()
-	if err := x.callLibrary(); err != nil {
+	err := x.client.api.send(x)
+	took := time.Since(began)
+	x.logReply(took, err)
+	if err != nil {
 		return err
 	}
 	if !bytes.Contains(x.body, []byte(`"data"`)) {
 		return errNoData
 	}
-	x.client.pace.sawRoundTrip(time.Since(began))
+	x.client.polling.recordRoundTrip(took)
 	return nil
 }
 
-func (x *exchange) callLibrary() error {
-	api := pve.NewClient(x.client.host.Endpoint+apiRoot,
+// apiClient is a host's one go-proxmox client, with the hooks that tie each of its requests to an exchange.
+type apiClient struct {
+	library   *pve.Client
+	transport *http.Transport
+	// uploads holds the uploads in flight, by exchange id. Other requests carry their exchange in their
+	// context, but go-proxmox's upload takes none.
+	uploads sync.Map
+}
+
+type exchangeKey struct{}
+
+func newAPIClient(endpoint string, transport *http.Transport) *apiClient {
+	api := &apiClient{transport: transport}
+	api.library = pve.NewClient(endpoint+apiRoot,
 		pve.WithUserAgent("pvefleet"),
-		pve.WithLogger(&pve.LeveledLogger{}), // level 0 prints nothing
+		pve.WithLogger(&pve.LeveledLogger{}), // its log would show secrets, and level 0 prints nothing
+		pve.WithRequestInterceptor(api.addHeaders),
 		pve.WithHTTPClient(&http.Client{
-			Transport:     x,
+			Transport:     api,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}))
+	return api
+}
+
+func (a *apiClient) send(x *exchange) error {
 	r := x.request
 	if r.into == nil {
 		r.into = new(any) // so that the reply must still be JSON
 	}
-	params := Params{}
+	params := Params{} // never nil, which would be sent as null
 	maps.Copy(params, r.params)
+
+	if r.upload != nil {
+		a.uploads.Store(x.id, x)
+		defer a.uploads.Delete(x.id)
+		content := r.upload.reader(func() { x.timer.Reset(x.timeout) })
+		// The id travels as the URL's fragment, which is never sent.
+		return a.library.UploadReader(r.path+"#"+x.id, params, r.upload.Name, content, r.upload.Size, r.into)
+	}
+	ctx := context.WithValue(x.ctx, exchangeKey{}, x)
 	switch {
-	case r.upload != nil:
-		content := r.upload.reader(func() { x.watchdog.Reset(x.patience) })
-		return api.UploadReader(r.path, params, r.upload.Name, content, r.upload.Size, r.into)
 	case r.method == http.MethodPost:
-		return api.Post(x.ctx, r.path, params, r.into)
+		return a.library.Post(ctx, r.path, params, r.into)
 	case r.method == http.MethodPut:
-		return api.Put(x.ctx, r.path, params, r.into)
+		return a.library.Put(ctx, r.path, params, r.into)
+	case len(params) == 0:
+		return a.library.Req(ctx, r.method, r.path, nil, r.into)
+	case r.method == http.MethodDelete:
+		return a.library.DeleteWithParams(ctx, r.path, params, r.into)
+	default:
+		return a.library.GetWithParams(ctx, r.path, params, r.into)
 	}
-	return api.Req(x.ctx, r.method, r.path+query(params), nil, r.into)
 }
 
-func query(params Params) string {
-	if len(params) == 0 {
-		return ""
+// exchangeOf finds the exchange for which send made a request.
+func (a *apiClient) exchangeOf(request *http.Request) *exchange {
+	if upload, found := a.uploads.Load(request.URL.Fragment); found {
+		return upload.(*exchange)
 	}
-	values := url.Values{}
-	for key, value := range params {
-		values.Set(key, value)
-	}
-	return "?" + values.Encode()
+	return request.Context().Value(exchangeKey{}).(*exchange)
 }
 
-// RoundTrip adds the headers, and reads the reply whole and within the limit.
-func (x *exchange) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(x.ctx)
+// addHeaders adds the host's configured headers and the credentials.
+func (a *apiClient) addHeaders(request *http.Request) error {
+	x := a.exchangeOf(request)
 	for name, value := range x.client.host.Headers {
 		if strings.EqualFold(name, "Host") {
 			request.Host = value
@@ -137,24 +177,30 @@ func (x *exchange) RoundTrip(request *http.Request) (*http.Response, error) {
 			request.Header.Set(name, value)
 		}
 	}
-	x.proof.addTo(request)
+	x.credentials.addTo(request)
+	return nil
+}
 
-	reply, err := x.client.transport.RoundTrip(request)
+// RoundTrip sends a request under its exchange's context, and reads the reply whole and within the size limit.
+func (a *apiClient) RoundTrip(request *http.Request) (*http.Response, error) {
+	x := a.exchangeOf(request)
+	reply, err := a.transport.RoundTrip(request.WithContext(x.ctx))
 	if err != nil {
 		return nil, err
 	}
 	defer reply.Body.Close()
-	if reply.ContentLength > maxReply {
+	if reply.ContentLength > maxReplySize {
 		return nil, errTooLarge
 	}
-	if x.body, err = io.ReadAll(io.LimitReader(reply.Body, maxReply+1)); err != nil {
+	x.body, err = io.ReadAll(io.LimitReader(reply.Body, maxReplySize+1))
+	if err != nil {
 		return nil, err
 	}
-	if len(x.body) > maxReply {
+	if len(x.body) > maxReplySize {
 		return nil, errTooLarge
 	}
 	x.reply = reply
-	whole := *reply
-	whole.Body = io.NopCloser(bytes.NewReader(x.body))
-	return &whole, nil
+	buffered := *reply
+	buffered.Body = io.NopCloser(bytes.NewReader(x.body))
+	return &buffered, nil
 }

@@ -93,7 +93,7 @@ func TestFollowEndsWithItsContext(t *testing.T) {
 func TestPollsLeaveAWorkerFree(t *testing.T) {
 	var now atomic.Int32
 	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if now.Add(1) > askingWorkers {
+		if now.Add(1) > pollWorkers {
 			t.Error("too many polls at once")
 		}
 		time.Sleep(5 * time.Millisecond)
@@ -113,26 +113,26 @@ func TestPollsLeaveAWorkerFree(t *testing.T) {
 }
 
 // rehearse plays the pacing of one task without a clock.
-func rehearse(p *pace, took time.Duration, flowing bool) (polls int, late, widest time.Duration) {
+func rehearse(p *polling, took time.Duration, onRead bool) (polls int, late, widest time.Duration) {
 	var running, last time.Duration
 	for last < took {
 		quiet := last
-		if flowing {
+		if onRead {
 			quiet = 0
 		}
-		running, last = last, p.expect("qmstart").nextPoll(last, quiet)
+		running, last = last, p.estimate("qmstart").nextPoll(last, quiet)
 		polls, widest = polls+1, max(widest, last-running)
 	}
-	p.learn("qmstart", running, last)
+	p.recordTask("qmstart", running, last)
 	return polls, last - took, widest
 }
 
 func TestPacing(t *testing.T) {
 	const ms = time.Millisecond
 	for _, took := range []time.Duration{400 * ms, 800 * ms, 1700 * ms, 5 * time.Second, time.Minute} {
-		var p pace
+		var p polling
 		first, late, widest := rehearse(&p, took, true)
-		if fixed := int(took / (50 * ms)); first > fixed || late > max(took/8, closestPoll) || widest > 250*ms {
+		if fixed := int(took / (50 * ms)); first > fixed || late > max(took/8, minPollInterval) || widest > 250*ms {
 			t.Errorf("%s, first: %d polls, %s late, gaps up to %s", took, first, late, widest)
 		}
 		var polls int
@@ -141,24 +141,24 @@ func TestPacing(t *testing.T) {
 			count, late, _ := rehearse(&p, took, true)
 			polls, lateInAll = polls+count, lateInAll+late
 		}
-		if fixed := int(took / (50 * ms)); polls/10 > fixed/2 || lateInAll/10 > max(took/16, closestPoll) {
+		if fixed := int(took / (50 * ms)); polls/10 > fixed/2 || lateInAll/10 > max(took/16, minPollInterval) {
 			t.Errorf("%s, learnt: %d polls, %s late on average", took, polls/10, lateInAll/10)
 		}
 	}
-	var p pace
+	var p polling
 	for _, took := range []time.Duration{400 * ms, 10 * time.Second} {
 		rehearse(&p, took, false)
 	}
-	if _, late, _ := rehearse(&p, 400*ms, false); late > closestPoll {
+	if _, late, _ := rehearse(&p, 400*ms, false); late > minPollInterval {
 		t.Errorf("one slow task made the next %s late", late)
 	}
-	if polls, _, _ := rehearse(&pace{}, 10*time.Minute, false); polls > 650 {
+	if polls, _, _ := rehearse(&polling{}, 10*time.Minute, false); polls > 650 {
 		t.Errorf("a long quiet task took %d polls", polls)
 	}
 }
 
 func TestOnlyTheFrontOfALineIsPolledClosely(t *testing.T) {
-	var p pace
+	var p polling
 	atFront := func(front <-chan struct{}) bool {
 		select {
 		case <-front:
@@ -167,10 +167,10 @@ func TestOnlyTheFrontOfALineIsPolledClosely(t *testing.T) {
 			return false
 		}
 	}
-	first, leaveFirst := p.node("n").queue("qmstart")
-	_, leaveSecond := p.node("n").queue("qmstart")
-	third, _ := p.node("n").queue("qmstart")
-	other, _ := p.node("n").queue("resize")
+	first, leaveFirst := p.node("n").enqueue("qmstart")
+	_, leaveSecond := p.node("n").enqueue("qmstart")
+	third, _ := p.node("n").enqueue("qmstart")
+	other, _ := p.node("n").enqueue("resize")
 	if leaveSecond(); !atFront(first) || atFront(third) || !atFront(other) {
 		t.Fatal("the wrong ones are at the front")
 	}

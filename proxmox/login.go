@@ -26,33 +26,35 @@ func (c credentials) addTo(request *http.Request) {
 	}
 }
 
-// login keeps a client's credentials good.
+// login supplies valid credentials, from a token or from a password.
 type login interface {
 	credentials(ctx context.Context) (credentials, error)
+	// accepted takes note of a call that succeeded.
 	accepted()
-	// refused takes note of a 401, and reports whether to make the call again. last forbids that.
-	refused(used credentials, failure *Error, last bool) (again bool)
+	// refused takes note of a 401, and reports whether to make the call again. It never does on the last try.
+	refused(used credentials, failure *Error, lastTry bool) (again bool)
 }
 
 func loginFix(host hostconfig.Host) string {
 	if host.TokenID != "" {
-		return "check the token's id and secret, and that it has not expired or been removed; `pvefleet hosts add` issues a new one"
+		return "check the token's id and secret, and that it has not expired or been removed; " +
+			"`pvefleet hosts add` issues a new one"
 	}
 	return "check the user, its realm (@pam or @pve) and the password"
 }
 
-// tokenRest is how long a refused token is not tried. Each try costs 3 s and a line in the host's log.
-const tokenRest = time.Minute
+// refusedTokenPause is how long a refused token is not tried. Each try costs 3 s and a line in the host's log.
+const refusedTokenPause = time.Minute
 
 type tokenLogin struct {
 	host    hostconfig.Host
 	secrets SecretSource
 
-	mu        sync.Mutex
-	hasWorked bool
-	wrong     string // the secret that was refused
-	refusal   *Error
-	refusedAt time.Time
+	mu            sync.Mutex
+	hasWorked     bool
+	refusedSecret string
+	refusal       *Error
+	refusedAt     time.Time
 }
 
 func (l *tokenLogin) credentials(ctx context.Context) (credentials, error) {
@@ -66,7 +68,7 @@ func (l *tokenLogin) credentials(ctx context.Context) (credentials, error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if secret == l.wrong && time.Since(l.refusedAt) < tokenRest {
+	if secret == l.refusedSecret && time.Since(l.refusedAt) < refusedTokenPause {
 		return credentials{}, l.refusal
 	}
 	return credentials{tokenID: l.host.TokenID, secret: secret}, nil
@@ -78,13 +80,17 @@ func (l *tokenLogin) accepted() {
 	l.hasWorked = true
 }
 
-// A token that has worked gets a second chance: a node refuses all while its cluster file system restarts.
-func (l *tokenLogin) refused(used credentials, failure *Error, last bool) bool {
+// refused gives a token that has worked a second try, because a node refuses every token while its
+// cluster file system restarts.
+func (l *tokenLogin) refused(used credentials, failure *Error, lastTry bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.hasWorked && !last {
+	if l.hasWorked && !lastTry {
 		return true
 	}
-	l.hasWorked, l.wrong, l.refusal, l.refusedAt = false, used.secret, failure, time.Now()
+	l.hasWorked = false
+	l.refusedSecret = used.secret
+	l.refusal = failure
+	l.refusedAt = time.Now()
 	return false
 }

@@ -132,7 +132,7 @@ func TestAWrongTokenRests(t *testing.T) {
 	if s.requests.Load() != 1 {
 		t.Errorf("%d requests, want 1", s.requests.Load())
 	}
-	c.login.(*tokenLogin).refusedAt = time.Now().Add(-tokenRest)
+	c.login.(*tokenLogin).refusedAt = time.Now().Add(-refusedTokenPause)
 	if wantKind(t, errOf(c.NextID(t.Context())), Unauthorized); s.requests.Load() != 2 {
 		t.Error("the token was not tried after its rest")
 	}

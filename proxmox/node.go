@@ -29,14 +29,15 @@ func (c *Client) Identity(ctx context.Context, node string) (string, error) {
 
 // NodeGuests lists a node's VMs live, by VMID, without containers and without their pools.
 func (c *Client) NodeGuests(ctx context.Context, node string) ([]Guest, error) {
-	guests, err := getEach(ctx, c, Path("nodes", node, "qemu"), nil, func(row resourceRow) Guest { return row.guest(node) })
+	guests, err := getList(ctx, c, Path("nodes", node, "qemu"), nil,
+		func(row resourceRow) Guest { return row.guest(node) })
 	slices.SortFunc(guests, byVMID)
 	return guests, err
 }
 
 // CPUModels lists, sorted, the CPU types that a node offers.
 func (c *Client) CPUModels(ctx context.Context, node string) ([]string, error) {
-	models, err := getEach(ctx, c, Path("nodes", node, "capabilities", "qemu", "cpu"), nil,
+	models, err := getList(ctx, c, Path("nodes", node, "capabilities", "qemu", "cpu"), nil,
 		func(row struct{ Name scalar }) string { return row.Name.String() })
 	slices.Sort(models)
 	return models, err
@@ -61,10 +62,13 @@ func (c *Client) Bridges(ctx context.Context, node string) ([]Bridge, error) {
 		VNetVLANAware                            number `json:"vlanaware"`
 		MTU                                      number
 	}
-	bridges, err := getEach(ctx, c, Path("nodes", node, "network"), Params{"type": "any_bridge"}, func(r row) Bridge {
+	bridges, err := getList(ctx, c, Path("nodes", node, "network"), Params{"type": "any_bridge"}, func(r row) Bridge {
 		return Bridge{
-			Name: r.Iface.String(), Comment: strings.TrimSpace(r.Comments.String()), MTU: int(r.MTU),
-			VNet: r.Type == "vnet", VLANAware: r.VLANAware != 0 || r.VNetVLANAware != 0,
+			Name:       r.Iface.String(),
+			Comment:    strings.TrimSpace(r.Comments.String()),
+			MTU:        int(r.MTU),
+			VNet:       r.Type == "vnet",
+			VLANAware:  r.VLANAware != 0 || r.VNetVLANAware != 0,
 			HasGateway: r.Gateway != "" || r.Gateway6 != "",
 		}
 	})
@@ -78,7 +82,7 @@ type DNS struct {
 	Servers []string
 }
 
-// DNS needs Sys.Audit.
+// DNS reads a node's resolver settings. It needs Sys.Audit.
 func (c *Client) DNS(ctx context.Context, node string) (DNS, error) {
 	row, err := get[struct{ Search, DNS1, DNS2, DNS3 scalar }](ctx, c, Path("nodes", node, "dns"), nil)
 	dns := DNS{Search: row.Search.String()}

@@ -50,7 +50,7 @@ func (c *Client) FirewallRules(ctx context.Context, vm Ref) ([]FirewallRule, err
 		Type, Action, Macro, Proto, Source, Dest, SPort, DPort, Iface, Comment scalar
 		Enable                                                                 number
 	}
-	return getEach(ctx, c, vm.path("firewall", "rules"), nil, func(r row) FirewallRule {
+	return getList(ctx, c, vm.path("firewall", "rules"), nil, func(r row) FirewallRule {
 		return FirewallRule{
 			Type:       r.Type.String(),
 			Action:     r.Action.String(),
@@ -76,7 +76,7 @@ type ACLEntry struct {
 // otherwise those on paths whose permissions it may change. For a VM, VM.Allocate is enough.
 func (c *Client) ACLs(ctx context.Context) ([]ACLEntry, error) {
 	type row struct{ Path, UGID, RoleID scalar }
-	entries, err := getEach(ctx, c, "/access/acl", nil, func(r row) ACLEntry {
+	entries, err := getList(ctx, c, "/access/acl", nil, func(r row) ACLEntry {
 		return ACLEntry{Path: r.Path.String(), Subject: r.UGID.String(), Role: r.RoleID.String()}
 	})
 	slices.SortFunc(entries, func(a, b ACLEntry) int {
@@ -91,10 +91,10 @@ type BackupJob struct {
 	VMIDs []int // the guests that it names; none for a job that takes all guests or a pool
 }
 
-// BackupJobs needs Sys.Audit on /.
+// BackupJobs lists the datacenter's backup jobs. It needs Sys.Audit on /.
 func (c *Client) BackupJobs(ctx context.Context) ([]BackupJob, error) {
 	type row struct{ ID, VMID scalar }
-	return getEach(ctx, c, "/cluster/backup", nil, func(r row) BackupJob {
+	return getList(ctx, c, "/cluster/backup", nil, func(r row) BackupJob {
 		job := BackupJob{ID: r.ID.String()}
 		for _, text := range r.VMID.list() {
 			if vmid, err := strconv.Atoi(text); err == nil {
@@ -118,7 +118,7 @@ func (c *Client) ReplicationJobs(ctx context.Context) ([]ReplicationJob, error) 
 		ID    scalar
 		Guest number
 	}
-	return getEach(ctx, c, "/cluster/replication", nil, func(r row) ReplicationJob {
+	return getList(ctx, c, "/cluster/replication", nil, func(r row) ReplicationJob {
 		return ReplicationJob{ID: r.ID.String(), VMID: int(r.Guest)}
 	})
 }

@@ -95,7 +95,7 @@ func (f *formatPair) UnmarshalJSON(data []byte) error {
 
 // Storages lists, sorted, the storages of a node that the caller may see. A disabled one is not Active.
 func (c *Client) Storages(ctx context.Context, node string) ([]Storage, error) {
-	storages, err := getEach(ctx, c, Path("nodes", node, "storage"), Params{"format": "1"}, storageRow.storage)
+	storages, err := getList(ctx, c, Path("nodes", node, "storage"), Params{"format": "1"}, storageRow.storage)
 	slices.SortFunc(storages, func(a, b Storage) int { return cmp.Compare(a.ID, b.ID) })
 	return storages, err
 }
@@ -123,8 +123,12 @@ type volumeRow struct {
 
 func (r volumeRow) volume() Volume {
 	return Volume{
-		ID: r.VolID.String(), Content: r.Content.String(), Format: r.Format.String(),
-		Size: r.Size.size(), VMID: int(r.VMID), Made: r.CTime.time(),
+		ID:      r.VolID.String(),
+		Content: r.Content.String(),
+		Format:  r.Format.String(),
+		Size:    r.Size.size(),
+		VMID:    int(r.VMID),
+		Made:    r.CTime.time(),
 	}
 }
 
@@ -146,7 +150,7 @@ func (c *Client) VolumesOf(ctx context.Context, node, storage string, vmid int) 
 }
 
 func (c *Client) listVolumes(ctx context.Context, node, storage string, params Params) ([]Volume, error) {
-	volumes, err := getEach(ctx, c, Path("nodes", node, "storage", storage, "content"), params, volumeRow.volume)
+	volumes, err := getList(ctx, c, Path("nodes", node, "storage", storage, "content"), params, volumeRow.volume)
 	slices.SortFunc(volumes, func(a, b Volume) int { return cmp.Compare(a.ID, b.ID) })
 	return volumes, err
 }
@@ -161,7 +165,7 @@ func (c *Client) Volume(ctx context.Context, node, volid string) (Volume, error)
 	return row.volume(), nil
 }
 
-// DeleteVolume needs Datastore.Allocate on the storage.
+// DeleteVolume removes a disk or a file. It needs Datastore.Allocate on the storage.
 func (c *Client) DeleteVolume(ctx context.Context, node, volid string) (UPID, error) {
 	return c.startTask(ctx, request{method: http.MethodDelete, path: volumePath(node, volid)})
 }

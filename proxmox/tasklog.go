@@ -5,37 +5,46 @@ import (
 	"strings"
 )
 
-const logTail = 20
+const (
+	logTailLines = 20
+
+	// Proxmox answers with one placeholder row for a log that is empty or missing.
+	emptyLogText   = "no content"
+	missingLogText = "unable to open file"
+)
 
 type logRow struct {
 	N number // counts from 1
 	T scalar
 }
 
-// taskLog takes in the rows of one task's log, and passes each line on.
+// taskLog collects the rows of one task's log, and passes each line on.
 type taskLog struct {
-	line     func(string)
+	onLine   func(string)
 	count    int
 	tail     []string
 	warnings []string
 }
 
-// start is where the next read begins. It takes in the last line again, which may have been half written.
+// start is where the next read begins. It includes the last line again, which may have been half written.
 func (l *taskLog) start() int { return max(l.count-1, 0) }
 
 // add reports whether there was a new line.
 func (l *taskLog) add(rows []logRow) (grew bool) {
-	if isMadeUp(rows, "no content") || isMadeUp(rows, "unable to open file") {
+	if isPlaceholder(rows, emptyLogText) || isPlaceholder(rows, missingLogText) {
 		return false
 	}
 	for i, row := range rows {
 		text := row.T.String()
-		switch n := int(row.N); {
+		n := int(row.N)
+		switch {
 		case n > l.count:
-			l.count, grew = n, true
-			l.tail = append(l.tail[max(len(l.tail)+1-logTail, 0):], text)
+			l.count = n
+			grew = true
+			l.tail = appendKeepingLast(l.tail, text, logTailLines)
 			l.pass(text)
 		case n == l.count && n > 0 && i < len(rows)-1 && text != l.last():
+			// The last read caught this line half written.
 			l.tail[len(l.tail)-1] = text
 			l.pass(text)
 		}
@@ -43,17 +52,17 @@ func (l *taskLog) add(rows []logRow) (grew bool) {
 	return grew
 }
 
-// isMadeUp finds the row that Proxmox invents for an empty or missing log.
-func isMadeUp(rows []logRow, words string) bool {
-	return len(rows) == 1 && rows[0].N == 1 && strings.HasPrefix(string(rows[0].T), words)
+// isPlaceholder reports whether rows is only the placeholder that starts with text.
+func isPlaceholder(rows []logRow, text string) bool {
+	return len(rows) == 1 && rows[0].N == 1 && strings.HasPrefix(string(rows[0].T), text)
 }
 
 func (l *taskLog) pass(text string) {
 	if warning, ok := strings.CutPrefix(text, "WARN: "); ok {
 		l.warnings = append(l.warnings, warning)
 	}
-	if l.line != nil {
-		l.line(text)
+	if l.onLine != nil {
+		l.onLine(text)
 	}
 }
 

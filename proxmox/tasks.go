@@ -18,11 +18,11 @@ func (u UPID) Node() string { return u.field(1) }
 // IsHARequest reports whether the task only asks the high-availability manager to do the work.
 // The VM is then not yet started, stopped or moved when the task ends.
 func (u UPID) IsHARequest() bool {
-	kind := u.kind()
+	kind := u.taskType()
 	return kind == "hastart" || kind == "hastop" || kind == "hamigrate"
 }
 
-func (u UPID) kind() string { return u.field(5) }
+func (u UPID) taskType() string { return u.field(5) }
 
 func (u UPID) field(index int) string {
 	if fields := strings.Split(string(u), ":"); len(fields) >= 9 && fields[0] == "UPID" {
@@ -47,7 +47,11 @@ func (c *Client) startTask(ctx context.Context, r request) (UPID, error) {
 	}
 	upid := UPID(reply.String())
 	if upid != "" && upid.Node() == "" {
-		return "", &Error{Kind: Lost, Message: "the reply names no task; the change may still have been made", URL: c.host.Endpoint + apiRoot + r.path}
+		return "", &Error{
+			Kind:    Lost,
+			Message: "the reply names no task; the change may still have been made",
+			URL:     c.host.Endpoint + apiRoot + r.path,
+		}
 	}
 	return upid, nil
 }
@@ -79,8 +83,13 @@ type taskRow struct {
 
 func (r taskRow) task() Task {
 	task := Task{
-		UPID: UPID(r.UPID.String()), Type: r.Type.String(), ID: r.ID.String(), User: r.User.String(),
-		Status: r.Status.String(), Start: r.StartTime.time(), End: r.EndTime.time(),
+		UPID:   UPID(r.UPID.String()),
+		Type:   r.Type.String(),
+		ID:     r.ID.String(),
+		User:   r.User.String(),
+		Status: r.Status.String(),
+		Start:  r.StartTime.time(),
+		End:    r.EndTime.time(),
 	}
 	if r.TokenID != "" && !strings.Contains(task.User, "!") {
 		task.User += "!" + r.TokenID.String()
@@ -91,14 +100,15 @@ func (r taskRow) task() Task {
 	return task
 }
 
-// allActive stands in for no limit, which the task list does not have.
-const allActive = 10000
+// maxActiveTasks is a limit high enough to mean none. The task list always needs one.
+const maxActiveTasks = 10000
 
 // Tasks lists a node's tasks, newest first: the caller's own, and with Sys.Audit everyone's.
 func (c *Client) Tasks(ctx context.Context, node string, filter TaskFilter) ([]Task, error) {
 	params := Params{"source": "all"}
 	if filter.Active {
-		params["source"], params["limit"] = "active", strconv.Itoa(allActive)
+		params["source"] = "active"
+		params["limit"] = strconv.Itoa(maxActiveTasks)
 	}
 	if filter.VMID != 0 {
 		params["vmid"] = strconv.Itoa(filter.VMID)
@@ -106,7 +116,7 @@ func (c *Client) Tasks(ctx context.Context, node string, filter TaskFilter) ([]T
 	if filter.Limit != 0 {
 		params["limit"] = strconv.Itoa(filter.Limit)
 	}
-	tasks, err := getEach(ctx, c, Path("nodes", node, "tasks"), params, taskRow.task)
+	tasks, err := getList(ctx, c, Path("nodes", node, "tasks"), params, taskRow.task)
 	tasks = slices.DeleteFunc(tasks, func(task Task) bool { return filter.Active && !task.End.IsZero() })
 	slices.SortStableFunc(tasks, func(a, b Task) int { return b.Start.Compare(a.Start) })
 	return tasks, err

@@ -3,7 +3,6 @@ package proxmox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 
@@ -19,7 +18,7 @@ type Upload struct {
 	Progress            func(sent int64)   // optional; called from another goroutine
 }
 
-// Upload has no time limit while bytes flow. The file is in place once the task has ended.
+// Upload sends a file. It has no time limit while bytes flow. The file is in place once the task has ended.
 func (c *Client) Upload(ctx context.Context, upload Upload) (UPID, error) {
 	return c.startTask(ctx, request{
 		method: http.MethodPost,
@@ -29,7 +28,7 @@ func (c *Client) Upload(ctx context.Context, upload Upload) (UPID, error) {
 	})
 }
 
-// repeatable is also true for the nil upload of any other request.
+// repeatable reports whether the content can be read again. It is true for a request without an upload.
 func (u *Upload) repeatable() bool {
 	if u == nil {
 		return true
@@ -38,25 +37,25 @@ func (u *Upload) repeatable() bool {
 	return ok
 }
 
-func (u *Upload) reader(flowing func()) io.Reader {
+func (u *Upload) reader(onRead func()) io.Reader {
 	content := io.LimitReader(u.Content, u.Size)
 	if file, ok := u.Content.(io.ReaderAt); ok {
 		content = io.NewSectionReader(file, 0, u.Size)
 	}
-	return &uploadReader{upload: u, content: content, flowing: flowing}
+	return &uploadReader{upload: u, content: content, onRead: onRead}
 }
 
 type uploadReader struct {
 	upload  *Upload
 	content io.Reader
-	flowing func()
+	onRead  func()
 	sent    int64
 }
 
 func (r *uploadReader) Read(buffer []byte) (int, error) {
 	count, err := r.content.Read(buffer)
 	r.sent += int64(count)
-	r.flowing()
+	r.onRead()
 	if count > 0 && r.upload.Progress != nil {
 		r.upload.Progress(r.sent)
 	}
@@ -65,7 +64,7 @@ func (r *uploadReader) Read(buffer []byte) (int, error) {
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		// Proxmox discards an upload that is cut short, so nothing was changed.
-		return count, &Error{Kind: Declined, Message: fmt.Sprintf("cannot read %s past byte %d of %d: %v", r.upload.Name, r.sent, r.upload.Size, err)}
+		return count, Decline("", "cannot read %s past byte %d of %d: %v", r.upload.Name, r.sent, r.upload.Size, err)
 	}
 	return count, err
 }
@@ -76,17 +75,20 @@ type Download struct {
 	Checksum                 catalogue.Checksum // optional
 }
 
-// Download never overwrites: over an existing file, its task succeeds only if the checksum matches.
+// Download has a node fetch a file. It never overwrites: if the file exists, the task
+// succeeds only if the checksum matches.
 func (c *Client) Download(ctx context.Context, download Download) (UPID, error) {
 	params := importParams(download.Checksum)
-	params["filename"], params["url"] = download.Name, download.URL
+	params["filename"] = download.Name
+	params["url"] = download.URL
 	return c.post(ctx, Path("nodes", download.Node, "storage", download.Storage, "download-url"), params)
 }
 
 func importParams(checksum catalogue.Checksum) Params {
 	params := Params{"content": "import"}
 	if checksum.Hex != "" {
-		params["checksum-algorithm"], params["checksum"] = checksum.Algorithm, checksum.Hex
+		params["checksum-algorithm"] = checksum.Algorithm
+		params["checksum"] = checksum.Hex
 	}
 	return params
 }

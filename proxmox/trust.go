@@ -25,7 +25,7 @@ type Certificate struct {
 	Trusted         bool // by the host's pin, its CA file, `insecure` or the system's CAs
 }
 
-// Probe shakes hands with a host and sends nothing else.
+// Probe gets a host's certificate from a TLS handshake, and sends no request.
 func Probe(ctx context.Context, host hostconfig.Host) (Certificate, error) {
 	endpoint, err := parseEndpoint(host)
 	if err != nil {
@@ -35,11 +35,12 @@ func Probe(ctx context.Context, host hostconfig.Host) (Certificate, error) {
 	if port == "" {
 		port = "443"
 	}
-	// The certificate is judged below, so that it can be shown either way.
+	// The certificate is checked below, so that it can be shown either way.
 	conn, err := dialTLS(ctx, net.JoinHostPort(endpoint.Hostname(), port), &tls.Config{InsecureSkipVerify: true})
 	if err != nil {
-		failure := networkFailure(err)
-		failure.URL, failure.cause = host.Endpoint, ctx.Err()
+		failure := networkError(err)
+		failure.URL = host.Endpoint
+		failure.cause = ctx.Err()
 		return Certificate{}, failure
 	}
 	defer conn.Close()
@@ -66,7 +67,7 @@ func parseEndpoint(host hostconfig.Host) (*url.URL, error) {
 	return endpoint, nil
 }
 
-// trust judges a host's certificate during the handshake, before any request is written.
+// trust checks a host's certificate during the handshake, before any request is written.
 type trust struct {
 	host  hostconfig.Host
 	roots func() (*x509.CertPool, error)
@@ -86,8 +87,10 @@ func (t trust) tlsConfig() *tls.Config {
 
 func (t trust) verify(state tls.ConnectionState) error {
 	seen := fingerprint(state.PeerCertificates[0])
-	accept := fmt.Sprintf("compare it with `pvenode cert info` on the node; if they agree, set fingerprint = %q for this host", seen)
-	switch pin := t.host.Fingerprint; {
+	accept := "compare it with `pvenode cert info` on the node; " +
+		fmt.Sprintf("if they agree, set fingerprint = %q for this host", seen)
+	pin := t.host.Fingerprint
+	switch {
 	case pin != "" && !strings.EqualFold(pin, seen):
 		return &Error{
 			Kind:    Untrusted,
@@ -99,12 +102,17 @@ func (t trust) verify(state tls.ConnectionState) error {
 	}
 	roots, err := t.roots()
 	if err != nil {
-		return &Error{Kind: Untrusted, Message: "ca_file: " + textutil.Printable(err.Error()), Fix: "point ca_file at a copy of the node's /etc/pve/pve-root-ca.pem"}
-	}
-	if err := t.verifyChain(state.PeerCertificates, roots); err != nil {
 		return &Error{
 			Kind:    Untrusted,
-			Message: fmt.Sprintf("the certificate is not trusted (%s): its fingerprint is %s", textutil.Printable(strings.TrimPrefix(err.Error(), "x509: ")), seen),
+			Message: "ca_file: " + textutil.Printable(err.Error()),
+			Fix:     "point ca_file at a copy of the node's /etc/pve/pve-root-ca.pem",
+		}
+	}
+	if err := t.verifyChain(state.PeerCertificates, roots); err != nil {
+		cause := textutil.Printable(strings.TrimPrefix(err.Error(), "x509: "))
+		return &Error{
+			Kind:    Untrusted,
+			Message: fmt.Sprintf("the certificate is not trusted (%s): its fingerprint is %s", cause, seen),
 			Fix:     accept,
 		}
 	}

@@ -18,7 +18,8 @@ import (
 type scalar string
 
 func (s *scalar) UnmarshalJSON(data []byte) error {
-	switch raw := string(data); {
+	raw := string(data)
+	switch {
 	case raw[0] == '"':
 		return json.Unmarshal(data, (*string)(s))
 	case raw == "true":
@@ -41,13 +42,14 @@ func (s scalar) list() []string {
 	return items
 }
 
-// number is 0 for what is no finite number, so that one odd figure does not cost the whole reply.
+// number is any JSON value as a number. It is 0 if the value is none, so that the rest of the reply is still read.
 type number float64
 
 func (n *number) UnmarshalJSON(data []byte) error {
 	var text scalar
 	err := text.UnmarshalJSON(data)
-	if value, invalid := strconv.ParseFloat(string(text), 64); invalid == nil && !math.IsNaN(value) && !math.IsInf(value, 0) {
+	value, parseErr := strconv.ParseFloat(string(text), 64)
+	if parseErr == nil && !math.IsNaN(value) && !math.IsInf(value, 0) {
 		*n = number(value)
 	}
 	return err

@@ -10,7 +10,7 @@ import (
 	"pvefleet/model/units"
 )
 
-// Config shows pending values as if they were applied.
+// Config reads a VM's config. It shows pending values as if they were applied.
 func (c *Client) Config(ctx context.Context, vm Ref) (Config, error) {
 	return c.readConfig(ctx, vm, nil)
 }
@@ -85,7 +85,7 @@ func (c *Client) Pending(ctx context.Context, vm Ref) ([]string, error) {
 	return keys, err
 }
 
-// Status is live, and has no Pool and no HAState.
+// Status reads a VM's state as it is now. The result has no Pool and no HAState.
 func (c *Client) Status(ctx context.Context, vm Ref) (Guest, error) {
 	row, err := get[resourceRow](ctx, c, vm.path("status", "current"), nil)
 	if err != nil {
@@ -103,10 +103,10 @@ type Sample struct {
 	Memory, MemoryUsed units.Size
 }
 
-// History is the last hour, oldest first.
+// History lists a VM's load over the last hour, oldest first.
 func (c *Client) History(ctx context.Context, vm Ref) ([]Sample, error) {
 	type row struct{ Time, CPU, MaxMem, Mem number }
-	samples, err := getEach(ctx, c, vm.path("rrddata"), Params{"timeframe": "hour", "cf": "AVERAGE"}, func(r row) Sample {
+	samples, err := getList(ctx, c, vm.path("rrddata"), Params{"timeframe": "hour", "cf": "AVERAGE"}, func(r row) Sample {
 		return Sample{Time: r.Time.time(), CPU: float64(r.CPU), Memory: r.MaxMem.size(), MemoryUsed: r.Mem.size()}
 	})
 	slices.SortFunc(samples, func(a, b Sample) int { return a.Time.Compare(b.Time) })
@@ -119,14 +119,18 @@ type Snapshot struct {
 	Time              time.Time
 }
 
-// Snapshots lists them oldest first.
+// Snapshots lists a VM's snapshots, oldest first.
 func (c *Client) Snapshots(ctx context.Context, vm Ref) ([]Snapshot, error) {
 	type row struct {
 		Name, Description scalar
 		SnapTime          number
 	}
-	snapshots, err := getEach(ctx, c, vm.path("snapshot"), nil, func(r row) Snapshot {
-		return Snapshot{Name: r.Name.String(), Description: strings.TrimSpace(r.Description.String()), Time: r.SnapTime.time()}
+	snapshots, err := getList(ctx, c, vm.path("snapshot"), nil, func(r row) Snapshot {
+		return Snapshot{
+			Name:        r.Name.String(),
+			Description: strings.TrimSpace(r.Description.String()),
+			Time:        r.SnapTime.time(),
+		}
 	})
 	snapshots = slices.DeleteFunc(snapshots, func(s Snapshot) bool { return s.Name == "current" })
 	slices.SortStableFunc(snapshots, func(a, b Snapshot) int { return a.Time.Compare(b.Time) })

@@ -39,7 +39,7 @@ func (c *Client) Resize(ctx context.Context, vm Ref, slot string, size units.Siz
 	return c.startTask(ctx, request{method: http.MethodPut, path: vm.path("resize"), params: params})
 }
 
-// Power takes the verb start, stop, shutdown or reboot.
+// Power starts or stops a VM. verb is start, stop, shutdown or reboot.
 func (c *Client) Power(ctx context.Context, vm Ref, verb string, params Params) (UPID, error) {
 	return c.post(ctx, vm.path("status", verb), params)
 }
@@ -51,7 +51,7 @@ func (c *Client) Destroy(ctx context.Context, vm Ref, purge, unreferenced bool) 
 	return c.startTask(ctx, request{method: http.MethodDelete, path: vm.path(), params: params})
 }
 
-// MakeTemplate needs a stopped VM without snapshots.
+// MakeTemplate turns a stopped VM without snapshots into a template.
 func (c *Client) MakeTemplate(ctx context.Context, vm Ref) (UPID, error) {
 	return c.post(ctx, vm.path("template"), nil)
 }
@@ -61,7 +61,7 @@ func (c *Client) Migrate(ctx context.Context, vm Ref, params Params) (UPID, erro
 	return c.post(ctx, vm.path("migrate"), params)
 }
 
-// MoveToPool also takes the VM out of the pool that it is in.
+// MoveToPool puts a VM in a pool, and takes it out of any other.
 func (c *Client) MoveToPool(ctx context.Context, pool string, vmid int) error {
 	return c.Call(ctx, http.MethodPut, "/pools", Params{"poolid": pool, "vms": strconv.Itoa(vmid), "allow-move": "1"}, nil)
 }
@@ -71,12 +71,12 @@ func (c *Client) Snapshot(ctx context.Context, vm Ref, name string) (UPID, error
 	return c.post(ctx, vm.path("snapshot"), Params{"snapname": name})
 }
 
-// Rollback leaves the VM stopped, unless the snapshot holds its memory.
+// Rollback returns a VM to a snapshot. It leaves the VM stopped, unless the snapshot holds its memory.
 func (c *Client) Rollback(ctx context.Context, vm Ref, name string) (UPID, error) {
 	return c.post(ctx, vm.path("snapshot", name, "rollback"), nil)
 }
 
-// DeleteSnapshot leaves the VM as it is now.
+// DeleteSnapshot removes a snapshot. The VM's present state stays.
 func (c *Client) DeleteSnapshot(ctx context.Context, vm Ref, name string) (UPID, error) {
 	return c.startTask(ctx, request{method: http.MethodDelete, path: vm.path("snapshot", name)})
 }

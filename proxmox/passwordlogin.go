@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	ticketLife  = 2 * time.Hour
-	renewTicket = time.Hour
+	ticketLifetime   = 2 * time.Hour
+	ticketRenewalAge = time.Hour
 )
 
 // passwordLogin gets one ticket for all goroutines, and renews it.
@@ -27,8 +27,8 @@ type passwordLogin struct {
 	code    string
 	// A password that was refused, or that waits for a code, is not sent again: failed logins
 	// lock accounts and get addresses banned.
-	stalledOn string
-	stall     *Error
+	blockedPassword string
+	blockedBy       *Error
 }
 
 type ticketReply struct {
@@ -37,14 +37,14 @@ type ticketReply struct {
 	NeedTFA number `json:"NeedTFA"`
 }
 
-func (l *passwordLogin) held() (ticket credentials, age time.Duration) {
+func (l *passwordLogin) ticketAndAge() (ticket credentials, age time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.current, time.Since(l.issued)
 }
 
 func (l *passwordLogin) credentials(ctx context.Context) (credentials, error) {
-	if ticket, age := l.held(); age < renewTicket {
+	if ticket, age := l.ticketAndAge(); age < ticketRenewalAge {
 		return ticket, nil
 	}
 	// Others may be waiting for the same login, so this caller's leaving must not end it.
@@ -53,20 +53,20 @@ func (l *passwordLogin) credentials(ctx context.Context) (credentials, error) {
 	case result := <-l.flight.DoChan("", func() (any, error) { return l.refresh(shared) }):
 		return result.Val.(credentials), result.Err
 	case <-ctx.Done():
-		return credentials{}, l.client.abandoned(ctx)
+		return credentials{}, l.client.notSentError(ctx)
 	}
 }
 
 func (l *passwordLogin) refresh(ctx context.Context) (credentials, error) {
-	ticket, age := l.held()
-	if age < renewTicket {
+	ticket, age := l.ticketAndAge()
+	if age < ticketRenewalAge {
 		return ticket, nil
 	}
-	if age < ticketLife {
-		// A ticket passes for the password, and needs no second factor.
+	if age < ticketLifetime {
+		// Proxmox takes a ticket in place of the password, and needs no second factor.
 		reply, failure := l.post(ctx, Params{"password": ticket.ticket})
 		if failure == nil {
-			return l.keep(reply), nil
+			return l.store(reply), nil
 		}
 		if failure.Kind != Unauthorized {
 			return credentials{}, failure
@@ -81,33 +81,36 @@ func (l *passwordLogin) refresh(ctx context.Context) (credentials, error) {
 	if failure != nil {
 		return credentials{}, failure
 	}
-	return l.keep(reply), nil
+	return l.store(reply), nil
 }
 
 func (l *passwordLogin) logIn(ctx context.Context, password string) (ticketReply, *Error) {
 	l.mu.Lock()
-	code, stall := l.code, l.stall
-	stalled := stall != nil && password == l.stalledOn && (stall.Kind != NeedCode || code == "")
+	code := l.code
 	l.code = ""
+	blockedBy := l.blockedBy
+	isBlocked := blockedBy != nil && password == l.blockedPassword
 	l.mu.Unlock()
-	if stalled {
-		return ticketReply{}, stall
+	if isBlocked && (blockedBy.Kind != NeedCode || code == "") {
+		return ticketReply{}, blockedBy
 	}
 
 	reply, failure := l.post(ctx, Params{"password": password})
 	if failure == nil && reply.NeedTFA != 0 {
-		reply, failure = l.answer(ctx, reply.Ticket, code)
+		reply, failure = l.sendCode(ctx, reply.Ticket, code)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.stalledOn, l.stall = "", nil
+	l.blockedPassword = ""
+	l.blockedBy = nil
 	if failure != nil && (failure.Kind == Unauthorized || failure.Kind == NeedCode) {
-		l.stalledOn, l.stall = password, failure
+		l.blockedPassword = password
+		l.blockedBy = failure
 	}
 	return reply, failure
 }
 
-func (l *passwordLogin) answer(ctx context.Context, challenge, code string) (ticketReply, *Error) {
+func (l *passwordLogin) sendCode(ctx context.Context, challenge, code string) (ticketReply, *Error) {
 	need := &Error{
 		Kind:    NeedCode,
 		Message: l.client.Caller() + " needs a TOTP code to log in",
@@ -122,7 +125,8 @@ func (l *passwordLogin) answer(ctx context.Context, challenge, code string) (tic
 	}
 	reply, failure := l.post(ctx, Params{"tfa-challenge": challenge, "password": factor + code})
 	if failure != nil && failure.Kind == Unauthorized {
-		need.Status, need.Message = failure.Status, "the code for "+l.client.Caller()+" was refused"
+		need.Status = failure.Status
+		need.Message = "the code for " + l.client.Caller() + " was refused"
 		return ticketReply{}, need
 	}
 	return reply, failure
@@ -132,15 +136,20 @@ func (l *passwordLogin) post(ctx context.Context, params Params) (ticketReply, *
 	var reply ticketReply
 	params["username"] = l.client.Caller()
 	r := request{method: http.MethodPost, path: "/access/ticket", params: params, into: &reply, login: true}
-	_, r.once = params["tfa-challenge"] // repeated codes lock the factor
+	_, r.noRetry = params["tfa-challenge"] // repeated codes lock the factor
 	failure := l.client.send(ctx, r, credentials{})
 	if failure == nil && reply.Ticket == "" {
-		failure = &Error{Kind: Unreachable, Message: "the login gave no ticket", URL: l.client.host.Endpoint, Fix: checkEndpoint}
+		failure = &Error{
+			Kind:    Unreachable,
+			Message: "the login gave no ticket",
+			URL:     l.client.host.Endpoint,
+			Fix:     endpointFix,
+		}
 	}
 	return reply, failure
 }
 
-func (l *passwordLogin) keep(reply ticketReply) credentials {
+func (l *passwordLogin) store(reply ticketReply) credentials {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.current = credentials{ticket: reply.Ticket, csrf: reply.CSRF}
@@ -152,7 +161,8 @@ func (l *passwordLogin) drop(ticket credentials) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.current == ticket {
-		l.current, l.issued = credentials{}, time.Time{}
+		l.current = credentials{}
+		l.issued = time.Time{}
 	}
 }
 
@@ -164,7 +174,7 @@ func (l *passwordLogin) giveCode(code string) {
 
 func (l *passwordLogin) accepted() {}
 
-func (l *passwordLogin) refused(used credentials, _ *Error, last bool) bool {
+func (l *passwordLogin) refused(used credentials, _ *Error, lastTry bool) bool {
 	l.drop(used)
-	return !last
+	return !lastTry
 }

@@ -16,10 +16,14 @@ type request struct {
 	upload       *Upload
 	into         any  // receives the reply's data
 	login        bool // carries its own credentials and changes nothing
-	once         bool // not even tried again when that would be safe
+	noRetry      bool // is not sent again, even where that would be safe
 }
 
 func (r request) writes() bool { return r.method != http.MethodGet && !r.login }
+
+func (r request) mayRetryAfter(failure *Error) bool {
+	return failure.transient && failure.Kind != Lost && !r.noRetry && r.upload.repeatable()
+}
 
 // retryPauses are the waits before the second and third try.
 var retryPauses = []time.Duration{50 * time.Millisecond, 300 * time.Millisecond}
@@ -49,11 +53,16 @@ func get[T any](ctx context.Context, c *Client, path string, params Params) (T, 
 	return data, err
 }
 
-// getEach reads a list and converts each of its rows.
-func getEach[Row, T any](ctx context.Context, c *Client, path string, params Params, convert func(Row) T) ([]T, error) {
+// getList reads a list and converts each of its rows.
+func getList[Row, T any](
+	ctx context.Context, c *Client, path string, params Params, convert func(Row) T,
+) ([]T, error) {
 	rows, err := get[[]Row](ctx, c, path, params)
 	// A whole list fails with "does not exist" when one of its rows is deleted while it is being made.
-	for try := 0; Is(err, Missing) && try < len(retryPauses) && sleep(ctx, retryPauses[try]) == nil; try++ {
+	for _, pause := range retryPauses {
+		if !Is(err, Missing) || sleep(ctx, pause) != nil {
+			break
+		}
 		rows, err = get[[]Row](ctx, c, path, params)
 	}
 	if err != nil {
@@ -67,7 +76,7 @@ func getEach[Row, T any](ctx context.Context, c *Client, path string, params Par
 }
 
 // do logs in and makes the call. A 401 means that nothing happened, so after one the call is made
-// again if there is reason to hope.
+// once more, unless the login knows that its credentials are wrong.
 func (c *Client) do(ctx context.Context, r request) error {
 	if r.writes() && c.host.ReadOnly {
 		return &Error{
@@ -76,30 +85,31 @@ func (c *Client) do(ctx context.Context, r request) error {
 			Fix:     "remove read_only from its entry in the config to allow changes",
 		}
 	}
-	for last := false; ; last = true {
-		proof, err := c.login.credentials(ctx)
+	for lastTry := false; ; lastTry = true {
+		creds, err := c.login.credentials(ctx)
 		if err != nil {
 			return err
 		}
-		failure := c.send(ctx, r, proof)
+		failure := c.send(ctx, r, creds)
 		if failure == nil {
 			c.login.accepted()
 			return nil
 		}
-		if failure.Kind != Unauthorized || !c.login.refused(proof, failure, last) || !r.upload.repeatable() {
+		if failure.Kind != Unauthorized || !c.login.refused(creds, failure, lastTry) || !r.upload.repeatable() {
 			return failure
 		}
 	}
 }
 
 // send makes the exchange, and again after a passing fault that left the host as it was.
-func (c *Client) send(ctx context.Context, r request, proof credentials) *Error {
+func (c *Client) send(ctx context.Context, r request, creds credentials) *Error {
 	for try := 0; ; try++ {
-		failure := c.exchange(ctx, r, proof)
-		if failure == nil || !failure.transient || failure.Kind == Lost || r.once || !r.upload.repeatable() || try == len(retryPauses) {
+		failure := c.exchange(ctx, r, creds)
+		if failure == nil || try == len(retryPauses) || !r.mayRetryAfter(failure) {
 			return failure
 		}
-		if failure.cause = sleep(ctx, retryPauses[try]); failure.cause != nil {
+		if err := sleep(ctx, retryPauses[try]); err != nil {
+			failure.cause = err
 			return failure
 		}
 	}
