@@ -36,6 +36,7 @@ type app struct {
 	Program
 	configFlag string
 	json, yes  bool
+	debug      bool
 
 	report     report.Report
 	ask        console.Asker

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pvefleet/cmd/pvefleet/internal/console"
+	"pvefleet/proxmox"
 )
 
 // noJSON annotates a command that refuses --json.
@@ -26,6 +27,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.configFlag, "config", "", "the config `FILE` (default $PVEFLEET_CONFIG, or ~/.config/pvefleet/config.toml)")
 	flags.BoolVar(&a.json, "json", false, "print one JSON object on stdout, also on failure")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "make changes without asking")
+	flags.BoolVar(&a.debug, "debug", false, "log each API request and reply to stderr, without secrets")
 
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...*cobra.Command) {
@@ -51,6 +53,9 @@ func (a *app) begin(command *cobra.Command, _ []string) error {
 	}
 	if _, refuses := command.Annotations[noJSON]; refuses && a.json {
 		return misuse("`%s` has no JSON output", command.CommandPath())
+	}
+	if a.debug {
+		proxmox.SetDebugLog(a.Stderr)
 	}
 	if a.began, a.document = true, a.json; a.document {
 		a.report.Out = console.NewStream(io.Discard)

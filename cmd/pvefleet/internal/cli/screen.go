@@ -83,6 +83,13 @@ func (a *app) showScreen(ctx context.Context, options ui.Options) (ui.Exit, erro
 	if !a.ask.Possible() || !a.report.Out.Terminal {
 		return ui.Exit{}, misuse("the UI needs a terminal; `pvefleet --help` lists the commands that do not")
 	}
+	if a.debug {
+		finish, err := a.debugToFile()
+		if err != nil {
+			return ui.Exit{}, err
+		}
+		defer finish()
+	}
 	// The UI hears signals itself: Ctrl-C inside ssh must not end it.
 	_, restore := a.interrupts.Divert()
 	defer restore()
