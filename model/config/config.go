@@ -31,8 +31,11 @@ func Load(path string) (*model.Config, error) {
 
 func readConfig(root model.Value) (*model.Config, model.Problems) {
 	if isFleet(root) && !isConfig(root) {
-		return nil, model.Problems{{At: model.Position{File: root.At.File}, Cause: "this is a fleet file, not a config.toml",
-			Fix: "give it to plan or apply, and let --config name the file that has your [hosts.NAME] tables"}}
+		return nil, model.Problems{{
+			At:    model.Position{File: root.At.File},
+			Cause: "this is a fleet file, not a config.toml",
+			Fix:   "give it to plan or apply, and let --config name the file that has your [hosts.NAME] tables",
+		}}
 	}
 	config := &model.Config{Path: root.At.File, Presets: map[string]model.Layer{}, Images: map[string]catalogue.Image{}}
 	var r reader
@@ -43,7 +46,8 @@ func readConfig(root model.Value) (*model.Config, model.Problems) {
 		}
 		switch e.name {
 		case "default_host":
-			defaultHost, config.DefaultHost = e, r.text(e)
+			defaultHost = e
+			config.DefaultHost = r.text(e)
 		case "hosts":
 			config.Hosts = r.hosts(e)
 		case "defaults":
@@ -64,6 +68,7 @@ func readConfig(root model.Value) (*model.Config, model.Problems) {
 	return config, r.problems.Sorted()
 }
 
+// misplaced reports a key that does not belong at the top of config.toml.
 func (r *reader) misplaced(e entry) {
 	switch {
 	case e.name == "fleet" || e.name == "vm":
@@ -83,7 +88,8 @@ func (r *reader) hosts(table entry) []model.Host {
 		return nil
 	}
 	if len(table.Members) > MaxHosts {
-		r.fail(table, fmt.Sprintf("%d hosts are more than the limit of 1,000", len(table.Members)), "split them over several files and choose one with --config")
+		r.fail(table, fmt.Sprintf("%d hosts are more than the limit of 1,000", len(table.Members)),
+			"split them over several files and choose one with --config")
 		return nil
 	}
 	var hosts []model.Host
@@ -108,10 +114,11 @@ func (r *reader) checkDefaultHost(e entry, config *model.Config) {
 	r.fail(e, fmt.Sprintf("no host is named %.80q", config.DefaultHost), fix)
 }
 
-// Names of hosts and groups are matched by globs and follow "@" or come before "/", so they hold none of those.
+// checkName allows no glob character, "@" or "/", since those have a meaning where hosts and groups are chosen.
 func (r *reader) checkName(e entry, name, what string) {
 	if !hostconfig.IsPlainName(name) || utf8.RuneCountInString(name) > 63 {
-		r.fail(e, fmt.Sprintf("%.80q cannot be the name of %s", name, what), `use up to 63 letters, digits, "-", "_" and "."`)
+		r.fail(e, fmt.Sprintf("%.80q cannot be the name of %s", name, what),
+			`use up to 63 letters, digits, "-", "_" and "."`)
 	}
 }
 
@@ -125,9 +132,9 @@ func isSpecKey(key string) bool {
 }
 
 func isFleet(root model.Value) bool {
-	_, named := tree.Get(root, "fleet")
+	_, hasName := tree.Get(root, "fleet")
 	_, hasVMs := tree.Get(root, "vm")
-	return named || hasVMs
+	return hasName || hasVMs
 }
 
 func isConfig(root model.Value) bool {

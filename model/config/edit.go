@@ -27,81 +27,127 @@ const (
 
 // format is one of the two kinds of file.
 type format struct {
-	newMode, folderMode fs.FileMode
-	// read checks a file's keys and spells what they mean in one way, so that two files can be compared.
-	read func(root model.Value) (model.Value, model.Problems)
+	newFileMode   fs.FileMode
+	newFolderMode fs.FileMode
+	// normalize checks a file's keys and writes them in one canonical way, so that two files can be compared.
+	normalize func(root model.Value) (model.Value, model.Problems)
 }
 
-// edit changes a file under a lock. Either the file then means exactly what change gave, or it is untouched.
-func (f format) edit(path string, change func(root model.Value) (model.Value, error)) error {
+// content is the new text of a file.
+type content struct {
+	data      []byte
+	hasSecret bool
+}
+
+// rewriteFunc gets a file's current text, which is nil if there is no file, and returns the new one.
+type rewriteFunc func(path string, old []byte) (content, error)
+
+// changeFunc gets a file's normalized keys, and returns those that it should have.
+type changeFunc func(root model.Value) (model.Value, error)
+
+// commitFunc puts a finished temporary file in the place of the target.
+type commitFunc func(temporary, target string) error
+
+// dryRun is the commitFunc that leaves the target as it is.
+func dryRun(_, _ string) error { return nil }
+
+// edit changes a file's keys. Afterwards the file either means exactly what change returned, or is untouched.
+func (f format) edit(path string, change changeFunc) error {
+	rewrite := func(path string, old []byte) (content, error) { return f.patch(path, old, change) }
+	return f.update(path, rewrite, os.Rename)
+}
+
+// update reads, rewrites and replaces a file under one lock. Every save goes through it.
+func (f format) update(path string, rewrite rewriteFunc, commit commitFunc) error {
 	path, err := userdir.Expand(path)
 	if err != nil {
 		return err
 	}
 	target, err := followLinks(path)
 	if err != nil {
-		return err
+		return cannotSave(path, err)
 	}
-	if err := os.MkdirAll(filepath.Dir(target), f.folderMode); err != nil {
-		return fmt.Errorf("cannot save %s: %w", path, err)
+	if err := os.MkdirAll(filepath.Dir(target), f.newFolderMode); err != nil {
+		return cannotSave(path, err)
 	}
 	unlock, err := lockFolder(filepath.Dir(target))
 	if err != nil {
-		return fmt.Errorf("cannot save %s: %w", path, err)
+		return cannotSave(path, err)
 	}
 	defer unlock()
+
 	old, err := ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	data, secret, err := f.rewrite(path, old, change)
+	next, err := rewrite(path, old)
 	if err != nil {
 		return err
 	}
-	if err := f.replace(target, data, !bytes.Equal(data, old), secret); err != nil {
-		return fmt.Errorf("cannot save %s: %w", path, err)
+	if err := f.replace(target, old, next, commit); err != nil {
+		return cannotSave(path, err)
 	}
 	return nil
 }
 
-// rewrite gives a file's new text, once it has read that text back and found what was wanted.
-func (f format) rewrite(path string, old []byte, change func(model.Value) (model.Value, error)) (data []byte, secret bool, err error) {
+func cannotSave(path string, err error) error { return fmt.Errorf("cannot save %s: %w", path, err) }
+
+func alreadyInvalid(path string, problems model.Problems) error {
+	return fmt.Errorf("%s was not changed, because of what it holds now:\n%w", path, problems)
+}
+
+// patch returns a file's new text, once it has read that text back and found what change asked for.
+func (f format) patch(path string, old []byte, change changeFunc) (content, error) {
 	document, before, problems := parse(path, old)
 	if problems == nil && len(before.Members) > 0 {
-		before, problems = f.read(before)
+		before, problems = f.normalize(before)
 		before = withPlainPreset(before)
 	}
 	if problems != nil {
-		return nil, false, fmt.Errorf("%s was not changed, because of what it holds now:\n%w", path, problems)
+		return content{}, alreadyInvalid(path, problems)
 	}
 	after, err := change(before)
 	if err != nil {
-		return nil, false, err
+		return content{}, err
 	}
-	wanted, problems := f.meaning(path, tomldoc.Encode(after, hasHeader))
+	wanted, problems := f.validate(path, after)
 	if problems != nil {
-		for i := range problems {
-			problems[i].At = model.Position{} // lines of a text that the user never sees
-		}
-		return nil, false, problems
+		return content{}, problems
 	}
-	data = document.Patch(before, wanted, hasHeader)
-	if got, problems := f.meaning(path, data); problems != nil || !tree.Equal(got, wanted) {
-		return nil, false, fmt.Errorf("%s was not changed, because this edit cannot be made safely in its layout; make it in an editor", path)
+	data := document.Patch(before, wanted, hasHeader)
+	if !f.readsAs(path, data, wanted) {
+		return content{}, fmt.Errorf(
+			"%s was not changed, because this edit cannot be made safely in its layout; make it in an editor", path)
 	}
-	return data, holdsSecret(wanted), nil
+	return content{data: data, hasSecret: holdsSecret(wanted)}, nil
 }
 
-func (f format) meaning(path string, data []byte) (model.Value, model.Problems) {
+// validate checks keys that are about to be saved, and normalizes them.
+func (f format) validate(path string, root model.Value) (model.Value, model.Problems) {
+	normalized, problems := f.decode(path, tomldoc.Encode(root, hasHeader))
+	for i := range problems {
+		problems[i].At = model.Position{} // These are lines of a text that the user never sees.
+	}
+	return normalized, problems
+}
+
+// decode parses a file's text and normalizes its keys.
+func (f format) decode(path string, data []byte) (model.Value, model.Problems) {
 	_, root, problems := parse(path, data)
 	if problems != nil {
 		return root, problems
 	}
-	root, problems = f.read(root)
+	root, problems = f.normalize(root)
 	return withPlainPreset(root), problems
 }
 
-// followLinks gives the file that a path leads to, even if it is yet to be made. A rename onto the link would cut it.
+func (f format) readsAs(path string, data []byte, wanted model.Value) bool {
+	got, problems := f.decode(path, data)
+	return problems == nil && tree.Equal(got, wanted)
+}
+
+// followLinks returns the file that a path leads to, even if it does not exist yet.
+// A rename onto a link would replace the link.
 func followLinks(path string) (string, error) {
 	for range maxLinks {
 		if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
@@ -116,7 +162,7 @@ func followLinks(path string) (string, error) {
 		}
 		path = next
 	}
-	return "", fmt.Errorf("cannot save %s: %w", path, syscall.ELOOP)
+	return "", syscall.ELOOP
 }
 
 // lockFolder locks the folder, since the file itself is replaced and a lock file would be left lying about.
@@ -124,17 +170,20 @@ func lockFolder(dir string) (unlock func(), err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
 	defer cancel()
 	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+	_, err = lock.TryLockContext(ctx, 10*time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("another program has held the lock on %s for %v; try again when it is done", dir, lockWait)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return func() { _ = lock.Close() }, nil
 }
 
 // replace swaps the file in one step, keeping its owner and, unless it holds a secret, its mode.
-func (f format) replace(target string, data []byte, changed, secret bool) error {
-	mode := f.newMode
+func (f format) replace(target string, oldData []byte, next content, commit commitFunc) error {
+	changed := !bytes.Equal(next.data, oldData)
+	mode := f.newFileMode
 	old, err := os.Stat(target)
 	if err == nil {
 		mode = old.Mode().Perm()
@@ -145,7 +194,7 @@ func (f format) replace(target string, data []byte, changed, secret bool) error 
 			return errors.New("it is read-only; allow writing with chmod u+w")
 		}
 	}
-	if secret {
+	if next.hasSecret {
 		mode &= privateMode
 	}
 	if old != nil && !changed && mode == old.Mode().Perm() {
@@ -158,12 +207,12 @@ func (f format) replace(target string, data []byte, changed, secret bool) error 
 	defer os.Remove(file.Name())
 	if old != nil {
 		if owner, ok := old.Sys().(*syscall.Stat_t); ok {
-			_ = file.Chown(int(owner.Uid), int(owner.Gid)) // matters under sudo, which is also when it is allowed
+			_ = file.Chown(int(owner.Uid), int(owner.Gid)) // This is needed, and allowed, only under sudo.
 		}
 	}
-	_, err = file.Write(data)
+	_, err = file.Write(next.data)
 	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), target)
+	return commit(file.Name(), target)
 }

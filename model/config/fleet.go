@@ -14,13 +14,17 @@ func LoadFleet(path string) (*model.Fleet, error) {
 
 func readFleet(root model.Value) (*model.Fleet, model.Problems) {
 	if isConfig(root) && !isFleet(root) {
-		return nil, model.Problems{{At: model.Position{File: root.At.File}, Cause: "this is a config.toml, not a fleet file",
-			Fix: `pass it with --config; a fleet file has fleet = "NAME" and [[vm]] tables`}}
+		return nil, model.Problems{{
+			At:    model.Position{File: root.At.File},
+			Cause: "this is a config.toml, not a fleet file",
+			Fix:   `pass it with --config; a fleet file has fleet = "NAME" and [[vm]] tables`,
+		}}
 	}
 	var r reader
 	fleet, problems := model.ReadFleet(r.withoutConnections(root, nil))
-	if problems = append(r.problems, problems...); problems.Overflows() {
-		fleet = nil // it was not read to its end
+	problems = append(r.problems, problems...)
+	if problems.Overflows() {
+		fleet = nil // It was not read to its end.
 	}
 	return fleet, problems.Sorted()
 }
@@ -37,23 +41,30 @@ func (r *reader) withoutConnections(value model.Value, path []string) model.Valu
 	}
 	members := value.Members
 	value.Members = nil
+	atTop := len(path) == 0
 	for _, m := range members {
-		e := entry{m.Value, m.Key, m.Key}
-		switch top := len(path) == 0; {
+		e := entry{Value: m.Value, name: m.Key, key: m.Key}
+		isConnection := slices.Contains(connectionKeys, m.Key)
+		definesHosts := m.Key == "default_host" || m.Key == "hosts" && len(m.Value.Members) > 0
+		switch {
 		case inSpec && (m.Key == "username" || m.Key == "password"):
-			r.fail(e, "a fleet file holds no connection details", "a host's login goes in config.toml; the guest's is cloud_init.user and cloud_init.password")
-		case (inSpec || top) && slices.Contains(connectionKeys, m.Key), top && (m.Key == "default_host" || m.Key == "hosts" && len(m.Value.Members) > 0):
-			r.fail(e, "a fleet file holds no connection details, so that it can be shared", `move this to config.toml, and choose hosts here with host = "NAME"`)
+			r.fail(e, "a fleet file holds no connection details",
+				"a host's login goes in config.toml; the guest's is cloud_init.user and cloud_init.password")
+		case inSpec && isConnection, atTop && (isConnection || definesHosts):
+			r.fail(e, "a fleet file holds no connection details, so that it can be shared",
+				`move this to config.toml, and choose hosts here with host = "NAME"`)
 		default:
-			value.Members = append(value.Members, model.Member{Key: m.Key, Value: r.withoutConnections(m.Value, append(path, m.Key))})
+			m.Value = r.withoutConnections(m.Value, append(path, m.Key))
+			value.Members = append(value.Members, m)
 		}
 	}
 	return value
 }
 
-// specKey gives the part of a path, in either file, that lies inside a table of VM settings.
+// specKey returns the part of a path, in either file, that lies inside a table of VM settings.
 func specKey(path []string) (key []string, inSpec bool) {
-	switch length := len(path); {
+	length := len(path)
+	switch {
 	case length >= 2 && path[0] == "vm" && (path[1] == "each" || path[1] == "on"):
 		return path[min(3, length):], length >= 3
 	case length >= 3 && path[0] == "hosts" && path[2] == "defaults":

@@ -16,12 +16,19 @@ import (
 const maxParallel = 64
 
 var (
-	connectionKeys = []string{"endpoint", "token_id", "token_secret", "token_secret_env", "token_secret_cmd",
-		"username", "password", "password_env", "password_cmd", "fingerprint", "ca_file", "insecure", "headers"}
-	hostKeys = slices.Concat(connectionKeys, []string{"read_only", "parallel", "groups", "vars", "defaults"})
+	secretKeys = []string{
+		"token_secret", "token_secret_env", "token_secret_cmd", "password", "password_env", "password_cmd",
+	}
+	loginKeys      = slices.Concat([]string{"token_id", "username"}, secretKeys)
+	trustKeys      = []string{"fingerprint", "ca_file", "insecure"}
+	connectionKeys = slices.Concat([]string{"endpoint"}, loginKeys, trustKeys, []string{"headers"})
+	hostKeys       = slices.Concat(connectionKeys, []string{"read_only", "parallel", "groups", "vars", "defaults"})
+
 	// otherToolsKeys are what Terraform's providers and Ansible call our keys.
-	otherToolsKeys = map[string]string{"url": "endpoint", "api_url": "endpoint", "address": "endpoint", "ip": "endpoint",
-		"host": "endpoint", "token": "token_id", "api_token": "token_id", "secret": "token_secret", "user": "username"}
+	otherToolsKeys = map[string]string{
+		"url": "endpoint", "api_url": "endpoint", "address": "endpoint", "ip": "endpoint", "host": "endpoint",
+		"token": "token_id", "api_token": "token_id", "secret": "token_secret", "user": "username",
+	}
 
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	headerName   = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
@@ -39,36 +46,38 @@ func (r *reader) host(table entry) model.Host {
 	r.checkName(table, host.Name, "a host")
 	keys := r.members(table)
 	given := map[string]entry{}
-	var strangers []entry
+	var unknown []entry
 	for _, e := range keys {
 		if !r.hostKey(&host, e) {
-			strangers = append(strangers, e)
+			unknown = append(unknown, e)
 		} else if e.Kind != model.KindText || strings.TrimSpace(e.Text) != "" {
 			given[e.name] = e
 		}
 	}
-	for _, e := range strangers {
+	for _, e := range unknown {
 		if !r.problems.Overflows() {
 			r.unknownHostKey(table, e)
 		}
 	}
 	// A missing key is most likely one of the misspelt ones, which have their own message.
-	complete := len(strangers) == 0 && table.Kind == model.KindTable
+	complete := len(unknown) == 0 && table.Kind == model.KindTable
 	if _, ok := given["endpoint"]; !ok && complete {
 		r.fail(table, "the host has no endpoint", `add endpoint = "pve.example"`)
 	}
 	r.login(&host, given)
-	if complete && !slices.ContainsFunc([]string{"token_id", "username"}, func(key string) bool { return given[key].name != "" }) && host.TokenID == "" {
+	_, hasTokenID := given["token_id"]
+	_, hasUsername := given["username"]
+	if complete && !hasTokenID && !hasUsername && host.TokenID == "" {
 		r.fail(table, "the host has no login", `add token_id = "user@realm!name", or username = "root@pam"`)
 	}
 	if !host.Insecure {
 		delete(given, "insecure")
 	}
-	r.atMostOne(given, "fingerprint", "ca_file", "insecure")
+	r.atMostOne(given, trustKeys...)
 	return host
 }
 
-// hostKey reads one key, and is false if a host has none such.
+// hostKey reads one key into host. It returns false for a key that hosts do not have.
 func (r *reader) hostKey(host *model.Host, e entry) bool {
 	switch e.name {
 	case "endpoint":
@@ -114,7 +123,8 @@ func (r *reader) parsed(e entry, parse func(string) (string, error)) string {
 }
 
 func (r *reader) unknownHostKey(host, e entry) {
-	switch ours := otherToolsKeys[e.name]; {
+	ours := otherToolsKeys[e.name]
+	switch {
 	case ours != "":
 		r.fail(e, "unknown key", "did you mean "+ours+"?")
 	case e.name == "port":
@@ -130,12 +140,15 @@ func (r *reader) unknownHostKey(host, e entry) {
 	}
 }
 
-// atMostOne gives the first of some keys that exclude each other, and reports the others.
+// atMostOne returns the first of some keys that exclude each other, and reports the others.
 func (r *reader) atMostOne(given map[string]entry, keys ...string) (first entry) {
 	for _, key := range keys {
-		if e, ok := given[key]; ok && first.name == "" {
+		e, ok := given[key]
+		switch {
+		case !ok:
+		case first.name == "":
 			first = e
-		} else if ok {
+		default:
 			r.fail(e, "cannot be used together with "+first.name, "keep one of the two")
 		}
 	}
@@ -148,7 +161,8 @@ func (r *reader) headers(table entry) map[string]string {
 		headers[e.name] = r.text(e)
 		switch {
 		case !headerName.MatchString(e.name):
-			r.fail(table, "a header's name has a character that HTTP does not allow", `write Name = "value", with no colon`)
+			r.fail(table, "a header's name has a character that HTTP does not allow",
+				`write Name = "value", with no colon`)
 		case strings.ContainsFunc(headers[e.name], unicode.IsControl):
 			r.fail(e, "a header cannot hold a line break or a control character", "write it on one line")
 		}
@@ -156,7 +170,7 @@ func (r *reader) headers(table entry) map[string]string {
 	return headers
 }
 
-// vars are held to the rules of a layer's vars, which they join.
+// vars reads a host's variables. They join those of the layers, so the same rules apply.
 func (r *reader) vars(table entry) map[string]string {
 	r.layer("host vars", entry{Value: tree.With(model.Value{At: table.At}, "vars", table.Value)})
 	vars := map[string]string{}
@@ -166,7 +180,7 @@ func (r *reader) vars(table entry) map[string]string {
 	return vars
 }
 
-// hostTable spells a host the way in which it is saved.
+// hostTable returns a host as the table that is saved.
 func hostTable(host model.Host) model.Value {
 	secret := "password"
 	if host.TokenID != "" {

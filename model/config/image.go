@@ -24,7 +24,8 @@ func (r *reader) image(table entry) catalogue.Image {
 	} else if table.Kind == model.KindTable {
 		r.fail(table, "the image has no url", `add url = "https://images.example/disk.qcow2"`)
 	}
-	image.Written, image.Title = table.name, table.name
+	image.Written = table.name
+	image.Title = table.name
 	given := map[string]entry{}
 	for _, e := range keys {
 		given[e.name] = e
@@ -33,7 +34,9 @@ func (r *reader) image(table entry) catalogue.Image {
 	r.atMostOne(given, "checksum", "checksum_url")
 	if user, ok := given["user"]; ok {
 		image.User = r.text(user)
-		r.layer("image", entry{Value: tree.With(model.Value{}, "cloud_init", tree.With(model.Value{}, "user", user.Value))})
+		// The name becomes cloud_init.user, so it is checked as that key.
+		cloudInit := tree.With(model.Value{}, "user", user.Value)
+		r.layer("image", entry{Value: tree.With(model.Value{}, "cloud_init", cloudInit)})
 	}
 	return image
 }
@@ -46,16 +49,19 @@ func (r *reader) imageKey(image *catalogue.Image, e entry) {
 		image.ChecksumURL = ""
 		image.Checksum, err = catalogue.ParseChecksum(r.text(e))
 	case "checksum_url":
-		image.Checksum, image.ChecksumURL = catalogue.Checksum{}, r.text(e)
-		if list, err := url.Parse(image.ChecksumURL); err != nil || list.Host == "" || list.User != nil || list.Scheme != "https" && list.Scheme != "http" {
-			r.fail(e, "not a URL without a login", "write the address of the publisher's list of sums, such as https://images.example/SHA256SUMS")
+		image.Checksum = catalogue.Checksum{}
+		image.ChecksumURL = r.text(e)
+		if !isURLWithoutLogin(image.ChecksumURL) {
+			r.fail(e, "not a URL without a login",
+				"write the address of the publisher's list of sums, such as https://images.example/SHA256SUMS")
 		}
 	case "profile":
 		profile, ok := catalogue.FindProfile(r.text(e))
 		if !ok {
 			r.fail(e, "unknown profile", "write one of "+profileNames())
 		}
-		image.Profile, image.User = profile.Name, profile.User
+		image.Profile = profile.Name
+		image.User = profile.User
 	case "cpu_level":
 		e.Text = strings.TrimPrefix(strings.TrimSpace(e.Text), "v")
 		image.CPULevel = r.integer(e, 1, 4)
@@ -65,6 +71,14 @@ func (r *reader) imageKey(image *catalogue.Image, e entry) {
 		r.unknown(e, imageKeys)
 	}
 	r.check(e, err)
+}
+
+func isURLWithoutLogin(text string) bool {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Host == "" || parsed.User != nil {
+		return false
+	}
+	return parsed.Scheme == "https" || parsed.Scheme == "http"
 }
 
 func profileNames() string {

@@ -307,10 +307,12 @@ func FuzzRead(f *testing.F) {
 	f.Add(read(f, "testdata/fleet-v1.toml"))
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, format := range []format{configFile, fleetFile} {
-			if _, problems := format.meaning("f.toml", []byte(text)); problems != nil {
+			if _, problems := format.decode("f.toml", []byte(text)); problems != nil {
 				continue
 			}
-			data, _, err := format.rewrite("f.toml", []byte(text), func(root model.Value) (model.Value, error) { return root, nil })
+			unchanged := func(root model.Value) (model.Value, error) { return root, nil }
+			saved, err := format.patch("f.toml", []byte(text), unchanged)
+			data := saved.data
 			if err != nil || strings.TrimRight(string(data), "\r\n") != strings.TrimRight(text, "\r\n") {
 				t.Errorf("saving %q unchanged gives %q, %v", text, data, err)
 			}

@@ -1,4 +1,3 @@
-// Package config reads and edits pvefleet's two files: config.toml and a fleet file.
 package config
 
 import (

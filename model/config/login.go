@@ -10,18 +10,21 @@ import (
 // login reads who logs in and where the secret is. No message repeats a value.
 func (r *reader) login(host *model.Host, given map[string]entry) {
 	who := r.atMostOne(given, "token_id", "username")
-	source := r.atMostOne(given, "token_secret", "token_secret_env", "token_secret_cmd", "password", "password_env", "password_cmd")
+	source := r.atMostOne(given, secretKeys...)
 	host.Secret = r.credential(source)
-	switch isToken := strings.HasPrefix(source.name, "token"); who.name {
+	isToken := strings.HasPrefix(source.name, "token")
+	switch who.name {
 	case "username":
 		host.Username = r.username(who)
 		if isToken {
-			r.fail(source, "a token's secret does not go with username", `write token_id = "user@realm!name" in place of username`)
+			r.fail(source, "a token's secret does not go with username",
+				`write token_id = "user@realm!name" in place of username`)
 		}
 	case "token_id":
 		r.token(host, who, source)
 		if source.name != "" && !isToken {
-			r.fail(source, "a password does not go with token_id", "did you mean "+strings.Replace(source.name, "password", "token_secret", 1)+"?")
+			meant := strings.Replace(source.name, "password", "token_secret", 1)
+			r.fail(source, "a password does not go with token_id", "did you mean "+meant+"?")
 		}
 	}
 	if source.name == "token_secret" && who.name != "username" {
@@ -32,13 +35,14 @@ func (r *reader) login(host *model.Host, given map[string]entry) {
 func (r *reader) credential(source entry) hostconfig.Credential {
 	switch {
 	case source.name == "password":
-		return hostconfig.Credential{Value: r.verbatim(source)} // its spaces may be part of it
+		return hostconfig.Credential{Value: r.verbatim(source)} // Spaces may be part of a password.
 	case strings.HasSuffix(source.name, "_cmd"):
 		return hostconfig.Credential{Command: r.text(source)}
 	case strings.HasSuffix(source.name, "_env"):
 		name := strings.Trim(r.text(source), "${}")
 		if !variableName.MatchString(name) {
-			r.fail(source, "not the name of an environment variable", "write a name such as PVE_SECRET; the secret itself goes in "+strings.TrimSuffix(source.name, "_env"))
+			r.fail(source, "not the name of an environment variable",
+				"write a name such as PVE_SECRET; the secret itself goes in "+strings.TrimSuffix(source.name, "_env"))
 		}
 		return hostconfig.Credential{Env: name}
 	}
@@ -74,9 +78,10 @@ func (r *reader) token(host *model.Host, who, source entry) {
 func (r *reader) pastedToken(host *model.Host, source entry) {
 	id, secret, err := hostconfig.ParseToken(source.Text)
 	switch {
-	case err != nil: // the secret alone
+	case err != nil: // It is the secret alone.
 	case secret == "":
-		r.fail(source, "holds a token's id but not its secret", "write the secret that Proxmox showed when the token was made")
+		r.fail(source, "holds a token's id but not its secret",
+			"write the secret that Proxmox showed when the token was made")
 	case host.TokenID != "" && id != host.TokenID:
 		r.fail(source, "holds another token than token_id names", "keep the secret alone here, or correct token_id")
 	default:

@@ -13,7 +13,8 @@ import (
 )
 
 // pathKey matches the settings whose text can be a path on this machine.
-var pathKey = regexp.MustCompile(`^(playbooks|secrets\..+\.file|cloud_init\.(ssh_keys|\w+_data_file|write_files\.source)|(extra_disks\.)?image)$`)
+var pathKey = regexp.MustCompile(
+	`^(playbooks|secrets\..+\.file|cloud_init\.(ssh_keys|\w+_data_file|write_files\.source)|(extra_disks\.)?image)$`)
 
 // forFile makes settings fit to be saved in a folder: guest passwords are hashed, and relative paths
 // still lead to the same files. at is where the value will stand in its file.
@@ -21,7 +22,8 @@ func forFile(value model.Value, dir string, at ...string) (model.Value, error) {
 	var problems model.Problems
 	value = tree.MapScalars(value, slices.Clip(at), func(path []string, scalar model.Value) model.Value {
 		parts, _ := specKey(path)
-		switch key := strings.Join(parts, "."); {
+		key := strings.Join(parts, ".")
+		switch {
 		case key == "cloud_init.password":
 			hash, err := model.HashPassword(scalar.Text)
 			if err != nil {
@@ -29,7 +31,7 @@ func forFile(value model.Value, dir string, at ...string) (model.Value, error) {
 			}
 			return tree.Text(hash)
 		case pathKey.MatchString(key) && isRelativePath(key, scalar):
-			scalar.Text = rebased(strings.TrimSpace(scalar.Text), scalar.At.Dir, dir)
+			scalar.Text = rebasePath(strings.TrimSpace(scalar.Text), scalar.At.Dir, dir)
 		}
 		return scalar
 	})
@@ -51,8 +53,8 @@ func isRelativePath(key string, scalar model.Value) bool {
 	return true
 }
 
-// rebased keeps a path relative if the file lies under the new folder, so that the two can move together.
-func rebased(path, from, to string) string {
+// rebasePath keeps a path relative if the file lies under the new folder, so that the two can move together.
+func rebasePath(path, from, to string) string {
 	from, err := filepath.Abs(from)
 	if err != nil || from == to {
 		return path
@@ -67,10 +69,18 @@ func rebased(path, from, to string) string {
 // holdsSecret reports whether a file's content must be kept from other users.
 func holdsSecret(root model.Value) (found bool) {
 	tree.MapScalars(root, nil, func(path []string, scalar model.Value) model.Value {
-		key, _ := specKey(path)
-		ofHost := len(path) >= 3 && path[0] == "hosts" && slices.Contains([]string{"token_secret", "password", "headers"}, path[2])
-		found = found || scalar.Text != "" && (ofHost || slices.Equal(key, []string{"cloud_init", "password"}))
+		if scalar.Text != "" && isSecretPath(path) {
+			found = true
+		}
 		return scalar
 	})
 	return found
+}
+
+func isSecretPath(path []string) bool {
+	if key, inSpec := specKey(path); inSpec {
+		return slices.Equal(key, []string{"cloud_init", "password"})
+	}
+	ofHost := len(path) >= 3 && path[0] == "hosts"
+	return ofHost && slices.Contains([]string{"token_secret", "password", "headers"}, path[2])
 }

@@ -15,19 +15,20 @@ import (
 // formatVersion is the highest `version` that this program reads, in either file.
 const formatVersion = 1
 
-// unreadable is both the problem to show and the system's error, for errors.Is.
-type unreadable struct {
+// unreadableError is both the problem to show and the system's error, for errors.Is.
+type unreadableError struct {
 	model.Problems
 	cause error
 }
 
-func (u unreadable) Unwrap() []error { return []error{u.Problems, u.cause} }
+func (u unreadableError) Unwrap() []error { return []error{u.Problems, u.cause} }
 
-// ReadFile reads a file that people write. The error is model.Problems; for a missing file it is also fs.ErrNotExist.
+// ReadFile reads a file that people write.
+// The error is model.Problems; for a missing file it is also fs.ErrNotExist.
 func ReadFile(path string) ([]byte, error) {
 	data, err := model.ReadFile(path)
 	if err != nil {
-		return nil, unreadable{model.Problems{model.Unreadable(path, err)}, err}
+		return nil, unreadableError{model.Problems{model.Unreadable(path, err)}, err}
 	}
 	return data, nil
 }
@@ -37,15 +38,19 @@ func loadFile[T any](path string, read func(root model.Value) (*T, model.Problem
 	if err != nil {
 		return nil, err
 	}
+	loaded, problems := decodeFile(path, data, read)
+	return loaded, problems.Err()
+}
+
+func decodeFile[T any](path string, data []byte, read func(model.Value) (*T, model.Problems)) (*T, model.Problems) {
 	_, root, problems := parse(path, data)
 	if problems != nil {
 		return nil, problems
 	}
-	loaded, problems := read(root)
-	return loaded, problems.Err()
+	return read(root)
 }
 
-// parse gives a file's document, and its keys without `version`.
+// parse returns a file's document, and its keys without `version`.
 func parse(path string, data []byte) (*tomldoc.Document, model.Value, model.Problems) {
 	document, problems := tomldoc.Parse(data, model.Position{File: path, Dir: folderOf(path)})
 	if problems != nil {
@@ -53,26 +58,38 @@ func parse(path string, data []byte) (*tomldoc.Document, model.Value, model.Prob
 	}
 	root := document.Value()
 	if version, ok := tree.Get(root, "version"); ok {
-		problem := model.Problem{At: version.At, Key: "version", Cause: "not a version of this file's format", Fix: "write version = 1, or leave it out"}
-		number, err := strconv.ParseFloat(strings.TrimSpace(version.Text), 64)
-		if err == nil && number > formatVersion {
-			problem.Cause = fmt.Sprintf("this file is for a newer pvefleet: its format is version %v, and this one reads %d", number, formatVersion)
-			problem.Fix = "upgrade pvefleet"
-		}
-		if number != formatVersion {
-			return nil, model.Value{}, model.Problems{problem}
+		if problems := checkVersion(version); problems != nil {
+			return nil, model.Value{}, problems
 		}
 	}
 	return document, tree.Without(root, "version"), nil
 }
 
+func checkVersion(version model.Value) model.Problems {
+	problem := model.Problem{At: version.At, Key: "version"}
+	number, err := strconv.ParseFloat(strings.TrimSpace(version.Text), 64)
+	switch {
+	case number == formatVersion:
+		return nil
+	case err == nil && number > formatVersion:
+		problem.Cause = fmt.Sprintf("this file is for a newer pvefleet: its format is version %v, and this one reads %d",
+			number, formatVersion)
+		problem.Fix = "upgrade pvefleet"
+	default:
+		problem.Cause = "not a version of this file's format"
+		problem.Fix = "write version = 1, or leave it out"
+	}
+	return model.Problems{problem}
+}
+
 // reader reads the tables that are not specs, and gathers every problem.
 type reader struct{ problems model.Problems }
 
-// entry is a value with the whole key that messages call it by.
+// entry is a value with the names that messages call it by.
 type entry struct {
 	model.Value
-	name, key string
+	name string // the last part of its key, such as endpoint
+	key  string // its whole key, such as hosts.pve1.endpoint
 }
 
 func (r *reader) fail(e entry, cause, fix string) {
@@ -95,9 +112,13 @@ func (r *reader) unknown(e entry, known []string) {
 	r.fail(e, "unknown key", fix)
 }
 
+func (r *reader) failNotTable(e entry) {
+	r.fail(e, "must be a table", "write ["+textutil.Printable(e.key)+"] with its keys on the lines below")
+}
+
 func (r *reader) members(table entry) []entry {
 	if table.Kind != model.KindTable {
-		r.fail(table, "must be a table", "write ["+textutil.Printable(table.key)+"] with its keys on the lines below")
+		r.failNotTable(table)
 	}
 	entries := make([]entry, len(table.Members))
 	for i, m := range table.Members {
@@ -106,7 +127,7 @@ func (r *reader) members(table entry) []entry {
 	return entries
 }
 
-// verbatim is a scalar with the spaces around it.
+// verbatim returns a scalar with the spaces around it.
 func (r *reader) verbatim(e entry) string {
 	if e.Kind == model.KindList || e.Kind == model.KindTable {
 		r.fail(e, "must be one text, not a list or a table", `write it as "text"`)
@@ -133,7 +154,7 @@ func (r *reader) integer(e entry, least, most int) int {
 	return number
 }
 
-// words is a list of names, or one text that holds them.
+// words reads a list of names, or one text that has commas between them.
 func (r *reader) words(e entry) []string {
 	items := e.Items
 	if e.Kind != model.KindList {
@@ -152,7 +173,7 @@ func (r *reader) words(e entry) []string {
 
 func (r *reader) layer(name string, table entry) model.Layer {
 	if table.Kind != model.KindTable {
-		r.members(table)
+		r.failNotTable(table)
 		return model.Layer{}
 	}
 	if r.problems.Overflows() {

@@ -5,7 +5,17 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"pvefleet/model"
 )
+
+func rename(path, from, to string) error {
+	return UpdateHost(path, func(current *model.Config) (string, model.Host, error) {
+		host, _ := current.Host(from)
+		host.Name = to
+		return from, host, nil
+	})
+}
 
 func TestRenamingAHostChangesItsNameAlone(t *testing.T) {
 	const login = "endpoint = 'disk.example' # disk\ntoken_id = 'u@pve!t'\n"
@@ -18,7 +28,7 @@ func TestRenamingAHostChangesItsNameAlone(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "config.toml")
 		check(t, os.WriteFile(path, []byte(strings.NewReplacer("KEY", c.from, "VALUE", c.from).Replace(c.text)), 0o640))
-		check(t, RenameHost(path, c.from, c.to))
+		check(t, rename(path, c.from, c.to))
 		wantFile(t, path, strings.NewReplacer("KEY", c.key, "VALUE", c.to).Replace(c.text), 0o640)
 	}
 }
@@ -28,7 +38,7 @@ func TestARefusedRenameLeavesTheFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "config.toml")
 	check(t, os.WriteFile(path, []byte(text), 0o600))
 	for _, c := range [][3]string{{"a", "b", "another host"}, {"a", "c d", "cannot be the name"}, {"z", "c", "no host"}, {"a", "c", "in an editor"}} {
-		if err := RenameHost(path, c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
+		if err := rename(path, c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("renaming %s to %s: %v, want %q", c[0], c[1], err, c[2])
 		}
 		wantFile(t, path, text, 0o600)

@@ -1,7 +1,9 @@
 package config
 
 import (
-	"fmt"
+	"bytes"
+	"errors"
+	"os"
 	"slices"
 
 	"pvefleet/model"
@@ -9,77 +11,73 @@ import (
 	"pvefleet/model/tree"
 )
 
-// SaveHost adds a host to config.toml, or changes the one of that name.
-func SaveHost(path string, host model.Host) error {
-	var err error
-	if host.CAFile, err = resolvePath(host.CAFile, "."); err != nil {
-		return err
-	}
-	table, err := forFile(hostTable(host), folderOf(path), "hosts", host.Name)
-	if err != nil {
-		return err
+// SavePreset makes the changes that lead from before to after in a preset of config.toml.
+// For a new preset, before is empty.
+func SavePreset(path, name string, before, after model.Layer) error {
+	var r reader
+	r.checkName(entry{}, name, "a preset")
+	if r.problems != nil {
+		return r.problems
 	}
 	return configFile.edit(path, func(root model.Value) (model.Value, error) {
-		hosts, _ := tree.Get(root, "hosts")
-		_, chosen := tree.Get(root, "default_host")
-		// The only host was the default without saying so, and stays it.
-		if len(hosts.Members) == 1 && hosts.Members[0].Key != host.Name && !chosen {
-			root = tree.With(root, "default_host", tree.Text(hosts.Members[0].Key))
-		}
-		return tree.With(root, "hosts", tree.With(hosts, host.Name, table)), nil
-	})
-}
-
-// RemoveHost takes a host, and its place as the default, out of config.toml.
-func RemoveHost(path, name string) error {
-	return configFile.edit(path, func(root model.Value) (model.Value, error) {
-		hosts, _ := tree.Get(root, "hosts")
-		if _, ok := tree.Get(hosts, name); !ok {
-			return root, model.Problems{{At: model.Position{File: path}, Cause: fmt.Sprintf("no host is named %q", name), Fix: "`pvefleet hosts` lists them"}}
-		}
-		if chosen, _ := tree.Get(root, "default_host"); chosen.Text == name {
-			root = tree.Without(root, "default_host")
-		}
-		return tree.Filled(tree.With(root, "hosts", tree.Without(hosts, name)).Members...), nil
-	})
-}
-
-// SavePreset adds a preset to config.toml, or replaces the one of that name.
-func SavePreset(path, name string, layer model.Layer) error {
-	table, err := forFile(layer.Table(), folderOf(path), "presets", name)
-	if err != nil {
-		return err
-	}
-	return configFile.edit(path, func(root model.Value) (model.Value, error) {
-		var r reader
-		r.checkName(entry{}, name, "a preset")
 		presets, _ := tree.Get(root, "presets")
-		return tree.With(root, "presets", tree.With(presets, name, table)), r.problems.Err()
+		current, found := tree.Get(presets, name)
+		if !found {
+			before = model.Layer{} // It was removed meanwhile, so all its keys are new.
+		}
+		merged, err := mergeLayers(before, after, current, path)
+		return tree.With(root, "presets", tree.With(presets, name, merged)), err
 	})
 }
 
-// SaveDefaults sets the layer's keys in the [defaults] of config.toml, and leaves the others.
-func SaveDefaults(path string, layer model.Layer) error {
-	table, err := forFile(layer.Table(), folderOf(path), "defaults")
-	if err != nil {
-		return err
-	}
+// SaveDefaults makes the changes that lead from before to after in the [defaults] of config.toml.
+func SaveDefaults(path string, before, after model.Layer) error {
 	return configFile.edit(path, func(root model.Value) (model.Value, error) {
-		defaults, _ := tree.Get(root, "defaults")
-		return tree.Filled(tree.With(root, "defaults", tree.Merged(defaults, table)).Members...), nil
+		current, _ := tree.Get(root, "defaults")
+		merged, err := mergeLayers(before, after, current, path)
+		return tree.Filled(tree.With(root, "defaults", merged).Members...), err
 	})
 }
 
-// SaveFleet writes a fleet file. Of one that exists, only what changed is rewritten.
-func SaveFleet(path string, fleet *model.Fleet) error {
-	table, err := forFile(fleet.Table(), folderOf(path))
+// mergeLayers is mergeTables for VM settings that are saved in the file at path.
+func mergeLayers(before, after model.Layer, current model.Value, path string) (model.Value, error) {
+	was, err := forFile(before.Table(), folderOf(path), "defaults")
 	if err != nil {
-		return err
+		was = before.Table() // It has a password that cannot be hashed, which after may be correcting.
 	}
-	return fleetFile.edit(path, func(model.Value) (model.Value, error) { return table, nil })
+	wanted, err := forFile(after.Table(), folderOf(path), "defaults")
+	return mergeTables(withPlainPreset(was), withPlainPreset(wanted), current), err
 }
 
-// EncodeFleet gives the text of a fleet file that lies at fleet.Path or, without one, in the current folder.
+// ErrFileChanged means that a file does not hold what the caller last read from it.
+var ErrFileChanged = errors.New("the file has changed since it was read")
+
+// SaveFleet writes a fleet file. Of one that exists, only what differs is rewritten.
+func SaveFleet(path string, fleet *model.Fleet) error {
+	return fleetFile.update(path, fleetRewrite(fleet), os.Rename)
+}
+
+// SaveFleetIfUnchanged is SaveFleet for a file that is empty, is missing or still holds known.
+// Otherwise it returns ErrFileChanged.
+func SaveFleetIfUnchanged(path string, fleet *model.Fleet, known []byte) error {
+	rewrite := func(path string, old []byte) (content, error) {
+		if len(old) > 0 && !bytes.Equal(old, known) {
+			return content{}, cannotSave(path, ErrFileChanged)
+		}
+		return fleetRewrite(fleet)(path, old)
+	}
+	return fleetFile.update(path, rewrite, os.Rename)
+}
+
+func fleetRewrite(fleet *model.Fleet) rewriteFunc {
+	return func(path string, old []byte) (content, error) {
+		return fleetFile.patch(path, old, func(model.Value) (model.Value, error) {
+			return forFile(fleet.Table(), folderOf(path))
+		})
+	}
+}
+
+// EncodeFleet returns the text of a fleet file that lies at fleet.Path or, without one, in the current folder.
 // A guest's password is hashed; one that no guest would accept is left empty.
 func EncodeFleet(fleet *model.Fleet) []byte {
 	table, _ := forFile(fleet.Table(), folderOf(fleet.Path))
@@ -87,32 +85,37 @@ func EncodeFleet(fleet *model.Fleet) []byte {
 }
 
 var (
-	configFile = format{newMode: privateMode, folderMode: 0o700, read: func(root model.Value) (model.Value, model.Problems) {
-		config, problems := readConfig(root)
-		if problems != nil {
-			return model.Value{}, problems
-		}
-		hosts := model.Value{Kind: model.KindTable}
-		for _, host := range config.Hosts {
-			hosts.Members = append(hosts.Members, model.Member{Key: host.Name, Value: hostTable(host)})
-		}
-		return tree.Filled(
-			model.Member{Key: "default_host", Value: tree.Text(config.DefaultHost)},
-			model.Member{Key: "hosts", Value: hosts},
-			model.Member{Key: "defaults", Value: config.Defaults.Table()},
-			model.Member{Key: "presets", Value: tree.TableOf(config.Presets, model.Layer.Table)},
-		), nil
-	}}
-	fleetFile = format{newMode: 0o644, folderMode: 0o755, read: func(root model.Value) (model.Value, model.Problems) {
-		fleet, problems := readFleet(root)
-		if problems != nil {
-			return model.Value{}, problems
-		}
-		return fleet.Table(), nil
-	}}
+	configFile = format{newFileMode: privateMode, newFolderMode: 0o700, normalize: normalizeConfig}
+	fleetFile  = format{newFileMode: 0o644, newFolderMode: 0o755, normalize: normalizeFleet}
 )
 
-// hasHeader gives each table of VM settings, and each host, a header of its own.
+// normalizeConfig leaves out [images], which no edit changes.
+func normalizeConfig(root model.Value) (model.Value, model.Problems) {
+	config, problems := readConfig(root)
+	if problems != nil {
+		return model.Value{}, problems
+	}
+	hosts := model.Value{Kind: model.KindTable}
+	for _, host := range config.Hosts {
+		hosts.Members = append(hosts.Members, model.Member{Key: host.Name, Value: hostTable(host)})
+	}
+	return tree.Filled(
+		model.Member{Key: "default_host", Value: tree.Text(config.DefaultHost)},
+		model.Member{Key: "hosts", Value: hosts},
+		model.Member{Key: "defaults", Value: config.Defaults.Table()},
+		model.Member{Key: "presets", Value: tree.TableOf(config.Presets, model.Layer.Table)},
+	), nil
+}
+
+func normalizeFleet(root model.Value) (model.Value, model.Problems) {
+	fleet, problems := readFleet(root)
+	if problems != nil {
+		return model.Value{}, problems
+	}
+	return fleet.Table(), nil
+}
+
+// hasHeader reports whether a table gets a [header] of its own. Each host and each table of VM settings does.
 func hasHeader(path []string) bool {
 	key, inSpec := specKey(path)
 	switch {
@@ -124,9 +127,10 @@ func hasHeader(path []string) bool {
 	return true
 }
 
-// withPlainPreset spells preset = ["a"] as people do: preset = "a".
+// withPlainPreset writes preset = ["a"] as people do: preset = "a".
 func withPlainPreset(value model.Value) model.Value {
-	value.Items, value.Members = slices.Clone(value.Items), slices.Clone(value.Members)
+	value.Items = slices.Clone(value.Items)
+	value.Members = slices.Clone(value.Members)
 	for i, item := range value.Items {
 		value.Items[i] = withPlainPreset(item)
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -25,6 +26,14 @@ func settings(t testing.TB, dir string, pairs ...string) model.Layer {
 
 func plainHost(name string) model.Host {
 	return model.Host{Host: hostconfig.Host{Name: name, Endpoint: "https://" + name + ".example:8006", TokenID: "u@pve!t"}}
+}
+
+// saveHost replaces the host of the same name, or adds it.
+func saveHost(path string, host model.Host) error {
+	return UpdateHost(path, func(current *model.Config) (string, model.Host, error) {
+		old, _ := current.Host(host.Name)
+		return old.Name, host, nil
+	})
 }
 
 func wantFile(t *testing.T, path, want string, mode fs.FileMode) {
@@ -56,10 +65,10 @@ url = "https://images.example/x.qcow2"
 		path := write(t, strings.ReplaceAll(original, "\n", ending))
 		a := load(t, path).Hosts[0]
 		a.Groups, a.Defaults = []string{"prod"}, settings(t, "", "disk.storage=fast")
-		check(t, SaveHost(path, a))
-		check(t, SaveHost(path, plainHost("b")))
-		check(t, SaveDefaults(path, settings(t, "", "cpu.cores=4", "cloud_init.user=ops")))
-		check(t, SavePreset(path, "big", settings(t, "", "memory.size=8G")))
+		check(t, saveHost(path, a))
+		check(t, AddHost(path, plainHost("b")))
+		check(t, SaveDefaults(path, model.Layer{}, settings(t, "", "cpu.cores=4", "cloud_init.user=ops")))
+		check(t, SavePreset(path, "big", model.Layer{}, settings(t, "", "memory.size=8G")))
 		wantFile(t, path, strings.ReplaceAll(`# My hosts
 
 default_host = "a"
@@ -105,14 +114,14 @@ func TestSecretsMakeTheFilePrivateThroughALink(t *testing.T) {
 	check(t, os.Symlink(target, link))
 	host := plainHost("a")
 	host.Secret.Value = "S"
-	check(t, SaveHost(link, host))
+	check(t, AddHost(link, host))
 	const want = "[hosts.a]\nendpoint = \"https://a.example:8006\"\ntoken_id = \"u@pve!t\"\ntoken_secret = \"S\"\n"
 	wantFile(t, target, want, 0o600)
 	if entries, _ := os.ReadDir(filepath.Dir(target)); len(entries) != 1 {
 		t.Errorf("left behind: %v", entries)
 	}
 	fresh := filepath.Join(t.TempDir(), "new", "config.toml")
-	check(t, SaveHost(fresh, host))
+	check(t, AddHost(fresh, host))
 	wantFile(t, fresh, want, 0o600)
 }
 
@@ -127,14 +136,16 @@ func TestRefusedEditsChangeNothing(t *testing.T) {
 		edit func(path string) error
 		want string
 	}{
-		{"[hosts\n", 0o644, func(p string) error { return SaveHost(p, plainHost("b")) }, "not changed"},
-		{"version = 2\n", 0o644, func(p string) error { return SaveHost(p, plainHost("b")) }, "newer pvefleet"},
-		{good, 0o644, func(p string) error { return SaveHost(p, bad) }, "unencrypted"},
-		{good, 0o644, func(p string) error { return SaveHost(p, latin1) }, "not UTF-8"},
+		{"[hosts\n", 0o644, func(p string) error { return AddHost(p, plainHost("b")) }, "not changed"},
+		{"version = 2\n", 0o644, func(p string) error { return AddHost(p, plainHost("b")) }, "newer pvefleet"},
+		{good, 0o644, func(p string) error { return AddHost(p, bad) }, "unencrypted"},
+		{good, 0o644, func(p string) error { return AddHost(p, latin1) }, "not UTF-8"},
 		{good, 0o644, func(p string) error { return RemoveHost(p, "b") }, `no host is named "b"`},
-		{good, 0o644, func(p string) error { return SavePreset(p, "", model.Layer{}) }, "name of a preset"},
+		{good, 0o644, func(p string) error { return SavePreset(p, "", model.Layer{}, model.Layer{}) }, "name of a preset"},
 		{good, 0o644, func(p string) error { return SaveFleet(p, loadFleet(t, "testdata/fleet-v1.toml")) }, "this is a config.toml"},
-		{good, 0o444, func(p string) error { return SaveHost(p, plainHost("b")) }, "read-only"},
+		{good, 0o644, func(p string) error { return AddHost(p, plainHost("pve0")) }, "another host"},
+		{good, 0o444, func(p string) error { return TryUpdateHost(p, adding(plainHost("b"))) }, "read-only"},
+		{good, 0o444, func(p string) error { return AddHost(p, plainHost("b")) }, "read-only"},
 	} {
 		path := write(t, c.text)
 		check(t, os.Chmod(path, c.mode))
@@ -150,7 +161,7 @@ func TestSavesAtOnceAllCount(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range 8 {
 		group.Go(func() {
-			if err := SaveHost(path, plainHost(fmt.Sprint("h", i))); err != nil {
+			if err := AddHost(path, plainHost(fmt.Sprint("h", i))); err != nil {
 				t.Error(err)
 			}
 		})
@@ -180,7 +191,7 @@ func TestGuestPasswordsAreSavedHashed(t *testing.T) {
 	fleet := &model.Fleet{Name: "f", Entries: []model.Entry{{Layer: layer, On: []model.Variant{{Name: "h", Layer: layer.Without("name")}}}}}
 	fleetPath, configPath := write(t, ""), write(t, "")
 	check(t, SaveFleet(fleetPath, fleet))
-	check(t, SavePreset(configPath, "p", layer.Without("name")))
+	check(t, SavePreset(configPath, "p", model.Layer{}, layer.Without("name")))
 	hash, err := model.HashPassword("hunter2")
 	check(t, err)
 	wantFile(t, configPath, "[presets.p]\ncloud_init.password = \""+hash+"\"\n", 0o600)
@@ -198,7 +209,7 @@ func TestRelativePathsLeadToTheSameFiles(t *testing.T) {
 		"cloud_init.user_data_file=u.yml", "secrets.T=file:t", "extra_disks[0].image=debian-13", "cloud_init.write_files[0].source=motd", "cloud_init.write_files[0].path=/etc/motd", "description=a/b")
 	for dir, prefix := range map[string]string{from: "", top: "./from/", filepath.Join(top, "other"): from + "/"} {
 		path := filepath.Join(dir, "config.toml")
-		check(t, SavePreset(path, "p", layer))
+		check(t, SavePreset(path, "p", model.Layer{}, layer))
 		var got []string
 		tree.MapScalars(load(t, path).Presets["p"].Table(), nil, func(_ []string, scalar model.Value) model.Value {
 			got = append(got, scalar.Text)
@@ -232,7 +243,7 @@ func TestHostileTextSurvivesSaving(t *testing.T) {
 		check(t, problems.Err())
 
 		host := model.Host{Host: hostconfig.Host{Name: []string{"lab", "pve1", "new.one"}[random.IntN(3)], Endpoint: "https://a.example", Username: "root@pam", Secret: hostconfig.Credential{Value: hostile() + " "}}, Defaults: layer}
-		check(t, SaveHost(configPath, host))
+		check(t, saveHost(configPath, host))
 		config := load(t, configPath)
 		if got, _ := config.Host(host.Name); !tree.Equal(hostTable(got), hostTable(host)) || len(config.Hosts) > 7 {
 			t.Fatalf("%+v is saved as\n%s", host, read(t, configPath))
@@ -249,5 +260,61 @@ func TestHostileTextSurvivesSaving(t *testing.T) {
 	}
 	if text := read(t, fleetPath); !strings.Contains(text, "# more than the preset") || !strings.Contains(text, "# Databases") {
 		t.Errorf("comments are lost:\n%s", text)
+	}
+}
+
+func adding(host model.Host) HostUpdate {
+	return func(*model.Config) (string, model.Host, error) { return "", host, nil }
+}
+
+func TestTryingAnUpdateLeavesNoTrace(t *testing.T) {
+	path := write(t, manyHosts(1))
+	check(t, TryUpdateHost(path, adding(plainHost("b"))))
+	wantFile(t, path, manyHosts(1), 0o644)
+	if entries, _ := os.ReadDir(filepath.Dir(path)); len(entries) != 1 {
+		t.Errorf("left behind: %v", entries)
+	}
+}
+
+func TestSavingSettingsKeepsWhatWasChangedMeanwhile(t *testing.T) {
+	path := write(t, `[defaults]
+cloud_init.ssh_keys = ["~/old.pub", "~/kept.pub"]
+
+[presets.p]
+cpu.cores = 2
+memory.size = "2G"
+disk.size = "9G"
+`)
+	opened := load(t, path)
+	keys := func(names ...string) model.Layer {
+		return settings(t, "", "cloud_init.ssh_keys=~/"+strings.Join(names, ".pub\n~/")+".pub")
+	}
+	check(t, SaveDefaults(path, opened.Defaults, keys("kept", "a")))
+	check(t, SaveDefaults(path, opened.Defaults, keys("old", "kept", "b")))
+	check(t, SavePreset(path, "p", opened.Presets["p"], settings(t, "", "cpu.cores=4", "memory.size=2G")))
+	check(t, SavePreset(path, "p", opened.Presets["p"], settings(t, "", "cpu.cores=2", "memory.size=8G", "disk.size=9G")))
+
+	saved := load(t, path)
+	if !tree.Equal(saved.Defaults.Table(), keys("kept", "a", "b").Table()) ||
+		!tree.Equal(saved.Presets["p"].Table(), settings(t, "", "cpu.cores=4", "memory.size=8G").Table()) {
+		t.Errorf("saved as\n%s", read(t, path))
+	}
+}
+
+func TestOnlyOneOfManySavesOfAFleetFileWins(t *testing.T) {
+	const original = "fleet = \"f\"\n"
+	path := write(t, original)
+	errs := make([]error, 8)
+	var group sync.WaitGroup
+	for i := range errs {
+		group.Go(func() { errs[i] = SaveFleetIfUnchanged(path, &model.Fleet{Name: fmt.Sprint("f", i)}, []byte(original)) })
+	}
+	group.Wait()
+	winner := loadFleet(t, path).Name
+	for i, err := range errs {
+		won := winner == fmt.Sprint("f", i)
+		if won && err != nil || !won && !errors.Is(err, ErrFileChanged) {
+			t.Errorf("the file has %s, and save %d gave %v", winner, i, err)
+		}
 	}
 }

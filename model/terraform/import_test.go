@@ -57,7 +57,7 @@ func resolved(t *testing.T, fleet *model.Fleet, hosts []model.Host) map[string]*
 	for _, host := range append([]model.Host{
 		{Host: hostconfig.Host{Name: "usual", Endpoint: "https://usual.example", Username: "root@pam"}},
 	}, hosts...) {
-		check(t, config.SaveHost(path, host))
+		check(t, config.AddHost(path, host))
 	}
 	settings, err := config.Load(path)
 	check(t, err)

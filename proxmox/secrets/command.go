@@ -12,13 +12,13 @@ import (
 // commandTimeout leaves time to touch a hardware key or unlock a vault.
 const commandTimeout = 2 * time.Minute
 
-// runCommand gives the first line that a shell command prints. Nothing else that it prints reaches
+// runCommand returns the first line that a shell command prints. Nothing else that it prints reaches
 // the screen or an error, and neither does the command: any of them may hold the secret.
 func runCommand(command string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
 	defer cancel()
 	shell := exec.CommandContext(ctx, "/bin/sh", "-c", command)
-	shell.WaitDelay = time.Second // an agent that it started may keep the pipe open for good
+	shell.WaitDelay = time.Second // An agent that it started may keep the pipe open for ever.
 	output, err := shell.Output()
 	if ctx.Err() != nil {
 		return "", fmt.Errorf("its command did not end within %s", commandTimeout)
@@ -27,7 +27,8 @@ func runCommand(command string) (string, error) {
 		return "", fmt.Errorf("its command failed (%w)", err)
 	}
 	line, _, _ := strings.Cut(string(output), "\n")
-	if line = strings.TrimSuffix(line, "\r"); line == "" {
+	line = strings.TrimSuffix(line, "\r")
+	if line == "" {
 		return "", errors.New("its command printed nothing")
 	}
 	return line, nil

@@ -25,13 +25,15 @@ func account(host hostconfig.Host) string { return proxmox.CallerOf(host) + " " 
 
 // KeyringAvailable reports whether a system keyring answers promptly.
 func KeyringAvailable(ctx context.Context) bool {
-	_, err := within(ctx, probeTimeout, func() (string, error) { return keyring.Get(service, "probe") })
+	_, err := withTimeout(ctx, probeTimeout, func() (string, error) { return keyring.Get(service, "probe") })
 	return err == nil || errors.Is(err, keyring.ErrNotFound)
 }
 
 // SaveToKeyring stores the secret of the host's token or user.
 func SaveToKeyring(ctx context.Context, host hostconfig.Host, secret string) error {
-	_, err := within(ctx, promptTimeout, func() (string, error) { return "", keyring.Set(service, account(host), secret) })
+	_, err := withTimeout(ctx, promptTimeout, func() (string, error) {
+		return "", keyring.Set(service, account(host), secret)
+	})
 	if err != nil {
 		return fmt.Errorf("cannot save to the system keyring: %w", err)
 	}
@@ -43,7 +45,9 @@ func Forget(ctx context.Context, host hostconfig.Host) error {
 	if !KeyringAvailable(ctx) {
 		return nil
 	}
-	_, err := within(ctx, promptTimeout, func() (string, error) { return "", keyring.Delete(service, account(host)) })
+	_, err := withTimeout(ctx, promptTimeout, func() (string, error) {
+		return "", keyring.Delete(service, account(host))
+	})
 	if err != nil && !errors.Is(err, keyring.ErrNotFound) {
 		return fmt.Errorf("cannot remove the secret from the system keyring: %w", err)
 	}
@@ -51,7 +55,9 @@ func Forget(ctx context.Context, host hostconfig.Host) error {
 }
 
 func readKeyring(host hostconfig.Host) (string, error) {
-	secret, err := within(context.Background(), promptTimeout, func() (string, error) { return keyring.Get(service, account(host)) })
+	secret, err := withTimeout(context.Background(), promptTimeout, func() (string, error) {
+		return keyring.Get(service, account(host))
+	})
 	switch {
 	case errors.Is(err, keyring.ErrNotFound):
 		return "", errors.New("it is in neither the config nor the keyring")
@@ -61,8 +67,8 @@ func readKeyring(host hostconfig.Host) (string, error) {
 	return secret, nil
 }
 
-// within gives up on a keyring call, which takes no context.
-func within(ctx context.Context, limit time.Duration, call func() (string, error)) (string, error) {
+// withTimeout gives up on a keyring call, which takes no context.
+func withTimeout(ctx context.Context, limit time.Duration, call func() (string, error)) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	l := lookup{done: make(chan struct{})}

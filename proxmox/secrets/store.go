@@ -1,5 +1,8 @@
 // Package secrets finds a host's token secret or password: in the config, the environment, a
 // command's output or the system keyring.
+//
+// Make one Store for the program and pass it to proxmox.New. When a call fails with proxmox.NeedSecret, ask the user
+// and Give the answer to the store. SaveToKeyring and Forget manage the keyring's entries.
 package secrets
 
 import (
@@ -16,8 +19,8 @@ import (
 	"pvefleet/proxmox"
 )
 
-// failureLife is how long a failed lookup is believed. After it, a vault that was unlocked is noticed.
-const failureLife = 30 * time.Second
+// retryAfter is how long a failed lookup is cached. After it, a vault that was unlocked meanwhile is noticed.
+const retryAfter = 30 * time.Second
 
 // Store is a proxmox.SecretSource that looks each secret up once. It is safe for many goroutines.
 type Store struct {
@@ -29,6 +32,7 @@ type Store struct {
 // source is where a secret is kept. Hosts that share a command share its one run.
 type source struct{ command, account string }
 
+// lookup is one search for a secret. Its result may be read once done is closed.
 type lookup struct {
 	done   chan struct{}
 	secret string
@@ -56,31 +60,48 @@ func (s *Store) Secret(ctx context.Context, host hostconfig.Host) (string, error
 	if given {
 		return secret, nil
 	}
-	key, err := configKey(host), error(nil)
-	var fix string
-	switch from := host.Secret; {
+	secret, fix, err := s.find(ctx, host)
+	if err == nil || errors.Is(err, context.Canceled) {
+		return secret, err
+	}
+	what := "password"
+	if host.TokenID != "" {
+		what = "token secret"
+	}
+	return "", &proxmox.Error{
+		Kind:    proxmox.NeedSecret,
+		Message: textutil.Printable(fmt.Sprintf("no %s for %s: %v", what, proxmox.CallerOf(host), err)),
+		Fix:     textutil.Printable(fix),
+	}
+}
+
+// find reads the secret from the host's source. fix says what to do if that fails.
+func (s *Store) find(ctx context.Context, host hostconfig.Host) (secret, fix string, err error) {
+	key := configKey(host)
+	from := host.Secret
+	switch {
 	case from.Value != "":
-		return from.Value, nil
+		secret = from.Value
 	case from.Env != "":
 		fix = fmt.Sprintf("export %s, or change %s_env", from.Env, key)
-		if secret = strings.TrimRight(os.Getenv(from.Env), "\r\n"); secret == "" {
-			err = fmt.Errorf("the environment variable %s is not set", from.Env)
-		}
+		secret, err = readEnv(from.Env)
 	case from.Command != "":
 		fix = fmt.Sprintf("run %s_cmd in a shell to see why: it must print the secret as its first line", key)
 		secret, err = s.once(ctx, source{command: from.Command}, func() (string, error) { return runCommand(from.Command) })
 	default:
-		fix = fmt.Sprintf("set %[1]s_env, %[1]s_cmd or %[1]s for this host, or run `pvefleet hosts add` to log in and issue a new token", key)
+		fix = fmt.Sprintf("set %[1]s_env, %[1]s_cmd or %[1]s for this host, "+
+			"or run `pvefleet hosts add` to log in and issue a new token", key)
 		secret, err = s.once(ctx, source{account: account(host)}, func() (string, error) { return readKeyring(host) })
 	}
-	if err == nil || errors.Is(err, context.Canceled) {
-		return secret, err
+	return secret, fix, err
+}
+
+func readEnv(name string) (string, error) {
+	secret := strings.TrimRight(os.Getenv(name), "\r\n")
+	if secret == "" {
+		return "", fmt.Errorf("the environment variable %s is not set", name)
 	}
-	return "", &proxmox.Error{
-		Kind:    proxmox.NeedSecret,
-		Message: textutil.Printable(fmt.Sprintf("no %s for %s: %v", strings.ReplaceAll(key, "_", " "), proxmox.CallerOf(host), err)),
-		Fix:     textutil.Printable(fix),
-	}
+	return secret, nil
 }
 
 func configKey(host hostconfig.Host) string {
@@ -90,7 +111,7 @@ func configKey(host hostconfig.Host) string {
 	return "password"
 }
 
-// once runs find for the first caller. It goes on when that caller leaves, since others may wait.
+// once runs find for the first caller. find keeps running if that caller gives up, since others may be waiting.
 func (s *Store) once(ctx context.Context, from source, find func() (string, error)) (string, error) {
 	s.mu.Lock()
 	l := s.lookups[from]
@@ -99,8 +120,9 @@ func (s *Store) once(ctx context.Context, from source, find func() (string, erro
 		s.lookups[from] = l
 		go func() {
 			defer close(l.done)
-			if l.secret, l.err = find(); l.err != nil {
-				time.AfterFunc(failureLife, func() { s.forget(from) })
+			l.secret, l.err = find()
+			if l.err != nil {
+				time.AfterFunc(retryAfter, func() { s.forget(from) })
 			}
 		}()
 	}

@@ -29,16 +29,68 @@ const (
 // String is "ok", "warning" or "failure".
 func (l Level) String() string { return [...]string{"ok", "warning", "failure"}[l] }
 
+// Check names one of the doctor's checks. The names appear in JSON output.
+type Check string
+
+// The checks, in the order in which they run.
+const (
+	CheckReach       Check = "reach"
+	CheckCertificate Check = "certificate"
+	CheckLogin       Check = "login"
+	CheckVersion     Check = "version"
+	CheckNodes       Check = "nodes"
+	CheckPrivileges  Check = "privileges"
+	CheckStorage     Check = "storage"
+	CheckBridges     Check = "bridges"
+)
+
+// Remedy is a step of set-up that would fix a finding.
+type Remedy int
+
+const (
+	// NoRemedy is for a finding that only its Fix can help.
+	NoRemedy Remedy = iota
+	// RunSetUp adds missing grants, and replaces a default that cannot be used.
+	RunSetUp
+	// IssueToken logs in as an administrator to get a token that works.
+	IssueToken
+	// PinCertificate shows the host's certificate, to be pinned.
+	PinCertificate
+	// EditAddress changes the host's endpoint.
+	EditAddress
+)
+
 // Finding is the outcome of one check. All its text is printable.
 type Finding struct {
-	Check  string // reach, certificate, login, version, nodes, privileges, storage or bridges
+	Check  Check
 	Level  Level
 	Detail string
-	// Fix is one sentence, or lines to paste into a root shell on a node, in which remarks start with #.
-	Fix string
+	// Fix is one sentence, or lines to paste into a root shell on a node, in which comments start with #.
+	Fix    string
+	Remedy Remedy
+	Err    error // the failed call, if there was one
 }
 
-// Worst is the highest level among findings.
+// BestRemedy returns the remedy to try first: a host must be reached before it can be trusted, and so on.
+func BestRemedy(findings []Finding) Remedy {
+	best := NoRemedy
+	for _, finding := range findings {
+		best = max(best, finding.Remedy)
+	}
+	return best
+}
+
+// LoginError returns why the login failed, or nil. Its kind tells whether a secret or a code would help.
+func LoginError(findings []Finding) error {
+	for _, finding := range findings {
+		if finding.Check == CheckLogin {
+			return finding.Err
+		}
+	}
+	return nil
+}
+
+// Worst returns the highest level among findings.
 func Worst(findings []Finding) Level {
 	worst := OK
 	for _, finding := range findings {
@@ -53,139 +105,175 @@ func Doctor(ctx context.Context, client *proxmox.Client, defaults model.Layer) [
 	host := model.Host{Host: client.Host(), Defaults: defaults}
 	certificate, err := proxmox.Probe(ctx, host.Host)
 	if err != nil {
-		return []Finding{failed("reach", err)}
+		return []Finding{failed(CheckReach, err)}
 	}
-	findings := []Finding{{Check: "reach", Detail: textutil.Printable(host.Endpoint)}}
+	findings := []Finding{{Check: CheckReach, Detail: textutil.Printable(host.Endpoint)}}
 
 	permissions, err := client.Permissions(ctx)
 	if proxmox.KindOf(err) == proxmox.Untrusted {
-		return append(findings, failed("certificate", err))
+		return append(findings, failed(CheckCertificate, err))
 	}
-	findings = append(findings, judgeCertificate(host, certificate, time.Now()))
+	findings = append(findings, checkCertificate(host, certificate, time.Now()))
 	if err != nil {
-		return append(findings, failed("login", err))
+		return append(findings, failed(CheckLogin, err))
 	}
 	login := textutil.Printable(client.Caller())
 	if host.ReadOnly {
 		login += ", marked read-only"
 	}
-	findings = append(findings, Finding{Check: "login", Detail: login})
+	findings = append(findings, Finding{Check: CheckLogin, Detail: login})
 
 	version, err := client.Version(ctx)
 	if err == nil {
 		err = checkVersion(version)
 	}
 	if err != nil {
-		return append(findings, failed("version", err))
+		return append(findings, failed(CheckVersion, err))
 	}
-	findings = append(findings, Finding{Check: "version", Detail: "Proxmox VE " + version.Text})
+	findings = append(findings, Finding{Check: CheckVersion, Detail: "Proxmox VE " + version.Text})
 
-	e := exam{host: host, version: version, permissions: permissions}
-	if err := e.read(ctx, client); err != nil {
-		return append(findings, failed("nodes", err))
+	c := checker{host: host, version: version, permissions: permissions}
+	if err := c.read(ctx, client); err != nil {
+		return append(findings, failed(CheckNodes, err))
 	}
-	return append(findings, e.findings()...)
+	return append(findings, c.findings()...)
 }
 
-func failed(check string, err error) Finding {
-	return Finding{Check: check, Level: Failure, Detail: textutil.Printable(err.Error()), Fix: proxmox.FixOf(err)}
+func failed(check Check, err error) Finding {
+	finding := Finding{
+		Check:  check,
+		Level:  Failure,
+		Detail: textutil.Printable(err.Error()),
+		Fix:    proxmox.FixOf(err),
+		Err:    err,
+	}
+	switch kind := proxmox.KindOf(err); {
+	case check == CheckReach:
+		finding.Remedy = EditAddress
+	case kind == proxmox.Untrusted:
+		finding.Remedy = PinCertificate
+	case kind == proxmox.NeedSecret, kind == proxmox.NeedCode, kind == proxmox.Unauthorized:
+		finding.Remedy = IssueToken
+	}
+	return finding
 }
 
-func judgeCertificate(host model.Host, certificate proxmox.Certificate, now time.Time) Finding {
-	finding := Finding{Check: "certificate", Detail: "signed by " + certificate.Issuer}
+const expiryWarning = 7 * 24 * time.Hour
+
+func checkCertificate(host model.Host, certificate proxmox.Certificate, now time.Time) Finding {
+	finding := Finding{Check: CheckCertificate, Detail: "signed by " + certificate.Issuer}
 	switch {
 	case host.Fingerprint != "":
 		finding.Detail = "matches the pinned fingerprint"
 	case host.Insecure:
-		finding.Level, finding.Detail = Warning, "not checked, so anyone on the way could read the secret"
-		finding.Fix = fmt.Sprintf("replace insecure = true by fingerprint = %q, once `pvenode cert info` on the node shows the same", certificate.Fingerprint)
-	case certificate.NotAfter.Sub(now) < 7*24*time.Hour:
-		finding.Level, finding.Detail = Warning, "expires on "+certificate.NotAfter.Format(time.DateOnly)
+		finding.Level = Warning
+		finding.Detail = "not checked, so anyone on the way could read the secret"
+		finding.Fix = fmt.Sprintf(
+			"replace insecure = true by fingerprint = %q, once `pvenode cert info` on the node shows the same",
+			certificate.Fingerprint)
+		finding.Remedy = PinCertificate
+	case certificate.NotAfter.Sub(now) < expiryWarning:
+		finding.Level = Warning
+		finding.Detail = "expires on " + certificate.NotAfter.Format(time.DateOnly)
 		finding.Fix = "renew it on the node: `pvenode acme cert renew`, or `pvecm updatecerts --force` for Proxmox's own"
 	}
 	return finding
 }
 
-// exam is what the checks after the login look at.
-type exam struct {
+// checker runs the checks that come after the login, on what it has read from the host.
+type checker struct {
 	host        model.Host
 	version     proxmox.Version
 	permissions proxmox.Permissions
 	nodes       []proxmox.Node
-	offers      []nodeOffer
+	online      []nodeInfo
 	noQuorum    bool
 	roles       roleList
 	storages    storageList
 }
 
-func (e *exam) read(ctx context.Context, client *proxmox.Client) error {
+func (c *checker) read(ctx context.Context, client *proxmox.Client) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return read(ctx, client, "/access/roles", &e.roles) })
-	group.Go(func() error { return read(ctx, client, "/storage", &e.storages) })
+	group.Go(func() error { return get(ctx, client, "/access/roles", &c.roles) })
+	group.Go(func() error { return get(ctx, client, "/storage", &c.storages) })
 	group.Go(func() error {
 		resources, err := client.Resources(ctx)
-		e.nodes, e.offers = resources.Nodes, readOffers(ctx, client, resources.Nodes)
+		c.nodes = resources.Nodes
+		c.online = readNodes(ctx, client, resources.Nodes)
 		return err
 	})
-	if e.permissions.Has("/", "Sys.Audit") {
+	if c.permissions.Has("/", "Sys.Audit") {
 		group.Go(func() error {
 			cluster, err := client.Cluster(ctx)
-			e.noQuorum = !cluster.Quorate
+			c.noQuorum = !cluster.Quorate
 			return err
 		})
 	}
 	return group.Wait()
 }
 
-func (e *exam) findings() []Finding {
-	findings := e.checkNodes()
-	if e.permissions.Empty() {
+func (c *checker) findings() []Finding {
+	findings := c.checkNodes()
+	if c.permissions.Empty() {
 		// Every list looks empty to such a login, so nothing more can be said.
-		return append(findings, e.noPrivileges())
+		return append(findings, c.noPrivileges())
 	}
-	return slices.Concat(findings, e.checkPrivileges(),
-		e.onEachNode(e.checkDiskStorage), e.onEachNode(e.checkImportStorage), e.onEachNode(e.checkBridges))
+	return slices.Concat(
+		findings,
+		c.checkPrivileges(),
+		c.onEachNode(c.checkDiskStorage),
+		c.onEachNode(c.checkImportStorage),
+		c.onEachNode(c.checkBridges),
+	)
 }
 
-func (e *exam) checkNodes() []Finding {
-	var findings []Finding
-	var online []string
-	for _, node := range e.nodes {
-		finding := Finding{Check: "nodes", Level: Warning, Detail: node.Name + " is offline", Fix: "pvecm status"}
-		if i := slices.IndexFunc(e.offers, func(o nodeOffer) bool { return o.name == node.Name }); i >= 0 {
-			err := e.offers[i].err
-			if err == nil {
-				online = append(online, node.Name)
-				continue
-			}
-			finding.Detail, finding.Fix = node.Name+": "+err.Error(), proxmox.FixOf(err)
-		}
-		findings = append(findings, finding)
-	}
-	summary := Finding{Check: "nodes", Detail: strings.Join(online, ", ")}
-	switch {
-	case e.noQuorum:
-		summary = Finding{Check: "nodes", Level: Failure, Detail: "the cluster has no quorum, so it refuses every change", Fix: "# bring more nodes online; this shows the votes\npvecm status"}
-	case len(online) == 0:
-		summary = Finding{Check: "nodes", Level: Failure, Detail: "no node can be read", Fix: "systemctl status pvedaemon pve-cluster"}
-	}
-	return append([]Finding{summary}, findings...)
-}
-
-// onEachNode says a finding once, and names its nodes unless it holds for all. While one node can
-// make VMs, another's failure is only a warning.
-func (e *exam) onEachNode(check func(nodeOffer) Finding) []Finding {
-	var findings []Finding
-	nodes := map[Finding][]string{}
-	for _, offer := range e.offers {
-		if offer.err != nil {
+func (c *checker) checkNodes() []Finding {
+	var warnings []Finding
+	var readable []string
+	for _, node := range c.nodes {
+		warning := Finding{Check: CheckNodes, Level: Warning}
+		i := slices.IndexFunc(c.online, func(info nodeInfo) bool { return info.name == node.Name })
+		switch {
+		case i < 0:
+			warning.Detail = node.Name + " is offline"
+			warning.Fix = "pvecm status"
+		case c.online[i].err != nil:
+			warning.Detail = node.Name + ": " + c.online[i].err.Error()
+			warning.Fix = proxmox.FixOf(c.online[i].err)
+		default:
+			readable = append(readable, node.Name)
 			continue
 		}
-		finding := check(offer)
+		warnings = append(warnings, warning)
+	}
+	summary := Finding{Check: CheckNodes, Detail: strings.Join(readable, ", ")}
+	switch {
+	case c.noQuorum:
+		summary.Level = Failure
+		summary.Detail = "the cluster has no quorum, so it refuses every change"
+		summary.Fix = "# bring more nodes online; this shows the votes\npvecm status"
+	case len(readable) == 0:
+		summary.Level = Failure
+		summary.Detail = "no node can be read"
+		summary.Fix = "systemctl status pvedaemon pve-cluster"
+	}
+	return append([]Finding{summary}, warnings...)
+}
+
+// onEachNode reports each finding once, and names its nodes unless it holds for all of them.
+// While one node can make VMs, another's failure is only a warning.
+func (c *checker) onEachNode(check func(nodeInfo) Finding) []Finding {
+	var findings []Finding
+	nodes := map[Finding][]string{}
+	for _, node := range c.online {
+		if node.err != nil {
+			continue
+		}
+		finding := check(node)
 		if nodes[finding] == nil {
 			findings = append(findings, finding)
 		}
-		nodes[finding] = append(nodes[finding], offer.name)
+		nodes[finding] = append(nodes[finding], node.name)
 	}
 	oneWorks := slices.ContainsFunc(findings, func(finding Finding) bool { return finding.Level < Failure })
 	for i, finding := range findings {
@@ -199,18 +287,19 @@ func (e *exam) onEachNode(check func(nodeOffer) Finding) []Finding {
 	return findings
 }
 
-// script is a Fix that makes changes and then grants to the host's login, with any role that they need.
-func (e *exam) script(changes []Change, grants ...grant) string {
-	caller := textutil.Printable(proxmox.CallerOf(e.host.Host))
+// fixedBy gives a finding a script as its Fix. The script makes the changes, adds any role that the grants need,
+// and then makes the grants to the host's login.
+func (c *checker) fixedBy(finding Finding, changes []Change, grants ...grant) Finding {
+	caller := textutil.Printable(proxmox.CallerOf(c.host.Host))
 	user, _, isToken := strings.Cut(caller, "!")
 	holder := caller
 	if user == fleetUser {
 		holder = user
 	}
-	if caller == "root@pam" {
+	if caller == DefaultAdmin {
 		grants = nil
 	}
-	changes = append(changes, e.roles.changesFor(grants)...)
+	changes = append(changes, c.roles.changesFor(grants)...)
 	for _, g := range grants {
 		changes = append(changes, addGrant(g, holder))
 	}
@@ -220,9 +309,14 @@ func (e *exam) script(changes []Change, grants ...grant) string {
 			lines = append(lines, change.Command)
 		}
 	}
-	// The user is not granted anything outright: a grant replaces what someone inherits at that path.
-	if len(grants) > 0 && isToken && user != "root@pam" && user != fleetUser {
-		lines = append(lines, "# a token can do no more than its user: if that lacks these rights too, repeat the acl lines with --users "+shellLine(user))
+	if len(grants) > 0 {
+		finding.Remedy = RunSetUp
 	}
-	return strings.Join(lines, "\n")
+	// The script grants nothing to the token's user, since a grant replaces what that user inherits at the path.
+	if len(grants) > 0 && isToken && user != DefaultAdmin && user != fleetUser {
+		lines = append(lines, "# a token can do no more than its user: if that lacks these rights too, "+
+			"repeat the acl lines with --users "+shellLine(user))
+	}
+	finding.Fix = strings.Join(lines, "\n")
+	return finding
 }

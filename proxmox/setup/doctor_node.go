@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,116 +10,135 @@ import (
 	"pvefleet/proxmox"
 )
 
-// allowed gives the ids of the storages on which the login has a privilege.
-func (e *exam) allowed(storages []proxmox.Storage, privilege string) []string {
+// allowed returns the ids of the storages on which the login has a privilege.
+func (c *checker) allowed(storages []proxmox.Storage, privilege string) []string {
 	var ids []string
 	for _, storage := range storages {
-		if e.permissions.Has("/storage/"+storage.ID, privilege) {
+		if c.permissions.Has("/storage/"+storage.ID, privilege) {
 			ids = append(ids, storage.ID)
 		}
 	}
 	return ids
 }
 
-// checkDefault fails a finding if the host's default for key is none of the usable choices.
-func (e *exam) checkDefault(finding Finding, key string, usable []string) Finding {
-	own, _ := e.host.Defaults.Text(key)
-	if own != "" && !hasPlaceholder(own) && !slices.Contains(usable, own) {
-		finding.Level = Failure
-		finding.Detail = fmt.Sprintf("the default %s = %q is not among those that can be used: %s", key, own, strings.Join(usable, ", "))
-		finding.Fix = textutil.Printable(fmt.Sprintf("set %s = %q under [hosts.%s.defaults]", key, usable[0], e.host.Name))
+// checkDefault turns a finding into a failure if the host's default for key is none of the usable choices.
+func (c *checker) checkDefault(finding Finding, key string, usable []string) Finding {
+	saved, _ := c.host.Defaults.Text(key)
+	if saved == "" || hasPlaceholder(saved) || slices.Contains(usable, saved) {
+		return finding
 	}
+	finding.Level = Failure
+	finding.Detail = fmt.Sprintf("the default %s = %q is not among those that can be used: %s",
+		key, saved, strings.Join(usable, ", "))
+	finding.Fix = textutil.Printable(
+		fmt.Sprintf("set %s = %q under [hosts.%s.defaults]", key, usable[0], cmp.Or(c.host.Name, "NAME")))
+	finding.Remedy = RunSetUp
 	return finding
 }
 
-func (e *exam) checkDiskStorage(node nodeOffer) Finding {
-	active := node.holding("images")
-	if usable := e.allowed(active, "Datastore.AllocateSpace"); len(usable) > 0 {
-		return e.checkDefault(Finding{Check: "storage", Detail: "VM disks on " + strings.Join(usable, ", ")}, storageKey, usable)
+func (c *checker) checkDiskStorage(node nodeInfo) Finding {
+	active := node.storagesFor("images")
+	if usable := c.allowed(active, "Datastore.AllocateSpace"); len(usable) > 0 {
+		finding := Finding{Check: CheckStorage, Detail: "VM disks on " + strings.Join(usable, ", ")}
+		return c.checkDefault(finding, StorageKey, usable)
 	}
-	finding := Finding{Check: "storage", Level: Failure}
-	idle := slices.IndexFunc(node.storages, func(s proxmox.Storage) bool { return s.Holds("images") })
-	folder := slices.IndexFunc(node.storages, func(s proxmox.Storage) bool { return s.Active && s.Type == "dir" && !importsOnly(s) })
-	switch vms := vmRole(e.version); {
+	finding := Finding{Check: CheckStorage, Level: Failure}
+	inactive := slices.IndexFunc(node.storages, func(s proxmox.Storage) bool { return s.Holds("images") })
+	folder := slices.IndexFunc(node.storages, func(s proxmox.Storage) bool {
+		return s.Active && s.Type == "dir" && !importsOnly(s)
+	})
+	switch {
 	case len(active) > 0:
 		finding.Detail = "may not put VM disks on " + active[0].ID + " or any other storage (Datastore.AllocateSpace)"
-		finding.Fix = e.script(nil, grant{role: vms, path: "/storage/" + active[0].ID})
-	case idle >= 0:
-		finding.Detail = "the storage for VM disks, " + node.storages[idle].ID + ", is disabled or not active"
-		finding.Fix = shellLine("pvesm", "status", "--storage", node.storages[idle].ID)
-	case folder >= 0 && e.permissions.Has("/storage", "Datastore.Audit"):
+		return c.fixedBy(finding, nil, grant{role: vmRole(c.version), path: "/storage/" + active[0].ID})
+	case inactive >= 0:
+		id := node.storages[inactive].ID
+		finding.Detail = "the storage for VM disks, " + id + ", is disabled or not active"
+		finding.Fix = shellLine("pvesm", "status", "--storage", id)
+		return finding
+	case folder >= 0 && c.permissions.Has("/storage", "Datastore.Audit"):
 		storage := node.storages[folder]
+		content := slices.Concat(storage.Content, []string{"images"})
 		finding.Detail = "no storage takes VM disks (content `images`)"
-		finding.Fix = shellLine("pvesm", "set", storage.ID, "--content", strings.Join(slices.Concat(storage.Content, []string{"images"}), ","))
-	default:
-		finding.Detail = "sees no storage for VM disks (Datastore.Audit, Datastore.AllocateSpace)"
-		finding.Fix = e.script(nil, e.grantFor(vms, "/storage"))
+		finding.Fix = shellLine("pvesm", "set", storage.ID, "--content", strings.Join(content, ","))
+		return finding
 	}
-	return finding
+	finding.Detail = "sees no storage for VM disks (Datastore.Audit, Datastore.AllocateSpace)"
+	return c.fixedBy(finding, nil, c.grantFor(vmRole(c.version), "/storage"))
 }
 
 func importsOnly(storage proxmox.Storage) bool {
 	return slices.Equal(storage.Content, []string{"import"})
 }
 
-func (e *exam) checkImportStorage(node nodeOffer) Finding {
-	storages := slices.DeleteFunc(node.holding("import"), func(s proxmox.Storage) bool {
-		return s.Type == "esxi" || !e.permissions.Has("/storage/"+s.ID, "Datastore.AllocateTemplate")
+func (c *checker) checkImportStorage(node nodeInfo) Finding {
+	storages := slices.DeleteFunc(node.storagesFor("import"), func(s proxmox.Storage) bool {
+		return s.Type == "esxi" || !c.permissions.Has("/storage/"+s.ID, "Datastore.AllocateTemplate")
 	})
-	deletable := e.allowed(storages, "Datastore.Allocate")
-	switch {
-	case len(storages) == 0:
-		return Finding{Check: "storage", Level: Failure, Fix: e.importStorageFix(),
-			Detail: "no storage to which it may upload images and seeds (content `import`, Datastore.AllocateTemplate)"}
-	case len(deletable) == 0:
-		return Finding{Check: "storage", Level: Warning, Fix: e.importStorageFix(),
-			Detail: "may not delete uploads on " + storages[0].ID + " (Datastore.Allocate), so each seed leaves an empty file"}
+	if len(storages) == 0 {
+		return c.fixedByImportStorage(Failure,
+			"no storage to which it may upload images and seeds (content `import`, Datastore.AllocateTemplate)")
+	}
+	deletable := c.allowed(storages, "Datastore.Allocate")
+	if len(deletable) == 0 {
+		return c.fixedByImportStorage(Warning,
+			"may not delete uploads on "+storages[0].ID+" (Datastore.Allocate), so each seed leaves an empty file")
 	}
 	for _, storage := range storages {
-		if strings.HasPrefix(e.host.TokenID, fleetUser+"!") && slices.Contains(deletable, storage.ID) && !importsOnly(storage) {
-			return Finding{Check: "storage", Level: Warning, Fix: shellLine("pvesm", "set", storage.ID, "--content", "import"),
-				Detail: "may delete anything on " + storage.ID + ", which holds " + strings.Join(storage.Content, ", ")}
+		if isFleetToken(c.host.TokenID) && slices.Contains(deletable, storage.ID) && !importsOnly(storage) {
+			return Finding{
+				Check:  CheckStorage,
+				Level:  Warning,
+				Detail: "may delete anything on " + storage.ID + ", which holds " + strings.Join(storage.Content, ", "),
+				Fix:    shellLine("pvesm", "set", storage.ID, "--content", "import"),
+			}
 		}
 	}
-	return Finding{Check: "storage", Detail: "images and seeds on " + strings.Join(deletable, ", ")}
+	return Finding{Check: CheckStorage, Detail: "images and seeds on " + strings.Join(deletable, ", ")}
 }
 
-func (e *exam) importStorageFix() string {
-	id, exists := e.storages.forImports()
-	if exists {
-		return e.script(nil, importGrant(id))
+func (c *checker) fixedByImportStorage(level Level, detail string) Finding {
+	var changes []Change
+	id, exists := c.storages.importStorage()
+	if !exists {
+		changes = append(changes, addStorage(id))
 	}
-	return e.script([]Change{addStorage(id)}, importGrant(id))
+	return c.fixedBy(Finding{Check: CheckStorage, Level: level, Detail: detail}, changes, importGrant(id))
 }
 
-func (e *exam) checkBridges(node nodeOffer) Finding {
+func (c *checker) checkBridges(node nodeInfo) Finding {
 	var usable []string
 	for _, bridge := range node.bridges {
-		if e.mayUse(bridge) {
+		if c.mayUse(bridge) {
 			usable = append(usable, bridge.Name)
 		}
 	}
-	switch {
-	case len(usable) > 0:
-		return e.checkDefault(Finding{Check: "bridges", Detail: strings.Join(usable, ", ")}, bridgeKey, usable)
-	case e.permissions.Has(localBridges, "SDN.Use"):
-		return Finding{Check: "bridges", Level: Failure, Detail: "there is no bridge", Fix: "add one in the web interface, under the node's System > Network"}
+	if len(usable) > 0 {
+		return c.checkDefault(Finding{Check: CheckBridges, Detail: strings.Join(usable, ", ")}, BridgeKey, usable)
 	}
-	return Finding{Check: "bridges", Level: Failure, Detail: "may not use any bridge (SDN.Use)", Fix: e.script(nil, e.grantFor(vmRole(e.version), "/sdn"))}
+	finding := Finding{Check: CheckBridges, Level: Failure}
+	if c.permissions.Has(localBridges, "SDN.Use") {
+		finding.Detail = "there is no bridge"
+		finding.Fix = "add one in the web interface, under the node's System > Network"
+		return finding
+	}
+	finding.Detail = "may not use any bridge (SDN.Use)"
+	return c.fixedBy(finding, nil, c.grantFor(vmRole(c.version), "/sdn"))
 }
 
 const localBridges = "/sdn/zones/localnetwork"
 
-// mayUse counts a right to one VLAN of the bridge. A vnet's zone is unknown, so any zone counts for it.
-func (e *exam) mayUse(bridge proxmox.Bridge) bool {
-	own := localBridges + "/" + bridge.Name
+// mayUse reports whether the login may use the bridge, or at least one of its VLANs.
+// A vnet's zone is unknown, so any zone counts for it.
+func (c *checker) mayUse(bridge proxmox.Bridge) bool {
+	bridgePath := localBridges + "/" + bridge.Name
 	if bridge.VNet {
-		own = "/sdn/zones"
+		bridgePath = "/sdn/zones"
 	}
-	for path := range e.permissions {
-		if strings.HasPrefix(path, own+"/") && e.permissions.Has(path, "SDN.Use") {
+	for path := range c.permissions {
+		if strings.HasPrefix(path, bridgePath+"/") && c.permissions.Has(path, "SDN.Use") {
 			return true
 		}
 	}
-	return e.permissions.Has(own, "SDN.Use")
+	return c.permissions.Has(bridgePath, "SDN.Use")
 }

@@ -9,93 +9,112 @@ import (
 	"pvefleet/proxmox"
 )
 
-func (e *exam) noPrivileges() Finding {
-	detail := proxmox.CallerOf(e.host.Host) + " logs in but has no privileges, so every list looks empty"
-	if e.host.TokenID != "" {
+func (c *checker) noPrivileges() Finding {
+	detail := proxmox.CallerOf(c.host.Host) + " logs in but has no privileges, so every list looks empty"
+	if c.host.TokenID != "" {
 		detail += "; a token with privilege separation needs ACLs of its own"
 	}
-	return Finding{Check: "privileges", Level: Failure, Detail: detail, Fix: e.script(nil, hostGrants(e.version)...)}
+	return c.fixedBy(Finding{Check: CheckPrivileges, Level: Failure, Detail: detail}, nil, hostGrants(c.version)...)
 }
 
-func (e *exam) lacking(path string, privileges ...string) []string {
-	return slices.DeleteFunc(slices.Clone(privileges), func(privilege string) bool { return e.permissions.Has(path, privilege) })
+// missing returns those of the privileges that the login lacks on a path.
+func (c *checker) missing(path string, privileges ...string) []string {
+	return slices.DeleteFunc(slices.Clone(privileges), func(privilege string) bool {
+		return c.permissions.Has(path, privilege)
+	})
 }
 
-// grantFor adds a role for path. A grant replaces all that is inherited, so where the path's rights
-// come from /, it goes there.
-func (e *exam) grantFor(r role, path string) grant {
-	if top := e.permissions["/"]; len(top) > 0 && maps.Equal(top, e.permissions[path]) {
+// grantFor returns the grant that adds a role on path. A grant replaces all that is inherited,
+// so if the path's rights come from /, the grant goes there.
+func (c *checker) grantFor(r role, path string) grant {
+	if top := c.permissions["/"]; len(top) > 0 && maps.Equal(top, c.permissions[path]) {
 		path = "/"
 	}
 	return grant{role: r, path: path}
 }
 
-// vmPaths are the places where the login can make VMs: /vms, or else some pools. If it can make
-// them nowhere, the one place is that which comes closest.
-func (e *exam) vmPaths() []string {
-	places := []string{"/vms"}
-	for _, path := range slices.Sorted(maps.Keys(e.permissions)) {
+const allVMs = "/vms"
+
+// vmPaths returns the ACL paths on which the login can make VMs: /vms, or else some pools.
+// If there is none, it returns the one that lacks the fewest privileges.
+func (c *checker) vmPaths() []string {
+	paths := []string{allVMs}
+	for _, path := range slices.Sorted(maps.Keys(c.permissions)) {
 		if strings.HasPrefix(path, "/pool/") {
-			places = append(places, path)
+			paths = append(paths, path)
 		}
 	}
-	gaps := func(path string) int { return len(e.lacking(path, makingVMs...)) }
-	best := slices.MinFunc(places, func(a, b string) int { return gaps(a) - gaps(b) })
-	if best == "/vms" || gaps(best) > 0 {
+	countMissing := func(path string) int { return len(c.missing(path, vmBasePrivileges...)) }
+	best := slices.MinFunc(paths, func(a, b string) int { return countMissing(a) - countMissing(b) })
+	if best == allVMs || countMissing(best) > 0 {
 		return []string{best}
 	}
-	return slices.DeleteFunc(places, func(path string) bool { return gaps(path) > 0 })
+	return slices.DeleteFunc(paths, func(path string) bool { return countMissing(path) > 0 })
 }
 
-func (e *exam) checkPrivileges() []Finding {
-	places, vms := e.vmPaths(), vmRole(e.version)
-	summary := Finding{Check: "privileges", Detail: "may make and manage VMs"}
-	if missing := e.lacking(places[0], makingVMs...); len(missing) > 0 {
-		summary.Level = Failure
-		summary.Detail = fmt.Sprintf("cannot make VMs: %s lacks %s", places[0], strings.Join(missing, ", "))
-		summary.Fix = e.script(nil, e.grantFor(vms, places[0]))
-	} else if places[0] != "/vms" {
-		pools := strings.ReplaceAll(strings.Join(places, ", "), "/pool/", "")
-		summary.Detail = fmt.Sprintf("may make VMs in a pool only (%s), so each spec needs `pool`", pools)
-	}
+func (c *checker) checkPrivileges() []Finding {
+	paths := c.vmPaths()
+	summary := c.checkBasePrivileges(paths)
 	findings := []Finding{summary}
+	if warning, found := c.checkOptionalPrivileges(paths[0], summary.Level == OK); found {
+		findings = append(findings, warning)
+	}
+	return findings
+}
 
-	var gaps []string
+func (c *checker) checkBasePrivileges(paths []string) Finding {
+	finding := Finding{Check: CheckPrivileges, Detail: "may make and manage VMs"}
+	if missing := c.missing(paths[0], vmBasePrivileges...); len(missing) > 0 {
+		finding.Level = Failure
+		finding.Detail = fmt.Sprintf("cannot make VMs: %s lacks %s", paths[0], strings.Join(missing, ", "))
+		return c.fixedBy(finding, nil, c.grantFor(vmRole(c.version), paths[0]))
+	}
+	if paths[0] != allVMs {
+		pools := strings.ReplaceAll(strings.Join(paths, ", "), "/pool/", "")
+		finding.Detail = fmt.Sprintf("may make VMs in a pool only (%s), so each spec needs `pool`", pools)
+	}
+	return finding
+}
+
+// checkOptionalPrivileges lists, in one warning, the features for which the login lacks a privilege.
+func (c *checker) checkOptionalPrivileges(vmPath string, canMakeVMs bool) (warning Finding, found bool) {
+	var features []string
 	var grants []grant
-	need := func(purpose string, g grant, path string, privileges ...string) {
-		if missing := e.lacking(path, privileges...); len(missing) > 0 {
-			gaps, grants = append(gaps, fmt.Sprintf("%s (%s)", purpose, strings.Join(missing, ", "))), append(grants, g)
+	need := func(feature string, g grant, path string, privileges ...string) {
+		if missing := c.missing(path, privileges...); len(missing) > 0 {
+			features = append(features, fmt.Sprintf("%s (%s)", feature, strings.Join(missing, ", ")))
+			grants = append(grants, g)
 		}
 	}
-	if place, g := places[0], e.grantFor(vms, places[0]); summary.Level == OK {
-		if !e.permissions.Has(place, "VM.GuestAgent.Unrestricted") {
-			need("ask guest agents", g, place, agentPrivileges(e.version)...)
+	vms := vmRole(c.version)
+	if canMakeVMs {
+		g := c.grantFor(vms, vmPath)
+		if !c.permissions.Has(vmPath, "VM.GuestAgent.Unrestricted") {
+			need("ask guest agents", g, vmPath, agentPrivileges(c.version)...)
 		}
-		need("clone", g, place, "VM.Clone")
-		need("migrate", g, place, "VM.Migrate")
-		need("take snapshots", g, place, "VM.Snapshot")
+		need("clone", g, vmPath, "VM.Clone")
+		need("migrate", g, vmPath, "VM.Migrate")
+		need("take snapshots", g, vmPath, "VM.Snapshot")
 	}
-	if places[0] == "/vms" {
-		need("list pools or move VMs into them", e.grantFor(vms, "/pool"), "/pool", "Pool.Audit", "Pool.Allocate")
+	if vmPath == allVMs {
+		need("list pools or move VMs into them", c.grantFor(vms, "/pool"), "/pool", "Pool.Audit", "Pool.Allocate")
 	}
 	need("read the cluster's state", clusterGrant, "/", "Sys.Audit")
-	for _, node := range e.nodes {
+	for _, node := range c.nodes {
 		path := "/nodes/" + node.Name
-		g := e.grantFor(nodeRole, "/nodes")
-		if _, hasOwnACL := e.permissions[path]; hasOwnACL {
-			g = e.grantFor(nodeRole, path)
+		g := c.grantFor(nodeRole, "/nodes")
+		if _, hasOwnACL := c.permissions[path]; hasOwnACL {
+			g = c.grantFor(nodeRole, path)
 		}
 		need("read node figures", g, path, "Sys.Audit")
-		if len(e.lacking("/", "Sys.Audit", "Sys.Modify")) > 0 {
+		if len(c.missing("/", "Sys.Audit", "Sys.Modify")) > 0 {
 			need("have nodes download images", g, path, "Sys.AccessNetwork")
 		}
 	}
-	if len(gaps) > 0 {
-		slices.Sort(gaps)
-		findings = append(findings, Finding{
-			Check: "privileges", Level: Warning,
-			Detail: "cannot " + strings.Join(slices.Compact(gaps), ", "), Fix: e.script(nil, grants...),
-		})
+	if len(features) == 0 {
+		return Finding{}, false
 	}
-	return findings
+	slices.Sort(features)
+	detail := "cannot " + strings.Join(slices.Compact(features), ", ")
+	return c.fixedBy(Finding{Check: CheckPrivileges, Level: Warning, Detail: detail}, nil, grants...), true
 }

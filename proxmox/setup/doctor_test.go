@@ -29,31 +29,39 @@ func TestDoctor(t *testing.T) {
 		want    setup.Finding // Detail and Fix are parts
 	}{
 		"down": {func(h *sim.Host, _ *model.Host) { h.Refuse() },
-			setup.Finding{Check: "reach", Level: setup.Failure, Detail: "connection refused", Fix: "8006"}},
+			setup.Finding{Check: "reach", Level: setup.Failure, Detail: "connection refused",
+				Fix: "8006", Remedy: setup.EditAddress}},
 		"changed certificate": {func(h *sim.Host, _ *model.Host) { h.ChangeCertificate() },
-			setup.Finding{Check: "certificate", Level: setup.Failure, Detail: "has changed", Fix: "fingerprint = "}},
+			setup.Finding{Check: "certificate", Level: setup.Failure, Detail: "has changed",
+				Fix: "fingerprint = ", Remedy: setup.PinCertificate}},
 		"insecure": {func(_ *sim.Host, host *model.Host) { host.Fingerprint, host.Insecure = "", true },
-			setup.Finding{Check: "certificate", Level: setup.Warning, Fix: "fingerprint = "}},
+			setup.Finding{Check: "certificate", Level: setup.Warning, Fix: "fingerprint = ", Remedy: setup.PinCertificate}},
 		"wrong secret": {func(_ *sim.Host, host *model.Host) { host.Secret.Value = "wrong" },
-			setup.Finding{Check: "login", Level: setup.Failure, Fix: "hosts add"}},
+			setup.Finding{Check: "login", Level: setup.Failure, Fix: "hosts add", Remedy: setup.IssueToken}},
 		"node off": {func(h *sim.Host, _ *model.Host) { h.SetOnline("c", false) },
 			setup.Finding{Check: "nodes", Level: setup.Warning, Detail: "c is offline"}},
 		"no quorum": {func(h *sim.Host, _ *model.Host) { h.SetOnline("b", false); h.SetOnline("c", false) },
 			setup.Finding{Check: "nodes", Level: setup.Failure, Detail: "quorum"}},
 		"no ACL": {tokenWith(nil),
-			setup.Finding{Check: "privileges", Level: setup.Failure, Detail: "privilege separation", Fix: "\npveum acl modify / --roles FleetVMs --tokens 'ops@pve!fleet'\n"}},
+			setup.Finding{Check: "privileges", Level: setup.Failure, Detail: "privilege separation",
+				Fix: "\npveum acl modify / --roles FleetVMs --tokens 'ops@pve!fleet'\n", Remedy: setup.RunSetUp}},
 		"pool only": {tokenWith(sim.ACL{"/pool/lab": {"PVEVMAdmin"}}),
 			setup.Finding{Check: "privileges", Detail: "in a pool only (lab)"}},
 		"auditor": {tokenWith(sim.ACL{"/vms": {"PVEAuditor"}}),
-			setup.Finding{Check: "privileges", Level: setup.Failure, Detail: "VM.Allocate", Fix: "pveum acl modify /vms --roles FleetVMs"}},
+			setup.Finding{Check: "privileges", Level: setup.Failure, Detail: "VM.Allocate",
+				Fix: "pveum acl modify /vms --roles FleetVMs", Remedy: setup.RunSetUp}},
 		"inherited rights are kept": {tokenWith(sim.ACL{"/": {"PVEAdmin"}}),
-			setup.Finding{Check: "privileges", Level: setup.Warning, Detail: "Sys.AccessNetwork", Fix: "pveum acl modify / --roles FleetNodes"}},
+			setup.Finding{Check: "privileges", Level: setup.Warning, Detail: "Sys.AccessNetwork",
+				Fix: "pveum acl modify / --roles FleetNodes", Remedy: setup.RunSetUp}},
 		"no bridge rights": {tokenWith(sim.ACL{"/vms": {"PVEVMAdmin"}}),
-			setup.Finding{Check: "bridges", Level: setup.Failure, Detail: "SDN.Use", Fix: "pveum acl modify /sdn --roles FleetVMs"}},
+			setup.Finding{Check: "bridges", Level: setup.Failure, Detail: "SDN.Use",
+				Fix: "pveum acl modify /sdn --roles FleetVMs", Remedy: setup.RunSetUp}},
 		"cannot delete uploads": {tokenWith(sim.ACL{"/storage/local": {"Datastore.AllocateTemplate", "Datastore.Audit"}}),
-			setup.Finding{Check: "storage", Level: setup.Warning, Detail: "Datastore.Allocate)", Fix: "pveum acl modify /storage/pvefleet --roles FleetImport"}},
+			setup.Finding{Check: "storage", Level: setup.Warning, Detail: "Datastore.Allocate)",
+				Fix: "pveum acl modify /storage/pvefleet --roles FleetImport", Remedy: setup.RunSetUp}},
 		"no import content": {func(h *sim.Host, _ *model.Host) { h.AddStorage(sim.Storage{ID: "local", Content: []string{"iso"}}) },
-			setup.Finding{Check: "storage", Level: setup.Failure, Detail: "`import`", Fix: "pvesm add dir pvefleet --path /var/lib/pvefleet --content import"}},
+			setup.Finding{Check: "storage", Level: setup.Failure, Detail: "`import`",
+				Fix: "pvesm add dir pvefleet --path /var/lib/pvefleet --content import", Remedy: setup.RunSetUp}},
 		"no disk storage": {func(h *sim.Host, _ *model.Host) {
 			h.RemoveStorage("local-lvm")
 			h.AddStorage(sim.Storage{ID: "local", Content: []string{"iso", "import"}})
@@ -61,9 +69,11 @@ func TestDoctor(t *testing.T) {
 		"storage on one node": {func(h *sim.Host, host *model.Host) {
 			h.AddStorage(sim.Storage{ID: "fast", Nodes: []string{"a"}})
 			*host = setup.Choices{Storage: "fast"}.Fill(*host)
-		}, setup.Finding{Check: "storage", Level: setup.Warning, Detail: `b, c: the default disk.storage = "fast"`, Fix: `"local-lvm"`}},
+		}, setup.Finding{Check: "storage", Level: setup.Warning, Detail: `b, c: the default disk.storage = "fast"`,
+			Fix: `"local-lvm"`, Remedy: setup.RunSetUp}},
 		"default bridge gone": {func(_ *sim.Host, host *model.Host) { *host = setup.Choices{Bridge: "vmbr9"}.Fill(*host) },
-			setup.Finding{Check: "bridges", Level: setup.Failure, Detail: "vmbr9", Fix: `network.bridge = "vmbr0"`}},
+			setup.Finding{Check: "bridges", Level: setup.Failure, Detail: "vmbr9",
+				Fix: `network.bridge = "vmbr0"`, Remedy: setup.RunSetUp}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			world, saved := simtest.Start(t, sim.HostOptions{Name: "pve", Nodes: []string{"a", "b", "c"}})
@@ -71,7 +81,8 @@ func TestDoctor(t *testing.T) {
 			c.arrange(world.Host("pve"), &host)
 			findings := setup.Doctor(t.Context(), proxmox.New(host.Host, secrets.NewStore()), host.Defaults)
 			if !slices.ContainsFunc(findings, func(f setup.Finding) bool {
-				return f.Check == c.want.Check && f.Level == c.want.Level && strings.Contains(f.Detail, c.want.Detail) && strings.Contains(f.Fix, c.want.Fix)
+				return f.Check == c.want.Check && f.Level == c.want.Level && f.Remedy == c.want.Remedy &&
+					strings.Contains(f.Detail, c.want.Detail) && strings.Contains(f.Fix, c.want.Fix)
 			}) {
 				t.Errorf("no %+v in %+v", c.want, findings)
 			}

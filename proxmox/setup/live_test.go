@@ -36,13 +36,12 @@ func setUpLive(t *testing.T) live {
 		t.Skip("PVEFLEET_SETUP_HOST and PVEFLEET_SETUP_ROOT_PASSWORD name no throwaway host")
 	}
 	testenv.DisableCache(t)
-	pinned := pinnedHost(t, address)
-	plan := survey(t, pinned, password)
-	host, err := plan.Apply(t.Context(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if again := survey(t, host, password); len(again.Changes) > 0 {
+	draft := newDraft(t, address)
+	pinned := draft.Host
+	plan := planAsRoot(t, draft, password)
+	host := apply(t, plan, draft)
+	draft.Host = host
+	if again := planAsRoot(t, draft, password); len(again.Changes) > 0 {
 		t.Errorf("a second set-up proposes %+v", again.Changes)
 	}
 	pinned.Username = "root@pam"

@@ -2,77 +2,144 @@ package setup
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
-	"strings"
+	"net/url"
 
 	"pvefleet/model"
 	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/secrets"
 )
 
-// Plan is what set-up proposes for a host.
+// DefaultAdmin is the administrator that every host has.
+const DefaultAdmin = "root@pam"
+
+// Plan is what set-up has found on a host after a login, and what it proposes. Close it after use.
 type Plan struct {
+	Caller  string  // the administrator or the token that logged in
+	Name    string  // the cluster's or the only node's, as a name for a new host
+	Choices Choices // set its Storage and Bridge to what the user picks
+
+	// These come from PlanAsAdmin.
 	Version string
 	Nodes   []string
-	Name    string   // the cluster's or the lone node's: a name for a new host
 	Changes []Change // in order; none on a host that is set up
-	Notes   []string // to show beside them
-	Choices Choices
+	Notes   []string // to show beside the changes
 
-	session *Session
-	token   string // the name of the token that the last change issues; "" if the saved one is kept
-	done    int
-	issued  struct{ Value string }
+	// Findings come from PlanWithToken.
+	Findings []Finding
+
+	admin        *proxmox.Client
+	newTokenName string // the name of the token that the last change issues; "" if none is issued
+	applied      int    // how many of the changes are made
+
+	// tokenID and secret are the login to save. Without a tokenID, the host keeps the one it has.
+	tokenID string
+	secret  hostconfig.Credential
 }
 
-// IssuesToken reports whether Apply gives a new secret, which needs a place to be kept.
-func (p *Plan) IssuesToken() bool { return p.token != "" }
-
-// Apply makes the changes, and gives the host with its token. A new secret is in Secret.Value and
-// nowhere else, so save it. progress, which may be nil, gets the number of changes made so far.
-// After an error, Apply can be called again, and goes on where it stopped.
-func (p *Plan) Apply(ctx context.Context, progress func(done int)) (model.Host, error) {
-	for p.done < len(p.Changes) {
-		apply := p.applyOnce
-		if p.IssuesToken() && p.done == len(p.Changes)-1 {
-			apply = p.issueToken
-		}
-		change := p.Changes[p.done]
-		if err := apply(ctx, change); err != nil {
-			return model.Host{}, fmt.Errorf("%s: %w", change.Description, err)
-		}
-		if p.done++; progress != nil {
-			progress(p.done)
-		}
-	}
-	host := p.session.host
-	if p.IssuesToken() {
-		host.TokenID, host.Username = fleetUser+"!"+p.token, ""
-		host.Secret = hostconfig.Credential{Value: p.issued.Value}
-	}
-	return host, nil
+// AdminLogin is an administrator's login. It is never saved.
+type AdminLogin struct {
+	User     string // without a realm, a Linux user
+	Password string
+	Code     string // a TOTP code or a recovery key, if the user has a second factor
 }
 
-// applyOnce is content with what a second set-up, or a call whose reply was lost, has just made.
-func (p *Plan) applyOnce(ctx context.Context, change Change) error {
-	err := p.session.admin.Call(ctx, change.method, change.path, change.params, nil)
-	if proxmox.Is(err, proxmox.Taken) {
+// PlanAsAdmin logs in, looks at the host and proposes what is missing. It changes nothing.
+// A token from an earlier set-up is kept while its saved secret works; otherwise the plan issues another.
+// After an error of kind proxmox.NeedCode, ask for the code and call it again.
+func PlanAsAdmin(ctx context.Context, draft Draft, login AdminLogin) (*Plan, error) {
+	host := draft.Host.Host
+	host.TokenID = ""
+	host.Username = login.User
+	host.Secret = hostconfig.Credential{}
+	host.ReadOnly = false // read_only limits the saved host. The user agrees to each of set-up's own changes.
+	admin := proxmox.New(host, secrets.Fixed(login.Password))
+
+	err := logIn(ctx, admin, login.Code)
+	var plan *Plan
+	if err == nil {
+		plan, err = planChanges(ctx, admin, draft.Host)
+	}
+	if err != nil {
+		admin.Close()
+		return nil, err
+	}
+	plan.admin = admin
+	plan.Caller = login.User
+	return plan, nil
+}
+
+func logIn(ctx context.Context, admin *proxmox.Client, code string) error {
+	admin.GiveCode(code)
+	version, err := admin.Version(ctx)
+	if err != nil {
+		return err
+	}
+	return checkVersion(version)
+}
+
+func checkVersion(version proxmox.Version) error {
+	if version.AtLeast(8, 4) {
 		return nil
 	}
-	return err
+	return &proxmox.Error{
+		Kind:    proxmox.Refused,
+		Message: "Proxmox VE " + version.Text + " cannot take disk images through its API; 8.4 or later is needed",
+		Fix:     "upgrade the host: apt update && apt full-upgrade",
+	}
 }
 
-// issueToken takes another name if this one was taken since the survey: that token may be another machine's.
-func (p *Plan) issueToken(ctx context.Context, change Change) error {
-	err := p.session.admin.Call(ctx, change.method, change.path, change.params, &p.issued)
-	if proxmox.Is(err, proxmox.Taken) {
-		p.token += "-" + strings.ToLower(rand.Text()[:4])
-		change = addToken(p.token)
-		err = p.session.admin.Call(ctx, change.method, change.path, change.params, &p.issued)
+// PlanWithToken checks the draft's token, which the user already has. The plan changes nothing on the host.
+func PlanWithToken(ctx context.Context, draft Draft) (*Plan, error) {
+	host := draft.Host
+	client := proxmox.New(host.Host, secrets.NewStore())
+	defer client.Close()
+	resources, err := client.Resources(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && p.issued.Value == "" {
-		return &proxmox.Error{Kind: proxmox.Lost, Message: "the reply holds no secret", Fix: "try again"}
+	plan := &Plan{Caller: host.TokenID, tokenID: host.TokenID, secret: host.Secret}
+	// What the token may not read stays empty, and the findings say why.
+	cluster, _ := client.Cluster(ctx)
+	plan.Name = nameFor(host, cluster, resources.Nodes)
+	plan.Choices, _ = readChoices(ctx, client, host.Defaults)
+	plan.Findings = Doctor(ctx, client, plan.Choices.Fill(host).Defaults)
+	return plan, ctx.Err()
+}
+
+func nameFor(host model.Host, cluster proxmox.Cluster, nodes []proxmox.Node) string {
+	if cluster.Name != "" {
+		return cluster.Name
 	}
-	return err
+	if len(nodes) > 0 {
+		return nodes[0].Name
+	}
+	endpoint, err := url.Parse(host.Endpoint)
+	if err != nil {
+		return ""
+	}
+	return endpoint.Hostname()
+}
+
+// AsAdmin reports whether the plan came from PlanAsAdmin.
+func (p *Plan) AsAdmin() bool { return p.admin != nil }
+
+// IssuesToken reports whether Apply makes a token.
+func (p *Plan) IssuesToken() bool {
+	return len(p.Changes) > 0 && p.Changes[len(p.Changes)-1].issuesToken
+}
+
+// HasSecretToSave reports whether Apply saves a secret, so that the user has a choice of Draft.UseKeyring.
+func (p *Plan) HasSecretToSave() bool { return p.IssuesToken() || !p.AsAdmin() && p.secret.Value != "" }
+
+// NeedsReview reports whether there is a change to agree to, or anything to be warned of.
+func (p *Plan) NeedsReview() bool {
+	return len(p.Changes) > 0 || len(p.Notes) > 0 || Worst(p.Findings) > OK
+}
+
+// Close ends the administrator's connections.
+func (p *Plan) Close() {
+	if p.admin != nil {
+		p.admin.Close()
+	}
 }

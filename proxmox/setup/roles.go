@@ -8,10 +8,10 @@ import (
 
 const (
 	fleetUser = "pvefleet@pve"
-	// importStorage holds import content alone, because the right to delete an upload is also the
+	// importStorageID holds import content alone, because the right to delete an upload is also the
 	// right to delete any backup beside it.
-	importStorage = "pvefleet"
-	importParent  = "/var/lib/"
+	importStorageID = "pvefleet"
+	importParent    = "/var/lib/"
 )
 
 // role is a set of privileges. Proxmox keeps names that start with "pve" for itself.
@@ -20,8 +20,8 @@ type role struct {
 	privileges    []string
 }
 
-// makingVMs is what every create, update and destroy needs on the VM.
-var makingVMs = []string{
+// vmBasePrivileges is what every create, update and destroy needs on the VM.
+var vmBasePrivileges = []string{
 	"VM.Allocate", "VM.Audit", "VM.Config.CDROM", "VM.Config.CPU", "VM.Config.Cloudinit", "VM.Config.Disk",
 	"VM.Config.HWType", "VM.Config.Memory", "VM.Config.Network", "VM.Config.Options", "VM.PowerMgmt",
 }
@@ -34,7 +34,7 @@ func agentPrivileges(version proxmox.Version) []string {
 }
 
 func vmRole(version proxmox.Version) role {
-	privileges := slices.Concat(makingVMs, agentPrivileges(version), []string{
+	privileges := slices.Concat(vmBasePrivileges, agentPrivileges(version), []string{
 		"VM.Clone", "VM.Migrate", "VM.Snapshot", "VM.Snapshot.Rollback",
 		"Datastore.AllocateSpace", "Datastore.Audit", "Mapping.Use", "Pool.Allocate", "Pool.Audit", "SDN.Use",
 	})
@@ -43,19 +43,27 @@ func vmRole(version proxmox.Version) role {
 }
 
 var (
-	nodeRole   = role{"FleetNodes", "read a node's state and have it download images", []string{"Sys.AccessNetwork", "Sys.Audit"}}
-	importRole = role{"FleetImport", "upload and delete images", []string{"Datastore.Allocate", "Datastore.AllocateTemplate", "Datastore.Audit"}}
+	nodeRole = role{
+		name:       "FleetNodes",
+		purpose:    "read a node's state and have it download images",
+		privileges: []string{"Sys.AccessNetwork", "Sys.Audit"},
+	}
+	importRole = role{
+		name:       "FleetImport",
+		purpose:    "upload and delete images",
+		privileges: []string{"Datastore.Allocate", "Datastore.AllocateTemplate", "Datastore.Audit"},
+	}
 )
 
 // grant is a role on a path.
 type grant struct {
-	role role
-	path string
-	here bool // on the path itself, and nothing below it
+	role        role
+	path        string
+	noPropagate bool // on the path itself, and nothing below it
 }
 
-// clusterGrant opens the cluster's status. Below /, Sys.Audit would also list users and open QEMU's monitor.
-var clusterGrant = grant{role: nodeRole, path: "/", here: true}
+// clusterGrant allows reading the cluster's status. Below /, Sys.Audit would also list users and open QEMU's monitor.
+var clusterGrant = grant{role: nodeRole, path: "/", noPropagate: true}
 
 func hostGrants(version proxmox.Version) []grant {
 	return []grant{{role: vmRole(version), path: "/"}, clusterGrant, {role: nodeRole, path: "/nodes"}}

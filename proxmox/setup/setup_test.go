@@ -1,9 +1,10 @@
 package setup_test
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -13,7 +14,6 @@ import (
 	"github.com/zalando/go-keyring"
 
 	"pvefleet/model"
-	"pvefleet/model/config"
 	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/secrets"
@@ -32,16 +32,6 @@ func freshHost(t *testing.T, version string) *sim.Host {
 	return world.Host("home")
 }
 
-func apply(t *testing.T, plan *setup.Plan) model.Host {
-	t.Helper()
-	host, err := plan.Apply(t.Context(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	host.Name = plan.Name
-	return plan.Choices.Fill(host)
-}
-
 func commands(plan *setup.Plan) string {
 	var lines []string
 	for _, change := range plan.Changes {
@@ -58,47 +48,58 @@ func wantHealthy(t *testing.T, host model.Host) {
 	}
 }
 
+// writes returns the changes that a host was asked for.
+func writes(host *sim.Host) []sim.Request {
+	return slices.DeleteFunc(host.Requests(), func(r sim.Request) bool {
+		return r.Method == http.MethodGet || r.Path == "/access/ticket"
+	})
+}
+
 func TestFromRootPasswordToSavedHost(t *testing.T) {
 	for version, c := range map[string]struct {
-		agent string
-		keep  setup.Keep
-	}{"8.4.1": {"VM.Monitor", setup.InFile}, "9.2.11": {"VM.GuestAgent.FileRead", setup.InKeyring}} {
+		agentPrivilege string
+		useKeyring     bool
+	}{"8.4.1": {"VM.Monitor", false}, "9.2.11": {"VM.GuestAgent.FileRead", true}} {
 		t.Run(version, func(t *testing.T) {
-			fresh, path := freshHost(t, version), filepath.Join(t.TempDir(), "config.toml")
-			plan := survey(t, pinnedHost(t, fresh.URL), fresh.RootPassword)
-			if slices.ContainsFunc(fresh.Requests(), func(r sim.Request) bool { return r.Method != http.MethodGet && r.Path != "/access/ticket" }) {
-				t.Error("the survey changed something")
+			fresh := freshHost(t, version)
+			path := writeConfig(t, "").Path
+			draft := draftIn(t, load(t, path), fresh.URL)
+			draft.UseKeyring = c.useKeyring
+			plan := planAsRoot(t, draft, fresh.RootPassword)
+			if len(writes(fresh)) > 0 {
+				t.Error("planning changed something")
 			}
-			for _, want := range []string{c.agent, "pvesm add dir pvefleet --path /var/lib/pvefleet --content import", "pveum acl modify / --roles FleetNodes --users pvefleet@pve --propagate 0"} {
+			for _, want := range []string{
+				c.agentPrivilege,
+				"pvesm add dir pvefleet --path /var/lib/pvefleet --content import",
+				"pveum acl modify / --roles FleetNodes --users pvefleet@pve --propagate 0",
+			} {
 				if !strings.Contains(commands(plan), want) {
 					t.Errorf("no %q in:\n%s", want, commands(plan))
 				}
 			}
-			made := apply(t, plan)
-			if err := setup.Save(t.Context(), path, made, c.keep); err != nil {
-				t.Fatal(err)
-			}
-			text, _ := os.ReadFile(path)
-			if strings.Contains(string(text), fresh.RootPassword) || strings.Contains(string(text), made.Secret.Value) != (c.keep == setup.InFile) {
+			made := apply(t, plan, draft)
+			data, _ := os.ReadFile(path)
+			text := string(data)
+			if strings.Contains(text, fresh.RootPassword) || strings.Contains(text, made.Secret.Value) == c.useKeyring {
 				t.Errorf("wrong secrets in:\n%s", text)
 			}
-			saved, err := config.Load(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			host, _ := setup.HostFor(saved, fresh.URL+"/#v1:0:18")
+
+			saved := load(t, path)
+			draft = draftIn(t, saved, fresh.URL+"/#v1:0:18")
+			host := draft.Host
 			storage, _ := host.Defaults.Text("disk.storage")
 			bridge, _ := host.Defaults.Text("network.bridge")
-			if host.Name != "home" || host.Fingerprint != fresh.Fingerprint || storage != "local-lvm" || bridge != "vmbr0" || setup.FreeName(saved, "home") != "home-2" {
+			if host.Name != "home" || host.Fingerprint != fresh.Fingerprint || storage != "local-lvm" || bridge != "vmbr0" {
 				t.Errorf("saved:\n%s", text)
 			}
 			wantHealthy(t, host)
-			if again := survey(t, host, fresh.RootPassword); len(again.Changes) > 0 || apply(t, again).TokenID != host.TokenID {
+			again := planAsRoot(t, draft, fresh.RootPassword)
+			if len(again.Changes) > 0 || apply(t, again, draft).TokenID != host.TokenID {
 				t.Errorf("a second run proposes:\n%s", commands(again))
 			}
-			if err := setup.Remove(t.Context(), saved, "home"); err != nil {
-				t.Fatal(err)
-			}
+
+			check(t, setup.Remove(t.Context(), saved, "home"))
 			host.Secret = hostconfig.Credential{}
 			if _, err := secrets.NewStore().Secret(t.Context(), host.Host); err == nil {
 				t.Error("the keyring still has the secret")
@@ -109,40 +110,114 @@ func TestFromRootPasswordToSavedHost(t *testing.T) {
 
 func TestNoSetUpBreaksAnotherToken(t *testing.T) {
 	fresh := freshHost(t, "")
-	pinned := pinnedHost(t, fresh.URL)
-	one, other := survey(t, pinned, fresh.RootPassword), survey(t, pinned, fresh.RootPassword)
-	first, racer := apply(t, one), apply(t, other)
+	path := writeConfig(t, "").Path
+	draft := draftIn(t, load(t, path), fresh.URL)
+	one := planAsRoot(t, draft, fresh.RootPassword)
+	other := planAsRoot(t, draft, fresh.RootPassword)
+	apply(t, one, draft)
+	apply(t, other, draft)
+	saved := load(t, path)
+	if len(saved.Hosts) != 2 || saved.Hosts[0].Name != "home" || saved.Hosts[1].Name != "home-2" {
+		t.Fatalf("two set-ups at once saved %+v", saved.Hosts)
+	}
 
-	lost := first
-	lost.Secret = hostconfig.Credential{}
-	plan := survey(t, lost, fresh.RootPassword)
+	lost := setup.DraftForHost(saved, saved.Hosts[0])
+	lost.Host.Secret = hostconfig.Credential{}
+	plan := planAsRoot(t, lost, fresh.RootPassword)
 	if len(plan.Changes) != 1 || !plan.IssuesToken() {
 		t.Errorf("a lost secret takes:\n%s", commands(plan))
 	}
-	for _, host := range []model.Host{apply(t, plan), first, racer} {
+	for _, host := range append(saved.Hosts, apply(t, plan, lost)) {
 		wantHealthy(t, host)
 	}
 }
 
 func TestApplyGoesOnAfterEachLostReply(t *testing.T) {
 	fresh := freshHost(t, "")
-	plan := survey(t, pinnedHost(t, fresh.URL), fresh.RootPassword)
+	draft := newDraft(t, fresh.URL)
+	plan := planAsRoot(t, draft, fresh.RootPassword)
 	var lose atomic.Bool
 	lose.Store(true)
 	fresh.Intercept(func(sim.Request) sim.Fault { return sim.Fault{Act: true, Reset: lose.Swap(false)} })
 	for range plan.Changes {
-		if _, err := plan.Apply(t.Context(), func(int) { lose.Store(true) }); proxmox.KindOf(err) != proxmox.Lost {
+		if _, err := plan.Apply(t.Context(), draft, func(int) { lose.Store(true) }); proxmox.KindOf(err) != proxmox.Lost {
 			t.Fatalf("got %v", err)
 		}
 	}
-	wantHealthy(t, apply(t, plan))
+	wantHealthy(t, apply(t, plan, draft))
+}
+
+func TestAHostThatCannotBeSavedIsNotChanged(t *testing.T) {
+	const taken = "[hosts.Mine]\nendpoint = 'a.example'\nusername = 'root@pam'\n"
+	for name, spoil := range map[string]func(path string) error{
+		"read-only":  func(path string) error { return os.Chmod(path, 0o400) },
+		"broken":     func(path string) error { return os.WriteFile(path, []byte("[hosts"), 0o600) },
+		"name taken": func(path string) error { return os.WriteFile(path, []byte(taken), 0o600) },
+		"a folder":   func(path string) error { return errors.Join(os.Remove(path), os.Mkdir(path, 0o700)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			fresh := freshHost(t, "")
+			saved := writeConfig(t, "")
+			draft := draftIn(t, saved, fresh.URL)
+			draft.Host.Name = "mine"
+			plan := planAsRoot(t, draft, fresh.RootPassword)
+			check(t, spoil(saved.Path))
+			if _, err := plan.Apply(t.Context(), draft, nil); err == nil || len(writes(fresh)) > 0 {
+				t.Errorf("got %v after %d changes", err, len(writes(fresh)))
+			}
+		})
+	}
+}
+
+func TestATokenThatCouldNotBeSavedIsHandedOverOrRevoked(t *testing.T) {
+	fresh := freshHost(t, "")
+	saved := writeConfig(t, "")
+	draft := draftIn(t, saved, fresh.URL)
+	plan := planAsRoot(t, draft, fresh.RootPassword)
+	_, err := plan.Apply(t.Context(), draft, func(int) { check(t, os.Chmod(saved.Path, 0o400)) })
+	unsaved, ok := errors.AsType[*setup.UnsavedTokenError](err)
+	if !ok || strings.Contains(err.Error(), unsaved.Secret) {
+		t.Fatalf("got %v", err)
+	}
+	host := draft.Host
+	host.TokenID = unsaved.TokenID
+	host.Secret.Value = unsaved.Secret
+	wantHealthy(t, host)
+
+	check(t, plan.RevokeToken(t.Context()))
+	_, err = proxmox.New(host.Host, secrets.NewStore()).Version(t.Context())
+	if proxmox.KindOf(err) != proxmox.Unauthorized {
+		t.Errorf("the revoked token gets %v", err)
+	}
+	check(t, os.Chmod(saved.Path, 0o600))
+	wantHealthy(t, apply(t, plan, draft))
+}
+
+func TestCancellingWhileTheTokenIsIssuedStillSavesIt(t *testing.T) {
+	fresh := freshHost(t, "")
+	draft := newDraft(t, fresh.URL)
+	draft.UseKeyring = true
+	plan := planAsRoot(t, draft, fresh.RootPassword)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	fresh.Intercept(func(request sim.Request) sim.Fault {
+		if strings.Contains(request.Path, "/token/") {
+			cancel()
+		}
+		return sim.Fault{}
+	})
+	host, err := plan.Apply(ctx, draft, nil)
+	check(t, err)
+	host.Secret = hostconfig.Credential{}
+	wantHealthy(t, host)
 }
 
 func TestSomeoneElsesStorageIsPassedOver(t *testing.T) {
 	fresh := freshHost(t, "")
 	fresh.AddStorage(sim.Storage{ID: "pvefleet", Content: []string{"import", "backup"}, Path: "/var/lib/pvefleet-2"})
-	client := proxmox.New(apply(t, survey(t, pinnedHost(t, fresh.URL), fresh.RootPassword)).Host, secrets.NewStore())
-	permissions, err := client.Permissions(t.Context())
+	draft := newDraft(t, fresh.URL)
+	host := apply(t, planAsRoot(t, draft, fresh.RootPassword), draft)
+	permissions, err := proxmox.New(host.Host, secrets.NewStore()).Permissions(t.Context())
 	for storage, want := range map[string]bool{"pvefleet": false, "local": false, "pvefleet-3": true} {
 		if permissions.Has("/storage/"+storage, "Datastore.Allocate") != want {
 			t.Errorf("Datastore.Allocate on %s is not %v (%v)", storage, want, err)
@@ -155,26 +230,44 @@ func TestLogIn(t *testing.T) {
 	const totp = "JBSWY3DPEHPK3PXP"
 	fresh.AddUser(sim.User{ID: "root@pam", Password: "ab[c&d%e", TOTPSecret: totp})
 	fresh.AddUser(sim.User{ID: "ops@pve", Password: "ops-password"})
-	host, ctx := pinnedHost(t, fresh.URL), t.Context()
-
-	session := setup.NewSession(host, "root", "ab[c&d%e")
-	if err := session.LogIn(ctx, ""); proxmox.KindOf(err) != proxmox.NeedCode {
+	logIn := func(host *sim.Host, user, password, code string) error {
+		login := setup.AdminLogin{User: user, Password: password, Code: code}
+		_, err := setup.PlanAsAdmin(t.Context(), newDraft(t, host.URL), login)
+		return err
+	}
+	if err := logIn(fresh, "root", "ab[c&d%e", ""); proxmox.KindOf(err) != proxmox.NeedCode {
 		t.Errorf("without a code: %v", err)
 	}
-	if err := session.LogIn(ctx, sim.TOTPCode(totp, time.Now())); err != nil {
+	if err := logIn(fresh, "root", "ab[c&d%e", sim.TOTPCode(totp, time.Now())); err != nil {
 		t.Error(err)
 	}
-	if _, err := setup.NewSession(host, "ops@pve", "ops-password").Survey(ctx, nil); proxmox.KindOf(err) != proxmox.Forbidden {
+	if err := logIn(fresh, "ops@pve", "ops-password", ""); proxmox.KindOf(err) != proxmox.Forbidden {
 		t.Errorf("without rights: %v", err)
 	}
 	old := freshHost(t, "8.3.5")
-	if err := setup.NewSession(pinnedHost(t, old.URL), "root", old.RootPassword).LogIn(ctx, ""); err == nil || !strings.Contains(err.Error(), "8.4") {
+	if err := logIn(old, "root", old.RootPassword, ""); err == nil || !strings.Contains(err.Error(), "8.4") {
 		t.Errorf("too old: %v", err)
 	}
 }
 
+func TestOnlyAnInsecureThatWasJustChosenCountsAsTrust(t *testing.T) {
+	fresh := freshHost(t, "")
+	saved := writeConfig(t, "[hosts.a]\nendpoint = '"+fresh.URL+"'\nusername = 'root@pam'\ninsecure = true\n")
+	draft := draftIn(t, saved, fresh.URL)
+	if draft.Host.Insecure || draft.Host.Fingerprint != fresh.Fingerprint {
+		t.Errorf("a saved insecure host became %+v", draft.Host)
+	}
+	draft.SetTrust("", "", true)
+	certificate, err := draft.Probe(t.Context())
+	check(t, err)
+	draft.Trust(certificate)
+	if !draft.Host.Insecure || draft.Host.Fingerprint != "" {
+		t.Errorf("a host that was made insecure became %+v", draft.Host)
+	}
+}
+
 func TestRevokeCommandIsQuoted(t *testing.T) {
-	if got := setup.RevokeCommand(model.Host{Host: hostconfig.Host{TokenID: "o'neil$x@ad!ci"}}); got != `pveum user token remove 'o'\''neil$x@ad' ci` {
+	if got := setup.RevokeCommand("o'neil$x@ad!ci"); got != `pveum user token remove 'o'\''neil$x@ad' ci` {
 		t.Error(got)
 	}
 }

@@ -1,7 +1,6 @@
 package form
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -64,8 +63,6 @@ func (s *Screen) resolve(path string) string {
 	return kit.Path(path)
 }
 
-var errOtherContent = errors.New("the file holds something else")
-
 // saveFleet writes the file and edits it from then on. It asks before replacing anything that the form has not read.
 func (s *Screen) saveFleet(path, name string, then func() tea.Cmd) tea.Cmd {
 	doc, version, fleet := s.doc, s.doc.version, *s.draft.fleet
@@ -78,7 +75,7 @@ func (s *Screen) saveFleet(path, name string, then func() tea.Cmd) tea.Cmd {
 	attempt = func(replace bool) tea.Cmd {
 		write := func(context.Context) (fleetFile, error) { return writeFleet(&fleet, known, replace) }
 		return nav.Async(s.env, write, func(file fleetFile, err error) tea.Cmd {
-			if errors.Is(err, errOtherContent) {
+			if errors.Is(err, config.ErrFileChanged) {
 				return s.askToReplace(path, known != nil, func() tea.Cmd { return attempt(true) })
 			}
 			return s.whileOpen("Nothing was saved", err, func() tea.Cmd {
@@ -95,12 +92,18 @@ func (s *Screen) saveFleet(path, name string, then func() tea.Cmd) tea.Cmd {
 }
 
 func writeFleet(fleet *model.Fleet, known []byte, replace bool) (fleetFile, error) {
-	if _, err := os.Stat(fleet.Path); !errors.Is(err, fs.ErrNotExist) && !replace {
-		if old, err := readPlain(fleet.Path); err != nil || !bytes.Equal(old, known) {
-			return fleetFile{}, cmp.Or(err, errOtherContent)
-		}
+	_, err := os.Stat(fleet.Path)
+	if err == nil {
+		_, err = readPlain(fleet.Path) // Saving would wait for ever on a pipe.
 	}
-	if err := config.SaveFleet(fleet.Path, fleet); err != nil {
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+	case replace:
+		err = config.SaveFleet(fleet.Path, fleet)
+	default:
+		err = config.SaveFleetIfUnchanged(fleet.Path, fleet, known)
+	}
+	if err != nil {
 		return fleetFile{}, err
 	}
 	return readFleet(fleet.Path)
@@ -138,8 +141,9 @@ func (s *Screen) savePreset(name string) tea.Cmd {
 			layer = layer.Without(key)
 		}
 	}
+	before := s.env.Config.Presets[name]
 	write := func() tea.Cmd {
-		return s.env.Attempt("Nothing was saved", func() error { return config.SavePreset(path, name, layer) }, func() tea.Cmd {
+		return s.env.Attempt("Nothing was saved", func() error { return config.SavePreset(path, name, before, layer) }, func() tea.Cmd {
 			if doc.fleet.Path == "" {
 				doc.preset, doc.saved = name, version
 			}

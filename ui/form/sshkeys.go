@@ -32,7 +32,7 @@ func (s *Screen) offerKeys() {
 	_, locked := problemAt(s.draft.problems, cell{key: keySSHKeys})
 	var own []string
 	for _, key := range s.ownKeys {
-		if key.Source != sshkeys.Authorized {
+		if key.IsOwn() {
 			own = append(own, key.Line)
 		}
 	}
@@ -125,7 +125,7 @@ func (s *Screen) makeKey() tea.Cmd {
 		if err != nil {
 			return sshkeys.Key{}, err
 		}
-		return sshkeys.Generate(home, "pvefleet")
+		return sshkeys.Generate(home, sshkeys.DefaultComment())
 	}
 	return nav.Async(s.env, generate, func(key sshkeys.Key, err error) tea.Cmd {
 		return s.whileOpen("No key was made", err, func() tea.Cmd {

@@ -1,29 +1,33 @@
 package setup
 
 import (
-	"slices"
+	"maps"
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 )
 
+// addressPage asks where the host is.
 type addressPage struct {
-	sheet
-	w     *wizard
-	place *place
+	fieldList
+	w          *wizard
+	connection *connectionFields
 }
 
 func newAddressPage(w *wizard) *addressPage {
-	start := w.host
-	if w.env.Demo && !w.again && len(w.env.Config.Hosts) > 0 {
+	start := w.draft.Host
+	if w.env.Demo && !w.forSavedHost && len(w.env.Config.Hosts) > 0 {
 		start = w.env.Config.Hosts[0]
 	}
-	p := &addressPage{w: w, place: newPlace(w.env, start)}
-	p.sheet = sheet{theme: w.env.Theme, focus: p.place.address, fields: func() []*field { return p.place.fields(p.focus) }}
+	p := &addressPage{w: w, connection: newConnectionFields(w.env, start)}
+	p.fieldList = fieldList{
+		theme:  w.env.Theme,
+		focus:  p.connection.address,
+		fields: func() []*field { return p.connection.fields(p.focus) },
+	}
 	return p
 }
 
@@ -34,73 +38,59 @@ func (p *addressPage) keys() []kit.Binding {
 }
 
 func (p *addressPage) view(width, height int) kit.View {
-	return p.under(intro(p.theme, "Where is your Proxmox VE host?", "For a cluster, any one node will do.", width), width, height)
+	head := intro(p.theme, "Where is your Proxmox VE host?", "For a cluster, any one node will do.", width)
+	return p.viewBelow(head, width, height)
 }
 
 func (p *addressPage) submit() tea.Cmd {
 	w := p.w
-	endpoint, headers, ok := p.place.read(&p.sheet)
+	draft, ok := p.read()
 	if !ok {
 		return nil
 	}
-	host := w.host // at the same address, a certificate that was trusted a moment ago is not asked about again
-	if endpoint != host.Endpoint {
-		var err error
-		if host, err = setup.HostFor(w.env.Config, endpoint); err != nil {
-			return p.fail(p.place.address, err)
-		}
-	}
-	if len(headers) > 0 || host.Name == "" {
-		host.Headers = headers
-	}
-	return look(w.work, "Connecting to "+shortAddress(endpoint), probe(host), func(seen offer, err error) tea.Cmd {
+	doing := "Connecting to " + shortAddress(draft.Host.Endpoint)
+	return startRead(w.task, doing, draft.Probe, func(certificate proxmox.Certificate, err error) tea.Cmd {
 		if err != nil {
-			return p.fail(p.place.address, &proxmox.Error{Message: err.Error(),
-				Fix: "check the address, and that this machine can open it in a browser; then press enter"})
+			return p.fail(p.connection.address, &proxmox.Error{
+				Message: err.Error(),
+				Fix:     "check the address, and that this machine can open it in a browser; then press enter",
+			})
 		}
-		p.fail(nil, nil)
+		p.clearProblem()
 		w.forgetLogin()
-		if w.host = seen.host; seen.certificate.Trusted {
+		w.draft = draft
+		if certificate.Trusted {
+			w.draft.Trust(certificate)
 			return w.login.open()
 		}
-		return w.show(&certificatePage{w: w, offer: seen, text: kit.NewText(p.theme)})
+		question := trustQuestion{certificate: certificate, pinned: draft.Host.Fingerprint}
+		return w.show(&certificatePage{w: w, question: question, text: kit.NewText(p.theme)})
 	})
 }
 
-type certificatePage struct {
-	w     *wizard
-	offer offer
-	text  *kit.Text
-}
-
-func (p *certificatePage) stage() stage { return atCertificate }
-
-func (p *certificatePage) keys() []kit.Binding {
-	trust := kit.Bind(p.offer.trustKey(), "trust it", "Pin this certificate", func() tea.Cmd {
-		p.w.host = p.offer.accepted()
-		return p.w.login.open()
-	})
-	trust.Danger = p.offer.changed()
-	return append([]kit.Binding{trust,
-		kit.Bind("c", "copy", "Copy the fingerprint", func() tea.Cmd { return p.w.env.Copy(p.offer.certificate.Fingerprint) }),
-	}, p.text.Keys()...)
-}
-
-func (p *certificatePage) view(width, height int) kit.View {
-	t := p.w.env.Theme
-	style := t.Strong
-	if p.offer.changed() {
-		style = t.Bad.Bold()
+// read returns the draft for the typed address, or marks the field at fault.
+func (p *addressPage) read() (draft setup.Draft, ok bool) {
+	endpoint, typedHeaders, ok := p.connection.read(&p.fieldList)
+	if !ok {
+		return draft, false
 	}
-	p.text.SetLines(indented(slices.Concat(style.Wrap(textutil.Printable(p.offer.question()), width-2), p.offer.lines(t, width-2))))
-	return scrolled(t, p.text, width, height)
-}
-
-// scrolled draws a text, and says so on the message line if there is more of it.
-func scrolled(t *kit.Theme, text *kit.Text, width, height int) kit.View {
-	view := kit.View{Lines: text.View(width, height)}
-	if position := text.Position(); position != "" {
-		view.Note = t.Joined(t.Hint("↑↓", "scroll"), t.Muted.Paint(position))
+	// At the same address the draft stays, so a certificate that was just trusted is not asked about again.
+	draft = p.w.draft
+	var err error
+	if endpoint != draft.Host.Endpoint {
+		if draft, err = setup.DraftForAddress(p.w.env.Config, endpoint); err != nil {
+			p.fail(p.connection.address, err)
+			return draft, false
+		}
 	}
-	return view
+	draft.Host.Headers = map[string]string{}
+	if !p.w.forSavedHost { // The rows did not show the saved headers, so the user cannot have removed one.
+		maps.Copy(draft.Host.Headers, draft.Original().Headers)
+	}
+	maps.Copy(draft.Host.Headers, typedHeaders)
+	if err := draft.CheckKeys(); err != nil {
+		p.fail(nil, err)
+		return draft, false
+	}
+	return draft, true
 }

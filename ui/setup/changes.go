@@ -14,19 +14,19 @@ import (
 
 // changesPage asks for consent to a plan.
 type changesPage struct {
-	w     *wizard
-	plan  *setup.Plan
-	table *kit.Table[setup.Change]
-	whole bool // the last view had room for every command
+	w      *wizard
+	plan   *setup.Plan
+	table  *kit.Table[setup.Change]
+	allFit bool // the last view had room for every command
 }
 
 func newChangesPage(w *wizard) *changesPage {
 	t := w.env.Theme
-	p := &changesPage{w: w, plan: w.access.plan}
-	p.table = kit.NewTable(t, func(change setup.Change) string { return change.Command },
-		kit.Column[setup.Change]{Min: 20, Max: pageWidth, Cell: func(change setup.Change, _ int) string {
-			return t.Good.Paint("+ ") + textutil.Printable(change.Description)
-		}})
+	p := &changesPage{w: w, plan: w.plan}
+	description := kit.Column[setup.Change]{Min: 20, Max: pageWidth, Cell: func(change setup.Change, _ int) string {
+		return t.Good.Paint("+ ") + textutil.Printable(change.Description)
+	}}
+	p.table = kit.NewTable(t, func(change setup.Change) string { return change.Command }, description)
 	p.table.SetRows(p.plan.Changes)
 	return p
 }
@@ -36,9 +36,10 @@ func (p *changesPage) stage() stage { return atChanges }
 func (p *changesPage) keys() []kit.Binding {
 	keys := []kit.Binding{
 		kit.Bind("enter y", "agree", "Agree to the changes, which are made when you save", p.w.choices.open),
-		kit.Bind("c", "copy commands", "Copy every change as a command for the node", p.copy).Unless(len(p.plan.Changes) == 0, "There is no change"),
+		kit.Bind("c", "copy commands", "Copy every change as a command for the node", p.copy).
+			Unless(len(p.plan.Changes) == 0, "There is no change"),
 	}
-	if p.whole {
+	if p.allFit {
 		return keys
 	}
 	moves := p.table.Keys()
@@ -47,39 +48,56 @@ func (p *changesPage) keys() []kit.Binding {
 }
 
 func (p *changesPage) copy() tea.Cmd {
-	var script strings.Builder
+	var commands []string
 	for _, change := range p.plan.Changes {
-		script.WriteString(change.Command + "\n")
+		commands = append(commands, change.Command)
 	}
-	return tea.Batch(tea.SetClipboard(strings.TrimSpace(script.String())), p.w.env.Flash("Copied "+wording.Count(len(p.plan.Changes), "command")))
+	return tea.Batch(
+		tea.SetClipboard(strings.Join(commands, "\n")),
+		p.w.env.Flash("Copied "+wording.Count(len(commands), "command")),
+	)
 }
 
-// view shows every command where all fit, and otherwise every change over the command of the selected one.
+// view shows every command if all fit. Otherwise it lists the changes above the command of the selected one.
 func (p *changesPage) view(width, height int) kit.View {
 	t := p.w.env.Theme
-	question := "May pvefleet make " + wording.Count(len(p.plan.Changes), "change") + " on " + textutil.Printable(p.plan.Name) + "?"
-	if len(p.plan.Changes) == 0 {
-		question = textutil.Printable(p.plan.Name) + " needs no change"
+	head := p.heading(width)
+	view := kit.View{
+		Lines: append(slices.Clone(head), ""),
+		Note:  t.Muted.Paint("Nothing is changed until you save, on the next page."),
 	}
-	head := []string{kit.Spread("  "+t.Strong.Paint(question), t.Muted.Paint("Proxmox VE "+p.plan.Version), width)}
-	for _, note := range p.plan.Notes {
-		head = append(head, kit.Hang("  "+t.Warning.Paint(kit.SymbolWarning+" "), t.Warning, note, width)...)
-	}
-	command := func(change setup.Change) []string {
-		return hangLists(t.Muted.Paint("    $ "), t.Muted, textutil.Printable(change.Command), width)
-	}
-	view := kit.View{Lines: append(slices.Clone(head), ""), Note: t.Muted.Paint("Nothing is changed until you save, on the next page.")}
 	for _, change := range p.plan.Changes {
-		view.Lines = slices.Concat(view.Lines, kit.Hang(t.Good.Paint("  + "), kit.Style{}, textutil.Printable(change.Description), width), command(change))
+		view.Lines = slices.Concat(
+			view.Lines,
+			kit.Hang(t.Good.Paint("  + "), kit.Style{}, textutil.Printable(change.Description), width),
+			hangLists(t.Muted.Paint("    $ "), t.Muted, textutil.Printable(change.Command), width),
+		)
 	}
-	current, found := p.table.Current()
-	if p.whole = len(view.Lines) <= height || !found; !p.whole {
-		foot := append([]string{"  " + t.Rule(width-2)}, hangLists(t.Accent.Paint("  $ "), kit.Style{}, textutil.Printable(current.Command), width)...)
+	selected, found := p.table.Current()
+	p.allFit = len(view.Lines) <= height || !found
+	if !p.allFit {
+		command := hangLists(t.Accent.Paint("  $ "), kit.Style{}, textutil.Printable(selected.Command), width)
+		foot := append([]string{"  " + t.Rule(width-2)}, command...)
 		rows := p.table.View(width, max(min(len(p.plan.Changes), height-len(head)-len(foot)), 2))
-		view.Lines, view.Note = slices.Concat(head, rows, foot), t.Joined(view.Note, p.table.Position())
+		view.Lines = slices.Concat(head, rows, foot)
+		view.Note = t.Joined(view.Note, p.table.Position())
 	}
 	view.Lines = kit.Clip(view.Lines, width, height)
 	return view
+}
+
+func (p *changesPage) heading(width int) []string {
+	t := p.w.env.Theme
+	name := textutil.Printable(p.plan.Name)
+	question := "May pvefleet make " + wording.Count(len(p.plan.Changes), "change") + " on " + name + "?"
+	if len(p.plan.Changes) == 0 {
+		question = name + " needs no change"
+	}
+	lines := []string{kit.Spread("  "+t.Strong.Paint(question), t.Muted.Paint("Proxmox VE "+p.plan.Version), width)}
+	for _, note := range p.plan.Notes {
+		lines = append(lines, kit.Hang("  "+t.Warning.Paint(kit.SymbolWarning+" "), t.Warning, note, width)...)
+	}
+	return lines
 }
 
 // checksPage shows what a pasted token cannot do.
@@ -96,10 +114,12 @@ func (p *checksPage) keys() []kit.Binding {
 		p.w.forgetLogin()
 		return p.w.login.submit()
 	})
-	return append([]kit.Binding{kit.Bind("enter", "use it anyway", "Go on with this token as it is", p.w.choices.open), again}, p.report.keys()...)
+	accept := kit.Bind("enter", "use it anyway", "Go on with this token as it is", p.w.choices.open)
+	return append([]kit.Binding{accept, again}, p.report.keys()...)
 }
 
 func (p *checksPage) view(width, height int) kit.View {
-	return p.report.under(intro(p.w.env.Theme, "Not everything will work with this token",
-		"Mend it on the node, or go back and log in with a password.", width), width, height)
+	head := intro(p.w.env.Theme, "Not everything will work with this token",
+		"Fix it on the node, or go back and log in with a password.", width)
+	return p.report.viewBelow(head, width, height)
 }

@@ -2,14 +2,11 @@ package setup
 
 import (
 	"context"
-	"errors"
 	"os"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
-	"pvefleet/model/config"
 	"pvefleet/model/textutil"
 	"pvefleet/model/userdir"
 	"pvefleet/proxmox/provision/wording"
@@ -19,36 +16,44 @@ import (
 	"pvefleet/ui/kit"
 )
 
-// choicesPage shows what will be saved. Every row starts on the obvious answer, so enter alone passes it.
+// choicesPage shows what will be saved. Every row starts on the usual answer, so enter alone passes it.
 type choicesPage struct {
-	sheet
-	w        *wizard
-	local    *machine // nil until the page has been opened
-	sshKeys  *keysPage
-	keep     setup.Keep
-	readOnly bool
-	endpoint string // of the host that the name and readOnly were filled in for
+	fieldList
+	w       *wizard
+	local   *localMachine // nil until the page has been opened
+	sshKeys *keysPage
 
-	name, savedName, storage, bridge, keyRow, secret, readOnlyRow *field
+	endpoint   string // of the host that the name and readOnly were filled in for
+	readOnly   bool
+	useKeyring bool
+
+	nameRow      *field // for a new host
+	savedNameRow *field // for a saved host
+	storageRow   *field
+	bridgeRow    *field
+	keysRow      *field
+	secretRow    *field
+	readOnlyRow  *field
 }
 
-// machine is what the user's own computer offers. In the demo it is empty.
-type machine struct {
-	home    string
-	keys    []sshkeys.Key
-	keyring bool
+// localMachine is what the user's own computer offers. In the demo it is empty.
+type localMachine struct {
+	home       string
+	keys       []sshkeys.Key
+	hasKeyring bool
 }
 
-func readMachine(ctx context.Context) (machine, error) {
-	m := machine{keyring: secrets.KeyringAvailable(ctx)}
-	if home, err := userdir.Home(); err == nil {
-		m.home, m.keys = home, sshkeys.Find(ctx, home, os.Getenv("SSH_AUTH_SOCK"))
-	}
-	return m, nil
+func readLocalMachine(ctx context.Context) (localMachine, error) {
+	home, _ := userdir.Home() // Without one, only the agent's keys are offered.
+	return localMachine{
+		home:       home,
+		keys:       sshkeys.Find(ctx, home, os.Getenv("SSH_AUTH_SOCK")),
+		hasKeyring: secrets.KeyringAvailable(ctx),
+	}, nil
 }
 
-// short writes a path under the home folder with a tilde.
-func (m machine) short(path string) string {
+// shortPath writes a path under the home folder with a tilde.
+func (m localMachine) shortPath(path string) string {
 	if rest, inside := strings.CutPrefix(path, m.home+"/"); inside && m.home != "" {
 		path = "~/" + rest
 	}
@@ -57,31 +62,30 @@ func (m machine) short(path string) string {
 
 func newChoicesPage(w *wizard) *choicesPage {
 	t := w.env.Theme
-	p := &choicesPage{w: w, name: nameField(t, "")}
-	p.savedName = &field{label: "Name", help: "This address is saved already. Its other settings stay as they are.",
-		value: func() string { return textutil.Printable(w.host.Name) }}
-	p.storage = p.picker("Storage", "Where the disks of new VMs go.", p.storages, func() *string { return &w.access.choices.Storage })
-	p.bridge = p.picker("Bridge", "The network that new VMs join.", p.bridges, func() *string { return &w.access.choices.Bridge })
-	p.keyRow = &field{label: "SSH keys", verb: "choose",
-		value: func() string { return p.sshKeys.summary() }, change: func() tea.Cmd { return w.show(p.sshKeys) }}
-	p.secret = &field{label: "Token secret", value: p.keptIn}
+	p := &choicesPage{w: w, nameRow: nameField(t, "")}
+	p.savedNameRow = &field{
+		label: "Name",
+		help:  "This address is saved already. Its other settings stay as they are.",
+		value: func() string { return textutil.Printable(w.draft.Host.Name) },
+	}
+	p.storageRow = p.picker("Storage", "Where the disks of new VMs go.", p.storages,
+		func() *string { return &w.plan.Choices.Storage })
+	p.bridgeRow = p.picker("Bridge", "The network that new VMs join.", p.bridges,
+		func() *string { return &w.plan.Choices.Bridge })
+	p.keysRow = &field{
+		label:  "SSH keys",
+		verb:   "choose",
+		value:  func() string { return p.sshKeys.summary() },
+		change: func() tea.Cmd { return w.show(p.sshKeys) },
+	}
+	p.secretRow = &field{label: "Token secret", value: p.secretLocation}
 	p.readOnlyRow = readOnlyField(t, &p.readOnly)
-	p.sheet = sheet{theme: t, fields: p.rows}
+	p.fieldList = fieldList{theme: t, fields: p.rows}
 	return p
 }
 
 func nameField(t *kit.Theme, name string) *field {
 	return textField(t, "Name", name, "pve1", "What pvefleet and your fleet files call this host.")
-}
-
-func checkName(cfg *model.Config, name string) error {
-	switch free := setup.FreeName(cfg, name); {
-	case name == "":
-		return errors.New("type a name for this host")
-	case free != name:
-		return errors.New("another host is called " + name + "; " + free + " is free")
-	}
-	return config.CheckHostName(name)
 }
 
 func (p *choicesPage) stage() stage { return atChoices }
@@ -90,93 +94,111 @@ func (p *choicesPage) open() tea.Cmd {
 	w := p.w
 	switch {
 	case p.local == nil && w.env.Demo:
-		p.use(machine{})
+		p.setLocalMachine(localMachine{})
 	case p.local == nil:
-		return look(w.work, "Looking for SSH keys and a keyring", readMachine, func(local machine, _ error) tea.Cmd {
-			p.use(local)
+		const doing = "Looking for SSH keys and a keyring"
+		return startRead(w.task, doing, readLocalMachine, func(local localMachine, _ error) tea.Cmd {
+			p.setLocalMachine(local)
 			return p.open()
 		})
 	}
-	if p.endpoint != w.host.Endpoint {
-		p.endpoint, p.readOnly = w.host.Endpoint, w.host.ReadOnly
-		p.name.input.SetValue(setup.FreeName(w.env.Config, w.access.name))
+	w.draft.SuggestName(w.plan.Name)
+	host := w.draft.Host
+	if p.endpoint != host.Endpoint {
+		p.endpoint = host.Endpoint
+		p.readOnly = host.ReadOnly
+		p.nameRow.input.SetValue(host.Name)
 	}
-	p.keyRow.help = "The keys that may log in to new VMs, on every host."
-	if _, own := w.host.Defaults.Text(keysSetting); own {
-		p.keyRow.help = "The keys for new VMs on other hosts. This one has its own in the config file, which stay."
+	p.keysRow.help = "The keys that may log in to new VMs, on every host."
+	if _, hasOwn := setup.SSHKeysOf(host.Defaults); hasOwn {
+		p.keysRow.help = "The keys for new VMs on other hosts. This one has its own in the config file, which stay."
 	}
 	p.focus = p.rows()[0]
 	return w.show(p)
 }
 
-func (p *choicesPage) use(local machine) {
-	p.local, p.sshKeys = &local, newKeysPage(p.w, local)
-	p.secret.help = "Only you can read the file. No system keyring answers here."
-	if local.keyring {
-		p.secret.help = "Only you can read the file. The keyring is safer, but is often out of reach in an SSH session."
-		p.secret.verb, p.secret.change = "switch", func() tea.Cmd {
-			p.keep = setup.InFile + setup.InKeyring - p.keep
-			return nil
-		}
+func (p *choicesPage) setLocalMachine(local localMachine) {
+	p.local = &local
+	p.sshKeys = newKeysPage(p.w, local)
+	if !local.hasKeyring {
+		p.secretRow.help = "Only you can read the file. No system keyring answers here."
+		return
+	}
+	p.secretRow.help = "Only you can read the file. The keyring is safer, but is often out of reach in an SSH session."
+	p.secretRow.verb = "switch"
+	p.secretRow.change = func() tea.Cmd {
+		p.useKeyring = !p.useKeyring
+		return nil
 	}
 }
 
 func (p *choicesPage) rows() []*field {
-	rows := []*field{p.name, p.storage, p.bridge, p.keyRow}
-	if p.w.host.Name != "" {
-		rows[0] = p.savedName
+	rows := []*field{p.nameRow, p.storageRow, p.bridgeRow, p.keysRow}
+	if !p.w.draft.IsNew() {
+		rows[0] = p.savedNameRow
 	}
-	if p.w.access.hasSecret() {
-		rows = append(rows, p.secret)
+	if p.w.plan.HasSecretToSave() {
+		rows = append(rows, p.secretRow)
 	}
 	return append(rows, p.readOnlyRow)
 }
 
-func (p *choicesPage) keptIn() string {
-	if p.local.keyring {
-		return either(p.theme, "in the config file", "in the system keyring", p.keep == setup.InKeyring)
+func (p *choicesPage) secretLocation() string {
+	if p.local.hasKeyring {
+		return radioButtons(p.theme, "in the config file", "in the system keyring", p.useKeyring)
 	}
 	return "in the config file"
 }
 
+// picker makes a row whose value is picked from a list.
+// The options and the value are functions because they belong to the plan, which each login replaces.
 func (p *choicesPage) picker(label, help string, options func() []kit.Option, chosen func() *string) *field {
-	value := func() string {
-		if *chosen() == "" {
-			return p.theme.Warning.Paint("none found")
-		}
-		detail, all := "", options()
-		for _, option := range all {
-			if option.Value == *chosen() {
-				detail = option.Detail
-			}
-		}
-		if len(all) > 1 {
-			detail = strings.TrimPrefix(detail+" · "+wording.Count(len(all)-1, "other"), " · ")
-		}
-		return detailed(p.theme, textutil.Printable(*chosen()), detail)
+	pick := func() tea.Cmd {
+		return p.w.env.Ask(kit.Pick{
+			Title:   label,
+			Options: options(),
+			Chosen:  []string{*chosen()},
+			Done: func(values []string) tea.Cmd {
+				*chosen() = values[0]
+				return nil
+			},
+		})
 	}
-	return &field{label: label, help: help, verb: "choose", value: value, change: func() tea.Cmd {
-		return p.w.env.Ask(kit.Pick{Title: label, Options: options(), Chosen: []string{*chosen()}, Done: func(values []string) tea.Cmd {
-			*chosen() = values[0]
-			return nil
-		}})
-	}}
+	value := func() string { return describeChoice(p.theme, options(), *chosen()) }
+	return &field{label: label, help: help, verb: "choose", value: value, change: pick}
 }
 
-// detailed lines up the details of short values.
-func detailed(t *kit.Theme, value, detail string) string {
+func describeChoice(t *kit.Theme, options []kit.Option, chosen string) string {
+	if chosen == "" {
+		return t.Warning.Paint("none found")
+	}
+	var details []string
+	for _, option := range options {
+		if option.Value == chosen && option.Detail != "" {
+			details = append(details, option.Detail)
+		}
+	}
+	if len(options) > 1 {
+		details = append(details, wording.Count(len(options)-1, "other"))
+	}
+	return withDetail(t, textutil.Printable(chosen), strings.Join(details, " · "))
+}
+
+// withDetail lines up the details of short values.
+func withDetail(t *kit.Theme, value, detail string) string {
 	return kit.Fit(value, max(kit.Width(value), 10)) + "  " + t.Muted.Paint(detail)
 }
 
 func (p *choicesPage) storages() (options []kit.Option) {
-	for _, storage := range p.w.access.choices.Storages {
-		options = append(options, kit.Option{Value: storage.ID, Detail: storage.Type + ", " + storage.Free.Rounded() + " free"})
+	for _, storage := range p.w.plan.Choices.Storages {
+		detail := storage.Type + ", " + storage.Free.Rounded() + " free"
+		options = append(options, kit.Option{Value: storage.ID, Detail: detail})
 	}
 	return options
 }
 
 func (p *choicesPage) bridges() (options []kit.Option) {
-	for _, bridge := range p.w.access.choices.Bridges {
+	for _, bridge := range p.w.plan.Choices.Bridges {
 		detail := bridge.Comment
 		if detail == "" && bridge.HasGateway {
 			detail = "the node's own network"
@@ -191,32 +213,33 @@ func (p *choicesPage) keys() []kit.Binding {
 }
 
 func (p *choicesPage) view(width, height int) kit.View {
-	words := "The host needs no change."
-	switch a := p.w.access; {
-	case p.w.issued:
-		words = "The token is made, and waits to be saved."
-	case a.plan == nil:
-		words = "The token logs in."
-	case len(a.plan.Changes) > 0:
-		words = "Saving makes the " + a.summary() + " that you agreed to."
+	w := p.w
+	status := "The host needs no change."
+	switch {
+	case w.unsaved != nil:
+		status = "The token is made, and waits to be saved."
+	case !w.plan.AsAdmin():
+		status = "The token logs in."
+	case len(w.plan.Changes) > 0:
+		status = "Saving makes the " + planSummary(w.plan) + " that you agreed to."
 	}
-	view := p.under(intro(p.theme, "Ready to save", words+"\nThese are only defaults: each VM can have its own.", width), width, height)
-	view.Note = p.theme.Muted.Paint("The config file is " + p.local.short(p.w.env.ConfigPath))
+	head := intro(p.theme, "Ready to save", status+"\nThese are only defaults: each VM can have its own.", width)
+	view := p.viewBelow(head, width, height)
+	view.Note = p.theme.Muted.Paint("The config file is " + p.local.shortPath(w.env.ConfigPath))
 	return view
 }
 
-func (p *choicesPage) hostName() string {
-	if p.w.host.Name != "" {
-		return p.w.host.Name
-	}
-	return strings.TrimSpace(p.name.input.Value())
-}
-
 func (p *choicesPage) submit() tea.Cmd {
-	if err := checkName(p.w.env.Config, p.hostName()); err != nil && p.w.host.Name == "" {
-		return p.fail(p.name, err)
+	draft := p.w.draft
+	if draft.IsNew() {
+		draft.Host.Name = strings.TrimSpace(p.nameRow.input.Value())
+		if err := draft.CheckName(); err != nil {
+			return p.fail(p.nameRow, err)
+		}
 	}
-	finish := &finishPage{w: p.w}
+	draft.Host.ReadOnly = p.readOnly
+	draft.UseKeyring = p.useKeyring && p.w.plan.HasSecretToSave()
+	finish := &finishPage{w: p.w, draft: draft}
 	p.w.show(finish)
 	return finish.run()
 }

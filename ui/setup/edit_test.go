@@ -60,7 +60,7 @@ func TestDoctorLeadsToAChangedCertificate(t *testing.T) {
 		u.open(Doctor, "pve1")
 		u.WaitFor("pve1 is not ready", "the certificate has changed")
 		u.Check("doctor-certificate")
-		u.answer("", "another than the pinned one", "mend")
+		u.answer("", "another than the pinned one", "fix it")
 		u.answer("", renewed[:47], u.host.Fingerprint[:47])
 		u.Check("setup-edit-certificate")
 		u.Press("enter") // which is not enough
@@ -72,7 +72,7 @@ func TestDoctorLeadsToAChangedCertificate(t *testing.T) {
 	})
 }
 
-func TestALostSecretIsMendedWithAnotherToken(t *testing.T) {
+func TestALostSecretIsFixedWithAnotherToken(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		for name, reach := range map[string]func(*user){
 			"doctor": func(u *user) {
@@ -82,7 +82,7 @@ func TestALostSecretIsMendedWithAnotherToken(t *testing.T) {
 			},
 			"edit": func(u *user) {
 				u.open(New, "pve1")
-				u.WaitFor("its secret cannot be read", "mend")
+				u.WaitFor("its secret cannot be read", "fix it")
 			},
 		} {
 			t.Run(name, func(t *testing.T) {
@@ -117,7 +117,7 @@ func TestDoctorShowsAFixAndChecksAgain(t *testing.T) {
 	})
 }
 
-func TestDoctorOffersSetUpOnlyWhereItMends(t *testing.T) {
+func TestDoctorOffersSetUpOnlyWhereItHelps(t *testing.T) {
 	u := newUser(t, uitest.Small)
 	u.setUp()
 	u.host.RemoveStorage("pvefleet")
@@ -131,7 +131,7 @@ func TestDoctorOffersSetUpOnlyWhereItMends(t *testing.T) {
 	u.host.RemoveStorage("local-lvm")
 	u.Press("r")
 	u.WaitFor("no storage takes VM disks")
-	u.answer("", "nothing that set-up would mend")
+	u.answer("", "nothing that set-up would fix")
 }
 
 func TestRenaming(t *testing.T) {
@@ -147,4 +147,19 @@ func TestRenaming(t *testing.T) {
 	u.Press("ctrl+u")
 	u.answer("attic", "Home is shown", "Saved attic")
 	equal(t, "the config", u.file(), strings.NewReplacer("'pve1'", "'attic'", "pve1]", "attic]", "hosts.pve1.", "hosts.attic.").Replace(before))
+}
+
+func TestAnOpenFormWritesOnlyWhatItsUserChanged(t *testing.T) {
+	u := newUser(t, uitest.Small)
+	u.setUp()
+	u.open(New, "pve1")
+	u.WaitFor("Edit pve1")
+	meanwhile := "read_only = true\ngroups = ['lab']\nheaders.X-Route = 'pve'\nendpoint ="
+	u.write(u.path, strings.Replace(u.file(), "endpoint =", meanwhile, 1))
+	u.Press("down", "down", "down")
+	u.answer("prod", "Saved pve1")
+	host := u.ready()
+	equal(t, "the groups", strings.Join(host.Groups, " "), "lab prod")
+	equal(t, "read-only", host.ReadOnly, true)
+	equal(t, "the header", host.Headers["X-Route"], "pve")
 }

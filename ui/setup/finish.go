@@ -2,34 +2,36 @@ package setup
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
-	"pvefleet/model/config"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
 
-// finishPage saves the keys, makes the changes and saves the host, and goes on where it stopped when run again.
-// The keys come first, so that a config that cannot be written is mostly found before there is a token to lose.
+// finishPage saves the SSH keys, makes the changes and saves the host. When run again, it goes on where it stopped.
 type finishPage struct {
-	w       *wizard
-	made    atomic.Int32 // changes; the spinner's ticks draw it
-	reached int          // 0 keys, 1 changes, 2 host
-	problem error
+	w         *wizard
+	draft     setup.Draft
+	keysSaved bool
+	applied   atomic.Int32 // how many changes are made; the spinner's ticks redraw it
+	problem   error
 }
 
 func (p *finishPage) stage() stage { return atFinish }
 
 func (p *finishPage) run() tea.Cmd {
-	p.problem, p.reached = nil, 0
+	p.problem = nil
 	return p.w.choices.sshKeys.save(func(err error) tea.Cmd {
-		if p.problem = err; err != nil {
+		p.problem = err
+		p.keysSaved = err == nil
+		if err != nil {
 			return nil
 		}
 		return p.apply()
@@ -37,117 +39,112 @@ func (p *finishPage) run() tea.Cmd {
 }
 
 func (p *finishPage) apply() tea.Cmd {
-	w, plan := p.w, p.w.access.plan
-	if plan == nil {
-		return p.save(w.access.tokenOn(w.host))
-	}
-	p.reached = 1
-	made := &p.made
-	apply := func(ctx context.Context) (model.Host, error) {
-		return plan.Apply(ctx, func(done int) { made.Store(int32(done)) })
-	}
-	return write(w.work, "Setting up "+textutil.Printable(plan.Name), apply, func(host model.Host, err error) tea.Cmd {
-		if p.problem = err; err != nil {
-			return nil
-		}
-		made.Store(int32(len(plan.Changes)))
-		w.host, w.issued = host, plan.IssuesToken()
-		return p.save(host)
-	})
+	w := p.w
+	plan := w.plan
+	draft := p.draft
+	progress := func(applied int) { p.applied.Store(int32(applied)) }
+	progress(plan.Applied()) // An earlier try may have made some.
+	apply := func(ctx context.Context) (model.Host, error) { return plan.Apply(ctx, draft, progress) }
+	return startWrite(w.task, "Setting up "+textutil.Printable(plan.Name), apply, p.done)
 }
 
-func (p *finishPage) save(host model.Host) tea.Cmd {
+func (p *finishPage) done(host model.Host, err error) tea.Cmd {
 	w := p.w
-	p.reached = 2
-	isNew, path, keep := host.Name == "", w.env.ConfigPath, w.choices.keep
-	host = w.access.choices.Fill(host)
-	host.Name, host.ReadOnly = w.choices.hostName(), w.choices.readOnly
-	if !w.access.hasSecret() {
-		keep = setup.InFile // which leaves the secret where it is
+	p.problem = err
+	w.unsaved, _ = errors.AsType[*setup.UnsavedTokenError](err)
+	if err != nil {
+		return nil
 	}
-	save := func(ctx context.Context) (model.Host, error) {
-		// The name may have been taken since the config was read. If it cannot be read now, Save says why.
-		if now, err := config.Load(path); err == nil && isNew {
-			if err := checkName(now, host.Name); err != nil {
-				return host, err
-			}
-		}
-		return host, setup.Save(ctx, path, host, keep)
+	if w.plan.HasSecretToSave() {
+		w.env.Secrets.Give(host.Name, host.Secret.Value) // An old one may have been typed in or looked up.
 	}
-	return write(w.work, "Saving", save, func(host model.Host, err error) tea.Cmd {
-		if p.problem = err; err != nil {
-			return nil
-		}
-		if w.issued, w.host.Name = false, host.Name; w.access.hasSecret() {
-			w.env.Secrets.Give(host.Name, host.Secret.Value) // an old one may have been typed in or looked up
-		}
-		return w.work.reload(func() tea.Cmd { return p.leave(host) })
-	})
+	return w.task.reloadConfig(func() tea.Cmd { return p.leave(host) })
 }
 
 func (p *finishPage) leave(host model.Host) tea.Cmd {
-	env, choices := p.w.env, p.w.choices
+	env := p.w.env
+	choices := p.w.choices
 	if hint := choices.sshKeys.hint; hint != "" {
-		env.Ask(kit.Message{Title: "One thing for ssh", Lines: []string{"The usual name was taken, so ssh does not try the new key by itself: " + hint + "."}})
+		env.Ask(kit.Message{
+			Title: "One thing for ssh",
+			Lines: []string{"The usual name was taken, so ssh does not try the new key by itself: " + hint + "."},
+		})
 	}
-	saved := env.Flash("Saved " + host.Name + " in " + choices.local.short(env.ConfigPath))
-	if p.w.again || host.ReadOnly {
+	saved := env.Flash("Saved " + host.Name + " in " + choices.local.shortPath(env.ConfigPath))
+	if p.w.forSavedHost || host.ReadOnly {
 		return tea.Batch(saved, env.Pop())
 	}
 	return tea.Batch(saved, env.Home(), env.OpenForm(nav.FormStart{Hosts: []string{host.Name}}))
 }
 
 func (p *finishPage) keys() []kit.Binding {
-	w := p.w
-	const none = "No token is waiting to be saved"
-	token := w.host.TokenID + "=" + w.host.Secret.Value
+	const reason = "No token is waiting to be saved"
+	noToken := p.w.unsaved == nil
 	return []kit.Binding{
 		kit.Bind("enter r", "try again", "Go on where it stopped", p.run),
-		kit.Bind("c", "copy token", "Copy the new token with its secret", func() tea.Cmd {
-			return tea.Batch(tea.SetClipboard(token), w.env.Flash("Copied the token with its secret"))
-		}).Unless(!w.issued, none),
-		kit.Bind("v", "show token", "Show the new token with its secret", func() tea.Cmd {
-			return w.env.Ask(kit.Message{Title: "The new token", Lines: []string{textutil.Printable(token), "", "Keep it safe. Set-up takes it in place of a password."}})
-		}).Unless(!w.issued, none),
+		kit.Bind("c", "copy token", "Copy the new token with its secret", p.copyToken).Unless(noToken, reason),
+		kit.Bind("v", "show token", "Show the new token with its secret", p.showToken).Unless(noToken, reason),
 	}
 }
 
+func (p *finishPage) wholeToken() string { return p.w.unsaved.TokenID + "=" + p.w.unsaved.Secret }
+
+func (p *finishPage) copyToken() tea.Cmd {
+	return tea.Batch(tea.SetClipboard(p.wholeToken()), p.w.env.Flash("Copied the token with its secret"))
+}
+
+func (p *finishPage) showToken() tea.Cmd {
+	return p.w.env.Ask(kit.Message{
+		Title: "The new token",
+		Lines: []string{textutil.Printable(p.wholeToken()), "", "Keep it safe. Set-up takes it in place of a password."},
+	})
+}
+
+// steps returns what the page does, in order, and the index of the step that is running or has failed.
+func (p *finishPage) steps() (steps []string, current int) {
+	w := p.w
+	steps = []string{"Save the SSH keys"}
+	for _, change := range w.plan.Changes {
+		steps = append(steps, change.Description)
+	}
+	steps = append(steps, "Save "+p.draft.Host.Name+" in "+w.choices.local.shortPath(w.env.ConfigPath))
+	if !p.keysSaved {
+		return steps, 0
+	}
+	return steps, 1 + int(p.applied.Load())
+}
+
 func (p *finishPage) view(width, height int) kit.View {
-	t, w := p.w.env.Theme, p.w
-	steps, now := []string{"Save the SSH keys"}, 0
-	if plan := w.access.plan; plan != nil {
-		for _, change := range plan.Changes {
-			steps = append(steps, change.Description)
-		}
+	t := p.w.env.Theme
+	steps, current := p.steps()
+	failed := current
+	if _, onHost := errors.AsType[*setup.ChangeError](p.problem); p.keysSaved && !onHost {
+		failed = len(steps) - 1 // The config is checked before the first change, so the last step can fail first.
 	}
-	steps = append(steps, "Save "+w.choices.hostName()+" in "+w.choices.local.short(w.env.ConfigPath))
-	switch p.reached {
-	case 1:
-		now = 1 + int(p.made.Load())
-	case 2:
-		now = len(steps) - 1
-	}
-	var rows, foot []string
+	var rows []string
 	for i, step := range steps {
-		switch step = textutil.Printable(step); {
-		case i < now:
-			rows = append(rows, t.Good.Paint(kit.SymbolGood)+" "+step)
-		case i > now:
-			rows = append(rows, t.Muted.Paint(kit.SymbolOff+" "+step))
-		case p.problem != nil:
+		step = textutil.Printable(step)
+		switch {
+		case p.problem != nil && i == failed:
 			rows = append(rows, t.Bad.Paint(kit.SymbolBad+" "+step))
-		default:
+		case i < current:
+			rows = append(rows, t.Good.Paint(kit.SymbolGood)+" "+step)
+		case p.problem == nil && i == current:
 			rows = append(rows, t.Spinner()+" "+step)
+		default:
+			rows = append(rows, t.Muted.Paint(kit.SymbolOff+" "+step))
 		}
 	}
+	var foot []string
 	if p.problem != nil {
-		advice := "Mend that and press enter: it goes on where it stopped. Esc goes back to the choices."
-		if w.issued {
+		advice := "Fix that and press enter: it goes on where it stopped. Esc goes back to the choices."
+		if p.w.unsaved != nil {
 			advice = "The new token is kept until you leave. " + advice
 		}
 		foot = slices.Concat([]string{""}, nav.ErrorLines(t, p.problem, width-2), nav.FixLines(t, advice, width-2))
+		current = failed
 	}
 	room := min(max(height-len(foot), 1), len(rows))
-	first := max(now+1-room, 0)
+	first := max(current+1-room, 0)
 	return kit.View{Lines: kit.Clip(indented(append(rows[first:first+room], foot...)), width, height)}
 }

@@ -21,6 +21,8 @@ import (
 	"pvefleet/ui/uitest"
 )
 
+const keysSetting = "cloud_init.ssh_keys"
+
 // user is someone with an empty home folder, no SSH agent and no keyring, and a host as installed.
 type user struct {
 	*uitest.Terminal
@@ -44,7 +46,10 @@ func newUser(t *testing.T, window uitest.Window) *user {
 
 func (u *user) open(screen func(*nav.Env, string) nav.Screen, host string) {
 	u.t.Helper()
-	cfg, _ := config.Load(u.path)
+	cfg, err := config.Load(u.path)
+	if err != nil {
+		cfg = &model.Config{Path: u.path}
+	}
 	env := uitest.Env(u.t, cfg)
 	env.ConfigPath, env.Demo, env.Routes.Setup = u.path, u.demo, New
 	u.Terminal = uitest.Screen(u.t, u.window, env, func(env *nav.Env) nav.Screen { return screen(env, host) })

@@ -11,44 +11,65 @@ import (
 	"pvefleet/model/hostconfig"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 )
 
+// loginPage asks for an administrator's password, or for a token that the user has.
 type loginPage struct {
-	sheet
-	w                    *wizard
-	withToken, wantsCode bool
+	fieldList
+	w         *wizard
+	withToken bool
+	wantsCode bool
 
-	method               *field
-	user, password, code *field
-	tokenID, secret      *field
+	method   *field
+	user     *field
+	password *field
+	code     *field
+	tokenID  *field
+	secret   *field
 }
 
 func newLoginPage(w *wizard) *loginPage {
 	t := w.env.Theme
-	p := &loginPage{w: w,
-		user:     textField(t, "User", "root@pam", "root@pam", "root@pam, or another administrator, with the realm after the @."),
-		password: textField(t, "Password", "", "", "The one that you use in the web interface."),
-		code:     textField(t, "TOTP code", "", "123456", "This login has a second factor. Type the code from your authenticator app, or a recovery key."),
-		tokenID:  textField(t, "Token ID", "", "user@realm!name", "Paste the ID, or the whole user@realm!name=SECRET."),
-		secret:   textField(t, "Secret", "", "", "Proxmox showed it once, when the token was made."),
+	p := &loginPage{w: w}
+	p.method = &field{
+		label: "Log in with",
+		help:  "With a password, pvefleet makes a token of its own.",
+		verb:  "switch",
+		value: p.methods,
+		change: func() tea.Cmd {
+			p.switchMethod()
+			p.focus = p.method
+			return nil
+		},
 	}
-	p.method = &field{label: "Log in with", help: "With a password, pvefleet makes a token of its own.", verb: "switch", value: p.methods,
-		change: func() tea.Cmd { p.switchMethod(); p.focus = p.method; return nil }}
-	p.password.input.Secret, p.secret.input.Secret = true, true
-	p.user.edited, p.password.edited, p.secret.edited = w.forgetLogin, w.forgetLogin, w.forgetLogin
+	p.user = textField(t, "User", setup.DefaultAdmin, setup.DefaultAdmin,
+		"root@pam, or another administrator, with the realm after the @.")
+	p.user.edited = w.forgetLogin
+	p.password = textField(t, "Password", "", "", "The one that you use in the web interface.")
+	p.password.input.Secret = true
+	p.password.edited = w.forgetLogin
+	p.code = textField(t, "TOTP code", "", "123456",
+		"This login has a second factor. Type the code from your authenticator app, or a recovery key.")
+	p.tokenID = textField(t, "Token ID", "", "user@realm!name", "Paste the ID, or the whole user@realm!name=SECRET.")
 	p.tokenID.edited = p.splitToken
-	p.sheet = sheet{theme: t, focus: p.password, fields: p.rows}
+	p.secret = textField(t, "Secret", "", "", "Proxmox showed it once, when the token was made.")
+	p.secret.input.Secret = true
+	p.secret.edited = w.forgetLogin
+	p.fieldList = fieldList{theme: t, focus: p.password, fields: p.rows}
 	return p
 }
 
 func (p *loginPage) stage() stage { return atLogin }
 
 func (p *loginPage) open() tea.Cmd {
-	if host := p.w.host; p.w.env.Demo && host.TokenID != "" { // nobody knows a simulated host's root password
+	host := p.w.draft.Host
+	if p.w.env.Demo && host.TokenID != "" { // Nobody knows a simulated host's root password.
 		p.tokenID.input.SetValue(host.TokenID)
 		p.secret.input.SetValue(host.Secret.Value)
-		p.withToken, p.focus = true, p.secret
+		p.withToken = true
+		p.focus = p.secret
 	}
 	return p.w.show(p)
 }
@@ -65,11 +86,11 @@ func (p *loginPage) rows() []*field {
 }
 
 func (p *loginPage) methods() string {
-	return either(p.theme, "a password", "an API token that I have", p.withToken)
+	return radioButtons(p.theme, "a password", "an API token that I have", p.withToken)
 }
 
-// either draws two choices, of which one is on.
-func either(t *kit.Theme, first, second string, secondOn bool) string {
+// radioButtons draws two choices, of which one is on.
+func radioButtons(t *kit.Theme, first, second string, secondOn bool) string {
 	if secondOn {
 		return t.Muted.Paint(kit.SymbolOff+" "+first) + "   " + kit.SymbolOn + " " + second
 	}
@@ -78,8 +99,10 @@ func either(t *kit.Theme, first, second string, secondOn bool) string {
 
 func (p *loginPage) switchMethod() {
 	p.w.forgetLogin()
-	p.fail(nil, nil)
-	if p.withToken, p.focus = !p.withToken, p.password; p.withToken {
+	p.clearProblem()
+	p.withToken = !p.withToken
+	p.focus = p.password
+	if p.withToken {
 		p.focus = p.tokenID
 	}
 }
@@ -89,7 +112,7 @@ func (p *loginPage) splitToken() {
 	p.w.forgetLogin()
 	text := p.tokenID.input.Value()
 	id, secret, err := hostconfig.ParseToken(text)
-	if err != nil { // the ID is faulty, which submit will say
+	if err != nil { // The ID is faulty, which submit will report.
 		id, secret, _ = strings.Cut(strings.TrimPrefix(text, "PVEAPIToken="), "=")
 	}
 	if secret != "" {
@@ -109,83 +132,110 @@ func (p *loginPage) keys() []kit.Binding {
 }
 
 func (p *loginPage) view(width, height int) kit.View {
-	question, words := "Log in once as an administrator", "pvefleet then makes an API token with just the rights that it needs, and shows you each change first. The password is not stored."
+	title := "Log in once as an administrator"
+	explanation := "pvefleet then makes an API token with just the rights that it needs, and shows you each change " +
+		"first. The password is not stored."
 	if p.withToken {
-		question, words = "Use an API token that you have", "Its rights are checked, and nothing on the host is changed."
+		title = "Use an API token that you have"
+		explanation = "Its rights are checked, and nothing on the host is changed."
 	}
-	view := p.under(intro(p.theme, question, words, width), width, height)
-	view.Note = p.theme.Muted.Paint("Certificate: " + trustWords(p.w.host))
+	view := p.viewBelow(intro(p.theme, title, explanation, width), width, height)
+	view.Note = p.theme.Muted.Paint("Certificate: " + describeTrust(p.w.draft.Host))
 	return view
 }
 
 func (p *loginPage) submit() tea.Cmd {
 	switch {
-	case p.w.access != nil: // a TOTP code works only once
+	case p.w.plan != nil: // The login is kept, because a TOTP code works only once.
 		return p.advance()
 	case p.withToken:
 		return p.submitToken()
 	}
-	host, user := p.w.host, cmp.Or(strings.TrimSpace(p.user.input.Value()), p.user.input.Placeholder)
-	password, code := p.password.input.Value(), strings.TrimSpace(p.code.input.Value())
-	if password == "" {
-		return p.fail(p.password, errors.New("type the password of "+user))
+	return p.submitPassword()
+}
+
+func (p *loginPage) submitPassword() tea.Cmd {
+	login := setup.AdminLogin{
+		User:     cmp.Or(strings.TrimSpace(p.user.input.Value()), setup.DefaultAdmin),
+		Password: p.password.input.Value(),
+		Code:     strings.TrimSpace(p.code.input.Value()),
 	}
-	logIn := func(ctx context.Context) (*access, error) { return asAdministrator(ctx, host, user, password, code) }
-	return look(p.w.work, "Logging in as "+textutil.Printable(user), logIn, func(found *access, err error) tea.Cmd {
+	if login.Password == "" {
+		return p.fail(p.password, errors.New("type the password of "+login.User))
+	}
+	draft := p.w.draft
+	logIn := func(ctx context.Context) (*setup.Plan, error) { return setup.PlanAsAdmin(ctx, draft, login) }
+	doing := "Logging in as " + textutil.Printable(login.User)
+	return startRead(p.w.task, doing, logIn, func(plan *setup.Plan, err error) tea.Cmd {
 		p.code.input.SetValue("")
-		if proxmox.KindOf(err) != proxmox.NeedCode {
-			return p.answered(found, p.password, err)
+		switch {
+		case proxmox.KindOf(err) != proxmox.NeedCode:
+			return p.loggedIn(plan, p.password, err)
+		case p.wantsCode:
+			return p.fail(p.code, err)
 		}
-		if !p.wantsCode {
-			p.wantsCode, p.focus = true, p.code
-			return p.fail(nil, nil)
-		}
-		return p.fail(p.code, err)
+		p.wantsCode = true
+		p.focus = p.code
+		p.clearProblem()
+		return nil
 	})
 }
 
+// readToken also takes a whole token that was pasted into the secret's field.
+func (p *loginPage) readToken() (id, secret string, err error) {
+	typed := strings.TrimSpace(p.secret.input.Value())
+	id, secret, err = hostconfig.ParseToken(typed)
+	if err == nil && secret != "" {
+		return id, secret, nil
+	}
+	id, _, err = hostconfig.ParseToken(p.tokenID.input.Value())
+	return id, typed, err
+}
+
 func (p *loginPage) submitToken() tea.Cmd {
-	secret := strings.TrimSpace(p.secret.input.Value())
-	id, bare, err := hostconfig.ParseToken(secret)
-	if err == nil && bare != "" {
-		secret = bare
-	} else if id, _, err = hostconfig.ParseToken(p.tokenID.input.Value()); err != nil {
+	id, secret, err := p.readToken()
+	if err != nil {
 		return p.fail(p.tokenID, err)
 	}
 	if secret == "" {
 		p.focus = p.secret
 		return nil
 	}
-	host := p.w.host
-	check := func(ctx context.Context) (*access, error) { return withToken(ctx, host, id, secret) }
-	return look(p.w.work, "Checking "+textutil.Printable(id), check, func(found *access, err error) tea.Cmd {
-		return p.answered(found, p.secret, err)
+	draft := p.w.draft
+	draft.SetToken(id)
+	draft.Host.Secret = hostconfig.Credential{Value: secret}
+	check := func(ctx context.Context) (*setup.Plan, error) { return setup.PlanWithToken(ctx, draft) }
+	return startRead(p.w.task, "Checking "+textutil.Printable(id), check, func(plan *setup.Plan, err error) tea.Cmd {
+		return p.loggedIn(plan, p.secret, err)
 	})
 }
 
-func (p *loginPage) answered(found *access, secret *field, err error) tea.Cmd {
+// loggedIn goes on with the plan, or shows why there is none. A refusal is shown at the secret's field.
+func (p *loginPage) loggedIn(plan *setup.Plan, secret *field, err error) tea.Cmd {
 	switch {
 	case proxmox.KindOf(err) == proxmox.Unauthorized:
 		fix := proxmox.FixOf(err)
 		if p.withToken {
 			fix = "check the token's ID and secret, or press ctrl+t to have a new token made"
 		}
-		return p.fail(secret, &proxmox.Error{Message: "the host refused this login", Fix: fix + "; ctrl+u empties the field"})
+		fix += "; ctrl+u empties the field"
+		return p.fail(secret, &proxmox.Error{Message: "the host refused this login", Fix: fix})
 	case err != nil:
 		return p.fail(nil, err)
 	}
-	p.fail(nil, nil)
-	p.w.access = found
+	p.clearProblem()
+	p.w.plan = plan
 	return p.advance()
 }
 
 func (p *loginPage) advance() tea.Cmd {
-	switch w := p.w; {
-	case !w.access.needsReading():
+	w := p.w
+	switch {
+	case !w.plan.NeedsReview():
 		return w.choices.open()
-	case p.withToken:
-		return w.show(&checksPage{w: w, report: newReport(w.env, w.access.findings)})
-	default:
+	case w.plan.AsAdmin():
 		return w.show(newChangesPage(w))
+	default:
+		return w.show(&checksPage{w: w, report: newReport(w.env, w.plan.Findings)})
 	}
 }

@@ -27,7 +27,7 @@ func newReport(env *nav.Env, findings []setup.Finding) *report {
 	return &report{env: env, findings: findings, text: kit.NewText(env.Theme)}
 }
 
-func verdict(findings []setup.Finding) string {
+func countFindings(findings []setup.Finding) string {
 	var counts [setup.Failure + 1]int
 	for _, finding := range findings {
 		counts[finding.Level]++
@@ -44,7 +44,7 @@ func verdict(findings []setup.Finding) string {
 	return strings.Join(parts, ", ")
 }
 
-func levelLook(t *kit.Theme, level setup.Level) (kit.Style, string) {
+func levelStyle(t *kit.Theme, level setup.Level) (kit.Style, string) {
 	switch level {
 	case setup.Failure:
 		return t.Bad, kit.SymbolBad
@@ -55,30 +55,34 @@ func levelLook(t *kit.Theme, level setup.Level) (kit.Style, string) {
 	}
 }
 
-func (r *report) keys() []kit.Binding {
-	fixable := slices.DeleteFunc(slices.Clone(r.findings), func(finding setup.Finding) bool { return finding.Fix == "" })
+func (r *report) keys() []kit.Binding { return append([]kit.Binding{r.copyKey()}, r.text.Keys()...) }
+
+func (r *report) copyKey() kit.Binding {
+	fixable := slices.DeleteFunc(slices.Clone(r.findings), func(f setup.Finding) bool { return f.Fix == "" })
 	copyFix := func() tea.Cmd {
 		if len(fixable) == 1 {
 			return r.env.Copy(fixable[0].Fix)
 		}
 		var options []kit.Option
 		for i, finding := range fixable {
-			options = append(options, kit.Option{Value: strconv.Itoa(i), Label: finding.Check, Detail: finding.Detail})
+			options = append(options, kit.Option{Value: strconv.Itoa(i), Label: string(finding.Check), Detail: finding.Detail})
 		}
 		return r.env.Ask(kit.Pick{Title: "Copy which fix?", Options: options, Done: func(values []string) tea.Cmd {
 			i, _ := strconv.Atoi(values[0])
 			return r.env.Copy(fixable[i].Fix)
 		}})
 	}
-	return append([]kit.Binding{kit.Bind("c", "copy fix", "Copy a fix", copyFix).Unless(len(fixable) == 0, "There is nothing to fix")}, r.text.Keys()...)
+	return kit.Bind("c", "copy fix", "Copy a fix", copyFix).Unless(len(fixable) == 0, "There is nothing to fix")
 }
 
-func (r *report) under(head []string, width, height int) kit.View {
-	t, lines := r.env.Theme, slices.Clone(head)
+// viewBelow draws the findings below some lines, which scroll with them.
+func (r *report) viewBelow(head []string, width, height int) kit.View {
+	t := r.env.Theme
+	lines := slices.Clone(head)
 	const indent = 4 + labelWidth - 1
 	for _, finding := range r.findings {
-		style, symbol := levelLook(t, finding.Level)
-		check := kit.Fit(finding.Check, indent-4)
+		style, symbol := levelStyle(t, finding.Level)
+		check := kit.Fit(string(finding.Check), indent-4)
 		if finding.Level > setup.OK {
 			check = style.Bold().Paint(check)
 		} else {
@@ -86,21 +90,23 @@ func (r *report) under(head []string, width, height int) kit.View {
 		}
 		lines = append(lines, hangLists("  "+style.Paint(symbol)+" "+check, kit.Style{}, finding.Detail, width)...)
 		for line := range strings.Lines(finding.Fix) {
-			prefix, paint := t.Accent.Paint(kit.SymbolArrow+" "), kit.Style{}
-			if strings.HasPrefix(line, "#") {
-				prefix, paint = "  ", t.Muted
+			line = textutil.Printable(strings.TrimSpace(line))
+			if isComment := strings.HasPrefix(line, "#"); isComment {
+				lines = append(lines, hangLists("      ", t.Muted, line, width)...)
+			} else {
+				lines = append(lines, hangLists("    "+t.Accent.Paint(kit.SymbolArrow+" "), kit.Style{}, line, width)...)
 			}
-			lines = append(lines, hangLists("    "+prefix, paint, textutil.Printable(strings.TrimSpace(line)), width)...)
 		}
 		if finding.Fix != "" {
 			lines = append(lines, "")
 		}
 	}
 	r.text.SetLines(lines)
-	return scrolled(t, r.text, width, height)
+	return scrollView(t, r.text, width, height)
 }
 
-// hangLists is kit.Hang for text with lists of privileges or fingerprints, which it breaks after a comma or a colon.
+// hangLists is kit.Hang for text with lists of privileges or fingerprints.
+// It breaks them after a comma or a colon.
 func hangLists(prefix string, style kit.Style, text string, width int) []string {
 	room := width - kit.Width(prefix)
 	words := strings.Split(text, " ")

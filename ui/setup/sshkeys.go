@@ -4,23 +4,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
-	"pvefleet/model/config"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision/wording"
+	"pvefleet/proxmox/setup"
 	"pvefleet/proxmox/setup/sshkeys"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
-
-const keysSetting = "cloud_init.ssh_keys"
 
 // keyChoice is one row of the keys page.
 type keyChoice struct {
@@ -32,7 +28,7 @@ type keyChoice struct {
 // keysPage chooses the SSH keys of the config's defaults.
 type keysPage struct {
 	w       *wizard
-	local   machine
+	local   localMachine
 	saved   []string
 	choices []*keyChoice
 	table   *kit.Table[*keyChoice]
@@ -40,7 +36,7 @@ type keysPage struct {
 	hint    string // how to make ssh use the pair that was made
 }
 
-func newKeysPage(w *wizard, local machine) *keysPage {
+func newKeysPage(w *wizard, local localMachine) *keysPage {
 	t := w.env.Theme
 	p := &keysPage{w: w, local: local}
 	p.table = kit.NewTable(t, func(c *keyChoice) string { return c.entry },
@@ -52,19 +48,16 @@ func newKeysPage(w *wizard, local machine) *keysPage {
 		}},
 		kit.Column[*keyChoice]{Min: 20, Max: 60, Text: (*keyChoice).label},
 		kit.Column[*keyChoice]{Min: 20, Max: 60, Cell: func(c *keyChoice, _ int) string { return t.Muted.Paint(c.origin) }})
-	text, written := w.env.Config.Defaults.Text(keysSetting)
-	if written && text != "[]" {
-		p.saved = strings.Split(text, "\n")
-	}
+	p.saved, _ = setup.SSHKeysOf(w.env.Config.Defaults)
+	propose := setup.NeedsSSHKeys(w.env.Config, w.draft.Host)
 	for _, entry := range p.saved {
 		p.add(entry, "in the config", true)
 	}
 	for _, key := range local.keys {
-		// authorized_keys may hold other people's.
-		p.add(key.Line, p.originOf(key), !written && key.Source != sshkeys.Authorized)
+		p.add(key.Line, p.originOf(key), propose && key.IsOwn())
 	}
 	if local.home != "" {
-		p.add("", "goes into ~/.ssh, without a passphrase", !written && len(p.chosen()) == 0)
+		p.add("", "goes into ~/.ssh, without a passphrase", propose && len(p.chosen()) == 0)
 	}
 	return p
 }
@@ -72,7 +65,7 @@ func newKeysPage(w *wizard, local machine) *keysPage {
 func (p *keysPage) originOf(key sshkeys.Key) string {
 	switch {
 	case key.Path != "":
-		return p.local.short(key.Path)
+		return p.local.shortPath(key.Path)
 	case key.Source == sshkeys.Agent:
 		return "SSH agent"
 	default:
@@ -82,13 +75,16 @@ func (p *keysPage) originOf(key sshkeys.Key) string {
 
 func (c *keyChoice) label() string {
 	words := strings.Fields(textutil.Printable(c.entry))
-	switch body := slices.IndexFunc(words, isKeyBody); {
+	body := slices.IndexFunc(words, isKeyBody)
+	switch {
 	case c.entry == "":
 		return "a new key"
 	case body < 1:
 		return textutil.Printable(c.entry)
 	default:
-		name := cmp.Or(strings.Join(words[body+1:], " "), "…"+words[body][max(len(words[body])-12, 0):])
+		comment := strings.Join(words[body+1:], " ")
+		tail := words[body][max(len(words[body])-12, 0):]
+		name := cmp.Or(comment, "…"+tail)
 		return name + " (" + strings.TrimPrefix(words[body-1], "ssh-") + ")"
 	}
 }
@@ -110,21 +106,26 @@ func (p *keysPage) chosen() []*keyChoice {
 }
 
 func (p *keysPage) summary() string {
-	t, chosen := p.w.env.Theme, p.chosen()
+	t := p.w.env.Theme
+	chosen := p.chosen()
 	if len(chosen) == 0 {
-		return detailed(t, t.Warning.Paint("none"), "each VM will need a key or a password")
+		return withDetail(t, t.Warning.Paint("none"), "each VM will need a key or a password")
 	}
-	text, detail := chosen[0].label(), chosen[0].origin
+	text := chosen[0].label()
+	detail := chosen[0].origin
 	if len(chosen) > 1 {
-		text, detail = wording.Count(len(chosen), "key"), text
-		for _, c := range chosen[1:] {
-			detail += ", " + c.label()
+		var labels []string
+		for _, c := range chosen {
+			labels = append(labels, c.label())
 		}
+		text = wording.Count(len(chosen), "key")
+		detail = strings.Join(labels, ", ")
 	}
-	if others := len(slices.DeleteFunc(slices.Clone(p.choices), func(c *keyChoice) bool { return c.on || c.entry == "" })); others > 0 {
-		detail += " · " + wording.Count(others, "other")
+	others := slices.DeleteFunc(slices.Clone(p.choices), func(c *keyChoice) bool { return c.on || c.entry == "" })
+	if len(others) > 0 {
+		detail += " · " + wording.Count(len(others), "other")
 	}
-	return detailed(t, text, detail)
+	return withDetail(t, text, detail)
 }
 
 func (p *keysPage) stage() stage { return atChoices }
@@ -155,15 +156,28 @@ func checkOneKey(text string) error {
 
 func (p *keysPage) keys() []kit.Binding {
 	current, found := p.table.Current()
+	toggle := func() {
+		current.on = !current.on
+		p.problem = nil
+	}
 	return append([]kit.Binding{
 		kit.Bind("enter", "done", "Keep these keys", p.w.back),
-		kit.Act("space", "tick", "Use this key, or do not", func() { current.on, p.problem = !current.on, nil }).Unless(!found, "There is no key yet"),
-		kit.Bind("p", "paste a key", "Paste or type a public key", func() tea.Cmd {
-			return p.w.env.Ask(kit.Prompt{Title: "Add a public key", Lines: []string{"Paste the line of its .pub file."},
-				Placeholder: "ssh-ed25519 AAAA… you@laptop", Check: checkOneKey,
-				Done: func(text string) tea.Cmd { p.problem = p.paste(text); return nil }})
-		}),
+		kit.Act("space", "tick", "Use this key, or do not", toggle).Unless(!found, "There is no key yet"),
+		kit.Bind("p", "paste a key", "Paste or type a public key", p.askForKey),
 	}, p.table.Keys()...)
+}
+
+func (p *keysPage) askForKey() tea.Cmd {
+	return p.w.env.Ask(kit.Prompt{
+		Title:       "Add a public key",
+		Lines:       []string{"Paste the line of its .pub file."},
+		Placeholder: "ssh-ed25519 AAAA… you@laptop",
+		Check:       checkOneKey,
+		Done: func(text string) tea.Cmd {
+			p.problem = p.paste(text)
+			return nil
+		},
+	})
 }
 
 func (p *keysPage) view(width, height int) kit.View {
@@ -177,7 +191,7 @@ func (p *keysPage) view(width, height int) kit.View {
 	return kit.View{Lines: kit.Clip(lines, width, height), Note: p.table.Position()}
 }
 
-// save makes the new pair if it is wanted, once, and writes the keys to the config if they are others than it has.
+// save first makes the new pair if that was chosen. It writes the keys to the config only if they have changed.
 func (p *keysPage) save(done func(error) tea.Cmd) tea.Cmd {
 	var entries []string
 	for _, choice := range p.chosen() {
@@ -190,12 +204,9 @@ func (p *keysPage) save(done func(error) tea.Cmd) tea.Cmd {
 		return done(nil)
 	}
 	path := p.w.env.ConfigPath
-	layer, problems := model.Layer{}.With(keysSetting, cmp.Or(strings.Join(entries, "\n"), "[]"), model.Position{File: "set-up", Dir: filepath.Dir(path)})
-	if len(problems) > 0 {
-		return done(problems)
-	}
-	store := func(context.Context) ([]string, error) { return entries, config.SaveDefaults(path, layer) }
-	return write(p.w.work, "Saving the SSH keys", store, func(entries []string, err error) tea.Cmd {
+	before := p.saved
+	store := func(context.Context) ([]string, error) { return entries, setup.SaveSSHKeys(path, before, entries) }
+	return startWrite(p.w.task, "Saving the SSH keys", store, func(entries []string, err error) tea.Cmd {
 		if err == nil {
 			p.saved = entries
 		}
@@ -205,15 +216,14 @@ func (p *keysPage) save(done func(error) tea.Cmd) tea.Cmd {
 
 func (p *keysPage) generate(choice *keyChoice, done func(error) tea.Cmd) tea.Cmd {
 	home := p.local.home
-	generate := func(context.Context) (sshkeys.Key, error) {
-		name, _ := os.Hostname() // only for the comment
-		return sshkeys.Generate(home, "pvefleet@"+name)
-	}
-	return write(p.w.work, "Making an SSH key", generate, func(key sshkeys.Key, err error) tea.Cmd {
+	generate := func(context.Context) (sshkeys.Key, error) { return sshkeys.Generate(home, sshkeys.DefaultComment()) }
+	return startWrite(p.w.task, "Making an SSH key", generate, func(key sshkeys.Key, err error) tea.Cmd {
 		if err != nil {
 			return done(err)
 		}
-		choice.entry, choice.origin, p.hint = key.Line, p.originOf(key), sshkeys.Hint(key)
+		choice.entry = key.Line
+		choice.origin = p.originOf(key)
+		p.hint = sshkeys.Hint(key)
 		return p.save(done)
 	})
 }

@@ -1,14 +1,16 @@
 // Package setup holds the screens that add a host, edit one, and find what is wrong with one.
+//
+// New and Doctor return the screens, for the UI's routes. The screens only ask and draw: the rules are in
+// package proxmox/setup, which the command line uses too.
 package setup
 
 import (
-	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/model"
 	"pvefleet/model/textutil"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -19,7 +21,7 @@ func New(env *nav.Env, host string) nav.Screen {
 	if saved, found := env.Config.Host(host); found {
 		return newEditor(env, saved)
 	}
-	return newWizard(env, model.Host{})
+	return newWizard(env, setup.Draft{})
 }
 
 type stage int
@@ -50,54 +52,63 @@ type typedPage interface {
 
 // wizard leads from an address to a saved host. Nothing is changed, here or on the host, before its last page.
 type wizard struct {
-	env   *nav.Env
-	work  *work
-	pages []page // those passed, and last the one in view
-	again bool   // it was opened for a saved host, and ends where it was opened
+	env          *nav.Env
+	task         *task
+	pages        []page // those passed, and last the one in view
+	forSavedHost bool   // it was opened for a saved host, and returns to where it was opened
 
 	address *addressPage
 	login   *loginPage
 	choices *choicesPage
 
-	host   model.Host // as far as it is known; it has a name only if it was saved before
-	access *access    // nil until a login has worked
-	issued bool       // the secret of a new token is in host, and nowhere else
+	draft   setup.Draft
+	plan    *setup.Plan              // nil until a login has worked
+	unsaved *setup.UnsavedTokenError // holds a new token's secret, which exists nowhere else
 }
 
-func newWizard(env *nav.Env, host model.Host) *wizard {
-	w := &wizard{env: env, work: &work{env: env}, again: host.Name != "", host: host}
-	w.address, w.login, w.choices = newAddressPage(w), newLoginPage(w), newChoicesPage(w)
+func newWizard(env *nav.Env, draft setup.Draft) *wizard {
+	w := &wizard{env: env, task: &task{env: env}, forSavedHost: !draft.IsNew(), draft: draft}
+	w.address = newAddressPage(w)
+	w.login = newLoginPage(w)
+	w.choices = newChoicesPage(w)
 	w.pages = []page{w.address}
 	return w
 }
 
+// wizardFor runs set-up again for a saved host.
+func wizardFor(env *nav.Env, name string) *wizard {
+	host, _ := env.Config.Host(name)
+	return newWizard(env, setup.DraftForHost(env.Config, host))
+}
+
 func (w *wizard) Title() string { return "Set-up" }
-func (w *wizard) Moving() bool  { return w.work.busy() }
+func (w *wizard) Moving() bool  { return w.task.busy() }
 
 func (w *wizard) Init() tea.Cmd {
-	if w.again {
+	if w.forSavedHost {
 		return w.address.submit()
 	}
 	return nil
 }
 
 func (w *wizard) Close() {
-	w.work.stop()
+	w.task.stop()
 	w.forgetLogin()
 }
 
 func (w *wizard) forgetLogin() {
-	if w.access != nil && w.access.session != nil {
-		w.access.session.Close()
+	if w.plan != nil {
+		w.plan.Close()
 	}
-	w.access = nil
+	w.plan = nil
 }
 
 func (w *wizard) Unsaved() string {
+	issuing := w.top().stage() == atFinish && w.plan != nil && w.plan.IssuesToken()
 	switch {
-	case w.issued || w.top().stage() == atFinish && w.access.issuesToken():
+	case w.unsaved != nil || issuing:
 		return "the secret of the new token, which is not saved yet"
-	case w.access != nil:
+	case w.plan != nil:
 		return "this set-up, which is not saved yet"
 	}
 	return ""
@@ -110,22 +121,22 @@ func (w *wizard) show(next page) tea.Cmd {
 	return nil
 }
 
-// Typing holds during a wait too, when a password typed ahead must not be taken for commands.
+// Typing is true during a wait too, so that a password that is typed ahead is not taken for commands.
 func (w *wizard) Typing() bool {
-	typed, takes := w.top().(typedPage)
-	return w.work.busy() || takes && typed.typing()
+	typed, isTyped := w.top().(typedPage)
+	return w.task.busy() || isTyped && typed.typing()
 }
 
 func (w *wizard) Update(msg tea.Msg) tea.Cmd {
-	if typed, takes := w.top().(typedPage); takes && !w.work.busy() {
+	if typed, isTyped := w.top().(typedPage); isTyped && !w.task.busy() {
 		typed.update(msg)
 	}
 	return nil
 }
 
 func (w *wizard) Keys() []kit.Binding {
-	if w.work.busy() {
-		return w.work.keys()
+	if w.task.busy() {
+		return w.task.keys()
 	}
 	return append(w.top().keys(), kit.Bind("esc", "back", "Go back one step", w.back))
 }
@@ -134,10 +145,19 @@ func (w *wizard) back() tea.Cmd {
 	switch {
 	case len(w.pages) == 1:
 		return w.env.Pop()
-	case w.issued && w.top() == w.choices:
-		return w.env.Ask(kit.Confirm{Title: "Leave set-up?", Verb: "leave", Danger: true, Yes: w.env.Pop, Lines: []string{
-			"The secret of " + textutil.Printable(w.host.TokenID) + " is not saved, and Proxmox never shows it again.", "",
-			"To remove the token, on the node: " + textutil.Printable(setup.RevokeCommand(w.host))}})
+	case w.unsaved != nil && w.top() == w.choices:
+		id := w.unsaved.TokenID
+		return w.env.Ask(kit.Confirm{
+			Title: "Leave set-up?",
+			Lines: []string{
+				"The secret of " + textutil.Printable(id) + " is not saved, and Proxmox never shows it again.",
+				"",
+				"To remove the token, on the node: " + textutil.Printable(setup.RevokeCommand(id)),
+			},
+			Verb:   "leave",
+			Danger: true,
+			Yes:    w.env.Pop,
+		})
 	}
 	w.pages = w.pages[:len(w.pages)-1]
 	return nil
@@ -155,27 +175,30 @@ func (w *wizard) View(width, height int) kit.View {
 	if width >= sidebarWidth+80 {
 		shift = kit.Point{X: sidebarWidth + 2, Y: 1}
 		view = w.top().view(min(width-shift.X, pageWidth), height-1)
-		view.Lines = kit.Beside(kit.Fill(w.sidebar(), height), sidebarWidth, t.Faint.Paint("│ "), append([]string{""}, view.Lines...))
+		body := append([]string{""}, view.Lines...)
+		view.Lines = kit.Beside(kit.Fill(w.sidebar(), height), sidebarWidth, t.Faint.Paint("│ "), body)
 	} else {
 		shift = kit.Point{Y: 2}
 		view = w.top().view(width, height-2)
-		view.Lines = append([]string{w.trail(width), ""}, view.Lines...)
+		view.Lines = append([]string{w.stageLine(width), ""}, view.Lines...)
 	}
 	if view.Cursor != nil {
 		view.Cursor = &kit.Point{X: view.Cursor.X + shift.X, Y: view.Cursor.Y + shift.Y}
 	}
 	if w.top().stage() > atAddress {
-		view.Status = t.Muted.Paint(shortAddress(w.host.Endpoint))
+		view.Status = t.Muted.Paint(shortAddress(w.draft.Host.Endpoint))
 	}
-	return w.work.over(view)
+	return w.task.annotate(view)
 }
 
 func (w *wizard) stageLabel(s stage) string {
-	t, name := w.env.Theme, stageNames[s]
+	t := w.env.Theme
+	name := stageNames[s]
 	if s == atChanges && w.login.withToken {
 		name = "Checks"
 	}
-	switch now := w.top().stage(); {
+	now := w.top().stage()
+	switch {
 	case s < now:
 		return t.Good.Paint(kit.SymbolGood) + " " + name
 	case s == now:
@@ -185,8 +208,8 @@ func (w *wizard) stageLabel(s stage) string {
 	}
 }
 
-// trail is the stages on one line; in a narrow window the first ones go.
-func (w *wizard) trail(width int) string {
+// stageLine draws the stages on one line. In a narrow window it drops the first ones.
+func (w *wizard) stageLine(width int) string {
 	var labels []string
 	for s := range atFinish + 1 {
 		labels = append(labels, w.stageLabel(s))
@@ -198,7 +221,7 @@ func (w *wizard) trail(width int) string {
 	return kit.Cut(join(), width)
 }
 
-// sidebar is the stages, each with its answer once it has one.
+// sidebar draws the stages, each with its answer once it has one.
 func (w *wizard) sidebar() []string {
 	var lines []string
 	for s := range atFinish + 1 {
@@ -206,7 +229,8 @@ func (w *wizard) sidebar() []string {
 		if s < w.top().stage() {
 			answer = textutil.Printable(w.answer(s))
 		}
-		lines = slices.Concat(lines, []string{"", "  " + w.stageLabel(s), "    " + w.env.Theme.Muted.Paint(kit.Cut(answer, sidebarWidth-5))})
+		answer = w.env.Theme.Muted.Paint(kit.Cut(answer, sidebarWidth-5))
+		lines = append(lines, "", "  "+w.stageLabel(s), "    "+answer)
 	}
 	return lines
 }
@@ -214,14 +238,25 @@ func (w *wizard) sidebar() []string {
 func (w *wizard) answer(s stage) string {
 	switch s {
 	case atAddress:
-		return shortAddress(w.host.Endpoint)
+		return shortAddress(w.draft.Host.Endpoint)
 	case atCertificate:
-		return trustWords(w.host)
+		return describeTrust(w.draft.Host)
 	case atLogin:
-		return w.access.caller
+		return w.plan.Caller
 	case atChanges:
-		return w.access.summary()
+		return planSummary(w.plan)
 	default:
-		return strings.Trim(w.access.choices.Storage+", "+w.access.choices.Bridge, ", ")
+		return strings.Trim(w.plan.Choices.Storage+", "+w.plan.Choices.Bridge, ", ")
+	}
+}
+
+func planSummary(plan *setup.Plan) string {
+	switch {
+	case !plan.AsAdmin():
+		return countFindings(plan.Findings)
+	case len(plan.Changes) == 0:
+		return "none needed"
+	default:
+		return wording.Count(len(plan.Changes), "change")
 	}
 }

@@ -278,3 +278,22 @@ func TestEveryPageFitsTheSmallestWindow(t *testing.T) {
 		u.Check("setup-least")
 	}
 }
+
+func TestAReadOnlyConfigIsFoundEvenIfNoKeyIsSaved(t *testing.T) {
+	u := newUser(t, uitest.Small)
+	u.write(u.path, "[defaults]\ncloud_init.ssh_keys = []\n")
+	if err := os.Chmod(u.path, 0o400); err != nil {
+		t.Fatal(err)
+	}
+	u.toChoices()
+	u.answer("", "it is read-only", "✗ Save pve1")
+	equal(t, "the number of changes", u.writes(""), 0)
+}
+
+func TestABadHeaderIsFoundBeforeTheLogin(t *testing.T) {
+	u := newUser(t, uitest.Small)
+	u.open(New, "")
+	u.Type(u.host.URL)
+	u.Press("down")
+	u.answer("X Gate: a", "✗ headers: a header's name has a character")
+}

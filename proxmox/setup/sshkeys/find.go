@@ -1,4 +1,5 @@
 // Package sshkeys finds the user's SSH public keys, and makes a pair for a user who has none.
+// Call Find, propose the keys for which IsOwn is true, and offer Generate if there is none.
 package sshkeys
 
 import (
@@ -38,10 +39,14 @@ type Key struct {
 	Path        string // its .pub file, if it has one
 }
 
+// IsOwn reports whether the key is surely the user's. One from authorized_keys may be someone else's.
+func (k Key) IsOwn() bool { return k.Source != Authorized }
+
 const agentTimeout = time.Second
 
-// Find gives each key once: first the agent's, then those of home/.ssh/*.pub, then those of
-// home/.ssh/authorized_keys. agentSocket is $SSH_AUTH_SOCK. Either may be empty, and what cannot be read is left out.
+// Find returns each key once: first the agent's, then those of home/.ssh/*.pub, then those of
+// home/.ssh/authorized_keys. agentSocket is $SSH_AUTH_SOCK.
+// Either may be empty, and what cannot be read is left out.
 func Find(ctx context.Context, home, agentSocket string) []Key {
 	found := append(fromAgent(ctx, agentSocket), fromHome(home)...)
 	var keys []Key
@@ -79,7 +84,8 @@ func fromAgent(ctx context.Context, socket string) []Key {
 		return nil
 	}
 	defer conn.Close()
-	context.AfterFunc(ctx, func() { _ = conn.Close() }) // a forwarded agent whose session is gone never answers
+	// A forwarded agent whose session is gone never answers.
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	held, _ := agent.NewClient(conn).List()
 	var keys []Key
 	for _, entry := range held {
@@ -119,5 +125,11 @@ func isCertificate(public ssh.PublicKey) bool {
 func newKey(public ssh.PublicKey, comment string, source Source) Key {
 	comment = textutil.Printable(comment)
 	line := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public))) + " " + comment
-	return Key{Line: strings.TrimSpace(line), Type: public.Type(), Comment: comment, Fingerprint: ssh.FingerprintSHA256(public), Source: source}
+	return Key{
+		Line:        strings.TrimSpace(line),
+		Type:        public.Type(),
+		Comment:     comment,
+		Fingerprint: ssh.FingerprintSHA256(public),
+		Source:      source,
+	}
 }

@@ -51,6 +51,15 @@ func Generate(home, comment string) (Key, error) {
 	}
 }
 
+// DefaultComment is the comment for a new key. It names this machine, so that the key can be told from others.
+func DefaultComment() string {
+	machine, err := os.Hostname()
+	if err != nil {
+		return "pvefleet"
+	}
+	return "pvefleet@" + machine
+}
+
 const usualName = "id_ed25519"
 
 func pairName(n int) string {
@@ -68,7 +77,8 @@ func Hint(key Key) string {
 	if filepath.Base(key.Path) == usualName+".pub" {
 		return ""
 	}
-	return fmt.Sprintf("add `IdentityFile ~/.ssh/%s` to ~/.ssh/config", strings.TrimSuffix(filepath.Base(key.Path), ".pub"))
+	name := strings.TrimSuffix(filepath.Base(key.Path), ".pub")
+	return fmt.Sprintf("add `IdentityFile ~/.ssh/%s` to ~/.ssh/config", name)
 }
 
 func writePair(path string, private []byte, public string) error {

@@ -70,14 +70,14 @@ func newStage(t *testing.T, original *model.Config) *stage {
 func (s *stage) programFor(hosts ...model.Host) e2e.Program {
 	program := e2e.Program{TB: s.TB, Config: s.File("config.toml", "")}
 	for name, preset := range s.original.Presets {
-		ok(s, config.SavePreset(program.Config, name, preset))
+		ok(s, config.SavePreset(program.Config, name, model.Layer{}, preset))
 	}
-	ok(s, config.SaveDefaults(program.Config, s.original.Defaults))
+	ok(s, config.SaveDefaults(program.Config, model.Layer{}, s.original.Defaults))
 	for i, host := range hosts {
 		variable := fmt.Sprint("PVEFLEET_LIVE_SECRET_", i)
 		program.Env = append(program.Env, variable+"="+host.Secret.Value)
 		host.Secret = hostconfig.Credential{Env: variable}
-		ok(s, config.SaveHost(program.Config, host))
+		ok(s, config.AddHost(program.Config, host))
 	}
 	return program
 }

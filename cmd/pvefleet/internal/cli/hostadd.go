@@ -3,10 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,22 +20,21 @@ import (
 	"pvefleet/ui/kit"
 )
 
-// newHost is one run of hosts add.
-type newHost struct {
+// hostAdder is one run of `hosts add`. It asks the questions between the steps of package setup.
+type hostAdder struct {
 	*app
-	flags      *hostFlags
-	user, code string
-	saved      *model.Config
-	host       model.Host
-	keep       setup.Keep
+	flags *hostFlags
+	admin setup.AdminLogin
+	draft setup.Draft
 }
 
 func (a *app) addHostCommand() *cobra.Command {
-	n := &newHost{app: a}
+	adder := &hostAdder{app: a}
 	command := &cobra.Command{
 		Use:   "add [ADDRESS]",
 		Short: "Set up a host, and save it",
-		Long: "Set up a host, and save it. It logs in as an administrator, whose password is not kept, and makes a user, roles,\n" +
+		Long: "Set up a host, and save it. It logs in as an administrator, whose password is not kept, " +
+			"and makes a user, roles,\n" +
 			"a token and a storage for images, showing each change first. Running it again does no harm.\n" +
 			"With --token-id it changes nothing on the host, and saves that token.",
 		Example: "  pvefleet hosts add pve1.example\n" +
@@ -44,227 +43,188 @@ func (a *app) addHostCommand() *cobra.Command {
 		Args:              takes(0, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
-			return n.add(command.Context(), strings.Join(args, ""))
+			return adder.run(command.Context(), strings.Join(args, ""))
 		},
 	}
-	n.flags = a.hostFlags(command)
-	n.flags.StringVar(&n.user, "user", "root@pam", "the administrator to log in as, as `USER@REALM`")
-	n.flags.StringVar(&n.code, "code", "", "the administrator's TOTP `CODE`")
+	adder.flags = a.hostFlags(command)
+	adder.flags.StringVar(&adder.admin.User, "user", setup.DefaultAdmin, "the administrator to log in as, as `USER@REALM`")
+	adder.flags.StringVar(&adder.admin.Code, "code", "", "the administrator's TOTP `CODE`")
 	command.MarkFlagsMutuallyExclusive("user", "token-id")
 	return command
 }
 
-func (n *newHost) add(ctx context.Context, address string) error {
-	if err := n.locate(ctx, address); err != nil {
+func (h *hostAdder) run(ctx context.Context, address string) error {
+	saved, err := h.configOrEmpty()
+	if err != nil {
 		return err
 	}
-	if err := n.trust(ctx); err != nil {
+	if err := h.startDraft(ctx, saved, address); err != nil {
 		return err
 	}
-	getToken := n.setUp
-	if n.flags.Changed("token-id") {
-		getToken = n.useToken
-	}
-	if err := getToken(ctx); err != nil {
+	certificate, err := h.draft.Probe(ctx)
+	if err != nil {
 		return err
 	}
-	// A new secret exists nowhere else, so Ctrl-C does not stop its being saved.
-	if err := setup.Save(context.WithoutCancel(ctx), n.saved.Path, n.host, n.keep); err != nil {
+	if err := h.askToTrust(ctx, h.flags, &h.draft, certificate); err != nil {
 		return err
 	}
-	n.report.Hosts([]provision.HostReport{{Name: n.host.Name}})
-	out := n.report.Out
-	out.Hang(out.Good.Paint(kit.SymbolGood)+" ", kit.Style{}, fmt.Sprintf("Saved %s in %s.", n.host.Name, n.saved.Path))
-	if err := n.offerDefaultKeys(ctx, n.saved, n.host); err != nil {
+	plan, err := h.logIn(ctx)
+	if err != nil {
+		return err
+	}
+	defer plan.Close()
+	if err := h.review(ctx, plan); err != nil {
+		return err
+	}
+	host, err := h.apply(ctx, plan)
+	if err != nil {
+		return err
+	}
+	return h.finish(ctx, saved, host)
+}
+
+func (h *hostAdder) startDraft(ctx context.Context, saved *model.Config, address string) (err error) {
+	if address == "" && h.ask.Possible() {
+		if address, err = h.ask.Text(ctx, "Address of the Proxmox VE host:"); err != nil {
+			return err
+		}
+	}
+	if h.draft, err = setup.DraftForAddress(saved, address); err != nil {
+		return misuse("ADDRESS: %v", err)
+	}
+	host := h.draft.Host
+	if !h.draft.IsNew() && h.flags.name != "" && h.flags.name != host.Name {
+		return misuse("%s is saved as %s already; `pvefleet hosts edit` renames it", host.Endpoint, host.Name)
+	}
+	return h.flags.applyTo(&h.draft)
+}
+
+func (h *hostAdder) logIn(ctx context.Context) (*setup.Plan, error) {
+	if h.flags.Changed("token-id") {
+		return h.logInWithToken(ctx)
+	}
+	for try := 1; ; try++ {
+		plan, err := h.logInAsAdmin(ctx)
+		mistyped := proxmox.KindOf(err) == proxmox.Unauthorized
+		if !mistyped || !h.ask.Possible() || try == mostTries {
+			return plan, err
+		}
+		h.report.Err.Warn(err.Error())
+	}
+}
+
+func (h *hostAdder) logInWithToken(ctx context.Context) (*setup.Plan, error) {
+	if !h.flags.secretOnStdin && !h.draft.NeedsSecret() {
+		plan, err := setup.PlanWithToken(ctx, h.draft)
+		lostFromKeyring := proxmox.KindOf(err) == proxmox.NeedSecret && h.draft.Host.Secret == hostconfig.Credential{}
+		if !lostFromKeyring {
+			return plan, err
+		}
+	}
+	if err := h.askForNewSecret(ctx, h.flags, &h.draft); err != nil {
+		return nil, err
+	}
+	return setup.PlanWithToken(ctx, h.draft)
+}
+
+func (h *hostAdder) logInAsAdmin(ctx context.Context) (plan *setup.Plan, err error) {
+	login := h.admin
+	admin := model.Host{Host: hostconfig.Host{Username: login.User}}
+	if login.Password, err = h.readSecret(ctx, h.flags, admin); err != nil {
+		return nil, err
+	}
+	for codes := 0; ; codes++ {
+		plan, err = setup.PlanAsAdmin(ctx, h.draft, login)
+		if proxmox.KindOf(err) != proxmox.NeedCode || !h.ask.Possible() || codes == mostTries {
+			return plan, err
+		}
+		if login.Code, err = h.ask.Text(ctx, "One-time code of "+textutil.Printable(login.User)+":"); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// review shows the plan, and asks what has to be known before the host is changed.
+func (h *hostAdder) review(ctx context.Context, plan *setup.Plan) error {
+	settings, _ := h.flags.withSettings(model.Layer{}) // applyTo has reported their faults.
+	if err := plan.Choices.Require(settings); err != nil {
+		return err
+	}
+	h.draft.SuggestName(plan.Name)
+	if err := plan.CheckSavable(h.draft); err != nil {
+		return err
+	}
+	if plan.AsAdmin() {
+		h.showPlan(plan)
+	}
+	for _, finding := range plan.Findings {
+		if finding.Level != setup.OK {
+			h.report.Warn(finding.Detail + "; `pvefleet doctor " + h.draft.Host.Name + "` gives the fix")
+		}
+	}
+	if len(plan.Changes) > 0 {
+		if err := h.confirm(ctx, "Go ahead?"); err != nil {
+			return err
+		}
+	}
+	return h.chooseKeyring(ctx, h.flags, &h.draft, plan.IssuesToken())
+}
+
+// showPlan puts the commands first, so that what they mean is still on the screen at the question.
+func (h *hostAdder) showPlan(plan *setup.Plan) {
+	out := h.report.Err
+	if len(plan.Changes) > 0 {
+		out.Note("The changes, as commands for a root shell on the node:")
+		for _, change := range plan.Changes {
+			out.Command("  ", change.Command)
+		}
+		out.Line("")
+	}
+	version := "Proxmox VE " + plan.Version + " on " + strings.Join(plan.Nodes, ", ")
+	out.Line("%s  %s", out.Strong.Paint(h.draft.Host.Name), out.Muted.Paint(version))
+	for _, change := range plan.Changes {
+		out.Hang("  "+out.Good.Paint("+")+" ", kit.Style{}, change.Description)
+	}
+	for _, note := range plan.Notes {
+		out.Hang("  note: ", out.Muted, note)
+	}
+	out.Hang("  ", kit.Style{}, fmt.Sprintf("VMs get storage %s and bridge %s; --storage and --bridge choose others.",
+		cmp.Or(plan.Choices.Storage, "(none)"), cmp.Or(plan.Choices.Bridge, "(none)")))
+}
+
+// apply revokes a new token that could not be saved. Printing its secret instead would put it into logs.
+func (h *hostAdder) apply(ctx context.Context, plan *setup.Plan) (model.Host, error) {
+	console.OutliveTerminal()
+	host, err := plan.Apply(ctx, h.draft, nil)
+	unsaved, ok := errors.AsType[*setup.UnsavedTokenError](err)
+	if !ok {
+		return host, err
+	}
+	// These are warnings and not part of the error, which Ctrl-C would replace.
+	if revokeErr := plan.RevokeToken(context.WithoutCancel(ctx)); revokeErr != nil {
+		h.report.Warn(fmt.Sprintf("the new token %s was not saved, and could not be revoked: %v. Run on the node: %s",
+			unsaved.TokenID, revokeErr, setup.RevokeCommand(unsaved.TokenID)))
+	} else {
+		h.report.Warn(fmt.Sprintf("the new token %s was not saved, so it has been revoked; "+
+			"`pvefleet hosts add` issues another", unsaved.TokenID))
+	}
+	return host, err
+}
+
+func (h *hostAdder) finish(ctx context.Context, saved *model.Config, host model.Host) error {
+	h.report.Hosts([]provision.HostReport{{Name: host.Name}})
+	out := h.report.Out
+	out.Hang(out.Good.Paint(kit.SymbolGood)+" ", kit.Style{}, fmt.Sprintf("Saved %s in %s.", host.Name, saved.Path))
+	if err := h.offerDefaultKeys(ctx, saved, host); err != nil {
 		return err
 	}
 	next := "create web"
-	if n.host.ReadOnly {
+	if host.ReadOnly {
 		next = "list --all"
 	}
-	if slices.ContainsFunc(n.saved.Hosts, func(other model.Host) bool { return other.Name != n.host.Name }) {
-		next += " --host " + n.host.Name
+	if slices.ContainsFunc(saved.Hosts, func(other model.Host) bool { return other.Name != host.Name }) {
+		next += " --host " + host.Name
 	}
-	n.report.Err.Note("Next: pvefleet %s", next)
+	h.report.Err.Note("Next: pvefleet %s", next)
 	return nil
-}
-
-// locate starts from the saved host at the address, if there is one.
-func (n *newHost) locate(ctx context.Context, address string) (err error) {
-	if n.saved, err = n.configOrEmpty(); err != nil {
-		return err
-	}
-	if address == "" && n.ask.Possible() {
-		if address, err = n.ask.Text(ctx, "Address of the Proxmox VE host:"); err != nil {
-			return err
-		}
-	}
-	if n.host, err = setup.HostFor(n.saved, address); err != nil {
-		return misuse("ADDRESS: %v", err)
-	}
-	if name := n.flags.name; name != "" && n.host.Name != "" && name != n.host.Name {
-		return misuse("%s is saved as %s already; `pvefleet hosts edit` renames it", n.host.Endpoint, n.host.Name)
-	}
-	if err := n.flags.checkNameIsFree(n.saved, n.host); err != nil {
-		return err
-	}
-	n.host, err = n.flags.apply(n.host)
-	return err
-}
-
-// trust settles the certificate before any credential is sent. --yes is no answer to this question.
-func (n *newHost) trust(ctx context.Context) error {
-	certificate, err := proxmox.Probe(ctx, n.host.Host)
-	if err != nil || certificate.Trusted {
-		return err
-	}
-	s := n.report.Err
-	s.Line("%s presents this certificate:", n.host.Endpoint)
-	s.Table("  ", "", [][]string{
-		{"subject", certificate.Subject}, {"issuer", certificate.Issuer}, {"expires", certificate.NotAfter.Format(time.DateOnly)},
-	})
-	s.Line("  %s", s.Strong.Paint(certificate.Fingerprint))
-	s.Note("On the node, `pvenode cert info` shows the true fingerprint.")
-	switch {
-	case n.flags.Changed("fingerprint") || n.flags.Changed("ca-file"):
-		return &proxmox.Error{Kind: proxmox.Untrusted, Message: "that is not the certificate that the flag names, so nothing was sent"}
-	case !n.ask.Possible():
-		return misuse("the certificate is not trusted; if it is the host's, add --fingerprint %s", certificate.Fingerprint)
-	case n.host.Fingerprint != "":
-		s.Warn("it is NOT the one that was pinned for this host")
-	}
-	agreed, err := n.ask.Confirm(ctx, "Trust it?")
-	if err == nil && !agreed {
-		return errDeclined
-	}
-	n.host = setup.Pin(n.host, certificate)
-	return err
-}
-
-// useToken checks a token that the user has.
-func (n *newHost) useToken(ctx context.Context) (err error) {
-	if n.flags.stdin || n.host.Secret == (hostconfig.Credential{}) {
-		if n.keep, err = n.newSecret(ctx, n.flags, &n.host); err != nil {
-			return err
-		}
-	}
-	client := proxmox.New(n.host.Host, n.secrets)
-	defer client.Close()
-	resources, err := client.Resources(ctx)
-	if err != nil {
-		return err
-	}
-	var name string
-	if len(resources.Nodes) > 0 {
-		cluster, _ := client.Cluster(ctx) // its name needs Sys.Audit, and a node's will do
-		name = cmp.Or(cluster.Name, resources.Nodes[0].Name)
-	}
-	choices, _ := setup.ReadChoices(ctx, client, n.host.Defaults) // the checks below say why there are none
-	if err := n.settle(name, choices); err != nil {
-		return err
-	}
-	for _, finding := range setup.Doctor(ctx, client, n.host.Defaults) {
-		if finding.Level != setup.OK {
-			n.report.Warn(finding.Detail + "; `pvefleet doctor " + n.host.Name + "` gives the fix")
-		}
-	}
-	return ctx.Err()
-}
-
-// setUp logs in as an administrator, and gets a token of our own.
-func (n *newHost) setUp(ctx context.Context) error {
-	session, err := n.logIn(ctx)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	plan, err := session.Survey(ctx, n.secrets)
-	if err != nil {
-		return err
-	}
-	if err := n.settle(plan.Name, plan.Choices); err != nil {
-		return err
-	}
-	n.propose(plan)
-	if len(plan.Changes) > 0 {
-		if err := n.confirm(ctx, "Go ahead?"); err != nil {
-			return err
-		}
-	}
-	if plan.IssuesToken() {
-		if n.keep, err = n.whereToKeep(ctx, n.flags); err != nil {
-			return err
-		}
-	}
-	console.OutliveTerminal()
-	issued, err := plan.Apply(ctx, nil)
-	issued.Name, issued.Defaults = n.host.Name, n.host.Defaults
-	n.host = issued
-	return err
-}
-
-// logIn asks again for a password that was mistyped.
-func (n *newHost) logIn(ctx context.Context) (*setup.Session, error) {
-	for try := 1; ; try++ {
-		session, err := n.tryLogIn(ctx)
-		if proxmox.KindOf(err) != proxmox.Unauthorized || !n.ask.Possible() || try == mostTries {
-			return session, err
-		}
-		n.report.Err.Warn(err.Error())
-	}
-}
-
-func (n *newHost) tryLogIn(ctx context.Context) (*setup.Session, error) {
-	password, err := n.readSecret(ctx, n.flags, model.Host{Host: hostconfig.Host{Username: n.user}})
-	if err != nil {
-		return nil, err
-	}
-	session := setup.NewSession(n.host, n.user, password)
-	err = session.LogIn(ctx, n.code)
-	for try := 0; proxmox.KindOf(err) == proxmox.NeedCode && n.ask.Possible() && try < mostTries; try++ {
-		var code string
-		if code, err = n.ask.Text(ctx, "One-time code of "+textutil.Printable(n.user)+":"); err == nil {
-			err = session.LogIn(ctx, code)
-		}
-	}
-	if err != nil {
-		session.Close()
-	}
-	return session, err
-}
-
-// settle gives the host its name, storage and bridge.
-func (n *newHost) settle(name string, choices setup.Choices) error {
-	if n.flags.storage != "" && choices.Storage != n.flags.storage {
-		return misuse("--storage: the host has no storage %q for VM disks on every node; %s would do", n.flags.storage, cmp.Or(choices.Storage, "none"))
-	}
-	if n.flags.bridge != "" && choices.Bridge != n.flags.bridge {
-		return misuse("--bridge: the host has no bridge %q on every node; %s would do", n.flags.bridge, cmp.Or(choices.Bridge, "none"))
-	}
-	n.host = choices.Fill(n.host)
-	if n.host.Name == "" {
-		n.host.Name = setup.FreeName(n.saved, name)
-	}
-	return nil
-}
-
-// propose puts the commands first, so that what they mean is still on the screen at the question.
-func (n *newHost) propose(plan *setup.Plan) {
-	s := n.report.Err
-	if len(plan.Changes) > 0 {
-		s.Note("The changes, as commands for a root shell on the node:")
-		for _, change := range plan.Changes {
-			s.Command("  ", change.Command)
-		}
-		s.Line("")
-	}
-	s.Line("%s  %s", s.Strong.Paint(n.host.Name), s.Muted.Paint("Proxmox VE "+plan.Version+" on "+strings.Join(plan.Nodes, ", ")))
-	for _, change := range plan.Changes {
-		s.Hang("  "+s.Good.Paint("+")+" ", kit.Style{}, change.Description)
-	}
-	for _, note := range plan.Notes {
-		s.Hang("  note: ", s.Muted, note)
-	}
-	s.Hang("  ", kit.Style{}, fmt.Sprintf("VMs get storage %s and bridge %s; --storage and --bridge choose others.",
-		cmp.Or(plan.Choices.Storage, "(none)"), cmp.Or(plan.Choices.Bridge, "(none)")))
 }

@@ -1,19 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"pvefleet/model"
-	"pvefleet/model/config"
-	"pvefleet/model/hostconfig"
-	"pvefleet/model/tree"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 )
@@ -32,32 +25,45 @@ func (a *app) savedHost(name string) (model.Host, error) {
 
 func (a *app) editHostCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:               "edit NAME",
-		Short:             "Change a host's entry in the config",
-		Example:           "  pvefleet hosts edit pve1 --storage local-zfs --group prod\n  pvefleet hosts edit pve1 --read-only=false",
+		Use:   "edit NAME",
+		Short: "Change a host's entry in the config",
+		Example: "  pvefleet hosts edit pve1 --storage local-zfs --group prod\n" +
+			"  pvefleet hosts edit pve1 --read-only=false",
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeArguments(a.hostNames),
 	}
 	flags := a.hostFlags(command)
 	flags.StringVar(&flags.endpoint, "endpoint", "", "the host's `ADDRESS`")
-	command.RunE = a.online(func(ctx context.Context, args []string) error { return a.editHost(ctx, args[0], flags) })
+	command.RunE = a.online(func(ctx context.Context, args []string) error {
+		return a.editHost(ctx, args[0], flags)
+	})
 	return command
 }
 
-func (a *app) editHost(ctx context.Context, name string, f *hostFlags) error {
-	before, err := a.savedHost(name)
+func (a *app) editHost(ctx context.Context, name string, flags *hostFlags) error {
+	host, err := a.savedHost(name)
 	if err != nil {
 		return err
 	}
-	host, err := f.apply(before)
-	if err = cmp.Or(err, f.checkNameIsFree(a.engine.Config(), before)); err != nil {
+	draft := setup.DraftForHost(a.engine.Config(), host)
+	if err := flags.applyTo(&draft); err != nil {
 		return err
 	}
-	keep, err := a.editSecret(ctx, f, before, &host)
+	if draft.AddressChanged() {
+		if err := a.checkNewAddress(ctx, flags, &draft); err != nil {
+			return err
+		}
+	}
+	if flags.secretOnStdin || draft.NeedsSecret() {
+		err = a.askForNewSecret(ctx, flags, &draft)
+	} else {
+		err = a.chooseKeyring(ctx, flags, &draft, false)
+	}
 	if err != nil {
 		return err
 	}
-	changes := hostChanges(before, host, keep)
+
+	changes := describeEdit(draft)
 	if len(changes) == 0 {
 		a.report.Err.Line("Nothing to change. `pvefleet hosts edit --help` lists what can be.")
 		return nil
@@ -69,72 +75,41 @@ func (a *app) editHost(ctx context.Context, name string, f *hostFlags) error {
 	if err := a.confirm(ctx, "Go ahead?"); err != nil {
 		return err
 	}
-	if host.Name = cmp.Or(host.Name, name); host.Name != name {
-		if err := config.RenameHost(a.engine.Config().Path, name, host.Name); err != nil {
-			return err
-		}
-	}
-	if err := setup.Save(ctx, a.engine.Config().Path, host, keep); err != nil {
+	if host, err = draft.Save(ctx); err != nil {
 		return err
 	}
 	a.report.Out.Line("Saved %s. `pvefleet doctor %s` checks it.", host.Name, host.Name)
 	return nil
 }
 
-// editSecret puts a secret that is new, or has to move, in host.Secret.Value.
-func (a *app) editSecret(ctx context.Context, f *hostFlags, before model.Host, host *model.Host) (setup.Keep, error) {
-	unplaced := host.Secret == hostconfig.Credential{}
+// checkNewAddress looks at the certificate there. An address that does not answer or is not trusted can still be
+// saved, since a host may be moved later and no secret goes to an untrusted one.
+func (a *app) checkNewAddress(ctx context.Context, flags *hostFlags, draft *setup.Draft) error {
+	certificate, err := draft.Probe(ctx)
+	mayAsk := !a.yes && a.ask.Possible() && !flags.namesCertificate()
 	switch {
-	case f.stdin || unplaced && host.TokenID != before.TokenID:
-		return a.newSecret(ctx, f, host)
-	case unplaced && host.Endpoint != before.Endpoint: // the keyring knows a secret by its endpoint
-		host.Secret.Value, _ = a.secrets.Secret(ctx, before.Host) // without one there, it is asked for as before
-		return setup.InKeyring, nil
-	case f.keyring && host.Secret.Value != "":
-		return a.whereToKeep(ctx, f)
+	case err != nil:
+		a.report.Warn("the new address does not answer: " + err.Error())
+		return ctx.Err()
+	case certificate.Trusted || mayAsk:
+		return a.askToTrust(ctx, flags, draft, certificate)
 	}
-	return setup.InFile, nil
+	a.report.Warn("the certificate at the new address is not trusted; if it is the host's, pin it with --fingerprint " +
+		certificate.Fingerprint)
+	return nil
 }
 
-// hostChanges describes an edit, without the values that may be secret.
-func hostChanges(before, after model.Host, keep setup.Keep) (changes []string) {
-	was, now := hostFacts(before), hostFacts(after)
-	keys := slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(now)))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		field, _ := model.Lookup(strings.TrimPrefix(key, "defaults."))
-		switch {
-		case was[key] == now[key]:
-		case key == "secret" || field.Secret || strings.HasPrefix(key, "headers."):
-			changes = append(changes, key+": changed")
-		default:
-			changes = append(changes, fmt.Sprintf("%s: %q %s %q", key, was[key], kit.SymbolArrow, now[key]))
+func describeEdit(draft setup.Draft) []string {
+	var lines []string
+	for _, change := range draft.Changes() {
+		if change.Secret {
+			lines = append(lines, change.Key+": changed")
+		} else {
+			lines = append(lines, fmt.Sprintf("%s: %q %s %q", change.Key, change.From, kit.SymbolArrow, change.To))
 		}
 	}
-	if keep == setup.InKeyring && after.Secret.Value != "" {
-		changes = append(changes, "the secret goes to the system keyring")
+	if draft.UseKeyring {
+		lines = append(lines, "the secret goes to the system keyring")
 	}
-	return changes
-}
-
-func hostFacts(host model.Host) map[string]string {
-	facts := map[string]string{
-		"name": host.Name, "endpoint": host.Endpoint, "token_id": host.TokenID, "username": host.Username, "secret": fmt.Sprintf("%q", host.Secret),
-		"fingerprint": host.Fingerprint, "ca_file": host.CAFile, "insecure": fmt.Sprint(host.Insecure),
-		"read_only": fmt.Sprint(host.ReadOnly), "parallel": fmt.Sprint(host.Parallel), "groups": strings.Join(host.Groups, ", "),
-	}
-	var flatten func(key string, value model.Value)
-	flatten = func(key string, value model.Value) {
-		facts[key] = value.Text
-		for i, item := range value.Items {
-			flatten(fmt.Sprintf("%s[%d]", key, i), item)
-		}
-		for _, member := range value.Members {
-			flatten(key+"."+member.Key, member.Value)
-		}
-	}
-	flatten("vars", tree.TableOf(host.Vars, tree.Text))
-	flatten("headers", tree.TableOf(host.Headers, tree.Text))
-	flatten("defaults", host.Defaults.Table())
-	return facts
+	return lines
 }

@@ -1,29 +1,45 @@
 package cli
 
 import (
+	"errors"
 	"maps"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"pvefleet/model"
-	"pvefleet/model/config"
 	"pvefleet/model/hostconfig"
+	"pvefleet/model/userdir"
+	"pvefleet/proxmox/setup"
 )
 
 // hostFlags are a host's keys in config.toml, as flags.
 type hostFlags struct {
 	*pflag.FlagSet
-	name, endpoint                     string
-	fingerprint, caFile                string
-	tokenID, secretEnv, secretCommand  string
-	storage, bridge                    string
-	groups, vars, headers, settings    []string
-	parallel                           int
-	insecure, readOnly, stdin, keyring bool
+	name     string
+	endpoint string
+
+	fingerprint string
+	caFile      string
+	insecure    bool
+
+	tokenID       string
+	secretEnv     string
+	secretCommand string
+	secretOnStdin bool
+	keyring       bool
+
+	storage  string
+	bridge   string
+	settings []string
+
+	groups   []string
+	vars     []string
+	headers  []string
+	parallel int
+	readOnly bool
 }
 
 func (a *app) hostFlags(command *cobra.Command) *hostFlags {
@@ -35,7 +51,7 @@ func (a *app) hostFlags(command *cobra.Command) *hostFlags {
 	f.StringVar(&f.tokenID, "token-id", "", "log in with this existing token, as `USER@REALM!NAME`")
 	f.StringVar(&f.secretEnv, "token-secret-env", "", "the token's secret is in this environment `VARIABLE`")
 	f.StringVar(&f.secretCommand, "token-secret-cmd", "", "the token's secret is printed by this `COMMAND`")
-	f.BoolVar(&f.stdin, "secret-stdin", false, "read the password or the token's secret from stdin")
+	f.BoolVar(&f.secretOnStdin, "secret-stdin", false, "read the password or the token's secret from stdin")
 	f.BoolVar(&f.keyring, "keyring", false, "keep the secret in the system keyring instead of the config")
 	f.StringVar(&f.storage, "storage", "", "the `STORAGE` for VM disks")
 	f.StringVar(&f.bridge, "bridge", "", "the `BRIDGE` for VM networks")
@@ -50,114 +66,117 @@ func (a *app) hostFlags(command *cobra.Command) *hostFlags {
 	return f
 }
 
-// apply changes what the flags that were given say, and reports all their faults.
-func (f *hostFlags) apply(host model.Host) (model.Host, error) {
+// applyTo changes what the given flags name, and reports all their faults at once.
+func (f *hostFlags) applyTo(draft *setup.Draft) error {
 	var problems model.Problems
-	check := func(flag string, err error) {
-		if err != nil {
-			problems = append(problems, model.Problem{At: flagPosition("--" + flag), Cause: err.Error()})
+	f.Visit(func(flag *pflag.Flag) {
+		if err := f.applyFlag(draft, flag.Name); err != nil {
+			problems = append(problems, model.Problem{At: flagPosition("--" + flag.Name), Cause: err.Error()})
 		}
-	}
-	f.Visit(func(flag *pflag.Flag) { check(flag.Name, f.applyFlag(&host, flag.Name)) })
-	if f.Changed("group") {
-		host.Groups = f.groups
-	}
-	if f.Changed("parallel") {
-		host.Parallel = f.parallel
-	}
-	if f.Changed("read-only") {
-		host.ReadOnly = f.readOnly
-	}
-	merge := func(flag string, given []string, into map[string]string) map[string]string {
-		values, faults := pairs(flag, given)
-		problems = append(problems, faults...)
-		merged := map[string]string{}
-		maps.Copy(merged, into)
-		maps.Copy(merged, values)
-		maps.DeleteFunc(merged, func(key, _ string) bool { value, given := values[key]; return given && value == "" })
-		return merged
-	}
-	host.Vars, host.Headers = merge("--var", f.vars, host.Vars), merge("--header", f.headers, host.Headers)
-
-	set := func(flag, key, text string) (faults model.Problems) {
-		host.Defaults, faults = host.Defaults.With(key, text, flagPosition("--"+flag))
-		return faults
-	}
-	if f.Changed("storage") {
-		problems = append(problems, set("storage", "disk.storage", f.storage)...)
-	}
-	if f.Changed("bridge") {
-		problems = append(problems, set("bridge", "network.bridge", f.bridge)...)
-	}
-	for _, setting := range f.settings {
-		values, faults := pairs("--set", []string{setting})
-		for key, text := range values {
-			faults = set("set", key, text)
-		}
-		problems = append(problems, faults...)
-	}
+	})
+	host := &draft.Host
+	var varFaults, headerFaults, settingFaults model.Problems
+	host.Vars, varFaults = withPairs(host.Vars, "--var", f.vars)
+	host.Headers, headerFaults = withPairs(host.Headers, "--header", f.headers)
+	host.Defaults, settingFaults = f.withSettings(host.Defaults)
+	problems = slices.Concat(problems, varFaults, headerFaults, settingFaults)
 	if len(problems) > 0 {
-		return host, problems
+		return problems
 	}
-	return host, trySaving(host)
+	return draft.CheckKeys()
 }
 
-func (f *hostFlags) applyFlag(host *model.Host, flag string) (err error) {
+// applyFlag applies a flag that sets one key. Flags are visited in alphabetical order.
+func (f *hostFlags) applyFlag(draft *setup.Draft, flag string) (err error) {
+	host := &draft.Host
 	switch flag {
 	case "name":
-		host.Name = f.name
+		if f.name != "" {
+			host.Name = f.name
+			err = draft.CheckName()
+		}
 	case "endpoint":
 		host.Endpoint, err = hostconfig.ParseEndpoint(f.endpoint)
 	case "fingerprint", "ca-file", "insecure":
-		if flag == "insecure" && !f.insecure {
-			host.Insecure = false
-			break
-		}
-		if host.Fingerprint, host.CAFile, host.Insecure = "", f.caFile, f.insecure; f.fingerprint != "" {
-			host.Fingerprint, err = hostconfig.ParseFingerprint(f.fingerprint)
-		}
+		err = f.applyTrust(draft)
 	case "token-id":
-		var secret string
-		before := host.TokenID
-		if host.TokenID, secret, err = hostconfig.ParseToken(f.tokenID); secret != "" {
-			return misuse("other users can read a process's arguments; leave the secret out, and give it with --secret-stdin")
+		err = f.applyToken(draft)
+	case "token-secret-env", "token-secret-cmd":
+		host.Secret = hostconfig.Credential{Env: f.secretEnv, Command: f.secretCommand}
+		if host.TokenID == "" {
+			err = errors.New("this goes with --token-id")
 		}
-		if host.Username = ""; host.TokenID != before {
-			host.Secret = hostconfig.Credential{}
-		}
-	case "token-secret-env", "token-secret-cmd": // visited after token-id
-		if host.Secret = (hostconfig.Credential{Env: f.secretEnv, Command: f.secretCommand}); host.TokenID == "" {
-			return misuse("this goes with --token-id")
-		}
+	case "group":
+		draft.SetGroups(strings.Join(f.groups, ","))
+	case "parallel":
+		host.Parallel = f.parallel
+	case "read-only":
+		host.ReadOnly = f.readOnly
 	}
 	return err
 }
 
-func (f *hostFlags) checkNameIsFree(saved *model.Config, host model.Host) error {
-	for _, other := range saved.Hosts {
-		if other.Name != host.Name && strings.EqualFold(other.Name, f.name) {
-			return misuse("--name: another host is called %s", other.Name)
-		}
+func (f *hostFlags) applyTrust(draft *setup.Draft) error {
+	if f.Changed("insecure") && !f.insecure {
+		draft.Host.Insecure = false // --insecure=false leaves a pin or a CA file in place.
+		return nil
 	}
-	return nil
+	caFile, err := userdir.Expand(f.caFile)
+	fingerprint := ""
+	if f.fingerprint != "" {
+		fingerprint, err = hostconfig.ParseFingerprint(f.fingerprint)
+	}
+	draft.SetTrust(fingerprint, caFile, f.insecure)
+	return err
 }
 
-// trySaving holds a host to the rules of config.toml before anything depends on its being saved.
-func trySaving(host model.Host) error {
-	dir, err := os.MkdirTemp("", "pvefleet-host-")
-	if err != nil {
-		return err
+func (f *hostFlags) applyToken(draft *setup.Draft) error {
+	id, secret, err := hostconfig.ParseToken(f.tokenID)
+	if secret != "" {
+		err = errors.New("other users can read a process's arguments; leave the secret out, and give it with --secret-stdin")
 	}
-	defer os.RemoveAll(dir)
-	if host.Secret.Value = ""; host.TokenID == "" {
-		host.Username = "root@pam"
+	draft.SetToken(id)
+	return err
+}
+
+// namesCertificate reports whether a flag says which certificate the host must have.
+func (f *hostFlags) namesCertificate() bool { return f.Changed("fingerprint") || f.Changed("ca-file") }
+
+// withSettings applies --storage, --bridge and --set to a host's defaults.
+func (f *hostFlags) withSettings(defaults model.Layer) (model.Layer, model.Problems) {
+	var problems model.Problems
+	set := func(flag, key, text string) {
+		var faults model.Problems
+		defaults, faults = defaults.With(key, text, flagPosition(flag))
+		problems = append(problems, faults...)
 	}
-	if host.Name == "" {
-		host.Name = "new"
+	if f.Changed("storage") {
+		set("--storage", setup.StorageKey, f.storage)
 	}
-	path := filepath.Join(dir, "config.toml")
-	if err := config.SaveHost(path, host); err != nil {
-		return misuse("%s", strings.ReplaceAll(err.Error(), path, "the flags"))
+	if f.Changed("bridge") {
+		set("--bridge", setup.BridgeKey, f.bridge)
 	}
-	return nil
+	for _, setting := range f.settings { // One at a time, because their order matters.
+		values, faults := pairs("--set", []string{setting})
+		problems = append(problems, faults...)
+		for key, text := range values {
+			set("--set", key, text)
+		}
+	}
+	return defaults, problems
+}
+
+// withPairs returns a copy of a map with KEY=VALUE flags applied. An empty value removes its key.
+func withPairs(old map[string]string, flag string, given []string) (map[string]string, model.Problems) {
+	values, problems := pairs(flag, given)
+	merged := map[string]string{}
+	maps.Copy(merged, old)
+	for key, value := range values {
+		if value == "" {
+			delete(merged, key)
+		} else {
+			merged[key] = value
+		}
+	}
+	return merged, problems
 }

@@ -75,9 +75,7 @@ func (a *app) doctor(ctx context.Context, patterns []string) error {
 			client := a.engine.Client(host)
 			saved, _ := a.engine.Config().Host(host)
 			findings[i], reports[i] = setup.Doctor(ctx, client, saved.Defaults), provision.HostReport{Name: host}
-			if last := findings[i][len(findings[i])-1]; last.Check == "login" {
-				_, reports[i].Err = client.Version(ctx) // to learn whether a secret or a code would help
-			}
+			reports[i].Err = setup.LoginError(findings[i])
 		})
 		return reports, nil
 	}); err != nil {
@@ -115,7 +113,7 @@ func (a *app) removeHostCommand() *cobra.Command {
 				return err
 			}
 			a.report.Out.Line("Removed %s.", host.Name)
-			if revoke := setup.RevokeCommand(host); revoke != "" {
+			if revoke := setup.RevokeCommand(host.TokenID); revoke != "" {
 				a.report.Err.Line("%s still works. To revoke it, run on the node: %s", proxmox.CallerOf(host.Host), revoke)
 			}
 			return nil

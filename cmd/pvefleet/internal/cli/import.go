@@ -141,7 +141,7 @@ func (a *app) importHosts(hosts []model.Host, save bool) error {
 		return nil
 	}
 	for _, host := range hosts {
-		if err := config.SaveHost(saved.Path, host); err != nil {
+		if err := config.AddHost(saved.Path, host); err != nil {
 			return err
 		}
 		a.report.Err.Note("Added host %s to %s, without its secret.", host.Name, saved.Path)

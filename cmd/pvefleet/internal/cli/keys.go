@@ -12,6 +12,7 @@ import (
 	"pvefleet/model/config"
 	"pvefleet/model/textutil"
 	"pvefleet/model/userdir"
+	"pvefleet/proxmox/setup"
 	"pvefleet/proxmox/setup/sshkeys"
 )
 
@@ -41,7 +42,7 @@ func (a *app) offerKeys(ctx context.Context, layer model.Layer) (model.Layer, er
 
 // offerDefaultKeys gives the config's defaults the user's SSH keys, unless VMs on the host have a way in already.
 func (a *app) offerDefaultKeys(ctx context.Context, saved *model.Config, host model.Host) error {
-	if host.ReadOnly || setsWayIn(saved.Defaults) || setsWayIn(host.Defaults) || !a.yes && !a.ask.Possible() {
+	if !setup.NeedsSSHKeys(saved, host) || !a.yes && !a.ask.Possible() {
 		return nil
 	}
 	keys, err := a.chooseKeys(ctx)
@@ -55,27 +56,17 @@ func (a *app) offerDefaultKeys(ctx context.Context, saved *model.Config, host mo
 	return a.saveKeys(keys)
 }
 
-func setsWayIn(layer model.Layer) bool {
-	_, keys := layer.Text(sshKeysKey)
-	_, password := layer.Text("cloud_init.password")
-	return keys || password
-}
-
 func withKeys(layer model.Layer, keys string) (model.Layer, error) {
 	layer, problems := layer.With(sshKeysKey, keys, flagPosition("your SSH keys"))
 	return layer, problems.Err()
 }
 
 func (a *app) saveKeys(keys string) error {
-	layer, err := withKeys(model.Layer{}, keys)
-	if err != nil {
-		return err
-	}
 	path, err := config.Path(a.configFlag)
 	if err != nil {
 		return err
 	}
-	if err = config.SaveDefaults(path, layer); err == nil {
+	if err = setup.SaveSSHKeys(path, nil, strings.Split(keys, "\n")); err == nil {
 		a.report.Err.Note("Saved as %s in the config's [defaults].", sshKeysKey)
 	}
 	return err
@@ -86,7 +77,7 @@ func (a *app) chooseKeys(ctx context.Context) (string, error) {
 	home, _ := userdir.Home()
 	found := sshkeys.Find(ctx, home, os.Getenv("SSH_AUTH_SOCK"))
 	// Those in authorized_keys may be other people's, so they are taken only when picked.
-	keys := slices.DeleteFunc(slices.Clone(found), func(key sshkeys.Key) bool { return key.Source == sshkeys.Authorized })
+	keys := slices.DeleteFunc(slices.Clone(found), func(key sshkeys.Key) bool { return !key.IsOwn() })
 	var err error
 	switch {
 	case a.yes || !a.ask.Possible():
@@ -160,7 +151,7 @@ func (a *app) offerNewKey(ctx context.Context, home string) ([]sshkeys.Key, erro
 	if err != nil || !agreed {
 		return nil, err
 	}
-	key, err := sshkeys.Generate(home, "pvefleet")
+	key, err := sshkeys.Generate(home, sshkeys.DefaultComment())
 	if hint := sshkeys.Hint(key); err == nil && hint != "" {
 		a.report.Err.Note("%s", hint)
 	}

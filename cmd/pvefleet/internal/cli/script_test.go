@@ -150,6 +150,22 @@ func arrange(ts *testscript.TestScript, _ bool, args []string) {
 			}
 			return fault
 		})
+	case "protect-at-token": // FILE [keep-token]: the file turns read-only when a token is issued.
+		host.Intercept(func(request sim.Request) (fault sim.Fault) {
+			if strings.Contains(request.Path, "/token/") {
+				_ = os.Chmod(args[2], 0o400) // The script fails if this does.
+			}
+			if request.Method == http.MethodDelete && len(args) > 3 {
+				fault.Status = http.StatusInternalServerError
+			}
+			return fault
+		})
+	case "unchanged": // Unlike "untouched", this allows a login.
+		for _, request := range host.Requests() {
+			if request.Method != http.MethodGet && request.Path != "/access/ticket" {
+				ts.Fatalf("it was sent %s %s", request.Method, request.Path)
+			}
+		}
 	case "untouched":
 		for _, request := range host.Requests() {
 			if request.Method != http.MethodGet {

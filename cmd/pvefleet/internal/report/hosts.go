@@ -101,11 +101,11 @@ func (r *Report) Findings(name string, findings []setup.Finding) {
 }
 
 func (h *hostJSON) addFinding(finding setup.Finding) {
-	h.Findings = append(h.Findings, findingJSON{finding.Check, finding.Level.String(), finding.Detail, finding.Fix})
+	h.Findings = append(h.Findings, findingJSON{string(finding.Check), finding.Level.String(), finding.Detail, finding.Fix})
 	if finding.Level != setup.Failure {
 		return
 	}
-	if slices.Contains([]string{"reach", "certificate", "login"}, finding.Check) {
+	if slices.Contains([]setup.Check{setup.CheckReach, setup.CheckCertificate, setup.CheckLogin}, finding.Check) {
 		h.Reachable = false
 		h.Error = finding.Detail
 		h.Fix = finding.Fix

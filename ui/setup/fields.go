@@ -11,9 +11,10 @@ import (
 
 const labelWidth = 14
 
-// field is one row of a sheet: a text to type, a value that space changes, or a value that is only shown.
+// field is one row of a fieldList: a text to type, a value that space changes, or a value that is only shown.
 type field struct {
-	label, help string
+	label string
+	help  string
 
 	input  *kit.Input
 	edited func() // may be nil
@@ -31,19 +32,24 @@ func textField(t *kit.Theme, label, value, placeholder, help string) *field {
 
 func readOnlyField(t *kit.Theme, on *bool) *field {
 	return &field{
-		label: "Read-only", help: "pvefleet looks at a read-only host, and never changes anything on it.", verb: "switch",
+		label: "Read-only",
+		help:  "pvefleet looks at a read-only host, and never changes anything on it.",
+		verb:  "switch",
 		value: func() string {
 			if *on {
 				return t.Warning.Paint(kit.SymbolOn + " yes")
 			}
 			return kit.SymbolOff + " no"
 		},
-		change: func() tea.Cmd { *on = !*on; return nil },
+		change: func() tea.Cmd {
+			*on = !*on
+			return nil
+		},
 	}
 }
 
-// sheet is a few fields, one of which has the focus, over that one's help or a problem.
-type sheet struct {
+// fieldList is a few fields, one of which has the focus. Below them it shows that field's help, or a problem.
+type fieldList struct {
 	theme   *kit.Theme
 	fields  func() []*field
 	focus   *field
@@ -51,33 +57,36 @@ type sheet struct {
 	faulty  *field // may be nil while there is a problem
 }
 
-// fail shows a problem, and goes to the field that would mend it, if there is one.
-func (s *sheet) fail(at *field, problem error) tea.Cmd {
-	s.problem, s.faulty = problem, at
+// fail shows a problem, and goes to the field that would fix it, if there is one.
+func (s *fieldList) fail(at *field, problem error) tea.Cmd {
+	s.problem = problem
+	s.faulty = at
 	if at != nil {
 		s.focus = at
 	}
 	return nil
 }
 
-func (s *sheet) typing() bool { return s.focus.input != nil }
+func (s *fieldList) clearProblem() { s.fail(nil, nil) }
 
-func (s *sheet) move(by int) {
+func (s *fieldList) typing() bool { return s.focus.input != nil }
+
+func (s *fieldList) move(by int) {
 	fields := s.fields()
 	s.focus = fields[(slices.Index(fields, s.focus)+by+len(fields))%len(fields)]
 }
 
-func (s *sheet) update(msg tea.Msg) {
+func (s *fieldList) update(msg tea.Msg) {
 	if s.typing() && s.focus.input.Update(msg) {
-		s.problem, s.faulty = nil, nil
+		s.clearProblem()
 		if s.focus.edited != nil {
 			s.focus.edited()
 		}
 	}
 }
 
-// keysAfter is the sheet's keys, after those of its page.
-func (s *sheet) keysAfter(own ...kit.Binding) []kit.Binding {
+// keysAfter returns the list's keys, after those of its page.
+func (s *fieldList) keysAfter(own ...kit.Binding) []kit.Binding {
 	change := kit.Bind("space", s.focus.verb, "Change the selected value", s.focus.change)
 	if s.focus.change != nil {
 		own = append(own, change)
@@ -87,9 +96,10 @@ func (s *sheet) keysAfter(own ...kit.Binding) []kit.Binding {
 		kit.Act("shift+tab up", "", "Go to the field before", func() { s.move(-1) }))
 }
 
-// under draws the sheet below some lines, which give way in a low window.
-func (s *sheet) under(head []string, width, height int) kit.View {
-	t, fields := s.theme, s.fields()
+// viewBelow draws the list below some lines, which are cut short in a low window.
+func (s *fieldList) viewBelow(head []string, width, height int) kit.View {
+	t := s.theme
+	fields := s.fields()
 	foot := kit.Hang("  ", t.Muted, s.focus.help, width)
 	if s.problem != nil {
 		foot = indented(nav.ErrorLines(t, s.problem, width-2))
@@ -98,18 +108,20 @@ func (s *sheet) under(head []string, width, height int) kit.View {
 	first := max(slices.Index(fields, s.focus)+1-room, 0)
 	view := kit.View{Lines: kit.Clip(head, width, height-room-len(foot)-1)}
 	for _, f := range fields[first : first+room] {
-		style, value := t.Muted, ""
+		style := t.Muted
 		switch f {
 		case s.faulty:
 			style = t.Bad.Bold()
 		case s.focus:
 			style = t.Accent.Bold()
 		}
+		var value string
 		if f.input == nil {
 			value = f.value()
 		} else {
 			var x int
-			if value, x = f.input.View(width - 2 - labelWidth); f == s.focus {
+			value, x = f.input.View(width - 2 - labelWidth)
+			if f == s.focus {
 				view.Cursor = &kit.Point{X: 2 + labelWidth + x, Y: len(view.Lines)}
 			}
 		}
@@ -119,9 +131,13 @@ func (s *sheet) under(head []string, width, height int) kit.View {
 	return view
 }
 
-// intro is a page's question and a few words on it, with a blank line after each.
-func intro(t *kit.Theme, question, words string, width int) []string {
-	return slices.Concat(kit.Hang("  ", t.Strong, question, width), kit.Hang("  ", kit.Style{}, words, width), []string{""})
+// intro draws a page's title and explanation, and a blank line.
+func intro(t *kit.Theme, title, explanation string, width int) []string {
+	return slices.Concat(
+		kit.Hang("  ", t.Strong, title, width),
+		kit.Hang("  ", kit.Style{}, explanation, width),
+		[]string{""},
+	)
 }
 
 // indented lines up text with the rows of a list, whose first two cells hold the cursor.

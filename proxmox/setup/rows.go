@@ -11,7 +11,7 @@ import (
 	"pvefleet/proxmox"
 )
 
-// Rows of the host's configuration. json.Number takes a number in quotes too.
+// These are rows of the host's lists of users, roles, ACLs and storages. json.Number also takes a number in quotes.
 type (
 	userRow struct {
 		UserID, Groups string
@@ -34,7 +34,7 @@ type (
 	storageList []storageRow
 )
 
-func read(ctx context.Context, client *proxmox.Client, path string, into any) error {
+func get(ctx context.Context, client *proxmox.Client, path string, into any) error {
 	return client.Call(ctx, http.MethodGet, path, nil, into)
 }
 
@@ -47,8 +47,9 @@ func (u userRow) hasToken(name string) bool {
 	return slices.ContainsFunc(u.Tokens, func(token struct{ TokenID string }) bool { return token.TokenID == name })
 }
 
+// gives reports whether the row gives set-up's user this grant.
 func (a aclRow) gives(g grant) bool {
-	return a.UGID == fleetUser && a.Path == g.path && a.RoleID == g.role.name && (g.here || a.Propagate != "0")
+	return a.UGID == fleetUser && a.Path == g.path && a.RoleID == g.role.name && (g.noPropagate || a.Propagate != "0")
 }
 
 func (l roleList) privileges(name string) (privileges []string, exists bool) {
@@ -60,7 +61,7 @@ func (l roleList) privileges(name string) (privileges []string, exists bool) {
 	return nil, false
 }
 
-// changesFor makes the roles of grants whole. It takes nothing out of one: someone may rely on it.
+// changesFor adds the roles and privileges that grants need. It removes no privilege, since someone may rely on it.
 func (l roleList) changesFor(grants []grant) []Change {
 	var changes []Change
 	for _, r := range rolesOf(grants) {
@@ -88,15 +89,24 @@ func without(all, some []string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(some, item) })
 }
 
-// forImports names our import storage. One that has our name or folder but is not just what set-up
-// makes is someone else's, and is passed over.
-func (l storageList) forImports() (id string, exists bool) {
-	id = firstUsable(importStorage, func(id string) bool {
-		i := slices.IndexFunc(l, func(row storageRow) bool { return row.Storage == id })
-		if exists = i >= 0; exists {
-			return l[i].Type == "dir" && l[i].Content == "import" && l[i].Nodes == "" && l[i].Disable != "1"
+// importStorage returns the id of set-up's import storage, and whether that exists yet. A storage that has its name
+// or its folder, but is not exactly what set-up makes, is someone else's and is skipped.
+func (l storageList) importStorage() (id string, exists bool) {
+	id = firstUsable(importStorageID, func(id string) bool {
+		if row, found := l.find(id); found {
+			return row.Type == "dir" && row.Content == "import" && row.Nodes == "" && row.Disable != "1"
 		}
 		return !slices.ContainsFunc(l, func(row storageRow) bool { return row.Path == importParent+id })
 	})
+	_, exists = l.find(id)
 	return id, exists
+}
+
+func (l storageList) find(id string) (storageRow, bool) {
+	for _, row := range l {
+		if row.Storage == id {
+			return row, true
+		}
+	}
+	return storageRow{}, false
 }

@@ -12,16 +12,18 @@ import (
 	"pvefleet/ui/nav"
 )
 
-// place is the fields that say how a host is reached: its address, and a row for each header of a proxy.
-type place struct {
+// connectionFields say how a host is reached: its address, and a row for each header of a proxy.
+type connectionFields struct {
 	env     *nav.Env
 	address *field
 	headers []*field // the last is empty
 }
 
-func newPlace(env *nav.Env, host model.Host) *place {
-	p := &place{env: env, address: textField(env.Theme, "Address", host.Endpoint, "pve.example or 192.0.2.10",
-		"A name or an IP address means port 8006. A URL, such as the one in your browser or a reverse proxy's with its path, is taken as it is.")}
+func newConnectionFields(env *nav.Env, host model.Host) *connectionFields {
+	p := &connectionFields{env: env}
+	p.address = textField(env.Theme, "Address", host.Endpoint, "pve.example or 192.0.2.10",
+		"A name or an IP address means port 8006. "+
+			"A URL, such as the one in your browser or a reverse proxy's with its path, is taken as it is.")
 	for _, name := range slices.Sorted(maps.Keys(host.Headers)) {
 		p.addHeader(name + ": " + host.Headers[name])
 	}
@@ -29,7 +31,7 @@ func newPlace(env *nav.Env, host model.Host) *place {
 	return p
 }
 
-func (p *place) addHeader(text string) {
+func (p *connectionFields) addHeader(text string) {
 	header := textField(p.env.Theme, "Proxy header", text, "optional",
 		"Only for a reverse proxy that wants one. Write it as Name: value. Another row appears for the next.")
 	header.edited = func() {
@@ -40,18 +42,19 @@ func (p *place) addHeader(text string) {
 	p.headers = append(p.headers, header)
 }
 
-// fields hide the headers that are not being edited, since most are secrets.
-func (p *place) fields(focus *field) []*field {
+// fields returns the rows. It hides the headers that are not being edited, since most are secrets.
+func (p *connectionFields) fields(focus *field) []*field {
 	for _, header := range p.headers {
 		header.input.Secret = header != focus
 	}
 	return append([]*field{p.address}, p.headers...)
 }
 
-// read gives the endpoint and the headers, or marks the field at fault.
-func (p *place) read(s *sheet) (endpoint string, headers map[string]string, ok bool) {
+// read returns the endpoint and the headers, or marks the field at fault.
+func (p *connectionFields) read(s *fieldList) (endpoint string, headers map[string]string, ok bool) {
 	endpoint, err := hostconfig.ParseEndpoint(p.address.input.Value())
-	if err == nil && p.env.Demo && !slices.ContainsFunc(p.env.Config.Hosts, func(host model.Host) bool { return host.Endpoint == endpoint }) {
+	isSaved := slices.ContainsFunc(p.env.Config.Hosts, func(host model.Host) bool { return host.Endpoint == endpoint })
+	if err == nil && p.env.Demo && !isSaved {
 		err = errors.New("the demo reaches only its own simulated hosts; quit it and run pvefleet to add a real one")
 	}
 	if err != nil {
@@ -65,7 +68,8 @@ func (p *place) read(s *sheet) (endpoint string, headers map[string]string, ok b
 			continue
 		}
 		name, value, found := strings.Cut(text, ":")
-		if name = strings.TrimSpace(name); !found || name == "" {
+		name = strings.TrimSpace(name)
+		if !found || name == "" {
 			s.fail(header, errors.New("write a header as Name: value, or leave the row empty"))
 			return "", nil, false
 		}
