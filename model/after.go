@@ -52,7 +52,9 @@ func (g afterGraph) follow(desired *DesiredVM) {
 			if textutil.Match(glob, desired.Name) {
 				cause = fmt.Sprintf("%s would wait for itself: %s matches it", desired.Name, textutil.Quote(glob))
 			}
-			g.report(Problem{desired.afterAt, "after", cause, "narrow the glob, or remove one of the waits"})
+			g.report(Problem{
+				At: desired.afterAt, Key: "after", Cause: cause, Fix: "narrow the glob, or remove one of the waits",
+			})
 		case unvisited:
 			g.state[glob] = onPath
 			matched := g.matches(glob)

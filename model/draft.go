@@ -1,6 +1,9 @@
 package model
 
-import "slices"
+import (
+	"errors"
+	"slices"
+)
 
 // A sample has this many VMs in each of this many batches. That is enough to meet every kind of problem, and few
 // enough to check on every keystroke.
@@ -17,6 +20,9 @@ func expandSample(config *Config, fleet *Fleet, entry int, read func(string) ([]
 	e.run(batches[:min(len(batches), sampleBatches)])
 	return e
 }
+
+// ErrFileNotRead is what the reader given to Draft returns for a file that it is still reading.
+var ErrFileNotRead = errors.New("it is not read yet")
 
 // Draft resolves the first VM of an entry as far as it can, for the form to call on every keystroke. The VM is never
 // nil, and each problem has its key. Files are read through read, so that the caller can cache them.

@@ -93,6 +93,11 @@ type Field struct {
 	rows         *scope
 }
 
+const defaultFromHost = "from the host"
+
+// HostChoosesDefault reports whether the plan picks a value from what the host has when the key is unset.
+func (f Field) HostChoosesDefault() bool { return f.Default == defaultFromHost }
+
 // braceRule says how a field's text is taken.
 type braceRule int
 

@@ -41,7 +41,7 @@ func diskSection() []Field {
 				byDefault("20G").shorthand().onChange(InPlace),
 			scalar("storage", "Storage", "Where the disk goes; also the default for the VM's other disks.",
 				storageID, func(t *target) *string { return &t.Disk.Storage }).
-				from(SourceDiskStorages).describeDefault("from the host").onChange(NeedsRebuild),
+				from(SourceDiskStorages).describeDefault(defaultFromHost).onChange(NeedsRebuild),
 			scalar("interface", "Interface", "scsi, virtio or sata, with an index if wanted. A bus alone means index 0.",
 				diskInterface("the primary disk", SCSI, VirtIO, SATA), func(t *target) *string { return &t.Disk.Interface }).
 				describeDefault("scsi0").onChange(NeedsRebuild),

@@ -123,7 +123,7 @@ func imageFields() []Field {
 		scalar("image_storage", "Image storage",
 			"The storage with import content that takes images and the cloud-init upload.",
 			storageID, func(t *target) *string { return &t.ImageStorage }).
-			from(SourceImportStorages).describeDefault("from the host").onChange(NoteOnly),
+			from(SourceImportStorages).describeDefault(defaultFromHost).onChange(NoteOnly),
 		scalar("linked_clone", "Linked clone",
 			"Clone from a cached base of the image instead of copying it: quicker and smaller.",
 			boolean, func(t *target) *bool { return &t.LinkedClone }).

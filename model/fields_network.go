@@ -28,7 +28,7 @@ func mtu() kind[int] {
 }
 
 func networkSection() []Field {
-	primary := nicFields(func(t *target) *Network { return &t.Network }, "from the host", "virtio", "dhcp")
+	primary := nicFields(func(t *target) *Network { return &t.Network }, defaultFromHost, "virtio", "dhcp")
 	extra := nicFields(func(t *target) *Network { return &t.ExtraNetworks[t.row] }, "the first NIC's", "the first NIC's",
 		"none")
 	return append(inTable("network", primary),

@@ -13,8 +13,20 @@ type Layer struct {
 	name     string
 	at       Position
 	settings []setting
-	inConfig bool // set on the copies in a stack: it was written in config.toml
+	inConfig bool      // set on the copies in a stack: it was written in config.toml
+	kind     LayerKind // set on the copies in a stack
 }
+
+// LayerKind tells apart the layers that an editor treats in a way of their own. The other layers have none.
+type LayerKind int
+
+const (
+	PresetLayer  LayerKind = iota + 1
+	VariantLayer           // an `each` or `on` table, which is stronger than its entry
+)
+
+// Kind is known for a layer that comes from [VM.OriginLayer].
+func (l Layer) Kind() LayerKind { return l.kind }
 
 // Empty reports whether the layer sets nothing.
 func (l Layer) Empty() bool { return len(l.settings) == 0 }

@@ -15,7 +15,8 @@ type mergedSetting struct {
 	row      int    // -1 outside a list of tables
 	rank     int    // higher is stronger; 0 is a built-in default
 	layer    string
-	inConfig bool // it was written in config.toml
+	source   *Layer // nil for a built-in default
+	inConfig bool   // it was written in config.toml
 }
 
 // merged holds the settings of a stack that are in effect. It never changes, so many VMs can share it.
@@ -46,6 +47,7 @@ func (st *stack) merge() *merged {
 				settings = append(settings, mergedSetting{
 					setting: s, key: s.key, layerKey: s.key, row: -1,
 					rank: len(st.layers) - i, layer: cmp.Or(layer.name, s.at.File), inConfig: layer.inConfig,
+					source: &st.layers[i],
 				})
 			}
 		}
@@ -74,8 +76,8 @@ func (m *merged) hideAlternatives(layer []mergedSetting, decided map[string]bool
 			decided[alternative] = true
 			isAlternative := func(other mergedSetting) bool { return other.key == alternative && !other.blank() }
 			if slices.ContainsFunc(layer[i:], isAlternative) {
-				m.problems = append(m.problems,
-					Problem{ms.at, ms.key, fmt.Sprintf("%s and %s are both set", alternative, ms.key), "keep one"})
+				cause := fmt.Sprintf("%s and %s are both set", alternative, ms.key)
+				m.problems = append(m.problems, Problem{At: ms.at, Key: ms.key, Cause: cause, Fix: "keep one"})
 			}
 		}
 	}

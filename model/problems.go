@@ -16,6 +16,7 @@ type errorWithFix struct {
 }
 
 func (a *errorWithFix) Error() string { return a.cause.Error() }
+func (a *errorWithFix) Unwrap() error { return a.cause }
 
 func withFix(cause error, fix string, args ...any) error {
 	return &errorWithFix{cause, fmt.Sprintf(fix, args...)}
@@ -25,6 +26,16 @@ func newProblem(at Position, key string, err error) Problem {
 	problem := Problem{At: at, Key: textutil.Printable(key), Cause: textutil.Printable(err.Error())}
 	if fixable, ok := errors.AsType[*errorWithFix](err); ok {
 		problem.Fix = textutil.Printable(fixable.fix)
+	}
+	if unmatched, ok := errors.AsType[noHostError](err); ok {
+		problem.Kind = NoHostMatches
+		problem.HostPattern = unmatched.pattern
+	}
+	if errors.Is(err, errNoLogin) {
+		problem.Kind = NoLogin
+	}
+	if errors.Is(err, ErrFileNotRead) {
+		problem.Kind = FileNotRead
 	}
 	return problem
 }

@@ -184,7 +184,10 @@ func (r *resolver) report(at Position, ms *mergedSetting, err error) {
 }
 
 // fail reports a problem with a key. A key that is not written gets the position of its nearest written table.
-func (r *resolver) fail(key, cause, fix string) {
+func (r *resolver) fail(key, cause, fix string) { r.failWith(key, errors.New(cause), fix) }
+
+// failWith is fail for a cause that gives the problem its kind.
+func (r *resolver) failWith(key string, cause error, fix string) {
 	if r.invalidKeys[key] {
 		return
 	}
@@ -196,7 +199,7 @@ func (r *resolver) fail(key, cause, fix string) {
 			break
 		}
 	}
-	r.report(at, &mergedSetting{key: key, layerKey: layerKey}, withFix(errors.New(cause), "%s", fix))
+	r.report(at, &mergedSetting{key: key, layerKey: layerKey}, withFix(cause, "%s", fix))
 }
 
 // allValid reports whether none of the keys has a problem yet. Checks that depend on an invalid key are skipped, so

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -90,6 +91,8 @@ func (r *resolver) resolveCloudInit() {
 	r.checkLoginIsPossible()
 }
 
+var errNoLogin = errors.New("nobody could log in: the VM has no SSH key and no password")
+
 // checkLoginIsPossible refuses a VM that nobody could log in to, unless its spec says that this is meant.
 func (r *resolver) checkLoginIsPossible() {
 	const keys = "cloud_init.ssh_keys"
@@ -109,7 +112,7 @@ func (r *resolver) checkLoginIsPossible() {
 		}
 	case len(guest.SSHKeys) > 0:
 	case guest.Password == "":
-		r.fail(keys, "nobody could log in: the VM has no SSH key and no password",
+		r.failWith(keys, errNoLogin,
 			fmt.Sprintf(`set %s = ["~/.ssh/id_ed25519.pub"] or cloud_init.password, or write %s = [] if that is meant`,
 				keys, keys))
 	case guest.LockPassword:

@@ -2,7 +2,6 @@ package model
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -24,6 +23,10 @@ func (c *Config) Select(patterns []string) ([]string, error) {
 	return distinct(names), errors.Join(errs...)
 }
 
+type noHostError struct{ pattern string }
+
+func (e noHostError) Error() string { return "no host matches " + textutil.Quote(e.pattern) }
+
 func (c *Config) match(pattern string) ([]string, error) {
 	names := c.hostsWhere(selector(pattern))
 	if len(names) == 0 {
@@ -39,7 +42,7 @@ func (c *Config) match(pattern string) ([]string, error) {
 			known = append(known, "@"+group)
 		}
 	}
-	cause := fmt.Errorf("no host matches %s", textutil.Quote(pattern))
+	cause := noHostError{pattern}
 	known = distinct(known)
 	if len(known) == 0 || textutil.Nearest(pattern, known) != "" {
 		return nil, suggest(cause, pattern, known)

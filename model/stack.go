@@ -37,10 +37,10 @@ func (s *source) stack(host *Host) *stack {
 	add(s.flagVars, "--var")
 	if host != nil {
 		for _, on := range slices.Backward(s.on[host.Name]) {
-			addForHost(on.Layer, "on."+on.Name)
+			addForHost(asVariant(on.Layer), "on."+on.Name)
 		}
 	}
-	add(s.each.Layer, "each."+s.each.Name)
+	add(asVariant(s.each.Layer), "each."+s.each.Name)
 	st.entry = len(st.layers)
 	add(s.entry.Layer, "")
 	add(s.fleet.Defaults, "fleet defaults")
@@ -50,6 +50,11 @@ func (s *source) stack(host *Host) *stack {
 	}
 	add(fromConfig(s.config.Defaults), "config defaults")
 	return st
+}
+
+func asVariant(layer Layer) Layer {
+	layer.kind = VariantLayer
+	return layer
 }
 
 func fromConfig(layer Layer) Layer {
@@ -79,6 +84,7 @@ func (st *stack) add(layer Layer, e *expansion, path []string) {
 		case !st.named[name]:
 			st.named[name] = true
 			preset.name = "preset " + name
+			preset.kind = PresetLayer
 			st.add(preset, e, append(path, name))
 		}
 	}

@@ -51,7 +51,19 @@ type Problem struct {
 	Key   string // such as extra_disks[1].interface
 	Cause string
 	Fix   string
+
+	Kind        ProblemKind
+	HostPattern string // for NoHostMatches
 }
+
+// ProblemKind tells apart the problems that a caller can do something about. Most problems have none.
+type ProblemKind int
+
+const (
+	NoHostMatches ProblemKind = iota + 1 // a host name, glob or group matches nothing in the config
+	NoLogin                              // the VM has neither an SSH key nor a password
+	FileNotRead                          // the reader given to Draft returned ErrFileNotRead
+)
 
 func (p Problem) Error() string {
 	var text strings.Builder

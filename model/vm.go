@@ -57,6 +57,14 @@ func (vm *VM) Origin(key string) (Origin, bool) {
 	return Origin{}, false
 }
 
+// OriginLayer is the layer that Origin names. It is empty if no layer set the key.
+func (vm *VM) OriginLayer(key string) Layer {
+	if ms := vm.strongestUnder(key); ms != nil && ms.source != nil {
+		return *ms.source
+	}
+	return Layer{}
+}
+
 func (vm *VM) strongestUnder(key string) *mergedSetting {
 	var found *mergedSetting
 	for i := range vm.settings {

@@ -29,7 +29,7 @@ func (s *Screen) complete(fleet *model.Fleet) *model.Fleet {
 func (s *Screen) evaluate() {
 	d := draft{fleet: s.complete(s.doc.fleet)}
 	d.vm, d.problems = model.Draft(s.env.Config, d.fleet, s.doc.entry, s.files.read)
-	d.problems = slices.DeleteFunc(d.problems, func(p model.Problem) bool { return strings.HasSuffix(p.Cause, errNotRead.Error()) })
+	d.problems = slices.DeleteFunc(d.problems, func(p model.Problem) bool { return p.Kind == model.FileNotRead })
 	d.values = valuesOf(d.vm)
 	patterns := d.vm.Hosts
 	if len(patterns) == 0 {
@@ -63,8 +63,13 @@ func (s *Screen) beneath(key string) model.Setting {
 	if s.doc.text(key) == "" {
 		return s.draft.values[key]
 	}
+	return valuesOf(s.draftWithout(key))[key]
+}
+
+// draftWithout is the VM as it would be if the entry did not set a key.
+func (s *Screen) draftWithout(key string) *model.VM {
 	vm, _ := model.Draft(s.env.Config, s.doc.with(s.doc.without(key)), s.doc.entry, s.files.peek)
-	return valuesOf(vm)[key]
+	return vm
 }
 
 // unnamed reports whether the name is still to be typed, which is no mistake until the form is submitted.

@@ -12,8 +12,6 @@ import (
 	"pvefleet/ui/nav"
 )
 
-var errNotRead = errors.New("it is not read yet")
-
 // fileCache stands between model.Draft and the disk: a file that it lacks is noted, for a command to read.
 type fileCache struct {
 	files  map[string]cachedFile
@@ -32,7 +30,7 @@ func (c *fileCache) pending() bool { return c.due > 0 }
 
 func (c *fileCache) read(path string) ([]byte, error) {
 	if _, known := c.files[path]; !known {
-		c.files[path] = cachedFile{err: errNotRead}
+		c.files[path] = cachedFile{err: model.ErrFileNotRead}
 		c.wanted = append(c.wanted, path)
 		c.due++
 	}

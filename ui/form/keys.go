@@ -18,10 +18,11 @@ func (s *Screen) Keys() []kit.Binding {
 	if s.finder != nil {
 		return s.finderKeys()
 	}
-	c, enter := s.cell(), s.enterKey()
+	c := s.cell()
+	enter, enterSubmits := s.enterKey()
 	review := kit.Bind("ctrl+r", "review", "Review what will be made", s.submit)
-	if enter.Label == review.Label {
-		review.Label = ""
+	if enterSubmits {
+		review.Label = "" // The footer shows it once.
 	}
 	row := s.removable()
 	reset := kit.Bind("ctrl+x", "", "Reset this field or table to what it inherits", func() tea.Cmd { return s.set(c.key, "") }).
@@ -49,31 +50,33 @@ func (s *Screen) Keys() []kit.Binding {
 	}
 }
 
-// enterKey does what the focused cell is for.
-func (s *Screen) enterKey() kit.Binding {
+// enterKey does what the focused cell is for. It also reports whether that is to submit the form.
+func (s *Screen) enterKey() (binding kit.Binding, submits bool) {
 	const help = "Choose, switch, add or edit; in a text field, review (first page) or go on"
 	bind := func(label string, do func() tea.Cmd) kit.Binding { return kit.Bind("enter space", label, help, do) }
+	act := func(label string, do func()) kit.Binding { return kit.Act("enter space", label, help, do) }
 	c := s.cell()
 	_, faulty := problemAt(s.draft.problems, c)
 	switch {
 	case c.kind == moreCell:
-		return bind("open", func() tea.Cmd { s.turnTo(place{s.place.section, c.key}); return nil })
+		return act("open", func() { s.turnTo(place{s.place.section, c.key}) }), false
 	case c.kind == addCell && c.field.Type == model.TypeMap:
-		return bind("add", func() tea.Cmd { return s.addEntry(c.field) })
+		return bind("add", func() tea.Cmd { return s.addEntry(c.field) }), false
 	case c.kind == addCell:
-		return bind("add", func() tea.Cmd { return s.addRow(c.key) })
+		return bind("add", func() tea.Cmd { return s.addRow(c.key) }), false
 	case c.field.Type == model.TypeBool:
-		return bind("switch", func() tea.Cmd { return s.set(c.key, s.switched(c)) })
+		return bind("switch", func() tea.Cmd { return s.set(c.key, s.switched(c)) }), false
 	case c.field.Source == model.SourceSSHKeys:
-		return bind("choose", func() tea.Cmd { return s.keyMenu("") })
+		return bind("choose", func() tea.Cmd { return s.keyMenu("") }), false
 	case hasChoices(c.field) && (!s.focus.edited || faulty):
-		return bind("choose", func() tea.Cmd { return s.pick(c) })
+		return bind("choose", func() tea.Cmd { return s.pick(c) }), false
 	case !c.field.Secret && (s.focus.input == nil || c.field.Multiline && !s.focus.edited):
-		return bind("edit", func() tea.Cmd { return s.edit(c) })
+		return bind("edit", func() tea.Cmd { return s.edit(c) }), false
 	case s.place.section == 0:
-		return bind("review", s.submit)
+		return bind("review", s.submit), true
+	default:
+		return act("next", func() { s.moveCells(1) }), false
 	}
-	return bind("next", func() tea.Cmd { s.moveCells(1); return nil })
 }
 
 // switched goes round: the opposite of what is inherited, the same written out, and unset.

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -106,7 +105,7 @@ func (s *Screen) giveWay(changed string) {
 	for key := range s.doc.recalled {
 		_, faulty := problemAt(s.draft.problems, cell{key: key})
 		otherHosts := changed == keyHosts && slices.Contains(rememberedForHosts, key)
-		inPreset := changed == keyPreset && strings.HasPrefix(s.beneath(key).Origin.Layer, "preset ")
+		inPreset := changed == keyPreset && s.draftWithout(key).OriginLayer(key).Kind() == model.PresetLayer
 		if faulty || otherHosts || inPreset {
 			s.doc.fleet = s.doc.with(s.doc.without(key))
 			s.doc.forget(key)

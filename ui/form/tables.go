@@ -112,19 +112,16 @@ func (s *Screen) diskTable(field model.Field) []line {
 // holder is the layer whose rows a table shows: the entry, or while that is silent, the one it inherits them from.
 func (s *Screen) holder(list string) (layer model.Layer, inherited bool) {
 	field, _ := model.Lookup(list)
-	origin, written := s.draft.vm.Origin(list)
-	if _, own := s.doc.layer().Text(list); own || s.doc.layer().Rows(list) > 0 || !written || field.Appends {
-		return s.doc.layer(), false
+	own := s.doc.layer()
+	_, setsList := own.Text(list)
+	if setsList || own.Rows(list) > 0 || field.Appends {
+		return own, false
 	}
-	cfg := s.env.Config
-	host, _ := cfg.Host(s.draft.vm.Host)
-	layers := map[string]model.Layer{"config defaults": cfg.Defaults, "fleet defaults": s.doc.fleet.Defaults, "host " + host.Name: host.Defaults}
-	for _, presets := range []map[string]model.Layer{model.BuiltinPresets(), cfg.Presets, s.doc.fleet.Presets} {
-		for name, preset := range presets {
-			layers["preset "+name] = preset
-		}
+	origin := s.draft.vm.OriginLayer(list)
+	if origin.Kind() == model.VariantLayer || origin.Rows(list) == 0 {
+		return own, false
 	}
-	return layers[origin.Layer], layers[origin.Layer].Rows(list) > 0
+	return origin, true
 }
 
 func (s *Screen) rows(list string) int {

@@ -98,3 +98,14 @@ func TestOtherTables(t *testing.T) {
 		r.WaitUntil("the row's problem beside it", func(screen string) bool { return strings.Contains(screen, `✗ "x" is not`) })
 	})
 }
+
+func TestRowsOfAHostsDefaultsAreShown(t *testing.T) {
+	r := newRig(t)
+	r.configure("[hosts.pve1.defaults]\n" + `extra_disks = [{ size = "10G" }, { size = "30G" }]`)
+	r.open(uitest.Small, onPVE1).Type("web")
+	r.find("extra_disks[1].size")
+	r.waitLine("Extra [1] scsi2 30G")
+	r.Type("40G")
+	wantLayer(t, r.review().Entries[0].Layer,
+		map[string]string{"extra_disks[0].size": "10G", "extra_disks[1].size": "40G"})
+}

@@ -66,7 +66,7 @@ func (s *Screen) inherited(c cell, setting model.Setting) string {
 
 // hostsChoice is what every chosen host would pick for a key that is left to it.
 func (s *Screen) hostsChoice(c cell) string {
-	if c.field.Default == "from the host" {
+	if c.field.HostChoosesDefault() {
 		for _, choice := range s.offers.all(c.field.Source) {
 			if choice.Default {
 				return choice.Value
@@ -99,8 +99,8 @@ func (s *Screen) warning(c cell) string {
 func (s *Screen) source(c cell) string {
 	origin, written := s.draft.vm.Origin(c.key)
 	own := s.doc.text(c.key) != "" || s.doc.layer().Rows(c.key) > 0
-	switch above := strings.HasPrefix(origin.Layer, "each.") || strings.HasPrefix(origin.Layer, "on."); {
-	case above:
+	switch {
+	case s.draft.vm.OriginLayer(c.key).Kind() == model.VariantLayer:
 		return "set by " + origin.Layer
 	case own:
 		return s.doc.recalled[c.key]

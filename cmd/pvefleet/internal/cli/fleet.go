@@ -93,7 +93,7 @@ func (a *app) readRequest(loaded *model.Config, path string, flags *fleetFlags) 
 	}
 	if len(loaded.Hosts) == 0 {
 		a.report.Warn("no host is configured in " + loaded.Path + ", so the file's hosts are taken as written")
-		inventHosts(loaded, request)
+		assumeHosts(loaded, request)
 	}
 	return request, provision.AllProblems(problems, loaded, request)
 }

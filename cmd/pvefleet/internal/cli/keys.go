@@ -18,9 +18,7 @@ import (
 
 const sshKeysKey = "cloud_init.ssh_keys"
 
-func lacksWayIn(problem model.Problem) bool {
-	return problem.Key == sshKeysKey && strings.HasPrefix(problem.Cause, "nobody could log in")
-}
+func lacksWayIn(problem model.Problem) bool { return problem.Kind == model.NoLogin }
 
 // offerKeys gives a spec the user's SSH keys. With none to give it stays as it is, and the plan says what is missing.
 func (a *app) offerKeys(ctx context.Context, layer model.Layer) (model.Layer, error) {
