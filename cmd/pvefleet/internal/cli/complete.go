@@ -27,11 +27,11 @@ func (a *app) completionCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			switch root := command.Root(); args[0] {
 			case "bash":
-				return root.GenBashCompletionV2(a.Stdout, true)
+				return root.GenBashCompletionV2(a.stdout, true)
 			case "zsh":
-				return root.GenZshCompletion(a.Stdout)
+				return root.GenZshCompletion(a.stdout)
 			default:
-				return root.GenFishCompletion(a.Stdout, true)
+				return root.GenFishCompletion(a.stdout, true)
 			}
 		},
 	}

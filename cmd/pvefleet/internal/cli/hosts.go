@@ -22,7 +22,10 @@ func (a *app) hostsCommand() *cobra.Command {
 		RunE:  a.online(func(ctx context.Context, _ []string) error { return a.showHosts(ctx, patterns) }),
 	}
 	a.hostFlag(command, &patterns)
-	command.AddCommand(a.addHostCommand(), a.editHostCommand(), a.removeHostCommand())
+	command.AddCommand(
+		annotate(a.addHostCommand(), emptyFlagsUnset),
+		annotate(a.editHostCommand(), emptyFlagsUnset),
+		a.removeHostCommand())
 	return command
 }
 

@@ -76,6 +76,9 @@ func (a *app) tellOfHosts(listing provision.Listing) error {
 
 // findVM finds one VM, ours or not.
 func (a *app) findVM(ctx context.Context, name string) (provision.VM, error) {
+	if err := checkVMNames(name); err != nil {
+		return provision.VM{}, err
+	}
 	var listing provision.Listing
 	err := a.loggedIn(ctx, func() (_ []provision.HostReport, err error) {
 		if listing, err = a.engine.List(ctx, provision.Selection{Names: []string{name}, All: true}); err != nil {
@@ -162,15 +165,15 @@ func (a *app) inventory(ctx context.Context, selection provision.Selection, host
 			a.report.Warn(vm.Name + " is left out: its address is unknown")
 		}
 	}
-	a.document = false // the inventory is the one object
+	a.printsJSON = false // the inventory is the one object
 	vars, known := inventory.Hosts[host]
 	switch {
 	case host == "":
-		err = report.Encode(a.Stdout, inventory)
+		err = report.Encode(a.stdout, inventory)
 	case known:
-		err = report.Encode(a.Stdout, vars)
+		err = report.Encode(a.stdout, vars)
 	default:
-		err = report.Encode(a.Stdout, struct{}{}) // as Ansible expects
+		err = report.Encode(a.stdout, struct{}{}) // as Ansible expects
 	}
 	return errors.Join(err, failed)
 }

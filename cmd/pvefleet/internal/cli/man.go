@@ -18,7 +18,7 @@ func (a *app) manCommand() *cobra.Command {
 		Args:        takes(0, 0),
 		Annotations: refusesJSON(),
 		RunE: func(command *cobra.Command, _ []string) error {
-			_, err := io.WriteString(a.Stdout, manual(command.Root()))
+			_, err := io.WriteString(a.stdout, manual(command.Root()))
 			return err
 		},
 	}

@@ -167,8 +167,8 @@ func (a *app) schemaCommand() *cobra.Command {
 		Example: "  pvefleet schema > fleet.schema.json",
 		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			a.document = false // this is the one object
-			_, err := a.Stdout.Write(model.Schema())
+			a.printsJSON = false // this is the one object
+			_, err := a.stdout.Write(model.Schema())
 			return err
 		},
 	}

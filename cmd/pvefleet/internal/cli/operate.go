@@ -20,7 +20,7 @@ func (a *app) onVMs(name, short string, plan func(context.Context, provision.Sel
 			if len(args) == 0 && selection.Fleet == "" {
 				return misuse("name the VMs, or a fleet")
 			}
-			return nil
+			return checkVMNames(args...)
 		},
 		ValidArgsFunction: a.completeEach(a.vmNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
@@ -74,6 +74,9 @@ func (a *app) stopCommand() *cobra.Command {
 
 // operate changes one VM.
 func (a *app) operate(ctx context.Context, name string, operation provision.Operation) error {
+	if err := checkVMNames(name); err != nil {
+		return err
+	}
 	return a.change(ctx, func() (*provision.Plan, error) {
 		return a.engine.PlanOperation(ctx, provision.Selection{Names: []string{name}}, operation)
 	})

@@ -1,7 +1,11 @@
-// Package cli is pvefleet's commands. Each parses its flags, calls the engine and prints through package report.
+// Package cli holds pvefleet's commands. Each parses its flags, calls the engine and prints through package report.
+//
+// [Program.Run] carries out one command line and returns its exit code. A new command is a method of app that returns
+// a cobra command, and a place in the list in root.go.
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +31,7 @@ type Program struct {
 	Version        string // empty: the build's own
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
-	// Greeting, if set, stands in for dialling a guest's SSH port.
+	// Greeting, if set, is called instead of dialling a guest's SSH port.
 	Greeting func(context.Context, netip.Addr) error
 }
 
@@ -41,17 +45,19 @@ type app struct {
 	report     report.Report
 	ask        console.Asker
 	interrupts *console.Interrupts
+	stdout     *console.Stream // differs from report.Out with --json, which discards the text
 	secrets    *secrets.Store
 	engine     *provision.Engine // once connected
-	began      bool              // the flags and arguments were taken
-	document   bool              // the object of --json is due at the end
+	parsed     bool              // the flags and arguments were accepted
+	printsJSON bool              // the object of --json is due at the end
 }
 
 // Run carries out a command line, and gives the exit code.
 func (p Program) Run(args []string) int {
 	ctx, interrupts := console.WatchInterrupts()
-	a := &app{Program: p, interrupts: interrupts, secrets: secrets.NewStore()}
-	a.report.Out, a.report.Err = console.NewStream(p.Stdout), console.NewStream(p.Stderr)
+	a := &app{Program: p, interrupts: interrupts, secrets: secrets.NewStore(), stdout: console.NewStream(p.Stdout)}
+	a.report.Out = a.stdout
+	a.report.Err = console.NewStream(p.Stderr)
 	a.ask = console.NewAsker(p.Stdin, a.report.Err)
 	if info, ok := debug.ReadBuildInfo(); ok && a.Version == "" {
 		a.Version = info.Main.Version
@@ -59,35 +65,54 @@ func (p Program) Run(args []string) int {
 
 	root := a.root()
 	root.SetArgs(args)
-	root.SetOut(p.Stdout)
-	root.SetErr(p.Stderr)
+	root.SetOut(a.stdout)
+	root.SetErr(a.report.Err)
 	command, err := root.ExecuteContextC(ctx)
 	if a.engine != nil {
 		a.engine.Close()
 	}
-	return a.conclude(ctx, command, args, err)
+	if errors.Is(err, a.stdout.WriteError()) {
+		err = nil // checkOutput reports it, in the same way for every command.
+	}
+	err = a.reportEnd(ctx, command, args, err)
+	return exitCode(cmp.Or(err, a.checkOutput()))
 }
 
-func (a *app) conclude(ctx context.Context, command *cobra.Command, args []string, err error) int {
-	misused := err != nil && !a.began
+// reportEnd prints a command's error and its JSON. It returns the error that decides the exit code.
+func (a *app) reportEnd(ctx context.Context, command *cobra.Command, args []string, err error) error {
+	badCommandLine := err != nil && !a.parsed
+	failedAfterSignal := err != nil && ctx.Err() != nil && !errors.Is(err, provision.ErrInterrupted)
 	switch {
-	case misused:
+	case badCommandLine:
+		err = provision.UsageError(err.Error())
 		// Parsing stops at the mistake, which may come before --json.
-		err, a.document = provision.UsageError(err.Error()), a.json || slices.Contains(args, "--json")
-	case errors.Is(err, context.Canceled) || err != nil && ctx.Err() != nil && !errors.Is(err, provision.ErrInterrupted):
+		a.printsJSON = a.json || slices.Contains(args, "--json")
+	case errors.Is(err, context.Canceled) || failedAfterSignal:
 		err = provision.ErrInterrupted
 	}
 	if err != nil {
 		a.report.Failure(err)
 	}
-	if misused {
+	if badCommandLine {
 		a.report.Err.Note("usage: %s", command.UseLine())
 		a.report.Err.Note("`%s --help` says more.", command.CommandPath())
 	}
-	if a.document {
-		_ = a.report.WriteJSON(a.Stdout, err) // a reader that has gone changes nothing of what was done
+	if a.printsJSON {
+		_ = a.report.WriteJSON(a.stdout, err) // The stream remembers a failed write.
 	}
-	return exitCode(err)
+	return err
+}
+
+// checkOutput fails a command whose output was lost, as on a full disk.
+func (a *app) checkOutput() error {
+	for _, stream := range []*console.Stream{a.stdout, a.report.Err} {
+		if stream.LostOutput() {
+			err := fmt.Errorf("the output is incomplete: %w", stream.WriteError())
+			a.report.Failure(err)
+			return err
+		}
+	}
+	return nil
 }
 
 var errDeclined = errors.New("not confirmed, so nothing was changed")
@@ -98,7 +123,8 @@ func exitCode(err error) int {
 		return 0
 	case errors.Is(err, provision.ErrInterrupted) || errors.Is(err, errDeclined):
 		return 130
-	case errors.As(err, new(model.Problems)) || errors.As(err, new(model.Problem)) || errors.As(err, new(provision.UsageError)):
+	case errors.As(err, new(model.Problems)), errors.As(err, new(model.Problem)),
+		errors.As(err, new(provision.UsageError)):
 		return 2
 	default:
 		return 1

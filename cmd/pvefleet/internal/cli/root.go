@@ -19,12 +19,14 @@ func (a *app) root() *cobra.Command {
 	root := a.screenCommand()
 	root.Version = a.Version
 	root.SetVersionTemplate("pvefleet {{.Version}}\n")
-	root.SilenceErrors, root.SilenceUsage = true, true
-	root.PersistentPreRunE = a.begin
+	root.SilenceErrors = true
+	root.SilenceUsage = true
+	root.PersistentPreRunE = a.afterParsing
 	root.SetFlagErrorFunc(withFlagHint)
 
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.configFlag, "config", "", "the config `FILE` (default $PVEFLEET_CONFIG, or ~/.config/pvefleet/config.toml)")
+	flags.StringVar(&a.configFlag, "config", "",
+		"the config `FILE` (default $PVEFLEET_CONFIG, or ~/.config/pvefleet/config.toml)")
 	flags.BoolVar(&a.json, "json", false, "print one JSON object on stdout, also on failure")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "make changes without asking")
 	flags.BoolVar(&a.debug, "debug", false, "log each API request and reply to stderr, without secrets")
@@ -43,21 +45,27 @@ func (a *app) root() *cobra.Command {
 		a.importCommand(), a.inventoryCommand())
 	group("Hosts", a.hostsCommand(), a.doctorCommand(), a.imagesCommand())
 	root.AddCommand(a.logsCommand(), a.demoCommand(), a.schemaCommand(), a.completionCommand(), a.manCommand())
+	refuseEmptyFlags(root)
 	return root
 }
 
-// begin runs once the command line has been parsed.
-func (a *app) begin(command *cobra.Command, _ []string) error {
+// afterParsing makes the checks that apply to every command, and prepares for --json.
+func (a *app) afterParsing(command *cobra.Command, args []string) error {
+	if err := refuseEmptyArguments(command, args); err != nil {
+		return err
+	}
 	if err := command.ValidateFlagGroups(); err != nil {
 		return err
 	}
-	if _, refuses := command.Annotations[noJSON]; refuses && a.json {
+	if isAnnotated(command, noJSON) && a.json {
 		return misuse("`%s` has no JSON output", command.CommandPath())
 	}
 	if a.debug {
-		proxmox.SetDebugLog(a.Stderr)
+		proxmox.SetDebugLog(a.report.Err)
 	}
-	if a.began, a.document = true, a.json; a.document {
+	a.parsed = true
+	a.printsJSON = a.json
+	if a.json {
 		a.report.Out = console.NewStream(io.Discard)
 	}
 	return nil

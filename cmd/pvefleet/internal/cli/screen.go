@@ -174,6 +174,9 @@ func (a *app) serveDemo(ctx context.Context, dir string, options sim.Options) er
 		return err
 	}
 	a.report.Out.Line("export PVEFLEET_CONFIG='%s'", strings.ReplaceAll(path, "'", `'\''`))
+	if a.stdout.LostOutput() {
+		return a.stdout.WriteError()
+	}
 	<-ctx.Done()
 	return nil
 }

@@ -29,7 +29,7 @@ func (a *app) sshCommand() *cobra.Command {
 		RunE:              a.online(func(ctx context.Context, args []string) error { return a.ssh(ctx, args[0], args[1:], wait) }),
 	}
 	command.Flags().BoolVar(&wait, "wait", false, "wait until the guest answers on SSH")
-	return command
+	return annotate(command, passesArguments)
 }
 
 func (a *app) ssh(ctx context.Context, target string, extra []string, wait bool) error {

@@ -57,9 +57,16 @@ func newDesk(t *testing.T) (*desk, *sim.Host) {
 	return &desk{t: t, home: t.TempDir(), config: config.Path, env: []string{"NO_COLOR=1"}, columns: 200}, world.Host("pve1")
 }
 
+func (d *desk) command(args ...string) *exec.Cmd {
+	command := exec.Command("pvefleet", args...)
+	command.Env = append([]string{
+		"HOME=" + d.home, "TMPDIR=" + d.home, "PVEFLEET_CONFIG=" + d.config, "PATH=" + os.Getenv("PATH"), "TERM=xterm",
+	}, d.env...)
+	return command
+}
+
 func (d *desk) start(terminal bool, args ...string) *session {
-	s := &session{t: d.t, command: exec.Command("pvefleet", args...)}
-	s.command.Env = append([]string{"HOME=" + d.home, "TMPDIR=" + d.home, "PVEFLEET_CONFIG=" + d.config, "PATH=" + os.Getenv("PATH"), "TERM=xterm"}, d.env...)
+	s := &session{t: d.t, command: d.command(args...)}
 	var theirs *os.File
 	if terminal {
 		s.line, theirs = openTerminal(d.columns)

@@ -1,12 +1,17 @@
-// Package console is the command line's terminal: its streams, its questions and Ctrl-C.
+// Package console is the command line's terminal: its output streams, its questions and its signals.
+//
+// A command prints through a [Stream], asks through an [Asker], and hears of Ctrl-C through [WatchInterrupts].
 package console
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
 	"strings"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/charmbracelet/colorprofile"
 	"golang.org/x/term"
@@ -15,28 +20,59 @@ import (
 	"pvefleet/ui/kit"
 )
 
-// Stream is an output, with the colours and width that suit it. Writing never fails a command, so that a run outlives its reader.
+// Stream is an output, with the colours and width that suit it.
+//
+// Its printing methods return no error, so that a failed write never interrupts a run that is changing hosts.
+// The stream remembers the first failure instead, and the program asks for it when the command has ended.
 type Stream struct {
-	io.Writer
 	kit.Theme // paints nothing, unless on a terminal
 	Terminal  bool
-	width     int
+
+	writer   io.Writer
+	width    int
+	writeErr atomic.Pointer[error]
 }
 
-// NewStream looks at what is behind a writer.
+// NewStream finds out whether a writer is a terminal, and how wide it is.
 func NewStream(writer io.Writer) *Stream {
-	s := &Stream{Writer: writer, width: math.MaxInt}
+	s := &Stream{writer: writer, width: math.MaxInt}
 	file, isFile := writer.(*os.File)
-	if s.Terminal = isFile && term.IsTerminal(int(file.Fd())); !s.Terminal {
+	s.Terminal = isFile && term.IsTerminal(int(file.Fd()))
+	if !s.Terminal {
 		return s
 	}
 	if width, _, err := term.GetSize(int(file.Fd())); err == nil && width >= kit.MinWidth {
 		s.width = width
 	}
 	if os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
-		s.Adapt(true, colorprofile.ANSI) // the terminal's own 16 colours suit its background, which is not asked for
+		// The terminal's own 16 colours suit its background, so there is no need to ask for that.
+		s.Adapt(true, colorprofile.ANSI)
 	}
 	return s
+}
+
+func (s *Stream) Write(data []byte) (int, error) {
+	count, err := s.writer.Write(data)
+	if err != nil {
+		s.writeErr.CompareAndSwap(nil, &err)
+	}
+	return count, err
+}
+
+// WriteError is the first write that failed, or nil.
+func (s *Stream) WriteError() error {
+	if err := s.writeErr.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// LostOutput reports whether a write failed although there was a reader. A closed pipe or a terminal that has hung up
+// does not count, because nobody is waiting for that output any more.
+func (s *Stream) LostOutput() bool {
+	err := s.WriteError()
+	readerLeft := errors.Is(err, syscall.EPIPE) || s.Terminal && errors.Is(err, syscall.EIO)
+	return err != nil && !readerLeft
 }
 
 // Line writes one line.
@@ -47,7 +83,8 @@ func (s *Stream) Hang(prefix string, style kit.Style, text string) {
 	s.Line("%s", strings.Join(kit.Hang(prefix, style, textutil.Printable(text), s.width), "\n"))
 }
 
-// Command writes a line for a shell. On a terminal a long list is continued after a comma, so that it can still be pasted.
+// Command writes a line for a shell. On a terminal a long list is continued after a comma, so that it can still be
+// pasted.
 func (s *Stream) Command(indent, command string) {
 	line := indent
 	for part := range strings.SplitAfterSeq(command, ",") {
