@@ -2,9 +2,10 @@ package catalogue
 
 import (
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 // Checksum is a digest in lower-case hex. Algorithm is spelled as Proxmox does: sha256, sha512...
@@ -25,12 +26,13 @@ func ParseChecksum(text string) (Checksum, error) {
 	algorithm := checksumAlgorithms[len(digits)]
 	for length, known := range checksumAlgorithms {
 		if known == named && known != algorithm {
-			return Checksum{},
-				fmt.Errorf("a %s sum has %d hex digits, and this has %d; copy it again", named, length, len(digits))
+			cause := fmt.Sprintf("a %s sum has %d hex digits, and this has %d", named, length, len(digits))
+			return Checksum{}, textutil.WithFix(cause, "copy it again")
 		}
 	}
 	if _, err := hex.DecodeString(digits); err != nil || algorithm == "" || (found && named != algorithm) {
-		return Checksum{}, errors.New("not a checksum; write sha256:HEX, or sha512, sha384, sha224, sha1 or md5")
+		return Checksum{}, textutil.WithFix("not a checksum",
+			"write sha256:HEX, or sha512, sha384, sha224, sha1 or md5")
 	}
 	return Checksum{Algorithm: algorithm, Hex: digits}, nil
 }

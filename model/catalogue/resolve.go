@@ -1,7 +1,6 @@
 package catalogue
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -79,15 +78,17 @@ func imageURLName(written string) (string, error) {
 	address, err := url.Parse(written)
 	switch {
 	case err != nil || strings.ContainsAny(written, " \t"):
-		return "", errors.New("the URL is not valid; write a space as %20 and a percent sign as %25")
+		return "", textutil.WithFix("the URL is not valid",
+			"write a space as %20 and a percent sign as %25")
 	case address.Scheme != "https" && address.Scheme != "http":
-		return "", fmt.Errorf("a node downloads over https or http, not %s; give a local file as a plain path",
-			address.Scheme)
+		return "", textutil.WithFix("a node downloads over https or http, not "+address.Scheme,
+			"give a local file as a plain path")
 	case address.User != nil:
-		return "", errors.New("the URL holds a login, which would show in the task log and the VM's notes; " +
+		return "", textutil.WithFix("the URL holds a login, which would show in the task log and the VM's notes",
 			"download the image and give its path")
 	case address.Hostname() == "" || address.Path == "" || strings.HasSuffix(address.Path, "/"):
-		return "", errors.New("the URL names no file; give the address of the image itself")
+		return "", textutil.WithFix("the URL names no file",
+			"give the address of the image itself")
 	}
 	return path.Base(address.Path), nil
 }
@@ -96,12 +97,13 @@ func checkImageVolume(name string) error {
 	content, _, _ := strings.Cut(name, "/")
 	switch {
 	case name == "" || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == ',' }):
-		return errors.New("not a volume id; write it like local:import/debian.qcow2")
+		return textutil.WithFix("not a volume id",
+			"write it like local:import/debian.qcow2")
 	case slices.Contains([]string{"iso", "vztmpl", "backup", "snippets"}, content):
-		return fmt.Errorf("a disk cannot be made from %s content; put the image in import content, "+
-			"as in local:import/debian.qcow2, or give its URL", content)
+		return textutil.WithFix("a disk cannot be made from "+content+" content",
+			"put the image in import content, as in local:import/debian.qcow2, or give its URL")
 	case content == "import" && !slices.Contains([]string{".qcow2", ".raw", ".vmdk"}, path.Ext(name)):
-		return errors.New("an image in import content ends in .qcow2, .raw or .vmdk; " +
+		return textutil.WithFix("an image in import content ends in .qcow2, .raw or .vmdk",
 			"store a cloud .img as .qcow2, or give its URL")
 	}
 	return nil
@@ -129,11 +131,11 @@ func unknownImage(written string, own map[string]Image) error {
 	if i := slices.IndexFunc(names, continues); i >= 0 {
 		near = names[i]
 	}
+	cause := fmt.Sprintf("no image is named %q", written)
 	if near != "" {
-		return fmt.Errorf("no image is named %q; did you mean %q?", written, near) //nolint:staticcheck // a question
+		return textutil.WithFix(cause, fmt.Sprintf("did you mean %q?", near))
 	}
-	return fmt.Errorf("no image is named %q; give a URL, a volume id, a path or one of %s", written,
-		strings.Join(names, ", "))
+	return textutil.WithFix(cause, "give a URL, a volume id, a path or one of "+strings.Join(names, ", "))
 }
 
 func hasImageEnding(name string) bool {
@@ -144,13 +146,13 @@ func hasImageEnding(name string) bool {
 func refuseImageEnding(name string) error {
 	switch ending := strings.ToLower(path.Ext(name)); ending {
 	case ".xz", ".gz", ".bz2", ".zst", ".lz4", ".lzo", ".zip", ".7z", ".tar", ".tgz", ".txz", ".ova":
-		return fmt.Errorf("a %s file is packed, and Proxmox does not unpack disk images; "+
-			"unpack it and give the path of the image inside", ending)
+		return textutil.WithFix("a "+ending+" file is packed, and Proxmox does not unpack disk images",
+			"unpack it and give the path of the image inside")
 	case ".iso":
-		return errors.New("an .iso is an installer, not a disk image; " +
+		return textutil.WithFix("an .iso is an installer, not a disk image",
 			"use the distribution's cloud image, or attach it with cdrom.file")
 	case ".vhd", ".vhdx", ".vdi":
-		return fmt.Errorf("a %s file cannot be imported; convert it with qemu-img convert -O qcow2", ending)
+		return textutil.WithFix("a "+ending+" file cannot be imported", "convert it with qemu-img convert -O qcow2")
 	}
 	return nil
 }

@@ -319,3 +319,11 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestASemicolonInAValueDoesNotSplitItsProblem(t *testing.T) {
+	_, err := Load(write(t, "[images.x]\nurl = 'a; b'\n"))
+	problems, _ := errors.AsType[model.Problems](err)
+	if len(problems) != 1 || problems[0].Cause != `no image is named "a; b"` || problems[0].Fix == "" {
+		t.Errorf("got %#v", problems)
+	}
+}

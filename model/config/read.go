@@ -96,10 +96,10 @@ func (r *reader) fail(e entry, cause, fix string) {
 	r.problems = append(r.problems, model.Problem{At: e.At, Key: textutil.Printable(e.key), Cause: cause, Fix: fix})
 }
 
-// check reports an error of the model's parsers, whose text ends in its fix.
+// check reports a parser's error, if there is one.
 func (r *reader) check(e entry, err error) {
 	if err != nil {
-		cause, fix, _ := strings.Cut(err.Error(), "; ")
+		cause, fix := textutil.CauseAndFix(err)
 		r.fail(e, cause, fix)
 	}
 }

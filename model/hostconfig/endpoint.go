@@ -2,7 +2,6 @@ package hostconfig
 
 import (
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -27,7 +26,8 @@ var (
 func ParseEndpoint(text string) (string, error) {
 	text = strings.TrimSpace(text)
 	if text == "" {
-		return "", errors.New("the address is empty; write one such as pve.example or https://pve.example:8006")
+		return "", textutil.WithFix("the address is empty",
+			"write one such as pve.example or https://pve.example:8006")
 	}
 	if address, err := netip.ParseAddr(text); err == nil && address.Is6() {
 		text = "[" + strings.Replace(text, "%", "%25", 1) + "]"
@@ -39,11 +39,13 @@ func ParseEndpoint(text string) (string, error) {
 	parsed, err := url.Parse(text)
 	switch {
 	case err == nil && parsed.Scheme == "http":
-		return "", errors.New("http:// would send the credentials unencrypted; use https://")
+		return "", textutil.WithFix("http:// would send the credentials unencrypted",
+			"use https://")
 	case err == nil && parsed.User != nil:
-		return "", errors.New("the address holds a login; give the address alone, and the user or token separately")
+		return "", textutil.WithFix("the address holds a login",
+			"give the address alone, and the user or token separately")
 	case err != nil || parsed.Scheme != "https" || !isEndpointHost(parsed):
-		return "", errors.New("not a host name, IP address or https URL; " +
+		return "", textutil.WithFix("not a host name, IP address or https URL",
 			"write one such as pve.example or https://pve.example:8006")
 	}
 	path, _, _ := strings.Cut(parsed.EscapedPath()+"/", "/api2/")
@@ -54,7 +56,8 @@ func ParseEndpoint(text string) (string, error) {
 	}
 	if port := parsed.Port(); port != "" {
 		if number, err := strconv.Atoi(port); err != nil || number < 1 || number > 65535 {
-			return "", errors.New("the port is not between 1 and 65535; Proxmox listens on " + apiPort)
+			return "", textutil.WithFix("the port is not between 1 and 65535",
+				"Proxmox listens on "+apiPort)
 		}
 	} else if bare && path == "" {
 		host = net.JoinHostPort(strings.Trim(host, "[]"), apiPort)
@@ -99,7 +102,7 @@ func ParseToken(text string) (id, secret string, err error) {
 	case name == "":
 		cause = "the token id lacks its !name"
 	}
-	return "", "", errors.New(cause + "; write user@realm!name, such as ops@pve!pvefleet")
+	return "", "", textutil.WithFix(cause, "write user@realm!name, such as ops@pve!pvefleet")
 }
 
 // ParseFingerprint reads a SHA-256 fingerprint as Proxmox, openssl or a browser shows it.
@@ -111,9 +114,9 @@ func ParseFingerprint(text string) (string, error) {
 	const fix = "copy the SHA-256 fingerprint that `pvenode cert info` prints on the node"
 	switch {
 	case err == nil && len(sum) == 20:
-		return "", errors.New("this is a SHA-1 fingerprint; " + fix)
+		return "", textutil.WithFix("this is a SHA-1 fingerprint", fix)
 	case err != nil || len(sum) != 32:
-		return "", errors.New("a fingerprint is 32 pairs of hex digits; " + fix)
+		return "", textutil.WithFix("a fingerprint is 32 pairs of hex digits", fix)
 	}
 	return strings.ReplaceAll(fmt.Sprintf("% X", sum), " ", ":"), nil
 }

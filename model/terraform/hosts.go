@@ -14,6 +14,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/hostconfig"
+	"pvefleet/model/textutil"
 	"pvefleet/model/tree"
 )
 
@@ -107,7 +108,7 @@ func (im *importer) addHost(name string, given model.Value, label string) string
 	written := firstOf(given, endpointNames)
 	endpoint, err := hostconfig.ParseEndpoint(written.Text)
 	if err != nil {
-		cause, _, _ := strings.Cut(err.Error(), "; ")
+		cause, _ := textutil.CauseAndFix(err)
 		if written.Text == "" {
 			cause = "its address is not known"
 		}
