@@ -90,11 +90,21 @@ func (c *checker) checkImportStorage(node nodeInfo) Finding {
 				Check:  CheckStorage,
 				Level:  Warning,
 				Detail: "may delete anything on " + storage.ID + ", which holds " + strings.Join(storage.Content, ", "),
-				Fix:    shellLine("pvesm", "set", storage.ID, "--content", "import"),
+				Fix:    deleteRightFix(storage.ID),
 			}
 		}
 	}
 	return Finding{Check: CheckStorage, Detail: "images and seeds on " + strings.Join(deletable, ", ")}
+}
+
+// deleteRightFix limits set-up's own storage to imports. On any other, that would cut off VM disks and backups,
+// so the right has to go instead.
+func deleteRightFix(id string) string {
+	if id == importStorageID || strings.HasPrefix(id, importStorageID+"-") {
+		return shellLine("pvesm", "set", id, "--content", "import")
+	}
+	return fmt.Sprintf("take away the role that gives %s Datastore.Allocate on /storage/%s; `pveum acl list` shows it",
+		fleetUser, id)
 }
 
 func (c *checker) fixedByImportStorage(level Level, detail string) Finding {

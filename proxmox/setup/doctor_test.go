@@ -59,7 +59,15 @@ func TestDoctor(t *testing.T) {
 		"cannot delete uploads": {tokenWith(sim.ACL{"/storage/local": {"Datastore.AllocateTemplate", "Datastore.Audit"}}),
 			setup.Finding{Check: "storage", Level: setup.Warning, Detail: "Datastore.Allocate)",
 				Fix: "pveum acl modify /storage/pvefleet --roles FleetImport", Remedy: setup.RunSetUp}},
-		"no import content": {func(h *sim.Host, _ *model.Host) { h.AddStorage(sim.Storage{ID: "local", Content: []string{"iso"}}) },
+		"may delete backups": {func(h *sim.Host, host *model.Host) {
+			h.AddStorage(sim.Storage{ID: "nas", Content: []string{"backup", "images", "import"}})
+			host.TokenID = "pvefleet@pve!desk"
+			host.Secret.Value = h.AddToken(host.TokenID, sim.ACL{"/": {"Administrator"}})
+			h.RemoveStorage("local")
+		}, setup.Finding{Check: "storage", Level: setup.Warning, Detail: "anything on nas", Fix: "take away the role"}},
+		"no import content": {func(h *sim.Host, _ *model.Host) {
+			h.AddStorage(sim.Storage{ID: "local", Content: []string{"iso"}})
+		},
 			setup.Finding{Check: "storage", Level: setup.Failure, Detail: "`import`",
 				Fix: "pvesm add dir pvefleet --path /var/lib/pvefleet --content import", Remedy: setup.RunSetUp}},
 		"no disk storage": {func(h *sim.Host, _ *model.Host) {

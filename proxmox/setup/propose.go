@@ -179,7 +179,10 @@ func (s hostState) notes(user userRow, grants []grant) []string {
 			note("The role %s also has %s, which pvefleet does not need.", r.name, strings.Join(extra, ", "))
 		}
 	}
-	for _, row := range s.acl {
+	acl := slices.SortedFunc(slices.Values(s.acl), func(a, b aclRow) int { // Proxmox lists them in any order.
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.RoleID, b.RoleID))
+	})
+	for _, row := range acl {
 		if row.UGID == fleetUser && !slices.ContainsFunc(grants, row.gives) {
 			note("%s also has the role %s on %s, which pvefleet does not need.", fleetUser, row.RoleID, row.Path)
 		}
