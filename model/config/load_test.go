@@ -58,12 +58,20 @@ func TestFrozenConfigOpensWhole(t *testing.T) {
 	const token = "ops@pve!fleet"
 	half := "00:11:22:33:44:55:66:77:88:99:AA:BB:CC:DD:EE:FF"
 	want := []model.Host{
-		{Host: hostconfig.Host{Name: "pve1", Endpoint: "https://pve1.example:8006", TokenID: token, Secret: hostconfig.Credential{Value: "00000000-0000-4000-8000-00000000000a"}, Fingerprint: half + ":" + half, Parallel: 3}, Groups: []string{"prod", "ams"}, Vars: map[string]string{"site": "ams"}},
-		{Host: hostconfig.Host{Name: "env", Endpoint: "https://[2001:db8::10]:8006", TokenID: token, Secret: hostconfig.Credential{Env: "PVE_TOKEN"}, CAFile: folderOf("testdata/x") + "/ca.pem"}},
-		{Host: hostconfig.Host{Name: "cmd", Endpoint: "https://gw.example/pve", TokenID: token, Secret: hostconfig.Credential{Command: "pass show pve"}, Headers: map[string]string{"X-Route": "pve"}, ReadOnly: true}},
-		{Host: hostconfig.Host{Name: "lab", Endpoint: "https://lab.example:8007", Username: "root@pam", Secret: hostconfig.Credential{Value: " ab[c&d%e"}, Insecure: true}},
-		{Host: hostconfig.Host{Name: "lab-env", Endpoint: "https://192.0.2.5:8006", Username: "root@pam", Secret: hostconfig.Credential{Env: "LAB"}}},
-		{Host: hostconfig.Host{Name: "lab-cmd", Endpoint: "https://192.0.2.6:8006", Username: "root@pam", Secret: hostconfig.Credential{Command: "pass show lab"}}},
+		{Host: hostconfig.Host{Name: "pve1", Endpoint: "https://pve1.example:8006", TokenID: token,
+			Secret: hostconfig.Credential{Value: "00000000-0000-4000-8000-00000000000a"}, Fingerprint: half + ":" + half,
+			Parallel: 3}, Groups: []string{"prod", "ams"}, Vars: map[string]string{"site": "ams"}},
+		{Host: hostconfig.Host{Name: "env", Endpoint: "https://[2001:db8::10]:8006", TokenID: token,
+			Secret: hostconfig.Credential{Env: "PVE_TOKEN"}, CAFile: folderOf("testdata/x") + "/ca.pem"}},
+		{Host: hostconfig.Host{Name: "cmd", Endpoint: "https://gw.example/pve", TokenID: token,
+			Secret: hostconfig.Credential{Command: "pass show pve"}, Headers: map[string]string{"X-Route": "pve"},
+			ReadOnly: true}},
+		{Host: hostconfig.Host{Name: "lab", Endpoint: "https://lab.example:8007", Username: "root@pam",
+			Secret: hostconfig.Credential{Value: " ab[c&d%e"}, Insecure: true}},
+		{Host: hostconfig.Host{Name: "lab-env", Endpoint: "https://192.0.2.5:8006", Username: "root@pam",
+			Secret: hostconfig.Credential{Env: "LAB"}}},
+		{Host: hostconfig.Host{Name: "lab-cmd", Endpoint: "https://192.0.2.6:8006", Username: "root@pam",
+			Secret: hostconfig.Credential{Command: "pass show lab"}}},
 	}
 	for i := range config.Hosts {
 		config.Hosts[i].At, config.Hosts[i].Defaults = model.Position{}, model.Layer{}
@@ -72,9 +80,12 @@ func TestFrozenConfigOpensWhole(t *testing.T) {
 		t.Errorf("hosts:\n%+v\nwant\n%+v", config.Hosts, want)
 	}
 	images := map[string]catalogue.Image{
-		"golden": {Written: "golden", Title: "golden", Kind: catalogue.URL, Location: "https://images.example/golden.qcow2", Profile: "rocky", User: "admin", CPULevel: 3,
-			MinSize: 10 * units.GiB, Checksum: catalogue.Checksum{Algorithm: "sha256", Hex: strings.Repeat("00112233445566778899aabbccddeeff", 2)}},
-		"nightly": {Written: "nightly", Title: "nightly", Kind: catalogue.URL, Location: "https://images.example/debian-13.qcow2", Profile: "debian", User: "debian",
+		"golden": {Written: "golden", Title: "golden", Kind: catalogue.URL,
+			Location: "https://images.example/golden.qcow2", Profile: "rocky", User: "admin", CPULevel: 3,
+			MinSize: 10 * units.GiB, Checksum: catalogue.Checksum{Algorithm: "sha256",
+				Hex: strings.Repeat("00112233445566778899aabbccddeeff", 2)}},
+		"nightly": {Written: "nightly", Title: "nightly", Kind: catalogue.URL,
+			Location: "https://images.example/debian-13.qcow2", Profile: "debian", User: "debian",
 			ChecksumURL: "https://images.example/SHA512SUMS"},
 	}
 	if !reflect.DeepEqual(config.Images, images) {
@@ -83,13 +94,16 @@ func TestFrozenConfigOpensWhole(t *testing.T) {
 }
 
 func TestFrozenFleetOpensWhole(t *testing.T) {
-	wishes, problems := model.Expand(load(t, "testdata/config-v1.toml"), loadFleet(t, "testdata/fleet-v1.toml"), model.Options{})
+	desired, problems := model.Expand(load(t, "testdata/config-v1.toml"), loadFleet(t, "testdata/fleet-v1.toml"),
+		model.Options{})
 	check(t, problems.Err())
 	var got []string
-	for _, wish := range wishes {
-		vm, problems := wish.Resolve(model.Location{Host: wish.Hosts[0]})
+	for _, want := range desired {
+		vm, problems := want.Resolve(model.Location{Host: want.Hosts[0]})
 		check(t, problems.Err())
-		line := fmt.Sprint(vm.Fleet, " ", vm.Name, " ", vm.Host, " ", vm.Image.Written, " ", vm.CPU.Cores, " ", vm.Memory.Size, " ", vm.Disk.Storage, " ", vm.Network.Bridge, " ", vm.Network.IPv4, " ", vm.CloudInit.User, vm.Tags, wish.After, vm.Secrets)
+		line := fmt.Sprint(vm.Fleet, " ", vm.Name, " ", vm.Host, " ", vm.Image.Written, " ", vm.CPU.Cores, " ",
+			vm.Memory.Size, " ", vm.Disk.Storage, " ", vm.Network.Bridge, " ", vm.Network.IPv4, " ", vm.CloudInit.User,
+			vm.Tags, want.After, vm.Secrets)
 		for _, disk := range vm.ExtraDisks {
 			line += fmt.Sprint(" ", disk.Slot, "=", disk.Size)
 		}
@@ -97,7 +111,8 @@ func TestFrozenFleetOpensWhole(t *testing.T) {
 	}
 	worker := ` pve1 debian-13 6 8G local-zfs vmbr1 192.0.2.50-192.0.2.99/24 ops[k3s] [] map[K3S_TOKEN:{K3S_TOKEN }] virtio1=50G virtio3=100G virtio2=200G ["echo one\necho two"]`
 	want := []string{"k3s worker-pve1-1" + worker, "k3s worker-pve1-2" + worker,
-		"k3s db-dev lab debian-13 2 2G   dhcp ops[k3s] [worker-*] map[] []", "k3s db-prod pve1 golden 2 16G local-zfs  dhcp ops[k3s] [worker-*] map[] []"}
+		"k3s db-dev lab debian-13 2 2G   dhcp ops[k3s] [worker-*] map[] []",
+		"k3s db-prod pve1 golden 2 16G local-zfs  dhcp ops[k3s] [worker-*] map[] []"}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
@@ -158,7 +173,8 @@ func TestConfigErrors(t *testing.T) {
 	const token = host + "token_id = 'u@pve!t'\n"
 	for text, want := range map[string][]string{
 		"default_host = 'pve2'\n[hosts.pve1]\nendpoint = 'http://a.example'\nusername = 'root'\nfingerprnt = ''\n[defaults]\ncpu.croes = 1\n": {
-			`f.toml:1: default_host: no host is named "pve2"; did you mean pve1?`, ":3: hosts.pve1.endpoint: http://", ":4: hosts.pve1.username: a user name needs its @realm",
+			`f.toml:1: default_host: no host is named "pve2"; did you mean pve1?`, ":3: hosts.pve1.endpoint: http://",
+			":4: hosts.pve1.username: a user name needs its @realm",
 			":5: hosts.pve1.fingerprnt: unknown key; did you mean fingerprint?", ":7: "},
 		"[hosts.a]\n":                                            {"no endpoint", "no login"},
 		host + "token_id = 'hunter2'\n":                          {"lacks its user@realm!"},

@@ -37,7 +37,8 @@ func TestARefusedRenameLeavesTheFile(t *testing.T) {
 	const text = "hosts = { a = { endpoint = 'a.example', token_id = 'u@pve!t' }, b = { endpoint = 'b.example', token_id = 'u@pve!t' } }\n"
 	path := filepath.Join(t.TempDir(), "config.toml")
 	check(t, os.WriteFile(path, []byte(text), 0o600))
-	for _, c := range [][3]string{{"a", "b", "another host"}, {"a", "c d", "cannot be the name"}, {"z", "c", "no host"}, {"a", "c", "in an editor"}} {
+	for _, c := range [][3]string{{"a", "b", "another host"}, {"a", "c d", "cannot be the name"}, {"z", "c", "no host"},
+		{"a", "c", "in an editor"}} {
 		if err := rename(path, c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("renaming %s to %s: %v, want %q", c[0], c[1], err, c[2])
 		}

@@ -99,7 +99,8 @@ url = "https://images.example/x.qcow2"
 memory.size = "8G"
 `, "\n", ending), 0o644)
 		check(t, RemoveHost(path, "a"))
-		if config := load(t, path); len(config.Hosts) != 1 || config.DefaultHost != "b" || !strings.HasPrefix(read(t, path), "# My hosts") {
+		if config := load(t, path); len(config.Hosts) != 1 || config.DefaultHost != "b" ||
+			!strings.HasPrefix(read(t, path), "# My hosts") {
 			t.Errorf("after removing a:\n%s", read(t, path))
 		}
 		check(t, RemoveHost(path, "b"))
@@ -183,12 +184,14 @@ func TestSaveFleetRewritesOnlyWhatChanged(t *testing.T) {
 	check(t, problems.Err())
 	fleet.Entries[0].Layer = layer
 	check(t, SaveFleet(path, fleet))
-	wantFile(t, path, strings.NewReplacer(`"40G"`, `"60G"`, "  { interface = \"virtio3\", size = \"100G\" },\n", "").Replace(original), 0o644)
+	wantFile(t, path, strings.NewReplacer(`"40G"`, `"60G"`, "  { interface = \"virtio3\", size = \"100G\" },\n",
+		"").Replace(original), 0o644)
 }
 
 func TestGuestPasswordsAreSavedHashed(t *testing.T) {
 	layer := settings(t, "", "name=a", "cloud_init.password=hunter2")
-	fleet := &model.Fleet{Name: "f", Entries: []model.Entry{{Layer: layer, On: []model.Variant{{Name: "h", Layer: layer.Without("name")}}}}}
+	fleet := &model.Fleet{Name: "f", Entries: []model.Entry{{Layer: layer,
+		On: []model.Variant{{Name: "h", Layer: layer.Without("name")}}}}}
 	fleetPath, configPath := write(t, ""), write(t, "")
 	check(t, SaveFleet(fleetPath, fleet))
 	check(t, SavePreset(configPath, "p", model.Layer{}, layer.Without("name")))
@@ -205,8 +208,10 @@ func TestRelativePathsLeadToTheSameFiles(t *testing.T) {
 	const key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA a/b"
 	top := t.TempDir()
 	from := filepath.Join(top, "from")
-	layer := settings(t, from, "image=x.qcow2", "playbooks=play.yml", "cloud_init.ssh_keys=id.pub", "cloud_init.ssh_keys=~/.ssh/id.pub", "cloud_init.ssh_keys="+key,
-		"cloud_init.user_data_file=u.yml", "secrets.T=file:t", "extra_disks[0].image=debian-13", "cloud_init.write_files[0].source=motd", "cloud_init.write_files[0].path=/etc/motd", "description=a/b")
+	layer := settings(t, from, "image=x.qcow2", "playbooks=play.yml", "cloud_init.ssh_keys=id.pub",
+		"cloud_init.ssh_keys=~/.ssh/id.pub", "cloud_init.ssh_keys="+key,
+		"cloud_init.user_data_file=u.yml", "secrets.T=file:t", "extra_disks[0].image=debian-13",
+		"cloud_init.write_files[0].source=motd", "cloud_init.write_files[0].path=/etc/motd", "description=a/b")
 	for dir, prefix := range map[string]string{from: "", top: "./from/", filepath.Join(top, "other"): from + "/"} {
 		path := filepath.Join(dir, "config.toml")
 		check(t, SavePreset(path, "p", model.Layer{}, layer))
@@ -215,7 +220,8 @@ func TestRelativePathsLeadToTheSameFiles(t *testing.T) {
 			got = append(got, scalar.Text)
 			return scalar
 		})
-		want := []string{prefix + "x.qcow2", prefix + "play.yml", prefix + "id.pub", "~/.ssh/id.pub", key, prefix + "u.yml", prefix + "t", "debian-13", prefix + "motd", "/etc/motd", "a/b"}
+		want := []string{prefix + "x.qcow2", prefix + "play.yml", prefix + "id.pub", "~/.ssh/id.pub", key,
+			prefix + "u.yml", prefix + "t", "debian-13", prefix + "motd", "/etc/motd", "a/b"}
 		slices.Sort(got)
 		if slices.Sort(want); !slices.Equal(got, want) {
 			t.Errorf("in %s:\n%q\nwant\n%q", dir, got, want)
@@ -224,7 +230,8 @@ func TestRelativePathsLeadToTheSameFiles(t *testing.T) {
 }
 
 func TestHostileTextSurvivesSaving(t *testing.T) {
-	pieces := []string{" ", "\n", "\r\n", "\t", `"`, `"""`, "'''", `\`, "#", "\n[hosts.evil]\n", "=", ",", "%", "yes", "0644", "\x1b[2J", "日本", "“"}
+	pieces := []string{" ", "\n", "\r\n", "\t", `"`, `"""`, "'''", `\`, "#", "\n[hosts.evil]\n", "=", ",", "%", "yes",
+		"0644", "\x1b[2J", "日本", "“"}
 	random := rand.New(rand.NewPCG(1, 2))
 	hostile := func() string {
 		text := "a"
@@ -238,11 +245,14 @@ func TestHostileTextSurvivesSaving(t *testing.T) {
 	for range 40 {
 		commands := model.Value{Kind: model.KindList, Items: []model.Value{tree.Text(hostile()), tree.Text(hostile())}}
 		file := tree.With(tree.With(model.Value{}, "path", tree.Text("/etc/x")), "content", tree.Text(hostile()+"\n"))
-		cloudInit := tree.With(tree.With(model.Value{}, "runcmd", commands), "write_files", model.Value{Kind: model.KindList, Items: []model.Value{file}})
+		cloudInit := tree.With(tree.With(model.Value{}, "runcmd", commands), "write_files",
+			model.Value{Kind: model.KindList, Items: []model.Value{file}})
 		layer, problems := model.NewLayer("test", tree.With(model.Value{}, "cloud_init", cloudInit))
 		check(t, problems.Err())
 
-		host := model.Host{Host: hostconfig.Host{Name: []string{"lab", "pve1", "new.one"}[random.IntN(3)], Endpoint: "https://a.example", Username: "root@pam", Secret: hostconfig.Credential{Value: hostile() + " "}}, Defaults: layer}
+		host := model.Host{Host: hostconfig.Host{Name: []string{"lab", "pve1", "new.one"}[random.IntN(3)],
+			Endpoint: "https://a.example", Username: "root@pam", Secret: hostconfig.Credential{Value: hostile() + " "}},
+			Defaults: layer}
 		check(t, saveHost(configPath, host))
 		config := load(t, configPath)
 		if got, _ := config.Host(host.Name); !tree.Equal(hostTable(got), hostTable(host)) || len(config.Hosts) > 7 {
@@ -258,7 +268,8 @@ func TestHostileTextSurvivesSaving(t *testing.T) {
 			}
 		}
 	}
-	if text := read(t, fleetPath); !strings.Contains(text, "# more than the preset") || !strings.Contains(text, "# Databases") {
+	if text := read(t, fleetPath); !strings.Contains(text, "# more than the preset") ||
+		!strings.Contains(text, "# Databases") {
 		t.Errorf("comments are lost:\n%s", text)
 	}
 }

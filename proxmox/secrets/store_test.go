@@ -42,7 +42,8 @@ func TestAMissingSecretIsAskedFor(t *testing.T) {
 	} {
 		store, host := secrets.NewStore(), hostWith(from)
 		_, err := store.Secret(t.Context(), host)
-		if proxmox.KindOf(err) != proxmox.NeedSecret || !strings.Contains(err.Error(), words) || strings.Contains(err.Error()+proxmox.FixOf(err), "hunter2") {
+		if proxmox.KindOf(err) != proxmox.NeedSecret || !strings.Contains(err.Error(), words) ||
+			strings.Contains(err.Error()+proxmox.FixOf(err), "hunter2") {
 			t.Errorf("got %v; %s; want %q", err, proxmox.FixOf(err), words)
 		}
 		store.Give(host.Name, "typed")
@@ -89,7 +90,8 @@ func TestKeyring(t *testing.T) {
 		t.Errorf("after Forget: %q, %v", found(host), err)
 	}
 	keyring.MockInitWithError(errors.New("no session bus"))
-	if secrets.KeyringAvailable(ctx) || secrets.SaveToKeyring(ctx, host, "kept") == nil || secrets.Forget(ctx, host) != nil {
+	if secrets.KeyringAvailable(ctx) || secrets.SaveToKeyring(ctx, host, "kept") == nil ||
+		secrets.Forget(ctx, host) != nil {
 		t.Error("a missing keyring is handled wrongly")
 	}
 }

@@ -48,7 +48,8 @@ func setUpLive(t *testing.T) live {
 	return live{
 		T: t, node: plan.Nodes[0], disks: plan.Choices.Storage, bridge: plan.Choices.Bridge,
 		defaults: plan.Choices.Fill(host).Defaults,
-		root:     proxmox.New(pinned.Host, secrets.Fixed(password)), token: proxmox.New(plan.Choices.Fill(host).Host, secrets.NewStore()),
+		root:     proxmox.New(pinned.Host, secrets.Fixed(password)),
+		token:    proxmox.New(plan.Choices.Fill(host).Host, secrets.NewStore()),
 	}
 }
 
@@ -79,10 +80,12 @@ func TestLiveTokenDoesWhatTheProductOffers(t *testing.T) {
 
 	image := make([]byte, units.MiB)
 	sum := catalogue.Checksum{Algorithm: "sha256", Hex: fmt.Sprintf("%x", sha256.Sum256(image))}
-	l.task(c.Upload(ctx, proxmox.Upload{Node: l.node, Storage: "pvefleet", Name: "proof.raw", Content: bytes.NewReader(image), Size: int64(len(image)), Checksum: sum}))
+	l.task(c.Upload(ctx, proxmox.Upload{Node: l.node, Storage: "pvefleet", Name: "proof.raw",
+		Content: bytes.NewReader(image), Size: int64(len(image)), Checksum: sum}))
 	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(image) }))
 	defer mirror.Close()
-	upid, err := c.Download(ctx, proxmox.Download{Node: l.node, Storage: "pvefleet", Name: "fetched.raw", URL: mirror.URL + "/x.raw", Checksum: sum})
+	upid, err := c.Download(ctx, proxmox.Download{Node: l.node, Storage: "pvefleet", Name: "fetched.raw",
+		URL: mirror.URL + "/x.raw", Checksum: sum})
 	l.ok(err)
 	if _, err := c.Follow(ctx, upid, nil); err != nil {
 		t.Logf("the download was allowed, but only a host on this machine can reach the mirror: %v", err)
@@ -93,14 +96,18 @@ func TestLiveTokenDoesWhatTheProductOffers(t *testing.T) {
 	for _, pool := range []string{"proof-a", "proof-b"} {
 		l.ok(l.root.Call(ctx, http.MethodPost, "/pools", proxmox.Params{"poolid": pool}, nil))
 	}
-	l.ok(l.root.Call(ctx, http.MethodPost, "/cluster/mapping/usb", proxmox.Params{"id": "proof", "map": "node=" + l.node + ",id=1234:5678"}, nil))
+	l.ok(l.root.Call(ctx, http.MethodPost, "/cluster/mapping/usb",
+		proxmox.Params{"id": "proof", "map": "node=" + l.node + ",id=1234:5678"}, nil))
 	id, err := c.NextID(ctx)
 	l.ok(err)
 	vm, clone := proxmox.Ref{Node: l.node, VMID: id}, proxmox.Ref{Node: l.node, VMID: id + 1000}
 	l.task(c.Create(ctx, vm, proxmox.Params{
-		"name": "proof", "description": "größer, 100% = a+b", "tags": "proof", "pool": "proof-a", "cores": "1", "memory": "256", "onboot": "1",
-		"scsi0": l.disks + ":0,import-from=pvefleet:import/proof.raw,format=qcow2", "scsi1": l.disks + ":cloudinit", "ciuser": "proof",
-		"ide2": "none,media=cdrom", "net0": "virtio,bridge=" + l.bridge, "serial0": "socket", "agent": "1", "boot": "order=scsi0",
+		"name": "proof", "description": "größer, 100% = a+b", "tags": "proof", "pool": "proof-a", "cores": "1",
+		"memory": "256", "onboot": "1",
+		"scsi0": l.disks + ":0,import-from=pvefleet:import/proof.raw,format=qcow2", "scsi1": l.disks + ":cloudinit",
+		"ciuser": "proof",
+		"ide2":   "none,media=cdrom", "net0": "virtio,bridge=" + l.bridge, "serial0": "socket", "agent": "1",
+		"boot": "order=scsi0",
 	}))
 	l.task(c.DeleteVolume(ctx, l.node, "pvefleet:import/proof.raw"))
 	l.task(c.Resize(ctx, vm, "scsi0", 1536*units.KiB))
@@ -114,7 +121,8 @@ func TestLiveTokenDoesWhatTheProductOffers(t *testing.T) {
 
 	l.task(c.Power(ctx, vm, "start", nil))
 	// The disk is blank, so on a host that boots it the agent is absent; but asking must be allowed.
-	for _, err := range []error{errOf(c.AgentInterfaces(ctx, vm)), errOf(c.AgentReadFile(ctx, vm, "/run/cloud-init/result.json"))} {
+	for _, err := range []error{errOf(c.AgentInterfaces(ctx, vm)),
+		errOf(c.AgentReadFile(ctx, vm, "/run/cloud-init/result.json"))} {
 		if err != nil && proxmox.KindOf(err) != proxmox.Refused {
 			t.Error(err)
 		}
@@ -155,7 +163,8 @@ func (l live) reads(vm proxmox.Ref) {
 	if pools, err := c.Pools(ctx); err != nil || !slices.Contains(pools, "proof-b") {
 		l.Errorf("pools = %v, %v", pools, err)
 	}
-	if mappings, err := c.Mappings(ctx, "usb"); err != nil || len(mappings) == 0 || !slices.Contains(mappings[0].Nodes, l.node) {
+	if mappings, err := c.Mappings(ctx, "usb"); err != nil || len(mappings) == 0 ||
+		!slices.Contains(mappings[0].Nodes, l.node) {
 		l.Errorf("mappings = %v, %v", mappings, err)
 	}
 	tasks, err := c.Tasks(ctx, vm.Node, proxmox.TaskFilter{VMID: vm.VMID})
@@ -188,13 +197,15 @@ func TestLiveTokenDoesNoMoreThanDocumented(t *testing.T) {
 		{http.MethodPut, "/access/roles/FleetVMs", proxmox.Params{"append": "1", "privs": "VM.Console"}},
 		{http.MethodPut, "/storage/pvefleet", proxmox.Params{"content": "import,backup"}},
 		{http.MethodDelete, node + "/storage/local/content/local:iso%2Fproof.iso", nil},
-		{http.MethodPost, node + "/storage/local/download-url", proxmox.Params{"content": "iso", "filename": "proof.iso", "url": "http://127.0.0.1:1/"}},
+		{http.MethodPost, node + "/storage/local/download-url",
+			proxmox.Params{"content": "iso", "filename": "proof.iso", "url": "http://127.0.0.1:1/"}},
 		{http.MethodGet, node + "/syslog", nil},
 		{http.MethodPost, node + "/qemu", proxmox.Params{"vmid": "999901", "startup": "order=1"}},
 		{http.MethodPost, node + "/qemu/999901/vncproxy", nil},
 		{http.MethodGet, node + "/qemu/999901/agent/exec-status", proxmox.Params{"pid": "1"}},
 	} {
-		if err := l.token.Call(t.Context(), call.method, call.path, call.params, nil); proxmox.KindOf(err) != proxmox.Forbidden {
+		if err := l.token.Call(t.Context(), call.method, call.path, call.params,
+			nil); proxmox.KindOf(err) != proxmox.Forbidden {
 			t.Errorf("%s %s: got %v, want a 403", call.method, call.path, err)
 		}
 	}

@@ -146,7 +146,8 @@ func TestRenaming(t *testing.T) {
 	u.answer(" x", "cannot be the name of a host")
 	u.Press("ctrl+u")
 	u.answer("attic", "Home is shown", "Saved attic")
-	equal(t, "the config", u.file(), strings.NewReplacer("'pve1'", "'attic'", "pve1]", "attic]", "hosts.pve1.", "hosts.attic.").Replace(before))
+	equal(t, "the config", u.file(), strings.NewReplacer("'pve1'", "'attic'", "pve1]", "attic]", "hosts.pve1.",
+		"hosts.attic.").Replace(before))
 }
 
 func TestAnOpenFormWritesOnlyWhatItsUserChanged(t *testing.T) {

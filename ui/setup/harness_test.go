@@ -36,7 +36,8 @@ type user struct {
 func newUser(t *testing.T, window uitest.Window) *user {
 	t.Helper()
 	home := t.TempDir()
-	for name, value := range map[string]string{"HOME": home, "XDG_CONFIG_HOME": home + "/.config", "XDG_STATE_HOME": home + "/.state", "SSH_AUTH_SOCK": "", "PVEFLEET_CONFIG": ""} {
+	for name, value := range map[string]string{"HOME": home, "XDG_CONFIG_HOME": home + "/.config",
+		"XDG_STATE_HOME": home + "/.state", "SSH_AUTH_SOCK": "", "PVEFLEET_CONFIG": ""} {
 		t.Setenv(name, value)
 	}
 	keyring.MockInitWithError(keyring.ErrUnsupportedPlatform)

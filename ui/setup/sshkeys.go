@@ -182,7 +182,8 @@ func (p *keysPage) askForKey() tea.Cmd {
 
 func (p *keysPage) view(width, height int) kit.View {
 	t := p.w.env.Theme
-	head := intro(t, "Which keys may log in to new VMs?", "Tick any number of them, or paste public keys right here.", width)
+	head := intro(t, "Which keys may log in to new VMs?",
+		"Tick any number of them, or paste public keys right here.", width)
 	var foot []string
 	if p.problem != nil {
 		foot = indented(append([]string{""}, nav.ErrorLines(t, p.problem, width-2)...))

@@ -136,7 +136,9 @@ func TestEveryChoiceCanBeChanged(t *testing.T) {
 		keyring.MockInit()
 		u.host.AddStorage(sim.Storage{ID: "tank", Type: "zfspool", Size: 50 << 30})
 		u.host.AddBridge(sim.Bridge{Name: "vmbr1", Comment: "lab"})
-		own, pasted, typed := newKey(t, u.home, "me@desk"), newKey(t, t.TempDir(), "me@phone")+"\n"+newKey(t, t.TempDir(), "a, b"), newKey(t, t.TempDir(), "typed")
+		own := newKey(t, u.home, "me@desk")
+		pasted := newKey(t, t.TempDir(), "me@phone") + "\n" + newKey(t, t.TempDir(), "a, b")
+		typed := newKey(t, t.TempDir(), "typed")
 		u.write(u.home+"/.ssh/authorized_keys", newKey(t, t.TempDir(), "someone@else"))
 		u.toChoices()
 		u.Press("down", "space")
@@ -163,7 +165,8 @@ func TestEveryChoiceCanBeChanged(t *testing.T) {
 		u.answer("", "Form opened")
 
 		host := u.ready()
-		equal(t, "the storage and bridge", text(host.Defaults, "disk.storage")+" "+text(host.Defaults, "network.bridge"), "tank vmbr1")
+		equal(t, "the storage and bridge", text(host.Defaults, "disk.storage")+" "+text(host.Defaults, "network.bridge"),
+			"tank vmbr1")
 		equal(t, "the secret in the file", host.Secret, hostconfig.Credential{})
 		equal(t, "the keys", text(u.config().Defaults, keysSetting), own+"\n"+pasted+"\n"+typed)
 	})
@@ -273,7 +276,8 @@ func TestLongListsBreakBetweenItems(t *testing.T) {
 func TestEveryPageFitsTheSmallestWindow(t *testing.T) {
 	u := newUser(t, uitest.Window{Width: 60, Height: 16})
 	u.open(New, "")
-	for _, step := range [][2]string{{u.host.URL, "certificate?"}, {"", "Password"}, {u.host.RootPassword, "May pvefleet"}, {"", "Read-only"}} {
+	for _, step := range [][2]string{{u.host.URL, "certificate?"}, {"", "Password"},
+		{u.host.RootPassword, "May pvefleet"}, {"", "Read-only"}} {
 		u.answer(step[0], step[1])
 		u.Check("setup-least")
 	}

@@ -35,7 +35,8 @@ func TestGenerateOverwritesNothing(t *testing.T) {
 	first := must(sshkeys.Generate(home, "me@here"))
 	private := strings.TrimSuffix(first.Path, ".pub")
 	signer := must(ssh.ParsePrivateKey(must(os.ReadFile(private))))
-	if filepath.Base(private) != "id_ed25519" || must(os.Stat(private)).Mode().Perm() != 0o600 || sshkeys.Hint(first) != "" ||
+	if filepath.Base(private) != "id_ed25519" || must(os.Stat(private)).Mode().Perm() != 0o600 ||
+		sshkeys.Hint(first) != "" ||
 		ssh.FingerprintSHA256(signer.PublicKey()) != first.Fingerprint {
 		t.Errorf("got %+v", first)
 	}
@@ -43,7 +44,8 @@ func TestGenerateOverwritesNothing(t *testing.T) {
 	write(t, lonePublic, "mine")
 	second := must(sshkeys.Generate(home, ""))
 	if string(must(os.ReadFile(first.Path))) != first.Line+"\n" || string(must(os.ReadFile(lonePublic))) != "mine" ||
-		len(must(os.ReadDir(filepath.Dir(private)))) != 5 || !strings.Contains(sshkeys.Hint(second), "id_ed25519_pvefleet2`") {
+		len(must(os.ReadDir(filepath.Dir(private)))) != 5 ||
+		!strings.Contains(sshkeys.Hint(second), "id_ed25519_pvefleet2`") {
 		t.Errorf("got %+v", second)
 	}
 }
@@ -73,7 +75,8 @@ func TestFind(t *testing.T) {
 	socket := serveAgent(t, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
 
 	keys := sshkeys.Find(t.Context(), home, socket)
-	if len(keys) != 3 || keys[0].Source != sshkeys.Agent || !strings.HasSuffix(keys[0].Line, " two lines") || keys[1] != own ||
+	if len(keys) != 3 || keys[0].Source != sshkeys.Agent || !strings.HasSuffix(keys[0].Line, " two lines") ||
+		keys[1] != own ||
 		keys[2].Line != guest.Line || keys[2].Source != sshkeys.Authorized {
 		t.Errorf("got %+v", keys)
 	}
