@@ -106,8 +106,10 @@ func (s *haState) UnmarshalJSON(data []byte) error {
 
 func (r resourceRow) guest(node string) Guest {
 	guest := Guest{
-		Ref: Ref{Node: node,
-			VMID: int(r.VMID)},
+		Ref: Ref{
+			Node: node,
+			VMID: int(r.VMID),
+		},
 		Container:  r.Type == "lxc",
 		Name:       r.Name.String(),
 		Status:     r.Status.String(),

@@ -51,7 +51,9 @@ func TestDebugLogHoldsNoSecret(t *testing.T) {
 		case strings.HasSuffix(path, "/file-read"):
 			reply(`{"content":"LEAK"}`)
 		case strings.HasSuffix(path, "/log"):
-			reply(`[{"n":1,"t":"downloading ` + imageURL + ` to a"},{"n":2,"t":"Location: https:\/\/b.example\/?k=LEAK"},{"n":3,"t":"TASK OK"}]`)
+			reply(
+				`[{"n":1,"t":"downloading ` + imageURL + ` to a"},{"n":2,"t":"Location: https:\/\/b.example\/?k=LEAK"},{"n":3,"t":"TASK OK"}]`,
+			)
 		case strings.HasSuffix(path, "/config") && r.Method == http.MethodGet:
 			reply(`{"cipassword":"$6$\"LEAK","cores":2}`)
 		case strings.HasSuffix(path, "/upload"):
@@ -74,7 +76,10 @@ func TestDebugLogHoldsNoSecret(t *testing.T) {
 		_ = client.SetConfig(ctx, vm100, Params{"cipassword": `guest"LEAK`})
 		_, _ = client.Config(ctx, vm100)
 		_, _ = client.AgentReadFile(ctx, vm100, "/etc/motd")
-		_, _ = client.Upload(ctx, Upload{Node: "pve1", Storage: "local", Name: "seed.raw", Content: strings.NewReader("LEAK"), Size: 4})
+		_, _ = client.Upload(
+			ctx,
+			Upload{Node: "pve1", Storage: "local", Name: "seed.raw", Content: strings.NewReader("LEAK"), Size: 4},
+		)
 		_, _ = client.Download(ctx, Download{Node: "pve1", Storage: "local", Name: "a.qcow2", URL: imageURL})
 		_, _ = client.Follow(ctx, "UPID:pve1:1:1:1:download:a:root@pam:", nil)
 	}

@@ -44,7 +44,8 @@ func TestFollowPassesLinesThroughFaults(t *testing.T) {
 	var lines []string
 	warnings, err := s.client().Follow(t.Context(), testUPID, func(line string) { lines = append(lines, line) })
 	want := []string{"a", "..", ".... 50%", "TASK OK", "WARN: no EFI disk", "TASK WARNINGS: 1"}
-	if err != nil || !slices.Equal(lines, want) || !slices.Equal(warnings, []string{"no EFI disk"}) || s.requests.Load() != 6 {
+	if err != nil || !slices.Equal(lines, want) || !slices.Equal(warnings, []string{"no EFI disk"}) ||
+		s.requests.Load() != 6 {
 		t.Errorf("got %q, %q, %v in %d requests", lines, warnings, err, s.requests.Load())
 	}
 }
@@ -63,7 +64,12 @@ func TestFollowEndings(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			_, err := serve(t, c.reply).client().Follow(t.Context(), testUPID, nil)
-			if wantKind(t, err, c.kind); !strings.Contains(err.Error(), c.words) || !slices.Contains(asError(err).Log, "copying") {
+			if wantKind(
+				t,
+				err,
+				c.kind,
+			); !strings.Contains(err.Error(), c.words) ||
+				!slices.Contains(asError(err).Log, "copying") {
 				t.Errorf("got %+v", asError(err))
 			}
 		})

@@ -26,7 +26,10 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer g.mu.Unlock()
 	refuse := status("401 authentication failure", "")
 	if !strings.HasSuffix(r.URL.Path, "/access/ticket") {
-		if cookie, err := r.Cookie("PVEAuthCookie"); err != nil || cookie.Value != g.valid || r.Header.Get("CSRFPreventionToken") != "csrf" {
+		if cookie, err := r.Cookie(
+			"PVEAuthCookie",
+		); err != nil || cookie.Value != g.valid ||
+			r.Header.Get("CSRFPreventionToken") != "csrf" {
 			refuse(w, r)
 			return
 		}

@@ -26,7 +26,8 @@ func ParseProperties(text, defaultKey string) Properties {
 		}
 		key, value, named := strings.Cut(part, "=")
 		if !named {
-			key, value = defaultKey, part
+			key = defaultKey
+			value = part
 		}
 		p.Set(key, value)
 	}

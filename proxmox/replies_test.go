@@ -24,32 +24,61 @@ func same[T any](t *testing.T, want T) func(T, error) {
 
 func TestRepliesInAnySpelling(t *testing.T) {
 	ctx := t.Context()
-	says := func(json string) *Client { return serve(t, data(json)).client() }
+	replying := func(json string) *Client { return serve(t, data(json)).client() }
 
 	same(t, Config{"memory": "16384", "cores": "1000000", "onboot": "1", "description": "a\nb"})(
-		says(`{"memory":16384,"cores":1000000,"onboot":true,"description":"a\nb"}`).Config(ctx, vm100))
+		replying(`{"memory":16384,"cores":1000000,"onboot":true,"description":"a\nb"}`).Config(ctx, vm100))
 	same(t, Resources{
 		Nodes: []Node{{Name: "a", Status: "offline"}, {Name: "b", CPUs: 4}},
 		Guests: []Guest{
 			{Ref: Ref{"a", 100}, Container: true, Tags: []string{}},
 			{Ref: Ref{"b", 101}, Name: "web", Tags: []string{"x", "y"}, Template: true, Memory: 16 * units.GiB},
 		},
-	})(says(`[{"type":"qemu","node":"b","vmid":"101","name":"w\u001b[2Jeb","tags":"y;x","template":true,"maxmem":"17179869184","cpu":"NaN","new":{"a":[1]}},
+	})(replying(`[{"type":"qemu","node":"b","vmid":"101","name":"w\u001b[2Jeb","tags":"y;x","template":true,"maxmem":"17179869184","cpu":"NaN","new":{"a":[1]}},
 		{"type":"lxc","node":"a","vmid":100},{"type":"node","node":"b","maxcpu":"4"},{"type":"node","node":"a","status":"offline"},{"type":"sdn"}]`).Resources(ctx))
-	same(t, Guest{Ref: vm100, Name: "2024", Status: "paused", Tags: []string{}})(says(`{"name":2024,"status":"running","qmpstatus":"paused"}`).Status(ctx, vm100))
-	same(t, Version{8, 4, "8.4.14"})(says(`{"version":"8.4.14"}`).Version(ctx))
+	same(
+		t,
+		Guest{Ref: vm100, Name: "2024", Status: "paused", Tags: []string{}},
+	)(
+		replying(`{"name":2024,"status":"running","qmpstatus":"paused"}`).Status(ctx, vm100),
+	)
+	same(t, Version{8, 4, "8.4.14"})(replying(`{"version":"8.4.14"}`).Version(ctx))
 	same(t, Cluster{Name: "c", Online: map[string]bool{"a": true, "b": false}})(
-		says(`[{"type":"cluster","name":"c","quorate":0},{"type":"node","name":"a","online":1},{"type":"node","name":"b"}]`).Cluster(ctx))
-	same(t, []string{"cores", "net1"})(says(`[{"key":"net1","delete":1},{"key":"name","value":"a"},{"key":"cores","pending":0}]`).Pending(ctx, vm100))
-	config, current, err := says(`[{"key":"cipassword","value":"***","pending":"*** "},{"key":"net1","delete":2}]`).PendingConfig(ctx, vm100)
+		replying(
+			`[{"type":"cluster","name":"c","quorate":0},{"type":"node","name":"a","online":1},{"type":"node","name":"b"}]`,
+		).Cluster(ctx),
+	)
+	same(
+		t,
+		[]string{"cores", "net1"},
+	)(
+		replying(`[{"key":"net1","delete":1},{"key":"name","value":"a"},{"key":"cores","pending":0}]`).Pending(ctx, vm100),
+	)
+	config, current, err := replying(
+		`[{"key":"cipassword","value":"***","pending":"*** "},{"key":"net1","delete":2}]`,
+	).PendingConfig(ctx, vm100)
 	same(t, []Config{{"cipassword": "***"}, {"cipassword": "***", "net1": ""}})([]Config{config, current}, err)
-	withNewHAEntry, err := says(`[{"type":"qemu","vmid":100,"hastate":null}]`).Resources(ctx)
+	withNewHAEntry, err := replying(`[{"type":"qemu","vmid":100,"hastate":null}]`).Resources(ctx)
 	same(t, "started")(withNewHAEntry.Guests[0].HAState, err)
-	same(t, []Snapshot{{Name: "a", Time: time.Unix(5, 0)}})(says(`[{"name":"current"},{"name":"a","description":"\n","snaptime":5}]`).Snapshots(ctx, vm100))
-	same(t, []Interface{{Name: "eth0", MAC: "BC:24:11:00:00:0A", Addresses: []netip.Addr{netip.MustParseAddr("fe80::1")}}, {Name: "tun0"}})(
-		says(`{"result":[{"name":"eth0","hardware-address":"bc:24:11:00:00:0a","ip-addresses":[{"ip-address":"-oProxyCommand=x"},{"ip-address":"fe80::1%$(x)"}]},{"name":"tun0"}]}`).AgentInterfaces(ctx, vm100))
-	same(t, "a\nb")(says(`{"content":"a\u001b[2J\nb"}`).AgentReadFile(ctx, vm100, "/x"))
-	wantKind(t, errOf(says(`"UPID:short"`).Create(ctx, vm100, nil)), Lost)
+	same(
+		t,
+		[]Snapshot{{Name: "a", Time: time.Unix(5, 0)}},
+	)(
+		replying(`[{"name":"current"},{"name":"a","description":"\n","snaptime":5}]`).Snapshots(ctx, vm100),
+	)
+	same(
+		t,
+		[]Interface{
+			{Name: "eth0", MAC: "BC:24:11:00:00:0A", Addresses: []netip.Addr{netip.MustParseAddr("fe80::1")}},
+			{Name: "tun0"},
+		},
+	)(
+		replying(
+			`{"result":[{"name":"eth0","hardware-address":"bc:24:11:00:00:0a","ip-addresses":[{"ip-address":"-oProxyCommand=x"},{"ip-address":"fe80::1%$(x)"}]},{"name":"tun0"}]}`,
+		).AgentInterfaces(ctx, vm100),
+	)
+	same(t, "a\nb")(replying(`{"content":"a\u001b[2J\nb"}`).AgentReadFile(ctx, vm100, "/x"))
+	wantKind(t, errOf(replying(`"UPID:short"`).Create(ctx, vm100, nil)), Lost)
 }
 
 func TestRecordedReplies(t *testing.T) {
@@ -69,19 +98,34 @@ func TestRecordedReplies(t *testing.T) {
 		bodies[recording.Name] = string(recording.Response.Body)
 	}
 	ctx := t.Context()
-	says := func(name string) *Client { return serve(t, status("200 OK", bodies[name])).client() }
+	replying := func(name string) *Client { return serve(t, status("200 OK", bodies[name])).client() }
 
-	same(t, 100)(says("nextid").NextID(ctx))
+	same(t, 100)(replying("nextid").NextID(ctx))
 	same(t, false)(serve(t, status("400 Bad", bodies["nextid-vmid-taken"])).client().IDFree(ctx, 100))
-	same(t, []string{"lab"})(says("pools").Pools(ctx))
-	same(t, []Bridge{{Name: "vmbr0"}, {Name: "vmbr1", VLANAware: true}})(says("network-bridges").Bridges(ctx, "pve5"))
-	same(t, Volume{ID: "local:import/tiny.qcow2", Format: "qcow2", Size: 64 * units.MiB})(says("content-one-volume").Volume(ctx, "pve5", "local:import/tiny.qcow2"))
-	same(t, []Storage{{
-		ID: "vmdata", Type: "dir", Content: []string{"images"}, Formats: []string{"qcow2", "raw", "subvol", "vmdk"}, DefaultFormat: "raw",
-		Active: true, Size: 270553174016, Free: 78806859776,
-	}})(says("node-storage-formats").Storages(ctx, "pve5"))
-	all, err := says("resources-all").Resources(ctx)
-	if err != nil || !slices.Equal(all.Pools, []string{"lab"}) || all.Guests[0].Pool != "lab" || all.Storages[0].Type != "dir" || !all.Storages[0].Available {
+	same(t, []string{"lab"})(replying("pools").Pools(ctx))
+	same(t, []Bridge{{Name: "vmbr0"}, {Name: "vmbr1", VLANAware: true}})(replying("network-bridges").Bridges(ctx, "pve5"))
+	same(
+		t,
+		Volume{ID: "local:import/tiny.qcow2", Format: "qcow2", Size: 64 * units.MiB},
+	)(
+		replying("content-one-volume").Volume(ctx, "pve5", "local:import/tiny.qcow2"),
+	)
+	same(t, []Storage{
+		{
+			ID:            "vmdata",
+			Type:          "dir",
+			Content:       []string{"images"},
+			Formats:       []string{"qcow2", "raw", "subvol", "vmdk"},
+			DefaultFormat: "raw",
+			Active:        true,
+			Size:          270553174016,
+			Free:          78806859776,
+		},
+	})(replying("node-storage-formats").Storages(ctx, "pve5"))
+	all, err := replying("resources-all").Resources(ctx)
+	if err != nil || !slices.Equal(all.Pools, []string{"lab"}) || all.Guests[0].Pool != "lab" ||
+		all.Storages[0].Type != "dir" ||
+		!all.Storages[0].Available {
 		t.Errorf("got %+v, %v", all, err)
 	}
 }

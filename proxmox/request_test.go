@@ -52,7 +52,8 @@ func TestFailures(t *testing.T) {
 			_, err = s.client().Config(t.Context(), vm100)
 			wantKind(t, err, c.read)
 			text := err.Error()
-			if !strings.Contains(text, c.words) || !strings.Contains(text, s.URL+"/api2/json/nodes/pve1/qemu/100/config") || text != textutil.Printable(text) {
+			if !strings.Contains(text, c.words) || !strings.Contains(text, s.URL+"/api2/json/nodes/pve1/qemu/100/config") ||
+				text != textutil.Printable(text) {
 				t.Errorf("got %q, want %q and the URL", text, c.words)
 			}
 			if s.requests.Load() != c.reads {
@@ -131,7 +132,8 @@ func TestProxyPathAndHeaders(t *testing.T) {
 		t.Fatal(err)
 	}
 	if got.RequestURI != "/pve/api2/json/nodes/pve1/storage/local/content/local:import%2Fa%20b%3F.raw" || got.Host != "pve.example" ||
-		got.Header.Get("X-Gate") != "open" || got.Header.Get("Authorization") != "PVEAPIToken=ops@pve!fleet="+testSecret {
+		got.Header.Get("X-Gate") != "open" ||
+		got.Header.Get("Authorization") != "PVEAPIToken=ops@pve!fleet="+testSecret {
 		t.Errorf("got %s %s %v", got.Host, got.RequestURI, got.Header)
 	}
 }
@@ -166,7 +168,10 @@ func TestPrivilegedCallsKeepTheirConnection(t *testing.T) {
 		s := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 			conn, stream, _ := http.NewResponseController(w).Hijack()
 			defer conn.Close()
-			reply := "HTTP/1.1 200 OK\r\nConnection: " + strings.Join(says, "\r\nConnection: ") + "\r\nContent-Length: 12\r\n\r\n" + `{"data":100}`
+			reply := "HTTP/1.1 200 OK\r\nConnection: " + strings.Join(
+				says,
+				"\r\nConnection: ",
+			) + "\r\nContent-Length: 12\r\n\r\n" + `{"data":100}`
 			for err := error(nil); err == nil; _, err = http.ReadRequest(stream.Reader) {
 				_, _ = io.WriteString(conn, reply)
 			}
@@ -205,7 +210,11 @@ func TestUpload(t *testing.T) {
 }
 
 func TestUploadOfAFileThatShrank(t *testing.T) {
-	_, err := serve(t, stall).client().Upload(t.Context(), Upload{Name: "a.raw", Content: strings.NewReader("ab"), Size: 4})
+	_, err := serve(
+		t,
+		stall,
+	).client().
+		Upload(t.Context(), Upload{Name: "a.raw", Content: strings.NewReader("ab"), Size: 4})
 	if wantKind(t, err, Declined); !strings.Contains(err.Error(), "past byte 2 of 4") {
 		t.Error(err)
 	}

@@ -43,7 +43,12 @@ func serve(t *testing.T, handle http.HandlerFunc) *server {
 	s.TLS = &tls.Config{}
 	s.StartTLS()
 	t.Cleanup(s.Close)
-	s.host = hostconfig.Host{Name: "pve1", Endpoint: s.URL, TokenID: "ops@pve!fleet", Fingerprint: fingerprint(s.Certificate())}
+	s.host = hostconfig.Host{
+		Name:        "pve1",
+		Endpoint:    s.URL,
+		TokenID:     "ops@pve!fleet",
+		Fingerprint: fingerprint(s.Certificate()),
+	}
 	return s
 }
 

@@ -98,7 +98,13 @@ func TestPendingConfigEqualsConfig(t *testing.T) {
 	config, current, err := s.PendingConfig(ctx, vm)
 	want(t, 1)(len(s.host.Requests())-before, err)
 	want(t, config)(s.Config(ctx, vm))
-	want(t, proxmox.Config{"boot": "order=sata0", "cores": "2", "sockets": "", "sata0": "local-lvm:vm-100-disk-0,size=1G"})(current, nil)
+	want(
+		t,
+		proxmox.Config{"boot": "order=sata0", "cores": "2", "sockets": "", "sata0": "local-lvm:vm-100-disk-0,size=1G"},
+	)(
+		current,
+		nil,
+	)
 }
 
 func TestDestroyFreesWhatTheConfigNames(t *testing.T) {
@@ -173,7 +179,15 @@ func TestReferencesGoWithTheVM(t *testing.T) {
 		"type": "in", "action": "ACCEPT", "proto": "tcp", "dport": "22", "source": "198.51.100.0/24", "enable": "1",
 	}, nil))
 	s.host.AddFirewallRule(vm.VMID, map[string]string{"type": "out", "action": "DROP", "macro": "SMTP", "enable": "0"})
-	s.must(s.Call(ctx, http.MethodPost, "/cluster/backup", proxmox.Params{"id": "both", "schedule": "daily", "vmid": "1000,100"}, nil))
+	s.must(
+		s.Call(
+			ctx,
+			http.MethodPost,
+			"/cluster/backup",
+			proxmox.Params{"id": "both", "schedule": "daily", "vmid": "1000,100"},
+			nil,
+		),
+	)
 	s.host.AddBackupJob("alone", vm.VMID)
 	s.host.AddBackupJob("all")
 	s.host.AddACL("/vms/100", "ann@pve", "PVEVMUser")
@@ -182,7 +196,13 @@ func TestReferencesGoWithTheVM(t *testing.T) {
 
 	rules, err := s.FirewallRules(ctx, vm)
 	s.must(err)
-	want(t, "in ACCEPT tcp 22 from 198.51.100.0/24; out DROP SMTP (disabled)")(rules[0].String()+"; "+rules[1].String(), nil)
+	want(
+		t,
+		"in ACCEPT tcp 22 from 198.51.100.0/24; out DROP SMTP (disabled)",
+	)(
+		rules[0].String()+"; "+rules[1].String(),
+		nil,
+	)
 	want(t, []proxmox.BackupJob{{"both", []int{100, 1000}}, {"alone", []int{100}}, {"all", nil}})(s.BackupJobs(ctx))
 	resources, err := s.Resources(ctx)
 	want(t, "stopped")(resources.Guests[0].HAState, err)
@@ -238,7 +258,9 @@ func TestTagPolicyAgreesWithTheHost(t *testing.T) {
 				t.Errorf("mode %q, tag %s: policy %+v, without Sys.Audit %+v, host %v", mode, tag, policy, blind, err)
 			}
 		}
-		err = limited.finish(limited.Create(t.Context(), proxmox.Ref{Node: "pve1", VMID: 200}, proxmox.Params{"tags": "listed"}))
+		err = limited.finish(
+			limited.Create(t.Context(), proxmox.Ref{Node: "pve1", VMID: 200}, proxmox.Params{"tags": "listed"}),
+		)
 		want(t, policy.Restricted)(proxmox.Is(err, proxmox.TagForbidden), nil)
 	}
 }

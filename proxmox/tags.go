@@ -8,7 +8,9 @@ import (
 // TagPolicy says which tags a caller without Sys.Modify on / may set or remove. The zero value allows all.
 type TagPolicy struct {
 	Registered []string // never allowed
-	Restricted bool     // only the tags in Allowed are allowed
+	// Restricted means that only the tags in Allowed are allowed. Proxmox 9.2 then refuses even those
+	// on a create, so they must be set afterwards.
+	Restricted bool
 	Allowed    []string
 }
 

@@ -8,7 +8,10 @@ import (
 )
 
 func TestSettingUpAFreshHost(t *testing.T) {
-	for version, agentPrivilege := range map[string][2]string{"8.4.1": {"VM.Monitor", "VM.GuestAgent.Audit"}, "9.0.3": {"VM.GuestAgent.Audit", "VM.Monitor"}} {
+	for version, agentPrivilege := range map[string][2]string{
+		"8.4.1": {"VM.Monitor", "VM.GuestAgent.Audit"},
+		"9.0.3": {"VM.GuestAgent.Audit", "VM.Monitor"},
+	} {
 		t.Run(version, func(t *testing.T) {
 			c := start(t, sim.HostOptions{Name: "pve1", Version: version, Fresh: true})
 			root := c.login("root@pam", c.host.RootPassword)
@@ -40,9 +43,17 @@ func TestADeeperGrantReplacesThoseAbove(t *testing.T) {
 	c.host.AddPool("lab")
 	c.host.AddVM(sim.VM{VMID: 100})
 	c.host.AddVM(sim.VM{VMID: 101, Pool: "lab"})
-	token := c.withToken("ops@pve!t", c.host.AddToken("ops@pve!t", sim.ACL{"/": {"VM.Audit"}, "/vms/100": {"VM.Clone"}, "/pool/lab": {"VM.Migrate"}}))
+	token := c.withToken("ops@pve!t", c.host.AddToken("ops@pve!t", sim.ACL{
+		"/":         {"VM.Audit"},
+		"/vms/100":  {"VM.Clone"},
+		"/pool/lab": {"VM.Migrate"},
+	}))
 	equal(t, token.ok("GET /access/permissions", "path", "/vms/100").String(), `{"data":{"/vms/100":{"VM.Clone":1}}}`)
-	equal(t, token.ok("GET /access/permissions", "path", "/vms/101").String(), `{"data":{"/vms/101":{"VM.Audit":1,"VM.Migrate":0}}}`)
+	equal(
+		t,
+		token.ok("GET /access/permissions", "path", "/vms/101").String(),
+		`{"data":{"/vms/101":{"VM.Audit":1,"VM.Migrate":0}}}`,
+	)
 }
 
 func TestLoggingInWithASecondFactor(t *testing.T) {
@@ -54,7 +65,15 @@ func TestLoggingInWithASecondFactor(t *testing.T) {
 	contains(t, first, `"NeedTFA":1`, true)
 	equal(t, c.withTicket(first).call("GET /version").Status, 401)
 	answerWith := func(code string) answer {
-		return c.call("POST /access/ticket", "username", "ops@pve", "tfa-challenge", first.field("ticket"), "password", "totp:"+code)
+		return c.call(
+			"POST /access/ticket",
+			"username",
+			"ops@pve",
+			"tfa-challenge",
+			first.field("ticket"),
+			"password",
+			"totp:"+code,
+		)
 	}
 	equal(t, answerWith("wrong").Status, 401)
 	user := c.withTicket(answerWith(sim.TOTPCode(secret, time.Now())))

@@ -26,7 +26,7 @@ func (h *Host) SetGuestOS(vmid int, system GuestOS) {
 	h.systems[vmid] = system
 }
 
-func (h *Host) system(g *guest) GuestOS {
+func (h *Host) guestOS(g *guest) GuestOS {
 	if system, own := h.systems[g.vmid]; own {
 		return system
 	}
@@ -35,21 +35,24 @@ func (h *Host) system(g *guest) GuestOS {
 
 // booted reports whether a VM has run for some percent of its boot time.
 func (h *Host) booted(g *guest, percent time.Duration) bool {
-	return time.Since(g.started) >= h.system(g).BootTime*percent/100
+	return time.Since(g.started) >= h.guestOS(g).BootTime*percent/100
 }
 
 func (h *Host) agentAnswers(g *guest) bool {
-	return !h.system(g).NoAgent && !g.paused && h.booted(g, 100)
+	return !h.guestOS(g).NoAgent && !g.paused && h.booted(g, 100)
 }
 
 func agentRoutes() []*route {
 	command := func(call string, privilege string, handle func(*call, *guest) (any, error)) *route {
-		return on(call, withGuest(throughAgent(handle))).inDaemon().guarded(mayUseAgent(privilege))
+		return newRoute(call, withGuest(withRunningAgent(handle))).inRootDaemon().withGuard(mayUseAgent(privilege))
 	}
 	return []*route{
 		command("GET "+atVM+"/agent/network-get-interfaces", "VM.GuestAgent.Audit", (*call).listGuestInterfaces),
-		command("POST "+atVM+"/agent/ping", "VM.GuestAgent.Audit", func(*call, *guest) (any, error) { return object{"result": object{}}, nil }),
-		command("GET "+atVM+"/agent/file-read", "VM.GuestAgent.FileRead", (*call).readGuestFile).taking(param.Rules{"file": param.Text.Must()}),
+		command("POST "+atVM+"/agent/ping", "VM.GuestAgent.Audit", func(*call, *guest) (any, error) {
+			return object{"result": object{}}, nil
+		}),
+		command("GET "+atVM+"/agent/file-read", "VM.GuestAgent.FileRead", (*call).readGuestFile).
+			withParams(param.Rules{"file": param.Text.Mandatory()}),
 	}
 }
 
@@ -62,7 +65,7 @@ func mayUseAgent(privilege string) guard {
 	}
 }
 
-func throughAgent(handle func(*call, *guest) (any, error)) func(*call, *guest) (any, error) {
+func withRunningAgent(handle func(*call, *guest) (any, error)) func(*call, *guest) (any, error) {
 	return func(c *call, g *guest) (any, error) {
 		switch {
 		case !g.hasAgent():
@@ -70,7 +73,7 @@ func throughAgent(handle func(*call, *guest) (any, error)) func(*call, *guest) (
 		case !g.running():
 			return nil, refuse("VM %d is not running", g.vmid)
 		case !c.host.agentAnswers(g):
-			c.host.sleep(c.host.world.pretend(3*time.Second), nil)
+			c.host.sleep(c.host.world.scaleDuration(3*time.Second), nil)
 			return nil, refuse("QEMU guest agent is not running")
 		}
 		return handle(c, g)
@@ -85,7 +88,11 @@ func guestInterface(name, mac string, prefixes ...string) object {
 			if prefix.Addr().Is4() {
 				family = "ipv4"
 			}
-			addresses = append(addresses, object{"ip-address": prefix.Addr(), "ip-address-type": family, "prefix": prefix.Bits()})
+			addresses = append(addresses, object{
+				"ip-address":      prefix.Addr(),
+				"ip-address-type": family,
+				"prefix":          prefix.Bits(),
+			})
 		}
 	}
 	return object{"name": name, "hardware-address": strings.ToLower(mac), "ip-addresses": addresses}
@@ -98,12 +105,14 @@ func (c *call) listGuestInterfaces(g *guest) (any, error) {
 		guestInterface("docker0", "02:42:5e:10:00:01", "172.17.0.1/16"),
 	}
 	for index, key := range g.config.keysOf("net") {
-		addresses := c.host.system(g).Addresses
+		addresses := c.host.guestOS(g).Addresses
 		if index > 0 || addresses == nil {
 			addresses = c.host.addressesOf(g, key, index)
 		}
 		linkLocal := "fe80::be24:11ff:fe00:" + strconv.FormatInt(int64(g.vmid%0xff00+index), 16) + "/64"
-		interfaces = append(interfaces, guestInterface("eth"+strconv.Itoa(index), param.NIC.Parse(g.config[key])["macaddr"], append([]string{linkLocal}, addresses...)...))
+		addresses = append([]string{linkLocal}, addresses...)
+		mac := param.NIC.Parse(g.config[key])["macaddr"]
+		interfaces = append(interfaces, guestInterface("eth"+strconv.Itoa(index), mac, addresses...))
 	}
 	return object{"result": interfaces}, nil
 }
@@ -137,7 +146,10 @@ func (c *call) readGuestFile(g *guest) (any, error) {
 	if file != "/run/cloud-init/result.json" || !c.host.booted(g, 150) {
 		return nil, refuse("Agent error: failed to open file '%s' (mode: 'r'): No such file or directory", file)
 	}
-	result := object{"datasource": "DataSourceNoCloud [seed=/dev/sdb]", "errors": append([]string{}, c.host.system(g).CloudInitErrors...)}
+	result := object{
+		"datasource": "DataSourceNoCloud [seed=/dev/sdb]",
+		"errors":     append([]string{}, c.host.guestOS(g).CloudInitErrors...),
+	}
 	content, err := json.Marshal(object{"v1": result})
 	return object{"content": string(content) + "\n", "bytes-read": len(content) + 1}, err
 }

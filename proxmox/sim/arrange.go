@@ -22,7 +22,7 @@ func must(err error) {
 	}
 }
 
-func found[T any](thing *T, kind string, name any) *T {
+func mustFind[T any](thing *T, kind string, name any) *T {
 	if thing == nil {
 		panic(fmt.Sprintf("sim: there is no %s %v", kind, name))
 	}
@@ -34,19 +34,22 @@ func found[T any](thing *T, kind string, name any) *T {
 func (h *Host) AddVM(vm VM) int {
 	h.lock()
 	defer h.unlock()
-	vmid, config := cmp.Or(vm.VMID, h.freeID()), settings{}
+	vmid := cmp.Or(vm.VMID, h.freeID())
+	config := settings{}
 	maps.Copy(config, vm.Config)
 	if h.guests[vmid] != nil {
 		must(refuse("VM %d already exists", vmid))
 	}
-	owner := &call{host: h, caller: access.Root, node: found(h.node(vm.Node), "node", vm.Node)}
+	owner := &call{host: h, caller: access.Root, node: mustFind(h.node(vm.Node), "node", vm.Node)}
 	g := h.addGuest(owner.node, vmid, settings{"lock": "create"})
-	must((&disks{task: owner.newTask("qmcreate", ""), owner: vmid}).realiseAll(config))
+	must((&diskAllocator{task: owner.newTask("qmcreate", ""), owner: vmid}).createDrives(config))
 	for _, key := range config.keysOf("net") {
-		config[key] = h.printNIC(param.NIC.Parse(config[key]))
+		config[key] = h.formatNIC(param.NIC.Parse(config[key]))
 	}
 	config.fillDefaults()
-	if g.config, g.container = config, vm.Container; g.isTemplate() {
+	g.config = config
+	g.container = vm.Container
+	if g.isTemplate() {
 		h.convertToTemplate(g)
 	}
 	if vm.Pool != "" {
@@ -61,18 +64,19 @@ func (h *Host) AddVM(vm VM) int {
 func (h *Host) EditVM(vmid int, edit func(config map[string]string)) {
 	h.lock()
 	defer h.unlock()
-	edit(found(h.guests[vmid], "VM", vmid).config)
+	edit(mustFind(h.guests[vmid], "VM", vmid).config)
 }
 
 // SetStatus makes a VM running, paused or stopped.
 func (h *Host) SetStatus(vmid int, status string) {
 	h.lock()
 	defer h.unlock()
-	found(h.guests[vmid], "VM", vmid).setStatus(status)
+	mustFind(h.guests[vmid], "VM", vmid).setStatus(status)
 }
 
 func (g *guest) setStatus(status string) {
-	if g.powerOff(); status == "running" || status == "paused" {
+	g.powerOff()
+	if status == "running" || status == "paused" {
 		g.powerOn(time.Now())
 		g.paused = status == "paused"
 	}
@@ -82,18 +86,18 @@ func (g *guest) setStatus(status string) {
 func (h *Host) RemoveVM(vmid int) {
 	h.lock()
 	defer h.unlock()
-	g := found(h.guests[vmid], "VM", vmid)
+	g := mustFind(h.guests[vmid], "VM", vmid)
 	for _, v := range h.referencedVolumes(g) {
 		v.remove()
 	}
-	h.forgetGuest(g)
+	h.removeGuest(g)
 }
 
 // AddVolume adds a file with its Content or, without any, a disk or an image of that Size. No node means the first.
 func (h *Host) AddVolume(added Volume) {
 	h.lock()
 	defer h.unlock()
-	v, err := h.volume(found(h.node(added.Node), "node", added.Node), added.ID)
+	v, err := h.volume(mustFind(h.node(added.Node), "node", added.Node), added.ID)
 	must(err)
 	file := &image{length: added.Size, sums: map[string]string{}}
 	if added.Content != nil {
@@ -101,7 +105,7 @@ func (h *Host) AddVolume(added Volume) {
 	} else if v.format == "qcow2" {
 		file = qcow2Image(added.Size/8, added.Size)
 	}
-	must(v.fill(file, v.path()))
+	must(v.storeFile(file, v.path()))
 }
 
 // AddStorage adds an empty storage, in place of any with that ID.
@@ -116,16 +120,16 @@ func (h *Host) AddStorage(definition Storage) {
 func (h *Host) RemoveStorage(id string) {
 	h.lock()
 	defer h.unlock()
-	delete(h.storages, found(h.storages[id], "storage", id).ID)
+	delete(h.storages, mustFind(h.storages[id], "storage", id).ID)
 }
 
 // FillStorage leaves a storage with that many bytes free on each node.
 func (h *Host) FillStorage(id string, free int64) {
 	h.lock()
 	defer h.unlock()
-	s := found(h.storages[id], "storage", id)
+	s := mustFind(h.storages[id], "storage", id)
 	for _, n := range h.nodes {
-		s.on(n).used = s.Size - free
+		s.storeOn(n).used = s.Size - free
 	}
 }
 
@@ -158,15 +162,16 @@ func (h *Host) AddMapping(kind, id string, nodes ...string) {
 func (h *Host) SetOnline(node string, online bool) {
 	h.lock()
 	defer h.unlock()
-	found(h.node(node), "node", node).offline = !online
+	mustFind(h.node(node), "node", node).offline = !online
 }
 
 // SetNodeSize sets a node's CPU count and its memory in bytes.
 func (h *Host) SetNodeSize(node string, cpus int, memory int64) {
 	h.lock()
 	defer h.unlock()
-	n := found(h.node(node), "node", node)
-	n.cpus, n.memory = cpus, memory
+	n := mustFind(h.node(node), "node", node)
+	n.cpus = cpus
+	n.memory = memory
 }
 
 // ACL maps a path to the privileges and roles that are granted there and below.
@@ -184,7 +189,8 @@ func (h *Host) AddUser(added User) {
 	h.lock()
 	defer h.unlock()
 	user := h.ensureUser(added.ID)
-	user.Password, user.TOTPSecret = added.Password, added.TOTPSecret
+	user.Password = added.Password
+	user.TOTPSecret = added.TOTPSecret
 	h.setACL(added.ID, added.ACL)
 }
 

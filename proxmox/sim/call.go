@@ -29,7 +29,7 @@ func (c *call) answer(request Request, header http.Header) reply {
 	answer := replyWith(c.dispatch(request, header))
 	c.host.unlock()
 	if answer.status == http.StatusUnauthorized {
-		c.host.world.sleep(c.host.world.pretend(3*time.Second), nil)
+		c.host.world.sleep(c.host.world.scaleDuration(3*time.Second), nil)
 	}
 	return answer
 }
@@ -42,9 +42,13 @@ func (c *call) dispatch(request Request, header http.Header) (any, error) {
 		}
 	}
 	if route == nil {
-		return nil, &refusal{status: http.StatusNotImplemented, text: fmt.Sprintf("Method '%s %s' not implemented", request.Method, request.Path)}
+		return nil, &apiError{
+			status: http.StatusNotImplemented,
+			text:   fmt.Sprintf("Method '%s %s' not implemented", request.Method, request.Path),
+		}
 	}
-	c.path, c.params = path, map[string]string{}
+	c.path = path
+	c.params = map[string]string{}
 	for key, values := range request.Params {
 		// A parameter may repeat what the path says.
 		if value := strings.Join(values, "\x00"); path[key] == "" || path[key] != value {
@@ -53,10 +57,10 @@ func (c *call) dispatch(request Request, header http.Header) (any, error) {
 	}
 	if route.guard != nil {
 		if err := route.guard(c); err != nil {
-			return nil, c.asUploadRefusal(err)
+			return nil, c.asUploadError(err)
 		}
 	}
-	if err := c.reachNode(); err != nil {
+	if err := c.resolveNode(); err != nil {
 		return nil, err
 	}
 	if route.protected {
@@ -71,22 +75,24 @@ func (c *call) dispatch(request Request, header http.Header) (any, error) {
 	return route.handle(c)
 }
 
-// asUploadRefusal drops the body of an upload's 403, which is raised before any handler.
-func (c *call) asUploadRefusal(err error) error {
-	var r *refusal
+// asUploadError drops the body of an upload's 403, which is raised before any handler.
+func (c *call) asUploadError(err error) error {
+	var r *apiError
 	if c.file != nil && errors.As(err, &r) {
-		return bare(r.status, r.text)
+		return statusOnlyError(r.status, r.text)
 	}
 	return err
 }
 
-func (c *call) reachNode() error {
+func (c *call) resolveNode() error {
 	name := c.path["node"]
-	if c.node = c.host.node(name); c.node == nil {
-		return refuse("hostname lookup '%s' failed - failed to get address info for: %[1]s: Temporary failure in name resolution", name)
+	c.node = c.host.node(name)
+	if c.node == nil {
+		return refuse("hostname lookup '%s' failed - failed to get address info for: %[1]s: "+
+			"Temporary failure in name resolution", name)
 	}
 	if c.node.offline {
-		return bare(statusNodeDown, "No route to host")
+		return statusOnlyError(statusNodeDown, "No route to host")
 	}
 	return nil
 }
@@ -96,16 +102,23 @@ func (c *call) takeWorker() (release func()) {
 	workers := c.node.workers
 	c.host.unlock()
 	workers <- struct{}{}
-	c.host.world.sleep(c.host.world.pretend(5*time.Millisecond), nil)
+	c.host.world.sleep(c.host.world.scaleDuration(5*time.Millisecond), nil)
 	c.host.lock()
 	return func() { <-workers }
 }
 
 var pathRules = param.Rules{
-	"node": param.Format("pve-node"), "vmid": vmidRule, "storage": param.Format("pve-storage-id"),
-	"userid": param.Format("pve-userid"), "tokenid": param.Matching(`[A-Za-z][A-Za-z0-9._-]+`),
-	"roleid": param.Format("pve-roleid"), "poolid": param.Format("pve-poolid"), "snapname": param.Format("pve-configid"),
-	"upid": param.Text, "volume": param.Text, "kind": param.OneOf("pci usb dir"),
+	"node":     param.Format("pve-node"),
+	"vmid":     vmidRule,
+	"storage":  param.Format("pve-storage-id"),
+	"userid":   param.Format("pve-userid"),
+	"tokenid":  param.Matching(`[A-Za-z][A-Za-z0-9._-]+`),
+	"roleid":   param.Format("pve-roleid"),
+	"poolid":   param.Format("pve-poolid"),
+	"snapname": param.Format("pve-configid"),
+	"upid":     param.Text,
+	"volume":   param.Text,
+	"kind":     param.OneOf("pci usb dir"),
 }
 
 var vmidRule = param.Rule{Kind: param.KindInteger, Format: "pve-vmid"}

@@ -15,13 +15,15 @@ import (
 	"time"
 )
 
-// issue signs template with parent, or with itself if there is none. P-256 keeps a hundred hosts quick to start.
-func issue(template *x509.Certificate, parent *tls.Certificate) (*tls.Certificate, error) {
+// issueCertificate signs template with parent, or with itself if there is none.
+// P-256 keeps a hundred hosts quick to start.
+func issueCertificate(template *x509.Certificate, parent *tls.Certificate) (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
-	template.NotBefore, template.NotAfter = time.Now().AddDate(0, 0, -1), time.Now().AddDate(2, 0, 0)
+	template.NotBefore = time.Now().AddDate(0, 0, -1)
+	template.NotAfter = time.Now().AddDate(2, 0, 0)
 	if parent == nil {
 		parent = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
@@ -34,9 +36,15 @@ func issue(template *x509.Certificate, parent *tls.Certificate) (*tls.Certificat
 }
 
 func (h *Host) makeCertificates() (err error) {
-	h.server.authority, err = issue(&x509.Certificate{
-		Subject: pkix.Name{CommonName: "Proxmox Virtual Environment", OrganizationalUnit: []string{newUUID()}, Organization: []string{"PVE Cluster Manager CA"}},
-		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+	h.server.authority, err = issueCertificate(&x509.Certificate{
+		Subject: pkix.Name{
+			CommonName:         "Proxmox Virtual Environment",
+			OrganizationalUnit: []string{newUUID()},
+			Organization:       []string{"PVE Cluster Manager CA"},
+		},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
 	}, nil)
 	if err != nil {
 		return err
@@ -48,9 +56,14 @@ func (h *Host) makeCertificates() (err error) {
 
 func (h *Host) renewCertificate() (string, error) {
 	name := h.nodes[0].name
-	certificate, err := issue(&x509.Certificate{
-		Subject:  pkix.Name{CommonName: name + "." + searchDomain, OrganizationalUnit: []string{"PVE Cluster Node"}, Organization: []string{"Proxmox Virtual Environment"}},
-		DNSNames: []string{"localhost", name, name + "." + searchDomain}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+	certificate, err := issueCertificate(&x509.Certificate{
+		Subject: pkix.Name{
+			CommonName:         name + "." + searchDomain,
+			OrganizationalUnit: []string{"PVE Cluster Node"},
+			Organization:       []string{"Proxmox Virtual Environment"},
+		},
+		DNSNames:    []string{"localhost", name, name + "." + searchDomain},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}, h.server.authority)
 	if err != nil {
@@ -60,11 +73,12 @@ func (h *Host) renewCertificate() (string, error) {
 	return fingerprint(certificate), nil
 }
 
-// ChangeCertificate drops every connection and serves a new certificate from the same CA. It returns the new fingerprint.
+// ChangeCertificate drops every connection and serves a new certificate from the same CA.
+// It returns the new fingerprint.
 func (h *Host) ChangeCertificate() string {
 	changed, err := h.renewCertificate()
 	must(err)
-	h.server.hangUp()
+	h.server.closeConnections()
 	return changed
 }
 
@@ -81,10 +95,20 @@ func (c *call) listCertificates() (any, error) {
 	describe := func(filename string, certificate *tls.Certificate) object {
 		leaf := certificate.Leaf
 		return object{
-			"filename": filename, "fingerprint": fingerprint(certificate), "pem": string(encodePEM(certificate)),
-			"subject": leaf.Subject.String(), "issuer": leaf.Issuer.String(), "san": append([]string{}, leaf.DNSNames...),
-			"notbefore": leaf.NotBefore.Unix(), "notafter": leaf.NotAfter.Unix(), "public-key-type": "id-ecPublicKey", "public-key-bits": 256,
+			"filename":        filename,
+			"fingerprint":     fingerprint(certificate),
+			"pem":             string(encodePEM(certificate)),
+			"subject":         leaf.Subject.String(),
+			"issuer":          leaf.Issuer.String(),
+			"san":             append([]string{}, leaf.DNSNames...),
+			"notbefore":       leaf.NotBefore.Unix(),
+			"notafter":        leaf.NotAfter.Unix(),
+			"public-key-type": "id-ecPublicKey",
+			"public-key-bits": 256,
 		}
 	}
-	return []object{describe("pve-root-ca.pem", c.host.server.authority), describe("pve-ssl.pem", c.host.server.certificate.Load())}, nil
+	return []object{
+		describe("pve-root-ca.pem", c.host.server.authority),
+		describe("pve-ssl.pem", c.host.server.certificate.Load()),
+	}, nil
 }

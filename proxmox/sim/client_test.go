@@ -166,7 +166,9 @@ func textPart(name, value string) string {
 
 func filePart(name, filename string, content []byte) string {
 	return "--" + boundary + "\r\nContent-Disposition: form-data; name=\"" + name + "\"; filename=\"" + filename + "\"\r\n" +
-		"Content-Type: application/octet-stream\r\n\r\n" + string(content) + "\r\n"
+		"Content-Type: application/octet-stream\r\n\r\n" + string(
+		content,
+	) + "\r\n"
 }
 
 const lastPart = "--" + boundary + "--\r\n"

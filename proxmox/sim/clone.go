@@ -14,12 +14,18 @@ import (
 
 func cloneRoutes() []*route {
 	return []*route{
-		on("POST "+atVM+"/clone", (*call).clone).guarded(mayClone).taking(param.Rules{
-			"newid": vmidRule.Must(), "name": param.Format("dns-name"), "description": param.Text, "pool": param.Format("pve-poolid"),
-			"full": param.Boolean, "storage": param.Format("pve-storage-id"), "format": param.OneOf("raw qcow2 vmdk"),
-			"target": param.Format("pve-node"), "bwlimit": param.Integer.From(0),
+		newRoute("POST "+atVM+"/clone", (*call).clone).withGuard(mayClone).withParams(param.Rules{
+			"newid":       vmidRule.Mandatory(),
+			"name":        param.Format("dns-name"),
+			"description": param.Text,
+			"pool":        param.Format("pve-poolid"),
+			"full":        param.Boolean,
+			"storage":     param.Format("pve-storage-id"),
+			"format":      param.OneOf("raw qcow2 vmdk"),
+			"target":      param.Format("pve-node"),
+			"bwlimit":     param.Integer.AtLeast(0),
 		}),
-		on("POST "+atVM+"/template", withGuest((*call).makeTemplate)).needing(onVM, "VM.Allocate"),
+		newRoute("POST "+atVM+"/template", withGuest((*call).makeTemplate)).requires(onVM, "VM.Allocate"),
 	}
 }
 
@@ -33,8 +39,8 @@ func mayClone(c *call) error {
 	return nil
 }
 
-// cloning is a clone call that has passed its checks.
-type cloning struct {
+// clonePlan is a clone call that has passed its checks.
+type clonePlan struct {
 	source *guest
 	target *node
 	newID  int
@@ -50,15 +56,17 @@ func (c *call) clone() (any, error) {
 }
 
 // planClone runs twice, as in Proxmox: before the task, and again under its locks.
-func (c *call) planClone() (*cloning, error) {
+func (c *call) planClone() (*clonePlan, error) {
 	source, err := c.knownGuest()
 	if err != nil {
 		return nil, err
 	}
-	plan := &cloning{
-		source: source, target: c.host.node(cmp.Or(c.params["target"], c.node.name)), newID: c.number("newid", 0),
-		full:  c.number("full", digit(!source.isTemplate())) == 1,
-		disks: slices.DeleteFunc(c.host.attachments(source), func(a attachment) bool { return !isDrive(a.key) }),
+	plan := &clonePlan{
+		source: source,
+		target: c.host.node(cmp.Or(c.params["target"], c.node.name)),
+		newID:  c.number("newid", 0),
+		full:   c.number("full", boolToInt(!source.isTemplate())) == 1,
+		disks:  slices.DeleteFunc(c.host.attachments(source), func(a attachment) bool { return !isDrive(a.key) }),
 	}
 	if plan.target == nil {
 		return nil, refuse("no such cluster node '%s'", c.params["target"])
@@ -84,15 +92,17 @@ func (c *call) planClone() (*cloning, error) {
 	return plan, nil
 }
 
-func (plan *cloning) links(a attachment) bool {
+func (plan *clonePlan) links(a attachment) bool {
 	return !plan.full && !a.drive.isCloudInit() && a.key != "tpmstate0"
 }
 
-func (c *call) checkCloneStorage(plan *cloning) error {
-	id, moves := c.params["storage"], plan.target != c.node
+func (c *call) checkCloneStorage(plan *clonePlan) error {
+	id := c.params["storage"]
+	moves := plan.target != c.node
 	if id != "" {
 		st, err := c.host.store(c.node, id)
-		if err = cmp.Or(err, c.needDiskStorage(id)); err != nil {
+		err = cmp.Or(err, c.needDiskStorage(id))
+		if err != nil {
 			return err
 		}
 		if moves && !st.Shared {
@@ -126,24 +136,27 @@ func (t *task) runClone() error {
 	if err != nil {
 		return err
 	}
-	t.say("creating a clone of VM %d with ID %d", plan.source.vmid, plan.newID)
+	t.logf("creating a clone of VM %d with ID %d", plan.source.vmid, plan.newID)
 	g := t.host.addGuest(t.node, plan.newID, settings{"lock": "clone"})
-	made, config := &disks{task: t, owner: g.vmid}, t.cloneConfig(plan.source)
+	alloc := &diskAllocator{task: t, owner: g.vmid}
+	config := t.cloneConfig(plan.source)
 	err = t.work(300 * time.Millisecond)
 	for _, a := range plan.disks {
 		if err != nil {
 			break
 		}
 		// The config is written after each disk, so a clone has its name before it is done.
-		if config[a.key], err = made.cloneDisk(a, plan.links(a)); err == nil {
+		config[a.key], err = alloc.cloneDisk(a, plan.links(a))
+		if err == nil {
 			g.config = maps.Clone(config)
 			g.config["lock"] = "clone"
 		}
 	}
 	if err != nil {
-		return made.abandon(g, fmt.Errorf("clone failed: %w", err))
+		return alloc.removeHalfMadeVM(g, fmt.Errorf("clone failed: %w", err))
 	}
-	g.config, g.node = config, plan.target
+	g.config = config
+	g.node = plan.target
 	t.host.firewallRules[g.vmid] = slices.Clone(t.host.firewallRules[t.vmid()])
 	t.joinPool(g)
 	return nil
@@ -160,7 +173,7 @@ func (t *task) cloneConfig(source *guest) settings {
 	for _, key := range config.keysOf("net") {
 		nic := param.NIC.Parse(config[key])
 		delete(nic, "macaddr")
-		config[key] = t.host.printNIC(nic)
+		config[key] = t.host.formatNIC(nic)
 	}
 	config["smbios1"] = param.SMBIOS.Parse(config["smbios1"]).Print("uuid="+newUUID(), "uuid")
 	config["vmgenid"] = newUUID()
@@ -171,40 +184,42 @@ func (t *task) cloneConfig(source *guest) settings {
 	return config
 }
 
-func (m *disks) cloneDisk(a attachment, linked bool) (string, error) {
+func (alloc *diskAllocator) cloneDisk(a attachment, linked bool) (string, error) {
 	var v *volume
-	st, err := m.host.store(m.node, cmp.Or(m.params["storage"], a.volume.store.ID))
+	st, err := alloc.host.store(alloc.node, cmp.Or(alloc.params["storage"], a.volume.store.ID))
 	switch {
 	case err != nil:
 	case linked:
-		m.say("create linked clone of drive %s (%s)", a.key, a.volume.id())
-		v, err = m.linkTo(a.volume)
+		alloc.logf("create linked clone of drive %s (%s)", a.key, a.volume.id())
+		v, err = alloc.linkTo(a.volume)
 	case a.drive.isCloudInit():
-		m.say("create full clone of drive %s (%s)", a.key, a.volume.id())
-		v, err = m.copyOf(a.volume, st, "cloudinit", m.params["format"])
+		alloc.logf("create full clone of drive %s (%s)", a.key, a.volume.id())
+		v, err = alloc.copyOf(a.volume, st, "cloudinit", alloc.params["format"])
 	default:
-		m.say("create full clone of drive %s (%s)", a.key, a.volume.id())
-		v, err = m.copyOf(a.volume, st, "", m.params["format"])
+		alloc.logf("create full clone of drive %s (%s)", a.key, a.volume.id())
+		v, err = alloc.copyOf(a.volume, st, "", alloc.params["format"])
 	}
 	if err != nil {
 		return "", err
 	}
-	a.drive.use(v)
+	a.drive.setVolume(v)
 	return a.drive.String(), nil
 }
 
-func (m *disks) linkTo(base *volume) (*volume, error) {
+func (alloc *diskAllocator) linkTo(base *volume) (*volume, error) {
 	format := "raw"
 	if base.store.files {
 		format = "qcow2"
 	}
-	v, err := m.allocate(base.store, "", format, base.size, 0)
+	v, err := alloc.allocate(base.store, "", format, base.size, 0)
 	if err != nil {
 		return nil, err
 	}
-	if v.data = base.data; base.store.namesBase {
+	v.data = base.data
+	if base.store.cloneNamesBase {
 		v.remove()
-		v.name, v.base = base.name+"/"+v.name, base
+		v.name = base.name + "/" + v.name
+		v.base = base
 		v.save()
 	}
 	return v, nil

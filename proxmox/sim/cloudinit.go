@@ -17,15 +17,15 @@ const cloudInitSettings = "cicustom cipassword citype ciupgrade ciuser ipconfig 
 
 func cloudInitRoutes() []*route {
 	return []*route{
-		on("GET "+atVM+"/cloudinit", withGuest(func(_ *call, g *guest) (any, error) {
+		newRoute("GET "+atVM+"/cloudinit", withGuest(func(_ *call, g *guest) (any, error) {
 			return pendingRows(g.generated.cloudInit(), g.config.cloudInit()), nil
-		})).needing(onVM, "VM.Audit"),
-		on("PUT "+atVM+"/cloudinit", withGuest(func(c *call, g *guest) (any, error) {
+		})).requires(onVM, "VM.Audit"),
+		newRoute("PUT "+atVM+"/cloudinit", withGuest(func(c *call, g *guest) (any, error) {
 			g.generated = maps.Clone(g.config)
 			return nil, c.checkUnlocked(g)
-		})).needing(onVM, "VM.Config.Cloudinit"),
-		on("GET "+atVM+"/cloudinit/dump", withGuest((*call).dumpCloudInit)).needing(onVM, "VM.Audit").
-			taking(param.Rules{"type": param.OneOf("user network meta").Must()}),
+		})).requires(onVM, "VM.Config.Cloudinit"),
+		newRoute("GET "+atVM+"/cloudinit/dump", withGuest((*call).dumpCloudInit)).requires(onVM, "VM.Audit").
+			withParams(param.Rules{"type": param.OneOf("user network meta").Mandatory()}),
 	}
 }
 
@@ -43,9 +43,15 @@ func (c *call) dumpCloudInit(g *guest) (any, error) {
 	if config["cipassword"] != "" && !c.can(vmPath(g.vmid), "VM.Config.Cloudinit") {
 		config["cipassword"] = maskedPassword
 	}
-	user, network := config.userData(g.vmid), config.networkData()
-	meta := fmt.Sprintf("instance-id: %x\n", sha1.Sum([]byte(user+network)))
-	return map[string]string{"user": user, "network": network, "meta": meta}[c.params["type"]], nil
+	user := config.userData(g.vmid)
+	network := config.networkData()
+	switch c.params["type"] {
+	case "user":
+		return user, nil
+	case "network":
+		return network, nil
+	}
+	return fmt.Sprintf("instance-id: %x\n", sha1.Sum([]byte(user+network))), nil
 }
 
 // document collects lines, leaving out those whose value is empty.
@@ -92,14 +98,17 @@ func (s settings) networkData() string {
 			text.add("      - type: static\n        address: '%s'", address.String())
 			text.add("        netmask: '%s'", net.IP(subnet.Mask).String())
 			text.add("        gateway: '%s'", ip["gw"])
-		} else {
-			text.add("      - type: %s", map[string]string{"dhcp": "dhcp4"}[ip["ip"]])
+		} else if ip["ip"] == "dhcp" {
+			text.add("      - type: %s", "dhcp4")
 		}
-		if strings.Contains(ip["ip6"], "/") {
+		switch {
+		case strings.Contains(ip["ip6"], "/"):
 			text.add("      - type: static6\n        address: '%s'", ip["ip6"])
 			text.add("        gateway: '%s'", ip["gw6"])
-		} else {
-			text.add("      - type: %s", map[string]string{"dhcp": "dhcp6", "auto": "ipv6_slaac"}[ip["ip6"]])
+		case ip["ip6"] == "dhcp":
+			text.add("      - type: %s", "dhcp6")
+		case ip["ip6"] == "auto":
+			text.add("      - type: %s", "ipv6_slaac")
 		}
 	}
 	quoted := func(list string) string { return strings.Join(param.List(list), "'\n      - '") }

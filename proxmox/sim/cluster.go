@@ -12,13 +12,15 @@ import (
 
 func clusterRoutes() []*route {
 	return []*route{
-		on("GET /cluster/resources", (*call).listResources).taking(param.Rules{"type": param.OneOf("vm storage node sdn")}),
-		on("GET /cluster/status", (*call).readClusterStatus).inDaemon().needing("/", "Sys.Audit"),
-		on("GET /cluster/options", (*call).readOptions),
-		on("GET /cluster/nextid", (*call).nextID).taking(param.Rules{"vmid": vmidRule}),
-		on("GET /cluster/mapping/{kind}", (*call).listMappings).taking(param.Rules{"check-node": param.Format("pve-node")}),
-		on("GET /cluster/ha/resources", (*call).listHAResources).needing("/", "Sys.Audit").
-			taking(param.Rules{"type": param.OneOf("ct vm")}),
+		newRoute("GET /cluster/resources", (*call).listResources).
+			withParams(param.Rules{"type": param.OneOf("vm storage node sdn")}),
+		newRoute("GET /cluster/status", (*call).readClusterStatus).inRootDaemon().requires("/", "Sys.Audit"),
+		newRoute("GET /cluster/options", (*call).readOptions),
+		newRoute("GET /cluster/nextid", (*call).nextID).withParams(param.Rules{"vmid": vmidRule}),
+		newRoute("GET /cluster/mapping/{kind}", (*call).listMappings).
+			withParams(param.Rules{"check-node": param.Format("pve-node")}),
+		newRoute("GET /cluster/ha/resources", (*call).listHAResources).requires("/", "Sys.Audit").
+			withParams(param.Rules{"type": param.OneOf("ct vm")}),
 	}
 }
 
@@ -46,11 +48,11 @@ type guestReport struct {
 }
 
 func (g *guest) makeReport() *guestReport {
-	return &guestReport{usage: g.usage(time.Now()), MaxCPU: g.cpus(), Template: digit(g.isTemplate())}
+	return &guestReport{usage: g.usage(time.Now()), MaxCPU: g.cpus(), Template: boolToInt(g.isTemplate())}
 }
 
-// report is a round of the status daemon.
-func (h *Host) report() {
+// refreshReports updates every guest's figures, as a round of Proxmox's status daemon does.
+func (h *Host) refreshReports() {
 	for _, g := range h.guests {
 		g.reported = g.makeReport()
 	}
@@ -64,14 +66,21 @@ func (h *Host) report() {
 func (h *Host) SetLag(every time.Duration) {
 	h.lock()
 	defer h.unlock()
-	h.lag, h.reportDue = every, time.Now()
-	h.report()
+	h.lag = every
+	h.reportDue = time.Now()
+	h.refreshReports()
 }
 
 func (h *Host) guestResource(g *guest) guestResource {
 	row := guestResource{
-		Type: "qemu", VMID: g.vmid, Node: g.node.name, Status: "unknown",
-		Tags: g.config["tags"], Lock: g.config["lock"], HAState: g.haState, guestReport: g.reported,
+		Type:        "qemu",
+		VMID:        g.vmid,
+		Node:        g.node.name,
+		Status:      "unknown",
+		Tags:        g.config["tags"],
+		Lock:        g.config["lock"],
+		HAState:     g.haState,
+		guestReport: g.reported,
 	}
 	if g.container {
 		row.Type = "lxc"
@@ -89,7 +98,8 @@ func (h *Host) guestResource(g *guest) guestResource {
 }
 
 func (c *call) listResources() (any, error) {
-	h, rows := c.host, []any{}
+	h := c.host
+	rows := []any{}
 	wants := func(kind string) bool { return c.params["type"] == "" || c.params["type"] == kind }
 	pools := map[string]object{}
 	for _, name := range c.visiblePools() {
@@ -128,36 +138,67 @@ func (c *call) listResources() (any, error) {
 
 func (s *storage) resource(n *node) object {
 	row := object{
-		"id": "storage/" + n.name + "/" + s.ID, "type": "storage", "storage": s.ID, "node": n.name, "status": "unknown",
-		"plugintype": s.Type, "content": strings.Join(s.Content, ","), "shared": digit(s.Shared),
+		"id":         "storage/" + n.name + "/" + s.ID,
+		"type":       "storage",
+		"storage":    s.ID,
+		"node":       n.name,
+		"status":     "unknown",
+		"plugintype": s.Type,
+		"content":    strings.Join(s.Content, ","),
+		"shared":     boolToInt(s.Shared),
 	}
 	if !n.offline {
-		row["status"], row["disk"], row["maxdisk"] = "available", s.on(n).used, s.Size
+		row["status"] = "available"
+		row["disk"] = s.storeOn(n).used
+		row["maxdisk"] = s.Size
 	}
 	return row
 }
 
 func (h *Host) zoneResource(n *node) object {
 	if !h.version.atLeast(9, 1) {
-		return object{"id": "sdn/" + n.name + "/localnetwork", "type": "sdn", "sdn": "localnetwork", "node": n.name, "status": "ok"}
+		return object{
+			"id":     "sdn/" + n.name + "/localnetwork",
+			"type":   "sdn",
+			"sdn":    "localnetwork",
+			"node":   n.name,
+			"status": "ok",
+		}
 	}
 	return object{
-		"id": "network/" + n.name + "/zone/localnetwork", "type": "network", "network-type": "zone",
-		"network": "localnetwork", "node": n.name, "status": "ok",
+		"id":           "network/" + n.name + "/zone/localnetwork",
+		"type":         "network",
+		"network-type": "zone",
+		"network":      "localnetwork",
+		"node":         n.name,
+		"status":       "ok",
 	}
 }
 
 func (c *call) readClusterStatus() (any, error) {
 	var rows []object
 	h := c.host
-	clustered := digit(len(h.nodes) > 1)
+	clustered := boolToInt(len(h.nodes) > 1)
 	if clustered == 1 {
-		rows = append(rows, object{"id": "cluster", "type": "cluster", "name": h.Name, "nodes": len(h.nodes), "version": len(h.nodes), "quorate": digit(h.quorate())})
+		rows = append(rows, object{
+			"id":      "cluster",
+			"type":    "cluster",
+			"name":    h.Name,
+			"nodes":   len(h.nodes),
+			"version": len(h.nodes),
+			"quorate": boolToInt(h.quorate()),
+		})
 	}
 	for index, n := range h.nodes {
 		rows = append(rows, object{
-			"id": "node/" + n.name, "type": "node", "name": n.name, "ip": n.address, "level": "",
-			"nodeid": index + clustered, "local": digit(index == 0), "online": digit(!n.offline),
+			"id":     "node/" + n.name,
+			"type":   "node",
+			"name":   n.name,
+			"ip":     n.address,
+			"level":  "",
+			"nodeid": index + clustered,
+			"local":  boolToInt(index == 0),
+			"online": boolToInt(!n.offline),
 		})
 	}
 	return rows, nil
@@ -172,7 +213,8 @@ func (h *Host) freeID() int {
 }
 
 func (c *call) nextID() (any, error) {
-	switch vmid := c.vmid(); {
+	vmid := c.vmid()
+	switch {
 	case vmid == 0:
 		return strconv.Itoa(c.host.freeID()), nil
 	case c.host.guests[vmid] != nil:
@@ -182,9 +224,17 @@ func (c *call) nextID() (any, error) {
 	}
 }
 
+// mappedDevices is what every mapping of a kind points at.
+var mappedDevices = map[string]string{
+	"pci": "id=1af4:1041,path=0000:01:00.0",
+	"usb": "id=1d6b:0104",
+	"dir": "path=/srv/share",
+}
+
 func (c *call) listMappings() (any, error) {
-	kind, rows := c.path["kind"], []object{}
-	device := map[string]string{"pci": "id=1af4:1041,path=0000:01:00.0", "usb": "id=1d6b:0104", "dir": "path=/srv/share"}[kind]
+	kind := c.path["kind"]
+	rows := []object{}
+	device := mappedDevices[kind]
 	for _, id := range slices.Sorted(maps.Keys(c.host.mappings[kind])) {
 		if !c.can("/mapping/"+kind+"/"+id, "Mapping.Modify", "Mapping.Use", "Mapping.Audit") {
 			continue

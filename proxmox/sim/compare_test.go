@@ -10,8 +10,10 @@ import (
 )
 
 // changeable matches what differs from run to run: Perl's line numbers, ids, hashes, MAC addresses and temporary names.
-var changeable = regexp.MustCompile(` at /usr/share/perl5/.*\n?|UPID:\w+(:[0-9A-F]{8}){3}|[0-9a-f]{32,}|[0-9a-f]{8}-[0-9a-f-]{27}|` +
-	`(?i:bc:24:11)(:\w\w){3}|tmp_dwnl\.\d+|creation-qemu=.*|\$5\$.*`)
+var changeable = regexp.MustCompile(
+	` at /usr/share/perl5/.*\n?|UPID:\w+(:[0-9A-F]{8}){3}|[0-9a-f]{32,}|[0-9a-f]{8}-[0-9a-f-]{27}|` +
+		`(?i:bc:24:11)(:\w\w){3}|tmp_dwnl\.\d+|creation-qemu=.*|\$5\$.*`,
+)
 
 func steady(text string) string { return strings.TrimSpace(changeable.ReplaceAllString(text, "")) }
 
@@ -29,7 +31,9 @@ func compare(want, got answer) string {
 }
 
 // unsimulated are the keys of real replies that the simulator leaves out: QEMU's statistics, and the totals of a pool.
-var unsimulated = regexp.MustCompile(`^body\.data\.(blockstat|nics|pressure\w+|running-machine|diskread|diskwrite)$|\[pool\]\.(cpu|mem|max\w+|uptime)$`)
+var unsimulated = regexp.MustCompile(
+	`^body\.data\.(blockstat|nics|pressure\w+|running-machine|diskread|diskwrite)$|\[pool\]\.(cpu|mem|max\w+|uptime)$`,
+)
 
 // difference says where got lacks something of want. With exact, values count, and so do keys that only got has.
 func difference(path string, want, got any, exact bool) string {

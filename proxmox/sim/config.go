@@ -13,29 +13,37 @@ const maskedPassword = "**********"
 
 func configRoutes() []*route {
 	change := param.VM().Plus(param.Rules{
-		"delete": param.Format("pve-configid-list"), "revert": param.Format("pve-configid-list"),
-		"digest": param.Text.Long(40), "force": param.Boolean.With("delete"), "skiplock": param.Boolean,
+		"delete":   param.Format("pve-configid-list"),
+		"revert":   param.Format("pve-configid-list"),
+		"digest":   param.Text.MaxLen(40),
+		"force":    param.Boolean.Needs("delete"),
+		"skiplock": param.Boolean,
 	})
 	anyChange := strings.Fields(`VM.Config.Disk VM.Config.CDROM VM.Config.CPU VM.Config.Memory VM.Config.Network
 		VM.Config.HWType VM.Config.Options VM.Config.Cloudinit`)
 	return []*route{
-		on("GET "+atVM+"/config", withGuest((*call).readConfig)).needing(onVM, "VM.Audit").
-			taking(param.Rules{"current": param.Boolean, "snapshot": param.Format("pve-configid").Long(40)}),
-		on("GET "+atVM+"/pending", withGuest((*call).readPending)).needing(onVM, "VM.Audit"),
-		on("PUT "+atVM+"/config", (*call).updateAtOnce).needing(onVM, anyChange...).taking(change),
-		on("POST "+atVM+"/config", (*call).updateInTask).needing(onVM, anyChange...).
-			taking(change.Plus(param.Rules{"background_delay": param.Integer.From(1).To(30), "import-working-storage": param.Format("pve-storage-id")})),
-		on("PUT "+atVM+"/unlink", (*call).unlink).needing(onVM, "VM.Config.Disk").
-			taking(param.Rules{"idlist": param.Format("pve-configid-list").Must(), "force": param.Boolean}),
-		on("PUT "+atVM+"/resize", (*call).resize).needing(onVM, "VM.Config.Disk").taking(param.Rules{
-			"disk": param.Matching(`(ide|sata|scsi|virtio)\d+|efidisk0|tpmstate0`).Must(), "size": param.Matching(`\+?\d+(\.\d+)?[KMGT]?`).Must(),
-			"digest": param.Text.Long(40), "skiplock": param.Boolean,
+		newRoute("GET "+atVM+"/config", withGuest((*call).readConfig)).requires(onVM, "VM.Audit").
+			withParams(param.Rules{"current": param.Boolean, "snapshot": param.Format("pve-configid").MaxLen(40)}),
+		newRoute("GET "+atVM+"/pending", withGuest((*call).readPending)).requires(onVM, "VM.Audit"),
+		newRoute("PUT "+atVM+"/config", (*call).updateAtOnce).requires(onVM, anyChange...).withParams(change),
+		newRoute("POST "+atVM+"/config", (*call).updateInTask).requires(onVM, anyChange...).
+			withParams(change.Plus(param.Rules{
+				"background_delay":       param.Integer.AtLeast(1).AtMost(30),
+				"import-working-storage": param.Format("pve-storage-id"),
+			})),
+		newRoute("PUT "+atVM+"/unlink", (*call).unlink).requires(onVM, "VM.Config.Disk").
+			withParams(param.Rules{"idlist": param.Format("pve-configid-list").Mandatory(), "force": param.Boolean}),
+		newRoute("PUT "+atVM+"/resize", (*call).resize).requires(onVM, "VM.Config.Disk").withParams(param.Rules{
+			"disk":     param.Matching(`(ide|sata|scsi|virtio)\d+|efidisk0|tpmstate0`).Mandatory(),
+			"size":     param.Matching(`\+?\d+(\.\d+)?[KMGT]?`).Mandatory(),
+			"digest":   param.Text.MaxLen(40),
+			"skiplock": param.Boolean,
 		}),
 	}
 }
 
-// shown is a setting as a reply has it: numbers as numbers, and no password.
-func shown(key, value string) any {
+// replyValue gives a setting as a reply shows it: numbers as numbers, and no password.
+func replyValue(key, value string) any {
 	if key == "cipassword" {
 		return maskedPassword
 	}
@@ -49,9 +57,10 @@ func shown(key, value string) any {
 }
 
 func (c *call) readConfig(g *guest) (any, error) {
-	config, answer := g.config, object{"digest": g.digest()}
+	config := g.config
+	answer := object{"digest": g.digest()}
 	if !c.flag("current") {
-		config = g.wanted()
+		config = g.configWithPending()
 	}
 	if name := c.params["snapshot"]; name != "" {
 		index := g.snapshotIndex(name)
@@ -64,13 +73,13 @@ func (c *call) readConfig(g *guest) (any, error) {
 		answer.with("description", s.description).with("vmstate", s.memoryVolume)
 	}
 	for key, value := range config {
-		answer[key] = shown(key, value)
+		answer[key] = replyValue(key, value)
 	}
 	return answer, nil
 }
 
 func (*call) readPending(g *guest) (any, error) {
-	rows := pendingRows(g.config, g.wanted())
+	rows := pendingRows(g.config, g.configWithPending())
 	for _, row := range rows {
 		key, _ := row["key"].(string)
 		if row["delete"] != nil && g.forced[key] {
@@ -86,17 +95,17 @@ func (*call) readPending(g *guest) (any, error) {
 func pendingRows(current, wanted settings) []object {
 	rows := []object{}
 	for key, value := range current {
-		row := object{"key": key, "value": shown(key, value)}
+		row := object{"key": key, "value": replyValue(key, value)}
 		if next, stays := wanted[key]; !stays {
 			row["delete"] = 1
 		} else if next != value {
-			row["pending"] = shown(key, next)
+			row["pending"] = replyValue(key, next)
 		}
 		rows = append(rows, row)
 	}
 	for key, value := range wanted {
 		if _, exists := current[key]; !exists {
-			rows = append(rows, object{"key": key, "pending": shown(key, value)})
+			rows = append(rows, object{"key": key, "pending": replyValue(key, value)})
 		}
 	}
 	return rows
@@ -119,8 +128,9 @@ func (c *call) resize() (any, error) {
 	return c.forkForVM("resize", func(t *task, g *guest) error {
 		key := t.params["disk"]
 		d := parseDrive(g.config[key])
-		v := t.host.existing(g.node, d["file"])
-		switch err := t.checkChangeable(g); {
+		v := t.host.existingVolume(g.node, d["file"])
+		err := t.checkChangeable(g)
+		switch {
 		case err != nil:
 			return err
 		case g.config[key] == "":
@@ -131,17 +141,20 @@ func (c *call) resize() (any, error) {
 			return refuse("Could not determine current size of volume '%s'", d["file"])
 		}
 		text, adds := strings.CutPrefix(t.params["size"], "+")
-		size := parseSize(text) + int64(digit(adds))*v.size
+		size := parseSize(text) + int64(boolToInt(adds))*v.size
 		if size < v.size {
 			return refuse("shrinking disks is not supported")
 		}
-		if err := cmp.Or(t.need(v.store.aclPath(), "Datastore.AllocateSpace"), t.work(250*time.Millisecond)); err != nil || size == v.size {
+		if err := cmp.Or(t.need(v.store.aclPath(), "Datastore.AllocateSpace"), t.work(250*time.Millisecond)); err != nil {
 			return err
+		}
+		if size == v.size {
+			return nil
 		}
 		if err := t.grow(v, size, g.running()); err != nil {
 			return err
 		}
-		d["size"] = printSize(size)
+		d["size"] = formatSize(size)
 		g.config[key] = d.String()
 		return nil
 	})
@@ -156,13 +169,14 @@ func (t *task) grow(v *volume, size int64, live bool) error {
 		if err := v.store.checkRoom(size - v.used); err != nil {
 			return err
 		}
-		v.store.used, v.used = v.store.used+size-v.used, size
+		v.store.used = v.store.used + size - v.used
+		v.used = size
 	}
 	if strings.HasPrefix(v.store.Type, "lvm") {
-		t.say("  Size of logical volume pve/%s changed from %s to %s.", v.name, humanSize(v.size), humanSize(size))
-		t.say("  Logical volume pve/%s successfully resized.", v.name)
+		t.logf("  Size of logical volume pve/%s changed from %s to %s.", v.name, humanSize(v.size), humanSize(size))
+		t.logf("  Logical volume pve/%s successfully resized.", v.name)
 	} else if v.store.files && !live {
-		t.say("Image resized.")
+		t.logf("Image resized.")
 	}
 	v.size = size
 	return nil

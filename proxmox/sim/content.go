@@ -14,19 +14,26 @@ import (
 func contentRoutes() []*route {
 	const atVolume = atStorage + "/content/{volume}"
 	return []*route{
-		on("GET "+atStorage+"/content", withStore((*call).listVolumes)).inDaemon().needing(onStorage, "Datastore.Audit", "Datastore.AllocateSpace").
-			taking(param.Rules{"content": param.Format("pve-storage-content"), "vmid": vmidRule}),
-		on("POST "+atStorage+"/content", withStore((*call).allocateVolume)).needing(onStorage, "Datastore.AllocateSpace").
-			taking(param.Rules{"vmid": vmidRule.Must(), "filename": param.Text.Must(), "size": param.Matching(`\d+[MG]?`).Must()}),
-		on("GET "+atVolume, withVolume((*call).readVolume)).inDaemon(),
-		on("DELETE "+atVolume, withVolume((*call).deleteVolume)).needing(onStorage, "Datastore.Allocate").
-			taking(param.Rules{"delay": param.Integer.From(1).To(30)}),
+		newRoute("GET "+atStorage+"/content", withStore((*call).listVolumes)).
+			inRootDaemon().
+			requires(onStorage, "Datastore.Audit", "Datastore.AllocateSpace").
+			withParams(param.Rules{"content": param.Format("pve-storage-content"), "vmid": vmidRule}),
+		newRoute("POST "+atStorage+"/content", withStore((*call).allocateVolume)).
+			requires(onStorage, "Datastore.AllocateSpace").
+			withParams(param.Rules{
+				"vmid":     vmidRule.Mandatory(),
+				"filename": param.Text.Mandatory(),
+				"size":     param.Matching(`\d+[MG]?`).Mandatory(),
+			}),
+		newRoute("GET "+atVolume, withVolume((*call).readVolume)).inRootDaemon(),
+		newRoute("DELETE "+atVolume, withVolume((*call).deleteVolume)).requires(onStorage, "Datastore.Allocate").
+			withParams(param.Rules{"delay": param.Integer.AtLeast(1).AtMost(30)}),
 	}
 }
 
 func withVolume(handle func(*call, *volume) (any, error)) handler {
 	return withStore(func(c *call, st *store) (any, error) {
-		v, err := st.named(strings.TrimPrefix(c.path["volume"], st.ID+":"))
+		v, err := st.parseVolume(strings.TrimPrefix(c.path["volume"], st.ID+":"))
 		if err != nil {
 			return nil, err
 		}
@@ -49,7 +56,8 @@ func (c *call) needVolume(v *volume, vmid int) error {
 }
 
 func (c *call) listVolumes(st *store) (any, error) {
-	rows, volumes := []object{}, st.owned[c.vmid()]
+	rows := []object{}
+	volumes := st.owned[c.vmid()]
 	if c.vmid() == 0 {
 		volumes = slices.Collect(maps.Values(st.volumes))
 	}
@@ -60,10 +68,12 @@ func (c *call) listVolumes(st *store) (any, error) {
 		// A file is listed with its own size, a disk with its guest's.
 		row := object{"volid": v.id(), "content": v.content, "format": v.format, "size": v.used, "ctime": v.made.Unix()}
 		if v.owner != 0 {
-			row["vmid"], row["size"] = v.owner, v.size
+			row["vmid"] = v.owner
+			row["size"] = v.size
 		}
 		if v.owner != 0 && st.files {
-			row["used"], row["parent"] = v.used, nil
+			row["used"] = v.used
+			row["parent"] = nil
 		}
 		rows = append(rows, row)
 	}
@@ -71,14 +81,15 @@ func (c *call) listVolumes(st *store) (any, error) {
 }
 
 func (c *call) allocateVolume(st *store) (any, error) {
-	name, size := c.params["filename"], c.params["size"]
+	name := c.params["filename"]
+	size := c.params["size"]
 	if st.files {
 		name = c.params["vmid"] + "/" + name
 	}
 	if numberOr(size, -1) >= 0 {
 		size += "K"
 	}
-	v, err := st.named(name)
+	v, err := st.parseVolume(name)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +102,8 @@ func (c *call) allocateVolume(st *store) (any, error) {
 }
 
 func (c *call) readVolume(v *volume) (any, error) {
-	switch err := c.needVolume(v, 0); {
+	err := c.needVolume(v, 0)
+	switch {
 	case err != nil:
 		return nil, err
 	case !v.exists():
@@ -113,12 +125,12 @@ func (c *call) deleteVolume(v *volume) (any, error) {
 			return err
 		}
 		if !v.exists() {
-			t.say("disk image '%s' does not exist", v.path())
+			t.logf("disk image '%s' does not exist", v.path())
 		}
 		if err := t.freeVolume(v); err != nil {
 			return err
 		}
-		t.say("Removed volume '%s'", v.id())
+		t.logf("Removed volume '%s'", v.id())
 		return nil
 	})
 	return t.outcomeWithin(c.number("delay", 0))

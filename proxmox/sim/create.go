@@ -13,12 +13,21 @@ import (
 
 func createRoutes() []*route {
 	return []*route{
-		on("POST "+atNode+"/qemu", (*call).create).taking(param.VM().Plus(param.Rules{
-			"vmid": vmidRule.Must(), "pool": param.Format("pve-poolid"), "start": param.Boolean, "bwlimit": param.Integer.From(0),
-			"storage": param.Format("pve-storage-id"), "import-working-storage": param.Format("pve-storage-id"), "ha-managed": param.Boolean,
+		newRoute("POST "+atNode+"/qemu", (*call).create).withParams(param.VM().Plus(param.Rules{
+			"vmid":                   vmidRule.Mandatory(),
+			"pool":                   param.Format("pve-poolid"),
+			"start":                  param.Boolean,
+			"bwlimit":                param.Integer.AtLeast(0),
+			"storage":                param.Format("pve-storage-id"),
+			"import-working-storage": param.Format("pve-storage-id"),
+			"ha-managed":             param.Boolean,
 		})),
-		on("DELETE "+atVM, withGuest((*call).destroy)).needing(onVM, "VM.Allocate").
-			taking(param.Rules{"purge": param.Boolean, "destroy-unreferenced-disks": param.Boolean, "skiplock": param.Boolean}),
+		newRoute("DELETE "+atVM, withGuest((*call).destroy)).requires(onVM, "VM.Allocate").
+			withParams(param.Rules{
+				"purge":                      param.Boolean,
+				"destroy-unreferenced-disks": param.Boolean,
+				"skiplock":                   param.Boolean,
+			}),
 	}
 }
 
@@ -30,7 +39,7 @@ func (c *call) create() (any, error) {
 	if c.needOnVM(vmid, "VM.Allocate") != nil {
 		return nil, forbidden("")
 	}
-	config, err := c.takeSettings()
+	config, err := c.authorizedSettings()
 	if err == nil && c.flag("start") && c.host.version.atLeast(9, 2) {
 		err = c.needOnVM(vmid, "VM.PowerMgmt")
 	}
@@ -38,33 +47,34 @@ func (c *call) create() (any, error) {
 		return nil, err
 	}
 	t := c.newTask("qmcreate", c.params["vmid"])
-	if err := t.claim(vmid, 5*time.Second); err != nil {
+	if err := t.lockFreeVMID(vmid, 5*time.Second); err != nil {
 		t.unlockAll()
 		return nil, refuse("unable to create VM %d - %v", vmid, err)
 	}
 	g := c.host.addGuest(c.node, vmid, settings{"lock": "create"})
 	return t.launch(func(t *task) error {
-		made := &disks{task: t, owner: vmid}
-		if err := made.build(g, config); err != nil {
-			return made.abandon(g, fmt.Errorf("unable to create VM %d - %w", vmid, err))
+		alloc := &diskAllocator{task: t, owner: vmid}
+		if err := alloc.createVM(g, config); err != nil {
+			return alloc.removeHalfMadeVM(g, fmt.Errorf("unable to create VM %d - %w", vmid, err))
 		}
 		if t.flag("start") {
-			t.say("Execute autostart")
+			t.logf("Execute autostart")
 			starter := &call{host: t.host, caller: t.caller, node: t.node, path: map[string]string{"vmid": t.id}}
 			start := starter.newTask("qmstart", t.id)
-			start.unwatched = true
+			start.startedByTask = true
 			start.launch(func(t *task) error { return t.withGuest((*task).startGuest) })
 		}
 		return nil
 	}), nil
 }
 
-// claim takes the file lock of a VMID that must be free.
-func (t *task) claim(vmid int, timeout time.Duration) error {
+// lockFreeVMID takes the file lock of a VMID that must be free.
+func (t *task) lockFreeVMID(vmid int, timeout time.Duration) error {
 	if err := t.lock(vmLock(t.node, vmid), exclusive, timeout); err != nil {
 		return err
 	}
-	switch other := t.host.guests[vmid]; {
+	other := t.host.guests[vmid]
+	switch {
 	case other == nil:
 		return nil
 	case other.container:
@@ -74,28 +84,28 @@ func (t *task) claim(vmid int, timeout time.Duration) error {
 	}
 }
 
-// abandon removes a half-made VM, which a worker that died cannot do.
-func (m *disks) abandon(g *guest, err error) error {
+// removeHalfMadeVM cleans up after a failed create or clone, unless the worker died.
+func (alloc *diskAllocator) removeHalfMadeVM(g *guest, err error) error {
 	if !errors.Is(err, errCrashed) {
-		m.undo()
-		m.host.forgetGuest(g)
+		alloc.removeAll()
+		alloc.host.removeGuest(g)
 	}
 	return err
 }
 
-// build makes a new VM's disks, and only then writes its config.
-func (m *disks) build(g *guest, config settings) error {
-	if err := cmp.Or(config.checkOneCloudInit(), m.pause(200*time.Millisecond)); err != nil {
+// createVM makes a new VM's disks, and only then writes its config.
+func (alloc *diskAllocator) createVM(g *guest, config settings) error {
+	if err := cmp.Or(config.checkOneCloudInit(), alloc.pause(200*time.Millisecond)); err != nil {
 		return err
 	}
-	if err := m.realiseAll(config); err != nil {
+	if err := alloc.createDrives(config); err != nil {
 		return err
 	}
-	if err := m.work(300 * time.Millisecond); err != nil {
+	if err := alloc.work(300 * time.Millisecond); err != nil {
 		return err
 	}
-	if config["tags"] != "" && m.host.version.atLeast(9, 2) {
-		if err := m.needTagChange(g.vmid, tagsBeforeCreate, config["tags"]); err != nil {
+	if config["tags"] != "" && alloc.host.version.atLeast(9, 2) {
+		if err := alloc.needTagChange(g.vmid, tagsBeforeCreate, config["tags"]); err != nil {
 			return err
 		}
 		config["tags"] = uniqueTags(config["tags"])
@@ -103,13 +113,14 @@ func (m *disks) build(g *guest, config settings) error {
 	config.fillDefaults()
 	g.config = config
 	g.dropAttachedFromUnused()
-	m.joinPool(g)
+	alloc.joinPool(g)
 	return nil
 }
 
-func (m *disks) realiseAll(config settings) (err error) {
+func (alloc *diskAllocator) createDrives(config settings) (err error) {
 	for _, key := range config.driveKeys() {
-		if config[key], err = m.realise(key, config[key]); err != nil {
+		config[key], err = alloc.createDrive(key, config[key])
+		if err != nil {
 			return err
 		}
 	}
@@ -140,7 +151,8 @@ func (s settings) fillDefaults() {
 		drives = append(drives, s.keysOf(bus)...)
 	}
 	for _, cdrom := range []bool{false, true} {
-		if first := slices.IndexFunc(drives, func(key string) bool { return parseDrive(s[key]).isCDROM() == cdrom }); first >= 0 {
+		first := slices.IndexFunc(drives, func(key string) bool { return parseDrive(s[key]).isCDROM() == cdrom })
+		if first >= 0 {
 			order = append(order, drives[first])
 		}
 	}

@@ -64,13 +64,13 @@ func (t *task) destroyGuest(g *guest) error {
 		}
 	}
 	if t.flag("purge") {
-		t.say("purging VM %d from related configurations..", g.vmid)
+		t.logf("purging VM %d from related configurations..", g.vmid)
 		t.host.purgeJobs(g.vmid)
 		if g.haState != "" {
-			t.say("NOTE: removed VM %d from HA resource configuration.", g.vmid)
+			t.logf("NOTE: removed VM %d from HA resource configuration.", g.vmid)
 		}
 	}
-	t.host.forgetGuest(g)
+	t.host.removeGuest(g)
 	delete(t.host.directory.ACL, vmPath(g.vmid))
 	return nil
 }
@@ -80,7 +80,7 @@ func (t *task) reportUndeleted(text string) {
 	if t.host.version.atLeast(9, 2) {
 		t.warn(text)
 	} else {
-		t.say("%s", text)
+		t.logf("%s", text)
 	}
 }
 
@@ -94,7 +94,7 @@ func (t *task) freeVolume(v *volume) error {
 		return refuse("base volume '%s' is still in use by linked clones", v.name)
 	}
 	if v.exists() && strings.HasPrefix(v.store.Type, "lvm") {
-		t.say("  Logical volume %q successfully removed.", v.name)
+		t.logf("  Logical volume %q successfully removed.", v.name)
 	}
 	v.remove()
 	return nil
@@ -104,7 +104,7 @@ func (t *task) freeVolume(v *volume) error {
 func (h *Host) ownedVolumes(g *guest) []*volume {
 	var volumes []*volume
 	for _, s := range h.storagesOn(g.node) {
-		volumes = append(volumes, s.on(g.node).owned[g.vmid]...)
+		volumes = append(volumes, s.storeOn(g.node).owned[g.vmid]...)
 	}
 	return volumes
 }
@@ -134,7 +134,7 @@ func (h *Host) referencedVolumes(g *guest) []*volume {
 func (h *Host) HoldStorageLock(node, storageID string) (release func()) {
 	h.lock()
 	defer h.unlock()
-	st, err := h.store(found(h.node(node), "node", node), storageID)
+	st, err := h.store(mustFind(h.node(node), "node", node), storageID)
 	must(err)
 	holder := (&call{host: h, node: h.node(node)}).newTask("imgdel", storageID)
 	must(holder.lock(st.allocationLock(), exclusive, forever))

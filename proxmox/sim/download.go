@@ -46,7 +46,7 @@ func dialLoopback(ctx context.Context, network, address string) (net.Conn, error
 	return (&net.Dialer{}).DialContext(ctx, network, address)
 }
 
-// fetch asks for the call's URL, and lets others use the host until read has done with the answer.
+// fetch asks for the call's URL, and lets others use the host until read returns.
 func (c *call) fetch(method string, interrupt <-chan struct{}, read func(*http.Response) error) error {
 	c.host.unlock()
 	defer c.host.lock()
@@ -65,8 +65,10 @@ func (c *call) fetch(method string, interrupt <-chan struct{}, read func(*http.R
 		return err
 	}
 	client := http.Client{Transport: &http.Transport{
-		DialContext: dialLoopback, DisableKeepAlives: true, DisableCompression: true,
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: c.params["verify-certificates"] == "0"},
+		DialContext:        dialLoopback,
+		DisableKeepAlives:  true,
+		DisableCompression: true,
+		TLSClientConfig:    &tls.Config{InsecureSkipVerify: c.params["verify-certificates"] == "0"},
 	}}
 	response, err := client.Do(request)
 	if err != nil {
@@ -76,8 +78,8 @@ func (c *call) fetch(method string, interrupt <-chan struct{}, read func(*http.R
 	return read(response)
 }
 
-// pretendImage has the sizes that a cloud image of that distribution usually has.
-func pretendImage(address string) *image {
+// inventedImage has the sizes that a cloud image of that distribution usually has.
+func inventedImage(address string) *image {
 	for _, usual := range []struct {
 		word         string
 		length, size int64
@@ -94,7 +96,11 @@ func pretendImage(address string) *image {
 
 func (c *call) queryURL() (any, error) {
 	address := c.params["url"]
-	metadata := object{"filename": path.Base(address), "size": pretendImage(address).length, "mimetype": "application/octet-stream"}
+	metadata := object{
+		"filename": path.Base(address),
+		"size":     inventedImage(address).length,
+		"mimetype": "application/octet-stream",
+	}
 	if !isLoopbackURL(address) {
 		return metadata, nil
 	}
@@ -109,7 +115,8 @@ func (c *call) queryURL() (any, error) {
 }
 
 func (c *call) download(st *store) (any, error) {
-	switch content := c.params["content"]; {
+	content := c.params["content"]
+	switch {
 	case !st.files:
 		return nil, refuse("can't upload to storage type '%s', not a file based storage!", st.Type)
 	case !st.holds(content):
@@ -127,17 +134,19 @@ func (t *task) downloadTo(v *volume) error {
 		return refuse("decompression not supported for %s", v.content)
 	}
 	address := t.params["url"]
-	t.say("downloading %s to %s", address, v.path())
+	t.logf("downloading %s to %s", address, v.path())
 	if present := v.store.volumes[v.name]; present != nil {
 		if t.params["checksum"] == "" {
 			return refuse("refusing to override existing file '%s'", v.path())
 		}
-		if err := t.verifyChecksum(present.data, "calculating checksum of existing file...", "OK, got correct file already, no need to download"); err != nil {
+		err := t.verifyChecksum(present.data,
+			"calculating checksum of existing file...", "OK, got correct file already, no need to download")
+		if err != nil {
 			return refuse("%v, aborting", err)
 		}
 		return nil
 	}
-	t.say("--%s--  %s", time.Now().Format(time.DateTime), address)
+	t.logf("--%s--  %s", time.Now().Format(time.DateTime), address)
 	if err := t.work(300 * time.Millisecond); err != nil {
 		return err
 	}
@@ -146,49 +155,54 @@ func (t *task) downloadTo(v *volume) error {
 		return err
 	}
 	if err := v.store.checkRoom(file.length); err != nil {
-		t.say("Cannot write to '%s' (%v).", v.path(), err)
+		t.logf("Cannot write to '%s' (%v).", v.path(), err)
 		return refuse("download failed: exit code 3")
 	}
 	temporary := fmt.Sprintf("%s.tmp_dwnl.%d", v.path(), t.pid)
-	t.say("%s (88.4 MB/s) - '%s' saved [%d/%[3]d]", time.Now().Format(time.DateTime), temporary, file.length)
+	t.logf("%s (88.4 MB/s) - '%s' saved [%d/%[3]d]", time.Now().Format(time.DateTime), temporary, file.length)
 	if err := t.verifyChecksum(file, "calculating checksum...", "OK, checksum verified"); err != nil {
 		return err
 	}
-	if err := v.fill(file, temporary); err != nil {
+	if err := v.storeFile(file, temporary); err != nil {
 		return refuse("failed to verify file: %v", err)
 	}
-	t.say("download of '%s' to '%s' finished", address, v.path())
+	t.logf("download of '%s' to '%s' finished", address, v.path())
 	return nil
 }
 
 // wget fetches from loopback, pretends for any other address, and logs like the real one.
 func (t *task) wget(address string) (*image, error) {
-	file, status := pretendImage(address), "200 OK"
+	file := inventedImage(address)
+	status := "200 OK"
 	if isLoopbackURL(address) {
 		err := t.fetch(http.MethodGet, t.interrupt, func(response *http.Response) (err error) {
-			if file, status = nil, response.Status; response.StatusCode == http.StatusOK {
+			file = nil
+			status = response.Status
+			if response.StatusCode == http.StatusOK {
 				file, err = readImage(response.Body, t.params["checksum-algorithm"])
 			}
 			return err
 		})
 		if err != nil {
-			t.say("failed: %v.", err)
+			t.logf("failed: %v.", err)
 			return nil, refuse("download failed: exit code 4")
 		}
 	}
-	t.say("HTTP request sent, awaiting response... %s", status)
+	t.logf("HTTP request sent, awaiting response... %s", status)
 	if file == nil {
-		t.say("%s ERROR %s.", time.Now().Format(time.DateTime), strings.Replace(status, " ", ": ", 1))
+		t.logf("%s ERROR %s.", time.Now().Format(time.DateTime), strings.Replace(status, " ", ": ", 1))
 		return nil, refuse("download failed: exit code 8")
 	}
-	t.say("Length: %d (%dM) [application/octet-stream]", file.length, file.length/mib)
+	t.logf("Length: %d (%dM) [application/octet-stream]", file.length, file.length/mib)
 	const row = 32 * mib
 	for done := int64(0); done < file.length; done += row {
 		if err := t.pause(300 * time.Millisecond); err != nil {
 			return nil, err
 		}
-		t.say("%6dK ........ ........ ........ ........ %2d%% %.1fM %ds", done/kib, min(done+row, file.length)*100/file.length,
-			80+15*t.host.random.Float64(), (file.length-done)/(3*row))
+		percent := min(done+row, file.length) * 100 / file.length
+		speed := 80 + 15*t.host.random.Float64()
+		secondsLeft := (file.length - done) / (3 * row)
+		t.logf("%6dK ........ ........ ........ ........ %2d%% %.1fM %ds", done/kib, percent, speed, secondsLeft)
 	}
 	return file, nil
 }

@@ -41,9 +41,10 @@ func (d drive) isCloudInit() bool {
 // hasVolume is false for an empty drive, the node's own CD-ROM and a path.
 func (d drive) hasVolume() bool { return strings.Contains(d["file"], ":") && d["file"][0] != '/' }
 
-// use points the drive at a volume that was made for it.
-func (d drive) use(v *volume) {
-	d["file"], d["size"] = v.id(), printSize(v.size)
+// setVolume points the drive at a volume that was made for it.
+func (d drive) setVolume(v *volume) {
+	d["file"] = v.id()
+	d["size"] = formatSize(v.size)
 	delete(d, "format")
 }
 
@@ -66,7 +67,7 @@ func (h *Host) attachments(g *guest) []attachment {
 			continue
 		}
 		d := parseDrive(g.config[key])
-		if v := h.existing(g.node, d["file"]); v != nil && v.content == "images" {
+		if v := h.existingVolume(g.node, d["file"]); v != nil && v.content == "images" {
 			found = append(found, attachment{key, d, v})
 		}
 	}

@@ -20,7 +20,7 @@ type Fault struct {
 	HTML    bool   // with Status, or else as a 502: a reverse proxy's page
 	CutOff  bool   // the host acts, and the connection ends half-way through the body
 
-	// These strike the task that the request starts, once it holds its locks and before it has its effect.
+	// These affect the task that the request starts, once it holds its locks and before it has its effect.
 	HoldTask  <-chan struct{} // it waits until this is closed
 	HangTask  bool            // it never ends, unless it is stopped
 	FailTask  string          // it cleans up and ends with this exit status
@@ -57,9 +57,9 @@ func (h *Host) exchange(client connection, r *http.Request) bool {
 	}
 	h.world.sleep(h.world.options.Latency/2, nil)
 	// Proxmox refuses an upload without reading it, so the sender of a large one never sees why.
-	turnedAway := answer.status == http.StatusForbidden && r.ContentLength > 2*mib
+	refusedUnread := answer.status == http.StatusForbidden && r.ContentLength > 2*mib
 	switch {
-	case fault.Reset || turnedAway:
+	case fault.Reset || refusedUnread:
 		client.reset()
 		return false
 	case fault.Stall:
@@ -68,7 +68,7 @@ func (h *Host) exchange(client connection, r *http.Request) bool {
 	case replaced:
 		answer = fault.reply()
 	}
-	wire := answer.wire()
+	wire := answer.encode()
 	if fault.CutOff {
 		wire = wire[:len(wire)-(len(answer.body)+1)/2]
 	}
@@ -81,13 +81,19 @@ const (
 	statusNodeTimeout = 596
 )
 
+var nodeErrorTexts = map[int]string{statusNodeDown: "No route to host", statusNodeTimeout: "Connection timed out"}
+
 func (f Fault) reply() reply {
 	status := cmp.Or(f.Status, http.StatusBadGateway)
-	usual := map[int]string{statusNodeDown: "No route to host", statusNodeTimeout: "Connection timed out"}[status]
-	text := cmp.Or(f.Message, usual, http.StatusText(status))
+	text := cmp.Or(f.Message, nodeErrorTexts[status], http.StatusText(status))
 	if f.HTML {
-		page := fmt.Sprintf("<html>\r\n<head><title>%d %s</title></head>\r\n<body><h1>%[1]d %[2]s</h1></body>\r\n</html>\r\n", status, text)
+		page := fmt.Sprintf("<html>\r\n<head><title>%d %s</title></head>\r\n<body><h1>%[1]d %[2]s</h1></body>\r\n</html>\r\n",
+			status, text)
 		return reply{status, text, "text/html", []byte(page)}
 	}
-	return replyWithError(&refusal{status: status, text: text, early: status > http.StatusInternalServerError || status == http.StatusUnauthorized})
+	return replyWithError(&apiError{
+		status: status,
+		text:   text,
+		early:  status > http.StatusInternalServerError || status == http.StatusUnauthorized,
+	})
 }

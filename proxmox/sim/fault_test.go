@@ -39,10 +39,14 @@ func TestFaultsInReplies(t *testing.T) {
 		"reset":      {fault: sim.Fault{Reset: true}, broken: true},
 		"lost reply": {fault: sim.Fault{Reset: true, Act: true}, broken: true, vms: 1},
 		"cut off":    {fault: sim.Fault{CutOff: true}, status: 200, broken: true, vms: 1},
-		"500":        {fault: sim.Fault{Status: 500, Message: "got no worker upid"}, status: 500, body: `"message":"got no worker upid\n"`},
-		"595":        {fault: sim.Fault{Status: 595}, status: 595, body: `""`},
-		"596":        {fault: sim.Fault{Status: 596, Act: true}, status: 596, body: `""`, vms: 1},
-		"proxy":      {fault: sim.Fault{HTML: true}, status: 502, body: "502 Bad Gateway"},
+		"500": {
+			fault:  sim.Fault{Status: 500, Message: "got no worker upid"},
+			status: 500,
+			body:   `"message":"got no worker upid\n"`,
+		},
+		"595":   {fault: sim.Fault{Status: 595}, status: 595, body: `""`},
+		"596":   {fault: sim.Fault{Status: 596, Act: true}, status: 596, body: `""`, vms: 1},
+		"proxy": {fault: sim.Fault{HTML: true}, status: 502, body: "502 Bad Gateway"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := single(t)

@@ -42,14 +42,14 @@ func (h *Host) addGuest(n *node, vmid int, config settings) *guest {
 	return g
 }
 
-func (h *Host) forgetGuest(g *guest) {
+func (h *Host) removeGuest(g *guest) {
 	g.powerOff()
 	delete(h.guests, g.vmid)
 	delete(h.directory.PoolOf, g.vmid)
 	delete(h.firewallRules, g.vmid)
 }
 
-// guest returns the VM in the path. One on another node is as good as missing.
+// guest returns the VM in the path. A VM on another node counts as missing.
 func (c *call) guest() (*guest, error) {
 	if g := c.host.guests[c.vmid()]; g != nil && g.node == c.node && !g.container {
 		return g, nil
@@ -57,7 +57,7 @@ func (c *call) guest() (*guest, error) {
 	return nil, refuse("Configuration file 'nodes/%s/qemu-server/%d.conf' does not exist", c.node.name, c.vmid())
 }
 
-// knownGuest is guest with the words of the calls that first ask whether the VM runs.
+// knownGuest is like guest, but has the error text of the calls that first ask whether the VM runs.
 func (c *call) knownGuest() (*guest, error) {
 	g, err := c.guest()
 	if err != nil {
@@ -111,7 +111,9 @@ func (s settings) memory() int64 {
 
 func (g *guest) powerOn(at time.Time) {
 	g.powerOff()
-	g.started, g.heldCPUs, g.heldMemory = at, g.cpus(), g.config.memory()
+	g.started = at
+	g.heldCPUs = g.cpus()
+	g.heldMemory = g.config.memory()
 	g.node.guestCPUs += g.heldCPUs
 	g.node.guestMemory += g.heldMemory
 }
@@ -119,7 +121,10 @@ func (g *guest) powerOn(at time.Time) {
 func (g *guest) powerOff() {
 	g.node.guestCPUs -= g.heldCPUs
 	g.node.guestMemory -= g.heldMemory
-	g.started, g.paused, g.heldCPUs, g.heldMemory = time.Time{}, false, 0, 0
+	g.started = time.Time{}
+	g.paused = false
+	g.heldCPUs = 0
+	g.heldMemory = 0
 }
 
 func (s settings) keys() []string { return slices.Sorted(maps.Keys(s)) }
@@ -138,7 +143,8 @@ func (s settings) keysOf(family string) []string {
 func (s settings) bootOrder() []string { return param.List(param.Boot.Parse(s["boot"])["order"]) }
 
 func (s settings) setBootOrder(devices []string) {
-	if s["boot"] = " "; len(devices) > 0 {
+	s["boot"] = " "
+	if len(devices) > 0 {
 		s["boot"] = "order=" + strings.Join(devices, ";")
 	}
 }
@@ -156,19 +162,20 @@ func digestOf(sections ...settings) string {
 
 func (g *guest) digest() string { return digestOf(g.config, g.pending) }
 
-// wanted is the config with its pending changes applied.
-func (g *guest) wanted() settings {
+// configWithPending is the config with its pending changes applied.
+func (g *guest) configWithPending() settings {
 	config := maps.Clone(g.config)
 	for key, value := range g.pending {
-		if config[key] = value; value == "" {
+		config[key] = value
+		if value == "" {
 			delete(config, key)
 		}
 	}
 	return config
 }
 
-// printNIC gives a NIC a MAC address unless it has one.
-func (h *Host) printNIC(nic param.Properties) string {
+// formatNIC gives a NIC a MAC address unless it has one.
+func (h *Host) formatNIC(nic param.Properties) string {
 	mac := nic["macaddr"]
 	if mac == "" {
 		mac = fmt.Sprintf("BC:24:11:%02X:%02X:%02X", h.random.IntN(256), h.random.IntN(256), h.random.IntN(256))

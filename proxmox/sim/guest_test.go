@@ -21,7 +21,20 @@ func contains(t testing.TB, got fmt.Stringer, want string, present bool) {
 func TestPendingChangesWaitForARestart(t *testing.T) {
 	c := single(t)
 	c.expect("OK", create, "vmid", "100", "scsi0", importDemo, "sata0", "local-lvm:1", "vga", "std", "start", "1")
-	c.expect("OK", "POST "+vm100+"/config", "name", "web", "cores", "4", "net0", "virtio,bridge=vmbr0", "scsi1", "local-lvm:1", "delete", "vga,sata0")
+	c.expect(
+		"OK",
+		"POST "+vm100+"/config",
+		"name",
+		"web",
+		"cores",
+		"4",
+		"net0",
+		"virtio,bridge=vmbr0",
+		"scsi1",
+		"local-lvm:1",
+		"delete",
+		"vga,sata0",
+	)
 	equal(t, fmt.Sprint(c.vm(100).Pending), "[cores sata0 vga]")
 	contains(t, c.ok("GET "+vm100+"/config", "current", "1"), "cores", false)
 	contains(t, c.ok("GET "+vm100+"/pending"), `{"delete":1,"key":"vga","value":"std"}`, true)
@@ -93,7 +106,22 @@ func TestTheAgentReportsAddressesOnceBooted(t *testing.T) {
 	const interfaces, readFile = "GET " + vm100 + "/agent/network-get-interfaces", "GET " + vm100 + "/agent/file-read"
 	c := single(t)
 	c.host.SetGuestOS(0, sim.GuestOS{BootTime: time.Hour})
-	c.expect("OK", create, "vmid", "100", "agent", "1", "net0", "virtio,bridge=vmbr0", "net1", "virtio", "ipconfig1", "ip=192.0.2.7/24", "start", "1")
+	c.expect(
+		"OK",
+		create,
+		"vmid",
+		"100",
+		"agent",
+		"1",
+		"net0",
+		"virtio,bridge=vmbr0",
+		"net1",
+		"virtio",
+		"ipconfig1",
+		"ip=192.0.2.7/24",
+		"start",
+		"1",
+	)
 	c.expect("QEMU guest agent is not running", interfaces)
 	c.host.SetGuestOS(100, sim.GuestOS{CloudInitErrors: []string{"no such package"}})
 	for _, want := range []string{`"docker0"`, `"198.51.100.101"`, `"192.0.2.7"`, strings.ToLower(c.vm(100).Config["net0"][7:24])} {
@@ -137,7 +165,12 @@ func TestClusters(t *testing.T) {
 
 	c.host.SetOnline("pve3", false)
 	equal(t, c.call("GET /nodes/pve3/qemu").Status, 595)
-	contains(t, c.ok("GET /cluster/resources"), `{"id":"qemu/100","node":"pve3","status":"unknown","type":"qemu","vmid":100}`, true)
+	contains(
+		t,
+		c.ok("GET /cluster/resources"),
+		`{"id":"qemu/100","node":"pve3","status":"unknown","type":"qemu","vmid":100}`,
+		true,
+	)
 	c.host.SetOnline("pve2", false)
 	c.expect("no quorum", create, "vmid", "102")
 }

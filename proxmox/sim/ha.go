@@ -12,7 +12,7 @@ import (
 func (h *Host) SetHA(vmid int, state string) {
 	h.lock()
 	defer h.unlock()
-	found(h.guests[vmid], "VM", vmid).haState = state
+	mustFind(h.guests[vmid], "VM", vmid).haState = state
 }
 
 // managedByHA reports whether the high-availability manager starts and stops the VM in the call's path.
@@ -38,7 +38,7 @@ func (c *call) requestFromHA(verb, state, workKind string, work func(*task, *gue
 		if err != nil {
 			return err
 		}
-		t.say("Requesting HA %s for VM %d", verb, g.vmid)
+		t.logf("Requesting HA %s for VM %d", verb, g.vmid)
 		g.haState = state
 		manager := &call{host: t.host, fault: t.fault, caller: access.Root, node: t.node, path: t.path, params: t.params}
 		manager.newTask(workKind, t.id).launch(func(t *task) error { return t.withGuest(work) })

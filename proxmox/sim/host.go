@@ -68,17 +68,20 @@ func (v version) String() string { return fmt.Sprintf("%d.%d.%d", v.major, v.min
 
 func newHost(w *World, index int, options HostOptions) (*Host, error) {
 	h := &Host{
-		Name: options.Name, RootPassword: rand.Text(), ticketKey: rand.Text(), world: w,
-		changed:  make(chan struct{}),
-		random:   mathrand.New(mathrand.NewPCG(w.options.Seed, uint64(index))),
-		guests:   map[int]*guest{},
-		storages: map[string]*storage{},
-		bridges:  []Bridge{{Name: "vmbr0"}},
-		mappings: map[string]map[string][]string{"pci": {}, "usb": {}, "dir": {}},
-		locks:    map[string]int{},
-		tasks:    map[string]*task{},
-		lag:      w.pretend(10 * time.Second),
-		systems:  map[int]GuestOS{0: {BootTime: w.pretend(5 * time.Second)}},
+		Name:         options.Name,
+		RootPassword: rand.Text(),
+		ticketKey:    rand.Text(),
+		world:        w,
+		changed:      make(chan struct{}),
+		random:       mathrand.New(mathrand.NewPCG(w.options.Seed, uint64(index))),
+		guests:       map[int]*guest{},
+		storages:     map[string]*storage{},
+		bridges:      []Bridge{{Name: "vmbr0"}},
+		mappings:     map[string]map[string][]string{"pci": {}, "usb": {}, "dir": {}},
+		locks:        map[string]int{},
+		tasks:        map[string]*task{},
+		lag:          w.scaleDuration(10 * time.Second),
+		systems:      map[int]GuestOS{0: {BootTime: w.scaleDuration(5 * time.Second)}},
 
 		firewallRules: map[int][]settings{},
 	}
@@ -94,11 +97,12 @@ func newHost(w *World, index int, options HostOptions) (*Host, error) {
 	return h, h.listen()
 }
 
-// lock takes the host's mutex. Nothing has changed since it was last held, so a report that fell due meanwhile is made now.
+// lock takes the host's mutex. Nothing has changed since it was last held,
+// so a report that fell due meanwhile is made now.
 func (h *Host) lock() {
 	h.mu.Lock()
 	if h.lag > 0 && !time.Now().Before(h.reportDue) {
-		h.report()
+		h.refreshReports()
 	}
 }
 
@@ -120,7 +124,8 @@ const forever = 1000 * time.Hour
 func (h *Host) await(ready func() bool, timeout time.Duration, interrupt <-chan struct{}) bool {
 	deadline := time.Now().Add(timeout)
 	for !ready() {
-		changed, woken := h.changed, false
+		changed := h.changed
+		woken := false
 		h.unlock()
 		select {
 		case <-changed:
@@ -149,8 +154,8 @@ func newUUID() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
-// digit is a boolean as Proxmox sends it.
-func digit(b bool) int {
+// boolToInt gives 1 or 0, which is how Proxmox sends a boolean.
+func boolToInt(b bool) int {
 	if b {
 		return 1
 	}

@@ -10,15 +10,16 @@ import (
 	"pvefleet/proxmox/sim/param"
 )
 
-// alwaysLive names the settings, without their numbers, that a running VM takes at once.
-var alwaysLive = strings.Fields(cloudInitSettings + ` description hookscript lock migrate_downtime migrate_speed name onboot
-	protection shares startup tags vmstatestorage cpulimit cpuunits unused`)
+// alwaysHotpluggable names the settings, without their numbers, that a running VM takes at once.
+var alwaysHotpluggable = strings.Fields(cloudInitSettings + ` description hookscript lock
+	migrate_downtime migrate_speed name onboot protection shares startup tags vmstatestorage cpulimit cpuunits unused`)
 
 // applyPending carries out every pending change that the VM can take now.
 func (h *Host) applyPending(g *guest) {
 	for _, key := range g.pending.keys() {
-		old, value := g.config[key], g.pending[key]
-		if old != value && g.running() && !g.takesLive(key, old, value) {
+		old := g.config[key]
+		value := g.pending[key]
+		if old != value && g.running() && !g.appliesWhileRunning(key, old, value) {
 			continue
 		}
 		free := g.forced[key]
@@ -42,7 +43,7 @@ func (h *Host) applyPending(g *guest) {
 
 // ownDisk gives a drive's volume if it exists and bears the VM's VMID, or else nil.
 func (h *Host) ownDisk(g *guest, d drive) *volume {
-	if v := h.existing(g.node, d["file"]); v != nil && v.owner == g.vmid {
+	if v := h.existingVolume(g.node, d["file"]); v != nil && v.owner == g.vmid {
 		return v
 	}
 	return nil
@@ -83,10 +84,11 @@ func (g *guest) hotplugs(feature string) bool {
 	return slices.Contains(param.List(features), feature)
 }
 
-func (g *guest) takesLive(key, old, value string) bool {
-	switch family := param.Family(key); {
+func (g *guest) appliesWhileRunning(key, old, value string) bool {
+	family := param.Family(key)
+	switch {
 	case isDrive(key):
-		return g.takesDriveLive(family, parseDrive(old), parseDrive(value))
+		return g.driveAppliesWhileRunning(family, parseDrive(old), parseDrive(value))
 	case family == "net":
 		return g.hotplugs("network")
 	case family == "usb" || key == "tablet":
@@ -96,18 +98,19 @@ func (g *guest) takesLive(key, old, value string) bool {
 	case key == "memory":
 		return g.hotplugs("memory")
 	case key == "agent":
-		before, after := param.Agent.Parse(old), param.Agent.Parse(value)
+		before := param.Agent.Parse(old)
+		after := param.Agent.Parse(value)
 		return before["enabled"] == after["enabled"] && before["type"] == after["type"]
 	case key == "balloon":
 		return (old == "0") == (value == "0")
 	case key == "hotplug":
 		return !strings.Contains(old+value, "cpu") && !strings.Contains(old+value, "memory")
 	default:
-		return slices.Contains(alwaysLive, family)
+		return slices.Contains(alwaysHotpluggable, family)
 	}
 }
 
-func (g *guest) takesDriveLive(bus string, old, now drive) bool {
+func (g *guest) driveAppliesWhileRunning(bus string, old, now drive) bool {
 	switch {
 	case now.isCloudInit():
 		return false

@@ -14,12 +14,17 @@ import (
 )
 
 const (
-	largestKept = 32 * mib // of a larger file only the header is kept
-	qcow2Magic  = "QFI\xfb"
+	maxKeptFileSize = 32 * mib // of a larger file only the header is kept
+	qcow2Magic      = "QFI\xfb"
 )
 
 var hashes = map[string]func() hash.Hash{
-	"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
+	"md5":    md5.New,
+	"sha1":   sha1.New,
+	"sha224": sha256.New224,
+	"sha256": sha256.New,
+	"sha384": sha512.New384,
+	"sha512": sha512.New,
 }
 
 // image is the content of a file that was uploaded or downloaded.
@@ -34,7 +39,8 @@ type image struct {
 // readImage takes in a file, and notes its checksum in an algorithm if one is named.
 func readImage(source io.Reader, algorithm string) (*image, error) {
 	file := &image{whole: true, sums: map[string]string{}}
-	newHash, sink := hashes[algorithm], io.Writer(file)
+	newHash := hashes[algorithm]
+	sink := io.Writer(file)
 	var sum hash.Hash
 	if newHash != nil {
 		sum = newHash()
@@ -43,7 +49,8 @@ func readImage(source io.Reader, algorithm string) (*image, error) {
 	if _, err := io.Copy(sink, source); err != nil {
 		return nil, err
 	}
-	if file.start = bytes.Clone(file.start); sum != nil {
+	file.start = bytes.Clone(file.start)
+	if sum != nil {
 		file.sums[algorithm] = hex.EncodeToString(sum.Sum(nil))
 	}
 	return file, nil
@@ -51,8 +58,9 @@ func readImage(source io.Reader, algorithm string) (*image, error) {
 
 // Write stores zeros only when something follows them, so that a thousand padded seeds take little memory.
 func (f *image) Write(chunk []byte) (int, error) {
-	if f.whole && f.length+int64(len(chunk)) > largestKept {
-		f.whole, f.start = false, f.start[:min(len(f.start), 512)]
+	if f.whole && f.length+int64(len(chunk)) > maxKeptFileSize {
+		f.whole = false
+		f.start = f.start[:min(len(f.start), 512)]
 	}
 	if f.whole && bytes.Count(chunk, []byte{0}) < len(chunk) {
 		f.start = append(append(f.start, make([]byte, f.length-int64(len(f.start)))...), bytes.TrimRight(chunk, "\x00")...)
@@ -114,8 +122,8 @@ func (f *image) virtualSize(format, path string) (int64, error) {
 	return int64(binary.BigEndian.Uint64(header[24:])), nil
 }
 
-// fill saves a file as the volume, if it is what its name says and there is room. It lies at path meanwhile.
-func (v *volume) fill(file *image, path string) error {
+// storeFile saves a file as the volume, if it is what its name says and there is room. It lies at path meanwhile.
+func (v *volume) storeFile(file *image, path string) error {
 	size, err := file.virtualSize(v.format, path)
 	if err != nil {
 		return err
@@ -124,7 +132,9 @@ func (v *volume) fill(file *image, path string) error {
 		return err
 	}
 	v.remove()
-	v.size, v.used, v.data = size, file.length, file
+	v.size = size
+	v.used = file.length
+	v.data = file
 	v.save()
 	return nil
 }

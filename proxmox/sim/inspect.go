@@ -26,8 +26,13 @@ func (h *Host) VMs() []VM {
 	for _, vmid := range slices.Sorted(maps.Keys(h.guests)) {
 		g := h.guests[vmid]
 		vm := VM{
-			Node: g.node.name, VMID: vmid, Status: g.status(true).QMPStatus, Config: g.wanted(), Pending: g.pending.keys(),
-			Pool: h.directory.PoolOf[vmid], Container: g.container,
+			Node:      g.node.name,
+			VMID:      vmid,
+			Status:    g.status(true).QMPStatus,
+			Config:    g.configWithPending(),
+			Pending:   g.pending.keys(),
+			Pool:      h.directory.PoolOf[vmid],
+			Container: g.container,
 		}
 		for _, s := range g.snapshots {
 			vm.Snapshots = append(vm.Snapshots, s.name)

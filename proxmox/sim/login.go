@@ -20,23 +20,27 @@ import (
 )
 
 const (
-	ticketLife   = 2 * time.Hour
-	totpStep     = 30 * time.Second
-	tfaChallenge = "PVE:!tfa!%7B%22totp%22%3Atrue%7D:"
+	ticketLifetime = 2 * time.Hour
+	totpStep       = 30 * time.Second
+	tfaChallenge   = "PVE:!tfa!%7B%22totp%22%3Atrue%7D:"
 )
 
 func loginRoutes() []*route {
 	return []*route{
-		on("POST /access/ticket", (*call).login).open().taking(param.Rules{
-			"username": param.Text.Long(64).Must(), "password": param.Text.Must(), "realm": param.Text.Long(32),
-			"otp": param.Text, "tfa-challenge": param.Text, "new-format": param.Boolean,
+		newRoute("POST /access/ticket", (*call).login).withoutLogin().withParams(param.Rules{
+			"username":      param.Text.MaxLen(64).Mandatory(),
+			"password":      param.Text.Mandatory(),
+			"realm":         param.Text.MaxLen(32),
+			"otp":           param.Text,
+			"tfa-challenge": param.Text,
+			"new-format":    param.Boolean,
 		}),
-		on("GET /access/domains", func(*call) (any, error) {
+		newRoute("GET /access/domains", func(*call) (any, error) {
 			return []object{
 				{"realm": "pam", "type": "pam", "comment": "Linux PAM standard authentication"},
 				{"realm": "pve", "type": "pve", "comment": "Proxmox VE authentication server"},
 			}, nil
-		}).open(),
+		}).withoutLogin(),
 	}
 }
 
@@ -58,7 +62,7 @@ func (h *Host) sign(prefix, separator, user string, at int64) string {
 func (h *Host) verify(signed, prefix, separator, user string) bool {
 	stamp, _, _ := strings.Cut(strings.TrimPrefix(signed, prefix), ":")
 	at, err := strconv.ParseInt(stamp, 16, 64)
-	return err == nil && time.Since(time.Unix(at, 0)) < ticketLife && signed == h.sign(prefix, separator, user, at)
+	return err == nil && time.Since(time.Unix(at, 0)) < ticketLifetime && signed == h.sign(prefix, separator, user, at)
 }
 
 func ticketPrefix(user string) string { return "PVE:" + user + ":" }
@@ -74,7 +78,8 @@ func (h *Host) activeUser(id string) *access.User {
 }
 
 func (c *call) authenticate(method string, header http.Header) error {
-	h, failed := c.host, bare(http.StatusUnauthorized, "Authentication failed!")
+	h := c.host
+	failed := statusOnlyError(http.StatusUnauthorized, "Authentication failed!")
 	if cookie, err := (&http.Request{Header: header}).Cookie("PVEAuthCookie"); err == nil {
 		ticket, _ := url.PathUnescape(cookie.Value)
 		c.caller, _, _ = strings.Cut(strings.TrimPrefix(ticket, "PVE:"), ":")
@@ -82,17 +87,18 @@ func (c *call) authenticate(method string, header http.Header) error {
 			return failed
 		}
 		if method != http.MethodGet && !h.verify(header.Get("CSRFPreventionToken"), "", ":", c.caller) {
-			return bare(http.StatusUnauthorized, "Permission denied - invalid csrf token")
+			return statusOnlyError(http.StatusUnauthorized, "Permission denied - invalid csrf token")
 		}
 		return nil
 	}
 	credential, isToken := strings.CutPrefix(header.Get("Authorization"), "PVEAPIToken=")
 	if !isToken {
-		return bare(http.StatusUnauthorized, "No ticket")
+		return statusOnlyError(http.StatusUnauthorized, "No ticket")
 	}
 	id, secret, _ := strings.Cut(credential, "=")
 	owner, _, _ := strings.Cut(id, "!")
-	if token := h.directory.Token(id); token == nil || token.Secret != secret || expired(token.Expire) || h.activeUser(owner) == nil {
+	token := h.directory.Token(id)
+	if token == nil || token.Secret != secret || expired(token.Expire) || h.activeUser(owner) == nil {
 		return failed
 	}
 	c.caller = id
@@ -100,14 +106,18 @@ func (c *call) authenticate(method string, header http.Header) error {
 }
 
 func (c *call) login() (any, error) {
-	h, name, password := c.host, c.params["username"], c.params["password"]
+	h := c.host
+	name := c.params["username"]
+	password := c.params["password"]
 	if realm := c.params["realm"]; realm != "" && !strings.Contains(name, "@") {
 		name += "@" + realm
 	}
-	user, now := h.activeUser(name), time.Now().Unix()
-	failed := &refusal{status: http.StatusUnauthorized, text: "authentication failure"}
+	user := h.activeUser(name)
+	now := time.Now().Unix()
+	failed := &apiError{status: http.StatusUnauthorized, text: "authentication failure"}
 	answer := object{"username": name, "CSRFPreventionToken": h.sign("", ":", name, now)}
-	switch challenge := c.params["tfa-challenge"]; {
+	challenge := c.params["tfa-challenge"]
+	switch {
 	case user == nil:
 		return nil, failed
 	case challenge != "":
@@ -119,10 +129,12 @@ func (c *call) login() (any, error) {
 	case user.Password == "" || password != user.Password:
 		return nil, failed
 	case user.TOTPSecret != "":
-		answer["ticket"], answer["NeedTFA"] = h.sign(tfaChallenge, "::", name, now), 1
+		answer["ticket"] = h.sign(tfaChallenge, "::", name, now)
+		answer["NeedTFA"] = 1
 		return answer, nil
 	}
-	answer["ticket"], answer["cap"] = h.sign(ticketPrefix(name), "::", name, now), h.capabilities(name)
+	answer["ticket"] = h.sign(ticketPrefix(name), "::", name, now)
+	answer["cap"] = h.capabilities(name)
 	if len(h.nodes) > 1 {
 		answer["clustername"] = h.Name
 	}
@@ -133,8 +145,13 @@ func (c *call) login() (any, error) {
 func (h *Host) capabilities(user string) object {
 	areas := object{}
 	for area, prefixes := range map[string]string{
-		"vms": "VM. Permissions.", "access": "User. Group. Permissions.", "storage": "Datastore. Permissions.", "nodes": "Sys. Permissions.",
-		"sdn": "SDN. Permissions.", "mapping": "Mapping. Permissions.", "dc": "Sys.Audit Sys.Modify SDN.",
+		"vms":     "VM. Permissions.",
+		"access":  "User. Group. Permissions.",
+		"storage": "Datastore. Permissions.",
+		"nodes":   "Sys. Permissions.",
+		"sdn":     "SDN. Permissions.",
+		"mapping": "Mapping. Permissions.",
+		"dc":      "Sys.Audit Sys.Modify SDN.",
 	} {
 		held := object{}
 		for privilege := range h.directory.Privileges(user, strings.TrimSuffix("/"+area, "dc")) {
@@ -151,7 +168,9 @@ func (h *Host) capabilities(user string) object {
 
 func acceptsCode(secret, code string) bool {
 	now := time.Now()
-	return code == TOTPCode(secret, now) || code == TOTPCode(secret, now.Add(-totpStep)) || code == TOTPCode(secret, now.Add(totpStep))
+	return code == TOTPCode(secret, now) ||
+		code == TOTPCode(secret, now.Add(-totpStep)) ||
+		code == TOTPCode(secret, now.Add(totpStep))
 }
 
 // TOTPCode is what an authenticator app shows at a given time for a base32 secret (RFC 6238).

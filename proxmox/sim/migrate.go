@@ -11,9 +11,12 @@ import (
 
 func migrateRoutes() []*route {
 	return []*route{
-		on("POST "+atVM+"/migrate", (*call).migrate).needing(onVM, "VM.Migrate").taking(param.Rules{
-			"target": param.Format("pve-node").Must(), "online": param.Boolean, "with-local-disks": param.Boolean,
-			"targetstorage": param.Text, "bwlimit": param.Integer.From(0),
+		newRoute("POST "+atVM+"/migrate", (*call).migrate).requires(onVM, "VM.Migrate").withParams(param.Rules{
+			"target":           param.Format("pve-node").Mandatory(),
+			"online":           param.Boolean,
+			"with-local-disks": param.Boolean,
+			"targetstorage":    param.Text,
+			"bwlimit":          param.Integer.AtLeast(0),
 		}),
 	}
 }
@@ -41,7 +44,7 @@ func (t *task) migrateGuest(g *guest) error {
 		return err
 	}
 	if err := t.move(g, plan); err != nil {
-		t.stamp("ERROR: migration aborted (duration 00:00:00): %v", err)
+		t.logWithTime("ERROR: migration aborted (duration 00:00:00): %v", err)
 		return cmp.Or(t.crash(), refuse("migration aborted"))
 	}
 	return nil
@@ -49,7 +52,7 @@ func (t *task) migrateGuest(g *guest) error {
 
 // crash returns errCrashed for a task whose worker has died.
 func (t *task) crash() error {
-	if t.struck && t.fault.CrashTask {
+	if t.faultApplied && t.fault.CrashTask {
 		return errCrashed
 	}
 	return nil
@@ -81,7 +84,8 @@ func (c *call) planMigration() (*migration, error) {
 			return nil, err
 		}
 		if !a.volume.store.Shared {
-			plan.local, plan.stores = append(plan.local, a), append(plan.stores, st)
+			plan.local = append(plan.local, a)
+			plan.stores = append(plan.stores, st)
 		}
 	}
 	return plan, c.checkUnlocked(g)
@@ -100,8 +104,8 @@ func mapStorage(mapping, id string) string {
 	return target
 }
 
-func (t *task) stamp(format string, values ...any) {
-	t.say(time.Now().Format(time.DateTime)+" "+format, values...)
+func (t *task) logWithTime(format string, values ...any) {
+	t.logf(time.Now().Format(time.DateTime)+" "+format, values...)
 }
 
 func (t *task) checkMovable(g *guest, plan *migration) error {
@@ -115,12 +119,14 @@ func (t *task) checkMovable(g *guest, plan *migration) error {
 		if !isDrive(key) {
 			continue
 		}
-		if v := t.host.existing(g.node, parseDrive(g.config[key])["file"]); v != nil && v.content == "iso" && !v.store.Shared {
+		v := t.host.existingVolume(g.node, parseDrive(g.config[key])["file"])
+		if v != nil && v.content == "iso" && !v.store.Shared {
 			return refuse("can't migrate local disk '%s': local cdrom image", v.id())
 		}
 	}
 	for _, a := range plan.local {
-		switch v := a.volume; {
+		v := a.volume
+		switch {
 		case v.base != nil:
 			return refuse("can't migrate local disk '%s': can't migrate '%[1]s' as it's a clone of '%s'", v.id(), v.base.name)
 		case len(g.snapshots) > 0 && (g.running() || v.format != "qcow2" && v.store.Type != "zfspool"):
@@ -136,9 +142,9 @@ func (t *task) move(g *guest, plan *migration) error {
 	if err := t.checkMovable(g, plan); err != nil {
 		return err
 	}
-	t.stamp("starting migration of VM %d to node '%s' (%s)", g.vmid, plan.target.name, plan.target.address)
+	t.logWithTime("starting migration of VM %d to node '%s' (%s)", g.vmid, plan.target.name, plan.target.address)
 	for index, a := range plan.local {
-		t.stamp("found local disk '%s' (attached)", a.volume.id())
+		t.logWithTime("found local disk '%s' (attached)", a.volume.id())
 		if err := plan.stores[index].checkRoom(a.volume.used); err != nil {
 			return err
 		}
@@ -147,7 +153,10 @@ func (t *task) move(g *guest, plan *migration) error {
 		return err
 	}
 	for index, a := range plan.local {
-		old, st, label, format := a.volume, plan.stores[index], "", a.volume.format
+		old := a.volume
+		st := plan.stores[index]
+		label := ""
+		format := a.volume.format
 		if a.drive.isCloudInit() {
 			label = "cloudinit"
 		}
@@ -160,13 +169,15 @@ func (t *task) move(g *guest, plan *migration) error {
 		old.remove()
 		a.drive["file"] = v.id()
 		g.config[a.key] = a.drive.String()
-		t.stamp("volume '%s' is '%s' on the target", old.id(), v.id())
+		t.logWithTime("volume '%s' is '%s' on the target", old.id(), v.id())
 	}
 	started := g.started
 	g.powerOff()
-	if g.node = plan.target; !started.IsZero() {
+	g.node = plan.target
+	if !started.IsZero() {
 		g.powerOn(started)
 	}
-	t.stamp("migration finished successfully (duration %s)", time.Time{}.Add(time.Since(t.start)).Format(time.TimeOnly))
+	duration := time.Time{}.Add(time.Since(t.start)).Format(time.TimeOnly)
+	t.logWithTime("migration finished successfully (duration %s)", duration)
 	return nil
 }

@@ -30,7 +30,7 @@ type node struct {
 	cpus    int
 	memory  int64
 	booted  time.Time
-	phase   float64 // sets its load apart from its neighbours'
+	phase   float64 // sets its load apart from its otherVMKinds'
 
 	guestCPUs   int // of its running guests
 	guestMemory int64
@@ -77,12 +77,12 @@ func (h *Host) node(name string) *node {
 func (h *Host) quorate() bool {
 	online := 0
 	for _, n := range h.nodes {
-		online += digit(!n.offline)
+		online += boolToInt(!n.offline)
 	}
 	return 2*online > len(h.nodes)
 }
 
-// wave drifts gently between 0 and 1.
+// wave gives a made-up load between 0 and 1 that changes slowly.
 func wave(at time.Time, phase float64) float64 {
 	seconds := float64(at.UnixMilli()) / 1000
 	return 0.5 + 0.3*math.Sin(seconds/310+phase) + 0.2*math.Sin(seconds/13+3*phase)
@@ -99,17 +99,19 @@ func (n *node) uptime() int64 { return int64(time.Since(n.booted).Seconds()) }
 
 func nodeRoutes() []*route {
 	return []*route{
-		on("GET /version", (*call).readVersion),
-		on("GET "+atNode+"/version", (*call).readVersion),
-		on("GET /nodes", (*call).listNodes),
-		on("GET "+atNode+"/status", (*call).readNodeStatus).needing(atNode, "Sys.Audit"),
-		on("GET "+atNode+"/dns", func(*call) (any, error) {
+		newRoute("GET /version", (*call).readVersion),
+		newRoute("GET "+atNode+"/version", (*call).readVersion),
+		newRoute("GET /nodes", (*call).listNodes),
+		newRoute("GET "+atNode+"/status", (*call).readNodeStatus).requires(atNode, "Sys.Audit"),
+		newRoute("GET "+atNode+"/dns", func(*call) (any, error) {
 			return object{"search": searchDomain, "dns1": nameServer}, nil
-		}).needing(atNode, "Sys.Audit"),
-		on("GET "+atNode+"/network", (*call).listInterfaces).taking(param.Rules{"type": param.OneOf(
-			"bridge bond eth alias vlan fabric OVSBridge OVSBond OVSPort OVSIntPort vnet any_bridge any_local_bridge include_sdn")}),
-		on("GET "+atNode+"/certificates/info", (*call).listCertificates),
-		on("GET "+atNode+"/capabilities/qemu/cpu", listCPUModels).taking(param.Rules{"arch": param.OneOf("x86_64 aarch64")}),
+		}).requires(atNode, "Sys.Audit"),
+		newRoute("GET "+atNode+"/network", (*call).listInterfaces).withParams(param.Rules{"type": param.OneOf(
+			"bridge bond eth alias vlan fabric OVSBridge OVSBond OVSPort OVSIntPort vnet " +
+				"any_bridge any_local_bridge include_sdn")}),
+		newRoute("GET "+atNode+"/certificates/info", (*call).listCertificates),
+		newRoute("GET "+atNode+"/capabilities/qemu/cpu", listCPUModels).
+			withParams(param.Rules{"arch": param.OneOf("x86_64 aarch64")}),
 	}
 }
 
@@ -125,8 +127,13 @@ func (c *call) describeNode(n *node) object {
 		row["status"] = "offline"
 	} else if c.can("/nodes/"+n.name, "Sys.Audit") {
 		maps.Copy(row, object{
-			"cpu": n.load(), "maxcpu": n.cpus, "mem": n.memoryUsed(), "maxmem": n.memory,
-			"disk": rootDisk / 12, "maxdisk": rootDisk, "uptime": n.uptime(),
+			"cpu":     n.load(),
+			"maxcpu":  n.cpus,
+			"mem":     n.memoryUsed(),
+			"maxmem":  n.memory,
+			"disk":    rootDisk / 12,
+			"maxdisk": rootDisk,
+			"uptime":  n.uptime(),
 		})
 	}
 	return row
@@ -142,24 +149,51 @@ func (c *call) listNodes() (any, error) {
 
 func (c *call) readNodeStatus() (any, error) {
 	n := c.node
-	used, average := n.memoryUsed(), fmt.Sprintf("%.2f", n.load()*float64(n.cpus))
+	used := n.memoryUsed()
+	average := fmt.Sprintf("%.2f", n.load()*float64(n.cpus))
 	return object{
-		"cpu": n.load(), "idle": 0, "wait": 0, "uptime": n.uptime(), "loadavg": []string{average, average, average},
-		"memory": object{"total": n.memory, "used": used, "free": n.memory - used, "available": n.memory - used},
-		"rootfs": object{"total": rootDisk, "used": rootDisk / 12, "free": rootDisk - rootDisk/12, "avail": rootDisk - rootDisk/8},
-		"swap":   object{"total": 0, "used": 0, "free": 0}, "ksm": object{"shared": 0}, "boot-info": object{"mode": "efi"},
-		"cpuinfo": object{
-			"cpus": n.cpus, "cores": max(n.cpus/2, 1), "sockets": 1, "user_hz": 100, "mhz": "3000.000", "hvm": "1",
-			"vendor": "AuthenticAMD", "family": "25", "model": "AMD EPYC Processor",
-			"flags": "fpu cx8 cmov mmx fxsr sse sse2 syscall lm pni ssse3 fma cx16 sse4_1 sse4_2 movbe popcnt aes xsave avx f16c lahf_lm svm abm bmi1 avx2 bmi2",
+		"cpu":     n.load(),
+		"idle":    0,
+		"wait":    0,
+		"uptime":  n.uptime(),
+		"loadavg": []string{average, average, average},
+		"memory":  object{"total": n.memory, "used": used, "free": n.memory - used, "available": n.memory - used},
+		"rootfs": object{
+			"total": rootDisk,
+			"used":  rootDisk / 12,
+			"free":  rootDisk - rootDisk/12,
+			"avail": rootDisk - rootDisk/8,
 		},
-		"pveversion": fmt.Sprintf("pve-manager/%s/%s", c.host.version, repositoryID), "kversion": "Linux " + kernel,
-		"current-kernel": object{"sysname": "Linux", "release": kernel, "machine": "x86_64", "version": "#1 SMP PREEMPT_DYNAMIC"},
+		"swap":      object{"total": 0, "used": 0, "free": 0},
+		"ksm":       object{"shared": 0},
+		"boot-info": object{"mode": "efi"},
+		"cpuinfo": object{
+			"cpus":    n.cpus,
+			"cores":   max(n.cpus/2, 1),
+			"sockets": 1,
+			"user_hz": 100,
+			"mhz":     "3000.000",
+			"hvm":     "1",
+			"vendor":  "AuthenticAMD",
+			"family":  "25",
+			"model":   "AMD EPYC Processor",
+			"flags": "fpu cx8 cmov mmx fxsr sse sse2 syscall lm pni ssse3 fma cx16 sse4_1 sse4_2 " +
+				"movbe popcnt aes xsave avx f16c lahf_lm svm abm bmi1 avx2 bmi2",
+		},
+		"pveversion": fmt.Sprintf("pve-manager/%s/%s", c.host.version, repositoryID),
+		"kversion":   "Linux " + kernel,
+		"current-kernel": object{
+			"sysname": "Linux",
+			"release": kernel,
+			"machine": "x86_64",
+			"version": "#1 SMP PREEMPT_DYNAMIC",
+		},
 	}, nil
 }
 
 func (c *call) listInterfaces() (any, error) {
-	rows, kind := []object{}, c.params["type"]
+	rows := []object{}
+	kind := c.params["type"]
 	for index, bridge := range c.host.bridges {
 		port := "nic" + strconv.Itoa(index)
 		if bridge.Zone == "" && (kind == "" || kind == "eth") {
@@ -169,10 +203,17 @@ func (c *call) listInterfaces() (any, error) {
 			continue
 		}
 		if bridge.Zone != "" && slices.Contains([]string{"any_bridge", "vnet", "include_sdn"}, kind) {
-			row := object{"iface": bridge.Name, "type": "vnet", "active": "1", "ipam": 0, "vlanaware": digit(bridge.VLANAware)}
+			row := object{
+				"iface":     bridge.Name,
+				"type":      "vnet",
+				"active":    "1",
+				"ipam":      0,
+				"vlanaware": boolToInt(bridge.VLANAware),
+			}
 			rows = append(rows, row.with("comments", bridge.Comment))
 		}
-		if bridge.Zone == "" && slices.Contains([]string{"", "bridge", "any_bridge", "any_local_bridge", "include_sdn"}, kind) {
+		wantsBridges := slices.Contains([]string{"", "bridge", "any_bridge", "any_local_bridge", "include_sdn"}, kind)
+		if bridge.Zone == "" && wantsBridges {
 			rows = append(rows, c.node.describeBridge(bridge, index, port))
 		}
 	}
@@ -180,17 +221,32 @@ func (c *call) listInterfaces() (any, error) {
 }
 
 func describeInterface(name, kind string, order int) object {
-	return object{"iface": name, "type": kind, "active": 1, "priority": 3 + order, "method": "manual", "method6": "manual", "families": []string{"inet"}}
+	return object{
+		"iface":    name,
+		"type":     kind,
+		"active":   1,
+		"priority": 3 + order,
+		"method":   "manual",
+		"method6":  "manual",
+		"families": []string{"inet"},
+	}
 }
 
 func (n *node) describeBridge(bridge Bridge, index int, port string) object {
 	row := describeInterface(bridge.Name, "bridge", 2*index+1)
 	maps.Copy(row, object{"autostart": 1, "bridge_ports": port, "bridge_stp": "off", "bridge_fd": "0"})
 	if index == 0 {
-		maps.Copy(row, object{"method": "static", "address": n.address, "netmask": "24", "cidr": netip.PrefixFrom(n.address, 24), "gateway": gateway})
+		maps.Copy(row, object{
+			"method":  "static",
+			"address": n.address,
+			"netmask": "24",
+			"cidr":    netip.PrefixFrom(n.address, 24),
+			"gateway": gateway,
+		})
 	}
 	if bridge.VLANAware {
-		row["bridge_vlan_aware"], row["bridge_vids"] = 1, "2-4094"
+		row["bridge_vlan_aware"] = 1
+		row["bridge_vids"] = "2-4094"
 	}
 	if bridge.MTU != 0 {
 		row["mtu"] = strconv.Itoa(bridge.MTU)

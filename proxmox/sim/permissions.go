@@ -13,18 +13,25 @@ import (
 func permissionRoutes() []*route {
 	const atRole = "/access/roles/{roleid}"
 	return []*route{
-		on("GET /access/permissions", (*call).listPermissions).taking(param.Rules{"path": param.Text, "userid": param.Text}),
-		on("GET /access/roles", (*call).listRoles),
-		on("GET "+atRole, (*call).readRole),
-		on("POST /access/roles", (*call).createRole).needing("/access", "Sys.Modify").
-			taking(param.Rules{"roleid": param.Format("pve-roleid").Must(), "privs": param.Text}),
-		on("PUT "+atRole, (*call).updateRole).needing("/access", "Sys.Modify").
-			taking(param.Rules{"privs": param.Text, "append": param.Boolean.With("privs")}),
-		on("DELETE "+atRole, (*call).deleteRole).needing("/access", "Sys.Modify"),
-		on("GET /access/acl", (*call).listACL),
-		on("PUT /access/acl", (*call).updateACL).needing("{path}", "Permissions.Modify").taking(param.Rules{
-			"path": param.Text.Must(), "roles": param.Format("pve-roleid-list").Must(), "propagate": param.Boolean, "delete": param.Boolean,
-			"users": param.Format("pve-userid-list"), "tokens": param.Format("pve-tokenid-list"),
+		newRoute("GET /access/permissions", (*call).listPermissions).withParams(param.Rules{
+			"path":   param.Text,
+			"userid": param.Text,
+		}),
+		newRoute("GET /access/roles", (*call).listRoles),
+		newRoute("GET "+atRole, (*call).readRole),
+		newRoute("POST /access/roles", (*call).createRole).requires("/access", "Sys.Modify").
+			withParams(param.Rules{"roleid": param.Format("pve-roleid").Mandatory(), "privs": param.Text}),
+		newRoute("PUT "+atRole, (*call).updateRole).requires("/access", "Sys.Modify").
+			withParams(param.Rules{"privs": param.Text, "append": param.Boolean.Needs("privs")}),
+		newRoute("DELETE "+atRole, (*call).deleteRole).requires("/access", "Sys.Modify"),
+		newRoute("GET /access/acl", (*call).listACL),
+		newRoute("PUT /access/acl", (*call).updateACL).requires("{path}", "Permissions.Modify").withParams(param.Rules{
+			"path":      param.Text.Mandatory(),
+			"roles":     param.Format("pve-roleid-list").Mandatory(),
+			"propagate": param.Boolean,
+			"delete":    param.Boolean,
+			"users":     param.Format("pve-userid-list"),
+			"tokens":    param.Format("pve-tokenid-list"),
 		}),
 	}
 }
@@ -37,7 +44,8 @@ func (c *call) listPermissions() (any, error) {
 		}
 		subject = other
 	}
-	paths, asked := c.host.directory.Paths(), c.params["path"]
+	paths := c.host.directory.Paths()
+	asked := c.params["path"]
 	if asked != "" {
 		paths = []string{asked}
 	}
@@ -45,7 +53,7 @@ func (c *call) listPermissions() (any, error) {
 	for _, at := range paths {
 		held := object{}
 		for privilege, propagates := range c.host.directory.Privileges(subject, at) {
-			held[privilege] = digit(propagates)
+			held[privilege] = boolToInt(propagates)
 		}
 		if len(held) > 0 || asked != "" {
 			permissions[at] = held
@@ -55,10 +63,11 @@ func (c *call) listPermissions() (any, error) {
 }
 
 func (c *call) listRoles() (any, error) {
-	rows, roles := []object{}, c.host.directory.Roles
+	rows := []object{}
+	roles := c.host.directory.Roles
 	for _, id := range slices.Sorted(maps.Keys(roles)) {
 		privileges := strings.Join(slices.Sorted(slices.Values(roles[id])), ",")
-		rows = append(rows, object{"roleid": id, "privs": privileges, "special": digit(access.IsBuiltin(id))})
+		rows = append(rows, object{"roleid": id, "privs": privileges, "special": boolToInt(access.IsBuiltin(id))})
 	}
 	return rows, nil
 }
@@ -143,7 +152,8 @@ func (c *call) mayChangeACL(at string) bool {
 }
 
 func (c *call) listACL() (any, error) {
-	rows, acl := []object{}, c.host.directory.ACL
+	rows := []object{}
+	acl := c.host.directory.ACL
 	for _, at := range slices.Sorted(maps.Keys(acl)) {
 		if !c.can("/access", "Sys.Audit") && !c.mayChangeACL(at) {
 			continue
@@ -154,7 +164,13 @@ func (c *call) listACL() (any, error) {
 				kind = "token"
 			}
 			for role, propagates := range roles {
-				rows = append(rows, object{"path": at, "type": kind, "ugid": subject, "roleid": role, "propagate": digit(propagates)})
+				rows = append(rows, object{
+					"path":      at,
+					"type":      kind,
+					"ugid":      subject,
+					"roleid":    role,
+					"propagate": boolToInt(propagates),
+				})
 			}
 		}
 	}
@@ -165,8 +181,10 @@ var aclPath = param.Matching(`/|/access(/(groups|realm)(/[\w.-]+)?)?|/(nodes|sto
 	`/pool(/[\w.-]+){0,3}|/mapping(/[\w.-]+){0,2}|/sdn(/zones(/[\w.-]+){0,3})?`).Pattern
 
 func (c *call) updateACL() (any, error) {
-	directory, at := c.host.directory, path.Clean("/"+c.params["path"])
-	subjects, roles := param.List(c.params["users"]+","+c.params["tokens"]), param.List(c.params["roles"])
+	directory := c.host.directory
+	at := path.Clean("/" + c.params["path"])
+	subjects := param.List(c.params["users"] + "," + c.params["tokens"])
+	roles := param.List(c.params["roles"])
 	if len(subjects) == 0 {
 		return nil, badParameter("users", "either 'users', 'groups' or 'tokens' is required.")
 	}

@@ -9,15 +9,25 @@ import (
 
 func poolRoutes() []*route {
 	const onPool = "/pool/{poolid}"
-	id := param.Rules{"poolid": param.Format("pve-poolid").Must()}
-	changes := param.Rules{"vms": param.Format("pve-vmid-list"), "comment": param.Text, "delete": param.Boolean, "allow-move": param.Boolean}
+	id := param.Rules{"poolid": param.Format("pve-poolid").Mandatory()}
+	changes := param.Rules{
+		"vms":        param.Format("pve-vmid-list"),
+		"comment":    param.Text,
+		"delete":     param.Boolean,
+		"allow-move": param.Boolean,
+	}
 	return []*route{
-		on("GET /pools", (*call).listPools).taking(param.Rules{"poolid": param.Format("pve-poolid"), "type": param.OneOf("qemu lxc storage").With("poolid")}),
-		on("GET /pools/{poolid}", func(c *call) (any, error) { return c.describePool() }),
-		on("POST /pools", (*call).createPool).needing(onPool, "Pool.Allocate").taking(id.Plus(param.Rules{"comment": param.Text})),
-		on("DELETE /pools", (*call).deletePool).needing(onPool, "Pool.Allocate").taking(id),
-		on("PUT /pools", (*call).updatePool).needing(onPool, "Pool.Allocate").taking(id.Plus(changes)),
-		on("PUT /pools/{poolid}", (*call).updatePool).needing(onPool, "Pool.Allocate").taking(changes),
+		newRoute("GET /pools", (*call).listPools).withParams(param.Rules{
+			"poolid": param.Format("pve-poolid"),
+			"type":   param.OneOf("qemu lxc storage").Needs("poolid"),
+		}),
+		newRoute("GET /pools/{poolid}", func(c *call) (any, error) { return c.describePool() }),
+		newRoute("POST /pools", (*call).createPool).
+			requires(onPool, "Pool.Allocate").
+			withParams(id.Plus(param.Rules{"comment": param.Text})),
+		newRoute("DELETE /pools", (*call).deletePool).requires(onPool, "Pool.Allocate").withParams(id),
+		newRoute("PUT /pools", (*call).updatePool).requires(onPool, "Pool.Allocate").withParams(id.Plus(changes)),
+		newRoute("PUT /pools/{poolid}", (*call).updatePool).requires(onPool, "Pool.Allocate").withParams(changes),
 	}
 }
 
@@ -39,7 +49,8 @@ func (c *call) listPools() (any, error) {
 }
 
 func (c *call) visiblePools() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.host.directory.Pools)), func(name string) bool { return !c.can("/pool/"+name, "Pool.Audit") })
+	names := slices.Sorted(maps.Keys(c.host.directory.Pools))
+	return slices.DeleteFunc(names, func(name string) bool { return !c.can("/pool/"+name, "Pool.Audit") })
 }
 
 func (c *call) describePool() (object, error) {
@@ -69,7 +80,8 @@ func (c *call) createPool() (any, error) {
 }
 
 func (c *call) deletePool() (any, error) {
-	name, directory := c.params["poolid"], c.host.directory
+	name := c.params["poolid"]
+	directory := c.host.directory
 	if !c.host.hasPool(name) {
 		return nil, refuse("delete pool failed: pool '%s' does not exist", name)
 	}
@@ -84,7 +96,8 @@ func (c *call) deletePool() (any, error) {
 }
 
 func (c *call) updatePool() (any, error) {
-	name, directory := c.text("poolid"), c.host.directory
+	name := c.text("poolid")
+	directory := c.host.directory
 	if !c.host.hasPool(name) {
 		return nil, refuse("update pools failed: pool '%s' does not exist", name)
 	}
@@ -111,7 +124,8 @@ func (c *call) checkPoolMove(vmid int, pool string) error {
 	if err := c.need(vmPath(vmid), "Permissions.Modify", "VM.Allocate"); err != nil {
 		return err
 	}
-	switch current := c.host.directory.PoolOf[vmid]; {
+	current := c.host.directory.PoolOf[vmid]
+	switch {
 	case c.flag("delete") && current != pool:
 		return refuse("VM %d is not a pool member", vmid)
 	case c.flag("delete") || current == "":

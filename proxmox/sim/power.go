@@ -11,10 +11,10 @@ import (
 )
 
 func powerRoutes() []*route {
-	wait := param.Rules{"timeout": param.Integer.From(0)}
+	wait := param.Rules{"timeout": param.Integer.AtLeast(0)}
 	halt := wait.Plus(param.Rules{"skiplock": param.Boolean, "keepActive": param.Boolean})
 	verb := func(name string, handle handler, rules param.Rules) *route {
-		return on("POST "+atVM+"/status/"+name, handle).needing(onVM, "VM.PowerMgmt").taking(rules)
+		return newRoute("POST "+atVM+"/status/"+name, handle).requires(onVM, "VM.PowerMgmt").withParams(rules)
 	}
 	return []*route{
 		verb("start", (*call).start, wait.Plus(param.Rules{"skiplock": param.Boolean})),
@@ -32,7 +32,8 @@ func (c *call) start() (any, error) {
 }
 
 func (t *task) startGuest(g *guest) error {
-	switch err := t.checkUnlocked(g); {
+	err := t.checkUnlocked(g)
+	switch {
 	case g.isTemplate():
 		return refuse("you can't start a vm if it's a template")
 	case err != nil:
@@ -55,7 +56,7 @@ func (t *task) startGuest(g *guest) error {
 func (t *task) prepareStart(g *guest) error {
 	config := g.config
 	for _, id := range param.Snippets.Parse(config["cicustom"]) {
-		if t.host.existing(g.node, id) == nil {
+		if t.host.existingVolume(g.node, id) == nil {
 			return refuse("volume '%s' does not exist", id)
 		}
 	}
@@ -79,7 +80,7 @@ func (t *task) prepareStart(g *guest) error {
 		}
 	}
 	if config.memory() > g.node.memory {
-		t.say("kvm: cannot set up guest memory 'pc.ram': Cannot allocate memory")
+		t.logf("kvm: cannot set up guest memory 'pc.ram': Cannot allocate memory")
 		return refuse("start failed: QEMU exited with code 1")
 	}
 	return nil
@@ -87,7 +88,7 @@ func (t *task) prepareStart(g *guest) error {
 
 func (t *task) prepareDrive(g *guest, key string, d drive) error {
 	if d.isCloudInit() {
-		t.say("generating cloud-init ISO")
+		t.logf("generating cloud-init ISO")
 		g.generated = maps.Clone(g.config)
 	}
 	if d["iothread"] == "1" && param.Family(key) == "scsi" && g.config["scsihw"] != "virtio-scsi-single" {
@@ -96,7 +97,8 @@ func (t *task) prepareDrive(g *guest, key string, d drive) error {
 	if !d.hasVolume() {
 		return nil
 	}
-	switch v, err := t.host.volume(g.node, d["file"]); {
+	v, err := t.host.volume(g.node, d["file"])
+	switch {
 	case err != nil:
 		return err
 	case !v.exists():
@@ -115,11 +117,14 @@ func (t *task) checkDevice(g *guest, key string) error {
 			return refuse("bridge '%s' does not exist", bridge.Name)
 		}
 		if bridge.Zone != "" && !bridge.VLANAware && (nic["tag"] != "" || nic["trunks"] != "") {
-			t.say("vm vlans are not allowed on vnet %s at /usr/share/perl5/PVE/Network/SDN/Zones/Plugin.pm line 246.", bridge.Name)
-			t.say("kvm: -netdev type=tap,id=%s: network script /usr/libexec/qemu-server/pve-bridge failed", key)
+			t.logf("vm vlans are not allowed on vnet %s at /usr/share/perl5/PVE/Network/SDN/Zones/Plugin.pm line 246.",
+				bridge.Name)
+			t.logf("kvm: -netdev type=tap,id=%s: network script /usr/libexec/qemu-server/pve-bridge failed", key)
 			return refuse("start failed: QEMU exited with code 1")
 		}
-		if mtu, limit := numberOr(nic["mtu"], 0), cmp.Or(bridge.MTU, 1500); mtu > limit {
+		mtu := numberOr(nic["mtu"], 0)
+		limit := cmp.Or(bridge.MTU, 1500)
+		if mtu > limit {
 			return refuse("netdev %s: MTU '%d' is bigger than the bridge MTU '%d'", key, mtu, limit)
 		}
 	}
@@ -147,7 +152,7 @@ func (c *call) stop() (any, error) {
 		for _, other := range t.node.history {
 			if t.flag("overrule-shutdown") && other.status == "" && other.kind == "qmshutdown" && other.id == t.id {
 				other.stop()
-				t.say("overruled qmshutdown tasks: %s", other.upid)
+				t.logf("overruled qmshutdown tasks: %s", other.upid)
 				t.host.await(func() bool { return other.status != "" }, lockTimeout, t.interrupt)
 			}
 		}
@@ -159,11 +164,11 @@ func (t *task) stopGuest(g *guest) error {
 	if err := cmp.Or(t.checkUnlocked(g), t.work(400*time.Millisecond)); err != nil {
 		return err
 	}
-	t.host.halt(g)
+	t.host.powerOffAndApplyPending(g)
 	return nil
 }
 
-func (h *Host) halt(g *guest) {
+func (h *Host) powerOffAndApplyPending(g *guest) {
 	g.powerOff()
 	h.applyPending(g)
 }
@@ -187,21 +192,21 @@ func (t *task) shutDownGuest(g *guest) error {
 		return err
 	}
 	if g.running() && g.hasAgent() && !t.host.agentAnswers(g) {
-		t.say("QEMU Guest Agent is not running - VM %d qga command 'guest-ping' failed - got timeout", g.vmid)
+		t.logf("QEMU Guest Agent is not running - VM %d qga command 'guest-ping' failed - got timeout", g.vmid)
 	}
-	if err := t.work(time.Duration(digit(g.running())) * 2 * time.Second); err != nil {
+	if err := t.work(time.Duration(boolToInt(g.running())) * 2 * time.Second); err != nil {
 		return err
 	}
-	if g.running() && t.host.system(g).IgnoresShutdown {
-		if !t.host.sleep(t.host.world.patience(time.Duration(t.number("timeout", 60))*time.Second), t.interrupt) {
+	if g.running() && t.host.guestOS(g).IgnoresShutdown {
+		if !t.host.sleep(t.host.world.scaleTimeout(time.Duration(t.number("timeout", 60))*time.Second), t.interrupt) {
 			return errInterrupted
 		}
 		if !t.flag("forceStop") {
 			return refuse("VM quit/powerdown failed - got timeout")
 		}
-		t.say("VM still running - terminating now with SIGTERM")
+		t.logf("VM still running - terminating now with SIGTERM")
 	}
-	t.host.halt(g)
+	t.host.powerOffAndApplyPending(g)
 	return nil
 }
 

@@ -26,12 +26,12 @@ func (j replicationJob) id() string { return strconv.Itoa(j.vmid) + "-" + strcon
 
 func referenceRoutes() []*route {
 	firewallRule := param.Rules{
-		"type":    param.OneOf("in out forward group").Must(),
-		"action":  param.Matching(`[A-Za-z][A-Za-z0-9_-]+`).Long(20).Must(),
-		"enable":  param.Integer.From(0),
-		"macro":   param.Text.Long(128),
-		"source":  param.Text.Long(512),
-		"dest":    param.Text.Long(512),
+		"type":    param.OneOf("in out forward group").Mandatory(),
+		"action":  param.Matching(`[A-Za-z][A-Za-z0-9_-]+`).MaxLen(20).Mandatory(),
+		"enable":  param.Integer.AtLeast(0),
+		"macro":   param.Text.MaxLen(128),
+		"source":  param.Text.MaxLen(512),
+		"dest":    param.Text.MaxLen(512),
 		"proto":   param.Text,
 		"sport":   param.Text,
 		"dport":   param.Text,
@@ -40,19 +40,19 @@ func referenceRoutes() []*route {
 	}
 	backup := param.Rules{
 		"id":       param.Format("pve-configid"),
-		"schedule": param.Text.Long(128),
+		"schedule": param.Text.MaxLen(128),
 		"vmid":     param.Format("pve-vmid-list"),
 		"all":      param.Boolean,
 		"enabled":  param.Boolean,
 		"storage":  param.Format("pve-storage-id"),
 	}
 	return []*route{
-		on("GET "+atVM+"/firewall/rules", (*call).listFirewallRules).needing(onVM, "VM.Audit"),
-		on("POST "+atVM+"/firewall/rules", (*call).createFirewallRule).
-			needing(onVM, "VM.Config.Network").taking(firewallRule),
-		on("GET /cluster/backup", (*call).listBackupJobs).needing("/", "Sys.Audit"),
-		on("POST /cluster/backup", (*call).createBackupJob).needing("/", "Sys.Modify").taking(backup),
-		on("GET /cluster/replication", (*call).listReplicationJobs),
+		newRoute("GET "+atVM+"/firewall/rules", (*call).listFirewallRules).requires(onVM, "VM.Audit"),
+		newRoute("POST "+atVM+"/firewall/rules", (*call).createFirewallRule).
+			requires(onVM, "VM.Config.Network").withParams(firewallRule),
+		newRoute("GET /cluster/backup", (*call).listBackupJobs).requires("/", "Sys.Audit"),
+		newRoute("POST /cluster/backup", (*call).createBackupJob).requires("/", "Sys.Modify").withParams(backup),
+		newRoute("GET /cluster/replication", (*call).listReplicationJobs),
 	}
 }
 
@@ -65,7 +65,7 @@ func (c *call) listFirewallRules() (any, error) {
 		for key, value := range rule {
 			row[key] = value
 		}
-		row["enable"] = digit(numberOr(rule["enable"], 0) > 0)
+		row["enable"] = boolToInt(numberOr(rule["enable"], 0) > 0)
 		rows = append(rows, row)
 	}
 	return rows, nil
@@ -122,7 +122,11 @@ func (c *call) listReplicationJobs() (any, error) {
 	for _, job := range c.host.replicationJobs {
 		if c.can(vmPath(job.vmid), "VM.Audit") {
 			rows = append(rows, object{
-				"id": job.id(), "type": "local", "guest": job.vmid, "jobnum": job.number, "target": job.target,
+				"id":     job.id(),
+				"type":   "local",
+				"guest":  job.vmid,
+				"jobnum": job.number,
+				"target": job.target,
 			})
 		}
 	}
@@ -148,7 +152,7 @@ func (h *Host) purgeJobs(vmid int) {
 func (h *Host) AddFirewallRule(vmid int, rule map[string]string) {
 	h.lock()
 	defer h.unlock()
-	found(h.guests[vmid], "VM", vmid)
+	mustFind(h.guests[vmid], "VM", vmid)
 	added := settings{"enable": "1"}
 	maps.Copy(added, rule)
 	h.firewallRules[vmid] = append(h.firewallRules[vmid], added)
@@ -177,7 +181,7 @@ func (h *Host) AddBackupJob(id string, vmids ...int) {
 func (h *Host) AddReplicationJob(vmid int, target string) string {
 	h.lock()
 	defer h.unlock()
-	found(h.guests[vmid], "VM", vmid)
+	mustFind(h.guests[vmid], "VM", vmid)
 	job := replicationJob{vmid: vmid, target: target}
 	for _, other := range h.replicationJobs {
 		if other.vmid == vmid {

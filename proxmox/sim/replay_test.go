@@ -90,7 +90,18 @@ func (r *replay) play(e exchange) {
 	r.host.Intercept(nil)
 	r.learnUPIDs(e.Response.data(), got.data())
 	if problem := compare(e.Response, got); problem != "" {
-		r.t.Errorf("%s: %s\n got %d %s %.600v %v\nwant %d %s %.600v", e.Name, problem, got.Status, got.Reason, got, got.err, e.Response.Status, e.Response.Reason, e.Response)
+		r.t.Errorf(
+			"%s: %s\n got %d %s %.600v %v\nwant %d %s %.600v",
+			e.Name,
+			problem,
+			got.Status,
+			got.Reason,
+			got,
+			got.err,
+			e.Response.Status,
+			e.Response.Reason,
+			e.Response,
+		)
 		return
 	}
 	if e.Task == nil {
@@ -119,12 +130,18 @@ func (r *replay) as(auth string) client {
 	case "token":
 		return c.withToken(strings.TrimSuffix(rest, ", wrong secret"), r.secrets[rest])
 	case "header":
-		c.header = http.Header{"Authorization": {strings.Replace(strings.Trim(rest, `"`), "<right secret>", r.secrets[rootToken], 1)}}
+		c.header = http.Header{
+			"Authorization": {strings.Replace(strings.Trim(rest, `"`), "<right secret>", r.secrets[rootToken], 1)},
+		}
 	case "ticket":
 		if c = c.login("root@pam", rootPassword); strings.Contains(rest, "hours old") {
 			r.host.ExpireTickets()
 		} else if !strings.HasSuffix(rest, "+ CSRF header") {
-			c.header.Set("CSRFPreventionToken", map[bool]string{true: "6B377468:wrong"}[strings.Contains(rest, "wrong")])
+			csrf := ""
+			if strings.Contains(rest, "wrong") {
+				csrf = "6B377468:wrong"
+			}
+			c.header.Set("CSRFPreventionToken", csrf)
 		}
 	default:
 		c.header = http.Header{}
@@ -221,7 +238,10 @@ func (r *replay) learnUPIDs(recorded, simulated any) {
 		}
 	case []any:
 		if got, _ := simulated.([]any); len(got) > 0 && len(want) > 0 {
-			first := func(rows []any) any { row, _ := rows[0].(map[string]any); return row["upid"] }
+			first := func(rows []any) any {
+				row, _ := rows[0].(map[string]any)
+				return row["upid"]
+			}
 			r.learnUPIDs(first(want), first(got))
 		}
 	}

@@ -22,16 +22,16 @@ func (o object) with(key, text string) object {
 // envelope is a whole reply body, for the calls that put something beside "data".
 type envelope object
 
-// refusal is an error in Proxmox's words.
-type refusal struct {
+// apiError is an error reply, with the text that Proxmox sends.
+type apiError struct {
 	status int
 	text   string
 	fields map[string]string // a complaint for each parameter
-	early  bool              // raised before a handler ran, so the body is not JSON but body
+	early  bool              // raised before a handler ran, so the reply is the plain text in body
 	body   string
 }
 
-func (r *refusal) Error() string {
+func (r *apiError) Error() string {
 	if r.status == http.StatusInternalServerError {
 		return r.text
 	}
@@ -40,11 +40,11 @@ func (r *refusal) Error() string {
 
 // refuse makes the 500 that nearly every failure is.
 func refuse(format string, values ...any) error {
-	return &refusal{status: http.StatusInternalServerError, text: fmt.Sprintf(format, values...)}
+	return &apiError{status: http.StatusInternalServerError, text: fmt.Sprintf(format, values...)}
 }
 
 func badParameters(fields map[string]string) error {
-	return &refusal{status: http.StatusBadRequest, text: "Parameter verification failed.", fields: fields}
+	return &apiError{status: http.StatusBadRequest, text: "Parameter verification failed.", fields: fields}
 }
 
 func badParameter(name, format string, values ...any) error {
@@ -55,15 +55,17 @@ func forbidden(detail string) error {
 	if detail != "" {
 		detail = " (" + detail + ")"
 	}
-	return &refusal{status: http.StatusForbidden, text: "Permission check failed" + detail}
+	return &apiError{status: http.StatusForbidden, text: "Permission check failed" + detail}
 }
 
-// bare makes an error that has only a status line.
-func bare(status int, text string) error { return &refusal{status: status, text: text, early: true} }
+// statusOnlyError makes an error that has only a status line.
+func statusOnlyError(status int, text string) error {
+	return &apiError{status: status, text: text, early: true}
+}
 
-// plain makes an error whose body repeats the status line.
-func plain(status int, text string) error {
-	return &refusal{status: status, text: text, early: true, body: text}
+// plainTextError makes an error whose body repeats the status line.
+func plainTextError(status int, text string) error {
+	return &apiError{status: status, text: text, early: true, body: text}
 }
 
 type reply struct {
@@ -90,7 +92,7 @@ func replyWith(data any, err error) reply {
 }
 
 func replyWithError(err error) reply {
-	r := &refusal{status: http.StatusInternalServerError, text: err.Error()}
+	r := &apiError{status: http.StatusInternalServerError, text: err.Error()}
 	errors.As(err, &r)
 	reason, _, _ := strings.Cut(strings.ReplaceAll(r.text, "\r", "\n"), "\n")
 	if r.early {
@@ -107,13 +109,14 @@ func replyWithError(err error) reply {
 	return reply{r.status, reason, jsonType, body}
 }
 
-// wire is the reply as it is sent. Like Proxmox, it ends the connection after an error that no handler raised.
-func (r reply) wire() []byte {
+// encode gives the bytes to send. Like Proxmox, it closes the connection after an error that no handler raised.
+func (r reply) encode() []byte {
 	connection := "Keep-Alive"
 	if !r.keepsConnection() {
 		connection = "close"
 	}
-	head := fmt.Appendf(nil, "HTTP/1.1 %d %s\r\nServer: pve-api-daemon/3.0\r\nConnection: %s\r\nContent-Type: %s\r\nContent-Length: %d\r\n\r\n",
+	head := fmt.Appendf(nil, "HTTP/1.1 %d %s\r\nServer: pve-api-daemon/3.0\r\nConnection: %s\r\n"+
+		"Content-Type: %s\r\nContent-Length: %d\r\n\r\n",
 		r.status, r.reason, connection, r.mediaType, len(r.body))
 	return append(head, r.body...)
 }

@@ -14,7 +14,7 @@ import (
 
 const (
 	apiRoot      = "/api2/json"
-	largestBody  = 512 * kib
+	maxBodySize  = 512 * kib
 	keptRequests = 50_000
 )
 
@@ -54,16 +54,16 @@ func readRequest(r *http.Request) (request Request, file *image, err error) {
 	mediaType := r.Header.Get("Content-Type")
 	switch {
 	case len(r.TransferEncoding) > 0:
-		err = plain(http.StatusNotImplemented, "chunked transfer encoding not supported")
+		err = plainTextError(http.StatusNotImplemented, "chunked transfer encoding not supported")
 	case !isAPI:
-		err = plain(http.StatusInternalServerError, fmt.Sprintf("no such file '%s'", path))
+		err = plainTextError(http.StatusInternalServerError, fmt.Sprintf("no such file '%s'", path))
 	case r.ContentLength == 0:
 	case r.Method != http.MethodPost && r.Method != http.MethodPut:
-		err = plain(http.StatusNotImplemented, fmt.Sprintf("Unexpected content for method '%s'", r.Method))
+		err = plainTextError(http.StatusNotImplemented, fmt.Sprintf("Unexpected content for method '%s'", r.Method))
 	case strings.HasPrefix(mediaType, "multipart/form-data"):
 		file, err = readUpload(r, request.Params)
-	case r.ContentLength > largestBody:
-		err = plain(http.StatusNotImplemented, "for data too large")
+	case r.ContentLength > maxBodySize:
+		err = plainTextError(http.StatusNotImplemented, "for data too large")
 	default:
 		err = readBody(r.Body, mediaType, request.Params)
 	}
@@ -93,7 +93,7 @@ func readBody(body io.Reader, mediaType string, params url.Values) error {
 		switch value := value.(type) {
 		case nil:
 		case bool:
-			params.Add(key, strconv.Itoa(digit(value)))
+			params.Add(key, strconv.Itoa(boolToInt(value)))
 		default:
 			params.Add(key, fmt.Sprint(value))
 		}

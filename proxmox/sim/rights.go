@@ -47,8 +47,8 @@ func (c *call) checkPool() error {
 	return nil
 }
 
-// takeSettings returns the call's VM settings, once it is clear that the caller may make them.
-func (c *call) takeSettings() (settings, error) {
+// authorizedSettings returns the call's VM settings, once it is clear that the caller may make them.
+func (c *call) authorizedSettings() (settings, error) {
 	asked := settings{}
 	for key, value := range c.params {
 		if _, isSetting := param.VM()[key]; isSetting {
@@ -77,7 +77,7 @@ func (c *call) takeSettings() (settings, error) {
 			return nil, err
 		}
 		if param.Family(key) == "net" {
-			asked[key] = c.host.printNIC(param.NIC.Parse(asked[key]))
+			asked[key] = c.host.formatNIC(param.NIC.Parse(asked[key]))
 		}
 	}
 	if description, given := asked["description"]; given {
@@ -89,7 +89,8 @@ func (c *call) takeSettings() (settings, error) {
 func checkSSHKeys(encoded string) error {
 	text, _ := url.PathUnescape(encoded)
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err != nil {
@@ -116,7 +117,8 @@ func (c *call) needDevice(key, value string) error {
 	if c.isRoot() {
 		return nil
 	}
-	switch family := param.Family(key); {
+	family := param.Family(key)
+	switch {
 	case key == "startup":
 		return c.need("/", "Sys.Modify")
 	case value == "":
@@ -149,7 +151,8 @@ func mappingOf(key, value string) (kind, id string, device param.Properties) {
 }
 
 func (c *call) needMapping(key, value string) error {
-	switch kind, id, device := mappingOf(key, value); {
+	kind, id, device := mappingOf(key, value)
+	switch {
 	case strings.EqualFold(device["host"], "spice"):
 		return nil
 	case device["host"] != "" && kind == "usb":
@@ -251,7 +254,9 @@ func (c *call) needDiskStorage(id string) error {
 
 // needDriveChange is asked of a change to an existing VM, but not of a create.
 func (c *call) needDriveChange(text string) error {
-	switch at, d := vmPath(c.vmid()), parseDrive(text); {
+	at := vmPath(c.vmid())
+	d := parseDrive(text)
+	switch {
 	case text == "":
 		return nil
 	case d.isCloudInit():

@@ -25,20 +25,32 @@ type route struct {
 	protected bool // runs in the root daemon, as every change does
 }
 
-func on(call string, handle handler) *route {
+func newRoute(call string, handle handler) *route {
 	method, path, _ := strings.Cut(call, " ")
 	return &route{method: method, template: strings.Split(path, "/"), handle: handle, protected: method != http.MethodGet}
 }
 
-func (r *route) taking(rules param.Rules) *route { r.rules = rules; return r }
-func (r *route) guarded(check guard) *route      { r.guard = check; return r }
-func (r *route) inDaemon() *route                { r.protected = true; return r }
-func (r *route) open() *route                    { r.public = true; return r }
+func (r *route) withParams(rules param.Rules) *route {
+	r.rules = rules
+	return r
+}
+func (r *route) withGuard(check guard) *route {
+	r.guard = check
+	return r
+}
+func (r *route) inRootDaemon() *route {
+	r.protected = true
+	return r
+}
+func (r *route) withoutLogin() *route {
+	r.public = true
+	return r
+}
 
-// needing asks for any of the privileges on a path, which may end in a parameter: /vms/{vmid}.
-func (r *route) needing(path string, privileges ...string) *route {
+// requires asks for any of the privileges on a path, which may end in a parameter: /vms/{vmid}.
+func (r *route) requires(path string, privileges ...string) *route {
 	prefix, name, _ := strings.Cut(strings.TrimSuffix(path, "}"), "{")
-	return r.guarded(func(c *call) error {
+	return r.withGuard(func(c *call) error {
 		if name == "" {
 			return c.need(prefix, privileges...)
 		}

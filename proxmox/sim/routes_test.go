@@ -37,9 +37,13 @@ func compareRules(t *testing.T, where string, ours, published param.Rules) {
 		switch {
 		case !exists:
 			t.Errorf("%s%s is not in the schema", where, name)
-		case rule.Numeric() != want.Numeric(), rule.Required != want.Required, rule.DefaultKey != want.DefaultKey, rule.Alias != want.Alias,
+		case rule.Numeric() != want.Numeric(),
+			rule.Required != want.Required,
+			rule.DefaultKey != want.DefaultKey,
+			rule.Alias != want.Alias,
 			rule.Format != "pve-vmid" && (!sameBound(rule.Min, want.Min) || !sameBound(rule.Max, want.Max)),
-			rule.Enum != nil && !slices.Equal(rule.Enum, want.Enum), len(rule.Properties) != len(want.Properties):
+			rule.Enum != nil && !slices.Equal(rule.Enum, want.Enum),
+			len(rule.Properties) != len(want.Properties):
 			t.Errorf("%s%s is %+v, want %+v", where, name, rule, want)
 		}
 		compareRules(t, where+name+".", rule.Properties, want.Properties)
@@ -50,7 +54,10 @@ func compareRules(t *testing.T, where string, ours, published param.Rules) {
 func FuzzCall(f *testing.F) {
 	for index := range allRoutes() {
 		f.Add(index, "")
-		f.Add(index, "vmid=101&scsi0=local-lvm:0,import-from=local:import/demo.qcow2&ide2=none,size=5GiB&net0=virtio&boot=order=ide2")
+		f.Add(
+			index,
+			"vmid=101&scsi0=local-lvm:0,import-from=local:import/demo.qcow2&ide2=none,size=5GiB&net0=virtio&boot=order=ide2",
+		)
 	}
 	f.Fuzz(func(t *testing.T, index int, query string) {
 		world, err := Start(Options{Hosts: []HostOptions{{Name: "pve1", VMs: 1}}, Fast: true})
@@ -60,10 +67,14 @@ func FuzzCall(f *testing.F) {
 		defer world.Close()
 		host, r := world.hosts[0], allRoutes()[uint(index)%uint(len(allRoutes()))]
 		path := strings.NewReplacer("{node}", "pve1", "{vmid}", "100", "{storage}", "local", "{volume}", demoImage, "{userid}", demoUser,
-			"{tokenid}", "pvefleet", "{roleid}", "PVEAdmin", "{snapname}", "one", "{kind}", "usb", "{poolid}", "lab").Replace(strings.Join(r.template, "/"))
+			"{tokenid}", "pvefleet", "{roleid}", "PVEAdmin", "{snapname}", "one", "{kind}", "usb", "{poolid}", "lab").
+			Replace(strings.Join(r.template, "/"))
 		params, _ := url.ParseQuery(query)
 		params.Del("url")
-		if got := (&call{host: host}).answer(Request{r.method, path, params}, tokenHeader(host)); got.status == http.StatusNotImplemented {
+		if got := (&call{host: host}).answer(
+			Request{r.method, path, params},
+			tokenHeader(host),
+		); got.status == http.StatusNotImplemented {
 			t.Errorf("%s %s: %s", r.method, path, got.reason)
 		}
 	})
@@ -108,7 +119,14 @@ func tokenHeader(host *Host) http.Header {
 }
 
 func TestOnlyLoopbackIsDialled(t *testing.T) {
-	for host, want := range map[string]bool{"127.0.0.1": true, "::1": true, "localhost": true, "localhost.example": false, "192.0.2.1": false, "": false} {
+	for host, want := range map[string]bool{
+		"127.0.0.1":         true,
+		"::1":               true,
+		"localhost":         true,
+		"localhost.example": false,
+		"192.0.2.1":         false,
+		"":                  false,
+	} {
 		if isLoopback(host) != want {
 			t.Errorf("isLoopback(%q) is %t", host, !want)
 		}

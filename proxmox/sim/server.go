@@ -39,7 +39,8 @@ func (h *Host) listen() error {
 		return err
 	}
 	if s.address == "" {
-		s.address, s.connections = listener.Addr().String(), map[net.Conn]bool{}
+		s.address = listener.Addr().String()
+		s.connections = map[net.Conn]bool{}
 		h.URL = "https://" + s.address
 	}
 	s.listener = listener
@@ -64,7 +65,7 @@ func (h *Host) accept(listener net.Listener) {
 		s.mu.Unlock()
 		h.world.running.Go(func() {
 			if open {
-				h.converse(socket, config)
+				h.serveConnection(socket, config)
 			}
 			_ = socket.Close()
 			s.mu.Lock()
@@ -80,7 +81,7 @@ type connection struct {
 	reader *bufio.Reader
 }
 
-func (h *Host) converse(socket net.Conn, config *tls.Config) {
+func (h *Host) serveConnection(socket net.Conn, config *tls.Config) {
 	if h.server.silent.Load() {
 		_, _ = io.Copy(io.Discard, socket)
 		return
@@ -118,7 +119,7 @@ func (c connection) reset() {
 	}
 }
 
-func (s *server) hangUp() {
+func (s *server) closeConnections() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for socket := range s.connections {
@@ -138,13 +139,13 @@ func (h *Host) Refuse() {
 		s.listener = nil
 	}
 	s.mu.Unlock()
-	s.hangUp()
+	s.closeConnections()
 }
 
 // Restore undoes Silence and Refuse.
 func (h *Host) Restore() {
 	if h.server.silent.Swap(false) {
-		h.server.hangUp()
+		h.server.closeConnections()
 	}
 	must(h.listen())
 }

@@ -18,13 +18,18 @@ type snapshot struct {
 func snapshotRoutes() []*route {
 	const atSnapshot = atVM + "/snapshot/{snapname}"
 	return []*route{
-		on("GET "+atVM+"/snapshot", withGuest((*call).listSnapshots)).inDaemon().needing(onVM, "VM.Audit"),
-		on("POST "+atVM+"/snapshot", (*call).takeSnapshot).needing(onVM, "VM.Snapshot").
-			taking(param.Rules{"snapname": param.Format("pve-configid").Long(40).Must(), "description": param.Text, "vmstate": param.Boolean}),
-		on("POST "+atSnapshot+"/rollback", snapshotTask("qmrollback", (*task).rollBack)).needing(onVM, "VM.Snapshot", "VM.Snapshot.Rollback").
-			taking(param.Rules{"start": param.Boolean}),
-		on("DELETE "+atSnapshot, snapshotTask("qmdelsnapshot", (*task).deleteSnapshot)).needing(onVM, "VM.Snapshot").
-			taking(param.Rules{"force": param.Boolean}),
+		newRoute("GET "+atVM+"/snapshot", withGuest((*call).listSnapshots)).inRootDaemon().requires(onVM, "VM.Audit"),
+		newRoute("POST "+atVM+"/snapshot", (*call).takeSnapshot).requires(onVM, "VM.Snapshot").
+			withParams(param.Rules{
+				"snapname":    param.Format("pve-configid").MaxLen(40).Mandatory(),
+				"description": param.Text,
+				"vmstate":     param.Boolean,
+			}),
+		newRoute("POST "+atSnapshot+"/rollback", snapshotTask("qmrollback", (*task).rollBack)).
+			requires(onVM, "VM.Snapshot", "VM.Snapshot.Rollback").
+			withParams(param.Rules{"start": param.Boolean}),
+		newRoute("DELETE "+atSnapshot, snapshotTask("qmdelsnapshot", (*task).deleteSnapshot)).requires(onVM, "VM.Snapshot").
+			withParams(param.Rules{"force": param.Boolean}),
 	}
 }
 
@@ -35,10 +40,20 @@ func (g *guest) snapshotIndex(name string) int {
 func (*call) listSnapshots(g *guest) (any, error) {
 	var rows []object
 	for _, s := range g.snapshots {
-		row := object{"name": s.name, "description": s.description, "snaptime": s.taken.Unix(), "vmstate": digit(s.memoryVolume != "")}
+		row := object{
+			"name":        s.name,
+			"description": s.description,
+			"snaptime":    s.taken.Unix(),
+			"vmstate":     boolToInt(s.memoryVolume != ""),
+		}
 		rows = append(rows, row.with("parent", s.config["parent"]))
 	}
-	current := object{"name": "current", "description": "You are here!", "running": digit(g.running()), "digest": g.digest()}
+	current := object{
+		"name":        "current",
+		"description": "You are here!",
+		"running":     boolToInt(g.running()),
+		"digest":      g.digest(),
+	}
 	return append(rows, current.with("parent", g.config["parent"])), nil
 }
 
@@ -54,7 +69,8 @@ func (c *call) takeSnapshot() (any, error) {
 	}
 	return c.forkForVM("qmsnapshot", func(t *task, g *guest) error {
 		disks := t.host.snapshotDisks(g)
-		switch err := t.checkUnlocked(g); {
+		err := t.checkUnlocked(g)
+		switch {
 		case g.isTemplate():
 			return refuse("you can't take a snapshot if it's a template")
 		case err != nil:
@@ -65,7 +81,7 @@ func (c *call) takeSnapshot() (any, error) {
 			return refuse("snapshot feature is not available")
 		}
 		for _, a := range disks {
-			t.say("snapshotting 'drive-%s' (%s)", a.key, a.volume.id())
+			t.logf("snapshotting 'drive-%s' (%s)", a.key, a.volume.id())
 		}
 		if err := t.workLocked(g, "snapshot", 800*time.Millisecond); err != nil {
 			return err
@@ -83,7 +99,7 @@ func (t *task) addSnapshot(g *guest, name, description string, withMemory bool) 
 			return err
 		}
 		size := 2*g.config.memory() + 500*mib
-		v, err := (&disks{task: t, owner: g.vmid}).allocate(st, "state-"+name, "raw", size, 0)
+		v, err := (&diskAllocator{task: t, owner: g.vmid}).allocate(st, "state-"+name, "raw", size, 0)
 		if err != nil {
 			return err
 		}
@@ -116,7 +132,7 @@ func (g *guest) snapshotHolds(v *volume) bool {
 func (h *Host) AddSnapshot(vmid int, name string, withMemory bool) {
 	h.lock()
 	defer h.unlock()
-	g := found(h.guests[vmid], "VM", vmid)
+	g := mustFind(h.guests[vmid], "VM", vmid)
 	owner := &call{host: h, node: g.node}
 	must(owner.newTask("qmsnapshot", "").addSnapshot(g, name, "", withMemory))
 }
@@ -183,7 +199,7 @@ func (t *task) deleteSnapshot(g *guest, index int) error {
 		return err
 	}
 	gone := g.snapshots[index]
-	if v := t.host.existing(g.node, gone.memoryVolume); v != nil {
+	if v := t.host.existingVolume(g.node, gone.memoryVolume); v != nil {
 		if err := t.freeVolume(v); err != nil {
 			return err
 		}

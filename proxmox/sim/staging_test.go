@@ -70,7 +70,18 @@ func (r *replay) grant(token string, acl sim.ACL) { r.secrets[token] = r.host.Ad
 func (r *replay) create(vmid string, more ...string) {
 	r.t.Helper()
 	r.expect("OK", "POST /nodes/"+r.node+"/qemu", append([]string{
-		"vmid", vmid, "name", "vm" + vmid, "memory", "512", "scsihw", "virtio-scsi-single", "scsi0", importTiny, "net0", "virtio,bridge=vmbr0",
+		"vmid",
+		vmid,
+		"name",
+		"vm" + vmid,
+		"memory",
+		"512",
+		"scsihw",
+		"virtio-scsi-single",
+		"scsi0",
+		importTiny,
+		"net0",
+		"virtio,bridge=vmbr0",
 	}, more...)...)
 }
 
@@ -85,7 +96,10 @@ func (r *replay) addFile(id string, size int64) { r.host.AddVolume(sim.Volume{ID
 func (r *replay) hold(starts, until string) {
 	release := make(chan struct{})
 	r.faults[starts] = sim.Fault{HoldTask: release}
-	r.before[until] = func() { close(release); r.host.Idle() }
+	r.before[until] = func() {
+		close(release)
+		r.host.Idle()
+	}
 }
 
 func (r *replay) stage(recording string) {
@@ -111,7 +125,11 @@ func (r *replay) stage(recording string) {
 	case "seed":
 		r.before["delete-vm"] = func() { r.onVM("POST", "100/status/stop") }
 		r.before["create-without-format"] = func() { r.addFile("local:import/x.raw", 4<<20) }
-		for vmid, name := range map[string]string{"103": "virtio-scsi-single-q35", "104": "virtio-scsi-pci-pc", "105": "lsi-pc"} {
+		for vmid, name := range map[string]string{
+			"103": "virtio-scsi-single-q35",
+			"104": "virtio-scsi-pci-pc",
+			"105": "lsi-pc",
+		} {
 			r.before["start-"+name] = func() { r.create(vmid, "scsihw", name[:strings.LastIndex(name, "-")], "scsi30", importTiny) }
 		}
 		acl := minimalACL("/vms")
@@ -164,7 +182,10 @@ func minimalACL(vms string) sim.ACL {
 	return sim.ACL{
 		vms: strings.Fields(`VM.Allocate VM.Audit VM.PowerMgmt VM.Config.CPU VM.Config.Memory VM.Config.Disk
 			VM.Config.Network VM.Config.HWType VM.Config.Options`),
-		"/storage/vmdata": {"Datastore.AllocateSpace"}, "/storage/local": {"Datastore.AllocateTemplate", "Datastore.Allocate"},
+		"/storage/vmdata": {
+			"Datastore.AllocateSpace",
+		},
+		"/storage/local":                {"Datastore.AllocateTemplate", "Datastore.Allocate"},
 		"/sdn/zones/localnetwork/vmbr0": {"SDN.Use"},
 	}
 }

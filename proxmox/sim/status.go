@@ -14,10 +14,13 @@ const qemuVersion = "10.0.2"
 
 func statusRoutes() []*route {
 	return []*route{
-		on("GET "+atNode+"/qemu", (*call).listGuests).inDaemon().taking(param.Rules{"full": param.Boolean}),
-		on("GET "+atVM+"/status/current", withGuest((*call).readGuestStatus)).inDaemon().needing(onVM, "VM.Audit"),
-		on("GET "+atVM+"/rrddata", withGuest((*call).readHistory)).inDaemon().needing(onVM, "VM.Audit").
-			taking(param.Rules{"timeframe": param.OneOf("hour day week month year").Must(), "cf": param.OneOf("AVERAGE MAX")}),
+		newRoute("GET "+atNode+"/qemu", (*call).listGuests).inRootDaemon().withParams(param.Rules{"full": param.Boolean}),
+		newRoute("GET "+atVM+"/status/current", withGuest((*call).readGuestStatus)).inRootDaemon().requires(onVM, "VM.Audit"),
+		newRoute("GET "+atVM+"/rrddata", withGuest((*call).readHistory)).inRootDaemon().requires(onVM, "VM.Audit").
+			withParams(param.Rules{
+				"timeframe": param.OneOf("hour day week month year").Mandatory(),
+				"cf":        param.OneOf("AVERAGE MAX"),
+			}),
 	}
 }
 
@@ -47,11 +50,14 @@ func (g *guest) usage(at time.Time) usage {
 	if !g.running() || at.Before(g.started) {
 		return u
 	}
-	phase, appetite := float64(g.vmid)+g.node.phase, float64(g.vmid*37%100)/100
+	phase := float64(g.vmid) + g.node.phase
+	loadFactor := float64(g.vmid*37%100) / 100
 	u.Uptime = int64(at.Sub(g.started).Seconds())
-	u.CPU = 0.005 + (0.04+0.5*appetite*appetite)*wave(at, phase)
-	u.Mem = int64(float64(u.MaxMem) * (0.25 + 0.45*appetite + 0.1*wave(at, -phase)))
-	u.MemHost, u.NetIn, u.NetOut = u.Mem, u.Uptime*2100, u.Uptime*900
+	u.CPU = 0.005 + (0.04+0.5*loadFactor*loadFactor)*wave(at, phase)
+	u.Mem = int64(float64(u.MaxMem) * (0.25 + 0.45*loadFactor + 0.1*wave(at, -phase)))
+	u.MemHost = u.Mem
+	u.NetIn = u.Uptime * 2100
+	u.NetOut = u.Uptime * 900
 	return u
 }
 
@@ -76,8 +82,15 @@ type guestStatus struct {
 
 func (g *guest) status(full bool) guestStatus {
 	status := guestStatus{
-		usage: g.usage(time.Now()), VMID: g.vmid, Status: g.state(), CPUs: g.cpus(), Tags: g.config["tags"], Lock: g.config["lock"],
-		Template: digit(g.isTemplate()), Serial: digit(g.config["serial0"] != ""), PID: digit(g.running()) * (2000 + g.vmid%30000),
+		usage:    g.usage(time.Now()),
+		VMID:     g.vmid,
+		Status:   g.state(),
+		CPUs:     g.cpus(),
+		Tags:     g.config["tags"],
+		Lock:     g.config["lock"],
+		Template: boolToInt(g.isTemplate()),
+		Serial:   boolToInt(g.config["serial0"] != ""),
+		PID:      boolToInt(g.running()) * (2000 + g.vmid%30000),
 	}
 	if full {
 		status.QMPStatus = g.state()
@@ -103,12 +116,13 @@ func (c *call) listGuests() (any, error) {
 
 func (*call) readGuestStatus(g *guest) (any, error) {
 	status := g.status(true)
-	status.Agent = digit(g.hasAgent())
-	status.HA = object{"managed": digit(g.haState != "")}.with("state", g.haState)
+	status.Agent = boolToInt(g.hasAgent())
+	status.HA = object{"managed": boolToInt(g.haState != "")}.with("state", g.haState)
 	return status, nil
 }
 
-// readHistory gives sixty samples. Those from before the VM started have no load, and from before it was made only a time.
+// readHistory gives sixty samples. Those from before the VM started have no load.
+// Those from before it was made have only a time.
 func (c *call) readHistory(g *guest) (any, error) {
 	const samples = 60
 	hours := map[string]time.Duration{"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24, "year": 365 * 24}

@@ -21,18 +21,48 @@ type Storage struct {
 type storageType struct {
 	files, shared, thick bool
 	snapshots            bool   // of raw volumes, and linked clones of them
-	namesBase            bool   // a linked clone depends on its base, and has it in its name
+	cloneNamesBase       bool   // a linked clone depends on its base, and has it in its name
 	block                int64  // sizes are rounded up to this
-	root, whenFull       string // where its volumes appear, and its words when there is no room
+	root, noRoomText     string // where its volumes appear, and its error when there is no room
 }
 
 var storageTypes = map[string]storageType{
-	"dir":     {files: true, namesBase: true, block: kib, root: "/srv/", whenFull: "No space left on device"},
-	"nfs":     {files: true, namesBase: true, shared: true, block: kib, root: "/mnt/pve/", whenFull: "No space left on device"},
-	"lvmthin": {snapshots: true, block: 4 * mib, root: "/dev/", whenFull: "lvcreate error: Cannot create new thin volume, free space in thin pool reached threshold."},
-	"lvm":     {thick: true, block: 4 * mib, root: "/dev/", whenFull: "lvcreate error: Volume group has insufficient free space"},
-	"zfspool": {snapshots: true, namesBase: true, block: mib, root: "/dev/zvol/", whenFull: "zfs error: cannot create volume: out of space"},
-	"rbd":     {snapshots: true, namesBase: true, shared: true, block: kib, root: "/dev/rbd-pve/", whenFull: "rbd error: No space left on device"},
+	"dir": {files: true, cloneNamesBase: true, block: kib, root: "/srv/", noRoomText: "No space left on device"},
+	"nfs": {
+		files:          true,
+		cloneNamesBase: true,
+		shared:         true,
+		block:          kib,
+		root:           "/mnt/pve/",
+		noRoomText:     "No space left on device",
+	},
+	"lvmthin": {
+		snapshots:  true,
+		block:      4 * mib,
+		root:       "/dev/",
+		noRoomText: "lvcreate error: Cannot create new thin volume, free space in thin pool reached threshold.",
+	},
+	"lvm": {
+		thick:      true,
+		block:      4 * mib,
+		root:       "/dev/",
+		noRoomText: "lvcreate error: Volume group has insufficient free space",
+	},
+	"zfspool": {
+		snapshots:      true,
+		cloneNamesBase: true,
+		block:          mib,
+		root:           "/dev/zvol/",
+		noRoomText:     "zfs error: cannot create volume: out of space",
+	},
+	"rbd": {
+		snapshots:      true,
+		cloneNamesBase: true,
+		shared:         true,
+		block:          kib,
+		root:           "/dev/rbd-pve/",
+		noRoomText:     "rbd error: No space left on device",
+	},
 }
 
 type storage struct {
@@ -44,12 +74,15 @@ type storage struct {
 
 func (h *Host) addStorage(definition Storage) (*storage, error) {
 	s := &storage{Storage: definition, stores: map[*node]*store{}}
-	s.Type, s.Size = cmp.Or(s.Type, "dir"), cmp.Or(s.Size, tib)
+	s.Type = cmp.Or(s.Type, "dir")
+	s.Size = cmp.Or(s.Size, tib)
 	var known bool
-	if s.storageType, known = storageTypes[s.Type]; !known {
+	s.storageType, known = storageTypes[s.Type]
+	if !known {
 		return nil, refuse("unknown section type '%s'", s.Type)
 	}
-	s.Shared, s.Path = s.Shared || s.shared, cmp.Or(s.Path, s.root+s.ID)
+	s.Shared = s.Shared || s.shared
+	s.Path = cmp.Or(s.Path, s.root+s.ID)
 	if len(s.Content) == 0 {
 		s.Content = []string{"images"}
 	}
@@ -72,7 +105,9 @@ func (s *storage) checkContent(content []string) error {
 func (s *storage) aclPath() string           { return "/storage/" + s.ID }
 func (s *storage) holds(content string) bool { return slices.Contains(s.Content, content) }
 
-func (s *storage) reaches(n *node) bool { return len(s.Nodes) == 0 || slices.Contains(s.Nodes, n.name) }
+func (s *storage) availableOn(n *node) bool {
+	return len(s.Nodes) == 0 || slices.Contains(s.Nodes, n.name)
+}
 
 func (s *storage) formats() []string {
 	switch {
@@ -86,8 +121,8 @@ func (s *storage) formats() []string {
 	return []string{"raw"}
 }
 
-// on returns the storage as a node sees it.
-func (s *storage) on(n *node) *store {
+// storeOn returns the storage as a node sees it.
+func (s *storage) storeOn(n *node) *store {
 	if s.Shared {
 		n = nil
 	}
@@ -102,7 +137,7 @@ func (h *Host) sortedStorages() []*storage {
 }
 
 func (h *Host) storagesOn(n *node) []*storage {
-	return slices.DeleteFunc(h.sortedStorages(), func(s *storage) bool { return s.disabled || !s.reaches(n) })
+	return slices.DeleteFunc(h.sortedStorages(), func(s *storage) bool { return s.disabled || !s.availableOn(n) })
 }
 
 func (h *Host) storage(id string) (*storage, error) {
@@ -114,14 +149,15 @@ func (h *Host) storage(id string) (*storage, error) {
 
 // store returns a storage that a node can use.
 func (h *Host) store(n *node, id string) (*store, error) {
-	switch s, err := h.storage(id); {
+	s, err := h.storage(id)
+	switch {
 	case err != nil:
 		return nil, err
 	case s.disabled:
 		return nil, refuse("storage '%s' is disabled", id)
-	case !s.reaches(n):
+	case !s.availableOn(n):
 		return nil, refuse("storage '%s' is not available on node '%s'", id, n.name)
 	default:
-		return s.on(n), nil
+		return s.storeOn(n), nil
 	}
 }

@@ -10,21 +10,36 @@ import (
 
 func storageRoutes() []*route {
 	settings := param.Rules{
-		"content": param.Format("pve-storage-content-list"), "nodes": param.Format("pve-node-list"), "digest": param.Text,
-		"disable": param.Boolean, "shared": param.Boolean, "create-base-path": param.Boolean, "create-subdirs": param.Boolean, "mkdir": param.Boolean,
+		"content":          param.Format("pve-storage-content-list"),
+		"nodes":            param.Format("pve-node-list"),
+		"digest":           param.Text,
+		"disable":          param.Boolean,
+		"shared":           param.Boolean,
+		"create-base-path": param.Boolean,
+		"create-subdirs":   param.Boolean,
+		"mkdir":            param.Boolean,
 	}
 	return []*route{
-		on("GET /storage", (*call).listStorageConfigs).taking(param.Rules{"type": param.Text}),
-		on("GET /storage/{storage}", (*call).readStorageConfig).needing(onStorage, "Datastore.Allocate"),
-		on("POST /storage", (*call).createStorage).needing("/storage", "Datastore.Allocate").taking(settings.Plus(param.Rules{
-			"storage": param.Format("pve-storage-id").Must(), "type": param.Text.Must(), "path": param.Format("pve-storage-path"),
-		})),
-		on("PUT /storage/{storage}", (*call).updateStorage).needing("/storage", "Datastore.Allocate").taking(settings),
-		on("GET "+atNode+"/storage", (*call).listStorages).inDaemon().taking(param.Rules{
-			"content": param.Format("pve-storage-content-list"), "storage": param.Format("pve-storage-id"), "enabled": param.Boolean, "format": param.Boolean,
+		newRoute("GET /storage", (*call).listStorageConfigs).withParams(param.Rules{"type": param.Text}),
+		newRoute("GET /storage/{storage}", (*call).readStorageConfig).requires(onStorage, "Datastore.Allocate"),
+		newRoute("POST /storage", (*call).createStorage).
+			requires("/storage", "Datastore.Allocate").
+			withParams(settings.Plus(param.Rules{
+				"storage": param.Format("pve-storage-id").Mandatory(),
+				"type":    param.Text.Mandatory(),
+				"path":    param.Format("pve-storage-path"),
+			})),
+		newRoute("PUT /storage/{storage}", (*call).updateStorage).
+			requires("/storage", "Datastore.Allocate").
+			withParams(settings),
+		newRoute("GET "+atNode+"/storage", (*call).listStorages).inRootDaemon().withParams(param.Rules{
+			"content": param.Format("pve-storage-content-list"),
+			"storage": param.Format("pve-storage-id"),
+			"enabled": param.Boolean,
+			"format":  param.Boolean,
 		}),
-		on("GET "+atStorage+"/status", withStore(func(_ *call, st *store) (any, error) { return st.status(true), nil })).
-			inDaemon().needing(onStorage, "Datastore.Audit", "Datastore.AllocateSpace"),
+		newRoute("GET "+atStorage+"/status", withStore((*call).readStorageStatus)).
+			inRootDaemon().requires(onStorage, "Datastore.Audit", "Datastore.AllocateSpace"),
 	}
 }
 
@@ -90,8 +105,13 @@ func (c *call) createStorage() (any, error) {
 		return nil, refuse("missing value for required option 'path'")
 	}
 	s, err := c.host.addStorage(Storage{
-		ID: id, Type: c.params["type"], Path: c.params["path"], Shared: c.flag("shared"), Size: rootDisk,
-		Content: param.List(c.params["content"]), Nodes: param.List(c.params["nodes"]),
+		ID:      id,
+		Type:    c.params["type"],
+		Path:    c.params["path"],
+		Shared:  c.flag("shared"),
+		Size:    rootDisk,
+		Content: param.List(c.params["content"]),
+		Nodes:   param.List(c.params["nodes"]),
 	})
 	if err != nil {
 		return nil, err
@@ -117,35 +137,50 @@ func (c *call) updateStorage() (any, error) {
 	if nodes, given := c.params["nodes"]; given {
 		s.Nodes = param.List(nodes)
 	}
-	s.disabled = c.number("disable", digit(s.disabled)) == 1
+	s.disabled = c.number("disable", boolToInt(s.disabled)) == 1
 	return object{"storage": s.ID, "type": s.Type}, nil
 }
 
 func (st *store) status(enabled bool) object {
-	row := object{"type": st.Type, "content": strings.Join(st.Content, ","), "shared": digit(st.Shared), "enabled": digit(enabled), "active": digit(enabled)}
-	if row["total"], row["used"], row["avail"] = 0, 0, 0; enabled {
-		row["total"], row["used"], row["avail"] = st.Size, st.used, st.free()
+	row := object{
+		"type":    st.Type,
+		"content": strings.Join(st.Content, ","),
+		"shared":  boolToInt(st.Shared),
+		"enabled": boolToInt(enabled),
+		"active":  boolToInt(enabled),
+	}
+	row["total"] = 0
+	row["used"] = 0
+	row["avail"] = 0
+	if enabled {
+		row["total"] = st.Size
+		row["used"] = st.used
+		row["avail"] = st.free()
 	}
 	return row
 }
 
+func (*call) readStorageStatus(st *store) (any, error) { return st.status(true), nil }
+
 func (c *call) listStorages() (any, error) {
-	rows, contents := []object{}, param.List(c.params["content"])
+	rows := []object{}
+	contents := param.List(c.params["content"])
 	for _, s := range c.host.sortedStorages() {
-		enabled := !s.disabled && s.reaches(c.node)
+		enabled := !s.disabled && s.availableOn(c.node)
 		if !c.seesStorage(s) || s.ID != cmp.Or(c.params["storage"], s.ID) || c.flag("enabled") && !enabled ||
 			len(contents) > 0 && !slices.ContainsFunc(contents, s.holds) {
 			continue
 		}
-		row := s.on(c.node).status(enabled).with("storage", s.ID)
-		row["used_fraction"] = float64(s.on(c.node).used) / float64(s.Size)
+		row := s.storeOn(c.node).status(enabled).with("storage", s.ID)
+		row["used_fraction"] = float64(s.storeOn(c.node).used) / float64(s.Size)
 		// Before 9.0, only the plugins with more than one format list any.
 		if c.flag("format") && (c.host.version.atLeast(9, 0) || len(s.formats()) > 1) {
 			supported := object{}
 			for _, format := range s.formats() {
 				supported[format] = 1
 			}
-			if row["format"] = []any{supported, "raw"}; c.host.version.atLeast(9, 1) {
+			row["format"] = []any{supported, "raw"}
+			if c.host.version.atLeast(9, 1) {
 				row["formats"] = object{"default": "raw", "supported": s.formats()}
 			}
 		}

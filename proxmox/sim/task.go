@@ -20,7 +20,8 @@ var (
 	errCrashed     = errors.New("unexpected status")
 )
 
-// task is a worker process. Its body runs holding the host's mutex, which work, pause and lock let go of.
+// task is a worker process. Its body runs holding the host's mutex,
+// and releases it only inside work, pause and lock.
 type task struct {
 	*call
 	upid, kind, id string
@@ -30,8 +31,8 @@ type task struct {
 	status         string // empty while it runs
 	warnings       int
 	interrupt      chan struct{}
-	struck         bool     // the call's fault has had its turn
-	unwatched      bool     // another task started it, so only the status daemon notices its end
+	faultApplied   bool     // the call's Fault has been applied
+	startedByTask  bool     // another task started it, so only the status daemon notices its end
 	held           []string // locks
 }
 
@@ -39,7 +40,15 @@ type task struct {
 func (c *call) newTask(kind, id string) *task {
 	n := c.node
 	n.lastPID += 1 + c.host.random.IntN(20)
-	t := &task{call: c, kind: kind, id: id, pid: n.lastPID, pstart: int(n.uptime() * 100), start: time.Now(), interrupt: make(chan struct{})}
+	t := &task{
+		call:      c,
+		kind:      kind,
+		id:        id,
+		pid:       n.lastPID,
+		pstart:    int(n.uptime() * 100),
+		start:     time.Now(),
+		interrupt: make(chan struct{}),
+	}
 	t.upid = fmt.Sprintf("UPID:%s:%08X:%08X:%08X:%s:%s:%s:", n.name, t.pid, t.pstart, t.start.Unix(), kind, id, c.caller)
 	return t
 }
@@ -65,14 +74,16 @@ func (t *task) withGuest(body func(*task, *guest) error) error {
 	return body(t, g)
 }
 
-// launch returns once the task has run up to its first wait, so what the next request sees is never a matter of luck.
+// launch returns once the task has run up to its first wait, so the next request always sees the same state.
 func (t *task) launch(body func(*task) error) string {
-	h, n := t.host, t.node
+	h := t.host
+	n := t.node
 	if len(n.history) >= keptTasks && n.history[0].status != "" {
 		delete(h.tasks, n.history[0].upid)
 		n.history = n.history[1:]
 	}
-	h.tasks[t.upid], n.history = t, append(n.history, t)
+	h.tasks[t.upid] = t
+	n.history = append(n.history, t)
 	h.active++
 	// The task inherits the mutex, and its caller gets it back when the task lets go.
 	h.world.running.Go(func() {
@@ -89,29 +100,30 @@ func (t *task) finish(err error) {
 		t.status = errCrashed.Error()
 	case err != nil:
 		t.status = err.Error()
-		if t.struck {
+		if t.faultApplied {
 			t.status = cmp.Or(t.fault.FailTask, t.status)
 		}
-		t.say("TASK ERROR: %s", t.status)
+		t.logf("TASK ERROR: %s", t.status)
 	case t.warnings > 0:
 		t.status = "WARNINGS: " + strconv.Itoa(t.warnings)
-		t.say("TASK %s", t.status)
+		t.logf("TASK %s", t.status)
 	default:
 		t.status = "OK"
-		t.say("TASK OK")
+		t.logf("TASK OK")
 	}
-	t.end, t.file = time.Now(), nil
+	t.end = time.Now()
+	t.file = nil
 	t.host.active--
 	t.unlockAll()
 }
 
-func (t *task) say(format string, values ...any) {
+func (t *task) logf(format string, values ...any) {
 	t.log = append(t.log, fmt.Sprintf(format, values...))
 }
 
 func (t *task) warn(text string) {
 	t.warnings++
-	t.say("WARN: %s", text)
+	t.logf("WARN: %s", text)
 }
 
 func (t *task) stop() {
@@ -131,9 +143,10 @@ func (t *task) stopped() bool {
 	}
 }
 
-// pause spends about d of pretend time.
+// pause waits for about d, as scaled by the world.
 func (t *task) pause(d time.Duration) error {
-	if d = t.host.world.pretend(d); d > 0 {
+	d = t.host.world.scaleDuration(d)
+	if d > 0 {
 		t.host.sleep(d*9/10+time.Duration(t.host.random.Int64N(int64(d/5)+1)), t.interrupt)
 	}
 	if t.stopped() {
@@ -142,12 +155,12 @@ func (t *task) pause(d time.Duration) error {
 	return nil
 }
 
-// work is a pause in which the call's fault strikes, if it has not yet. Every task works before it has its effect.
+// work is a pause that first applies the call's Fault, once. Every task calls it before it has its effect.
 func (t *task) work(d time.Duration) error {
-	if t.struck {
+	if t.faultApplied {
 		return t.pause(d)
 	}
-	t.struck = true
+	t.faultApplied = true
 	if t.fault.HoldTask != nil || t.fault.HangTask {
 		t.host.unlock()
 		select {
@@ -184,14 +197,14 @@ func (t *task) lock(l fileLock, weight int, timeout time.Duration) error {
 	locks := t.host.locks
 	free := func() bool { return locks[l.key] == 0 || weight > 0 && locks[l.key] > 0 }
 	if !free() {
-		t.say("trying to acquire lock...")
-		if !t.host.await(free, t.host.world.patience(timeout), t.interrupt) {
+		t.logf("trying to acquire lock...")
+		if !t.host.await(free, t.host.world.scaleTimeout(timeout), t.interrupt) {
 			if t.stopped() {
 				return errInterrupted
 			}
 			return refuse("%s", l.timeoutText)
 		}
-		t.say(" OK")
+		t.logf(" OK")
 	}
 	locks[l.key] += weight
 	t.held = append(t.held, l.key)
@@ -201,8 +214,10 @@ func (t *task) lock(l fileLock, weight int, timeout time.Duration) error {
 // unlockLast frees the lock that was taken last.
 func (t *task) unlockLast() {
 	last := len(t.held) - 1
-	key, locks := t.held[last], t.host.locks
-	if locks[key]--; locks[key] <= 0 {
+	key := t.held[last]
+	locks := t.host.locks
+	locks[key]--
+	if locks[key] <= 0 {
 		delete(locks, key)
 	}
 	t.held = slices.Delete(t.held, last, last+1)

@@ -9,19 +9,28 @@ import (
 
 func taskRoutes() []*route {
 	const atTask = atNode + "/tasks/{upid}"
-	paging := param.Rules{"start": param.Integer.From(0), "limit": param.Integer.From(0)}
+	paging := param.Rules{"start": param.Integer.AtLeast(0), "limit": param.Integer.AtLeast(0)}
 	return []*route{
-		on("GET "+atTask+"/status", withTask("Sys.Audit", (*call).readTaskStatus)).inDaemon(),
-		on("GET "+atTask+"/log", withTask("Sys.Audit", (*call).readTaskLog)).inDaemon().taking(paging),
-		on("DELETE "+atTask, withTask("Sys.Modify", func(_ *call, t *task) any { t.stop(); return nil })),
-		on("GET "+atNode+"/tasks", (*call).listTasks).taking(paging.Plus(param.Rules{
-			"source": param.OneOf("archive active all"), "vmid": vmidRule, "typefilter": param.Text, "userfilter": param.Text,
-			"errors": param.Boolean, "since": param.Integer, "until": param.Integer,
+		newRoute("GET "+atTask+"/status", withTask("Sys.Audit", (*call).readTaskStatus)).inRootDaemon(),
+		newRoute("GET "+atTask+"/log", withTask("Sys.Audit", (*call).readTaskLog)).inRootDaemon().withParams(paging),
+		newRoute("DELETE "+atTask, withTask("Sys.Modify", func(_ *call, t *task) any {
+			t.stop()
+			return nil
+		})),
+		newRoute("GET "+atNode+"/tasks", (*call).listTasks).withParams(paging.Plus(param.Rules{
+			"source":     param.OneOf("archive active all"),
+			"vmid":       vmidRule,
+			"typefilter": param.Text,
+			"userfilter": param.Text,
+			"errors":     param.Boolean,
+			"since":      param.Integer,
+			"until":      param.Integer,
 		})),
 	}
 }
 
-var isUPID = param.Matching(`UPID:[\w-]+:[0-9A-Fa-f]{8}:[0-9A-Fa-f]{8,9}:[0-9A-Fa-f]{8}:[^:\s/]+:[^:\s/]*:[^:\s/]+:`).Pattern
+var isUPID = param.Matching(
+	`UPID:[\w-]+:[0-9A-Fa-f]{8}:[0-9A-Fa-f]{8,9}:[0-9A-Fa-f]{8}:[^:\s/]+:[^:\s/]*:[^:\s/]+:`).Pattern
 
 // withTask finds the task in the path. Someone else's takes a privilege on the node.
 func withTask(privilege string, handle func(*call, *task) any) handler {
@@ -48,8 +57,14 @@ func (c *call) owns(t *task) bool {
 func (t *task) describe() object {
 	user, token, _ := strings.Cut(t.caller, "!")
 	return object{
-		"upid": t.upid, "node": t.node.name, "type": t.kind, "id": t.id, "user": user,
-		"pid": t.pid, "pstart": t.pstart, "starttime": t.start.Unix(),
+		"upid":      t.upid,
+		"node":      t.node.name,
+		"type":      t.kind,
+		"id":        t.id,
+		"user":      user,
+		"pid":       t.pid,
+		"pstart":    t.pstart,
+		"starttime": t.start.Unix(),
 	}.with("tokenid", token)
 }
 
@@ -90,7 +105,7 @@ func (c *call) listTasks() (any, error) {
 	var found []*task
 	seesAll := c.can("/nodes/"+c.node.name, "Sys.Audit")
 	for _, t := range slices.Backward(c.node.history) {
-		if c.asksFor(t) && (seesAll || c.owns(t)) {
+		if c.matchesTaskFilter(t) && (seesAll || c.owns(t)) {
 			found = append(found, t)
 		}
 	}
@@ -103,10 +118,13 @@ func (c *call) listTasks() (any, error) {
 		row := t.describe()
 		if t.listedAsRunning() {
 			// Only a finished task has its token apart from its user.
-			row["status"], row["saved"], row["user"] = "RUNNING", "0", t.caller
+			row["status"] = "RUNNING"
+			row["saved"] = "0"
+			row["user"] = t.caller
 			delete(row, "tokenid")
 		} else {
-			row["status"], row["endtime"] = t.status, t.end.Unix()
+			row["status"] = t.status
+			row["endtime"] = t.end.Unix()
 		}
 		rows = append(rows, row)
 	}
@@ -115,15 +133,19 @@ func (c *call) listTasks() (any, error) {
 
 func (t *task) listedAsRunning() bool {
 	h := t.host
-	return t.status == "" || t.unwatched && h.lag > 0 && t.end.After(h.reportDue.Add(-h.lag))
+	return t.status == "" || t.startedByTask && h.lag > 0 && t.end.After(h.reportDue.Add(-h.lag))
 }
 
-func (c *call) asksFor(t *task) bool {
+func (c *call) matchesTaskFilter(t *task) bool {
 	if source := c.params["source"]; source != "all" && (source == "active") != t.listedAsRunning() {
 		return false
 	}
 	allows := func(filter, value string) bool { return c.params[filter] == "" || c.params[filter] == value }
 	started := int(t.start.Unix())
-	return allows("vmid", t.id) && allows("typefilter", t.kind) && strings.Contains(t.caller, c.params["userfilter"]) &&
-		(!c.flag("errors") || t.status != "OK") && c.number("since", started) <= started && started <= c.number("until", started)
+	return allows("vmid", t.id) &&
+		allows("typefilter", t.kind) &&
+		strings.Contains(t.caller, c.params["userfilter"]) &&
+		(!c.flag("errors") || t.status != "OK") &&
+		c.number("since", started) <= started &&
+		started <= c.number("until", started)
 }

@@ -25,7 +25,7 @@ func (c *call) updateAtOnce() (any, error) {
 		return nil, err
 	}
 	t := c.newTask("qmconfig", c.path["vmid"])
-	t.struck = true // there is no task for a fault to strike
+	t.faultApplied = true // a Fault applies only to a real task
 	defer t.unlockAll()
 	return nil, t.withGuest(u.apply)
 }
@@ -41,7 +41,7 @@ func (c *call) updateInTask() (any, error) {
 }
 
 func (c *call) readUpdate() (*update, error) {
-	set, err := c.takeSettings()
+	set, err := c.authorizedSettings()
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (c *call) readUpdate() (*update, error) {
 	if err != nil {
 		return nil, err
 	}
-	after := g.wanted()
+	after := g.configWithPending()
 	maps.Copy(after, set)
 	if (set["memory"] != "" || set["balloon"] != "") && int64(numberOr(after["balloon"], 0))*mib > after.memory() {
 		return nil, refuse("balloon value too large (must be smaller than assigned memory)")
@@ -76,16 +76,16 @@ func (u *update) apply(t *task, g *guest) error {
 	if err := cmp.Or(t.checkChangeable(g), u.check(t, g)); err != nil {
 		return err
 	}
-	t.say("update VM %d: %s", g.vmid, t.arguments())
+	t.logf("update VM %d: %s", g.vmid, t.arguments())
 	if err := t.work(30 * time.Millisecond); err != nil {
 		return err
 	}
 	if err := u.freeUnused(t, g); err != nil {
 		return err
 	}
-	made := &disks{task: t, owner: g.vmid}
-	if err := made.realiseAll(u.set); err != nil {
-		made.undo()
+	alloc := &diskAllocator{task: t, owner: g.vmid}
+	if err := alloc.createDrives(u.set); err != nil {
+		alloc.removeAll()
 		return err
 	}
 	// A new disk that was still pending is not lost when its slot changes again.
@@ -101,13 +101,13 @@ func (u *update) apply(t *task, g *guest) error {
 	u.keepBootOrder(g)
 	for _, key := range u.deleted {
 		if g.config[key] == "" && g.pending[key] == "" {
-			t.say("cannot delete '%s' - not set in current configuration!", key)
+			t.logf("cannot delete '%s' - not set in current configuration!", key)
 		}
 		g.pending[key] = ""
 		g.forced[key] = t.flag("force")
 	}
 	for key, value := range u.set {
-		g.pending[key] = stored(key, value)
+		g.pending[key] = storedValue(key, value)
 	}
 	t.host.applyPending(g)
 	return nil
@@ -141,7 +141,7 @@ func (u *update) freeUnused(t *task, g *guest) error {
 
 // check makes the checks that need the VM's present config.
 func (u *update) check(t *task, g *guest) error {
-	after := g.wanted()
+	after := g.configWithPending()
 	maps.Copy(after, u.set)
 	for _, key := range u.deleted {
 		delete(after, key)
@@ -173,11 +173,12 @@ func (u *update) check(t *task, g *guest) error {
 // keepBootOrder drops deleted devices from the boot order and adds new CD-ROMs. If the call also sets the order,
 // either may win on a real host, so here the CD-ROM does.
 func (u *update) keepBootOrder(g *guest) {
-	before := g.wanted().bootOrder()
+	before := g.configWithPending().bootOrder()
 	if len(before) == 0 {
 		return
 	}
-	order := slices.DeleteFunc(slices.Clone(before), func(device string) bool { return slices.Contains(u.deleted, device) })
+	isDeleted := func(device string) bool { return slices.Contains(u.deleted, device) }
+	order := slices.DeleteFunc(slices.Clone(before), isDeleted)
 	for _, key := range u.set.driveKeys() {
 		if d := parseDrive(u.set[key]); d.isCDROM() && !d.isCloudInit() && !slices.Contains(order, key) {
 			order = append(order, key)
@@ -203,8 +204,8 @@ func (t *task) arguments() string {
 
 var isHashed = param.Matching(`\$([156]|2[ay])(\$.+){2}`).Pattern
 
-// stored is a value as an update writes it. The hash has the form of SHA-256 crypt, but no guest could check it.
-func stored(key, value string) string {
+// storedValue is a value as an update writes it. The hash has the form of SHA-256 crypt, but no guest could check it.
+func storedValue(key, value string) string {
 	switch {
 	case key == "tags":
 		return cmp.Or(uniqueTags(value), " ")

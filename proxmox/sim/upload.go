@@ -17,24 +17,29 @@ import (
 
 func transferRoutes() []*route {
 	file := param.Rules{
-		"content": param.OneOf("iso vztmpl import").Must(), "filename": param.Text.Long(255).Must(),
-		"checksum":           param.Text.With("checksum-algorithm"),
-		"checksum-algorithm": param.OneOf("md5 sha1 sha224 sha256 sha384 sha512").With("checksum"),
+		"content":            param.OneOf("iso vztmpl import").Mandatory(),
+		"filename":           param.Text.MaxLen(255).Mandatory(),
+		"checksum":           param.Text.Needs("checksum-algorithm"),
+		"checksum-algorithm": param.OneOf("md5 sha1 sha224 sha256 sha384 sha512").Needs("checksum"),
 	}
-	source := param.Rules{"url": param.Matching(`https?://.*`).Must(), "verify-certificates": param.Boolean}
+	source := param.Rules{"url": param.Matching(`https?://.*`).Mandatory(), "verify-certificates": param.Boolean}
 	return []*route{
-		on("POST "+atStorage+"/upload", withStore((*call).upload)).needing(onStorage, "Datastore.AllocateTemplate").taking(file),
-		on("POST "+atStorage+"/download-url", withStore((*call).download)).guarded(mayDownload).
-			taking(file.Plus(source).Plus(param.Rules{"compression": param.Text})),
-		on("GET "+atNode+"/query-url-metadata", (*call).queryURL).guarded(mayUseNetwork).taking(source),
+		newRoute("POST "+atStorage+"/upload", withStore((*call).upload)).
+			requires(onStorage, "Datastore.AllocateTemplate").
+			withParams(file),
+		newRoute("POST "+atStorage+"/download-url", withStore((*call).download)).withGuard(mayDownload).
+			withParams(file.Plus(source).Plus(param.Rules{"compression": param.Text})),
+		newRoute("GET "+atNode+"/query-url-metadata", (*call).queryURL).withGuard(mayUseNetwork).withParams(source),
 	}
 }
 
-// readUpload is as narrow as Proxmox's own reader: three fields in a fixed order, then the file up to the last boundary.
+// readUpload accepts only what Proxmox's own reader does: three fields in a fixed order,
+// then the file up to the last boundary.
 func readUpload(r *http.Request, params url.Values) (*image, error) {
 	_, mediaParams, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	boundary := "--" + mediaParams["boundary"]
-	body, left := bufio.NewReader(r.Body), r.ContentLength
+	body := bufio.NewReader(r.Body)
+	left := r.ContentLength
 	line := func() string {
 		text, _ := body.ReadSlice('\n')
 		left -= int64(len(text))
@@ -43,7 +48,7 @@ func readUpload(r *http.Request, params url.Values) (*image, error) {
 	for allowed := []string{"content", "checksum-algorithm", "checksum"}; line() == boundary; {
 		header, isFirst := strings.CutPrefix(line(), "Content-Disposition: ")
 		if !isFirst {
-			return nil, plain(http.StatusInternalServerError, "upload failed")
+			return nil, plainTextError(http.StatusInternalServerError, "upload failed")
 		}
 		_, disposition, _ := mime.ParseMediaType(header)
 		for line() != "" { // the part's other headers
@@ -51,7 +56,8 @@ func readUpload(r *http.Request, params url.Values) (*image, error) {
 		name := disposition["name"]
 		if filename, isFile := disposition["filename"]; isFile {
 			if name != "filename" {
-				return nil, plain(http.StatusInternalServerError, fmt.Sprintf("wrong field name '%s' for file upload, expected 'filename'", name))
+				text := fmt.Sprintf("wrong field name '%s' for file upload, expected 'filename'", name)
+				return nil, plainTextError(http.StatusInternalServerError, text)
 			}
 			params.Set(name, filename)
 			length := left - int64(len("\r\n"+boundary+"--\r\n"))
@@ -69,7 +75,7 @@ func readUpload(r *http.Request, params url.Values) (*image, error) {
 		params.Set(name, line())
 		allowed = allowed[position+1:]
 	}
-	return nil, bare(http.StatusBadRequest, "Bad Request")
+	return nil, statusOnlyError(http.StatusBadRequest, "Bad Request")
 }
 
 var unsafeInName = regexp.MustCompile(`[^\w.-]`)
@@ -78,7 +84,7 @@ var unsafeInName = regexp.MustCompile(`[^\w.-]`)
 func (c *call) targetFile(st *store) (*volume, error) {
 	name := c.params["filename"]
 	name = unsafeInName.ReplaceAllString(name[strings.LastIndexAny(name, `/\`)+1:], "_")
-	v, err := st.named(c.params["content"] + "/" + name)
+	v, err := st.parseVolume(c.params["content"] + "/" + name)
 	if err != nil || v.content == "import" && v.format != "ova" && !c.host.version.atLeast(8, 4) {
 		return nil, badParameter("filename", "invalid filename or wrong extension")
 	}
@@ -86,7 +92,8 @@ func (c *call) targetFile(st *store) (*volume, error) {
 }
 
 func (c *call) upload(st *store) (any, error) {
-	switch content := c.params["content"]; {
+	content := c.params["content"]
+	switch {
 	case c.file == nil:
 		return nil, refuse("missing temporary file name")
 	case !st.files:
@@ -103,21 +110,21 @@ func (c *call) upload(st *store) (any, error) {
 	c.node = c.host.nodes[0]
 	return c.fork("imgcopy", "", func(t *task) error {
 		temporary := "/var/tmp/pveupload-" + strings.ReplaceAll(newUUID(), "-", "")
-		t.say("starting file import from: %s", temporary)
+		t.logf("starting file import from: %s", temporary)
 		if err := t.work(200 * time.Millisecond); err != nil {
 			return err
 		}
 		if err := t.verifyChecksum(t.file, "calculating checksum...", "OK, checksum verified"); err != nil {
 			return err
 		}
-		if err := v.fill(t.file, temporary); err != nil {
+		if err := v.storeFile(t.file, temporary); err != nil {
 			return err
 		}
-		t.say("target node: %s", target.name)
-		t.say("target file: %s", v.path())
-		t.say("file size is: %d", t.file.length)
-		t.say("command: cp -- %s %s", temporary, v.path())
-		t.say("finished file import successfully")
+		t.logf("target node: %s", target.name)
+		t.logf("target file: %s", v.path())
+		t.logf("file size is: %d", t.file.length)
+		t.logf("command: cp -- %s %s", temporary, v.path())
+		t.logf("finished file import successfully")
 		return nil
 	})
 }
@@ -131,6 +138,6 @@ func (t *task) verifyChecksum(file *image, doing, done string) error {
 	if err != nil {
 		done = ""
 	}
-	t.say("%s%s", doing, done)
+	t.logf("%s%s", doing, done)
 	return err
 }

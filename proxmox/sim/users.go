@@ -11,22 +11,32 @@ import (
 func userRoutes() []*route {
 	const atUser, atToken = "/access/users/{userid}", "/access/users/{userid}/token/{tokenid}"
 	details := param.Rules{
-		"comment": param.Text.Long(2048), "enable": param.Boolean, "expire": param.Integer.From(0),
-		"email": param.Text.Long(254), "firstname": param.Text.Long(1024), "lastname": param.Text.Long(1024),
+		"comment":   param.Text.MaxLen(2048),
+		"enable":    param.Boolean,
+		"expire":    param.Integer.AtLeast(0),
+		"email":     param.Text.MaxLen(254),
+		"firstname": param.Text.MaxLen(1024),
+		"lastname":  param.Text.MaxLen(1024),
 	}
-	token := param.Rules{"comment": param.Text, "expire": param.Integer.From(0), "privsep": param.Boolean}
+	token := param.Rules{"comment": param.Text, "expire": param.Integer.AtLeast(0), "privsep": param.Boolean}
 	return []*route{
-		on("GET /access/users", (*call).listUsers).inDaemon().taking(param.Rules{"enabled": param.Boolean, "full": param.Boolean}),
-		on("POST /access/users", (*call).createUser).guarded(managesUsers).
-			taking(details.Plus(param.Rules{"userid": param.Format("pve-userid").Long(64).Must(), "password": param.Text.Long(64)})),
-		on("GET "+atUser, withUser((*call).readUser)).needing("/access/groups", "User.Modify", "Sys.Audit"),
-		on("PUT "+atUser, withUser((*call).updateUser)).guarded(managesUsers).taking(details),
-		on("DELETE "+atUser, withUser((*call).deleteUser)).guarded(managesUsers),
-		on("GET "+atUser+"/token", withUser((*call).listTokens)).guarded(managesTokens),
-		on("POST "+atToken, withUser((*call).createToken)).guarded(managesTokens).taking(token),
-		on("GET "+atToken, withUser((*call).updateToken)).guarded(managesTokens),
-		on("PUT "+atToken, withUser((*call).updateToken)).guarded(managesTokens).taking(token),
-		on("DELETE "+atToken, withUser((*call).deleteToken)).guarded(managesTokens),
+		newRoute("GET /access/users", (*call).listUsers).inRootDaemon().withParams(param.Rules{
+			"enabled": param.Boolean,
+			"full":    param.Boolean,
+		}),
+		newRoute("POST /access/users", (*call).createUser).withGuard(managesUsers).
+			withParams(details.Plus(param.Rules{
+				"userid":   param.Format("pve-userid").MaxLen(64).Mandatory(),
+				"password": param.Text.MaxLen(64),
+			})),
+		newRoute("GET "+atUser, withUser((*call).readUser)).requires("/access/groups", "User.Modify", "Sys.Audit"),
+		newRoute("PUT "+atUser, withUser((*call).updateUser)).withGuard(managesUsers).withParams(details),
+		newRoute("DELETE "+atUser, withUser((*call).deleteUser)).withGuard(managesUsers),
+		newRoute("GET "+atUser+"/token", withUser((*call).listTokens)).withGuard(managesTokens),
+		newRoute("POST "+atToken, withUser((*call).createToken)).withGuard(managesTokens).withParams(token),
+		newRoute("GET "+atToken, withUser((*call).updateToken)).withGuard(managesTokens),
+		newRoute("PUT "+atToken, withUser((*call).updateToken)).withGuard(managesTokens).withParams(token),
+		newRoute("DELETE "+atToken, withUser((*call).deleteToken)).withGuard(managesTokens),
 	}
 }
 
@@ -50,15 +60,16 @@ func withUser(handle func(*call, *access.User) (any, error)) handler {
 }
 
 func describeUser(user *access.User) object {
-	return object{"enable": digit(!user.Disabled), "expire": user.Expire}.with("comment", user.Comment)
+	return object{"enable": boolToInt(!user.Disabled), "expire": user.Expire}.with("comment", user.Comment)
 }
 
 func describeToken(token *access.Token) object {
-	return object{"privsep": digit(token.Separated), "expire": token.Expire}.with("comment", token.Comment)
+	return object{"privsep": boolToInt(token.Separated), "expire": token.Expire}.with("comment", token.Comment)
 }
 
 func (c *call) listUsers() (any, error) {
-	rows, users := []object{}, c.host.directory.Users
+	rows := []object{}
+	users := c.host.directory.Users
 	for _, id := range slices.Sorted(maps.Keys(users)) {
 		if id != c.caller && !c.can("/access/groups", "User.Modify", "Sys.Audit") {
 			continue
@@ -83,11 +94,13 @@ func (c *call) createUser() (any, error) {
 }
 
 func (c *call) readUser(user *access.User) (any, error) {
-	details, tokens := describeUser(user), object{}
+	details := describeUser(user)
+	tokens := object{}
 	for name, token := range user.Tokens {
 		tokens[name] = describeToken(token)
 	}
-	details["groups"], details["tokens"] = []string{}, tokens
+	details["groups"] = []string{}
+	details["tokens"] = tokens
 	return details, nil
 }
 
@@ -95,7 +108,7 @@ func (c *call) updateUser(user *access.User) (any, error) {
 	if comment, given := c.params["comment"]; given {
 		user.Comment = comment
 	}
-	user.Disabled = c.number("enable", digit(!user.Disabled)) == 0
+	user.Disabled = c.number("enable", boolToInt(!user.Disabled)) == 0
 	user.Expire = int64(c.number("expire", int(user.Expire)))
 	return nil, nil
 }
@@ -135,7 +148,7 @@ func (c *call) updateToken(user *access.User) (any, error) {
 	if comment, given := c.params["comment"]; given {
 		token.Comment = comment
 	}
-	token.Separated = c.number("privsep", digit(token.Separated)) == 1
+	token.Separated = c.number("privsep", boolToInt(token.Separated)) == 1
 	token.Expire = int64(c.number("expire", int(token.Expire)))
 	return describeToken(token), nil
 }

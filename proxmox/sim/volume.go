@@ -41,8 +41,8 @@ var (
 	diskDevice   = regexp.MustCompile(`(?:^|/)(?:vm|base)-(\d+)-[^/]+$`)
 )
 
-// named reads a volume's name the way its storage does.
-func (st *store) named(name string) (*volume, error) {
+// parseVolume reads a volume's name the way its storage does.
+func (st *store) parseVolume(name string) (*volume, error) {
 	if existing := st.volumes[name]; existing != nil {
 		return existing, nil
 	}
@@ -50,16 +50,20 @@ func (st *store) named(name string) (*volume, error) {
 	if !st.files {
 		parts := diskDevice.FindStringSubmatch(name)
 		if parts == nil {
-			return nil, refuse("unable to parse %s volume name '%s'", strings.TrimSuffix(strings.TrimSuffix(st.Type, "thin"), "pool"), name)
+			plugin := strings.TrimSuffix(strings.TrimSuffix(st.Type, "thin"), "pool")
+			return nil, refuse("unable to parse %s volume name '%s'", plugin, name)
 		}
 		v.owner = numberOr(parts[1], 0)
 		return v, nil
 	}
-	switch parts := diskFile.FindStringSubmatch(name); {
+	parts := diskFile.FindStringSubmatch(name)
+	switch {
 	case parts != nil:
-		v.owner, v.format = numberOr(parts[1], 0), parts[2]
+		v.owner = numberOr(parts[1], 0)
+		v.format = parts[2]
 	case isImportName(name):
-		v.content, v.format = "import", path.Ext(name)[1:]
+		v.content = "import"
+		v.format = path.Ext(name)[1:]
 	case isISOName(name) || isOtherName(name):
 		v.content = path.Dir(name)
 		v.format = strings.TrimSuffix(v.content, "s")
@@ -76,11 +80,11 @@ func (h *Host) volume(n *node, id string) (*volume, error) {
 	if err != nil {
 		return nil, err
 	}
-	return st.named(name)
+	return st.parseVolume(name)
 }
 
-// existing returns nil for anything but a volume that is there.
-func (h *Host) existing(n *node, id string) *volume {
+// existingVolume returns the volume with that id, or nil if there is none.
+func (h *Host) existingVolume(n *node, id string) *volume {
 	if v, err := h.volume(n, id); err == nil && v.exists() {
 		return v
 	}
@@ -111,7 +115,9 @@ func (v *volume) save() {
 	if old := st.volumes[v.name]; old != nil {
 		old.remove()
 	}
-	st.volumes[v.name], st.used, v.made = v, st.used+v.used, time.Now()
+	st.volumes[v.name] = v
+	st.used += v.used
+	v.made = time.Now()
 	if v.owner != 0 {
 		st.owned[v.owner] = append(st.owned[v.owner], v)
 	}
@@ -127,7 +133,8 @@ func (v *volume) remove() {
 	}
 	delete(st.volumes, v.name)
 	st.used -= v.used
-	if st.owned[v.owner] = slices.DeleteFunc(st.owned[v.owner], func(other *volume) bool { return other == v }); len(st.owned[v.owner]) == 0 {
+	st.owned[v.owner] = slices.DeleteFunc(st.owned[v.owner], func(other *volume) bool { return other == v })
+	if len(st.owned[v.owner]) == 0 {
 		delete(st.owned, v.owner)
 	}
 	if v.base != nil {
@@ -139,7 +146,7 @@ func (st *store) free() int64 { return max(st.Size-st.used, 0) }
 
 func (st *store) checkRoom(needed int64) error {
 	if st.free() < max(needed, 1) {
-		return refuse("%s", st.whenFull)
+		return refuse("%s", st.noRoomText)
 	}
 	return nil
 }
@@ -155,7 +162,15 @@ func (st *store) newDisk(vmid int, label, format string, size, used int64) *volu
 			label = candidate
 		}
 	}
-	v := &volume{store: st, name: fmt.Sprintf("vm-%d-%s", vmid, label), content: "images", format: format, owner: vmid, size: st.roundUp(size), used: used}
+	v := &volume{
+		store:   st,
+		name:    fmt.Sprintf("vm-%d-%s", vmid, label),
+		content: "images",
+		format:  format,
+		owner:   vmid,
+		size:    st.roundUp(size),
+		used:    used,
+	}
 	if st.files {
 		v.name = fmt.Sprintf("%d/%s.%s", vmid, v.name, format)
 	}
@@ -182,23 +197,26 @@ func parseSize(text string) int64 {
 	return int64(number)
 }
 
-// printSize uses the largest unit that divides size.
-func printSize(size int64) string {
+// formatSize uses the largest unit that divides size.
+func formatSize(size int64) string {
 	unit := ""
 	for _, next := range "KMGT" {
 		if size == 0 || size%kib != 0 {
 			break
 		}
-		size, unit = size/kib, string(next)
+		size /= kib
+		unit = string(next)
 	}
 	return strconv.FormatInt(size, 10) + unit
 }
 
 // humanSize is a size as task logs show it.
 func humanSize(size int64) string {
-	number, units := float64(size), []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	number := float64(size)
+	units := []string{"B", "KiB", "MiB", "GiB", "TiB"}
 	for number >= 1024 && len(units) > 1 {
-		number, units = number/1024, units[1:]
+		number /= 1024
+		units = units[1:]
 	}
 	return fmt.Sprintf("%.1f %s", number, units[0])
 }

@@ -1,5 +1,12 @@
 // Package sim simulates Proxmox VE hosts: real HTTPS on loopback, with state, tasks, locks, privileges and
-// Proxmox's own refusals. Its rules come from Proxmox, never from the client that it is there to test.
+// Proxmox's own error texts. Its rules come from Proxmox, never from the client that it is there to test.
+//
+// Start returns a World of running hosts; in a test, use simtest.Start. Each Host has methods that change its
+// state behind the client's back (AddVM, EditVM), that inject faults (Intercept), and that show the
+// result (VMs, Volumes, Requests).
+//
+// To simulate another API call, add a route with its privileges and parameter rules to one of the lists
+// in allRoutes. Its handler is a method of call, and starts a task with fork.
 package sim
 
 import (
@@ -19,7 +26,7 @@ import (
 type Options struct {
 	Hosts   []HostOptions
 	Latency time.Duration // one round trip; a new connection costs two more
-	Fast    bool          // no pretend time, no lag, and time-outs a fiftieth as long
+	Fast    bool          // tasks take no time, lists do not lag, and time-outs are a fiftieth as long
 	Seed    uint64        // chooses sizes, load and other people's VMs
 }
 
@@ -118,16 +125,16 @@ var demoKey = sync.OnceValue(func() string {
 	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))) + " demo@pvefleet.example"
 })
 
-// pretend is how long something that takes d on a real host takes here.
-func (w *World) pretend(d time.Duration) time.Duration {
+// scaleDuration gives the time here for work that takes d on a real host.
+func (w *World) scaleDuration(d time.Duration) time.Duration {
 	if w.options.Fast {
 		return 0
 	}
 	return d
 }
 
-// patience is how long a time-out of d lasts here.
-func (w *World) patience(d time.Duration) time.Duration {
+// scaleTimeout gives the length here of a time-out that is d on a real host.
+func (w *World) scaleTimeout(d time.Duration) time.Duration {
 	if w.options.Fast {
 		return d / 50
 	}

@@ -57,7 +57,8 @@ func checkRequests(t testing.TB, world *sim.World) {
 		return
 	}
 	apiSchema.once.Do(func() { apiSchema.schema, apiSchema.err = schema.Load(path) })
-	api, err := apiSchema.schema, apiSchema.err
+	api := apiSchema.schema
+	err := apiSchema.err
 	if err != nil {
 		t.Error(err)
 		return

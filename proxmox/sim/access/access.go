@@ -1,4 +1,5 @@
 // Package access holds a simulated cluster's users, tokens, roles and pools, and works out who may do what.
+// The simulator keeps one Directory for each host, and asks Directory.Has before it serves a call.
 package access
 
 import (
@@ -124,7 +125,8 @@ func (d *Directory) holds(caller, at, privilege string) (held, propagates bool) 
 	if token == nil {
 		return false, false
 	}
-	if held, propagates = d.holds(owner, at, privilege); !token.Separated {
+	held, propagates = d.holds(owner, at, privilege)
+	if !token.Separated {
 		return held, propagates
 	}
 	ownHeld, ownPropagates := d.granted(caller, at, privilege)
@@ -133,7 +135,8 @@ func (d *Directory) holds(caller, at, privilege string) (held, propagates bool) 
 
 // granted looks at a subject's own roles: those on the path, and for a VM those on its pool.
 func (d *Directory) granted(subject, at, privilege string) (held, propagates bool) {
-	roles, poolRoles := d.roles(subject, at), Grants(nil)
+	roles := d.roles(subject, at)
+	poolRoles := Grants(nil)
 	if id, isVM := strings.CutPrefix(at, "/vms/"); isVM {
 		if vmid, _ := strconv.Atoi(id); d.PoolOf[vmid] != "" {
 			poolRoles = d.roles(subject, "/pool/"+d.PoolOf[vmid])
@@ -145,7 +148,8 @@ func (d *Directory) granted(subject, at, privilege string) (held, propagates boo
 		}
 		for role, below := range grants {
 			if slices.Contains(d.Roles[role], privilege) {
-				held, propagates = true, propagates || below && source == 0
+				held = true
+				propagates = propagates || below && source == 0
 			}
 		}
 	}

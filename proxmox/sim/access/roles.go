@@ -13,7 +13,8 @@ const (
 
 // builtinRoles makes the roles that a host has when it is installed.
 func builtinRoles(major int) map[string][]string {
-	vmAudit, vmUser := "VM.Audit", " VM.Config.CDROM VM.Config.Cloudinit VM.Console VM.Backup VM.PowerMgmt"
+	vmAudit := "VM.Audit"
+	vmUser := " VM.Config.CDROM VM.Config.Cloudinit VM.Console VM.Backup VM.PowerMgmt"
 	vmAdmin := ` VM.Allocate VM.Clone VM.Migrate VM.Snapshot VM.Snapshot.Rollback
 		VM.Config.Disk VM.Config.CPU VM.Config.Memory VM.Config.Network VM.Config.HWType VM.Config.Options`
 	if major < 9 {

@@ -26,7 +26,9 @@ func (rules Rules) split(text string) (properties Properties, problem string) {
 			return properties, "missing key in comma-separated list property"
 		}
 		if !named {
-			if key, value = rules.defaultKey(), part; key == "" {
+			key = rules.defaultKey()
+			value = part
+			if key == "" {
 				return properties, "value without key, but schema does not define a default key"
 			}
 		}

@@ -1,4 +1,6 @@
-// Package param checks API parameters the way Proxmox does, in its words.
+// Package param checks API parameters the way Proxmox does, with the same error texts. Describe a call's
+// parameters as Rules, and pass its values to Rules.Check. VM has the rules of a VM's config, and
+// Rules.Parse reads a property string.
 package param
 
 import (
@@ -64,22 +66,40 @@ func matcher(pattern string) func(string) bool {
 	return func(text string) bool { return compiled().MatchString(text) }
 }
 
-// From sets the lowest value.
-func (r Rule) From(low float64) Rule { r.Min = &low; return r }
+// AtLeast sets the lowest value.
+func (r Rule) AtLeast(low float64) Rule {
+	r.Min = &low
+	return r
+}
 
-// To sets the highest value.
-func (r Rule) To(high float64) Rule { r.Max = &high; return r }
+// AtMost sets the highest value.
+func (r Rule) AtMost(high float64) Rule {
+	r.Max = &high
+	return r
+}
 
-// Long sets the greatest length.
-func (r Rule) Long(length int) Rule { r.MaxLength = length; return r }
+// MaxLen sets the greatest length.
+func (r Rule) MaxLen(length int) Rule {
+	r.MaxLength = length
+	return r
+}
 
-// Must makes the parameter required.
-func (r Rule) Must() Rule { r.Required = true; return r }
+// Mandatory makes the parameter required.
+func (r Rule) Mandatory() Rule {
+	r.Required = true
+	return r
+}
 
-// With names a parameter that has to come with this one.
-func (r Rule) With(other string) Rule { r.Requires = other; return r }
+// Needs names a parameter that has to come with this one.
+func (r Rule) Needs(other string) Rule {
+	r.Requires = other
+	return r
+}
 
-func (r Rule) bare() Rule { r.DefaultKey = true; return r }
+func (r Rule) asDefaultKey() Rule {
+	r.DefaultKey = true
+	return r
+}
 
 // Numeric reports whether Proxmox sends such a value as a JSON number.
 func (r Rule) Numeric() bool {

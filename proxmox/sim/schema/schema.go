@@ -1,4 +1,5 @@
 // Package schema checks requests against Proxmox's published API schema, apart from the simulator's own rules.
+// Package simtest loads the schema with Load, and passes each request of a test to Schema.Check.
 package schema
 
 import (
@@ -93,14 +94,20 @@ var perlOnly = strings.NewReplacer("(?^:", "(?:", "(?^i:", "(?i:", "{,", "{0,", 
 
 func (p property) rule() (param.Rule, error) {
 	rule := param.Rule{
-		Kind: p.Type, Required: p.Optional != "1" && p.Alias == "", Enum: p.Enum, MaxLength: p.MaxLength,
-		Requires: p.Requires, DefaultKey: p.DefaultKey == "1", Alias: p.Alias, KeyAlias: p.KeyAlias,
+		Kind:       p.Type,
+		Required:   p.Optional != "1" && p.Alias == "",
+		Enum:       p.Enum,
+		MaxLength:  p.MaxLength,
+		Requires:   p.Requires,
+		DefaultKey: p.DefaultKey == "1",
+		Alias:      p.Alias,
+		KeyAlias:   p.KeyAlias,
 	}
 	if low, err := p.Minimum.Float64(); err == nil {
-		rule = rule.From(low)
+		rule = rule.AtLeast(low)
 	}
 	if high, err := p.Maximum.Float64(); err == nil {
-		rule = rule.To(high)
+		rule = rule.AtMost(high)
 	}
 	if p.Pattern != "" {
 		pattern, err := regexp.Compile("^(?:" + perlOnly.Replace(p.Pattern) + ")$")
@@ -143,7 +150,8 @@ func (s *Schema) Check(method, path string, params url.Values) error {
 	}
 	var complaints []string
 	for key, given := range params {
-		if values[key] = given[0]; len(given) > 1 && rules[key].Kind != "array" {
+		values[key] = given[0]
+		if len(given) > 1 && rules[key].Kind != "array" {
 			complaints = append(complaints, key+": given more than once")
 		}
 	}

@@ -45,7 +45,12 @@ func TestCheck(t *testing.T) {
 	} {
 		parts := strings.SplitN(request, " ", 3)
 		params, _ := url.ParseQuery(parts[2])
-		if err := api.Check(parts[0], parts[1], params); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		if err := api.Check(
+			parts[0],
+			parts[1],
+			params,
+		); (err == nil) != (want == "") ||
+			err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", request, err, want)
 		}
 	}
