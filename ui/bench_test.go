@@ -139,7 +139,7 @@ func timeLogLines(b *testing.B, fleet string) {
 		}
 		probes := make(chan probe, 10)
 		world.Host("pve1").Intercept(func(request sim.Request) sim.Fault {
-			if !posts(request, "/status/start") {
+			if !isPost(request, "/status/start") {
 				return sim.Fault{}
 			}
 			held, write := context.WithCancel(b.Context())

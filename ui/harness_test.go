@@ -79,8 +79,8 @@ func editConfig(t testing.TB, cfg *model.Config, edit func(string) string) *mode
 	return cfg
 }
 
-// applied makes a fleet's VMs without the screen.
-func applied(t testing.TB, cfg *model.Config, text string) {
+// createFleet makes a fleet's VMs without the screen.
+func createFleet(t testing.TB, cfg *model.Config, text string) {
 	t.Helper()
 	fleet, err := config.LoadFleet(fleetFile(t, text))
 	if err != nil {
@@ -97,7 +97,7 @@ func applied(t testing.TB, cfg *model.Config, text string) {
 	}
 }
 
-func posts(request sim.Request, suffix string) bool {
+func isPost(request sim.Request, suffix string) bool {
 	return request.Method == http.MethodPost && strings.HasSuffix(request.Path, suffix)
 }
 
@@ -106,7 +106,7 @@ func holdStarts(t testing.TB, hosts ...*sim.Host) (release func()) {
 	held := make(chan struct{})
 	for _, host := range hosts {
 		host.Intercept(func(request sim.Request) sim.Fault {
-			if posts(request, "/status/start") {
+			if isPost(request, "/status/start") {
 				return sim.Fault{HoldTask: held}
 			}
 			return sim.Fault{}
@@ -117,7 +117,7 @@ func holdStarts(t testing.TB, hosts ...*sim.Host) (release func()) {
 	return release
 }
 
-func named(host *sim.Host, name string) sim.VM {
+func vmNamed(host *sim.Host, name string) sim.VM {
 	for _, vm := range host.VMs() {
 		if vm.Config["name"] == name {
 			return vm
@@ -126,7 +126,7 @@ func named(host *sim.Host, name string) sim.VM {
 	return sim.VM{}
 }
 
-func running(world *sim.World) (count int) {
+func countRunning(world *sim.World) (count int) {
 	for _, host := range world.Hosts() {
 		for _, vm := range host.VMs() {
 			if vm.Status == "running" {

@@ -37,7 +37,7 @@ func TestFromTheHostListToSixRunningVMs(t *testing.T) {
 		a.WaitFor("6 VMs created")
 		for _, host := range world.Hosts() {
 			for _, n := range []string{"-1", "-2"} {
-				if vm := named(host, "web-"+host.Name+n); vm.Status != "running" {
+				if vm := vmNamed(host, "web-"+host.Name+n); vm.Status != "running" {
 					t.Errorf("web-%s%s is %q", host.Name, n, vm.Status)
 				}
 			}
@@ -52,7 +52,7 @@ func TestANameAndTwoKeysGiveAVM(t *testing.T) {
 	a.Type("nweb\r")
 	apply(a)
 	a.WaitFor("ssh ")
-	if vm := named(world.Host("pve1"), "web"); vm.Status != "running" || running(world) != 1 {
-		t.Errorf("web is %q, and %d VMs run", vm.Status, running(world))
+	if vm := vmNamed(world.Host("pve1"), "web"); vm.Status != "running" || countRunning(world) != 1 {
+		t.Errorf("web is %q, and %d VMs run", vm.Status, countRunning(world))
 	}
 }

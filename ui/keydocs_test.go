@@ -13,13 +13,13 @@ import (
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/form"
+	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/hosts"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/review"
 	"pvefleet/ui/run"
 	"pvefleet/ui/setup"
-	"pvefleet/ui/survey"
 	"pvefleet/ui/uitest"
 	"pvefleet/ui/vms"
 )
@@ -44,8 +44,8 @@ func keyTables(t *testing.T) []keyTable {
 		{"Everywhere", shell.SharedKeys()},
 		{"Welcome", hosts.New(uitest.Env(t, nil)).Keys()},
 		{"Hosts", hosts.New(env).Keys()},
-		{"VMs", vms.New(env, survey.New(env), nil).Keys()},
-		{"Details", vms.NewDetails(env, survey.New(env), provision.VM{}).Keys()},
+		{"VMs", vms.New(env, hostpoll.New(env), nil).Keys()},
+		{"Details", vms.NewDetails(env, hostpoll.New(env), provision.VM{}).Keys()},
 		{"Form", form.New(env, nav.FormStart{}).Keys()},
 		{"Review", review.New(env, provision.Request{}).Keys()},
 		{"Run", run.New(env, &provision.Plan{}, run.Options{}).Keys()},

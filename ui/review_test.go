@@ -15,8 +15,8 @@ func TestReviewShowsEveryActionAndAsksBeforeDeleting(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		world, cfg := simtest.Start(t, sim.Singles(2)...)
 		pve1 := world.Host("pve1")
-		applied(t, cfg, head+"[[vm]]\nname = \"web\"\n[[vm]]\nname = \"db\"\ndisk = \"40G\"\n[[vm]]\nname = \"old\"\n")
-		before := named(pve1, "db").Config["smbios1"]
+		createFleet(t, cfg, head+"[[vm]]\nname = \"web\"\n[[vm]]\nname = \"db\"\ndisk = \"40G\"\n[[vm]]\nname = \"old\"\n")
+		before := vmNamed(pve1, "db").Config["smbios1"]
 		path := fleetFile(t, head+`[[vm]]
 name = "web"
 cpu = 4
@@ -62,7 +62,7 @@ network.bridge = "vmbr9"
 		a.Check("review-confirm")
 		a.Type("2 VMs\r")
 		a.WaitFor("db replaced", "retry what failed")
-		if named(pve1, "old").VMID != 0 || named(pve1, "db").Config["smbios1"] == before || named(pve1, "web").Config["cores"] != "4" {
+		if vmNamed(pve1, "old").VMID != 0 || vmNamed(pve1, "db").Config["smbios1"] == before || vmNamed(pve1, "web").Config["cores"] != "4" {
 			t.Errorf("pve1 has %+v", pve1.VMs())
 		}
 		a.Press("esc")
@@ -89,7 +89,7 @@ func TestABrokenFileCanBeFixedAndReadAgain(t *testing.T) {
 
 func TestAVMThatWasHeldBackIsNotOfferedARetry(t *testing.T) {
 	_, cfg := simtest.Start(t)
-	applied(t, cfg, dbFleet)
+	createFleet(t, cfg, dbFleet)
 	a := launch(t, uitest.Small, Options{Config: cfg, FleetPath: fleetFile(t, dbFleet+"disk = \"10G\"\n[[vm]]\nname = \"web\"\n")})
 	a.WaitFor("Applying leaves out 1 VM")
 	a.Press("enter")

@@ -11,7 +11,7 @@ func TestANewVMStartsFromAnExistingOne(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("SSH_AUTH_SOCK", "")
 	_, cfg := simtest.Start(t)
-	applied(t, cfg, dbFleet+"cpu = 6\n")
+	createFleet(t, cfg, dbFleet+"cpu = 6\n")
 	a := launch(t, uitest.Small, Options{Config: cfg})
 	a.Press("v")
 	a.WaitFor("192.0.2.7")

@@ -53,8 +53,8 @@ func TestARunShowsEachHostAndEndsOnSSHLines(t *testing.T) {
 		a.WaitFor("6 of 6 VMs running")
 		a.Press("q")
 		a.WaitExit()
-		if logs, _ := filepath.Glob(state + "/*/*"); running(world) != 6 || len(a.exit.Results) != 1 || len(logs) == 0 {
-			t.Errorf("%d running, %d results, logs %v", running(world), len(a.exit.Results), logs)
+		if logs, _ := filepath.Glob(state + "/*/*"); countRunning(world) != 6 || len(a.exit.Results) != 1 || len(logs) == 0 {
+			t.Errorf("%d running, %d results, logs %v", countRunning(world), len(a.exit.Results), logs)
 		}
 	})
 }
@@ -80,7 +80,7 @@ func TestRetryDoesOnlyWhatFailed(t *testing.T) {
 		world, cfg := simtest.Start(t, sim.Singles(2)...)
 		pve1, pve2 := world.Host("pve1"), world.Host("pve2")
 		pve2.Intercept(func(request sim.Request) sim.Fault {
-			if posts(request, "/qemu") && request.Params.Get("name") == "web-pve2-1" {
+			if isPost(request, "/qemu") && request.Params.Get("name") == "web-pve2-1" {
 				return sim.Fault{FailTask: "unable to create image: no space left on device"}
 			}
 			return sim.Fault{}
@@ -95,10 +95,10 @@ func TestRetryDoesOnlyWhatFailed(t *testing.T) {
 		a.WaitFor("4 VMs created")
 		a.Press("q")
 		a.WaitExit()
-		if running(world) != 4 || slices.ContainsFunc(a.exit.Results, provision.Result.Failed) {
-			t.Errorf("%d running after %+v", running(world), a.exit.Results)
+		if countRunning(world) != 4 || slices.ContainsFunc(a.exit.Results, provision.Result.Failed) {
+			t.Errorf("%d running after %+v", countRunning(world), a.exit.Results)
 		}
-		if slices.ContainsFunc(pve1.Requests()[made:], func(request sim.Request) bool { return posts(request, "") }) {
+		if slices.ContainsFunc(pve1.Requests()[made:], func(request sim.Request) bool { return isPost(request, "") }) {
 			t.Error("the retry wrote to the host on which nothing failed")
 		}
 	})
@@ -136,8 +136,8 @@ func TestCtrlCAsksThenDrainsAndSaysWhatWasLeft(t *testing.T) {
 		a.WaitFor("Stopped: 4 VMs not done, 8 VMs created")
 		a.Check("results-stopped")
 		a.Press("q")
-		if a.WaitExit(); !a.exit.Interrupted || running(world) != 8 {
-			t.Errorf("interrupted %t, %d running", a.exit.Interrupted, running(world))
+		if a.WaitExit(); !a.exit.Interrupted || countRunning(world) != 8 {
+			t.Errorf("interrupted %t, %d running", a.exit.Interrupted, countRunning(world))
 		}
 	})
 }
@@ -160,8 +160,8 @@ func TestARunOutlivesTheTerminal(t *testing.T) {
 			lose(a)
 			a.WaitGone("pvefleet")
 			release()
-			if a.WaitExit(); a.exit.Interrupted || running(world) != 12 || a.exit.Results[0].Failed() {
-				t.Errorf("interrupted %t, %d running", a.exit.Interrupted, running(world))
+			if a.WaitExit(); a.exit.Interrupted || countRunning(world) != 12 || a.exit.Results[0].Failed() {
+				t.Errorf("interrupted %t, %d running", a.exit.Interrupted, countRunning(world))
 			}
 		})
 	}

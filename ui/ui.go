@@ -1,4 +1,6 @@
-// Package ui is the terminal program: it wires the screens together, and sees to it that a run outlives the terminal.
+// Package ui is the terminal program. It wires the screens together, and makes sure that a run outlives the terminal.
+//
+// [Run] shows the program until the user quits, and returns the results that are to be printed afterwards.
 package ui
 
 import (
@@ -25,8 +27,8 @@ type Options struct {
 	Request              provision.Request // goes with FleetPath; its Fleet is read from there
 	Demo                 bool
 	Version              string
-	Stdin                io.Reader // nil: the process's own; so too Stdout
-	Stdout               io.Writer
+	Stdin                io.Reader           // nil means os.Stdin
+	Stdout               io.Writer           // nil means os.Stdout
 	Program              []tea.ProgramOption // for a terminal that cannot be asked its size or colours
 }
 
@@ -44,12 +46,14 @@ func Run(ctx context.Context, options Options) (Exit, error) {
 	defer closeScreens()
 	env := nav.NewEnv(screenCtx, options.Config, options.ConfigPath, options.StateDir)
 	defer env.Close()
-	env.Demo, env.Version, env.Routes = options.Demo, options.Version, routes
+	env.Demo = options.Demo
+	env.Version = options.Version
+	env.Routes = routes
 	screens := []nav.Screen{hosts.New(env)}
 	switch {
 	case options.FleetPath == "":
 	case len(env.Config.Hosts) == 0:
-		env.Warn("Set up a host first; then press o to open " + options.FleetPath) // stays until a key is pressed
+		env.Warn("Set up a host first; then press o to open " + options.FleetPath) // It stays until a key is pressed.
 	default:
 		screens = append(screens, review.File(env, options.FleetPath, options.Request))
 	}
@@ -60,17 +64,21 @@ func Run(ctx context.Context, options Options) (Exit, error) {
 	if options.Stdout == nil {
 		options.Stdout = os.Stdout
 	}
-	line := watchLine(options.Stdin)
-	defer line.close()
-	program := tea.NewProgram(nav.NewShell(env, screens...),
-		append(options.Program, tea.WithFPS(nav.FrameRate), tea.WithInput(line.input), tea.WithOutput(options.Stdout), tea.WithFilter(interruptAsKey))...)
-	defer context.AfterFunc(line.lost, program.Quit)()
+	terminal := watchTerminal(options.Stdin)
+	defer terminal.close()
+	programOptions := append(options.Program,
+		tea.WithFPS(nav.FrameRate),
+		tea.WithInput(terminal.input),
+		tea.WithOutput(options.Stdout),
+		tea.WithFilter(interruptAsKey))
+	program := tea.NewProgram(nav.NewShell(env, screens...), programOptions...)
+	defer context.AfterFunc(terminal.lost, program.Quit)()
 	defer context.AfterFunc(ctx, program.Quit)()
 	_, err := program.Run()
 	closeScreens()
 
 	// A read or a write that fails may be seen before the hang-up that caused it.
-	lost := line.lost.Err() != nil || err != nil && !errors.Is(err, tea.ErrProgramPanic) && len(env.Runs) > 0
+	lost := terminal.lost.Err() != nil || err != nil && !errors.Is(err, tea.ErrProgramPanic) && len(env.Runs) > 0
 	if lost {
 		err = nil
 	}
@@ -85,20 +93,22 @@ func interruptAsKey(_ tea.Model, msg tea.Msg) tea.Msg {
 }
 
 // finish waits for every run and its log.
-func finish(ctx context.Context, env *nav.Env, toTheEnd bool) Exit {
+func finish(ctx context.Context, env *nav.Env, runToEnd bool) Exit {
 	exit := Exit{WantsDemo: env.WantsDemo}
 	for _, run := range env.Runs {
-		if !toTheEnd {
+		if !runToEnd {
 			run.Drain()
 		}
 		stop := context.AfterFunc(ctx, run.Drain)
-		_, _ = run.Recorded() // the screen has told of a log that cannot be kept, if it was there to tell
+		_, _ = run.Recorded() // The run screen has already warned of a log that could not be written.
 		result := run.Wait()
 		stop()
 		exit.Interrupted = result.Interrupted
 		if run.Retried {
-			result.Outcomes = slices.DeleteFunc(slices.Clone(result.Outcomes), func(outcome provision.Outcome) bool { return outcome.Err != nil })
-			result.Hosts, result.Interrupted = nil, false
+			hasFailed := func(outcome provision.Outcome) bool { return outcome.Err != nil }
+			result.Outcomes = slices.DeleteFunc(slices.Clone(result.Outcomes), hasFailed)
+			result.Hosts = nil
+			result.Interrupted = false
 		}
 		exit.Results = append(exit.Results, result)
 	}

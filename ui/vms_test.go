@@ -31,9 +31,9 @@ func filter(a *app, query string) {
 func TestVMsAndDetails(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		world, cfg := simtest.Start(t, sim.HostOptions{Name: "pve1", VMs: 4}, sim.HostOptions{Name: "pve2", VMs: 22})
-		applied(t, cfg, webFleet)
+		createFleet(t, cfg, webFleet)
 		world.Host("pve1").AddVM(sim.VM{Config: map[string]string{"name": "odd"}})
-		world.Host("pve1").EditVM(named(world.Host("pve1"), "odd").VMID, func(config map[string]string) { config["name"] = "日本語\x1b]0;owned\a" })
+		world.Host("pve1").EditVM(vmNamed(world.Host("pve1"), "odd").VMID, func(config map[string]string) { config["name"] = "日本語\x1b]0;owned\a" })
 		a := launch(t, window, Options{Config: cfg})
 		a.WaitFor("2 of 2 hosts online")
 		a.Press("v")
@@ -64,7 +64,7 @@ func TestDayTwo(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		world, cfg := simtest.Start(t, sim.HostOptions{Name: "rack", Nodes: []string{"r1", "r2", "r3"}})
 		host := world.Host("rack")
-		applied(t, cfg, dbFleet+"\n[[vm]]\nname = \"cache\"\n")
+		createFleet(t, cfg, dbFleet+"\n[[vm]]\nname = \"cache\"\n")
 		host.AddVM(sim.VM{Config: map[string]string{"name": "theirs"}})
 		a := launch(t, window, Options{Config: cfg})
 		a.WaitFor("1 of 1 host online")
@@ -96,7 +96,7 @@ func TestDayTwo(t *testing.T) {
 		a.WaitFor("Roll back db (first)?")
 		a.Type("db\r")
 		a.WaitFor("db rolled back")
-		if db := named(host, "db"); db.Status != "stopped" || !slices.Equal(db.Snapshots, []string{"first"}) {
+		if db := vmNamed(host, "db"); db.Status != "stopped" || !slices.Equal(db.Snapshots, []string{"first"}) {
 			t.Errorf("db is %s with snapshots %v", db.Status, db.Snapshots)
 		}
 		a.Press("ctrl+p")
@@ -106,14 +106,14 @@ func TestDayTwo(t *testing.T) {
 		a.Press("y")
 		a.WaitFor("db snapshot deleted")
 
-		from := named(host, "db").Node
+		from := vmNamed(host, "db").Node
 		a.Press("m")
 		a.WaitFor("Migrate to which node?", "of memory free")
 		a.Check("migrate")
 		a.Press("enter")
 		a.WaitFor("Migrate db (")
 		a.Press("y")
-		if a.WaitFor("db migrated"); named(host, "db").Node == from {
+		if a.WaitFor("db migrated"); vmNamed(host, "db").Node == from {
 			t.Error("db did not move")
 		}
 
@@ -125,7 +125,7 @@ func TestDayTwo(t *testing.T) {
 		a.Press("backspace")
 		a.Type("db\r")
 		a.WaitFor("db destroyed", "No VM matches")
-		if len(host.VMs()) != 2 || running(world) != 2 {
+		if len(host.VMs()) != 2 || countRunning(world) != 2 {
 			t.Errorf("the host is left with %+v", host.VMs())
 		}
 	})
@@ -133,7 +133,7 @@ func TestDayTwo(t *testing.T) {
 
 func TestSSHAndCopy(t *testing.T) {
 	_, cfg := simtest.Start(t)
-	applied(t, cfg, dbFleet)
+	createFleet(t, cfg, dbFleet)
 	bin := t.TempDir()
 	writeFile(t, filepath.Join(bin, "ssh"), "#!/bin/sh\necho \"$@\" > \"$0.args\"\nexit 255\n")
 	t.Setenv("PATH", bin)

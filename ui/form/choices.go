@@ -21,19 +21,24 @@ func hasChoices(field model.Field) bool {
 
 // fromHosts reports whether a field's choices are read from the hosts.
 func fromHosts(field model.Field) bool {
-	return !slices.Contains([]model.ChoiceSource{model.SourceNone, model.SourceHosts, model.SourcePresets, model.SourceSSHKeys}, field.Source)
+	switch field.Source {
+	case model.SourceNone, model.SourceHosts, model.SourcePresets, model.SourceSSHKeys:
+		return false
+	default:
+		return true
+	}
 }
 
 // options are what a field offers: its fixed choices, the config's, and the chosen hosts'.
 func (s *Screen) options(field model.Field) []kit.Option {
 	var options []kit.Option
-	offer := func(value, detail string) {
+	add := func(value, detail string) {
 		if !slices.ContainsFunc(options, func(option kit.Option) bool { return option.Value == value }) {
 			options = append(options, kit.Option{Value: value, Detail: detail})
 		}
 	}
 	for _, choice := range field.Choices {
-		offer(choice, "")
+		add(choice, "")
 	}
 	cfg := s.env.Config
 	switch field.Source {
@@ -42,21 +47,24 @@ func (s *Screen) options(field model.Field) []kit.Option {
 			options = append(options, kit.Option{Value: host.Name, Detail: hostDetail(host)})
 		}
 	case model.SourcePresets:
-		for i, presets := range []map[string]model.Layer{s.doc.fleet.Presets, cfg.Presets, model.BuiltinPresets()} {
+		addPresets := func(presets map[string]model.Layer, origin string) {
 			for _, name := range slices.Sorted(maps.Keys(presets)) {
-				offer(name, []string{"this fleet's", "config.toml", "built-in"}[i])
+				add(name, origin)
 			}
 		}
+		addPresets(s.doc.fleet.Presets, "this fleet's")
+		addPresets(cfg.Presets, "config.toml")
+		addPresets(model.BuiltinPresets(), "built-in")
 	case model.SourceImages:
 		for _, name := range slices.Sorted(maps.Keys(cfg.Images)) {
-			offer(name, "config.toml")
+			add(name, "config.toml")
 		}
 		for _, image := range catalogue.Images() {
-			offer(image.Written, image.Title)
+			add(image.Written, image.Title)
 		}
 	}
-	for _, choice := range s.offers.all(field.Source) {
-		offer(choice.Value, strings.Trim(s.absence(field, choice.Value)+", "+choice.Detail, ", "))
+	for _, choice := range s.hostChoices.all(field.Source) {
+		add(choice.Value, strings.Trim(s.missingOnHosts(field, choice.Value)+", "+choice.Detail, ", "))
 	}
 	return options
 }
@@ -72,23 +80,25 @@ func hostDetail(host model.Host) string {
 	return strings.Join(parts, "  ")
 }
 
-// absence says which of the chosen hosts lack a value. For a field that takes more than hosts list, such as an
-// image, it says so only of a value that some host does list.
-func (s *Screen) absence(field model.Field, value string) string {
+// missingOnHosts says which of the chosen hosts lack a value. Some fields, such as the image, take values that
+// no host lists. For those it only reports a value that another host does list.
+func (s *Screen) missingOnHosts(field model.Field, value string) string {
 	if !fromHosts(field) || field.Source == model.SourceNodes || value == "" || strings.Contains(value, "{") {
 		return ""
 	}
-	lacking := s.offers.lacking(field.Source, value)
-	openEnded := slices.Contains([]model.ChoiceSource{model.SourceImages, model.SourceISOs, model.SourceCPUTypes}, field.Source)
+	lacking := s.hostChoices.lacking(field.Source, value)
+	openEnded := field.Source == model.SourceImages ||
+		field.Source == model.SourceISOs ||
+		field.Source == model.SourceCPUTypes
 	listed := func(choice provision.Choice) bool { return choice.Value == value }
-	if len(lacking) == 0 || openEnded && !slices.ContainsFunc(s.offers.all(field.Source), listed) {
+	if len(lacking) == 0 || openEnded && !slices.ContainsFunc(s.hostChoices.all(field.Source), listed) {
 		return ""
 	}
-	return "not on " + few(lacking)
+	return "not on " + firstNames(lacking)
 }
 
-// few names the first three, and counts the rest.
-func few(names []string) string {
+// firstNames names the first three, and counts the rest.
+func firstNames(names []string) string {
 	if len(names) > 3 {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:3], ", "), len(names)-3)
 	}
@@ -97,21 +107,23 @@ func few(names []string) string {
 
 // pick offers a field's choices. What has just been typed narrows them.
 func (s *Screen) pick(c cell) tea.Cmd {
-	text, many := s.doc.text(c.key), c.field.Type == model.TypeList
-	question := narrowed{Pick: kit.Pick{Title: c.field.Label, Options: s.options(c.field), Many: many, Other: true}}
-	if waiting := s.offers.waiting(); waiting > 0 && fromHosts(c.field) {
+	text := s.doc.text(c.key)
+	many := c.field.Type == model.TypeList
+	question := prefilledPick{Pick: kit.Pick{Title: c.field.Label, Options: s.options(c.field), Many: many, Other: true}}
+	if waiting := s.hostChoices.waiting(); waiting > 0 && fromHosts(c.field) {
 		question.Title += " (no answer yet from " + wording.Count(waiting, "host") + ")"
 	}
 	switch {
 	case text == "" || text == emptyList:
-		question.Chosen = strings.Split(s.inherited(c, s.focus.beneath), ", ")
+		question.Chosen = strings.Split(s.inherited(c, s.focus.inheritedSetting), ", ")
 	case s.focus.edited && !many:
 		question.typed = text
 	default:
-		if question.Chosen = itemsOf(s.doc.layer(), c.key); len(question.Chosen) == 0 {
+		question.Chosen = itemsOf(s.doc.layer(), c.key)
+		if len(question.Chosen) == 0 {
 			question.Chosen = []string{text}
 		}
-		question.Options = withOwn(question.Options, question.Chosen)
+		question.Options = withCurrentValues(question.Options, question.Chosen)
 	}
 	question.Done = func(values []string) tea.Cmd {
 		return s.set(c.key, strings.Join(inOldOrder(values, question.Chosen), ", "))
@@ -119,8 +131,8 @@ func (s *Screen) pick(c cell) tea.Cmd {
 	return s.env.Ask(question)
 }
 
-// withOwn adds the values that are set but not on offer, so that they can be kept.
-func withOwn(options []kit.Option, values []string) []kit.Option {
+// withCurrentValues adds the values that are set but not on offer, so that they can be kept.
+func withCurrentValues(options []kit.Option, values []string) []kit.Option {
 	for _, value := range values {
 		if !slices.ContainsFunc(options, func(option kit.Option) bool { return option.Value == value }) {
 			options = append(options, kit.Option{Value: value, Detail: "as typed"})
@@ -131,18 +143,23 @@ func withOwn(options []kit.Option, values []string) []kit.Option {
 
 // inOldOrder keeps the order of what was chosen before, which matters for presets, and puts the new ones after.
 func inOldOrder(values, old []string) []string {
-	rank := func(value string) int { return (slices.Index(old, value) + len(old) + 1) % (len(old) + 1) }
+	rank := func(value string) int {
+		if i := slices.Index(old, value); i >= 0 {
+			return i
+		}
+		return len(old)
+	}
 	slices.SortStableFunc(values, func(a, b string) int { return rank(a) - rank(b) })
 	return values
 }
 
-// narrowed is a Pick that opens with something typed.
-type narrowed struct {
+// prefilledPick is a Pick that opens with something typed.
+type prefilledPick struct {
 	kit.Pick
 	typed string
 }
 
-func (n narrowed) Open(theme *kit.Theme) *kit.Dialog {
+func (n prefilledPick) Open(theme *kit.Theme) *kit.Dialog {
 	dialog := n.Pick.Open(theme)
 	dialog.Update(tea.PasteMsg{Content: n.typed})
 	return dialog

@@ -16,7 +16,7 @@ import (
 
 func TestChoicesComeFromTheChosenHosts(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
-		r := newRig(t)
+		r := newFormTest(t)
 		r.world.Host("pve1").AddBridge(sim.Bridge{Name: "vmbr7"})
 		r.world.Host("pve3").Refuse()
 		r.open(window, nav.FormStart{Hosts: []string{"pve1", "pve2"}}).Type("web")
@@ -41,7 +41,7 @@ func TestChoicesComeFromTheChosenHosts(t *testing.T) {
 }
 
 func TestALateAnswerIsDropped(t *testing.T) {
-	r := newRig(t)
+	r := newFormTest(t)
 	held := make(chan struct{})
 	release := sync.OnceFunc(func() { close(held) })
 	defer release()
@@ -61,7 +61,7 @@ func TestALateAnswerIsDropped(t *testing.T) {
 }
 
 // withoutWayIn takes the key out of the config.
-func (r *rig) withoutWayIn() *rig {
+func (r *formTest) withoutWayIn() *formTest {
 	write(r.t, r.cfg.Path, regexp.MustCompile(`cloud_init.ssh_keys.*`).ReplaceAllString(read(r.t, r.cfg.Path), ""))
 	r.configure("")
 	return r
@@ -69,7 +69,7 @@ func (r *rig) withoutWayIn() *rig {
 
 func TestOwnKeysAreSelectedWhenThereIsNoWayIn(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
-		r := newRig(t)
+		r := newFormTest(t)
 		mine, theirs := publicKey(t, "me@laptop"), publicKey(t, "other@desk")
 		write(t, filepath.Join(r.home, ".ssh", "id_ed25519.pub"), mine)
 		write(t, filepath.Join(r.home, ".ssh", "authorized_keys"), theirs)
@@ -97,13 +97,13 @@ func TestOwnKeysAreSelectedWhenThereIsNoWayIn(t *testing.T) {
 }
 
 func TestKeysArePastedOrMade(t *testing.T) {
-	r := newRig(t).withoutWayIn().open(uitest.Small, onPVE1)
+	r := newFormTest(t).withoutWayIn().open(uitest.Small, onPVE1)
 	r.Type("web\r")
 	r.WaitFor("nobody could log in", keySSHKeys+" ─")
 	r.Press("enter")
 	r.Type("make\ry")
 	r.WaitFor("Made ", "ready")
-	made := strings.TrimSpace(read(t, filepath.Join(r.home, ".ssh", "id_ed25519.pub")))
+	previewLines := strings.TrimSpace(read(t, filepath.Join(r.home, ".ssh", "id_ed25519.pub")))
 
 	private := read(t, filepath.Join(r.home, ".ssh", "id_ed25519"))
 	r.Paste(private)
@@ -111,7 +111,7 @@ func TestKeysArePastedOrMade(t *testing.T) {
 	r.Press("esc")
 	long, second := publicKey(t, strings.Repeat("c", 5000)), publicKey(t, "second")
 	r.Paste("  " + long + "\r# a comment\r" + second + "\r")
-	wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: made + "\n" + long + "\n" + second})
+	wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: previewLines + "\n" + long + "\n" + second})
 	if strings.Contains(r.Output(), strings.Split(private, "\n")[1][:20]) {
 		t.Error("the private key was drawn")
 	}
@@ -120,8 +120,8 @@ func TestKeysArePastedOrMade(t *testing.T) {
 func TestAPasteKeepsCommandsOfSeveralLinesWhole(t *testing.T) {
 	const key = "cloud_init.runcmd"
 	start := onPVE1
-	start.Layer, _ = start.Layer.With(key, `["if true\nthen date\nfi"]`, typedHere(""))
-	r := newRig(t).open(uitest.Small, start)
+	start.Layer, _ = start.Layer.With(key, `["if true\nthen date\nfi"]`, formPosition(""))
+	r := newFormTest(t).open(uitest.Small, start)
 	r.Type("web")
 	r.find(key)
 	r.Paste("id\rsync\r")
@@ -131,7 +131,7 @@ func TestAPasteKeepsCommandsOfSeveralLinesWhole(t *testing.T) {
 }
 
 func TestTheEditor(t *testing.T) {
-	r := newRig(t)
+	r := newFormTest(t)
 	temp := t.TempDir()
 	write(t, "edit", `ls -l "$1" > seen; cat "$1" >> seen; printf '\tyes: {host}\n' >> "$1"; touch "$1.swp"`)
 	t.Setenv("VISUAL", "")

@@ -36,14 +36,16 @@ type document struct {
 	onDisk []byte // the fleet file as it was read
 	preset string // the preset that was opened or saved
 
-	refused  map[string]string // faulty text as it was typed; the layer keeps none that might be a secret
-	names    []string          // entries of maps, which stay in view while they have no value
-	recalled map[string]string // values that were filled in for the user, and why
-	pinned   []string          // keys that join the first page, so that nothing is filled in out of sight
-	history  []model.Layer
+	invalidText map[string]string // as typed, because the layer drops invalid text that might be a secret
+	names       []string          // entries of maps, which stay in view while they have no value
+	autofilled  map[string]string // values that were filled in for the user, and why
+	pinned      []string          // keys that join the first page, so that nothing is filled in out of sight
+	history     []model.Layer
 
-	version, saved       int
-	reviewed, runsBefore int
+	version    int // counts the changes
+	saved      int // the version that is on disk
+	reviewed   int // the version that went to the review
+	runsBefore int // how many runs there had been by then
 }
 
 func newDocument(layer model.Layer) *document {
@@ -52,7 +54,13 @@ func newDocument(layer model.Layer) *document {
 
 // openDocument edits an entry of a fleet; one past the last is a new one.
 func openDocument(fleet *model.Fleet, entry int, onDisk []byte) *document {
-	d := &document{fleet: fleet, entry: entry, onDisk: onDisk, refused: map[string]string{}, recalled: map[string]string{}}
+	d := &document{
+		fleet:       fleet,
+		entry:       entry,
+		onDisk:      onDisk,
+		invalidText: map[string]string{},
+		autofilled:  map[string]string{},
+	}
 	if entry == len(fleet.Entries) {
 		longer := *fleet
 		longer.Entries = append(slices.Clip(fleet.Entries), model.Entry{})
@@ -61,8 +69,8 @@ func openDocument(fleet *model.Fleet, entry int, onDisk []byte) *document {
 	return d
 }
 
-// typedHere is the position of what is typed. Its paths are relative to the fleet file, if there is one.
-func typedHere(fleetPath string) model.Position {
+// formPosition is the position of what is typed. Its paths are relative to the fleet file, if there is one.
+func formPosition(fleetPath string) model.Position {
 	return model.Position{File: formName, Dir: filepath.Dir(fleetPath)}
 }
 
@@ -79,7 +87,7 @@ func (d *document) with(layer model.Layer) *model.Fleet {
 
 // text is the entry's own value of a key. The hosts field also shows a file's `host`.
 func (d *document) text(key string) string {
-	if text, typed := d.refused[key]; typed {
+	if text, typed := d.invalidText[key]; typed {
 		return text
 	}
 	text, set := d.layer().Text(key)
@@ -123,27 +131,30 @@ func (d *document) without(key string) model.Layer {
 	return d.layer().Without(key)
 }
 
-// set changes a key. Further typing in one field is part of the same step for undo.
-func (d *document) set(key, text string, further bool) {
-	layer, faults := d.without(key), model.Problems(nil)
+// set changes a key. With sameUndoStep, undo takes it back together with the change before it.
+func (d *document) set(key, text string, sameUndoStep bool) {
+	layer := d.without(key)
+	var problems model.Problems
 	if text != "" {
-		layer, faults = d.layer().With(key, text, typedHere(d.fleet.Path))
+		layer, problems = d.layer().With(key, text, formPosition(d.fleet.Path))
 	}
-	if further {
+	if sameUndoStep {
 		d.replace(layer)
 	} else {
 		d.change(layer)
 	}
 	d.forget(key)
-	if len(faults) > 0 && key != keySSHKeys { // of keys, the layer drops only a private one, which must not be shown
-		d.refused[key] = text
+	// The only SSH key that the layer drops is a private one, which must not be shown.
+	if len(problems) > 0 && key != keySSHKeys {
+		d.invalidText[key] = text
 	}
 }
 
-// fill sets a key on the user's behalf, which is nothing to save or undo.
+// fill sets a key on the user's behalf. That does not count as a change to save or undo.
 func (d *document) fill(key, text, why string) {
-	layer, _ := d.layer().With(key, text, typedHere(""))
-	d.fleet, d.recalled[key] = d.with(layer), why
+	layer, _ := d.layer().With(key, text, formPosition(""))
+	d.fleet = d.with(layer)
+	d.autofilled[key] = why
 	if !slices.Contains(basicKeys, key) {
 		d.pinned = append(d.pinned, key)
 	}
@@ -152,8 +163,8 @@ func (d *document) fill(key, text, why string) {
 // forget drops what is noted of a key, or of all keys under it.
 func (d *document) forget(key string) {
 	under := func(noted, _ string) bool { return within(noted, key) }
-	maps.DeleteFunc(d.refused, under)
-	maps.DeleteFunc(d.recalled, under)
+	maps.DeleteFunc(d.invalidText, under)
+	maps.DeleteFunc(d.autofilled, under)
 }
 
 func (d *document) change(layer model.Layer) {
@@ -170,11 +181,11 @@ func (d *document) undo() {
 	last := len(d.history) - 1
 	d.replace(d.history[last])
 	d.history = d.history[:last]
-	clear(d.refused)
+	clear(d.invalidText)
 }
 
-// name notes an entry of a map.
-func (d *document) name(key string) {
+// addMapEntry notes an entry of a map.
+func (d *document) addMapEntry(key string) {
 	if !slices.Contains(d.names, key) {
 		d.names = append(d.names, key)
 	}

@@ -9,7 +9,7 @@ import (
 	"pvefleet/model/textutil"
 )
 
-// draft is what the document comes to, as of the last keystroke.
+// draft is the document resolved, as of the last keystroke.
 type draft struct {
 	fleet    *model.Fleet // as it would be reviewed
 	vm       *model.VM    // the first of them
@@ -50,7 +50,8 @@ func valuesOf(vm *model.VM) map[string]model.Setting {
 	}
 	// An optional table, such as the TPM, is on once any of its keys is written.
 	for _, field := range fields() {
-		if table, isSwitch := strings.CutSuffix(field.Key, ".enabled"); isSwitch && field.Default != "true" && values[field.Key].Text == "" {
+		table, isSwitch := strings.CutSuffix(field.Key, ".enabled")
+		if isSwitch && field.Default != "true" && values[field.Key].Text == "" {
 			origin, written := vm.Origin(table)
 			values[field.Key] = model.Setting{Key: field.Key, Text: strconv.FormatBool(written), Origin: origin}
 		}
@@ -58,8 +59,8 @@ func valuesOf(vm *model.VM) map[string]model.Setting {
 	return values
 }
 
-// beneath is what a key would be if the entry did not set it.
-func (s *Screen) beneath(key string) model.Setting {
+// inheritedSetting is what a key would be if the entry did not set it.
+func (s *Screen) inheritedSetting(key string) model.Setting {
 	if s.doc.text(key) == "" {
 		return s.draft.values[key]
 	}
@@ -72,26 +73,29 @@ func (s *Screen) draftWithout(key string) *model.VM {
 	return vm
 }
 
-// unnamed reports whether the name is still to be typed, which is no mistake until the form is submitted.
-func (s *Screen) unnamed() bool {
+// awaitingName reports whether the name is still to be typed, which is no mistake until the form is submitted.
+func (s *Screen) awaitingName() bool {
 	return !s.submitted && s.doc.text(keyName) == "" && !s.draft.vm.Written(keyName)
 }
 
 // problems are those to show: the draft's, or once it has none, those that only a fuller check finds.
 func (s *Screen) problems() model.Problems {
 	if len(s.draft.problems) == 0 {
-		return s.outlook.problems
+		return s.preview.problems
 	}
-	unnamed := s.unnamed()
+	awaitingName := s.awaitingName()
 	return slices.DeleteFunc(slices.Clone(s.draft.problems), func(p model.Problem) bool {
-		return unnamed && p.Key == keyName || s.loading && p.Key == keySSHKeys
+		return awaitingName && p.Key == keyName || s.loading && p.Key == keySSHKeys
 	})
 }
 
 // problemAt finds the problem of a field. For a row of a table, it finds one of any of its keys.
 func problemAt(problems model.Problems, c cell) (model.Problem, bool) {
 	for _, p := range problems {
-		if key := fieldOf(p.Key); key == c.key || c.kind == moreCell && within(key, c.key) || key == keyHost && c.key == keyHosts {
+		key := fieldOf(p.Key)
+		inRow := c.kind == moreCell && within(key, c.key)
+		isHostsField := key == keyHost && c.key == keyHosts
+		if key == c.key || inRow || isHostsField {
 			return p, true
 		}
 	}
@@ -111,8 +115,8 @@ func fieldOf(key string) string {
 	return ""
 }
 
-// words are a problem as validate puts it, with its place only where that is a file.
-func words(p model.Problem) string {
+// problemText is a problem as validate puts it, with its position only where that is in a file.
+func problemText(p model.Problem) string {
 	if p.At.Line == 0 {
 		p.At = model.Position{}
 	}

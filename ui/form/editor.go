@@ -13,7 +13,8 @@ import (
 	"pvefleet/ui/nav"
 )
 
-// edit opens a field's text in the user's editor. The file has a folder of its own, so that swap and backup files go with it.
+// edit opens a field's text in the user's editor. The file has a folder of its own, so that the editor's swap and
+// backup files are removed with it.
 func (s *Screen) edit(c cell) tea.Cmd {
 	before, doc := s.doc.text(c.key), s.doc
 	prepare := func(context.Context) (*exec.Cmd, error) {
@@ -38,7 +39,8 @@ func (s *Screen) edit(c cell) tea.Cmd {
 			err = errors.Join(err, os.RemoveAll(filepath.Dir(path)))
 			return nav.Then(func() tea.Cmd {
 				switch {
-				case content != nil && string(content) != before && doc == s.doc: // even if it failed: what was saved is typing
+				// What the editor saved is kept even if it then failed.
+				case content != nil && string(content) != before && doc == s.doc:
 					return s.set(c.key, string(content))
 				case exit != nil:
 					return s.env.Warn("The editor failed (" + exit.Error() + "); $EDITOR names the one to use")
@@ -52,9 +54,9 @@ func (s *Screen) edit(c cell) tea.Cmd {
 }
 
 func editor() string {
-	usual := "vi"
+	fallback := "vi"
 	if _, err := exec.LookPath("nano"); err == nil {
-		usual = "nano"
+		fallback = "nano"
 	}
-	return cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), usual)
+	return cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), fallback)
 }

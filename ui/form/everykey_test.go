@@ -25,7 +25,7 @@ func sample(t *testing.T, key string) string {
 }
 
 func TestEveryKeyCanBeSet(t *testing.T) {
-	r := newRig(t).open(uitest.Small, nav.FormStart{})
+	r := newFormTest(t).open(uitest.Small, nav.FormStart{})
 	want := map[string]string{}
 	set := func(key string) {
 		field, _ := model.Lookup(key)
@@ -65,7 +65,7 @@ func TestEveryKeyCanBeSet(t *testing.T) {
 }
 
 func TestASwitchGoesRound(t *testing.T) {
-	r := newRig(t).open(uitest.Small, onPVE1)
+	r := newFormTest(t).open(uitest.Small, onPVE1)
 	r.Type("web")
 	for key, round := range map[string][]string{"on_boot": {"false", "true", ""}, "tpm.enabled": {"true", "false", ""}} {
 		r.find(key)

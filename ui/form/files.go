@@ -12,11 +12,12 @@ import (
 	"pvefleet/ui/nav"
 )
 
-// fileCache stands between model.Draft and the disk: a file that it lacks is noted, for a command to read.
+// fileCache keeps model.Draft from reading the disk on the event loop. It notes each file that it lacks, and
+// readFiles reads those in the background.
 type fileCache struct {
-	files  map[string]cachedFile
-	wanted []string
-	due    int
+	files        map[string]cachedFile
+	wanted       []string
+	pendingCount int
 }
 
 type cachedFile struct {
@@ -26,13 +27,13 @@ type cachedFile struct {
 
 func newFileCache() *fileCache { return &fileCache{files: map[string]cachedFile{}} }
 
-func (c *fileCache) pending() bool { return c.due > 0 }
+func (c *fileCache) pending() bool { return c.pendingCount > 0 }
 
 func (c *fileCache) read(path string) ([]byte, error) {
 	if _, known := c.files[path]; !known {
 		c.files[path] = cachedFile{err: model.ErrFileNotRead}
 		c.wanted = append(c.wanted, path)
-		c.due++
+		c.pendingCount++
 	}
 	return c.peek(path)
 }
@@ -49,8 +50,8 @@ func (s *Screen) readFiles() tea.Cmd {
 		read := func(context.Context) ([]byte, error) { return readPlain(path) }
 		cmds = append(cmds, nav.Async(s.env, read, func(content []byte, err error) tea.Cmd {
 			cache.files[path] = cachedFile{content, err}
-			cache.due--
-			return tea.Batch(s.refresh(), s.resume())
+			cache.pendingCount--
+			return tea.Batch(s.refresh(), s.continueSubmit())
 		}))
 	}
 	cache.wanted = nil

@@ -11,32 +11,34 @@ import (
 
 // focus is the cell that keys go to.
 type focus struct {
-	line, column int
-	input        *kit.Input // nil unless the cell is typed into
-	edited       bool       // since the focus came
-	beneath      model.Setting
+	line, column     int
+	input            *kit.Input // nil unless the cell is typed into
+	edited           bool       // since the focus came
+	inheritedSetting model.Setting
 }
 
 func (s *Screen) cell() cell { return s.lines[s.focus.line].cells[s.focus.column] }
 
-// turnTo shows a page, with the focus on its first cell.
-func (s *Screen) turnTo(at place) {
-	s.place, s.lines, s.top = at, s.linesOf(at), 0
+// showPage shows a page, with the focus on its first cell.
+func (s *Screen) showPage(at pageID) {
+	s.pageID = at
+	s.lines = s.linesOf(at)
+	s.top = 0
 	s.focusOn(0, 0)
 }
 
-func (s *Screen) turnBy(pages int) {
+func (s *Screen) moveSections(pages int) {
 	count := len(sections())
-	s.turnTo(place{section: (s.place.section + pages + count) % count})
+	s.showPage(pageID{section: (s.pageID.section + pages + count) % count})
 }
 
 // layOut builds the page again, and keeps the focus on its cell if that is still there.
 func (s *Screen) layOut() {
 	focused := s.cell()
-	if row := s.place.row; row != "" && !s.hasRow(row) {
-		s.turnTo(place{section: s.place.section})
+	if row := s.pageID.row; row != "" && !s.hasRow(row) {
+		s.showPage(pageID{section: s.pageID.section})
 	}
-	s.lines = s.linesOf(s.place)
+	s.lines = s.linesOf(s.pageID)
 	if y, x, found := locate(s.lines, focused.kind, focused.key); found {
 		s.focus.line, s.focus.column = y, x
 	} else {
@@ -45,7 +47,7 @@ func (s *Screen) layOut() {
 }
 
 func (s *Screen) hasRow(row string) bool {
-	layer, _ := s.holder(listOf(row))
+	layer, _ := s.rowsLayer(listOf(row))
 	_, there := layer.Text(row)
 	return there || row == keyDisk
 }
@@ -74,25 +76,27 @@ func (s *Screen) focusOn(y, x int) {
 	if c.kind != valueCell {
 		return
 	}
-	s.focus.beneath = s.beneath(c.key)
+	s.focus.inheritedSetting = s.inheritedSetting(c.key)
 	if c.field.Type == model.TypeBool || c.field.Source == model.SourceSSHKeys {
 		return
 	}
 	// Text that one line cannot hold unchanged is left to the editor.
 	if text := s.doc.text(c.key); len(text) < maxInline {
 		if input := kit.NewInput(s.env.Theme, text); input.Value() == text {
-			input.Secret, s.focus.input = c.field.Secret, input
+			input.Secret = c.field.Secret
+			s.focus.input = input
 		}
 	}
 }
 
 const maxInline = 4096
 
-// moveLines goes up or down, round the ends.
+// moveLines goes up or down, and wraps around at the ends.
 func (s *Screen) moveLines(by int) {
 	y := s.focus.line
 	for {
-		if y = (y + by + len(s.lines)) % len(s.lines); s.lines[y].cells != nil {
+		y = (y + by + len(s.lines)) % len(s.lines)
+		if s.lines[y].cells != nil {
 			s.focusOn(y, s.focus.column)
 			return
 		}
@@ -116,22 +120,24 @@ func (s *Screen) moveCells(by int) {
 // goTo puts the focus on a key: on this page if it is here, else in its section or on its row's page.
 // For a key that has no cell, such as a row of a stronger layer, it goes to the table.
 func (s *Screen) goTo(key string) {
-	home := place{section: sectionOf(key)}
-	places := []place{s.place, home}
+	home := pageID{section: sectionOf(key)}
+	pages := []pageID{s.pageID, home}
 	if row := rowOf(key); row != "" && s.hasRow(row) {
-		places = append(places, place{home.section, row})
+		pages = append(pages, pageID{home.section, row})
 	}
-	for _, want := range []cell{{kind: valueCell, key: key}, {kind: moreCell, key: key}, {kind: addCell, key: listOf(key)}} {
-		for _, at := range places {
+	candidates := []cell{{kind: valueCell, key: key}, {kind: moreCell, key: key}, {kind: addCell, key: listOf(key)}}
+	for _, want := range candidates {
+		for _, at := range pages {
 			lines := s.linesOf(at)
 			if y, x, found := locate(lines, want.kind, want.key); found {
-				s.place, s.lines = at, lines
+				s.pageID = at
+				s.lines = lines
 				s.focusOn(y, x)
 				return
 			}
 		}
 	}
-	s.turnTo(home)
+	s.showPage(home)
 }
 
 // goToProblem shows a problem at its field, or in a box if it has none.
@@ -141,7 +147,7 @@ func (s *Screen) goToProblem(p model.Problem) tea.Cmd {
 		return s.env.Explain("This cannot be fixed in the form", p)
 	}
 	if _, _, here := locate(s.lines, valueCell, key); !here && slices.Contains(basicKeys, key) {
-		s.turnTo(place{})
+		s.showPage(pageID{})
 	}
 	s.goTo(key)
 	return nil
@@ -160,12 +166,13 @@ func (s *Screen) nextProblem(problems model.Problems) model.Problem {
 
 // back leaves a row's page, then a section, then the form.
 func (s *Screen) back() tea.Cmd {
-	switch row := s.place.row; {
+	row := s.pageID.row
+	switch {
 	case row != "":
-		s.turnTo(place{section: s.place.section})
+		s.showPage(pageID{section: s.pageID.section})
 		s.goTo(row)
-	case s.place.section != 0:
-		s.turnTo(place{})
+	case s.pageID.section != 0:
+		s.showPage(pageID{})
 	default:
 		return s.unlessUnsaved("Leave the form?", s.env.Pop)
 	}

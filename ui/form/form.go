@@ -1,5 +1,8 @@
 // Package form is the screen that edits a VM's spec. Its fields come from model.Fields and its errors from
 // model.Draft, so it has no rules of its own.
+//
+// Other screens open it with nav.Env.OpenForm. Each keystroke changes the document, from which the draft is worked
+// out at once. Files, the hosts' choices and the preview are read in the background.
 package form
 
 import (
@@ -20,18 +23,18 @@ type Screen struct {
 	env   *nav.Env
 	start nav.FormStart
 
-	doc     *document
-	draft   draft
-	files   *fileCache
-	outlook outlook
-	offers  *offers
-	ownKeys []sshkeys.Key
+	doc         *document
+	draft       draft
+	files       *fileCache
+	preview     preview
+	hostChoices *hostChoices
+	ownKeys     []sshkeys.Key
 
-	place  place
-	lines  []line
-	focus  focus
-	top    int // the first line in view
-	finder *finder
+	pageID    pageID
+	lines     []line
+	focus     focus
+	top       int // the first line in view
+	keySearch *keySearch
 
 	loading    bool // what the form opens with is still being read
 	submitting bool // the review opens once all is read
@@ -42,13 +45,13 @@ type Screen struct {
 // New opens the form on a new VM, or with start.Path on a fleet file.
 func New(env *nav.Env, start nav.FormStart) *Screen {
 	s := &Screen{env: env, start: start, files: newFileCache(), loading: true}
-	s.offers = newOffers(env, func() tea.Cmd {
-		s.outlook.of = nil // each-node depends on the host's nodes
-		return s.lookAhead()
+	s.hostChoices = newHostChoices(env, func() tea.Cmd {
+		s.preview.fleet = nil // The placement each-node depends on the host's nodes.
+		return s.updatePreview()
 	})
 	layer := start.Layer
 	if len(start.Hosts) > 0 {
-		layer, _ = layer.With(keyHosts, strings.Join(start.Hosts, ", "), typedHere(""))
+		layer, _ = layer.With(keyHosts, strings.Join(start.Hosts, ", "), formPosition(""))
 	}
 	s.show(newDocument(layer))
 	return s
@@ -56,16 +59,19 @@ func New(env *nav.Env, start nav.FormStart) *Screen {
 
 // show puts a document in the form, on its first page.
 func (s *Screen) show(doc *document) {
-	s.doc, s.submitted = doc, false
-	s.outlook = outlook{busy: s.outlook.busy}
+	s.doc = doc
+	s.submitted = false
+	s.preview = preview{busy: s.preview.busy}
 	s.evaluate()
-	s.turnTo(place{})
+	s.showPage(pageID{})
 }
 
 func (s *Screen) Title() string {
-	switch doc := s.doc; {
+	doc := s.doc
+	switch {
 	case doc.fleet.Path != "" && len(doc.fleet.Entries) > 1:
-		return fmt.Sprintf("Edit %s, [[vm]] %d of %d", filepath.Base(doc.fleet.Path), doc.entry+1, len(doc.fleet.Entries))
+		file := filepath.Base(doc.fleet.Path)
+		return fmt.Sprintf("Edit %s, [[vm]] %d of %d", file, doc.entry+1, len(doc.fleet.Entries))
 	case doc.fleet.Path != "":
 		return "Edit " + filepath.Base(doc.fleet.Path)
 	case doc.preset != "":
@@ -75,11 +81,11 @@ func (s *Screen) Title() string {
 }
 
 func (s *Screen) Init() tea.Cmd { return tea.Batch(s.load(), s.fetch()) }
-func (s *Screen) Typing() bool  { return s.listing || s.finder != nil || s.focus.input != nil }
-func (s *Screen) Moving() bool  { return s.offers.waiting() > 0 }
+func (s *Screen) Typing() bool  { return s.listing || s.keySearch != nil || s.focus.input != nil }
+func (s *Screen) Moving() bool  { return s.hostChoices.waiting() > 0 }
 
 // Close stops asking the hosts.
-func (s *Screen) Close() { s.offers.ask(nil) }
+func (s *Screen) Close() { s.hostChoices.ask(nil) }
 
 // Unsaved names what quitting would lose.
 func (s *Screen) Unsaved() string {
@@ -95,11 +101,11 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 		s.Close()
 		return s.refresh()
 	case nav.Shown:
-		s.offers.forgetLogins()
+		s.hostChoices.forgetLogins()
 		return s.fetch()
 	case tea.KeyPressMsg, tea.PasteMsg:
-		if s.finder != nil {
-			s.finder.update(msg)
+		if s.keySearch != nil {
+			s.keySearch.update(msg)
 		} else if !s.listing {
 			return s.typed(msg)
 		}
@@ -109,9 +115,11 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 
 // typed gives a key or a paste to the field that has the focus.
 func (s *Screen) typed(msg tea.Msg) tea.Cmd {
-	c, input := s.cell(), s.focus.input
+	c := s.cell()
+	input := s.focus.input
 	if paste, pasted := msg.(tea.PasteMsg); pasted && c.kind == valueCell {
-		text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(paste.Content) // terminals paste line breaks as CR
+		// Terminals paste line breaks as CR.
+		text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(paste.Content)
 		switch {
 		case c.field.Source == model.SourceSSHKeys:
 			return s.addKeys(text)
@@ -137,17 +145,17 @@ func (s *Screen) set(key, text string) tea.Cmd {
 	return cmd
 }
 
-func (s *Screen) change(key, text string, further bool) tea.Cmd {
+func (s *Screen) change(key, text string, sameUndoStep bool) tea.Cmd {
 	s.submitting = false
-	s.takeOver(key)
-	s.doc.set(key, text, further)
+	s.copyInheritedRows(key)
+	s.doc.set(key, text, sameUndoStep)
 	s.evaluate()
-	s.giveWay(key)
+	s.dropConflictingAutofill(key)
 	s.layOut()
 	return s.fetch()
 }
 
-// reread follows a change that was not typed into the focused field.
+// reread is refresh for a change that was not typed into the focused field, whose text must be loaded again.
 func (s *Screen) reread() tea.Cmd {
 	cmd := s.refresh()
 	s.focusOn(s.focus.line, s.focus.column)
@@ -166,7 +174,7 @@ func (s *Screen) fetch() tea.Cmd {
 	if !s.env.Holds(s) {
 		return nil
 	}
-	return tea.Batch(s.readFiles(), s.offers.ask(s.draft.hosts), s.lookAhead())
+	return tea.Batch(s.readFiles(), s.hostChoices.ask(s.draft.hosts), s.updatePreview())
 }
 
 // unlessUnsaved asks before a step that would lose typing.
@@ -174,8 +182,13 @@ func (s *Screen) unlessUnsaved(title string, step func() tea.Cmd) tea.Cmd {
 	if s.Unsaved() == "" {
 		return step()
 	}
-	return s.env.Ask(kit.Confirm{Title: title, Verb: "discard", Danger: true, Yes: step,
-		Lines: []string{"You would lose what you typed. To keep it, go back and press ctrl+s."}})
+	return s.env.Ask(kit.Confirm{
+		Title:  title,
+		Verb:   "discard",
+		Danger: true,
+		Yes:    step,
+		Lines:  []string{"You would lose what you typed. To keep it, go back and press ctrl+s."},
+	})
 }
 
 // whileOpen goes on after background work, unless that failed or the form has gone.

@@ -13,7 +13,7 @@ var onPVE1 = nav.FormStart{Hosts: []string{"pve1"}}
 
 func TestFirstPage(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
-		r := newRig(t).open(window, onPVE1)
+		r := newFormTest(t).open(window, onPVE1)
 		r.WaitFor("Name", "Hosts", "Count", "Image", "Cores", "Memory", "Disk size", "IPv4", "User", "SSH keys", "Password", "A name is enough")
 		r.waitLine("Storage ▾ local-lvm from the host")
 		r.waitLine("Image ▾ local:import/demo.qcow2 config defaults")
@@ -41,7 +41,7 @@ func TestFirstPage(t *testing.T) {
 
 func TestErrorsKeepTypingAndAreReached(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
-		r := newRig(t).open(window, onPVE1)
+		r := newFormTest(t).open(window, onPVE1)
 		r.Press("enter")
 		r.WaitFor("the VM has no name")
 		r.Type("debian_12_lab")
@@ -63,7 +63,7 @@ func TestErrorsKeepTypingAndAreReached(t *testing.T) {
 }
 
 func TestLeavingAsks(t *testing.T) {
-	r := newRig(t).open(uitest.Small, onPVE1)
+	r := newFormTest(t).open(uitest.Small, onPVE1)
 	r.Type("q?")
 	r.Press("esc")
 	r.WaitFor("Leave the form?")
@@ -74,7 +74,7 @@ func TestLeavingAsks(t *testing.T) {
 }
 
 func TestInheritedValuesResetAndUndo(t *testing.T) {
-	r := newRig(t)
+	r := newFormTest(t)
 	r.configure("[presets.worker]\ncpu.cores = 4\n")
 	r.open(uitest.Small, onPVE1).Type("web")
 	r.find("preset")
@@ -94,7 +94,7 @@ func TestInheritedValuesResetAndUndo(t *testing.T) {
 
 func TestFinder(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
-		r := newRig(t).open(window, onPVE1)
+		r := newFormTest(t).open(window, onPVE1)
 		r.Press("ctrl+f")
 		r.Type("uefi")
 		r.WaitFor("Firmware", "efi_disk.storage")
@@ -110,7 +110,7 @@ func TestFinder(t *testing.T) {
 
 func TestEverySectionFits(t *testing.T) {
 	for _, window := range []uitest.Window{{Width: 60, Height: 16}, uitest.Small, {Width: 120, Height: 36}, uitest.Large} {
-		r := newRig(t).open(window, onPVE1)
+		r := newFormTest(t).open(window, onPVE1)
 		for _, section := range sections()[1:] {
 			r.Press("pgdown")
 			for _, field := range fields() {
@@ -128,7 +128,7 @@ func TestEverySectionFits(t *testing.T) {
 }
 
 func TestPasswordIsNeverDrawn(t *testing.T) {
-	r := newRig(t).open(uitest.Large, onPVE1)
+	r := newFormTest(t).open(uitest.Large, onPVE1)
 	r.Type("web")
 	r.find("cloud_init.password")
 	r.Paste("hunter2 &x\r")
@@ -141,7 +141,7 @@ func TestPasswordIsNeverDrawn(t *testing.T) {
 }
 
 func TestFilesAreReadAndCloudInitIsChecked(t *testing.T) {
-	r := newRig(t).open(uitest.Small, onPVE1)
+	r := newFormTest(t).open(uitest.Small, onPVE1)
 	r.Type("web")
 	r.fill("cloud_init.user_data_file", "user.yaml")
 	r.WaitFor("✗ cannot read")

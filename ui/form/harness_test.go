@@ -19,8 +19,8 @@ import (
 	"pvefleet/ui/uitest"
 )
 
-// rig is three simulated hosts, and a home and a working folder of the test's own.
-type rig struct {
+// formTest is three simulated hosts, and a home and a working folder of the test's own.
+type formTest struct {
 	*uitest.Terminal
 	t        *testing.T
 	world    *sim.World
@@ -32,8 +32,8 @@ type rig struct {
 	requests chan provision.Request
 }
 
-func newRig(t *testing.T) *rig {
-	r := &rig{t: t, home: t.TempDir(), stateDir: t.TempDir(), requests: make(chan provision.Request, 8)}
+func newFormTest(t *testing.T) *formTest {
+	r := &formTest{t: t, home: t.TempDir(), stateDir: t.TempDir(), requests: make(chan provision.Request, 8)}
 	r.world, r.cfg = simtest.Start(t, sim.Singles(3)...)
 	t.Setenv("HOME", r.home)
 	t.Setenv("SSH_AUTH_SOCK", "")
@@ -42,7 +42,7 @@ func newRig(t *testing.T) *rig {
 }
 
 // configure adds to config.toml.
-func (r *rig) configure(more string) {
+func (r *formTest) configure(more string) {
 	r.t.Helper()
 	write(r.t, r.cfg.Path, read(r.t, r.cfg.Path)+"\n"+more)
 	var err error
@@ -51,7 +51,7 @@ func (r *rig) configure(more string) {
 	}
 }
 
-func (r *rig) open(window uitest.Window, start nav.FormStart) *rig {
+func (r *formTest) open(window uitest.Window, start nav.FormStart) *formTest {
 	env := uitest.Env(r.t, r.cfg)
 	env.StateDir, env.Demo = r.stateDir, r.demo
 	env.Routes.Review = func(_ *nav.Env, request provision.Request) nav.Screen {
@@ -63,26 +63,26 @@ func (r *rig) open(window uitest.Window, start nav.FormStart) *rig {
 }
 
 // find goes to a key through the search.
-func (r *rig) find(key string) {
+func (r *formTest) find(key string) {
 	r.Press("ctrl+f")
 	r.Type(key)
 	r.Press("enter")
 }
 
-func (r *rig) fill(key, text string) {
+func (r *formTest) fill(key, text string) {
 	r.find(key)
 	r.Press("ctrl+u")
 	r.Type(text)
 }
 
 // review submits the form, and gives the fleet that the review is opened for.
-func (r *rig) review() *model.Fleet {
+func (r *formTest) review() *model.Fleet {
 	r.t.Helper()
 	r.Press("ctrl+r")
 	return r.reviewed()
 }
 
-func (r *rig) reviewed() *model.Fleet {
+func (r *formTest) reviewed() *model.Fleet {
 	r.t.Helper()
 	select {
 	case request := <-r.requests:
@@ -95,11 +95,11 @@ func (r *rig) reviewed() *model.Fleet {
 }
 
 // waitLine waits for a line that has these words in this order, whatever the spacing.
-func (r *rig) waitLine(words string) {
+func (r *formTest) waitLine(problemText string) {
 	r.t.Helper()
-	r.WaitUntil(words, func(screen string) bool {
+	r.WaitUntil(problemText, func(screen string) bool {
 		for line := range strings.Lines(strings.ReplaceAll(screen, "›", " ")) {
-			if strings.Contains(strings.Join(strings.Fields(line), " ")+" ", words+" ") {
+			if strings.Contains(strings.Join(strings.Fields(line), " ")+" ", problemText+" ") {
 				return true
 			}
 		}

@@ -27,7 +27,8 @@ func (m *menu) add(label, detail string, do func() tea.Cmd) {
 	if m.actions == nil {
 		m.actions = map[string]func() tea.Cmd{}
 	}
-	m.options, m.actions[label] = append(m.options, kit.Option{Value: label, Detail: detail}), do
+	m.options = append(m.options, kit.Option{Value: label, Detail: detail})
+	m.actions[label] = do
 }
 
 // pick gives anything else that is typed to other, unless that is nil.
@@ -42,10 +43,13 @@ func (m *menu) pick(title string, other func(typed string) tea.Cmd) kit.Pick {
 
 // open offers the file's other entries, the TOML files here and one folder down, and the presets.
 func (s *Screen) open() tea.Cmd {
-	dir, own := filepath.Dir(s.resolve("any")), s.env.ConfigPath
-	find := func(context.Context) ([]string, error) { return nav.FleetFiles(dir, own), nil }
+	dir := filepath.Dir(s.resolvePath("any"))
+	configPath := s.env.ConfigPath
+	find := func(context.Context) ([]string, error) { return nav.FleetFiles(dir, configPath), nil }
 	guarded := func(step func() tea.Cmd) tea.Cmd { return s.unlessUnsaved("Open it in place of this?", step) }
-	openPath := func(path string) tea.Cmd { return guarded(func() tea.Cmd { return s.openFleet(s.resolve(path)) }) }
+	openPath := func(path string) tea.Cmd {
+		return guarded(func() tea.Cmd { return s.openFleet(s.resolvePath(path)) })
+	}
 	s.listing = true
 	return nav.Async(s.env, find, func(paths []string, _ error) tea.Cmd {
 		if !s.listing {
@@ -60,7 +64,9 @@ func (s *Screen) open() tea.Cmd {
 			m.add(path, "file", func() tea.Cmd { return openPath(path) })
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.env.Config.Presets)) {
-			m.add("preset "+name, "config.toml", func() tea.Cmd { return guarded(func() tea.Cmd { return s.openPreset(name) }) })
+			m.add("preset "+name, "config.toml", func() tea.Cmd {
+				return guarded(func() tea.Cmd { return s.openPreset(name) })
+			})
 		}
 		return s.env.Ask(m.pick("Open a preset or a fleet file, or type a path", openPath))
 	})
@@ -98,10 +104,11 @@ func (s *Screen) openFleet(path string) tea.Cmd {
 // entryMenu moves among the entries of the open file. Unsaved changes to the others are kept.
 func (s *Screen) entryMenu() menu {
 	var m menu
-	turnTo := func(entry int) func() tea.Cmd {
+	showEntry := func(entry int) func() tea.Cmd {
 		return func() tea.Cmd {
 			fleet := *s.doc.fleet
-			if last := len(fleet.Entries) - 1; fleet.Entries[last].At.Line == 0 && fleet.Entries[last].Layer.Empty() {
+			last := len(fleet.Entries) - 1
+			if fleet.Entries[last].At.Line == 0 && fleet.Entries[last].Layer.Empty() {
 				fleet.Entries = fleet.Entries[:last] // a new entry that stayed empty
 			}
 			next := openDocument(&fleet, min(entry, len(fleet.Entries)), s.doc.onDisk)
@@ -112,9 +119,10 @@ func (s *Screen) entryMenu() menu {
 	}
 	for i, entry := range s.doc.fleet.Entries {
 		name, _ := entry.Layer.Text(keyName)
-		m.add(fmt.Sprintf("[[vm]] %d  %s", i+1, cmp.Or(name, "(no name)")), strings.Join(variantsOf(entry), ", "), turnTo(i))
+		label := fmt.Sprintf("[[vm]] %d  %s", i+1, cmp.Or(name, "(no name)"))
+		m.add(label, strings.Join(variantsOf(entry), ", "), showEntry(i))
 	}
-	m.add("A new [[vm]]", "in this file", turnTo(len(s.doc.fleet.Entries)))
+	m.add("A new [[vm]]", "in this file", showEntry(len(s.doc.fleet.Entries)))
 	return m
 }
 
@@ -133,7 +141,8 @@ func variantsOf(entry model.Entry) []string {
 // openPreset edits a preset's own keys. The chosen hosts stay, since the choices come from them.
 func (s *Screen) openPreset(name string) tea.Cmd {
 	doc := newDocument(s.env.Config.Presets[name])
-	if doc.preset = name; doc.text(keyHosts) == "" {
+	doc.preset = name
+	if doc.text(keyHosts) == "" {
 		doc.fill(keyHosts, s.doc.text(keyHosts), "")
 	}
 	s.show(doc)

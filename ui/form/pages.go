@@ -15,7 +15,12 @@ var basicKeys = []string{keyName, keyHosts, "count", "image", "cpu.cores", "memo
 	"network.ipv4", "network.gateway4", "cloud_init.user", keySSHKeys, keyPassword}
 
 // basicGroups head the first page's fields where the window is tall enough.
-var basicGroups = map[string]string{keyName: "What and where", "image": "Machine", "network.ipv4": "Network", "cloud_init.user": "Login"}
+var basicGroups = map[string]string{
+	keyName:           "What and where",
+	"image":           "Machine",
+	"network.ipv4":    "Network",
+	"cloud_init.user": "Login",
+}
 
 var fields = sync.OnceValue(model.Fields)
 
@@ -27,8 +32,8 @@ var sections = sync.OnceValue(func() []string {
 	return slices.Compact(names)
 })
 
-// place is a page: a section, or within it all the keys of one row of a table.
-type place struct {
+// pageID names a page: a section, or within it all the keys of one row of a table.
+type pageID struct {
 	section int
 	row     string // such as extra_disks[1], or disk
 }
@@ -69,7 +74,7 @@ func fieldLine(key string) line {
 }
 
 // linesOf lays out a page.
-func (s *Screen) linesOf(at place) []line {
+func (s *Screen) linesOf(at pageID) []line {
 	var lines []line
 	switch {
 	case at.row != "":
@@ -88,7 +93,7 @@ func (s *Screen) linesOf(at place) []line {
 			}
 		}
 	}
-	return tidyGaps(lines)
+	return trimGaps(lines)
 }
 
 func (s *Screen) linesOfField(field model.Field) []line {
@@ -109,7 +114,7 @@ func (s *Screen) linesOfField(field model.Field) []line {
 func (s *Screen) entries(field model.Field) []line {
 	for _, key := range slices.Sorted(maps.Keys(s.draft.values)) {
 		if within(key, field.Key) {
-			s.doc.name(key)
+			s.doc.addMapEntry(key)
 		}
 	}
 	lines := []line{{}, {title: field.Label}}
@@ -121,8 +126,8 @@ func (s *Screen) entries(field model.Field) []line {
 	return append(lines, line{cells: []cell{{addCell, field.Key, field}}}, line{})
 }
 
-// tidyGaps leaves no gap at either end of a page, nor two in a row.
-func tidyGaps(lines []line) []line {
+// trimGaps leaves no gap at either end of a page, nor two in a row.
+func trimGaps(lines []line) []line {
 	var tidy []line
 	for i, l := range lines {
 		if !l.gap() || len(tidy) > 0 && i+1 < len(lines) && !lines[i+1].gap() {

@@ -22,7 +22,7 @@ import (
 func (s *Screen) save() tea.Cmd {
 	var m menu
 	if path := s.doc.fleet.Path; path != "" {
-		m.add("Save", s.resolve(path), func() tea.Cmd { return s.saveFleet(path, s.doc.fleet.Name, nil) })
+		m.add("Save", s.resolvePath(path), func() tea.Cmd { return s.saveFleet(path, s.doc.fleet.Name, nil) })
 	}
 	if name := s.doc.preset; name != "" {
 		m.add("Save preset "+name, "in config.toml", func() tea.Cmd { return s.savePreset(name) })
@@ -38,15 +38,25 @@ func (s *Screen) askFleet() tea.Cmd {
 		_, problems := model.ReadFleet((&model.Fleet{Name: name}).Table())
 		return problems.Err()
 	}
-	return s.env.Ask(kit.Prompt{Title: "Fleet name", Lines: []string{"The name that the file's VMs are known by."},
-		Value: cmp.Or(s.doc.fleet.Name, strings.Trim(stem, "-.")), Check: checkName,
-		Done: func(name string) tea.Cmd {
-			return s.env.Ask(kit.Prompt{Title: "Fleet file", Lines: []string{"The path to save it at."}, Value: name + ".toml", Check: given("path"),
-				Done: func(path string) tea.Cmd { return s.saveFleet(path, name, nil) }})
-		}})
+	askPath := func(name string) tea.Cmd {
+		return s.env.Ask(kit.Prompt{
+			Title: "Fleet file",
+			Lines: []string{"The path to save it at."},
+			Value: name + ".toml",
+			Check: requireText("path"),
+			Done:  func(path string) tea.Cmd { return s.saveFleet(path, name, nil) },
+		})
+	}
+	return s.env.Ask(kit.Prompt{
+		Title: "Fleet name",
+		Lines: []string{"The name that the file's VMs are known by."},
+		Value: cmp.Or(s.doc.fleet.Name, strings.Trim(stem, "-.")),
+		Check: checkName,
+		Done:  askPath,
+	})
 }
 
-func given(what string) func(string) error {
+func requireText(what string) func(string) error {
 	return func(text string) error {
 		if text == "" {
 			return errors.New("type a " + what + ", or press esc")
@@ -55,8 +65,8 @@ func given(what string) func(string) error {
 	}
 }
 
-// resolve takes ~/ as a shell would. The demo keeps to its own folder.
-func (s *Screen) resolve(path string) string {
+// resolvePath takes ~/ as a shell would. The demo keeps to its own folder.
+func (s *Screen) resolvePath(path string) string {
 	if s.env.Demo {
 		return filepath.Join(filepath.Dir(s.env.ConfigPath), filepath.Base(path))
 	}
@@ -67,7 +77,8 @@ func (s *Screen) resolve(path string) string {
 func (s *Screen) saveFleet(path, name string, then func() tea.Cmd) tea.Cmd {
 	doc, version, fleet := s.doc, s.doc.version, *s.draft.fleet
 	var known []byte
-	if path = s.resolve(path); filepath.Clean(path) == filepath.Clean(fleet.Path) {
+	path = s.resolvePath(path)
+	if filepath.Clean(path) == filepath.Clean(fleet.Path) {
 		known = doc.onDisk
 	}
 	fleet.Name, fleet.Path = name, path
@@ -79,7 +90,7 @@ func (s *Screen) saveFleet(path, name string, then func() tea.Cmd) tea.Cmd {
 				return s.askToReplace(path, known != nil, func() tea.Cmd { return attempt(true) })
 			}
 			return s.whileOpen("Nothing was saved", err, func() tea.Cmd {
-				doc.adopt(file, version)
+				doc.markSaved(file, version)
 				saved := tea.Batch(s.reread(), s.env.Flash("Saved "+path))
 				if then == nil || s.env.Top() != s {
 					return saved
@@ -114,21 +125,35 @@ func (s *Screen) askToReplace(path string, opened bool, replace func() tea.Cmd) 
 	if opened {
 		what = " has changed since it was opened. Those changes would be lost."
 	}
-	return s.env.Ask(kit.Confirm{Title: "Replace the file?", Lines: []string{textutil.Printable(path) + what}, Verb: "replace", Danger: true, Yes: replace})
+	return s.env.Ask(kit.Confirm{
+		Title:  "Replace the file?",
+		Lines:  []string{textutil.Printable(path) + what},
+		Verb:   "replace",
+		Danger: true,
+		Yes:    replace,
+	})
 }
 
-// adopt goes on with the file as it was saved. Typing since that version is kept, and still unsaved.
-func (d *document) adopt(file fleetFile, version int) {
+// markSaved goes on with the file as it was saved. Typing since that version is kept, and still unsaved.
+func (d *document) markSaved(file fleetFile, version int) {
 	layer := d.layer()
-	d.fleet, d.onDisk, d.saved, d.preset = file.fleet, file.content, version, ""
+	d.fleet = file.fleet
+	d.onDisk = file.content
+	d.saved = version
+	d.preset = ""
 	if d.unsaved() {
 		d.fleet = d.with(layer)
 	}
-	clear(d.recalled)
+	clear(d.autofilled)
 }
 
 func (s *Screen) askPreset() tea.Cmd {
-	return s.env.Ask(kit.Prompt{Title: "Preset name", Lines: []string{"Any VM can then name it under Presets."}, Check: given("name"), Done: s.savePreset})
+	return s.env.Ask(kit.Prompt{
+		Title: "Preset name",
+		Lines: []string{"Any VM can then name it under Presets."},
+		Check: requireText("name"),
+		Done:  s.savePreset,
+	})
 }
 
 func (s *Screen) savePreset(name string) tea.Cmd {
@@ -143,9 +168,11 @@ func (s *Screen) savePreset(name string) tea.Cmd {
 	}
 	before := s.env.Config.Presets[name]
 	write := func() tea.Cmd {
-		return s.env.Attempt("Nothing was saved", func() error { return config.SavePreset(path, name, before, layer) }, func() tea.Cmd {
+		work := func() error { return config.SavePreset(path, name, before, layer) }
+		return s.env.Attempt("Nothing was saved", work, func() tea.Cmd {
 			if doc.fleet.Path == "" {
-				doc.preset, doc.saved = name, version
+				doc.preset = name
+				doc.saved = version
 			}
 			return s.env.Reload(func() tea.Cmd { return s.env.Flash("Saved preset " + name) })
 		})
@@ -153,6 +180,11 @@ func (s *Screen) savePreset(name string) tea.Cmd {
 	if _, taken := s.env.Config.Presets[name]; !taken || name == doc.preset {
 		return write()
 	}
-	return s.env.Ask(kit.Confirm{Title: "Replace the preset?", Verb: "replace", Danger: true, Yes: write,
-		Lines: []string{"What " + textutil.Printable(name) + " holds now would be lost."}})
+	return s.env.Ask(kit.Confirm{
+		Title:  "Replace the preset?",
+		Verb:   "replace",
+		Danger: true,
+		Yes:    write,
+		Lines:  []string{"What " + textutil.Printable(name) + " holds now would be lost."},
+	})
 }

@@ -40,7 +40,7 @@ network.vlan = 7
 
 func TestSaveAsAFleetAndOpenIt(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
-		r := newRig(t).open(window, nav.FormStart{Hosts: []string{"pve1", "pve2"}})
+		r := newFormTest(t).open(window, nav.FormStart{Hosts: []string{"pve1", "pve2"}})
 		r.Type("web")
 		r.fill("extra_disks[0].size", "50G")
 		r.fill(keyPassword, "hunter2")
@@ -73,7 +73,7 @@ func TestSaveAsAFleetAndOpenIt(t *testing.T) {
 
 func TestEditingOneEntryKeepsAllElse(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
-		r := newRig(t)
+		r := newFormTest(t)
 		write(t, "k3s.toml", richFleet)
 		r.open(window, nav.FormStart{Path: "k3s.toml"}).WaitFor("Which [[vm]]", "each.dev, each.prod, on.pve2")
 		r.Press("enter")
@@ -104,7 +104,7 @@ func TestEditingOneEntryKeepsAllElse(t *testing.T) {
 }
 
 func TestNothingIsOverwrittenUnasked(t *testing.T) {
-	r := newRig(t)
+	r := newFormTest(t)
 	write(t, "web.toml", richFleet)
 	r.open(uitest.Small, onPVE1).Type("web")
 	r.Press("ctrl+s", "enter", "enter", "enter")
@@ -125,7 +125,7 @@ func TestNothingIsOverwrittenUnasked(t *testing.T) {
 }
 
 func TestFromAReviewTheFormGoesBack(t *testing.T) {
-	r := newRig(t)
+	r := newFormTest(t)
 	write(t, "f.toml", "fleet = \"f\"\n[[vm]]\nname = \"web-{vars.given}\"\n")
 	r.open(uitest.Small, nav.FormStart{Path: "f.toml", FromReview: true}).WaitFor("Edit f.toml")
 	r.Press("enter")
@@ -138,7 +138,7 @@ func TestFromAReviewTheFormGoesBack(t *testing.T) {
 }
 
 func TestPresetsAreSavedAndOpened(t *testing.T) {
-	r := newRig(t).open(uitest.Small, onPVE1)
+	r := newFormTest(t).open(uitest.Small, onPVE1)
 	r.Type("web")
 	r.fill("memory.size", "8G")
 	r.Press("ctrl+s", "down", "enter")
@@ -161,7 +161,7 @@ func TestPresetsAreSavedAndOpened(t *testing.T) {
 }
 
 func TestWhatIsRemembered(t *testing.T) {
-	r := newRig(t)
+	r := newFormTest(t)
 	r.configure("[presets.small]\nmemory = \"1G\"\n")
 	r.open(uitest.Small, onPVE1).Type("web")
 	for key, text := range map[string]string{"memory.size": "8G", "cpu.cores": "4", "network.vlan": "7",
@@ -193,16 +193,16 @@ func TestWhatIsRemembered(t *testing.T) {
 }
 
 func TestStartingFromAVMRecallsNothing(t *testing.T) {
-	r := newRig(t)
+	r := newFormTest(t)
 	write(t, filepath.Join(r.stateDir, "last-form.toml"), "fleet = \"last-used\"\n[defaults]\nmemory = \"8G\"\n")
 	start := onPVE1
-	start.Layer, _ = start.Layer.With("cpu.cores", "12", typedHere(""))
+	start.Layer, _ = start.Layer.With("cpu.cores", "12", formPosition(""))
 	r.open(uitest.Small, start).Type("web\r")
 	wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{"cpu.cores": "12", "memory.size": "", "hosts": "pve1"})
 }
 
 func TestTheDemoTouchesNothing(t *testing.T) {
-	r := newRig(t)
+	r := newFormTest(t)
 	r.demo = true
 	write(t, filepath.Join(r.home, ".ssh", "id.pub"), publicKey(t, "mine"))
 	r.open(uitest.Small, onPVE1).Type("web\r")

@@ -27,23 +27,25 @@ func findKeys(ctx context.Context) []sshkeys.Key {
 	return sshkeys.Find(ctx, home, os.Getenv("SSH_AUTH_SOCK"))
 }
 
-// offerKeys selects the user's own keys if nothing else gives a way in. Those of authorized_keys may be other people's.
-func (s *Screen) offerKeys() {
-	_, locked := problemAt(s.draft.problems, cell{key: keySSHKeys})
+// fillOwnKeys selects the user's own keys if the VM has no other login. Keys from authorized_keys may be other
+// people's, so they are left out.
+func (s *Screen) fillOwnKeys() {
+	_, noLogin := problemAt(s.draft.problems, cell{key: keySSHKeys})
 	var own []string
 	for _, key := range s.ownKeys {
 		if key.IsOwn() {
 			own = append(own, key.Line)
 		}
 	}
-	if locked && len(own) > 0 && !s.draft.vm.Written(keySSHKeys) {
+	if noLogin && len(own) > 0 && !s.draft.vm.Written(keySSHKeys) {
 		s.doc.fill(keySSHKeys, strings.Join(own, "\n"), ownKeysNote)
 	}
 }
 
 // keyItems are the keys and key files that the entry lists.
 func (s *Screen) keyItems() []string {
-	return strings.FieldsFunc(strings.Join(itemsOf(s.doc.layer(), keySSHKeys), "\n"), func(r rune) bool { return r == '\n' })
+	text := strings.Join(itemsOf(s.doc.layer(), keySSHKeys), "\n")
+	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
 }
 
 // keyTitle is a key's comment, or else its type and tail. A path stays as it is.
@@ -71,32 +73,52 @@ func (s *Screen) keyMenu(typed string) tea.Cmd {
 	var m menu
 	if options := s.keyOptions(); len(options) > 0 {
 		m.add("Choose keys…", "among "+wording.Count(len(options), "key"), func() tea.Cmd {
-			return s.env.Ask(kit.Pick{Title: "SSH keys", Options: options, Chosen: s.keyItems(), Many: true,
-				Done: func(keys []string) tea.Cmd { return s.set(keySSHKeys, strings.Join(keys, "\n")) }})
+			return s.env.Ask(kit.Pick{
+				Title:   "SSH keys",
+				Options: options,
+				Chosen:  s.keyItems(),
+				Many:    true,
+				Done:    func(keys []string) tea.Cmd { return s.set(keySSHKeys, strings.Join(keys, "\n")) },
+			})
 		})
 	}
 	m.add("Add a key…", "paste it, or name its .pub file", func() tea.Cmd {
-		return s.env.Ask(kit.Prompt{Title: "Add a key", Lines: []string{"Paste a public key, or type the path of a file of them."},
-			Placeholder: "~/.ssh/id_ed25519.pub", Check: checkKeys, Done: s.addKeys})
+		return s.env.Ask(kit.Prompt{
+			Title:       "Add a key",
+			Lines:       []string{"Paste a public key, or type the path of a file of them."},
+			Placeholder: "~/.ssh/id_ed25519.pub",
+			Check:       checkKeys,
+			Done:        s.addKeys,
+		})
 	})
 	if !s.env.Demo {
 		m.add("Make a new key…", "ed25519", func() tea.Cmd {
-			return s.env.Ask(kit.Confirm{Title: "Make a new key?", Verb: "make", Yes: s.makeKey,
-				Lines: []string{"An ed25519 pair without a passphrase goes into ~/.ssh. No file there is overwritten."}})
+			return s.env.Ask(kit.Confirm{
+				Title: "Make a new key?",
+				Verb:  "make",
+				Yes:   s.makeKey,
+				Lines: []string{"An ed25519 pair without a passphrase goes into ~/.ssh. No file there is overwritten."},
+			})
 		})
 	}
 	m.add("No key", "not even an inherited one", func() tea.Cmd { return s.set(keySSHKeys, emptyList) })
-	return s.env.Ask(narrowed{m.pick("SSH keys", s.addKeys), typed})
+	return s.env.Ask(prefilledPick{m.pick("SSH keys", s.addKeys), typed})
+}
+
+var keySourceNames = map[sshkeys.Source]string{
+	sshkeys.Agent:      "SSH agent",
+	sshkeys.File:       "~/.ssh",
+	sshkeys.Authorized: "authorized_keys",
 }
 
 // keyOptions are the keys found on this machine, and the others that the entry lists.
 func (s *Screen) keyOptions() []kit.Option {
 	var options []kit.Option
 	for _, key := range s.ownKeys {
-		where := map[sshkeys.Source]string{sshkeys.Agent: "SSH agent", sshkeys.File: "~/.ssh", sshkeys.Authorized: "authorized_keys"}[key.Source]
+		where := keySourceNames[key.Source]
 		options = append(options, kit.Option{Value: key.Line, Detail: where + ", " + key.Type})
 	}
-	options = withOwn(options, s.keyItems())
+	options = withCurrentValues(options, s.keyItems())
 	for i := range options {
 		options[i].Label = keyTitle(options[i].Value)
 	}

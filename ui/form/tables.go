@@ -109,8 +109,9 @@ func (s *Screen) diskTable(field model.Field) []line {
 		line{title: "+ Add a disk", cells: []cell{{addCell, keyDisks, field}}}, line{})
 }
 
-// holder is the layer whose rows a table shows: the entry, or while that is silent, the one it inherits them from.
-func (s *Screen) holder(list string) (layer model.Layer, inherited bool) {
+// rowsLayer is the layer whose rows a table shows: the entry, or if that sets none, the layer that it inherits
+// them from.
+func (s *Screen) rowsLayer(list string) (layer model.Layer, inherited bool) {
 	field, _ := model.Lookup(list)
 	own := s.doc.layer()
 	_, setsList := own.Text(list)
@@ -125,25 +126,26 @@ func (s *Screen) holder(list string) (layer model.Layer, inherited bool) {
 }
 
 func (s *Screen) rows(list string) int {
-	layer, _ := s.holder(list)
+	layer, _ := s.rowsLayer(list)
 	return layer.Rows(list)
 }
 
-// takeOver copies an inherited table into the entry before one of its keys changes, since a list replaces all of a weaker one.
-func (s *Screen) takeOver(key string) {
+// copyInheritedRows copies an inherited table into the entry before one of its keys changes, because a list
+// replaces all of a weaker one.
+func (s *Screen) copyInheritedRows(key string) {
 	if list := listOf(key); list != key {
-		s.doc.fleet = s.doc.with(s.owning(list))
+		s.doc.fleet = s.doc.with(s.layerWithRows(list))
 	}
 }
 
-// owning is the entry's layer with the rows that a table shows.
-func (s *Screen) owning(list string) model.Layer {
-	from, inherited := s.holder(list)
+// layerWithRows is the entry's layer with the rows that a table shows.
+func (s *Screen) layerWithRows(list string) model.Layer {
+	from, inherited := s.rowsLayer(list)
 	if !inherited {
 		return s.doc.layer()
 	}
 	rows, _ := tree.Get(from.Table(), list)
-	layer, _ := model.NewLayer("", tree.With(s.doc.layer().Table(), list, rows)) // faults stay in the layer
+	layer, _ := model.NewLayer("", tree.With(s.doc.layer().Table(), list, rows)) // Problems stay in the layer.
 	return layer
 }
 
@@ -152,7 +154,7 @@ func (s *Screen) addRow(list string) tea.Cmd {
 	if _, fits := model.Lookup(row); !fits {
 		return s.env.Warn("A VM takes no more of these")
 	}
-	s.doc.change(s.owning(list).WithRow(list))
+	s.doc.change(s.layerWithRows(list).WithRow(list))
 	cmd := s.refresh()
 	s.goTo(keysOfRow(row)[0])
 	return cmd
@@ -160,14 +162,15 @@ func (s *Screen) addRow(list string) tea.Cmd {
 
 func (s *Screen) removeRow(row string) tea.Cmd {
 	list := listOf(row)
-	s.doc.change(s.owning(list).Without(row))
+	s.doc.change(s.layerWithRows(list).Without(row))
 	s.doc.forget(list)
 	s.evaluate()
-	if _, inherited := s.holder(list); inherited { // with its last row gone, the weaker list would show through
+	// With its last row gone, the weaker list would show through.
+	if _, inherited := s.rowsLayer(list); inherited {
 		s.doc.set(list, emptyList, true)
 	}
-	if s.place.row != "" {
-		s.turnTo(place{section: s.place.section})
+	if s.pageID.row != "" {
+		s.showPage(pageID{section: s.pageID.section})
 	}
 	return tea.Batch(s.reread(), s.env.Flash("Removed "+row+"; ctrl+z brings it back"))
 }

@@ -9,7 +9,7 @@ import (
 
 func TestDiskSlotsAndClashes(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
-		r := newRig(t).open(window, onPVE1)
+		r := newFormTest(t).open(window, onPVE1)
 		r.Type("web")
 		r.fill("disk.interface", "virtio0")
 		for _, size := range []string{"50G", "100G", "200G"} {
@@ -51,7 +51,7 @@ func TestDiskSlotsAndClashes(t *testing.T) {
 }
 
 func TestInheritedRowsAreCopiedBeforeTheyChange(t *testing.T) {
-	r := newRig(t)
+	r := newFormTest(t)
 	r.configure(`[presets.data]` + "\n" + `extra_disks = [{ size = "10G", serial = "d-{host}" }, { size = "30G" }]`)
 	r.open(uitest.Small, onPVE1).Type("web")
 	r.fill("preset", "data")
@@ -71,7 +71,7 @@ func TestInheritedRowsAreCopiedBeforeTheyChange(t *testing.T) {
 }
 
 func TestVarsAndSecrets(t *testing.T) {
-	r := newRig(t).open(uitest.Small, onPVE1)
+	r := newFormTest(t).open(uitest.Small, onPVE1)
 	r.Type("web-{vars.site}")
 	for _, entry := range [][3]string{{"vars", "site", "ams"}, {"secrets", "TOKEN", "en"}} {
 		r.find(entry[0])
@@ -87,7 +87,7 @@ func TestVarsAndSecrets(t *testing.T) {
 
 func TestOtherTables(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
-		r := newRig(t).open(window, onPVE1)
+		r := newFormTest(t).open(window, onPVE1)
 		r.Type("web")
 		r.fill("extra_networks[0].bridge", "vmbr9\t192.0.2.3/24")
 		r.waitLine("[0] vmbr9 192.0.2.3/24")
@@ -100,7 +100,7 @@ func TestOtherTables(t *testing.T) {
 }
 
 func TestRowsOfAHostsDefaultsAreShown(t *testing.T) {
-	r := newRig(t)
+	r := newFormTest(t)
 	r.configure("[hosts.pve1.defaults]\n" + `extra_disks = [{ size = "10G" }, { size = "30G" }]`)
 	r.open(uitest.Small, onPVE1).Type("web")
 	r.find("extra_disks[1].size")

@@ -14,17 +14,18 @@ import (
 
 // help is about the focused cell: its key and what it inherits, then its problem, its help and its choices.
 func (s *Screen) help(problems model.Problems, width, height int) []string {
-	t, c := s.env.Theme, s.cell()
+	t := s.env.Theme
+	c := s.cell()
 	title := t.Accent.Paint(textutil.Printable(c.key)) + " "
 	origin := kit.Cut(s.origin(c), width-kit.Width(title)-4)
 	blocks := [][]string{nil, kit.Wrap(c.field.Help+c.field.Rules(), width)}
-	if p, faulty := problemAt(problems, c); faulty {
-		blocks[0] = kit.Hang(t.Bad.Paint(kit.SymbolBad+" "), t.Bad, words(p), width)
+	if p, hasProblem := problemAt(problems, c); hasProblem {
+		blocks[0] = kit.Hang(t.Bad.Paint(kit.SymbolBad+" "), t.Bad, problemText(p), width)
 	}
 	if c.kind == moreCell {
 		blocks[1] = []string{"Every option of this row."}
 	}
-	if c.field.Appends && s.focus.beneath.Text != "" {
+	if c.field.Appends && s.focus.inheritedSetting.Text != "" {
 		blocks = append(blocks, t.Muted.Wrap("What you set is added to what is inherited; [] drops that.", width))
 	}
 	if c.kind == valueCell {
@@ -45,16 +46,18 @@ func (s *Screen) help(problems model.Problems, width, height int) []string {
 
 // origin is what the focused field inherits and from where, with the key that goes back to it.
 func (s *Screen) origin(c cell) string {
-	t, beneath := s.env.Theme, s.focus.beneath
-	if c.kind != valueCell || c.key == keyName && beneath.Text == "" {
+	t := s.env.Theme
+	inheritedSetting := s.focus.inheritedSetting
+	if c.kind != valueCell || c.key == keyName && inheritedSetting.Text == "" {
 		return ""
 	}
-	value := s.inherited(c, beneath)
-	if c.field.Key == "secrets" && beneath.Text == "" {
+	value := s.inherited(c, inheritedSetting)
+	if c.field.Key == "secrets" && inheritedSetting.Text == "" {
 		value = ""
 	}
-	text, layer := "unset", cmp.Or(beneath.Origin.Layer, "built-in")
-	if beneath.Text == "" && value != c.field.Default {
+	text := "unset"
+	layer := cmp.Or(inheritedSetting.Origin.Layer, "built-in")
+	if inheritedSetting.Text == "" && value != c.field.Default {
 		layer = c.field.Default // it says where such a value is taken from
 	}
 	if value != "" {
@@ -69,8 +72,8 @@ func (s *Screen) origin(c cell) string {
 // choicesHelp lists the choices that fit what is being typed, and why a host has given none.
 func (s *Screen) choicesHelp(c cell, width int) []string {
 	t := s.env.Theme
-	if failed := s.offers.failed(); len(failed) > 0 && (fromHosts(c.field) || c.field.Source == model.SourceHosts) {
-		cause := textutil.Printable(failed[0] + ": " + s.offers.byHost[failed[0]].err.Error())
+	if failed := s.hostChoices.failed(); len(failed) > 0 && (fromHosts(c.field) || c.field.Source == model.SourceHosts) {
+		cause := textutil.Printable(failed[0] + ": " + s.hostChoices.byHost[failed[0]].err.Error())
 		return kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), t.Warning, cause, width)
 	}
 	var typed string
@@ -91,7 +94,8 @@ func (s *Screen) choicesHelp(c cell, width int) []string {
 
 // summary says on one line what will be made, or what is in the way.
 func (s *Screen) summary(problems model.Problems, width int) string {
-	t, wishes := s.env.Theme, s.outlook.wishes
+	t := s.env.Theme
+	desiredVMs := s.preview.desiredVMs
 	if len(problems) > 0 {
 		if _, here := problemAt(problems, s.cell()); here && len(problems) == 1 {
 			return ""
@@ -100,70 +104,71 @@ func (s *Screen) summary(problems model.Problems, width int) string {
 		return t.Hint("ctrl+g", "goes to ") + t.Bad.Paint(textutil.Printable(p.Key+": "+p.Cause))
 	}
 	switch {
-	case s.unnamed():
+	case s.awaitingName():
 		return t.Muted.Paint("A name is enough: the rest has defaults")
-	case len(wishes) == 0:
+	case len(desiredVMs) == 0:
 		return ""
-	case len(wishes) == 1:
-		return t.Strong.Paint("1 VM: ") + t.Joined(wishes[0].Name+" on "+whereTo(wishes[0]), t.Muted.Paint(s.shape()))
+	case len(desiredVMs) == 1:
+		vm := desiredVMs[0].Name + " on " + placementText(desiredVMs[0])
+		return t.Strong.Paint("1 VM: ") + t.Joined(vm, t.Muted.Paint(s.sizeSummary()))
 	}
-	text := t.Strong.Paint(wording.Count(len(wishes), "VM") + ": ")
-	last := wishes[len(wishes)-1].Name
-	for i, wish := range wishes[:len(wishes)-1] {
-		if i > 0 && kit.Width(text+wish.Name+last)+5 > width {
+	text := t.Strong.Paint(wording.Count(len(desiredVMs), "VM") + ": ")
+	last := desiredVMs[len(desiredVMs)-1].Name
+	for i, desired := range desiredVMs[:len(desiredVMs)-1] {
+		if i > 0 && kit.Width(text+desired.Name+last)+5 > width {
 			return text + "… " + last
 		}
-		text += wish.Name + ", "
+		text += desired.Name + ", "
 	}
 	return text + last
 }
 
-func whereTo(wish *model.DesiredVM) string {
-	switch {
-	case len(wish.Hosts) > 1:
-		return "one of " + few(wish.Hosts)
-	case wish.Node != "" && wish.Node != wish.Hosts[0]:
-		return wish.Hosts[0] + "/" + wish.Node
+func placementText(desired *model.DesiredVM) string {
+	if len(desired.Hosts) > 1 {
+		return "one of " + firstNames(desired.Hosts)
 	}
-	return wish.Hosts[0]
+	return wording.Location(desired.Hosts[0], desired.Node)
 }
 
-// shape is the first VM's size.
-func (s *Screen) shape() string {
+// sizeSummary is the first VM's size.
+func (s *Screen) sizeSummary() string {
 	vm := s.draft.vm
 	disks := vm.Disk.Size.String() + " disk"
 	if extra := len(vm.ExtraDisks); extra > 0 {
 		disks += fmt.Sprintf(" and %d more", extra)
 	}
-	return fmt.Sprintf("%s, %s memory, %s", wording.Count(vm.CPU.Cores*vm.CPU.Sockets, "CPU"), vm.Memory.Size, disks)
+	return wording.Hardware(vm.CPU.Cores*vm.CPU.Sockets, vm.Memory.Size) + ", " + disks
 }
 
-// made lists the VMs, or the problems, in a window that has the room.
-func (s *Screen) made(problems model.Problems, width, height int) []string {
-	t, wishes := s.env.Theme, s.outlook.wishes
+// previewLines lists the VMs, or the problems, in a window that has the room.
+func (s *Screen) previewLines(problems model.Problems, width, height int) []string {
+	t := s.env.Theme
+	desiredVMs := s.preview.desiredVMs
 	if len(problems) > 0 {
 		lines := []string{t.Heading("Problems", width), ""}
 		for _, p := range problems {
-			lines = append(lines, kit.Hang(t.Bad.Paint(kit.SymbolBad+" "+textutil.Printable(p.Key)+": "), kit.Style{}, words(p), width)...)
+			key := t.Bad.Paint(kit.SymbolBad + " " + textutil.Printable(p.Key) + ": ")
+			lines = append(lines, kit.Hang(key, kit.Style{}, problemText(p), width)...)
 		}
 		return kit.Clip(lines, width, height)
 	}
 	lines := []string{t.Heading("Will be made", width), ""}
-	if len(wishes) == 0 {
+	if len(desiredVMs) == 0 {
 		return append(lines, t.Muted.Paint("  Nothing yet."))
 	}
 	vm := s.draft.vm
 	from := cmp.Or(vm.Image.Written, "a clone")
-	lines = append(lines, "  "+t.Muted.Paint(textutil.Printable(from+", "+s.shape())), "")
+	lines = append(lines, "  "+t.Muted.Paint(textutil.Printable(from+", "+s.sizeSummary())), "")
 	for _, note := range vm.Notes {
-		lines = slices.Insert(lines, len(lines)-1, "  "+t.Warning.Paint(kit.SymbolWarning+" "+textutil.Printable(note)))
+		warning := t.Warning.Paint(kit.SymbolWarning + " " + textutil.Printable(note))
+		lines = slices.Insert(lines, len(lines)-1, "  "+warning)
 	}
-	for i, wish := range wishes {
-		if len(lines) >= height-1 && i < len(wishes)-1 {
-			lines = append(lines, t.Muted.Paint(fmt.Sprintf("  and %d more", len(wishes)-i)))
+	for i, desired := range desiredVMs {
+		if len(lines) >= height-1 && i < len(desiredVMs)-1 {
+			lines = append(lines, t.Muted.Paint(fmt.Sprintf("  and %d more", len(desiredVMs)-i)))
 			break
 		}
-		lines = append(lines, t.Good.Paint("+ ")+kit.Fit(wish.Name, 36)+" "+t.Muted.Paint(whereTo(wish)))
+		lines = append(lines, t.Good.Paint("+ ")+kit.Fit(desired.Name, 36)+" "+t.Muted.Paint(placementText(desired)))
 	}
 	return kit.Clip(lines, width, height)
 }
@@ -173,9 +178,9 @@ func (s *Screen) toml(width, height int) []string {
 	t := s.env.Theme
 	lines := []string{t.Heading("As TOML", width), ""}
 	if variants := variantsOf(s.doc.fleet.Entries[s.doc.entry]); len(variants) > 0 {
-		lines = append(lines, t.Muted.Paint(textutil.Printable("# also kept: "+few(variants))))
+		lines = append(lines, t.Muted.Paint(textutil.Printable("# also kept: "+firstNames(variants))))
 	}
-	for _, line := range s.outlook.toml[:min(len(s.outlook.toml), max(height, 0))] {
+	for _, line := range s.preview.toml[:min(len(s.preview.toml), max(height, 0))] {
 		line = textutil.Printable(line[:min(len(line), 4*width)])
 		if key, value, found := strings.Cut(line, " = "); found && !strings.HasPrefix(key, " ") {
 			lines = append(lines, t.Accent.Paint(key)+t.Muted.Paint(" = ")+value)

@@ -18,7 +18,8 @@ const (
 
 // page draws exactly height lines, scrolled to the focus. The last is kept for saying what is out of view.
 func (s *Screen) page(problems model.Problems, width, height int) ([]string, *kit.Point) {
-	t, room := s.env.Theme, height-1
+	t := s.env.Theme
+	room := height - 1
 	s.top = max(min(s.top, s.focus.line-2, len(s.lines)-room), min(s.focus.line+2, len(s.lines))-room, 0)
 	label := minLabel
 	for _, l := range s.lines {
@@ -28,7 +29,7 @@ func (s *Screen) page(problems model.Problems, width, height int) ([]string, *ki
 	}
 	var cursor *kit.Point
 	var drawn []string
-	grouped := s.place.section == 0 && len(s.lines)+2*len(basicGroups) <= room
+	grouped := s.pageID.section == 0 && len(s.lines)+2*len(basicGroups) <= room
 	for y, l := range s.lines[s.top:min(s.top+room, len(s.lines))] {
 		column := -1
 		if s.top+y == s.focus.line {
@@ -99,9 +100,11 @@ func (s *Screen) drawCell(c cell, focused bool, width int) (string, int) {
 func (s *Screen) drawRow(l line, problems model.Problems, column, width int) (string, int) {
 	t := s.env.Theme
 	each := min((width-30)/tableColumns, 24)
-	text, widths := kit.Fit(t.Muted.Paint(l.title), 4), []int{each, each, each}
+	text := kit.Fit(t.Muted.Paint(l.title), 4)
+	widths := []int{each, each, each}
 	if l.slot != nil {
-		text, widths = kit.Fit(l.title, 11)+kit.Fit(s.slot(l, problems), 10), []int{6, min(width/7+2, 26), 9}
+		text = kit.Fit(l.title, 11) + kit.Fit(s.slot(l, problems), 10)
+		widths = []int{6, min(width/7+2, 26), 9}
 	}
 	for i, title := range l.columns {
 		text += " " + kit.Fit(t.Muted.Paint(strings.ToUpper(title)), widths[i]+1)
@@ -113,8 +116,9 @@ func (s *Screen) drawRow(l line, problems model.Problems, column, width int) (st
 		if i == column {
 			mark = t.Accent.Bold().Paint("›")
 		}
-		if p, faulty := problemAt(problems, c); faulty && c.kind != blankCell && (note == "" || i == column) {
-			note = s.fault(p)
+		p, hasProblem := problemAt(problems, c)
+		if hasProblem && c.kind != blankCell && (note == "" || i == column) {
+			note = s.problemNote(p)
 		}
 		if c.kind == moreCell {
 			more = mark + t.Accent.Paint("more")
@@ -147,7 +151,7 @@ func (s *Screen) slot(l line, problems model.Problems) string {
 	if l.slot.Bus != "" {
 		name = l.slot.String()
 	}
-	if _, faulty := problemAt(problems, l.cells[tableColumns-1]); faulty {
+	if _, hasProblem := problemAt(problems, l.cells[tableColumns-1]); hasProblem {
 		return t.Bad.Bold().Paint(kit.SymbolBad + " " + name)
 	}
 	return "  " + t.Good.Paint(name)

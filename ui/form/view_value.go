@@ -12,14 +12,15 @@ import (
 
 // value is a field's own value, or muted, the one that it inherits.
 func (s *Screen) value(c cell) string {
-	t, text := s.env.Theme, s.doc.text(c.key)
+	t := s.env.Theme
+	text := s.doc.text(c.key)
 	switch {
 	case c.kind == blankCell:
 		return ""
-	case text == "" && s.place.row == "" && isSlot(c.key) && !s.draft.vm.Written(c.key):
+	case text == "" && s.pageID.row == "" && isSlot(c.key) && !s.draft.vm.Written(c.key):
 		return t.Muted.Paint("auto")
 	case text == "":
-		return t.Muted.Paint(switchSign(c, cmp.Or(s.inherited(c, s.draft.values[c.key]), "-")))
+		return t.Muted.Paint(withBoolSymbol(c, cmp.Or(s.inherited(c, s.draft.values[c.key]), "-")))
 	case c.field.Secret:
 		return strings.Repeat("•", min(len([]rune(text)), valueWidth))
 	case c.field.Source == model.SourceSSHKeys && text != emptyList:
@@ -27,14 +28,15 @@ func (s *Screen) value(c cell) string {
 	}
 	first, _, _ := strings.Cut(text[:min(len(text), maxInline)], "\n")
 	if count := strings.Count(strings.TrimRight(text, "\n"), "\n") + 1; count > 1 {
-		return kit.Cut(textutil.Printable(first), valueWidth) + t.Muted.Paint(" ("+wording.Count(count, "line")+")")
+		lineCount := t.Muted.Paint(" (" + wording.Count(count, "line") + ")")
+		return kit.Cut(textutil.Printable(first), valueWidth) + lineCount
 	}
-	return switchSign(c, textutil.Printable(first))
+	return withBoolSymbol(c, textutil.Printable(first))
 }
 
 func isSlot(key string) bool { return strings.HasSuffix(key, ".interface") }
 
-func switchSign(c cell, text string) string {
+func withBoolSymbol(c cell, text string) string {
 	switch {
 	case c.field.Type == model.TypeBool && text == "true":
 		return kit.SymbolOn + " true"
@@ -61,13 +63,13 @@ func (s *Screen) inherited(c cell, setting model.Setting) string {
 	case c.field.Source == model.SourceDiskStorages && c.field.Default != "" && c.key != "disk.storage":
 		return cmp.Or(vm.Disk.Storage, s.inherited(cellOf(valueCell, "disk.storage"), model.Setting{}))
 	}
-	return cmp.Or(s.hostsChoice(c), c.field.Default)
+	return cmp.Or(s.hostDefault(c), c.field.Default)
 }
 
-// hostsChoice is what every chosen host would pick for a key that is left to it.
-func (s *Screen) hostsChoice(c cell) string {
+// hostDefault is what every chosen host would pick for a key that is left to it.
+func (s *Screen) hostDefault(c cell) string {
 	if c.field.HostChoosesDefault() {
-		for _, choice := range s.offers.all(c.field.Source) {
+		for _, choice := range s.hostChoices.all(c.field.Source) {
 			if choice.Default {
 				return choice.Value
 			}
@@ -78,19 +80,19 @@ func (s *Screen) hostsChoice(c cell) string {
 
 // note stands beside a field: its problem, a host that lacks its value, or where its value came from.
 func (s *Screen) note(c cell, problems model.Problems) string {
-	if p, faulty := problemAt(problems, c); faulty {
-		return s.fault(p)
+	if p, hasProblem := problemAt(problems, c); hasProblem {
+		return s.problemNote(p)
 	}
 	return cmp.Or(s.warning(c), s.env.Theme.Muted.Paint(textutil.Printable(s.source(c))))
 }
 
-func (s *Screen) fault(p model.Problem) string {
+func (s *Screen) problemNote(p model.Problem) string {
 	return s.env.Theme.Bad.Paint(kit.SymbolBad + " " + textutil.Printable(p.Cause))
 }
 
 func (s *Screen) warning(c cell) string {
-	if absence := s.absence(c.field, s.doc.text(c.key)); absence != "" {
-		return s.env.Theme.Warning.Paint(kit.SymbolWarning + " " + absence)
+	if missingOnHosts := s.missingOnHosts(c.field, s.doc.text(c.key)); missingOnHosts != "" {
+		return s.env.Theme.Warning.Paint(kit.SymbolWarning + " " + missingOnHosts)
 	}
 	return ""
 }
@@ -103,10 +105,10 @@ func (s *Screen) source(c cell) string {
 	case s.draft.vm.OriginLayer(c.key).Kind() == model.VariantLayer:
 		return "set by " + origin.Layer
 	case own:
-		return s.doc.recalled[c.key]
+		return s.doc.autofilled[c.key]
 	case written:
 		return origin.Layer
-	case s.hostsChoice(c) != "":
+	case s.hostDefault(c) != "":
 		return c.field.Default
 	}
 	return ""

@@ -1,4 +1,5 @@
-// Package guest is what several screens do with one VM: show its state, copy its address, and ssh into it.
+// Package guest holds what several screens do with a VM: [State] draws its state, [CopyAddresses] copies its address,
+// and [SSH] logs in to it. Screens call the last two from their key bindings.
 package guest
 
 import (
@@ -17,7 +18,7 @@ import (
 	"pvefleet/ui/nav"
 )
 
-// sshFailed is the exit code with which ssh reports its own failure, as against the remote command's.
+// sshFailed is the exit code with which ssh reports its own failure, rather than the remote command's.
 const sshFailed = 255
 
 // State draws a VM's state. While Proxmox holds a lock on the VM, the lock's name takes its place.
@@ -36,7 +37,7 @@ func withAddresses(env *nav.Env, vms []provision.VM, then func([]provision.VM) t
 	if !slices.ContainsFunc(vms, unknown) {
 		return then(vms)
 	}
-	engine, asker := env.Engine, env.Top()
+	engine, screen := env.Engine, env.Top()
 	ask := func(ctx context.Context) ([]provision.VM, error) {
 		for i, vm := range vms {
 			if vm.Ours || !unknown(vm) {
@@ -51,7 +52,7 @@ func withAddresses(env *nav.Env, vms []provision.VM, then func([]provision.VM) t
 	}
 	return nav.Async(env, ask, func(vms []provision.VM, _ error) tea.Cmd {
 		switch {
-		case env.Top() != asker:
+		case env.Top() != screen:
 			return nil
 		case len(vms) == 0:
 			return env.Warn(noAddress)
@@ -75,7 +76,8 @@ func CopyAddresses(env *nav.Env, vms []provision.VM) tea.Cmd {
 // SSH hands the terminal to ssh, and takes it back when that ends.
 func SSH(env *nav.Env, vm provision.VM) tea.Cmd {
 	return withAddresses(env, []provision.VM{vm}, func(vms []provision.VM) tea.Cmd {
-		vm, stateDir := vms[0], env.StateDir
+		vm := vms[0]
+		stateDir := env.StateDir
 		if env.Demo {
 			return env.Warn("Demo VMs are not real. This would run: " + vm.SSHLine())
 		}

@@ -9,13 +9,13 @@ import (
 	"pvefleet/model/units"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/guest"
+	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
-	"pvefleet/ui/survey"
 )
 
 // detail is the box under the table, for the host under the cursor.
-func (s *Screen) detail(host *survey.Host, width, height int) []string {
+func (s *Screen) detail(host *hostpoll.Host, width, height int) []string {
 	t := s.env.Theme
 	inner, rows := width-4, height-2
 	var lines []string
@@ -23,10 +23,13 @@ func (s *Screen) detail(host *survey.Host, width, height int) []string {
 	case !host.Answered:
 		lines = t.Notice(t.Spinner()+" Asking "+address(host), "The other hosts do not wait for it.", inner, rows)
 	case nav.NeedsLogin(host.Err):
-		lines = append([]string{"Press " + t.Hint("enter", "") + "to log in.", ""}, t.Muted.Wrap(textutil.Printable(host.Err.Error()), inner)...)
+		lines = []string{"Press " + t.Hint("enter", "") + "to log in.", ""}
+		lines = append(lines, t.Muted.Wrap(textutil.Printable(host.Err.Error()), inner)...)
 	case host.Err != nil:
-		ways := t.Hint("d", "find the cause and the fix") + "  " + t.Hint("e", "edit the host") + "  " + t.Hint("r", "ask again")
-		lines = append(kit.Clip(nav.ErrorLines(t, host.Err, inner), inner, rows-1), "", ways)
+		hints := t.Hint("d", "find the cause and the fix") + "  " +
+			t.Hint("e", "edit the host") + "  " +
+			t.Hint("r", "ask again")
+		lines = append(kit.Clip(nav.ErrorLines(t, host.Err, inner), inner, rows-1), "", hints)
 		if len(lines) > rows {
 			lines = slices.Delete(lines, len(lines)-2, len(lines)-1)
 		}
@@ -36,7 +39,10 @@ func (s *Screen) detail(host *survey.Host, width, height int) []string {
 		}
 		lines = append(lines, s.contents(host, inner, rows-len(lines))...)
 	}
-	title := t.Joined(t.Strong.Paint(textutil.Printable(host.Name)), t.Muted.Paint(address(host)), t.Muted.Paint(textutil.Printable(cmp.Or(host.TokenID, host.Username))))
+	title := t.Joined(
+		t.Strong.Paint(textutil.Printable(host.Name)),
+		t.Muted.Paint(address(host)),
+		t.Muted.Paint(textutil.Printable(cmp.Or(host.TokenID, host.Username))))
 	var remarks []string
 	if host.ReadOnly {
 		remarks = append(remarks, t.Warning.Paint("read-only"))
@@ -51,47 +57,49 @@ func (s *Screen) detail(host *survey.Host, width, height int) []string {
 }
 
 // contents puts the VMs beside the nodes and storages where there is room, and under them otherwise.
-func (s *Screen) contents(host *survey.Host, width, height int) []string {
+func (s *Screen) contents(host *hostpoll.Host, width, height int) []string {
 	t := s.env.Theme
-	machine := func(width int) []string {
-		return slices.Concat(nodes(t, host, width), []string{""}, storages(t, host, width))
+	resources := func(width int) []string {
+		return slices.Concat(nodeLines(t, host, width), []string{""}, storageLines(t, host, width))
 	}
 	if width >= 140 {
-		return kit.SideBySide(width, "      ", machine, func(width int) []string { return guests(t, host, width, height) })
+		vms := func(width int) []string { return vmLines(t, host, width, height) }
+		return kit.SideBySide(width, "      ", resources, vms)
 	}
-	lines := append(machine(width), "")
-	return append(lines, guests(t, host, width, height-len(lines))...)
+	lines := append(resources(width), "")
+	return append(lines, vmLines(t, host, width, height-len(lines))...)
 }
 
-// lead is the two columns that come before a gauge.
-func lead(name, kind string, width int) string {
+// gaugeLabels is the two columns that come before a gauge.
+func gaugeLabels(name, kind string, width int) string {
 	return kit.Fit(name, width*6/25) + " " + kit.Fit(kind, min(width*7/25, 24)) + " "
 }
 
-func usage(t *kit.Theme, name, kind string, used, size units.Size, width int) string {
-	start, amount := lead(name, kind, width), kit.FitRight(used.Rounded()+" of "+size.Rounded(), 15)
+func usageLine(t *kit.Theme, name, kind string, used, size units.Size, width int) string {
+	start := gaugeLabels(name, kind, width)
+	amount := kit.FitRight(used.Rounded()+" of "+size.Rounded(), 15)
 	return start + t.Gauge(kit.Share(used, size), width-kit.Width(start+amount)) + t.Muted.Paint(amount)
 }
 
-func heading(t *kit.Theme, first, second, third string, width int) []string {
-	return []string{t.Muted.Paint(lead(first, second, width) + third)}
+func headingLine(t *kit.Theme, first, second, third string, width int) []string {
+	return []string{t.Muted.Paint(gaugeLabels(first, second, width) + third)}
 }
 
-func nodes(t *kit.Theme, host *survey.Host, width int) []string {
-	lines := heading(t, "NODE", "CPU", "MEMORY", width)
+func nodeLines(t *kit.Theme, host *hostpoll.Host, width int) []string {
+	lines := headingLine(t, "NODE", "CPU", "MEMORY", width)
 	for _, node := range host.View.Nodes {
 		if node.Status != "online" {
-			lines = append(lines, lead(node.Name, t.Bad.Paint(kit.SymbolBad+" "+node.Status), width))
+			lines = append(lines, gaugeLabels(node.Name, t.Bad.Paint(kit.SymbolBad+" "+node.Status), width))
 			continue
 		}
 		load := fmt.Sprintf("%.0f%% of %s", node.CPU*100, wording.Count(node.CPUs, "CPU"))
-		lines = append(lines, usage(t, node.Name, t.Muted.Paint(load), node.MemoryUsed, node.Memory, width))
+		lines = append(lines, usageLine(t, node.Name, t.Muted.Paint(load), node.MemoryUsed, node.Memory, width))
 	}
 	return lines
 }
 
-func storages(t *kit.Theme, host *survey.Host, width int) []string {
-	lines := heading(t, "STORAGE", "TYPE", "USED", width)
+func storageLines(t *kit.Theme, host *hostpoll.Host, width int) []string {
+	lines := headingLine(t, "STORAGE", "TYPE", "USED", width)
 	listed := map[string]bool{}
 	for _, storage := range host.View.Storages {
 		if !storage.Available || storage.Shared && listed[storage.ID] {
@@ -104,12 +112,12 @@ func storages(t *kit.Theme, host *survey.Host, width int) []string {
 		} else if len(host.View.Nodes) > 1 {
 			kind += " on " + storage.Node
 		}
-		lines = append(lines, usage(t, storage.ID, t.Muted.Paint(kind), storage.Used, storage.Size, width))
+		lines = append(lines, usageLine(t, storage.ID, t.Muted.Paint(kind), storage.Used, storage.Size, width))
 	}
 	return lines
 }
 
-func guests(t *kit.Theme, host *survey.Host, width, height int) []string {
+func vmLines(t *kit.Theme, host *hostpoll.Host, width, height int) []string {
 	all := host.View.VMs
 	if len(all) == 0 {
 		return []string{t.Muted.Paint("No VMs yet. Press ") + t.Hint("n", "to make one.")}
@@ -117,15 +125,16 @@ func guests(t *kit.Theme, host *survey.Host, width, height int) []string {
 	if height < 3 {
 		return nil
 	}
-	lines := heading(t, "VM", "STATE", "MEMORY", width)
+	lines := headingLine(t, "VM", "STATE", "MEMORY", width)
 	for i := range all {
-		switch vm := &all[i]; {
+		vm := &all[i]
+		switch {
 		case len(lines) == height-1 && i < len(all)-1:
 			return append(lines, t.Muted.Paint(fmt.Sprintf("and %d more: ", len(all)-i))+t.Hint("enter", "lists them"))
 		case vm.Running():
-			lines = append(lines, usage(t, vm.Name, guest.State(t, vm), vm.MemoryUsed, vm.Memory, width))
+			lines = append(lines, usageLine(t, vm.Name, guest.State(t, vm), vm.MemoryUsed, vm.Memory, width))
 		default:
-			lines = append(lines, lead(vm.Name, guest.State(t, vm), width))
+			lines = append(lines, gaugeLabels(vm.Name, guest.State(t, vm), width))
 		}
 	}
 	return lines

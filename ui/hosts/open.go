@@ -14,10 +14,10 @@ import (
 
 // openFile offers the TOML files here and one folder down, or takes any path.
 func (s *Screen) openFile() tea.Cmd {
-	own := s.env.ConfigPath
+	configPath := s.env.ConfigPath
 	find := func(context.Context) ([]kit.Option, error) {
 		var options []kit.Option
-		for _, path := range nav.FleetFiles(".", own) {
+		for _, path := range nav.FleetFiles(".", configPath) {
 			options = append(options, kit.Option{Value: path})
 		}
 		return options, nil
@@ -26,10 +26,17 @@ func (s *Screen) openFile() tea.Cmd {
 	return nav.Async(s.env, find, func(options []kit.Option, _ error) tea.Cmd {
 		const title = "Open a fleet file"
 		if len(options) == 0 {
-			return s.env.Ask(kit.Prompt{Title: title, Lines: []string{"There is none in this folder. Type its path."},
-				Placeholder: "fleet.toml", Check: notEmpty, Done: open})
+			return s.env.Ask(kit.Prompt{
+				Title:       title,
+				Lines:       []string{"There is none in this folder. Type its path."},
+				Placeholder: "fleet.toml",
+				Check:       notEmpty,
+				Done:        open,
+			})
 		}
-		return s.env.Ask(kit.Pick{Title: title, Options: options, Other: true, Done: func(paths []string) tea.Cmd { return open(paths[0]) }})
+		return s.env.Ask(kit.Pick{Title: title, Options: options, Other: true, Done: func(paths []string) tea.Cmd {
+			return open(paths[0])
+		}})
 	})
 }
 

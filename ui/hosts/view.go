@@ -9,11 +9,11 @@ import (
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision/wording"
+	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/kit"
-	"pvefleet/ui/survey"
 )
 
-func stateLabel(host *survey.Host) wording.Label {
+func stateLabel(host *hostpoll.Host) wording.Label {
 	switch {
 	case !host.Answered:
 		return wording.Label{Text: "asking"}
@@ -24,7 +24,7 @@ func stateLabel(host *survey.Host) wording.Label {
 	}
 }
 
-func state(t *kit.Theme, host *survey.Host) string {
+func state(t *kit.Theme, host *hostpoll.Host) string {
 	if !host.Answered {
 		return t.Spinner() + t.Muted.Paint(" "+stateLabel(host).Text)
 	}
@@ -39,47 +39,47 @@ func cause(err error) string {
 	return textutil.Printable(err.Error())
 }
 
-func address(host *survey.Host) string {
+func address(host *hostpoll.Host) string {
 	return textutil.Printable(strings.TrimPrefix(host.Endpoint, "https://"))
 }
 
-func newTable(t *kit.Theme) *kit.Table[*survey.Host] {
-	type column = kit.Column[*survey.Host]
-	gauge := func(title string, drop int, share func(*survey.Host) float64) column {
+func newTable(t *kit.Theme) *kit.Table[*hostpoll.Host] {
+	type column = kit.Column[*hostpoll.Host]
+	gauge := func(title string, drop int, share func(*hostpoll.Host) float64) column {
 		return column{
 			Title: title, Min: 10, Max: 28, Drop: drop,
-			Cell: func(host *survey.Host, width int) string { return t.Gauge(share(host), width) },
+			Cell: func(host *hostpoll.Host, width int) string { return t.Gauge(share(host), width) },
 		}
 	}
-	muted := func(title string, width, drop int, text func(*survey.Host) string) column {
+	muted := func(title string, width, drop int, text func(*hostpoll.Host) string) column {
 		return column{
 			Title: title, Min: width, Max: 30, Drop: drop, Text: text,
-			Cell: func(host *survey.Host, _ int) string { return t.Muted.Paint(text(host)) },
+			Cell: func(host *hostpoll.Host, _ int) string { return t.Muted.Paint(text(host)) },
 		}
 	}
-	name := func(host *survey.Host) string { return textutil.Printable(host.Name) }
-	groups := func(host *survey.Host) string { return textutil.Printable(strings.Join(host.Groups, " ")) }
-	memoryShare := func(host *survey.Host) float64 { return kit.Share(host.Totals.MemoryUsed, host.Totals.Memory) }
-	storageShare := func(host *survey.Host) float64 { return kit.Share(host.Totals.StorageUsed, host.Totals.Storage) }
-	table := kit.NewTable(t, func(host *survey.Host) string { return host.Name },
+	name := func(host *hostpoll.Host) string { return textutil.Printable(host.Name) }
+	groups := func(host *hostpoll.Host) string { return textutil.Printable(strings.Join(host.Groups, " ")) }
+	memoryShare := func(host *hostpoll.Host) float64 { return kit.Share(host.Totals.MemoryUsed, host.Totals.Memory) }
+	storageShare := func(host *hostpoll.Host) float64 { return kit.Share(host.Totals.StorageUsed, host.Totals.Storage) }
+	table := kit.NewTable(t, func(host *hostpoll.Host) string { return host.Name },
 		column{
 			Title: "HOST", Min: 6, Max: 28, Text: name,
-			Cell: func(host *survey.Host, _ int) string { return t.Strong.Paint(name(host)) },
+			Cell: func(host *hostpoll.Host, _ int) string { return t.Strong.Paint(name(host)) },
 		},
 		column{
 			Title: "STATE", Min: 8, Max: 10, Text: stateColumnText,
-			Cell: func(host *survey.Host, _ int) string { return state(t, host) },
+			Cell: func(host *hostpoll.Host, _ int) string { return state(t, host) },
 		},
-		muted("PVE", 3, 3, func(host *survey.Host) string { return host.View.Version }),
+		muted("PVE", 3, 3, func(host *hostpoll.Host) string { return host.View.Version }),
 		column{Title: "NODES", Min: 5, Right: true, Drop: 4, Text: nodeCount},
-		gauge("CPU", 1, func(host *survey.Host) float64 { return host.Totals.CPU }),
+		gauge("CPU", 1, func(host *hostpoll.Host) float64 { return host.Totals.CPU }),
 		gauge("MEMORY", 0, memoryShare),
 		gauge("STORAGE", 2, storageShare),
 		column{Title: "VMS", Min: 3, Max: 11, Right: true, Text: vmCount},
 		muted("ADDRESS", 22, 5, address),
 		muted("GROUPS", 8, 6, groups),
 	)
-	table.Span = func(host *survey.Host) (int, string) {
+	table.Span = func(host *hostpoll.Host) (int, string) {
 		switch {
 		case !host.Answered:
 			return 2, t.Muted.Paint(address(host))
@@ -93,21 +93,21 @@ func newTable(t *kit.Theme) *kit.Table[*survey.Host] {
 }
 
 // stateColumnText sizes the column. A host that failed needs no room in it, because its state spans the row.
-func stateColumnText(host *survey.Host) string {
+func stateColumnText(host *hostpoll.Host) string {
 	if host.Err != nil {
 		return ""
 	}
 	return "  " + stateLabel(host).Text
 }
 
-func nodeCount(host *survey.Host) string {
+func nodeCount(host *hostpoll.Host) string {
 	if host.Totals.NodesOnline == host.Totals.Nodes {
 		return strconv.Itoa(host.Totals.Nodes)
 	}
 	return fmt.Sprintf("%d/%d", host.Totals.NodesOnline, host.Totals.Nodes)
 }
 
-func vmCount(host *survey.Host) string {
+func vmCount(host *hostpoll.Host) string {
 	return fmt.Sprintf("%d/%d", host.Totals.Running, host.Totals.VMs)
 }
 
@@ -135,10 +135,12 @@ func (s *Screen) View(width, height int) kit.View {
 
 func (s *Screen) status() string {
 	t := s.env.Theme
-	var up, failed, running, all int
-	for _, host := range s.survey.Hosts {
+	var online, failed, running, all int
+	for _, host := range s.poller.Hosts {
 		if host.Up() {
-			up, running, all = up+1, running+host.Totals.Running, all+host.Totals.VMs
+			online++
+			running += host.Totals.Running
+			all += host.Totals.VMs
 		} else if host.Answered {
 			failed++
 		}
@@ -147,7 +149,8 @@ func (s *Screen) status() string {
 	if failed > 0 {
 		style = t.Warning
 	}
-	parts := []string{t.Muted.Paint(s.table.Position()), style.Paint(fmt.Sprintf("%d of %s %s", up, wording.Count(len(s.survey.Hosts), "host"), wording.Online))}
+	hosts := fmt.Sprintf("%d of %s %s", online, wording.Count(len(s.poller.Hosts), "host"), wording.Online)
+	parts := []string{t.Muted.Paint(s.table.Position()), style.Paint(hosts)}
 	if all > 0 {
 		parts = append(parts, t.Muted.Paint(fmt.Sprintf("%d of %s running", running, wording.Count(all, "VM"))))
 	}

@@ -32,12 +32,14 @@ type welcome struct {
 }
 
 func newWelcome(env *nav.Env) *welcome {
+	setUp := kit.Bind("a", "set up", "Set up a Proxmox host", func() tea.Cmd { return env.OpenSetup("") })
+	demo := kit.Bind("d", "demo", "Try the demo", func() tea.Cmd {
+		env.WantsDemo = true
+		return tea.Quit
+	})
 	return &welcome{env: env, choices: []choice{
-		{kit.Bind("a", "set up", "Set up a Proxmox host", func() tea.Cmd { return env.OpenSetup("") }), "All you need is its address and a login."},
-		{kit.Bind("d", "demo", "Try the demo", func() tea.Cmd {
-			env.WantsDemo = true
-			return tea.Quit
-		}), "Simulated hosts. Nothing of yours is touched."},
+		{setUp, "All you need is its address and a login."},
+		{demo, "Simulated hosts. Nothing of yours is touched."},
 	}}
 }
 
@@ -54,8 +56,9 @@ func (w *welcome) view(width, height int) kit.View {
 	t := w.env.Theme
 	var lines []string
 	for i, choice := range w.choices {
+		title := t.Accent.Bold().Paint(choice.binding.Keys[0]) + "  " + t.Strong.Paint(choice.binding.Help)
 		lines = append(lines, "",
-			t.Row(t.Accent.Bold().Paint(choice.binding.Keys[0])+"  "+t.Strong.Paint(choice.binding.Help), menuWidth, i == w.cursor),
+			t.Row(title, menuWidth, i == w.cursor),
 			t.Row("   "+t.Muted.Paint(choice.detail), menuWidth, i == w.cursor))
 	}
 	head := []string{"Cloud-init VMs on any number of Proxmox VE hosts.", ""}
@@ -67,5 +70,6 @@ func (w *welcome) view(width, height int) kit.View {
 		head = append(painted, head...)
 	}
 	foot := []string{"", "", t.Muted.Paint("Hosts are kept in " + textutil.Printable(w.env.ConfigPath))}
-	return kit.View{Lines: kit.Center(slices.Concat(head, lines, foot), width, height), Status: t.Muted.Paint(w.env.Version)}
+	lines = slices.Concat(head, lines, foot)
+	return kit.View{Lines: kit.Center(lines, width, height), Status: t.Muted.Paint(w.env.Version)}
 }

@@ -21,17 +21,17 @@ func Cut(line string, width int) string {
 
 // Fit cuts or pads a line to exactly width cells.
 func Fit(line string, width int) string {
-	line, room := within(line, width)
+	line, room := cutToWidth(line, width)
 	return line + repeat(" ", room)
 }
 
 // FitRight is Fit, aligned right.
 func FitRight(line string, width int) string {
-	line, room := within(line, width)
+	line, room := cutToWidth(line, width)
 	return repeat(" ", room) + line
 }
 
-func within(line string, width int) (cut string, room int) {
+func cutToWidth(line string, width int) (cut string, room int) {
 	used := Width(line)
 	if used > width {
 		line = Cut(line, width)
@@ -77,7 +77,8 @@ func Hang(prefix string, style Style, text string, width int) []string {
 	indent := repeat(" ", Width(prefix))
 	lines := style.Wrap(text, width-len(indent))
 	for i, line := range lines {
-		lines[i], prefix = prefix+line, indent
+		lines[i] = prefix + line
+		prefix = indent
 	}
 	return lines
 }
@@ -145,7 +146,8 @@ func (t *Theme) Box(title, status string, lines []string, width int, border Styl
 	}
 	title = " " + Cut(title, width-6-Width(status)) + " "
 	rule := repeat("─", width-4-Width(title)-Width(status))
-	box := append(make([]string, 0, len(lines)+2), border.Paint("╭─")+title+border.Paint(rule)+status+border.Paint("─╮"))
+	box := make([]string, 0, len(lines)+2)
+	box = append(box, border.Paint("╭─")+title+border.Paint(rule)+status+border.Paint("─╮"))
 	side := border.Paint("│")
 	for _, line := range lines {
 		box = append(box, side+" "+Fit(line, width-4)+" "+side)

@@ -16,7 +16,7 @@ type Column[T any] struct {
 	// Cell is the painted content, for a given width. Without it, Text is shown.
 	Cell func(row T, width int) string
 
-	widest int
+	widest int // stays 0 without Text
 }
 
 func (c *Column[T]) measure(rows []T) {
@@ -28,7 +28,7 @@ func (c *Column[T]) measure(rows []T) {
 		if c.widest >= c.Max {
 			return
 		}
-		if text := c.Text(row); len(text) > c.widest { // no text has more cells than bytes
+		if text := c.Text(row); len(text) > c.widest { // No text has more cells than bytes.
 			c.widest = max(c.widest, Width(text))
 		}
 	}
@@ -47,36 +47,46 @@ func layOut[T any](columns []Column[T], room int) []int {
 	for i, column := range columns {
 		widths[i] = max(column.Min, 1)
 	}
-	for taken(widths)-columnGap > room {
-		worst := -1
+	for usedWidth(widths)-columnGap > room {
+		dropped := -1
 		for i, column := range columns {
-			if widths[i] > 0 && column.Drop > 0 && (worst < 0 || column.Drop >= columns[worst].Drop) {
-				worst = i
+			if widths[i] > 0 && column.Drop > 0 && (dropped < 0 || column.Drop >= columns[dropped].Drop) {
+				dropped = i
 			}
 		}
-		if worst < 0 {
+		if dropped < 0 {
 			break
 		}
-		widths[worst] = 0
+		widths[dropped] = 0
 	}
-	spare := room - taken(widths) + columnGap
-	for _, text := range []bool{true, false} {
-		for grew := true; grew; {
-			grew = false
-			for i, column := range columns {
-				if (column.Text != nil) == text && spare > 0 && widths[i] > 0 && widths[i] < column.Max && (!text || widths[i] < column.widest) {
-					widths[i]++
-					spare--
-					grew = true
-				}
-			}
+	spare := room - usedWidth(widths) + columnGap
+	spare = grow(widths, spare, func(i int) int { return min(columns[i].Max, columns[i].widest) })
+	grow(widths, spare, func(i int) int {
+		if columns[i].Text != nil {
+			return 0
 		}
-	}
+		return columns[i].Max
+	})
 	return widths
 }
 
-// taken is the cells that columns take, each with the gap after it.
-func taken(widths []int) int {
+// grow shares spare cells evenly among the columns that are shown, up to each one's limit. It returns what is left.
+func grow(widths []int, spare int, limit func(column int) int) int {
+	for grew := true; grew; {
+		grew = false
+		for i := range widths {
+			if spare > 0 && widths[i] > 0 && widths[i] < limit(i) {
+				widths[i]++
+				spare--
+				grew = true
+			}
+		}
+	}
+	return spare
+}
+
+// usedWidth is the cells that columns take, each with the gap after it.
+func usedWidth(widths []int) int {
 	total := 0
 	for _, width := range widths {
 		if width > 0 {

@@ -67,8 +67,8 @@ func (d *Dialog) inputLine(width, y int) (string, *Point) {
 	return d.theme.Accent.Bold().Paint("› ") + text, &Point{x + 2, y}
 }
 
-// over draws lines, scrolling if need be, with room for below more under them.
-func over(text *Text, width, height, below int) View {
+// scrollingView draws a text, which scrolls if need be, and leaves below lines free under it.
+func scrollingView(text *Text, width, height, below int) View {
 	text.width = width
 	rows := 0
 	for line := 0; line < text.Len() && rows < height; line++ {
@@ -86,16 +86,17 @@ type Message struct {
 
 // Open makes the dialog.
 func (m Message) Open(theme *Theme) *Dialog {
-	return m.showing(NewText(theme, m.Lines...))
+	return m.dialogFor(NewText(theme, m.Lines...))
 }
 
-func (m Message) showing(text *Text) *Dialog {
+func (m Message) dialogFor(text *Text) *Dialog {
 	d := newDialog(text.theme, m.Title)
-	d.danger, d.width = m.Bad, 78
+	d.danger = m.Bad
+	d.width = 78
 	d.keys = func() []Binding {
 		return append(text.Keys(), Bind("esc enter q ?", "close", "Close this box", d.Dismiss))
 	}
-	d.view = func(width, height int) View { return over(text, width, height, 0) }
+	d.view = func(width, height int) View { return scrollingView(text, width, height, 0) }
 	return d
 }
 
@@ -105,15 +106,16 @@ type KeyList []Binding
 // Open makes the dialog.
 func (table KeyList) Open(theme *Theme) *Dialog {
 	text := NewText(theme)
-	d := Message{Title: "Keys"}.showing(text)
+	d := Message{Title: "Keys"}.dialogFor(text)
 	d.width = 150
 	d.view = func(width, height int) View {
-		if half := (len(table) + 1) / 2; width > 120 {
+		if width > 120 {
+			half := (len(table) + 1) / 2
 			text.SetLines(SideBySide(width, "  ", table[:half].column(theme), table[half:].column(theme)))
 		} else {
 			text.SetLines(table.column(theme)(width))
 		}
-		return over(text, width, height, 0)
+		return scrollingView(text, width, height, 0)
 	}
 	return d
 }
@@ -129,7 +131,8 @@ func (table KeyList) column(theme *Theme) func(width int) []string {
 			if binding.Why == "" {
 				lines = append(lines, Hang(theme.keyStyle(binding).Paint(keys), Style{}, binding.Help, width)...)
 			} else {
-				lines = append(lines, Hang(theme.Muted.Paint(keys), theme.Muted, binding.Help+" ("+binding.Why+")", width)...)
+				help := binding.Help + " (" + binding.Why + ")"
+				lines = append(lines, Hang(theme.Muted.Paint(keys), theme.Muted, help, width)...)
 			}
 		}
 		return lines
@@ -149,15 +152,19 @@ type Confirm struct {
 
 // Open makes the dialog.
 func (c Confirm) Open(theme *Theme) *Dialog {
-	d, text := newDialog(theme, c.Title), NewText(theme, c.Lines...)
-	d.danger, d.cancel = c.Danger || c.Phrase != "", c.No
+	d := newDialog(theme, c.Title)
+	text := NewText(theme, c.Lines...)
+	d.danger = c.Danger || c.Phrase != ""
+	d.cancel = c.No
 	yes := Bind("y enter", cmp.Or(c.Verb, "yes"), "Go ahead", func() tea.Cmd { return d.close(c.Yes) })
-	if yes.Danger = d.danger; yes.Danger {
+	yes.Danger = d.danger
+	if yes.Danger {
 		yes.Keys = []string{"y"}
 	}
 	no := Bind("n", "no", "Do nothing", d.Dismiss)
 	if c.Phrase != "" {
-		d.input, yes.Keys = NewInput(theme, ""), []string{"enter"}
+		d.input = NewInput(theme, "")
+		yes.Keys = []string{"enter"}
 	}
 	d.keys = func() []Binding {
 		mistyped := c.Phrase != "" && strings.TrimSpace(d.input.Value()) != c.Phrase
@@ -165,11 +172,11 @@ func (c Confirm) Open(theme *Theme) *Dialog {
 	}
 	d.view = func(width, height int) View {
 		if c.Phrase == "" {
-			view := over(text, width, height, 2)
+			view := scrollingView(text, width, height, 2)
 			view.Lines = append(view.Lines, "", FitRight(theme.hints([]Binding{yes, no}, width), width))
 			return view
 		}
-		view := over(text, width, height, 3)
+		view := scrollingView(text, width, height, 3)
 		line, cursor := d.inputLine(width, len(view.Lines)+2)
 		view.Lines = append(view.Lines, "", "Type "+theme.Bad.Bold().Paint(c.Phrase)+" to "+yes.Label+":", line)
 		view.Cursor = cursor
@@ -191,9 +198,14 @@ type Prompt struct {
 
 // Open makes the dialog.
 func (p Prompt) Open(theme *Theme) *Dialog {
-	d, text, problem := newDialog(theme, p.Title), NewText(theme, p.Lines...), ""
-	d.input, d.cancel, d.edited = NewInput(theme, p.Value), p.Cancel, func() { problem = "" }
-	d.input.Placeholder, d.input.Secret = p.Placeholder, p.Secret
+	d := newDialog(theme, p.Title)
+	text := NewText(theme, p.Lines...)
+	problem := ""
+	d.cancel = p.Cancel
+	d.edited = func() { problem = "" }
+	d.input = NewInput(theme, p.Value)
+	d.input.Placeholder = p.Placeholder
+	d.input.Secret = p.Secret
 	accept := func() tea.Cmd {
 		answer := d.input.Value()
 		if !p.Secret {
@@ -210,9 +222,10 @@ func (p Prompt) Open(theme *Theme) *Dialog {
 	d.keys = func() []Binding { return []Binding{Bind("enter", "ok", "Accept", accept)} }
 	d.view = func(width, height int) View {
 		problems := theme.Bad.Wrap(problem, width)
-		view := over(text, width, height, 2+len(problems))
+		view := scrollingView(text, width, height, 2+len(problems))
 		line, cursor := d.inputLine(width, len(view.Lines)+1)
-		view.Lines, view.Cursor = slices.Concat(view.Lines, []string{"", line}, problems), cursor
+		view.Lines = slices.Concat(view.Lines, []string{"", line}, problems)
+		view.Cursor = cursor
 		return view
 	}
 	return d

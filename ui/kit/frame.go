@@ -44,7 +44,8 @@ func BodySize(width, height int) (int, int) { return width - 2, height - 4 }
 // Draw gives the whole window, and the cursor's place in it.
 func (f Frame) Draw(t *Theme, width, height int) (string, *Point) {
 	inner, rows := BodySize(width, height)
-	body, cursor := Fill(f.Body.Lines, rows), f.Body.Cursor
+	body := Fill(f.Body.Lines, rows)
+	cursor := f.Body.Cursor
 	if f.Dialog != nil {
 		cursor = f.Dialog.overlay(body, inner)
 	}
@@ -56,7 +57,8 @@ func (f Frame) Draw(t *Theme, width, height int) (string, *Point) {
 		lines = append(lines, " "+line)
 	}
 	always := t.hints(f.Always, inner)
-	lines = append(lines, " "+f.messageLine(t, inner), " "+Spread(t.hints(f.Keys, inner-Width(always)-2), always, inner))
+	footer := Spread(t.hints(f.Keys, inner-Width(always)-2), always, inner)
+	lines = append(lines, " "+f.messageLine(t, inner), " "+footer)
 	if cursor != nil {
 		cursor = &Point{min(cursor.X, inner) + 1, cursor.Y + 2}
 	}
@@ -109,7 +111,8 @@ func (d *Dialog) overlay(body []string, width int) *Point {
 	if d.danger {
 		border = t.Bad
 	}
-	box := t.Box(border.Bold().Paint(d.title), view.Status, Fill(view.Lines, min(len(view.Lines), len(body)-2)), boxWidth, border)
+	content := Fill(view.Lines, min(len(view.Lines), len(body)-2))
+	box := t.Box(border.Bold().Paint(d.title), view.Status, content, boxWidth, border)
 	left, top := (width-boxWidth)/2, (len(body)-len(box))*2/5
 	for y, line := range body {
 		line = ansi.Strip(line)
@@ -117,7 +120,8 @@ func (d *Dialog) overlay(body []string, width int) *Point {
 			body[y] = t.Faint.Paint(line)
 			continue
 		}
-		before, after := Fit(ansi.Truncate(line, left-1, ""), left), ansi.Cut(line, left+boxWidth+1, width)
+		before := Fit(ansi.Truncate(line, left-1, ""), left)
+		after := ansi.Cut(line, left+boxWidth+1, width)
 		body[y] = ansi.Truncate(t.Faint.Paint(before)+box[y-top]+" "+t.Faint.Paint(after), width, "")
 	}
 	if view.Cursor == nil {

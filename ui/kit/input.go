@@ -65,7 +65,8 @@ func (in *Input) View(width int) (line string, cursor int) {
 			value[i] = '•'
 		}
 	}
-	text, at := string(value), Width(string(value[:in.editor.Position()]))
+	text := string(value)
+	at := Width(string(value[:in.editor.Position()]))
 	in.scroll = max(min(in.scroll, at, Width(text)-width+1), at-width+1, 0)
 	shown := ansi.TruncateLeft(text, in.scroll, "")
 	if Width(text)-Width(shown) < in.scroll { // a wide character lies across the edge
@@ -134,7 +135,8 @@ func (s *Search) Above(width, height int, status string, draw func(height int) [
 		return View{Lines: draw(height)}
 	}
 	text, x := s.input.View(width - Width(status) - 3)
-	view := View{Lines: append([]string{s.theme.Accent.Bold().Paint("/ ") + text + " " + s.theme.Muted.Paint(status)}, draw(height-1)...)}
+	searchLine := s.theme.Accent.Bold().Paint("/ ") + text + " " + s.theme.Muted.Paint(status)
+	view := View{Lines: append([]string{searchLine}, draw(height-1)...)}
 	if s.typing {
 		view.Cursor = &Point{X: x + 2}
 	}

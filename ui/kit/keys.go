@@ -25,7 +25,10 @@ func Bind(keys, label, help string, do func() tea.Cmd) Binding {
 
 // Act is Bind for an action that starts no command.
 func Act(keys, label, help string, do func()) Binding {
-	return Bind(keys, label, help, func() tea.Cmd { do(); return nil })
+	return Bind(keys, label, help, func() tea.Cmd {
+		do()
+		return nil
+	})
 }
 
 // Unless makes the row unavailable when blocked holds. The first reason given is the one shown.
@@ -54,7 +57,7 @@ func FollowedBy(table []Binding, next func() tea.Cmd) []Binding {
 func Find(table []Binding, key tea.KeyPressMsg, typing bool) (Binding, bool) {
 	name := key.String()
 	for _, binding := range table {
-		if slices.Contains(binding.Keys, name) && !binding.yields(name, typing) {
+		if slices.Contains(binding.Keys, name) && !binding.goesToTextField(name, typing) {
 			return binding, true
 		}
 	}
@@ -67,7 +70,7 @@ func Reachable(table []Binding, typing bool) []Binding {
 	var rows []Binding
 	for _, binding := range table {
 		binding.Keys = slices.DeleteFunc(slices.Clone(binding.Keys), func(key string) bool {
-			lost := taken[key] || binding.yields(key, typing)
+			lost := taken[key] || binding.goesToTextField(key, typing)
 			taken[key] = true
 			return lost
 		})
@@ -78,7 +81,7 @@ func Reachable(table []Binding, typing bool) []Binding {
 	return rows
 }
 
-func (b Binding) yields(key string, typing bool) bool {
+func (b Binding) goesToTextField(key string, typing bool) bool {
 	return typing && !b.Eager && (key == "space" || len([]rune(key)) == 1)
 }
 
@@ -119,7 +122,8 @@ func (t *Theme) hints(table []Binding, width int) string {
 		if line != "" {
 			hint = "  " + hint
 		}
-		if width -= Width(hint); width < 0 {
+		width -= Width(hint)
+		if width < 0 {
 			break
 		}
 		line += hint
@@ -127,8 +131,8 @@ func (t *Theme) hints(table []Binding, width int) string {
 	return line
 }
 
-// moves are the rows that every list and text shares. by takes a number of lines.
-func moves(by func(lines int), page int) []Binding {
+// scrollKeys are the rows that every list and text shares. by takes a number of lines.
+func scrollKeys(by func(lines int), page int) []Binding {
 	const far = 1 << 30
 	page = max(page, 1)
 	return []Binding{

@@ -127,7 +127,7 @@ func TestTextFollowsPausesAndFinds(t *testing.T) {
 	expect("line 6997\nline 6998")
 	text.Find("line 3000")
 	expect("line 3000\nline 3001")
-	if text.Find("line 5 "); text.Found() != "no match" || text.Len() > textCap*5/4 {
+	if text.Find("line 5 "); text.Found() != "no match" || text.Len() > maxTextLines*5/4 {
 		t.Errorf("%d lines are kept, and the search says %q", text.Len(), text.Found())
 	}
 	text.Follow = true

@@ -36,16 +36,20 @@ type Pick struct {
 // Open makes the dialog.
 func (p Pick) Open(theme *Theme) *Dialog {
 	d := newDialog(theme, p.Title)
-	d.input, d.width = NewInput(theme, ""), 74
+	d.width = 74
+	d.input = NewInput(theme, "")
 	d.input.Placeholder = "type to filter"
 	table := NewTable(theme, func(option Option) string { return option.Value },
 		Column[Option]{Min: 8, Max: 44, Text: Option.label},
-		Column[Option]{Min: 8, Max: 70, Cell: func(option Option, _ int) string { return theme.Muted.Paint(textutil.Printable(option.Detail)) }})
+		Column[Option]{Min: 8, Max: 70, Cell: func(option Option, _ int) string {
+			return theme.Muted.Paint(textutil.Printable(option.Detail))
+		}})
 	table.SetRows(p.Options)
 	for _, value := range slices.Backward(p.Chosen) {
-		table.Mark(value, table.Select(value) && p.Many)
+		found := table.Select(value)
+		table.Mark(value, found && p.Many)
 	}
-	d.edited = func() { p.narrow(table, strings.TrimSpace(d.input.Value())) }
+	d.edited = func() { p.filter(table, strings.TrimSpace(d.input.Value())) }
 	accept := func() tea.Cmd {
 		var values []string
 		for _, option := range table.Chosen() {
@@ -55,10 +59,12 @@ func (p Pick) Open(theme *Theme) *Dialog {
 	}
 	d.keys = func() []Binding {
 		keys := table.Keys()[:4]
-		keys = append(keys, Bind("enter", "choose", "Choose", accept).Unless(len(table.Chosen()) == 0, "Nothing matches"))
+		choose := Bind("enter", "choose", "Choose", accept).Unless(len(table.Chosen()) == 0, "Nothing matches")
+		keys = append(keys, choose)
 		if p.Many {
 			marks := table.MarkKeys()
-			marks[0].Eager, marks[1].Label = true, "all"
+			marks[0].Eager = true // Space selects, although the filter has the focus.
+			marks[1].Label = "all"
 			keys = append(keys, marks...)
 		}
 		return keys
@@ -70,21 +76,26 @@ func (p Pick) Open(theme *Theme) *Dialog {
 		if len(rows) == 0 {
 			rows = []string{theme.Muted.Paint("   Nothing matches.")}
 		}
-		return View{Lines: append([]string{line, ""}, Fill(rows, room)...), Cursor: cursor, Status: theme.Muted.Paint(table.Position())}
+		return View{
+			Lines:  append([]string{line, ""}, Fill(rows, room)...),
+			Cursor: cursor,
+			Status: theme.Muted.Paint(table.Position()),
+		}
 	}
 	return d
 }
 
-func (p Pick) narrow(table *Table[Option], typed string) {
+func (p Pick) filter(table *Table[Option], typed string) {
 	options := p.Options
-	if p.Other && typed != "" && !slices.ContainsFunc(options, func(option Option) bool { return option.Value == typed }) {
+	isOption := slices.ContainsFunc(options, func(option Option) bool { return option.Value == typed })
+	if p.Other && typed != "" && !isOption {
 		options = append(slices.Clip(options), Option{Value: typed, Detail: "as typed"})
 	}
 	table.SetRows(options)
 	table.Filter(func(option Option) bool {
 		return Matches(strings.ToLower(option.label()+" "+option.Detail), strings.ToLower(typed))
 	})
-	if exact := slices.ContainsFunc(p.Options, func(option Option) bool { return option.Value == typed }); !exact || !table.Select(typed) {
+	if !isOption || !table.Select(typed) {
 		table.Move(-len(options))
 	}
 }

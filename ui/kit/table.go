@@ -52,7 +52,8 @@ func (t *Table[T]) Reorder(rows []T) {
 // Filter shows only the rows that keep accepts, now and after SetRows; nil shows all.
 func (t *Table[T]) Filter(keep func(T) bool) {
 	current, had := t.Current()
-	t.keep, t.rows = keep, t.all
+	t.keep = keep
+	t.rows = t.all
 	if keep != nil {
 		t.rows = slices.DeleteFunc(slices.Clone(t.all), func(row T) bool { return !keep(row) })
 	}
@@ -119,7 +120,7 @@ func (t *Table[T]) Chosen() []T {
 }
 
 // Keys move the cursor.
-func (t *Table[T]) Keys() []Binding { return moves(t.Move, t.page) }
+func (t *Table[T]) Keys() []Binding { return scrollKeys(t.Move, t.page) }
 
 // MarkKeys select many rows.
 func (t *Table[T]) MarkKeys() []Binding {
@@ -161,7 +162,8 @@ func (t *Table[T]) View(width, height int) []string {
 	t.page = max(height-len(lines), 0)
 	t.top = max(min(t.top, t.cursor, len(t.rows)-t.page), t.cursor-max(t.page, 1)+1, 0)
 	for index := t.top; index < min(t.top+t.page, len(t.rows)); index++ {
-		row, mark := t.rows[index], "  "
+		row := t.rows[index]
+		mark := "  "
 		if len(t.marks) > 0 && t.marks[t.id(row)] {
 			mark = t.theme.Accent.Bold().Paint(SymbolGood) + " "
 		}
@@ -174,7 +176,7 @@ func (t *Table[T]) line(row T, widths []int, width int) string {
 	cell := func(i int) string { return t.Columns[i].draw(row, widths[i]) }
 	if t.Span != nil {
 		if from, text := t.Span(row); text != "" {
-			used := taken(widths[:from])
+			used := usedWidth(widths[:from])
 			return joinCells(t.Columns[:from], widths, used, cell) + Fit(text, width-used)
 		}
 	}

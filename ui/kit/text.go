@@ -8,8 +8,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// textCap is how many lines a Text keeps when it is appended to.
-const textCap = 5000
+// maxTextLines is how many lines a Text keeps when it is appended to.
+const maxTextLines = 5000
 
 // Text is lines that scroll and can be searched. Only the lines in view are wrapped.
 type Text struct {
@@ -19,17 +19,17 @@ type Text struct {
 
 	theme         *Theme
 	lines         []string
-	top           place
+	top           textPosition
 	width, height int
 	query         string
 	match         int
-	missed        bool
+	noMatch       bool
 }
 
-// place is a row on screen: a line, and which of its wrapped rows.
-type place struct{ line, row int }
+// textPosition is a row on screen: a line, and which of its wrapped rows.
+type textPosition struct{ line, row int }
 
-func (p place) before(other place) bool {
+func (p textPosition) before(other textPosition) bool {
 	return p.line < other.line || p.line == other.line && p.row < other.row
 }
 
@@ -44,9 +44,10 @@ func (t *Text) SetLines(lines []string) { t.lines = lines }
 // Append adds lines, and forgets the oldest when there are thousands.
 func (t *Text) Append(lines ...string) {
 	t.lines = append(t.lines, lines...)
-	if extra := len(t.lines) - textCap; extra > textCap/4 {
+	if extra := len(t.lines) - maxTextLines; extra > maxTextLines/4 {
 		t.lines = slices.Clone(t.lines[extra:])
-		t.top.line, t.match = max(t.top.line-extra, 0), max(t.match-extra, 0)
+		t.top.line = max(t.top.line-extra, 0)
+		t.match = max(t.match-extra, 0)
 	}
 }
 
@@ -63,10 +64,13 @@ func (t *Text) Rewrite(after int, line string) bool {
 func (t *Text) Len() int { return len(t.lines) }
 
 // Rewind goes back to the top.
-func (t *Text) Rewind() { t.top, t.Follow = place{}, false }
+func (t *Text) Rewind() {
+	t.top = textPosition{}
+	t.Follow = false
+}
 
 // Keys scroll.
-func (t *Text) Keys() []Binding { return moves(t.Scroll, t.height-1) }
+func (t *Text) Keys() []Binding { return scrollKeys(t.Scroll, t.height-1) }
 
 // MatchKeys go from one match of Find to another.
 func (t *Text) MatchKeys() []Binding {
@@ -79,7 +83,7 @@ func (t *Text) MatchKeys() []Binding {
 
 // Found says how the last Find or Next went, for the right of the search line.
 func (t *Text) Found() string {
-	if t.missed && t.query != "" {
+	if t.noMatch && t.query != "" {
 		return "no match"
 	}
 	return ""
@@ -87,12 +91,12 @@ func (t *Text) Found() string {
 
 // Scroll moves by a number of rows, stopping at the ends.
 func (t *Text) Scroll(by int) {
-	t.settle()
+	t.clampTop()
 	t.Follow = t.Follow && by >= 0
 	switch {
-	case by < -textCap:
-		t.top = place{}
-	case by > textCap:
+	case by < -maxTextLines:
+		t.top = textPosition{}
+	case by > maxTextLines:
 		t.top = t.lastTop()
 	default:
 		t.top = t.step(t.top, by)
@@ -113,7 +117,7 @@ func (t *Text) rows(line int) []string {
 	return Wrap(text, t.width)
 }
 
-func (t *Text) step(at place, by int) place {
+func (t *Text) step(at textPosition, by int) textPosition {
 	at.row += by
 	for at.row < 0 && at.line > 0 {
 		at.line--
@@ -124,14 +128,14 @@ func (t *Text) step(at place, by int) place {
 		if at.row < count {
 			break
 		}
-		at = place{at.line + 1, at.row - count}
+		at = textPosition{at.line + 1, at.row - count}
 	}
-	return place{at.line, max(at.row, 0)}
+	return textPosition{at.line, max(at.row, 0)}
 }
 
-func (t *Text) lastTop() place { return t.step(place{line: len(t.lines)}, -t.height) }
+func (t *Text) lastTop() textPosition { return t.step(textPosition{line: len(t.lines)}, -t.height) }
 
-func (t *Text) settle() {
+func (t *Text) clampTop() {
 	if last := t.lastTop(); t.Follow || last.before(t.top) {
 		t.top = last
 	}
@@ -140,7 +144,7 @@ func (t *Text) settle() {
 // View is exactly height lines.
 func (t *Text) View(width, height int) []string {
 	t.width, t.height = width, max(height, 0)
-	t.settle()
+	t.clampTop()
 	var rows []string
 	for line := t.top.line; line < len(t.lines) && len(rows) < t.top.row+height; line++ {
 		rows = append(rows, t.rows(line)...)
@@ -150,12 +154,13 @@ func (t *Text) View(width, height int) []string {
 
 // Position says how far down the last View was, and is empty when everything was in view.
 func (t *Text) Position() string {
-	switch last := t.lastTop(); {
-	case last == place{}:
+	last := t.lastTop()
+	switch {
+	case last == textPosition{}:
 		return ""
 	case !t.top.before(last):
 		return "end"
-	case t.top == place{}:
+	case t.top == textPosition{}:
 		return "more ↓"
 	default:
 		return fmt.Sprintf("%d%%", 100*t.top.line/max(last.line, 1))
@@ -168,19 +173,22 @@ func (t *Text) Find(query string) {
 	if t.query == "" {
 		t.match = t.top.line
 	}
-	t.query, t.match = query, t.match-1
+	t.query = query
+	t.match--
 	t.Next(1)
 }
 
-// Next goes to the next match, or with -1 the one before, round the ends.
+// Next goes to the next match, or with -1 the one before, and wraps around at the ends.
 func (t *Text) Next(direction int) {
 	count := len(t.lines)
-	t.missed = true
+	t.noMatch = true
 	for i := 1; i <= count && t.query != ""; i++ {
 		line := ((t.match+i*direction)%count + count) % count
 		if strings.Contains(strings.ToLower(ansi.Strip(t.lines[line])), t.query) {
-			t.match, t.Follow, t.missed = line, false, false
-			t.top = t.step(place{line: line}, -t.height/3)
+			t.match = line
+			t.Follow = false
+			t.noMatch = false
+			t.top = t.step(textPosition{line: line}, -t.height/3)
 			return
 		}
 	}
@@ -193,7 +201,7 @@ func (t *Text) highlight(line string) string {
 		return line
 	}
 	mark := t.theme.Warning.reversed()
-	if len(lower) != len(plain) { // the offsets of one do not hold in the other
+	if len(lower) != len(plain) { // Byte offsets in one do not hold in the other.
 		return mark.Paint(plain)
 	}
 	var painted strings.Builder

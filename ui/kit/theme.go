@@ -62,9 +62,9 @@ type Theme struct {
 	Warning Style
 	Bad     Style
 
-	row  Style // the selected row's background; unset where only 16 colours or none are to be had
-	ink  Style // its plain text
-	spin int
+	row     Style // the selected row's background; unset where only 16 colours or none are to be had
+	rowText Style // its plain text
+	spin    int
 }
 
 // NewTheme starts dark and in full colour, until the terminal says otherwise.
@@ -83,7 +83,9 @@ func (t *Theme) Adapt(dark bool, profile colorprofile.Profile) {
 		t.Accent, t.Warning, t.Bad = t.Strong, t.Strong, t.Strong
 	case profile == colorprofile.ANSI:
 		t.Accent = foreground(lipgloss.LightDark(dark)(lipgloss.Blue, lipgloss.Cyan))
-		t.Good, t.Warning, t.Bad = foreground(lipgloss.Green), foreground(lipgloss.Yellow), foreground(lipgloss.Red)
+		t.Good = foreground(lipgloss.Green)
+		t.Warning = foreground(lipgloss.Yellow)
+		t.Bad = foreground(lipgloss.Red)
 	default:
 		pick := func(onLight, onDark string) color.Color {
 			return lipgloss.LightDark(dark)(lipgloss.Color(onLight), lipgloss.Color(onDark))
@@ -94,8 +96,9 @@ func (t *Theme) Adapt(dark bool, profile colorprofile.Profile) {
 		t.Good = foreground(pick("#1a7f37", "#6bd08a"))
 		t.Warning = foreground(pick("#9a6700", "#e8b75a"))
 		t.Bad = foreground(pick("#cf222e", "#ff7b72"))
-		t.ink = foreground(pick("#1f2328", "#e6edf3"))
-		t.row = Style{}.with(ansi.Style{}.BackgroundColor(pick("#e4edf8", "#2a313c")), ansi.Style{}.BackgroundColor(nil))
+		t.rowText = foreground(pick("#1f2328", "#e6edf3"))
+		background := pick("#e4edf8", "#2a313c")
+		t.row = Style{}.with(ansi.Style{}.BackgroundColor(background), ansi.Style{}.BackgroundColor(nil))
 	}
 }
 
@@ -112,9 +115,9 @@ func (t *Theme) markedRow(mark, line string, selected bool) string {
 	case t.row == Style{}:
 		return t.Accent.Paint(SymbolCursor) + Style{}.reversed().Paint(ansi.Strip(mark+line))
 	default:
-		// The row has its own ink, so that it reads even where the terminal did not tell its background.
-		line = strings.ReplaceAll(t.Accent.Paint(SymbolCursor)+mark+line, t.ink.close, t.ink.open)
-		return t.row.Paint(t.ink.Paint(line))
+		// The row has its own text colour, so that it reads even where the terminal did not tell its background.
+		line = strings.ReplaceAll(t.Accent.Paint(SymbolCursor)+mark+line, t.rowText.close, t.rowText.open)
+		return t.row.Paint(t.rowText.Paint(line))
 	}
 }
 

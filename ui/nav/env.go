@@ -30,7 +30,7 @@ type Env struct {
 	Version    string
 	Routes     Routes
 
-	// For after the screen is gone.
+	// These are read after the program has ended.
 	Runs      []*StartedRun
 	WantsDemo bool
 
@@ -69,13 +69,20 @@ func NewEnv(ctx context.Context, cfg *model.Config, configPath, stateDir string)
 	if cfg == nil {
 		cfg = &model.Config{Path: configPath}
 	}
-	env := &Env{Context: ctx, Theme: kit.NewTheme(), ConfigPath: configPath, StateDir: stateDir, Secrets: secrets.NewStore()}
-	env.use(cfg)
+	env := &Env{
+		Context:    ctx,
+		Theme:      kit.NewTheme(),
+		ConfigPath: configPath,
+		StateDir:   stateDir,
+		Secrets:    secrets.NewStore(),
+	}
+	env.setConfig(cfg)
 	return env
 }
 
-func (e *Env) use(cfg *model.Config) {
-	e.Config, e.Engine = cfg, provision.New(cfg, e.Secrets)
+func (e *Env) setConfig(cfg *model.Config) {
+	e.Config = cfg
+	e.Engine = provision.New(cfg, e.Secrets)
 	e.engines = append(e.engines, e.Engine)
 }
 
@@ -95,7 +102,7 @@ func (e *Env) Reload(then func() tea.Cmd) tea.Cmd {
 		if err != nil {
 			return e.Explain("The config cannot be read", err)
 		}
-		e.use(cfg)
+		e.setConfig(cfg)
 		changed := e.Broadcast(ConfigChanged{})
 		if then == nil {
 			return changed
@@ -121,23 +128,23 @@ func (e *Env) Pop() tea.Cmd {
 	if len(e.stack) == 1 {
 		return nil
 	}
-	e.cut(len(e.stack) - 1)
+	e.closeScreensFrom(len(e.stack) - 1)
 	return e.Top().Update(Shown{})
 }
 
 // Replace puts a screen in the place of the present one.
 func (e *Env) Replace(screen Screen) tea.Cmd {
-	e.cut(len(e.stack) - 1)
+	e.closeScreensFrom(len(e.stack) - 1)
 	return e.Push(screen)
 }
 
-// Home goes back to the first screen. After set-up, that is the list of hosts: tea.Batch(env.Home(), env.OpenForm(start)).
+// Home goes back to the first screen.
 func (e *Env) Home() tea.Cmd {
-	e.cut(1)
+	e.closeScreensFrom(1)
 	return e.Top().Update(Shown{})
 }
 
-func (e *Env) cut(keep int) {
+func (e *Env) closeScreensFrom(keep int) {
 	for _, screen := range e.stack[keep:] {
 		if closer, closes := screen.(Closer); closes {
 			closer.Close()
@@ -186,18 +193,19 @@ func (e *Env) Explain(title string, err error) tea.Cmd {
 
 // ErrorLines draws each line of an error, and then its fix if it has one.
 func ErrorLines(t *kit.Theme, err error, width int) []string {
-	var lines []string
-	for line := range strings.Lines(err.Error()) {
-		lines = append(lines, kit.Hang(t.Bad.Paint(kit.SymbolBad+" "), kit.Style{}, textutil.Printable(strings.TrimSpace(line)), width)...)
-	}
+	lines := linesWithSymbol(t.Bad.Paint(kit.SymbolBad+" "), err.Error(), width)
 	return append(lines, FixLines(t, proxmox.FixOf(err), width)...)
 }
 
 // FixLines draws what to do about a failure.
 func FixLines(t *kit.Theme, fix string, width int) []string {
+	return linesWithSymbol(t.Accent.Paint(kit.SymbolArrow+" "), fix, width)
+}
+
+func linesWithSymbol(symbol, text string, width int) []string {
 	var lines []string
-	for line := range strings.Lines(fix) {
-		lines = append(lines, kit.Hang(t.Accent.Paint(kit.SymbolArrow+" "), kit.Style{}, textutil.Printable(strings.TrimSpace(line)), width)...)
+	for line := range strings.Lines(text) {
+		lines = append(lines, kit.Hang(symbol, kit.Style{}, textutil.Printable(strings.TrimSpace(line)), width)...)
 	}
 	return lines
 }
@@ -207,16 +215,16 @@ const flashTime = 6 * time.Second
 type flash struct{ line string }
 
 // Flash says on the message line that something went well, until the next key or for a few seconds.
-func (e *Env) Flash(text string) tea.Cmd { return e.say(e.Theme.Good, kit.SymbolGood, text) }
+func (e *Env) Flash(text string) tea.Cmd { return e.showFlash(e.Theme.Good, kit.SymbolGood, text) }
 
 // Warn is Flash for something that was not done.
-func (e *Env) Warn(text string) tea.Cmd { return e.say(e.Theme.Warning, kit.SymbolWarning, text) }
+func (e *Env) Warn(text string) tea.Cmd { return e.showFlash(e.Theme.Warning, kit.SymbolWarning, text) }
 
-func (e *Env) say(style kit.Style, symbol, text string) tea.Cmd {
-	said := &flash{style.Paint(symbol + " " + textutil.Printable(text))}
-	e.flash = said
+func (e *Env) showFlash(style kit.Style, symbol, text string) tea.Cmd {
+	shown := &flash{style.Paint(symbol + " " + textutil.Printable(text))}
+	e.flash = shown
 	return After(flashTime, func() tea.Cmd {
-		if e.flash == said {
+		if e.flash == shown {
 			e.flash = nil
 		}
 		return nil

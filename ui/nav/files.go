@@ -11,9 +11,9 @@ import (
 func FleetFiles(dir, configPath string) []string {
 	here, _ := fs.Glob(os.DirFS(dir), "*.toml")
 	below, _ := fs.Glob(os.DirFS(dir), "*/*.toml")
-	own, _ := filepath.Abs(configPath)
+	configFile, _ := filepath.Abs(configPath)
 	return slices.DeleteFunc(append(here, below...), func(name string) bool {
-		whole, _ := filepath.Abs(filepath.Join(dir, name))
-		return whole == own
+		path, _ := filepath.Abs(filepath.Join(dir, name))
+		return path == configFile
 	})
 }

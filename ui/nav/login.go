@@ -22,16 +22,19 @@ func NeedsLogin(err error) bool {
 func (e *Env) AskLogin(name string, err error, again func() tea.Cmd) tea.Cmd {
 	host, _ := e.Config.Host(name)
 	code := proxmox.KindOf(err) == proxmox.NeedCode
-	what, whose := "password", host.Username
+	what, account := "password", host.Username
 	switch {
 	case code:
 		what = "one-time code"
 	case host.TokenID != "":
-		what, whose = "secret", host.TokenID
+		what, account = "secret", host.TokenID
 	}
 	return e.Ask(kit.Prompt{
-		Title:  "Log in to " + name,
-		Lines:  []string{"Enter the " + what + " of " + e.Theme.Strong.Paint(textutil.Printable(whose)) + ".", e.Theme.Muted.Paint("It is not saved.")},
+		Title: "Log in to " + name,
+		Lines: []string{
+			"Enter the " + what + " of " + e.Theme.Strong.Paint(textutil.Printable(account)) + ".",
+			e.Theme.Muted.Paint("It is not saved."),
+		},
 		Secret: !code,
 		Check: func(text string) error {
 			if strings.TrimSpace(text) == "" {

@@ -14,7 +14,7 @@ import (
 	"pvefleet/ui/kit"
 )
 
-// Screen is one place in the program. It is a pointer, and changes itself.
+// Screen is one page of the program. It is a pointer, and its methods change it in place.
 //
 // A key goes to the open dialog; else to the first row of Keys that has it; else to the keys of every screen
 // (esc back, ? keys, q and ctrl+c quit); else to Update. Pastes go to Update too. Other messages reach every screen
@@ -27,15 +27,16 @@ type Screen interface {
 	View(width, height int) kit.View
 }
 
-// Typist is a Screen with a text field. While Typing, printable keys go to Update, q and ? included; F1 lists the keys.
-type Typist interface{ Typing() bool }
+// TextEditor is a Screen with a text field. While Typing, printable keys go to Update, q and ? included, and F1
+// lists the keys.
+type TextEditor interface{ Typing() bool }
 
-// Mover is a Screen with spinners. While the top screen is Moving, they turn.
-type Mover interface{ Moving() bool }
+// Animator is a Screen with spinners. While the top screen is Moving, they turn.
+type Animator interface{ Moving() bool }
 
-// Keeper is a Screen that holds something that quitting would lose. Unsaved names it ("the form"), or is empty;
-// quitting then asks first.
-type Keeper interface{ Unsaved() string }
+// UnsavedHolder is a Screen that holds something that quitting would lose. Unsaved names it ("the form"),
+// and quitting then asks first. It is empty when nothing would be lost.
+type UnsavedHolder interface{ Unsaved() string }
 
 // Interrupter is a Screen that decides for itself what quitting does. It reports false to let the program quit.
 type Interrupter interface {

@@ -81,12 +81,15 @@ func (s *Shell) route(msg tea.Msg) tea.Cmd {
 // awaitFrame sends Drawn. Bubble Tea does not tell when it writes, so this goes once round the event loop, by when the
 // frame is built, and then lets the renderer tick three times.
 func awaitFrame() tea.Msg {
-	return Then(func() tea.Cmd { return tea.Tick(3*time.Second/FrameRate, func(time.Time) tea.Msg { return Drawn{} }) })
+	return Then(func() tea.Cmd {
+		return tea.Tick(3*time.Second/FrameRate, func(time.Time) tea.Msg { return Drawn{} })
+	})
 }
 
 // spin keeps the one ticker going while the screen in view moves.
 func (s *Shell) spin() tea.Cmd {
-	if mover, moves := s.env.Top().(Mover); s.spinning || !moves || !mover.Moving() {
+	animator, animates := s.env.Top().(Animator)
+	if s.spinning || !animates || !animator.Moving() {
 		return nil
 	}
 	s.spinning = true
@@ -131,8 +134,8 @@ func (s *Shell) keys() (own, shared []kit.Binding, typing bool) {
 	if dialog := s.dialog(); dialog != nil {
 		return slices.Clip(dialog.Keys()), []kit.Binding{kit.Bind("ctrl+c", "", "", s.interrupt)}, dialog.Typing()
 	}
-	typist, types := s.env.Top().(Typist)
-	return slices.Clip(s.env.Top().Keys()), s.SharedKeys(), types && typist.Typing()
+	editor, editsText := s.env.Top().(TextEditor)
+	return slices.Clip(s.env.Top().Keys()), s.SharedKeys(), editsText && editor.Typing()
 }
 
 // SharedKeys work on every screen that does not bind them itself.
@@ -140,7 +143,8 @@ func (s *Shell) SharedKeys() []kit.Binding {
 	back := kit.Bind("esc", "back", "Go back", s.env.Pop)
 	quit := kit.Bind("q", "", "Quit", s.quit)
 	if len(s.env.stack) == 1 {
-		back.Label, quit.Label = "", "quit"
+		back.Label = ""
+		quit.Label = "quit"
 	}
 	return []kit.Binding{back, kit.Bind("? f1", "keys", "List every key", s.listKeys), quit,
 		kit.Bind("ctrl+c", "", "Quit; during a run, stop starting new work", s.interrupt)}
@@ -161,14 +165,19 @@ func (s *Shell) interrupt() tea.Cmd {
 
 func (s *Shell) quit() tea.Cmd {
 	for _, screen := range slices.Backward(s.env.stack) {
-		if interrupter, decides := screen.(Interrupter); decides {
+		if interrupter, interrupts := screen.(Interrupter); interrupts {
 			if cmd, handled := interrupter.Interrupt(); handled {
 				return cmd
 			}
 		}
-		if keeper, keeps := screen.(Keeper); keeps && keeper.Unsaved() != "" {
-			s.env.Ask(kit.Confirm{Title: "Quit?", Lines: []string{"You would lose " + keeper.Unsaved() + "."}, Verb: "quit",
-				Danger: true, Yes: func() tea.Cmd { return tea.Quit }})
+		if holder, holdsWork := screen.(UnsavedHolder); holdsWork && holder.Unsaved() != "" {
+			s.env.Ask(kit.Confirm{
+				Title:  "Quit?",
+				Lines:  []string{"You would lose " + holder.Unsaved() + "."},
+				Verb:   "quit",
+				Danger: true,
+				Yes:    func() tea.Cmd { return tea.Quit },
+			})
 			s.quitting = s.dialog()
 			return nil
 		}

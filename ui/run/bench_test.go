@@ -11,9 +11,9 @@ import (
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
+	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/run"
-	"pvefleet/ui/survey"
 	"pvefleet/ui/uitest"
 	"pvefleet/ui/vms"
 )
@@ -37,9 +37,9 @@ func BenchmarkKeyToFrame(b *testing.B) {
 	}
 	for _, inView := range []string{"logs", "list"} {
 		b.Run(inView, func(b *testing.B) {
-			hosts := survey.New(env)
+			hosts := hostpoll.New(env)
 			for _, host := range hosts.Hosts {
-				host.Take(uitest.Crowd(host.Name, 200))
+				host.Record(uitest.HostWithVMs(host.Name, 200))
 			}
 			list := vms.New(env, hosts, nil)
 			logs := run.New(env, p, run.Options{})
@@ -54,7 +54,7 @@ func BenchmarkKeyToFrame(b *testing.B) {
 					events[i] = provision.Event{Kind: provision.Logged, Item: i, Text: text}
 				}
 				logs.AddEvents(events)
-				shell.Update(survey.Changed{Hosts: hosts.Hosts[round%50:][:1]})
+				shell.Update(hostpoll.Changed{Hosts: hosts.Hosts[round%50:][:1]})
 			})
 			var memory runtime.MemStats
 			runtime.ReadMemStats(&memory)

@@ -42,12 +42,22 @@ func ReportP99(b *testing.B, times []time.Duration) {
 	b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")
 }
 
-// Crowd is a host's answer with this many running VMs; the same host always has the same ones.
-func Crowd(host string, count int) (view provision.HostView) {
+// HostWithVMs is a host's answer with this many running VMs; the same host always has the same ones.
+func HostWithVMs(host string, count int) (view provision.HostView) {
 	random := rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(host)))))
 	for id := range count {
-		view.VMs = append(view.VMs, provision.VM{Name: fmt.Sprint("web-", random.IntN(1e6)), Host: host, Node: host, VMID: 100 + id,
-			Status: "running", CPUs: 2, CPU: random.Float64(), Memory: 2 * units.GiB, MemoryUsed: units.Size(random.IntN(2048)) * units.MiB, Tags: []string{"web"}})
+		view.VMs = append(view.VMs, provision.VM{
+			Name:       fmt.Sprint("web-", random.IntN(1e6)),
+			Host:       host,
+			Node:       host,
+			VMID:       100 + id,
+			Status:     "running",
+			CPUs:       2,
+			CPU:        random.Float64(),
+			Memory:     2 * units.GiB,
+			MemoryUsed: units.Size(random.IntN(2048)) * units.MiB,
+			Tags:       []string{"web"},
+		})
 	}
 	return view
 }

@@ -7,11 +7,28 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// sequences are what a terminal sends. Esc is sent in its unambiguous form, so that a key after it is not read as alt+key.
+// sequences are what a terminal sends. Esc is sent in its unambiguous form, so that a key after it is
+// not read as alt+key.
 var sequences = map[string]string{
-	"enter": "\r", "tab": "\t", "shift+tab": "\x1b[Z", "esc": "\x1b[27u", "space": " ", "backspace": "\x7f", "delete": "\x1b[3~",
-	"up": "\x1b[A", "down": "\x1b[B", "right": "\x1b[C", "left": "\x1b[D", "home": "\x1b[H", "end": "\x1b[F",
-	"pgup": "\x1b[5~", "pgdown": "\x1b[6~", "f1": "\x1bOP", "f2": "\x1bOQ", "f3": "\x1b[13~", "f4": "\x1bOS",
+	"enter":     "\r",
+	"tab":       "\t",
+	"shift+tab": "\x1b[Z",
+	"esc":       "\x1b[27u",
+	"space":     " ",
+	"backspace": "\x7f",
+	"delete":    "\x1b[3~",
+	"up":        "\x1b[A",
+	"down":      "\x1b[B",
+	"right":     "\x1b[C",
+	"left":      "\x1b[D",
+	"home":      "\x1b[H",
+	"end":       "\x1b[F",
+	"pgup":      "\x1b[5~",
+	"pgdown":    "\x1b[6~",
+	"f1":        "\x1bOP",
+	"f2":        "\x1bOQ",
+	"f3":        "\x1b[13~",
+	"f4":        "\x1bOS",
 }
 
 // Press sends keys, spelled as in a kit.Binding.
@@ -19,7 +36,8 @@ func (term *Terminal) Press(keys ...string) {
 	term.t.Helper()
 	for _, key := range keys {
 		letter, control := strings.CutPrefix(key, "ctrl+")
-		switch sequence, named := sequences[key]; {
+		sequence, named := sequences[key]
+		switch {
 		case named:
 			term.Type(sequence)
 		case control && len(letter) == 1:

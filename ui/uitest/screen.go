@@ -36,7 +36,8 @@ func Env(t testing.TB, cfg *model.Config) *nav.Env {
 	return env
 }
 
-// Screen runs one screen inside the real frame, over a home that says "Home is shown". Once it runs, env belongs to the program.
+// Screen runs one screen inside the real frame, over a home that says "Home is shown".
+// Once it runs, env belongs to the program.
 func Screen(t testing.TB, window Window, env *nav.Env, open func(*nav.Env) nav.Screen) *Terminal {
 	t.Helper()
 	screen := open(env)

@@ -24,16 +24,22 @@ func (w Window) palette() palette {
 
 // strokes are the characters that must meet their neighbours, as paths within a cell, since fonts leave gaps.
 var strokes = map[string]string{
-	"─": "m0 9.5h9", "━": "m0 9.5h9", "│": "m4.5 0v19", "├": "m4.5 0v19m0 -9.5h4.5",
-	"╭": "m9 9.5q-4.5 0 -4.5 4.5v5", "╮": "m0 9.5q4.5 0 4.5 4.5v5", "╰": "m9 9.5q-4.5 0 -4.5 -4.5v-5", "╯": "m0 9.5q4.5 0 4.5 -4.5v-5",
+	"─": "m0 9.5h9",
+	"━": "m0 9.5h9",
+	"│": "m4.5 0v19",
+	"├": "m4.5 0v19m0 -9.5h4.5",
+	"╭": "m9 9.5q-4.5 0 -4.5 4.5v5",
+	"╮": "m0 9.5q4.5 0 4.5 4.5v5",
+	"╰": "m9 9.5q-4.5 0 -4.5 -4.5v-5",
+	"╯": "m0 9.5q4.5 0 4.5 -4.5v-5",
 }
 
 var blocks = strings.Split("▁▂▃▄▅▆▇█", "")
 
-// look is how a cell is painted.
-type look struct {
-	ink, paper  string
-	bold, faint bool
+// cellStyle is how a cell is painted.
+type cellStyle struct {
+	foreground, background string
+	bold, faint            bool
 }
 
 // SVG is a picture of the screen.
@@ -44,13 +50,14 @@ func (term *Terminal) SVG() []byte {
 	width, height := window.Width*cellWidth+2*margin, window.Height*cellHeight+2*margin
 	var svg bytes.Buffer
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" `+
-		`font-family="DejaVu Sans Mono,Menlo,Consolas,monospace" font-size="15">`+"\n"+`<rect width="%[1]d" height="%[2]d" rx="8" fill="%s"/>`+"\n",
+		`font-family="DejaVu Sans Mono,Menlo,Consolas,monospace" font-size="15">`+"\n"+
+		`<rect width="%[1]d" height="%[2]d" rx="8" fill="%s"/>`+"\n",
 		width, height, window.palette().background)
 	for y := range window.Height {
 		var run []*uv.Cell
 		for x := 0; x <= window.Width; x++ {
 			cell := term.emulator.CellAt(x, y)
-			if len(run) > 0 && (cell == nil || cell.Width > 0 && window.look(cell) != window.look(run[0])) {
+			if len(run) > 0 && (cell == nil || cell.Width > 0 && window.cellStyle(cell) != window.cellStyle(run[0])) {
 				window.drawRun(&svg, run, margin+(x-len(run))*cellWidth, margin+y*cellHeight)
 				run = nil
 			}
@@ -59,17 +66,23 @@ func (term *Terminal) SVG() []byte {
 		svg.WriteString("\n")
 	}
 	if at := term.emulator.CursorPosition(); !term.emulator.CursorHidden() {
-		fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="2" height="%d" fill="%s"/>`, margin+at.X*cellWidth, margin+at.Y*cellHeight, cellHeight, window.palette().foreground)
+		fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="2" height="%d" fill="%s"/>`,
+			margin+at.X*cellWidth, margin+at.Y*cellHeight, cellHeight, window.palette().foreground)
 	}
 	svg.WriteString("</svg>\n")
 	return svg.Bytes()
 }
 
-func (w Window) look(cell *uv.Cell) look {
+func (w Window) cellStyle(cell *uv.Cell) cellStyle {
 	style := cell.Style
-	l := look{hex(style.Fg, w.palette().foreground), hex(style.Bg, w.palette().background), style.Attrs&uv.AttrBold != 0, style.Attrs&uv.AttrFaint != 0}
+	l := cellStyle{
+		foreground: hex(style.Fg, w.palette().foreground),
+		background: hex(style.Bg, w.palette().background),
+		bold:       style.Attrs&uv.AttrBold != 0,
+		faint:      style.Attrs&uv.AttrFaint != 0,
+	}
 	if style.Attrs&uv.AttrReverse != 0 {
-		l.ink, l.paper = l.paper, l.ink
+		l.foreground, l.background = l.background, l.foreground
 	}
 	return l
 }
@@ -84,9 +97,10 @@ func hex(c color.Color, unset string) string {
 
 // drawRun draws neighbouring cells that look alike. Each word is placed on its own, so that columns hold in any font.
 func (w Window) drawRun(svg *bytes.Buffer, run []*uv.Cell, left, top int) {
-	l := w.look(run[0])
-	if l.paper != w.palette().background {
-		fmt.Fprintf(svg, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s" shape-rendering="crispEdges"/>`, left, top, len(run)*cellWidth, cellHeight, l.paper)
+	l := w.cellStyle(run[0])
+	if l.background != w.palette().background {
+		fmt.Fprintf(svg, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s" shape-rendering="crispEdges"/>`,
+			left, top, len(run)*cellWidth, cellHeight, l.background)
 	}
 	var extra, thin, thick, solid, words string
 	if l.bold {
@@ -99,7 +113,8 @@ func (w Window) drawRun(svg *bytes.Buffer, run []*uv.Cell, left, top int) {
 	for i, cell := range run {
 		x, text := left+i*cellWidth, cell.Content
 		plain := len(text) == 1 && text != " "
-		switch eighths := slices.Index(blocks, text) + 1; {
+		eighths := slices.Index(blocks, text) + 1
+		switch {
 		case strings.TrimSpace(text) == "":
 		case text == "━":
 			thick += fmt.Sprintf("M%d %d%s", x, top, strokes[text])
@@ -117,13 +132,15 @@ func (w Window) drawRun(svg *bytes.Buffer, run []*uv.Cell, left, top int) {
 		inWord = plain
 	}
 	for _, shape := range []struct{ path, paint string }{
-		{thin, `fill="none" stroke="` + l.ink + `"`}, {thick, `stroke-width="3" stroke="` + l.ink + `"`}, {solid, ""},
+		{thin, `fill="none" stroke="` + l.foreground + `"`},
+		{thick, `stroke-width="3" stroke="` + l.foreground + `"`},
+		{solid, ""},
 	} {
 		if shape.path != "" {
 			words += fmt.Sprintf(`<path d="%s" %s/>`, shape.path, shape.paint)
 		}
 	}
 	if words != "" {
-		fmt.Fprintf(svg, `<g fill="%s"%s>%s</g>`, l.ink, extra, words)
+		fmt.Fprintf(svg, `<g fill="%s"%s>%s</g>`, l.foreground, extra, words)
 	}
 }

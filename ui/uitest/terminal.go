@@ -1,6 +1,7 @@
 // Package uitest drives the real program, or one screen inside the real frame, on an emulated terminal.
 //
-//	term := uitest.Screen(t, uitest.Small, uitest.Env(t, cfg), func(env *nav.Env) nav.Screen { return form.New(env, start) })
+//	open := func(env *nav.Env) nav.Screen { return form.New(env, start) }
+//	term := uitest.Screen(t, uitest.Small, uitest.Env(t, cfg), open)
 //	term.Type("web")
 //	term.Press("tab", "enter")
 //	term.WaitFor("Review")
@@ -30,8 +31,8 @@ import (
 	"pvefleet/ui/kit"
 )
 
-// patience is how long a wait lasts before the test fails; generous, for loaded machines.
-const patience = 30 * time.Second
+// waitTimeout is how long a wait lasts before the test fails. It is generous, for loaded machines.
+const waitTimeout = 30 * time.Second
 
 // Window is the terminal that a program runs in.
 type Window struct {
@@ -81,8 +82,14 @@ func Start(t testing.TB, window Window, program Program) *Terminal {
 	if window.Profile == colorprofile.Unknown {
 		window.Profile = colorprofile.TrueColor
 	}
-	term := &Terminal{t: t, window: window, keys: keys, ended: make(chan struct{}), changed: make(chan struct{}),
-		emulator: vt.NewEmulator(window.Width, window.Height)}
+	term := &Terminal{
+		t:        t,
+		window:   window,
+		keys:     keys,
+		ended:    make(chan struct{}),
+		changed:  make(chan struct{}),
+		emulator: vt.NewEmulator(window.Width, window.Height),
+	}
 	term.emulator.SetBackgroundColor(lipgloss.Color(window.palette().background))
 	// Answered before it is asked, so that not even the first frame has the wrong colours.
 	term.Type(ansi.SetBackgroundColor(window.palette().background))
@@ -93,8 +100,12 @@ func Start(t testing.TB, window Window, program Program) *Terminal {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		defer close(term.ended)
-		term.err = program(ctx, in, screenWriter{term}, []tea.ProgramOption{tea.WithWindowSize(window.Width, window.Height),
-			tea.WithColorProfile(window.Profile), tea.WithEnvironment([]string{"TERM=xterm-256color"}), tea.WithFPS(120)})
+		term.err = program(ctx, in, screenWriter{term}, []tea.ProgramOption{
+			tea.WithWindowSize(window.Width, window.Height),
+			tea.WithColorProfile(window.Profile),
+			tea.WithEnvironment([]string{"TERM=xterm-256color"}),
+			tea.WithFPS(120),
+		})
 	}()
 	t.Cleanup(func() {
 		cancel()
@@ -143,7 +154,7 @@ func (term *Terminal) Cursor() (at kit.Point, visible bool) {
 // WaitUntil waits for the screen to satisfy a condition; what names it if the test fails.
 func (term *Terminal) WaitUntil(what string, holds func(screen string) bool) {
 	term.t.Helper()
-	deadline := time.After(patience)
+	deadline := time.After(waitTimeout)
 	for {
 		term.mu.Lock()
 		screen, changed := term.emulator.String(), term.changed
@@ -154,7 +165,7 @@ func (term *Terminal) WaitUntil(what string, holds func(screen string) bool) {
 		select {
 		case <-changed:
 		case <-deadline:
-			term.t.Fatalf("waited in vain for %s; the screen is:\n%s", what, screen)
+			term.t.Fatalf("timed out waiting for %s; the screen is:\n%s", what, screen)
 		}
 	}
 }
@@ -183,11 +194,12 @@ func (term *Terminal) WaitExit() {
 	term.t.Helper()
 	select {
 	case <-term.ended:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		term.t.Fatalf("the program did not end; the screen is:\n%s", term.Text())
 	}
 	if term.err != nil || term.emulator.IsAltScreen() || term.emulator.CursorHidden() {
-		term.t.Fatalf("the program ended with error %v, alternate screen %t, hidden cursor %t", term.err, term.emulator.IsAltScreen(), term.emulator.CursorHidden())
+		term.t.Fatalf("the program ended with error %v, alternate screen %t, hidden cursor %t",
+			term.err, term.emulator.IsAltScreen(), term.emulator.CursorHidden())
 	}
 }
 
@@ -197,7 +209,10 @@ func (term *Terminal) Check(name string) {
 	term.t.Helper()
 	screen := term.Text()
 	lines := strings.Split(screen, "\n")
-	if len(lines) != term.window.Height || !strings.Contains(lines[0], "pvefleet") || !strings.HasPrefix(lines[len(lines)-2], " ─") {
+	isWhole := len(lines) == term.window.Height &&
+		strings.Contains(lines[0], "pvefleet") &&
+		strings.HasPrefix(lines[len(lines)-2], " ─")
+	if !isWhole {
 		term.t.Errorf("%s: the frame is not whole:\n%s", name, screen)
 	}
 	for y, line := range lines {

@@ -13,24 +13,24 @@ import (
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/guest"
+	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/run"
-	"pvefleet/ui/survey"
 )
 
 const noVM = "There is no VM here"
 
 // actions are the operations that the list and the details share.
 type actions struct {
-	env     *nav.Env
-	survey  *survey.Survey
-	busy    string // what is being waited for
-	started func()
+	env        *nav.Env
+	poller     *hostpoll.Poller
+	waitingFor string // empty unless a request is under way
+	started    func()
 }
 
-// keys gives the rows for the front of the footer, and the rest. With many VMs chosen, the plan says which of them
-// an operation does not fit.
+// keys gives the bindings for the front of the footer, and the rest. vm is the one under the cursor, or nil. With many
+// VMs selected no binding is disabled, because the plan says which of them an operation does not fit.
 func (a *actions) keys(vm *provision.VM, many bool, chosen func() []provision.VM) (first, rest []kit.Binding) {
 	none := vm == nil
 	if none {
@@ -43,49 +43,65 @@ func (a *actions) keys(vm *provision.VM, many bool, chosen func() []provision.VM
 	change := func(keys, label, help string, do func([]provision.VM) tea.Cmd) kit.Binding {
 		return bind(keys, label, help, do).Unless(!many && host.ReadOnly, "This host is read-only")
 	}
+	operation := func(keys, label, help string, action provision.Action) kit.Binding {
+		return change(keys, label, help, func(vms []provision.VM) tea.Cmd {
+			return a.operate(vms, provision.Operation{Action: action})
+		})
+	}
 	power := func(keys, label, help string, action provision.Action) kit.Binding {
-		return change(keys, label, help, func(vms []provision.VM) tea.Cmd { return a.operate(vms, provision.Operation{Action: action}) }).
+		return operation(keys, label, help, action).
 			Unless(!many && vm.Template, "This is a template").
 			Unless(!many && action == provision.Start && vm.Running(), "It is running already").
 			Unless(!many && action != provision.Start && vm.Status == "stopped", "It is not running")
 	}
-	saved := func(keys, label, help string, action provision.Action) kit.Binding {
-		return change(keys, label, help, func(vms []provision.VM) tea.Cmd { return a.pickSnapshot(vms, action) }).Dangerous()
+	onSnapshot := func(keys, label, help string, action provision.Action) kit.Binding {
+		pick := func(vms []provision.VM) tea.Cmd { return a.pickSnapshot(vms, action) }
+		return change(keys, label, help, pick).Dangerous()
 	}
-	return []kit.Binding{
-			kit.Bind("s", "ssh", "Log in with ssh", func() tea.Cmd { return guest.SSH(a.env, *vm) }).Unless(none, noVM).Unless(!vm.Running(), "It is not running"),
-			power("u", "start", "Start", provision.Start),
-			power("d", "shut down", "Shut down cleanly", provision.Shutdown),
-		}, []kit.Binding{
-			bind("y", "copy address", "Copy the address", func(vms []provision.VM) tea.Cmd { return guest.CopyAddresses(a.env, vms) }),
-			power("b", "reboot", "Reboot", provision.Reboot),
-			power("X", "stop", "Stop at once, as if the plug were pulled", provision.Stop).Dangerous(),
-			change("m", "migrate", "Migrate to another node of the cluster", a.migrate),
-			change("p", "snapshot", "Take a snapshot", a.snapshot),
-			saved("P", "roll back", "Roll back to a snapshot", provision.Rollback),
-			saved("ctrl+p", "", "Delete a snapshot", provision.DeleteSnapshot),
-			change("D", "destroy", "Destroy, with its disks", func(vms []provision.VM) tea.Cmd {
-				return a.operate(vms, provision.Operation{Action: provision.Destroy})
-			}).Dangerous().Unless(!many && !vm.Ours, "pvefleet destroys only the VMs that it made"),
-			kit.Bind("c", "new like this", "Make a new VM like this one", func() tea.Cmd {
-				return a.withDetails(*vm, func(details provision.Details) tea.Cmd {
-					return a.env.OpenForm(nav.FormStart{Hosts: []string{vm.Host}, Layer: details.Layer})
-				})
-			}).Unless(none, noVM),
-		}
+
+	first = []kit.Binding{
+		kit.Bind("s", "ssh", "Log in with ssh", func() tea.Cmd { return guest.SSH(a.env, *vm) }).
+			Unless(none, noVM).
+			Unless(!vm.Running(), "It is not running"),
+		power("u", "start", "Start", provision.Start),
+		power("d", "shut down", "Shut down cleanly", provision.Shutdown),
+	}
+	rest = []kit.Binding{
+		bind("y", "copy address", "Copy the address", func(vms []provision.VM) tea.Cmd {
+			return guest.CopyAddresses(a.env, vms)
+		}),
+		power("b", "reboot", "Reboot", provision.Reboot),
+		power("X", "stop", "Stop at once, as if the plug were pulled", provision.Stop).Dangerous(),
+		change("m", "migrate", "Migrate to another node of the cluster", a.migrate),
+		change("p", "snapshot", "Take a snapshot", a.snapshot),
+		onSnapshot("P", "roll back", "Roll back to a snapshot", provision.Rollback),
+		onSnapshot("ctrl+p", "", "Delete a snapshot", provision.DeleteSnapshot),
+		operation("D", "destroy", "Destroy, with its disks", provision.Destroy).
+			Dangerous().
+			Unless(!many && !vm.Ours, "pvefleet destroys only the VMs that it made"),
+		kit.Bind("c", "new like this", "Make a new VM like this one", func() tea.Cmd { return a.newLike(*vm) }).
+			Unless(none, noVM),
+	}
+	return first, rest
+}
+
+func (a *actions) newLike(vm provision.VM) tea.Cmd {
+	return a.withDetails(vm, func(details provision.Details) tea.Cmd {
+		return a.env.OpenForm(nav.FormStart{Hosts: []string{vm.Host}, Layer: details.Layer})
+	})
 }
 
 // await shows what is being waited for, and goes on only if the user is still on the same screen.
 func await[T any](a *actions, what string, work func(context.Context) (T, error), then func(T) tea.Cmd) tea.Cmd {
-	if a.busy != "" {
+	if a.waitingFor != "" {
 		return a.env.Warn("Still waiting for the host")
 	}
-	a.busy = what
-	asker := a.env.Top()
+	a.waitingFor = what
+	screen := a.env.Top()
 	return nav.Async(a.env, work, func(value T, err error) tea.Cmd {
-		a.busy = ""
+		a.waitingFor = ""
 		switch {
-		case a.env.Top() != asker:
+		case a.env.Top() != screen:
 			return nil
 		case err != nil:
 			return a.env.Explain("Nothing was done", err)
@@ -97,12 +113,13 @@ func await[T any](a *actions, what string, work func(context.Context) (T, error)
 
 func (a *actions) withDetails(vm provision.VM, then func(provision.Details) tea.Cmd) tea.Cmd {
 	engine := a.env.Engine
-	return await(a, "Reading "+vm.Name, func(ctx context.Context) (provision.Details, error) { return engine.Details(ctx, vm) }, then)
+	read := func(ctx context.Context) (provision.Details, error) { return engine.Details(ctx, vm) }
+	return await(a, "Reading "+vm.Name, read, then)
 }
 
 func (a *actions) operate(vms []provision.VM, operation provision.Operation) tea.Cmd {
 	engine := a.env.Engine
-	plan := func(ctx context.Context, vms []provision.VM) (*provision.Plan, error) {
+	makePlan := func(ctx context.Context, vms []provision.VM) (*provision.Plan, error) {
 		selection := provision.Selection{All: true}
 		for _, vm := range vms {
 			selection.Names = append(selection.Names, vm.Selector())
@@ -115,15 +132,21 @@ func (a *actions) operate(vms []provision.VM, operation provision.Operation) tea
 		}
 		return engine.PlanOperation(ctx, selection, operation)
 	}
-	options := run.Options{Brief: true, Subject: operation.Target + operation.Snapshot, Started: a.started,
+	options := run.Options{
+		Brief:   true,
+		Subject: operation.Target + operation.Snapshot,
+		Started: a.started,
 		Replan: func(ctx context.Context, failed []provision.VM) (*provision.Plan, error) {
 			if len(failed) == 0 {
 				failed = vms
 			}
-			return plan(ctx, failed)
-		}}
-	return await(a, "Checking "+wording.Count(len(vms), "VM"), func(ctx context.Context) (*provision.Plan, error) { return plan(ctx, vms) },
-		func(plan *provision.Plan) tea.Cmd { return run.Start(a.env, plan, options) })
+			return makePlan(ctx, failed)
+		},
+	}
+	work := func(ctx context.Context) (*provision.Plan, error) { return makePlan(ctx, vms) }
+	return await(a, "Checking "+wording.Count(len(vms), "VM"), work, func(p *provision.Plan) tea.Cmd {
+		return run.Start(a.env, p, options)
+	})
 }
 
 func (a *actions) migrate(vms []provision.VM) tea.Cmd {
@@ -131,13 +154,15 @@ func (a *actions) migrate(vms []provision.VM) tea.Cmd {
 		return a.env.Warn("Select VMs of one cluster to migrate them")
 	}
 	var options []kit.Option
-	for _, host := range a.survey.Hosts {
+	for _, host := range a.poller.Hosts {
 		if host.Name != vms[0].Host {
 			continue
 		}
 		for _, node := range host.View.Nodes {
-			if node.Status == "online" && slices.ContainsFunc(vms, func(vm provision.VM) bool { return vm.Node != node.Name }) {
-				options = append(options, kit.Option{Value: node.Name, Detail: (node.Memory - node.MemoryUsed).Rounded() + " of memory free"})
+			isElsewhere := func(vm provision.VM) bool { return vm.Node != node.Name }
+			if node.Status == "online" && slices.ContainsFunc(vms, isElsewhere) {
+				free := node.Memory - node.MemoryUsed
+				options = append(options, kit.Option{Value: node.Name, Detail: free.Rounded() + " of memory free"})
 			}
 		}
 	}
@@ -152,9 +177,11 @@ func (a *actions) migrate(vms []provision.VM) tea.Cmd {
 var snapshotName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{1,39}$`)
 
 func (a *actions) snapshot(vms []provision.VM) tea.Cmd {
-	offered := time.Now().Format("snap-20060102-150405")
+	defaultName := time.Now().Format("snap-20060102-150405")
 	return a.env.Ask(kit.Prompt{
-		Title: "Take a snapshot", Lines: []string{"Name the snapshot of " + wording.NameOrCount(vms) + "."}, Placeholder: offered,
+		Title:       "Take a snapshot",
+		Lines:       []string{"Name the snapshot of " + wording.NameOrCount(vms) + "."},
+		Placeholder: defaultName,
 		Check: func(name string) error {
 			if name != "" && !snapshotName.MatchString(name) {
 				return errors.New("use 2 to 40 letters, digits, - and _, starting with a letter")
@@ -163,7 +190,7 @@ func (a *actions) snapshot(vms []provision.VM) tea.Cmd {
 		},
 		Done: func(name string) tea.Cmd {
 			if name == "" {
-				name = offered
+				name = defaultName
 			}
 			return a.operate(vms, provision.Operation{Action: provision.Snapshot, Snapshot: name})
 		},
@@ -178,7 +205,8 @@ func (a *actions) pickSnapshot(vms []provision.VM, action provision.Action) tea.
 		}
 		var options []kit.Option
 		for _, snapshot := range newestFirst(details.Snapshots) {
-			options = append(options, kit.Option{Value: snapshot.Name, Detail: wording.Time(snapshot.Time) + "  " + snapshot.Description})
+			detail := wording.Time(snapshot.Time) + "  " + snapshot.Description
+			options = append(options, kit.Option{Value: snapshot.Name, Detail: detail})
 		}
 		return a.env.Ask(kit.Pick{Title: "Which snapshot?", Options: options, Done: func(names []string) tea.Cmd {
 			return a.operate(vms, provision.Operation{Action: action, Snapshot: names[0]})
@@ -187,5 +215,7 @@ func (a *actions) pickSnapshot(vms []provision.VM, action provision.Action) tea.
 }
 
 func newestFirst(snapshots []proxmox.Snapshot) []proxmox.Snapshot {
-	return slices.SortedStableFunc(slices.Values(snapshots), func(a, b proxmox.Snapshot) int { return b.Time.Compare(a.Time) })
+	return slices.SortedStableFunc(slices.Values(snapshots), func(a, b proxmox.Snapshot) int {
+		return b.Time.Compare(a.Time)
+	})
 }

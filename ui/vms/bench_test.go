@@ -6,8 +6,8 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/hostconfig"
+	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/nav"
-	"pvefleet/ui/survey"
 	"pvefleet/ui/uitest"
 )
 
@@ -23,14 +23,14 @@ func BenchmarkKeyToFrame(b *testing.B) {
 	}{{"move", "j", 0}, {"filter", "/web-12\x1b", 0}, {"sort", "o", 0}, {"move-while-hosts-answer", "j", 5}} {
 		b.Run(test.name, func(b *testing.B) {
 			env := uitest.Env(b, cfg)
-			hosts := survey.New(env)
+			hosts := hostpoll.New(env)
 			for _, host := range hosts.Hosts {
-				host.Take(uitest.Crowd(host.Name, 200))
+				host.Record(uitest.HostWithVMs(host.Name, 200))
 			}
 			shell := nav.NewShell(env, New(env, hosts, nil))
 			uitest.KeyToFrame(b, shell, test.keys, func() {
 				if test.answering > 0 {
-					shell.Update(survey.Changed{Hosts: hosts.Hosts[:test.answering]})
+					shell.Update(hostpoll.Changed{Hosts: hosts.Hosts[:test.answering]})
 				}
 			})
 		})

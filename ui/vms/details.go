@@ -9,9 +9,9 @@ import (
 
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
+	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
-	"pvefleet/ui/survey"
 )
 
 const detailsInterval = 10 * time.Second
@@ -19,17 +19,21 @@ const detailsInterval = 10 * time.Second
 // Details is one VM: its facts, graphs, snapshots, recent tasks and config.
 type Details struct {
 	actions
-	details provision.Details
-	loaded  bool
-	err     error
-	asked   int // numbers the requests, so that only the latest counts
-	text    *kit.Text
-	search  *kit.Search
+	details    provision.Details
+	loaded     bool
+	err        error
+	generation int // numbers the requests, so that only the latest counts
+	text       *kit.Text
+	search     *kit.Search
 }
 
 // NewDetails shows what is known of the VM at once, and reads the rest.
-func NewDetails(env *nav.Env, hostSurvey *survey.Survey, vm provision.VM) *Details {
-	d := &Details{actions: actions{env: env, survey: hostSurvey}, details: provision.Details{VM: vm}, text: kit.NewText(env.Theme)}
+func NewDetails(env *nav.Env, poller *hostpoll.Poller, vm provision.VM) *Details {
+	d := &Details{
+		actions: actions{env: env, poller: poller},
+		details: provision.Details{VM: vm},
+		text:    kit.NewText(env.Theme),
+	}
 	d.search = kit.NewSearch(env.Theme, "search", d.text.Find)
 	return d
 }
@@ -37,23 +41,24 @@ func NewDetails(env *nav.Env, hostSurvey *survey.Survey, vm provision.VM) *Detai
 func (d *Details) Title() string { return d.details.Name }
 func (d *Details) Init() tea.Cmd { return d.load() }
 func (d *Details) Typing() bool  { return d.search.Typing() }
-func (d *Details) Moving() bool  { return d.busy != "" || !d.loaded && d.err == nil }
+func (d *Details) Moving() bool  { return d.waitingFor != "" || !d.loaded && d.err == nil }
 
 func (d *Details) Update(msg tea.Msg) tea.Cmd {
 	switch msg.(type) {
 	case nav.Shown:
-		// It may have moved or gone; the survey finds out, since its old node would only say that it is not there.
-		return tea.Batch(d.load(), d.survey.Refresh())
-	case survey.Changed:
-		return d.follow()
+		// The VM may have moved or gone. The poller finds out which, because its old node only says that it is missing.
+		return tea.Batch(d.load(), d.poller.Refresh())
+	case hostpoll.Changed:
+		return d.followVM()
 	default:
 		d.search.Update(msg)
 		return nil
 	}
 }
 
-func (d *Details) follow() tea.Cmd {
-	for _, host := range d.survey.Hosts {
+// followVM reads the VM again after a migration, and closes the screen when the VM is gone.
+func (d *Details) followVM() tea.Cmd {
+	for _, host := range d.poller.Hosts {
 		if host.Name != d.details.Host || !host.Up() || d.env.Top() != d {
 			continue
 		}
@@ -70,18 +75,20 @@ func (d *Details) follow() tea.Cmd {
 }
 
 func (d *Details) load() tea.Cmd {
-	d.asked++
-	asked, engine, vm := d.asked, d.env.Engine, d.details.VM
+	d.generation++
+	generation, engine, vm := d.generation, d.env.Engine, d.details.VM
 	read := func(ctx context.Context) (provision.Details, error) { return engine.Details(ctx, vm) }
 	return nav.Async(d.env, read, func(details provision.Details, err error) tea.Cmd {
-		if asked != d.asked {
+		if generation != d.generation {
 			return nil
 		}
-		if d.err = err; err == nil {
-			d.details, d.loaded = details, true
+		d.err = err
+		if err == nil {
+			d.details = details
+			d.loaded = true
 		}
 		return nav.After(detailsInterval, func() tea.Cmd {
-			if asked != d.asked || d.env.Top() != d {
+			if generation != d.generation || d.env.Top() != d {
 				return nil
 			}
 			return d.load()
@@ -94,17 +101,19 @@ func (d *Details) Keys() []kit.Binding {
 		return d.search.Keys()
 	}
 	first, rest := d.keys(&d.details.VM, false, func() []provision.VM { return []provision.VM{d.details.VM} })
-	return slices.Concat(d.text.MatchKeys(), first, rest, d.search.Keys(), []kit.Binding{kit.Bind("r", "", "Read it again now", d.load)}, d.text.Keys())
+	reload := kit.Bind("r", "", "Read it again now", d.load)
+	return slices.Concat(d.text.MatchKeys(), first, rest, d.search.Keys(), []kit.Binding{reload}, d.text.Keys())
 }
 
 func (d *Details) View(width, height int) kit.View {
 	t := d.env.Theme
-	d.text.SetLines(d.sheet(width, height))
-	view := d.search.Above(width, height, d.text.Found(), func(height int) []string { return d.text.View(width, height) })
+	d.text.SetLines(d.pageLines(width, height))
+	body := func(height int) []string { return d.text.View(width, height) }
+	view := d.search.Above(width, height, d.text.Found(), body)
 	view.Status = t.Muted.Paint(d.text.Position())
 	switch {
-	case d.busy != "":
-		view.Note = t.Spinner() + " " + d.busy
+	case d.waitingFor != "":
+		view.Note = t.Spinner() + " " + d.waitingFor
 	case d.err != nil && d.loaded:
 		view.Note = t.Warning.Paint(kit.SymbolWarning + " Out of date: " + textutil.Printable(d.err.Error()))
 	}

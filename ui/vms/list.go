@@ -1,4 +1,6 @@
-// Package vms lists the VMs of every host, shows one in detail, and does the day-two operations on them.
+// Package vms lists the VMs of every host, shows one in detail, and starts operations on existing VMs.
+//
+// Push [New] for the list, which opens [NewDetails] itself. Both read the hosts through the home screen's poller.
 package vms
 
 import (
@@ -15,25 +17,26 @@ import (
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/wording"
+	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
-	"pvefleet/ui/survey"
 )
 
-// agentRest is how long a guest agent's answer, or its silence, is taken as true.
-const agentRest = 30 * time.Second
+// agentCacheTime is how long a guest agent's answer, or its silence, is taken as true.
+const agentCacheTime = 30 * time.Second
 
 type row struct {
-	place int // in the hosts' own order, which breaks ties
+	position int // in the hosts' own order, which breaks ties
 	provision.VM
-	id, words, address string
-	stale              bool // its host has stopped answering
+	id, searchText, address string
+	stale                   bool // its host has stopped answering
 }
 
 func newRow(vm provision.VM, stale bool) *row {
 	r := &row{VM: vm, id: vm.Selector(), address: wording.Address(&vm), stale: stale}
-	words := []string{vm.Name, vm.Host, vm.Node, strconv.Itoa(vm.VMID), vm.Fleet, vm.Pool, vm.Lock, wording.VMState(&vm).Text}
-	r.words = strings.ToLower(strings.Join(slices.Concat(words, vm.Tags, wording.Addresses(&vm)), " "))
+	state := wording.VMState(&vm).Text
+	words := []string{vm.Name, vm.Host, vm.Node, strconv.Itoa(vm.VMID), vm.Fleet, vm.Pool, vm.Lock, state}
+	r.searchText = strings.ToLower(strings.Join(slices.Concat(words, vm.Tags, wording.Addresses(&vm)), " "))
 	return r
 }
 
@@ -43,7 +46,7 @@ type List struct {
 	hosts    []string // nil is all
 	table    *kit.Table[*row]
 	filter   *kit.Search
-	byHost   map[*survey.Host][]*row
+	byHost   map[*hostpoll.Host][]*row
 	order    int
 	reversed bool
 	oursOnly bool
@@ -52,11 +55,17 @@ type List struct {
 }
 
 // New lists the VMs of these hosts, or with nil of all.
-func New(env *nav.Env, hostSurvey *survey.Survey, hosts []string) *List {
-	l := &List{hosts: hosts, table: newTable(env.Theme), byHost: map[*survey.Host][]*row{}, agents: map[string]provision.VM{}, asked: map[string]bool{}}
-	l.actions = actions{env: env, survey: hostSurvey, started: l.table.Unmark}
-	l.filter = kit.NewSearch(env.Theme, "filter", func(string) { l.narrow() })
-	l.take(hostSurvey.Hosts)
+func New(env *nav.Env, poller *hostpoll.Poller, hosts []string) *List {
+	l := &List{
+		hosts:  hosts,
+		table:  newTable(env.Theme),
+		byHost: map[*hostpoll.Host][]*row{},
+		agents: map[string]provision.VM{},
+		asked:  map[string]bool{},
+	}
+	l.actions = actions{env: env, poller: poller, started: l.table.Unmark}
+	l.filter = kit.NewSearch(env.Theme, "filter", func(string) { l.applyFilter() })
+	l.updateRows(poller.Hosts)
 	return l
 }
 
@@ -67,20 +76,22 @@ func (l *List) Title() string {
 	return "VMs on " + strings.Join(l.hosts, ", ")
 }
 
-func (l *List) Init() tea.Cmd  { return l.survey.Refresh() }
-func (l *List) Typing() bool   { return l.filter.Typing() }
-func (l *List) Moving() bool   { return l.busy != "" || l.table.Total() == 0 && l.survey.Waiting() > 0 }
-func (l *List) WatchesSurvey() {}
+func (l *List) Init() tea.Cmd { return l.poller.Refresh() }
+func (l *List) Typing() bool  { return l.filter.Typing() }
+func (l *List) Moving() bool {
+	return l.waitingFor != "" || l.table.Total() == 0 && l.poller.Waiting() > 0
+}
+func (l *List) ShowsHosts() {}
 
 func (l *List) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case nav.Shown:
-		return l.survey.Refresh()
+		return l.poller.Refresh()
 	case nav.ConfigChanged:
 		clear(l.byHost)
 		l.table.SetRows(nil)
-	case survey.Changed:
-		l.take(msg.Hosts)
+	case hostpoll.Changed:
+		l.updateRows(msg.Hosts)
 		return l.askAgents()
 	default:
 		l.filter.Update(msg)
@@ -88,11 +99,11 @@ func (l *List) Update(msg tea.Msg) tea.Cmd {
 	return nil
 }
 
-func (l *List) covers(host *survey.Host) bool {
+func (l *List) covers(host *hostpoll.Host) bool {
 	return l.hosts == nil || slices.Contains(l.hosts, host.Name)
 }
 
-func (l *List) take(hosts []*survey.Host) {
+func (l *List) updateRows(hosts []*hostpoll.Host) {
 	for _, host := range hosts {
 		if !l.covers(host) {
 			continue
@@ -100,8 +111,11 @@ func (l *List) take(hosts []*survey.Host) {
 		rows := make([]*row, len(host.View.VMs))
 		for i, vm := range host.View.VMs {
 			if len(l.agents) > 0 && vm.Running() {
-				if told, found := l.agents[vm.Selector()]; found && told.Name == vm.Name && told.Instance == vm.Instance && told.Uptime <= vm.Uptime {
-					vm.IPv4, vm.IPv6 = told.IPv4, told.IPv6
+				answered, found := l.agents[vm.Selector()]
+				// An answer does not hold for another VM with the same id, or after a restart.
+				sameVM := answered.Name == vm.Name && answered.Instance == vm.Instance
+				if found && sameVM && answered.Uptime <= vm.Uptime {
+					vm.IPv4, vm.IPv6 = answered.IPv4, answered.IPv6
 				}
 			}
 			rows[i] = newRow(vm, host.Err != nil)
@@ -115,14 +129,14 @@ func (l *List) sort() { l.table.Reorder(l.sorted()) }
 
 func (l *List) sorted() []*row {
 	rows := make([]*row, 0, l.table.Total())
-	for _, host := range l.survey.Hosts {
+	for _, host := range l.poller.Hosts {
 		rows = append(rows, l.byHost[host]...)
 	}
-	if compare := orders[l.order].compare; compare != nil {
+	if compare := sortOrders[l.order].compare; compare != nil {
 		for i, r := range rows {
-			r.place = i
+			r.position = i
 		}
-		slices.SortFunc(rows, func(a, b *row) int { return cmp.Or(compare(a, b), a.place-b.place) })
+		slices.SortFunc(rows, func(a, b *row) int { return cmp.Or(compare(a, b), a.position-b.position) })
 	}
 	if l.reversed {
 		slices.Reverse(rows)
@@ -130,20 +144,23 @@ func (l *List) sorted() []*row {
 	return rows
 }
 
-func (l *List) narrow() {
+func (l *List) applyFilter() {
 	query, oursOnly := l.filter.Query(), l.oursOnly
 	if query == "" && !oursOnly {
 		l.table.Filter(nil)
 		return
 	}
-	l.table.Filter(func(r *row) bool { return (r.Ours || !oursOnly) && kit.Matches(r.words, query) })
+	l.table.Filter(func(r *row) bool { return (r.Ours || !oursOnly) && kit.Matches(r.searchText, query) })
 }
 
-// askAgents finds the DHCP addresses of the VMs in view only, so that a long list costs the hosts no more than a short one.
+// askAgents finds the DHCP addresses of only the VMs in view, so that a long list costs the hosts no more than a
+// short one.
 func (l *List) askAgents() tea.Cmd {
 	var vms []provision.VM
 	for _, r := range l.table.Visible() {
-		if _, told := l.agents[r.id]; r.Running() && r.Agent && !r.stale && !l.asked[r.id] && (told || r.address == "") {
+		_, addressFromAgent := l.agents[r.id]
+		canAsk := r.Running() && r.Agent && !r.stale && !l.asked[r.id]
+		if canAsk && (addressFromAgent || r.address == "") {
 			l.asked[r.id] = true
 			vm := r.VM
 			vm.IPv4, vm.IPv6 = nil, nil
@@ -155,14 +172,16 @@ func (l *List) askAgents() tea.Cmd {
 	}
 	engine := l.env.Engine
 	ask := func(ctx context.Context) ([]provision.VM, error) { return engine.AskAgents(ctx, vms), nil }
-	return nav.Async(l.env, ask, func(told []provision.VM, _ error) tea.Cmd {
+	return nav.Async(l.env, ask, func(answered []provision.VM, _ error) tea.Cmd {
 		hosts := map[string]bool{}
-		for _, vm := range told {
-			l.agents[vm.Selector()], hosts[vm.Host] = vm, true
+		for _, vm := range answered {
+			l.agents[vm.Selector()] = vm
+			hosts[vm.Host] = true
 		}
-		l.take(slices.DeleteFunc(slices.Clone(l.survey.Hosts), func(host *survey.Host) bool { return !hosts[host.Name] }))
-		return nav.After(agentRest, func() tea.Cmd {
-			for _, vm := range told {
+		unaffected := func(host *hostpoll.Host) bool { return !hosts[host.Name] }
+		l.updateRows(slices.DeleteFunc(slices.Clone(l.poller.Hosts), unaffected))
+		return nav.After(agentCacheTime, func() tea.Cmd {
+			for _, vm := range answered {
 				delete(l.asked, vm.Selector())
 			}
 			return nil
@@ -187,17 +206,35 @@ func (l *List) Keys() []kit.Binding {
 		current = &r.VM
 	}
 	first, rest := l.keys(current, l.table.Marks() > 0, l.chosen)
-	return slices.Concat([]kit.Binding{
-		kit.Bind("enter", "details", "Show this VM in detail", func() tea.Cmd { return l.env.Push(NewDetails(l.env, l.survey, *current)) }).
-			Unless(current == nil, noVM),
-	}, l.filter.Keys(), first, l.table.MarkKeys(), []kit.Binding{
-		kit.Bind("n", "new VM", "Make a new VM", func() tea.Cmd { return l.env.OpenForm(nav.FormStart{Hosts: l.hosts}) }),
-	}, rest, []kit.Binding{
-		kit.Act("o", "sort", "Sort by the next column", func() { l.order, l.reversed = (l.order+1)%len(orders), false; l.sort() }),
-		kit.Act("O", "", "Reverse the order", func() { l.reversed = !l.reversed; l.sort() }),
-		kit.Act("a", "ours", "Show only the VMs that pvefleet made, or all", func() { l.oursOnly = !l.oursOnly; l.narrow() }),
-		kit.Bind("r", "", "Ask the hosts again now", l.survey.Refresh),
-	}, l.table.Keys())
+	details := kit.Bind("enter", "details", "Show this VM in detail", func() tea.Cmd {
+		return l.env.Push(NewDetails(l.env, l.poller, *current))
+	}).Unless(current == nil, noVM)
+	newVM := kit.Bind("n", "new VM", "Make a new VM", func() tea.Cmd {
+		return l.env.OpenForm(nav.FormStart{Hosts: l.hosts})
+	})
+	return slices.Concat(
+		[]kit.Binding{details}, l.filter.Keys(), first, l.table.MarkKeys(),
+		[]kit.Binding{newVM}, rest, l.listKeys(), l.table.Keys())
+}
+
+// listKeys change what the list shows.
+func (l *List) listKeys() []kit.Binding {
+	return []kit.Binding{
+		kit.Act("o", "sort", "Sort by the next column", func() {
+			l.order = (l.order + 1) % len(sortOrders)
+			l.reversed = false
+			l.sort()
+		}),
+		kit.Act("O", "", "Reverse the order", func() {
+			l.reversed = !l.reversed
+			l.sort()
+		}),
+		kit.Act("a", "ours", "Show only the VMs that pvefleet made, or all", func() {
+			l.oursOnly = !l.oursOnly
+			l.applyFilter()
+		}),
+		kit.Bind("r", "", "Ask the hosts again now", l.poller.Refresh),
+	}
 }
 
 func (l *List) View(width, height int) kit.View {
@@ -208,18 +245,20 @@ func (l *List) View(width, height int) kit.View {
 		case len(l.table.Rows()) > 0:
 			return l.table.View(width, height)
 		case l.table.Total() > 0 && l.filter.Query() == "":
-			return t.Notice("None of these VMs was made by pvefleet", "Press a to show all, or n to make one.", width, height)
+			const advice = "Press a to show all, or n to make one."
+			return t.Notice("None of these VMs was made by pvefleet", advice, width, height)
 		case l.table.Total() > 0:
 			return t.Notice("No VM matches", "Press esc to clear the filter.", width, height)
-		case l.survey.Waiting() > 0:
+		case l.poller.Waiting() > 0:
 			return t.Notice(t.Spinner()+" Asking the hosts", "VMs appear as each one answers.", width, height)
-		case len(l.silent()) > 0:
+		case len(l.failedHosts()) > 0:
 			return t.Notice("No VMs can be seen", "Not every host answers. Press esc to see why.", width, height)
 		default:
 			return t.Notice("No VMs yet", "Press n to make one.", width, height)
 		}
 	})
-	order, what := "by "+orders[l.order].name, wording.Count(len(l.table.Rows()), "VM")
+	order := "by " + sortOrders[l.order].name
+	what := wording.Count(len(l.table.Rows()), "VM")
 	if l.reversed {
 		order += ", reversed"
 	}
@@ -231,9 +270,9 @@ func (l *List) View(width, height int) kit.View {
 	return view
 }
 
-func (l *List) silent() []string {
+func (l *List) failedHosts() []string {
 	var names []string
-	for _, host := range l.survey.Hosts {
+	for _, host := range l.poller.Hosts {
 		if host.Err != nil && l.covers(host) {
 			names = append(names, textutil.Printable(host.Name))
 		}
@@ -243,13 +282,14 @@ func (l *List) silent() []string {
 
 func (l *List) note() string {
 	t := l.env.Theme
-	switch silent := l.silent(); {
-	case l.busy != "":
-		return t.Spinner() + " " + l.busy
+	failedHosts := l.failedHosts()
+	switch {
+	case l.waitingFor != "":
+		return t.Spinner() + " " + l.waitingFor
 	case l.table.Marks() > 0:
 		return t.Accent.Paint(wording.Count(l.table.Marks(), "VM") + " selected")
-	case len(silent) > 0:
-		return t.Warning.Paint(kit.SymbolWarning + " Missing or out of date: " + strings.Join(silent, ", "))
+	case len(failedHosts) > 0:
+		return t.Warning.Paint(kit.SymbolWarning + " Missing or out of date: " + strings.Join(failedHosts, ", "))
 	default:
 		return ""
 	}

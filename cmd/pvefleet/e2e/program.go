@@ -1,4 +1,6 @@
-// Package e2e runs the real program for the tests and benchmarks in its sub-packages.
+// Package e2e builds the real program and runs it, for the tests and benchmarks in its sub-packages.
+//
+// Such a package calls [Main] from its TestMain, and runs commands through a [Program].
 package e2e
 
 import (
@@ -27,7 +29,8 @@ var build = sync.OnceValues(func() (path string, err error) {
 		return "", err
 	}
 	path = filepath.Join(buildDir, "pvefleet")
-	command := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", raceDetector), "-o", path, "pvefleet/cmd/pvefleet")
+	raceFlag := fmt.Sprint("-race=", raceDetector)
+	command := exec.Command("go", "build", "-buildvcs=false", raceFlag, "-o", path, "pvefleet/cmd/pvefleet")
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, output)
 	}
@@ -51,7 +54,11 @@ func (p Program) Command(args ...string) *exec.Cmd {
 	}
 	home := p.TempDir()
 	command := exec.Command(path, args...)
-	command.Env = append(os.Environ(), "PVEFLEET_CONFIG="+p.Config, "XDG_STATE_HOME="+home, "TMPDIR="+home, "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	command.Env = append(os.Environ(),
+		"PVEFLEET_CONFIG="+p.Config,
+		"XDG_STATE_HOME="+home,
+		"TMPDIR="+home,
+		"GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	command.Env = append(command.Env, p.Env...)
 	return command
 }
@@ -106,7 +113,8 @@ type Running struct {
 func (p Program) Start(args ...string) *Running {
 	p.Helper()
 	r := &Running{Cmd: p.Command(append(args, "--json")...), t: p.TB}
-	r.Stdout, r.Stderr = &r.stdout, &r.stderr
+	r.Stdout = &r.stdout
+	r.Stderr = &r.stderr
 	if err := r.Start(); err != nil {
 		p.Fatal(err)
 	}
@@ -116,10 +124,11 @@ func (p Program) Start(args ...string) *Running {
 // Wait gives the output. A run that was killed has the code -1.
 func (r *Running) Wait() Output {
 	r.t.Helper()
-	_ = r.Cmd.Wait() // the exit code tells
+	_ = r.Cmd.Wait() // The exit code says how it ended.
 	output := Output{text: r.stdout.String()}
 	err := json.Unmarshal(r.stdout.Bytes(), &output)
-	output.Code, output.Stderr = r.ProcessState.ExitCode(), r.stderr.String()
+	output.Code = r.ProcessState.ExitCode()
+	output.Stderr = r.stderr.String()
 	if err != nil && output.Code >= 0 {
 		r.t.Errorf("%v printed no JSON object (%v): %s", r.Args[1:], err, output)
 	}

@@ -43,9 +43,9 @@ func sample(t *testing.T) Inventory {
 func TestGroupsAndNames(t *testing.T) {
 	all := []string{"cp", "web_pve1_101", "web_pve2_102", "localhost_pve2_103"}
 	want := map[string][]string{"pvefleet": all, "fleet_k3s_dev": all, "host_pve1": all[:2], "host_pve2": all[2:], "tag_a_b": all[:1]}
-	inventory := sample(t)
-	if !reflect.DeepEqual(inventory.Groups, want) || len(inventory.Unreachable) != 1 || inventory.Unreachable[0].Name != "silent" {
-		t.Errorf("got %+v", inventory)
+	inv := sample(t)
+	if !reflect.DeepEqual(inv.Groups, want) || len(inv.Unreachable) != 1 || inv.Unreachable[0].Name != "silent" {
+		t.Errorf("got %+v", inv)
 	}
 }
 
@@ -53,9 +53,9 @@ func TestNothingFromAHostIsATemplate(t *testing.T) {
 	const text = "{{ 6*7 }}{% x %}"
 	vm := guest(text, text, 100, text)
 	vm.Fleet, vm.User, vm.Status = text, text, text
-	inventory := must(NewInventory([]provision.VM{vm}, t.TempDir()))
-	for _, printed := range [][]byte{must(json.Marshal(inventory)), must(inventory.file())} {
-		if strings.Contains(string(printed), "{{") || strings.Contains(string(printed), "{%") || len(inventory.Hosts) != 1 {
+	inv := must(NewInventory([]provision.VM{vm}, t.TempDir()))
+	for _, printed := range [][]byte{must(json.Marshal(inv)), must(inv.file())} {
+		if strings.Contains(string(printed), "{{") || strings.Contains(string(printed), "{%") || len(inv.Hosts) != 1 {
 			t.Errorf("got %s", printed)
 		}
 	}
@@ -63,10 +63,10 @@ func TestNothingFromAHostIsATemplate(t *testing.T) {
 
 func TestAnsibleReadsBothShapes(t *testing.T) {
 	testenv.RequireProgram(t, "ansible-inventory")
-	inventory := sample(t)
+	inv := sample(t)
 	for name, content := range map[string]string{
-		"script":      "#!/bin/sh\ncat <<'END'\n" + string(must(json.Marshal(inventory))) + "\nEND\n",
-		"static.json": string(must(inventory.file())),
+		"script":      "#!/bin/sh\ncat <<'END'\n" + string(must(json.Marshal(inv))) + "\nEND\n",
+		"static.json": string(must(inv.file())),
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -84,11 +84,11 @@ func TestAnsibleReadsBothShapes(t *testing.T) {
 			if err = errors.Join(err, json.Unmarshal(printed, &groups)); err != nil {
 				t.Fatalf("%v\n%s", err, printed)
 			}
-			if !reflect.DeepEqual(groups["_meta"].HostVars, inventory.Hosts) {
+			if !reflect.DeepEqual(groups["_meta"].HostVars, inv.Hosts) {
 				t.Errorf("Ansible has %+v", groups["_meta"].HostVars)
 			}
-			for group := range inventory.Groups {
-				if !slices.Equal(slices.Sorted(slices.Values(groups[group].Hosts)), slices.Sorted(slices.Values(inventory.Groups[group]))) {
+			for group := range inv.Groups {
+				if !slices.Equal(slices.Sorted(slices.Values(groups[group].Hosts)), slices.Sorted(slices.Values(inv.Groups[group]))) {
 					t.Errorf("%s has %v", group, groups[group].Hosts)
 				}
 			}

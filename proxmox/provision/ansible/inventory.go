@@ -1,4 +1,7 @@
-// Package ansible hands VMs on to Ansible: as a dynamic inventory, and by running a VM's playbooks.
+// Package ansible hands VMs on to Ansible.
+//
+// [NewInventory] builds the dynamic inventory that `pvefleet inventory` prints. [Runner] gives the engine a way to run
+// a VM's playbooks.
 package ansible
 
 import (
@@ -11,7 +14,7 @@ import (
 	"pvefleet/proxmox/provision/guestssh"
 )
 
-// HostVars are the variables of one VM. Ansible takes any text for a template, so none from a host is passed on as it is.
+// HostVars are the variables of one VM. Ansible treats any text as a template, so text from a host is sanitized.
 type HostVars struct {
 	Address string   `json:"ansible_host"`
 	User    string   `json:"ansible_user,omitempty"`
@@ -31,26 +34,26 @@ type HostVars struct {
 type Inventory struct {
 	Hosts  map[string]HostVars
 	Groups map[string][]string
-	// Unreachable are the VMs that were left out for want of an address.
+	// Unreachable are the VMs that were left out because their address is unknown.
 	Unreachable []provision.VM
 }
 
-const everyVM = "pvefleet"
+const allVMsGroup = "pvefleet"
 
 // NewInventory groups VMs by fleet, host and tag. Templates are left out.
 func NewInventory(vms []provision.VM, stateDir string) (Inventory, error) {
 	vms = slices.DeleteFunc(slices.Clone(vms), func(vm provision.VM) bool { return vm.Template })
 	uses := map[string]int{}
 	for _, vm := range vms {
-		uses[plain(vm.Name)]++
+		uses[sanitize(vm.Name)]++
 	}
-	inventory := Inventory{Hosts: map[string]HostVars{}, Groups: map[string][]string{everyVM: {}}}
+	inv := Inventory{Hosts: map[string]HostVars{}, Groups: map[string][]string{allVMsGroup: {}}}
 	for _, vm := range vms {
 		if _, known := vm.Address(); !known {
-			inventory.Unreachable = append(inventory.Unreachable, vm)
+			inv.Unreachable = append(inv.Unreachable, vm)
 			continue
 		}
-		vars, err := varsOf(vm, stateDir)
+		vars, err := newHostVars(vm, stateDir)
 		if err != nil {
 			return Inventory{}, err
 		}
@@ -59,15 +62,15 @@ func NewInventory(vms []provision.VM, stateDir string) (Inventory, error) {
 		if uses[name] > 1 || name == "" || name == "localhost" || name[0] == '-' {
 			name = strings.TrimLeft(fmt.Sprintf("%s_%s_%d", name, vars.Host, vm.VMID), "-")
 		}
-		inventory.Hosts[name] = vars
-		for _, group := range groupsOf(vm) {
-			inventory.Groups[group] = append(inventory.Groups[group], name)
+		inv.Hosts[name] = vars
+		for _, group := range groupNames(vm) {
+			inv.Groups[group] = append(inv.Groups[group], name)
 		}
 	}
-	return inventory, nil
+	return inv, nil
 }
 
-func varsOf(vm provision.VM, stateDir string) (HostVars, error) {
+func newHostVars(vm provision.VM, stateDir string) (HostVars, error) {
 	options, err := guestssh.Options(vm, stateDir)
 	for i, option := range options {
 		options[i] = "'" + strings.ReplaceAll(option, "'", `'"'"'`) + "'"
@@ -76,35 +79,44 @@ func varsOf(vm provision.VM, stateDir string) (HostVars, error) {
 	arguments := strings.Join(options, " ")
 	address, _ := vm.Address()
 	vars := HostVars{
-		Address: address.WithZone("").String(), User: guestssh.User(vm), SSHArgs: arguments, SCPArgs: arguments, FTPArgs: arguments,
-		Name: plain(vm.Name), Fleet: plain(vm.Fleet), Host: plain(vm.Host), Node: plain(vm.Node), VMID: vm.VMID,
-		Status: plain(vm.Status), Tags: []string{},
+		Address: address.WithZone("").String(),
+		User:    guestssh.User(vm),
+		SSHArgs: arguments,
+		SCPArgs: arguments,
+		FTPArgs: arguments,
+		Name:    sanitize(vm.Name),
+		Fleet:   sanitize(vm.Fleet),
+		Host:    sanitize(vm.Host),
+		Node:    sanitize(vm.Node),
+		VMID:    vm.VMID,
+		Status:  sanitize(vm.Status),
+		Tags:    []string{},
 	}
 	for _, tag := range vm.Tags {
-		vars.Tags = append(vars.Tags, plain(tag))
+		vars.Tags = append(vars.Tags, sanitize(tag))
 	}
 	return vars, err
 }
 
-func groupsOf(vm provision.VM) []string {
-	groups := []string{everyVM, "host_" + keepOnly(vm.Host, "")}
+func groupNames(vm provision.VM) []string {
+	groups := []string{allVMsGroup, "host_" + replaceUnsafe(vm.Host, "")}
 	if vm.Fleet != "" {
-		groups = append(groups, "fleet_"+keepOnly(vm.Fleet, ""))
+		groups = append(groups, "fleet_"+replaceUnsafe(vm.Fleet, ""))
 	}
 	for _, tag := range vm.Tags {
-		groups = append(groups, "tag_"+keepOnly(tag, ""))
+		groups = append(groups, "tag_"+replaceUnsafe(tag, ""))
 	}
 	slices.Sort(groups)
 	return slices.Compact(groups)
 }
 
-// plain keeps the characters that Proxmox allows in names and tags.
-func plain(text string) string { return keepOnly(text, ".-+") }
+// sanitize keeps the characters that Proxmox allows in names and tags.
+func sanitize(text string) string { return replaceUnsafe(text, ".-+") }
 
-// keepOnly puts an underscore for all but ASCII letters, digits and marks.
-func keepOnly(text, marks string) string {
+// replaceUnsafe replaces every character but ASCII letters, digits and the allowed ones with an underscore.
+func replaceUnsafe(text, allowed string) string {
 	return strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune(marks, r) {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune(allowed, r) {
 			return r
 		}
 		return '_'

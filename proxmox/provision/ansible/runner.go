@@ -18,17 +18,19 @@ import (
 // Runner runs ansible-playbook with an inventory that holds just the one VM.
 func Runner(stateDir string) provision.PlaybookRunner {
 	return func(ctx context.Context, vm provision.VM, playbooks []string, line func(string)) error {
-		inventory, err := writeInventory(vm, stateDir)
+		inventoryPath, err := writeInventory(vm, stateDir)
 		if err != nil {
 			return err
 		}
-		defer os.Remove(inventory)
+		defer os.Remove(inventoryPath)
 
-		command := exec.CommandContext(ctx, "ansible-playbook", append([]string{"--inventory", inventory, "--"}, playbooks...)...)
+		arguments := append([]string{"--inventory", inventoryPath, "--"}, playbooks...)
+		command := exec.CommandContext(ctx, "ansible-playbook", arguments...)
 		command.Env = append(os.Environ(), "ANSIBLE_NOCOLOR=1", "PYTHONUNBUFFERED=1")
 		output := &lineWriter{line: line}
 		command.Stdout, command.Stderr = output, output
-		// In a session of its own, it can draw no prompt over our screen, and outlives Ctrl-C and a hang-up as the run does.
+		// In a session of its own it cannot prompt over our screen, and it outlives Ctrl-C and a hang-up as the
+		// run does.
 		command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 		command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGTERM) }
 		command.WaitDelay = 2 * time.Second // ssh's shared connection keeps the output open
@@ -41,22 +43,26 @@ func Runner(stateDir string) provision.PlaybookRunner {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.Is(err, exec.ErrNotFound):
-			return &proxmox.Error{Message: "ansible-playbook is not installed", Fix: "install ansible-core and run the same command again"}
+			return &proxmox.Error{
+				Message: "ansible-playbook is not installed",
+				Fix:     "install ansible-core and run the same command again",
+			}
 		default:
-			return &proxmox.Error{Kind: proxmox.TaskFailed, Message: fmt.Sprintf("ansible-playbook failed: %v", err), Log: output.tail}
+			message := fmt.Sprintf("ansible-playbook failed: %v", err)
+			return &proxmox.Error{Kind: proxmox.TaskFailed, Message: message, Log: output.tail}
 		}
 	}
 }
 
 func writeInventory(vm provision.VM, stateDir string) (path string, err error) {
-	inventory, err := NewInventory([]provision.VM{vm}, stateDir)
+	inv, err := NewInventory([]provision.VM{vm}, stateDir)
 	if err != nil {
 		return "", err
 	}
-	if len(inventory.Hosts) == 0 {
+	if len(inv.Hosts) == 0 {
 		return "", fmt.Errorf("the address of %s is unknown", vm.Name)
 	}
-	content, err := inventory.file()
+	content, err := inv.file()
 	if err != nil {
 		return "", err
 	}
@@ -82,7 +88,8 @@ const tailLines = 6
 
 func (w *lineWriter) Write(output []byte) (int, error) {
 	for piece := range bytes.Lines(output) {
-		if w.partial = append(w.partial, piece...); bytes.HasSuffix(piece, []byte("\n")) {
+		w.partial = append(w.partial, piece...)
+		if bytes.HasSuffix(piece, []byte("\n")) {
 			w.flush()
 		}
 	}

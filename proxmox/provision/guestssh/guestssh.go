@@ -1,5 +1,7 @@
 // Package guestssh builds ssh commands for guests. Host keys are kept for each VM instance rather than each
 // address, so a new VM at an old address raises no alarm, while a changed key on the same VM does.
+//
+// Use [Command] to log in, and [Options] to pass the same settings to another program that runs ssh.
 package guestssh
 
 import (
@@ -32,7 +34,8 @@ func Command(vm provision.VM, stateDir string, extra ...string) (*exec.Cmd, erro
 	return command, command.Err
 }
 
-// Options make ssh keep the VM's host key under stateDir. A VM that is not ours gets none: the user's own settings apply.
+// Options make ssh keep the VM's host key under stateDir. A VM that is not ours gets none, so that the user's
+// own settings apply.
 func Options(vm provision.VM, stateDir string) ([]string, error) {
 	if vm.Instance == "" {
 		return nil, nil

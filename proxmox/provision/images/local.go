@@ -34,31 +34,31 @@ func (l Local) FileName(image catalogue.Image, sum catalogue.Checksum) string {
 }
 
 const (
-	sector      = 512
-	isoMagicAt  = 0x8001
-	headerSize  = isoMagicAt + 5
-	convertIt   = "; make one whole image of it with qemu-img convert -O qcow2"
-	isPacked    = " archive, and Proxmox does not unpack disk images; unpack it first"
-	otherFormat = " image, which Proxmox does not import" + convertIt
+	sector          = 512
+	isoMagicAt      = 0x8001
+	headerSize      = isoMagicAt + 5
+	convertAdvice   = "; make one whole image of it with qemu-img convert -O qcow2"
+	archiveText     = " archive, and Proxmox does not unpack disk images; unpack it first"
+	unsupportedText = " image, which Proxmox does not import" + convertAdvice
 )
 
-// foreign lists what would otherwise pass for a raw disk.
-var foreign = []struct {
+// unsupportedFormats lists what would otherwise pass for a raw disk.
+var unsupportedFormats = []struct {
 	at          int
 	magic, what string
 }{
-	{0, "\xfd7zXZ\x00", "an xz" + isPacked},
-	{0, "\x1f\x8b", "a gzip" + isPacked},
-	{0, "BZh", "a bzip2" + isPacked},
-	{0, "\x28\xb5\x2f\xfd", "a zstd" + isPacked},
-	{0, "\x04\x22\x4d\x18", "an lz4" + isPacked},
-	{0, "PK\x03\x04", "a zip" + isPacked},
-	{0, "7z\xbc\xaf", "a 7z" + isPacked},
-	{257, "ustar", "a tar" + isPacked},
-	{0, "vhdxfile", "a VHDX" + otherFormat},
-	{0, "conectix", "a VHD" + otherFormat},
-	{64, "\x7f\x10\xda\xbe", "a VDI" + otherFormat},
-	{0, "# Disk DescriptorFile", "a VMDK descriptor, whose data is in other files" + convertIt},
+	{0, "\xfd7zXZ\x00", "an xz" + archiveText},
+	{0, "\x1f\x8b", "a gzip" + archiveText},
+	{0, "BZh", "a bzip2" + archiveText},
+	{0, "\x28\xb5\x2f\xfd", "a zstd" + archiveText},
+	{0, "\x04\x22\x4d\x18", "an lz4" + archiveText},
+	{0, "PK\x03\x04", "a zip" + archiveText},
+	{0, "7z\xbc\xaf", "a 7z" + archiveText},
+	{257, "ustar", "a tar" + archiveText},
+	{0, "vhdxfile", "a VHDX" + unsupportedText},
+	{0, "conectix", "a VHD" + unsupportedText},
+	{64, "\x7f\x10\xda\xbe", "a VDI" + unsupportedText},
+	{0, "# Disk DescriptorFile", "a VMDK descriptor, whose data is in other files" + convertAdvice},
 	{0, "<", "a web page, not a disk image; download it again"},
 	{isoMagicAt, "CD001", "an ISO, not a disk image; use the distribution's cloud image"},
 }
@@ -94,7 +94,9 @@ func Inspect(path string) (Local, error) {
 // readHeader takes headerSize bytes, padded with zeros.
 func readHeader(header []byte, size units.Size) (Local, error) {
 	text := string(header)
-	local, virtual, err := Local{Format: formatRaw, Size: size}, uint64(size), error(nil)
+	local := Local{Format: formatRaw, Size: size}
+	virtual := uint64(size)
+	var err error
 	switch text[:4] {
 	case "QFI\xfb":
 		local.Format = formatQCOW2
@@ -103,7 +105,7 @@ func readHeader(header []byte, size units.Size) (Local, error) {
 		local.Format = formatVMDK
 		virtual, err = vmdkSize(header)
 	default:
-		for _, kind := range foreign {
+		for _, kind := range unsupportedFormats {
 			if strings.HasPrefix(text[kind.at:], kind.magic) {
 				return Local{}, errors.New("is " + kind.what)
 			}
@@ -119,34 +121,40 @@ func readHeader(header []byte, size units.Size) (Local, error) {
 func qcow2Size(header []byte) (uint64, error) {
 	const externalData = 1 << 2
 	order := binary.BigEndian
-	switch version := order.Uint32(header[4:]); {
+	version := order.Uint32(header[4:])
+	switch {
 	case version != 2 && version != 3:
-		return 0, fmt.Errorf("is a qcow version %d%s", version, otherFormat)
+		return 0, fmt.Errorf("is a qcow version %d%s", version, unsupportedText)
 	case order.Uint64(header[8:]) != 0:
-		return 0, errors.New("has a backing file, which Proxmox refuses" + convertIt)
+		return 0, errors.New("has a backing file, which Proxmox refuses" + convertAdvice)
 	case version == 3 && order.Uint64(header[72:])&externalData != 0:
-		return 0, errors.New("keeps its data in another file, which Proxmox refuses" + convertIt)
+		return 0, errors.New("keeps its data in another file, which Proxmox refuses" + convertAdvice)
 	case order.Uint32(header[32:]) != 0:
-		return 0, errors.New("is encrypted" + convertIt)
+		return 0, errors.New("is encrypted" + convertAdvice)
 	}
 	return order.Uint64(header[24:]), nil
 }
 
 func vmdkSize(header []byte) (uint64, error) {
 	if strings.Contains(string(header), "parentFileNameHint") {
-		return 0, errors.New("has a backing file, which Proxmox refuses" + convertIt)
+		return 0, errors.New("has a backing file, which Proxmox refuses" + convertAdvice)
 	}
 	sectors := binary.LittleEndian.Uint64(header[12:])
 	return min(sectors, math.MaxUint64/sector) * sector, nil
 }
 
 var hashes = map[string]func() hash.Hash{
-	"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
+	"md5":    md5.New,
+	"sha1":   sha1.New,
+	"sha224": sha256.New224,
+	"sha256": sha256.New,
+	"sha384": sha512.New384,
+	"sha512": sha512.New,
 }
 
 // Sum hashes a file in constant memory.
 func Sum(ctx context.Context, path, algorithm string) (catalogue.Checksum, error) {
-	const chunk = 16 << 20 // between looks at ctx
+	const chunk = 16 << 20 // The context is checked after each chunk.
 	newHash, known := hashes[algorithm]
 	if !known {
 		return catalogue.Checksum{}, fmt.Errorf("%q is not a checksum algorithm", algorithm)

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	sumsDeadline = 20 * time.Second
+	sumsTimeout  = 20 * time.Second
 	maxSumsSize  = 4 * units.MiB
 	maxRedirects = 10
 )
@@ -39,7 +39,8 @@ func PublishedSum(ctx context.Context, image catalogue.Image) (catalogue.Checksu
 		sum, err = findSum(sums, sourceName(image), strings.HasPrefix(image.ChecksumURL, image.Location+"."))
 	}
 	if err != nil {
-		return catalogue.Checksum{}, fmt.Errorf("reading the checksum of %s: %w; try again, or set image_checksum", image.Written, err)
+		const fix = "try again, or set image_checksum"
+		return catalogue.Checksum{}, fmt.Errorf("reading the checksum of %s: %w; %s", image.Written, err, fix)
 	}
 	return sum, nil
 }
@@ -49,14 +50,15 @@ func fetchSums(ctx context.Context, address string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	client := http.Client{Timeout: sumsDeadline, CheckRedirect: stayEncrypted}
+	client := http.Client{Timeout: sumsTimeout, CheckRedirect: refuseInsecureRedirect}
 	response, err := client.Do(request)
 	if err != nil {
 		return "", err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("%s answered %d %s", request.URL.Redacted(), response.StatusCode, http.StatusText(response.StatusCode))
+		code := response.StatusCode
+		return "", fmt.Errorf("%s answered %d %s", request.URL.Redacted(), code, http.StatusText(code))
 	}
 	sums, err := io.ReadAll(io.LimitReader(response.Body, int64(maxSumsSize)+1))
 	if units.Size(len(sums)) > maxSumsSize {
@@ -65,8 +67,8 @@ func fetchSums(ctx context.Context, address string) (string, error) {
 	return string(sums), err
 }
 
-// stayEncrypted keeps the sum, which is all that vouches for the image, from being changed on the way.
-func stayEncrypted(next *http.Request, earlier []*http.Request) error {
+// refuseInsecureRedirect keeps the sum, which is all that vouches for the image, from being changed on the way.
+func refuseInsecureRedirect(next *http.Request, earlier []*http.Request) error {
 	switch {
 	case len(earlier) >= maxRedirects:
 		return errors.New("too many redirects")

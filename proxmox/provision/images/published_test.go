@@ -66,7 +66,7 @@ func TestPublisherFails(t *testing.T) {
 func TestSumsAreNotFollowedToPlainHTTP(t *testing.T) {
 	first := []*http.Request{httptest.NewRequest(http.MethodGet, "https://a.example/SUMS", nil)}
 	for scheme, allowed := range map[string]bool{"https": true, "http": false} {
-		if err := stayEncrypted(httptest.NewRequest(http.MethodGet, scheme+"://b.example/SUMS", nil), first); (err == nil) != allowed {
+		if err := refuseInsecureRedirect(httptest.NewRequest(http.MethodGet, scheme+"://b.example/SUMS", nil), first); (err == nil) != allowed {
 			t.Errorf("%s: got %v", scheme, err)
 		}
 	}

@@ -20,35 +20,35 @@ type Log struct {
 
 // List gives the logs under stateDir, oldest first.
 func List(stateDir string) ([]Log, error) {
-	paths, err := files(stateDir)
+	paths, err := logPaths(stateDir)
 	logs := make([]Log, len(paths))
 	for i, path := range paths {
 		logs[i] = Log{ID: strings.TrimSuffix(filepath.Base(path), extension), Path: path}
-		logs[i].Started, _ = startOf(logs[i].ID)
+		logs[i].Started, _ = startTime(logs[i].ID)
 	}
 	return logs, err
 }
 
-func startOf(name string) (time.Time, error) {
+func startTime(name string) (time.Time, error) {
 	return time.Parse(idLayout, name[:min(len(name), len(idLayout))])
 }
 
-// files are the paths of our logs, oldest first. Anything else in the folder is the user's.
-func files(stateDir string) (paths []string, err error) {
+// logPaths are the paths of our logs, oldest first. Anything else in the folder is the user's.
+func logPaths(stateDir string) (paths []string, err error) {
 	dir := filepath.Join(stateDir, folder)
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	for _, entry := range entries {
-		if _, err := startOf(entry.Name()); err == nil && strings.HasSuffix(entry.Name(), extension) {
+		if _, err := startTime(entry.Name()); err == nil && strings.HasSuffix(entry.Name(), extension) {
 			paths = append(paths, filepath.Join(dir, entry.Name()))
 		}
 	}
 	return paths, err
 }
 
-func isGoing(path string) bool {
+func isRunning(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
 		return false
@@ -58,19 +58,19 @@ func isGoing(path string) bool {
 }
 
 // Describe says what the run set out to do and how it ended: "going" while it has not, "cut off" if its process died.
-func (l Log) Describe() (plan, end string, err error) {
-	going := isGoing(l.Path)
+func (l Log) Describe() (summary, end string, err error) {
+	running := isRunning(l.Path)
 	content, err := os.ReadFile(l.Path)
 	text := string(content)
-	plan, _, _ = strings.Cut(strings.TrimPrefix(text, planPrefix), "\n")
+	summary, _, _ = strings.Cut(strings.TrimPrefix(text, planPrefix), "\n")
 	_, end, ended := strings.Cut(text, "\n"+endPrefix)
 	switch {
 	case ended:
-		return plan, strings.TrimSpace(end), err
-	case going:
-		return plan, "going", err
+		return summary, strings.TrimSpace(end), err
+	case running:
+		return summary, "going", err
 	default:
-		return plan, "cut off", err
+		return summary, "cut off", err
 	}
 }
 
@@ -82,8 +82,8 @@ func (l Log) Copy(ctx context.Context, out io.Writer, follow bool) error {
 	}
 	defer file.Close()
 	for {
-		going := follow && isGoing(l.Path) // asked first, so that the last lines are not missed
-		if _, err := io.Copy(out, file); err != nil || !going {
+		running := follow && isRunning(l.Path) // This is asked before copying, so that no last line is missed.
+		if _, err := io.Copy(out, file); err != nil || !running {
 			return err
 		}
 		select {

@@ -1,4 +1,7 @@
-// Package runlog keeps each run as a text file, and reads them back. It writes only the engine's events, which hold no secret.
+// Package runlog keeps each run as a text file in the state folder, and reads those files back.
+//
+// Call [Record] when a run starts, and [List] to find the logs later. A log holds only the plan and the engine's
+// events, which contain no secret.
 package runlog
 
 import (
@@ -24,13 +27,14 @@ const (
 	folder    = "runs"
 	extension = ".log"
 	idLayout  = "20060102-150405" // in UTC, so that names sort by age
-	kept      = 100
+	maxLogs   = 100
 
 	planPrefix = "plan: "
 	endPrefix  = "end: "
 )
 
-// Record writes the run's log under stateDir as it goes, and removes the oldest logs. wait returns once the log is complete.
+// Record writes the run's log under stateDir as it goes, and removes the oldest logs.
+// wait returns once the log is complete.
 func Record(stateDir string, run *provision.Run) (wait func() (path string, err error)) {
 	file, err := create(stateDir)
 	if err != nil {
@@ -54,17 +58,18 @@ func create(stateDir string) (*os.File, error) {
 		return nil, err
 	}
 	now := time.Now().UTC()
-	id := fmt.Sprintf("%s-%03d%s", now.Format(idLayout), now.Nanosecond()/int(time.Millisecond), strings.ToLower(rand.Text()[:3]))
+	milliseconds := now.Nanosecond() / int(time.Millisecond)
+	id := fmt.Sprintf("%s-%03d%s", now.Format(idLayout), milliseconds, strings.ToLower(rand.Text()[:3]))
 	file, err := os.OpenFile(filepath.Join(dir, id+extension), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
-		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_EX) // without locks, the log is still worth having
+		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_EX) // The log is still worth having without a lock.
 	}
 	return file, err
 }
 
 func write(out *bufio.Writer, run *provision.Run) error {
-	plan := run.Plan()
-	writePlan(out, plan)
+	p := run.Plan()
+	writePlan(out, p)
 	for from, done := 0, false; !done; {
 		if err := out.Flush(); err != nil {
 			return err
@@ -73,7 +78,7 @@ func write(out *bufio.Writer, run *provision.Run) error {
 		events, done = run.Events(context.Background(), from)
 		from += len(events)
 		for _, event := range events {
-			fmt.Fprint(out, wording.EventLog(plan.Items[event.Item].VM, event))
+			fmt.Fprint(out, wording.EventLog(p.Items[event.Item].VM, event))
 		}
 	}
 	result := run.Wait()
@@ -84,20 +89,20 @@ func write(out *bufio.Writer, run *provision.Run) error {
 	return out.Flush()
 }
 
-func writePlan(out io.Writer, plan *provision.Plan) {
-	title := wording.PlanSummary(plan)
-	if plan.Fleet != "" {
-		title += " in fleet " + textutil.Printable(plan.Fleet)
+func writePlan(out io.Writer, p *provision.Plan) {
+	title := wording.PlanSummary(p)
+	if p.Fleet != "" {
+		title += " in fleet " + textutil.Printable(p.Fleet)
 	}
 	fmt.Fprintln(out, planPrefix+title)
-	for _, item := range plan.Items {
+	for _, item := range p.Items {
 		fmt.Fprintf(out, "  %s %s%s\n", item.Action, wording.QualifiedName(item.VM), wording.ItemQualifier(&item))
 		for _, change := range item.Changes {
 			from, to := wording.ChangeValue(change.From), wording.ChangeValue(change.To)
 			fmt.Fprintf(out, "    %s: %s -> %s\n", textutil.Printable(change.Key), from, to)
 		}
 	}
-	for _, host := range plan.Hosts {
+	for _, host := range p.Hosts {
 		if host.Err != nil {
 			fmt.Fprintf(out, "  %s: %s\n", host.Name, textutil.Printable(host.Err.Error()))
 		}
@@ -109,9 +114,9 @@ func writePlan(out io.Writer, plan *provision.Plan) {
 
 // prune leaves the newest logs, and any that is still being written.
 func prune(stateDir string) {
-	paths, _ := files(stateDir)
-	for _, path := range paths[:max(0, len(paths)-kept)] {
-		if !isGoing(path) {
+	paths, _ := logPaths(stateDir)
+	for _, path := range paths[:max(0, len(paths)-maxLogs)] {
+		if !isRunning(path) {
 			os.Remove(path)
 		}
 	}

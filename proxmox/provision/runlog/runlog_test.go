@@ -36,8 +36,8 @@ func TestARunIsKeptForItsOwner(t *testing.T) {
 	if len(logs) != 1 || logs[0].Path != path || must(os.Stat(path)).Mode().Perm() != 0o600 {
 		t.Fatalf("got %+v for %s", logs, path)
 	}
-	if plan, end, err := logs[0].Describe(); plan != "1 create" || end != "1 done" || err != nil {
-		t.Errorf("got %q, %q, %v", plan, end, err)
+	if summary, end, err := logs[0].Describe(); summary != "1 create" || end != "1 done" || err != nil {
+		t.Errorf("got %q, %q, %v", summary, end, err)
 	}
 	var text strings.Builder
 	must(0, logs[0].Copy(t.Context(), &text, true))
@@ -54,12 +54,12 @@ func TestOnlyOldEndedLogsArePruned(t *testing.T) {
 	old := func(n int) string { return path(fmt.Sprintf("20000101-000000-%03d", n)) }
 	must(0, os.Mkdir(filepath.Join(dir, folder), 0o700))
 	must(0, os.WriteFile(path("0-my-notes"), nil, 0o600))
-	for n := range kept + 1 {
+	for n := range maxLogs + 1 {
 		must(0, os.WriteFile(old(n), nil, 0o600))
 	}
-	going := must(os.Open(old(0)))
-	defer going.Close()
-	must(0, syscall.Flock(int(going.Fd()), syscall.LOCK_EX))
+	running := must(os.Open(old(0)))
+	defer running.Close()
+	must(0, syscall.Flock(int(running.Fd()), syscall.LOCK_EX))
 
 	must(Record(dir, createWeb(t))())
 	for path, want := range map[string]bool{path("0-my-notes"): true, old(0): true, old(1): false, old(2): true} {

@@ -17,15 +17,18 @@ import (
 
 func (a *app) completionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:         "completion bash|zsh|fish",
-		Short:       "Print a shell's completion script",
-		Long:        "Print a shell's completion script. It completes hosts, VMs, fleets, images, presets, and the keys and values of --set.",
-		Example:     "  source <(pvefleet completion bash)\n  pvefleet completion fish > ~/.config/fish/completions/pvefleet.fish",
+		Use:   "completion bash|zsh|fish",
+		Short: "Print a shell's completion script",
+		Long: "Print a shell's completion script. It completes hosts, VMs, fleets, images, presets,\n" +
+			"and the keys and values of --set.",
+		Example: "  source <(pvefleet completion bash)\n" +
+			"  pvefleet completion fish > ~/.config/fish/completions/pvefleet.fish",
 		Args:        cobra.MatchAll(takes(1, 1), cobra.OnlyValidArgs),
 		ValidArgs:   []string{"bash", "zsh", "fish"},
 		Annotations: refusesJSON(),
 		RunE: func(command *cobra.Command, args []string) error {
-			switch root := command.Root(); args[0] {
+			root := command.Root()
+			switch args[0] {
 			case "bash":
 				return root.GenBashCompletionV2(a.stdout, true)
 			case "zsh":
@@ -37,29 +40,29 @@ func (a *app) completionCommand() *cobra.Command {
 	}
 }
 
-// typing is the command line so far.
-type typing struct {
+// partialCommand is the command line so far.
+type partialCommand struct {
 	command *cobra.Command
 	args    []string
 	word    string
 }
 
-// offers lists what may be typed, each with an optional tab and description. It runs with an engine, and never asks.
-type offers func(context.Context, typing) []string
+// completer lists what may be typed, each with an optional tab and description. It never asks the user anything.
+type completer func(context.Context, partialCommand) []string
 
-// completionPatience is how long a key press may wait for the hosts.
-const completionPatience = 1500 * time.Millisecond
+// completionTimeout is how long a key press may wait for the hosts.
+const completionTimeout = 1500 * time.Millisecond
 
-func (a *app) offer(source offers, t typing) []string {
+func (a *app) completions(source completer, t partialCommand) []string {
 	loaded, err := a.configOrEmpty()
 	if err != nil {
 		loaded = &model.Config{}
 	}
 	a.engine = provision.New(loaded, a.secrets)
-	ctx, cancel := context.WithTimeout(t.command.Context(), completionPatience)
+	ctx, cancel := context.WithTimeout(t.command.Context(), completionTimeout)
 	defer cancel()
-	found := slices.DeleteFunc(source(ctx, t), func(offer string) bool {
-		value, _, _ := strings.Cut(offer, "\t")
+	found := slices.DeleteFunc(source(ctx, t), func(completion string) bool {
+		value, _, _ := strings.Cut(completion, "\t")
 		// A shell may expand what it is offered, and names come from the hosts.
 		return value == "" || !strings.HasPrefix(value, t.word) || strings.ContainsAny(value, "$`\\\"'<>|&;() ")
 	})
@@ -67,15 +70,15 @@ func (a *app) offer(source offers, t typing) []string {
 	return slices.Compact(found)
 }
 
-func (a *app) completeEach(source offers) cobra.CompletionFunc {
+func (a *app) completeEach(source completer) cobra.CompletionFunc {
 	return func(command *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
-		return a.offer(source, typing{command, args, word}), cobra.ShellCompDirectiveNoFileComp
+		return a.completions(source, partialCommand{command, args, word}), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
-// completeArguments has a source for each position.
-func (a *app) completeArguments(sources ...offers) cobra.CompletionFunc {
-	return a.completeEach(func(ctx context.Context, t typing) []string {
+// completeArguments takes one completer for each position.
+func (a *app) completeArguments(sources ...completer) cobra.CompletionFunc {
+	return a.completeEach(func(ctx context.Context, t partialCommand) []string {
 		if len(t.args) >= len(sources) {
 			return nil
 		}
@@ -83,18 +86,18 @@ func (a *app) completeArguments(sources ...offers) cobra.CompletionFunc {
 	})
 }
 
-func (a *app) completeFlag(command *cobra.Command, flag string, source offers) {
-	_ = command.RegisterFlagCompletionFunc(flag, a.completeEach(source)) // fails only for a flag that is not there
+func (a *app) completeFlag(command *cobra.Command, flag string, source completer) {
+	_ = command.RegisterFlagCompletionFunc(flag, a.completeEach(source)) // It fails only for an unknown flag.
 }
 
 func completeFleetFile(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 || !command.HasParent() { // a filter would hide the commands
+	if len(args) > 0 || !command.HasParent() { // A filter would hide the commands.
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	return []string{"toml"}, cobra.ShellCompDirectiveFilterFileExt
 }
 
-func (a *app) hostNames(context.Context, typing) (names []string) {
+func (a *app) hostNames(context.Context, partialCommand) (names []string) {
 	for _, host := range a.engine.Config().Hosts {
 		names = append(names, host.Name+"\t"+host.Endpoint)
 		for _, group := range host.Groups {
@@ -104,16 +107,17 @@ func (a *app) hostNames(context.Context, typing) (names []string) {
 	return names
 }
 
-// ourVMs looks at each host by itself, so that a silent one costs the others nothing.
+// ourVMs asks each host separately, so that one that does not answer delays no other.
 func (a *app) ourVMs(ctx context.Context) []provision.VM {
 	hosts, _ := a.selectHosts(nil)
 	vms := make([][]provision.VM, len(hosts))
-	onEach(hosts, func(i int, host string) { vms[i] = a.engine.Look(ctx, host).VMs })
+	forEachHostInParallel(hosts, func(i int, host string) { vms[i] = a.engine.Look(ctx, host).VMs })
 	return slices.DeleteFunc(slices.Concat(vms...), func(vm provision.VM) bool { return !vm.Ours })
 }
 
-func (a *app) vmNames(ctx context.Context, t typing) (names []string) {
-	vms, uses := a.ourVMs(ctx), map[string]int{}
+func (a *app) vmNames(ctx context.Context, t partialCommand) (names []string) {
+	vms := a.ourVMs(ctx)
+	uses := map[string]int{}
 	for _, vm := range vms {
 		uses[vm.Name]++
 	}
@@ -129,7 +133,7 @@ func (a *app) vmNames(ctx context.Context, t typing) (names []string) {
 	return names
 }
 
-func (a *app) fleetNames(ctx context.Context, _ typing) (names []string) {
+func (a *app) fleetNames(ctx context.Context, _ partialCommand) (names []string) {
 	for _, vm := range a.ourVMs(ctx) {
 		names = append(names, vm.Fleet)
 	}
@@ -137,7 +141,7 @@ func (a *app) fleetNames(ctx context.Context, _ typing) (names []string) {
 }
 
 // namedVM is the VM of the first argument.
-func (a *app) namedVM(ctx context.Context, t typing) (provision.VM, bool) {
+func (a *app) namedVM(ctx context.Context, t partialCommand) (provision.VM, bool) {
 	listing, err := a.engine.List(ctx, provision.Selection{Names: t.args[:1]})
 	if err != nil {
 		return provision.VM{}, false
@@ -145,7 +149,7 @@ func (a *app) namedVM(ctx context.Context, t typing) (provision.VM, bool) {
 	return listing.VMs[0], true
 }
 
-func (a *app) nodeNames(ctx context.Context, t typing) (names []string) {
+func (a *app) nodeNames(ctx context.Context, t partialCommand) (names []string) {
 	if vm, found := a.namedVM(ctx, t); found {
 		for _, node := range a.engine.Look(ctx, vm.Host).Nodes {
 			if node.Name != vm.Node {
@@ -156,7 +160,7 @@ func (a *app) nodeNames(ctx context.Context, t typing) (names []string) {
 	return names
 }
 
-func (a *app) snapshotNames(ctx context.Context, t typing) (names []string) {
+func (a *app) snapshotNames(ctx context.Context, t partialCommand) (names []string) {
 	if vm, found := a.namedVM(ctx, t); found {
 		details, _ := a.engine.Details(ctx, vm)
 		for _, snapshot := range details.Snapshots {
@@ -166,14 +170,14 @@ func (a *app) snapshotNames(ctx context.Context, t typing) (names []string) {
 	return names
 }
 
-func (a *app) imageNames(context.Context, typing) (names []string) {
+func (a *app) imageNames(context.Context, partialCommand) (names []string) {
 	for _, image := range namedImages(a.engine.Config()) {
 		names = append(names, image.Written+"\t"+image.Title)
 	}
 	return names
 }
 
-func (a *app) cachedImageNames(ctx context.Context, _ typing) (names []string) {
+func (a *app) cachedImageNames(ctx context.Context, _ partialCommand) (names []string) {
 	images, _ := a.engine.Images(ctx, nil)
 	for _, image := range images {
 		names = append(names, image.Name)
@@ -181,11 +185,11 @@ func (a *app) cachedImageNames(ctx context.Context, _ typing) (names []string) {
 	return names
 }
 
-func (a *app) presetNames(context.Context, typing) []string {
+func (a *app) presetNames(context.Context, partialCommand) []string {
 	return slices.AppendSeq(slices.Collect(maps.Keys(a.engine.Config().Presets)), maps.Keys(model.BuiltinPresets()))
 }
 
-func runIDs(context.Context, typing) (ids []string) {
+func runIDs(context.Context, partialCommand) (ids []string) {
 	stateDir, err := config.StateDir()
 	if err != nil {
 		return nil

@@ -13,17 +13,17 @@ import (
 
 // completeSetting completes the key of --set, and after the equals sign its value.
 func (a *app) completeSetting(command *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
-	t := typing{command, args, word}
+	t := partialCommand{command, args, word}
 	if strings.Contains(word, "=") {
-		return a.offer(a.settingValues, t), cobra.ShellCompDirectiveNoFileComp
+		return a.completions(a.settingValues, t), cobra.ShellCompDirectiveNoFileComp
 	}
-	return a.offer(settingKeys, t), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+	return a.completions(settingKeys, t), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 }
 
-func settingKeys(_ context.Context, t typing) (keys []string) {
+func settingKeys(_ context.Context, t partialCommand) (keys []string) {
 	row := 0
 	if _, index, typed := strings.Cut(t.word, "["); typed {
-		_, _ = fmt.Sscan(strings.Split(index, "]")[0], &row) // the first row, until a number is typed
+		_, _ = fmt.Sscan(strings.Split(index, "]")[0], &row) // It stays 0 until a number is typed.
 	}
 	for _, field := range model.Fields() {
 		switch field.Type {
@@ -40,7 +40,7 @@ func settingKeys(_ context.Context, t typing) (keys []string) {
 	return keys
 }
 
-func (a *app) settingValues(ctx context.Context, t typing) (settings []string) {
+func (a *app) settingValues(ctx context.Context, t partialCommand) (settings []string) {
 	key, _, _ := strings.Cut(t.word, "=")
 	field, _ := model.Lookup(key)
 	for _, value := range a.choices(ctx, t, field) {
@@ -49,7 +49,7 @@ func (a *app) settingValues(ctx context.Context, t typing) (settings []string) {
 	return settings
 }
 
-func (a *app) choices(ctx context.Context, t typing, field model.Field) (values []string) {
+func (a *app) choices(ctx context.Context, t partialCommand, field model.Field) (values []string) {
 	switch {
 	case field.Type == model.TypeBool:
 		return []string{"true", "false"}
@@ -62,7 +62,7 @@ func (a *app) choices(ctx context.Context, t typing, field model.Field) (values 
 	case field.Source == model.SourceImages:
 		values = a.imageNames(ctx, t)
 	}
-	patterns, _ := t.command.Flags().GetStringSlice("host") // not every command has the flag
+	patterns, _ := t.command.Flags().GetStringSlice("host") // Not every command has the flag.
 	if len(patterns) == 0 {
 		patterns = []string{cmp.Or(a.engine.Config().DefaultHost, "*")}
 	}

@@ -51,10 +51,10 @@ func (a *app) createCommand() *cobra.Command {
 	return command
 }
 
-func (f createFlags) layer(name string, counted bool) (model.Layer, model.Problems) {
+func (f createFlags) layer(name string, hasCount bool) (model.Layer, model.Problems) {
 	layer, problems := model.ParseSettings(f.settings, flagPosition("--set"))
 	count := ""
-	if counted {
+	if hasCount {
 		count = strconv.Itoa(f.count)
 	}
 	for _, flag := range []struct{ name, key, text string }{
@@ -64,26 +64,30 @@ func (f createFlags) layer(name string, counted bool) (model.Layer, model.Proble
 		if flag.text == "" {
 			continue
 		}
-		if _, twice := layer.Text(flag.key); twice {
-			problems = append(problems, model.Problem{At: flagPosition("--set"), Key: flag.key, Cause: flag.name + " gives this too", Fix: "keep one of the two"})
+		if _, alreadySet := layer.Text(flag.key); alreadySet {
+			problems = append(problems, model.Problem{
+				At: flagPosition("--set"), Key: flag.key, Cause: flag.name + " gives this too", Fix: "keep one of the two",
+			})
 		}
-		var faults model.Problems
-		layer, faults = layer.With(flag.key, flag.text, flagPosition(flag.name))
-		problems = append(problems, faults...)
+		var more model.Problems
+		layer, more = layer.With(flag.key, flag.text, flagPosition(flag.name))
+		problems = append(problems, more...)
 	}
 	return layer, problems
 }
 
 func (a *app) create(ctx context.Context, layer model.Layer, problems model.Problems, f createFlags) error {
 	config := a.engine.Config()
-	wishes, later := model.Expand(config, model.Single(config, layer), model.Options{})
-	if problems = append(problems, slices.DeleteFunc(slices.Clone(later), lacksWayIn)...); len(problems) > 0 {
+	desiredVMs, specProblems := model.Expand(config, model.Single(config, layer), model.Options{})
+	// A missing login is no mistake yet, because the user's own keys are offered below.
+	problems = append(problems, slices.DeleteFunc(slices.Clone(specProblems), isNoLogin)...)
+	if len(problems) > 0 {
 		return withFlagAdvice(problems.Sorted())
 	}
-	if f.ssh && (a.json || len(wishes) > 1) {
+	if f.ssh && (a.json || len(desiredVMs) > 1) {
 		return misuse("--ssh goes with one VM, and without --json")
 	}
-	if len(later) > 0 {
+	if len(specProblems) > 0 {
 		var err error
 		if layer, err = a.offerKeys(ctx, layer); err != nil {
 			return err
@@ -94,7 +98,7 @@ func (a *app) create(ctx context.Context, layer model.Layer, problems model.Prob
 	if err != nil || !f.ssh || len(result.Outcomes) == 0 {
 		return err
 	}
-	return a.logInWhenUp(ctx, result.Outcomes[0].VM, nil)
+	return a.sshWhenReady(ctx, result.Outcomes[0].VM, nil)
 }
 
 // withFlagAdvice rewords the fix that speaks of a file, for a key that was not given at all.

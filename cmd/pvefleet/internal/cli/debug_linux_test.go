@@ -8,9 +8,9 @@ import (
 )
 
 func TestTheUIWritesItsDebugLogToAFile(t *testing.T) {
-	d, _ := newDesk(t)
-	s := d.start(true, "--debug").expect("pve1").expect("9.2").press(ctrlC).exits(0)
-	paths := must(filepath.Glob(filepath.Join(d.home, ".local/state/pvefleet/debug-*.log")))
+	user, _ := newUserMachine(t)
+	s := user.start(true, "--debug").expect("pve1").expect("9.2").press(ctrlC).exits(0)
+	paths := must(filepath.Glob(filepath.Join(user.home, ".local/state/pvefleet/debug-*.log")))
 	if len(paths) != 1 || !strings.Contains(s.seen, paths[0]) || strings.Contains(s.seen, "> GET") {
 		t.Fatalf("the logs are %v, and the screen showed:\n%s", paths, s.seen)
 	}

@@ -17,22 +17,18 @@ func TestTheReferenceMatchesTheCommands(t *testing.T) {
 	}
 	page := string(content)
 	flags := map[string]bool{"--help": true, "--version": true}
-	var walk func(*cobra.Command)
-	walk = func(command *cobra.Command) {
+	walkCommands(new(app).root(), func(command *cobra.Command) {
 		name := strings.TrimPrefix(command.CommandPath(), "pvefleet ")
 		if !command.Hidden && !strings.Contains(page, "`"+name) {
 			t.Errorf("the page lacks the command %s", name)
 		}
 		command.LocalFlags().VisitAll(func(flag *pflag.Flag) { flags["--"+flag.Name] = true })
-		for _, child := range command.Commands() {
-			walk(child)
-		}
-	}
-	walk(new(app).root())
+	})
 
 	named := map[string]bool{}
 	for _, flag := range regexp.MustCompile(`--[a-z][a-z-]*`).FindAllString(page, -1) {
-		if named[flag] = true; !flags[flag] {
+		named[flag] = true
+		if !flags[flag] {
 			t.Errorf("the page names %s, which no command has", flag)
 		}
 	}

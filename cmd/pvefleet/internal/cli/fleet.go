@@ -25,12 +25,12 @@ func (a *app) planCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			plan, err := a.makePlan(ctx, func() (*provision.Plan, error) { return a.engine.Plan(ctx, request) })
+			p, err := a.makePlan(ctx, func() (*provision.Plan, error) { return a.engine.Plan(ctx, request) })
 			if err != nil {
 				return err
 			}
-			a.report.Plan(plan, explain)
-			return hostsFailed(plan.Hosts)
+			a.report.Plan(p, explain)
+			return hostsFailed(p.Hosts)
 		}),
 	}
 	a.planFlags(command, &flags)
@@ -63,9 +63,10 @@ func (a *app) applyCommand() *cobra.Command {
 func (a *app) adoptCommand() *cobra.Command {
 	var flags fleetFlags
 	command := &cobra.Command{
-		Use:     "adopt FILE NAME...",
-		Short:   "Take existing VMs into a fleet without recreating them",
-		Long:    "Take existing VMs into a fleet without recreating them. Each NAME is that of a VM in the file and on its host.",
+		Use:   "adopt FILE NAME...",
+		Short: "Take existing VMs into a fleet without recreating them",
+		Long: "Take existing VMs into a fleet without recreating them.\n" +
+			"Each NAME is that of a VM in the file and on its host.",
 		Example: "  pvefleet adopt web.toml app-01 app-02",
 		Args:    takes(2, -1),
 		RunE: a.online(func(ctx context.Context, args []string) error {
@@ -81,7 +82,8 @@ func (a *app) adoptCommand() *cobra.Command {
 	return command
 }
 
-// readRequest reads a fleet file and the flags that go with it. If either has faults, it gives all that can be found offline.
+// readRequest reads a fleet file and the flags that go with it. If either has a problem, the error lists
+// every problem that can be found offline.
 func (a *app) readRequest(loaded *model.Config, path string, flags *fleetFlags) (provision.Request, error) {
 	request, problems := flags.request()
 	request.Notify = a.notify

@@ -33,7 +33,8 @@ func (a *app) planFlags(command *cobra.Command, f *fleetFlags) {
 	a.specFlags(command, f)
 	flags := command.Flags()
 	flags.StringSliceVar(&f.only, "only", nil, "only the VMs whose names match `GLOB`")
-	flags.StringSliceVar(&f.replace, "replace", nil, "delete the VMs that match `NAME` (a glob, or several with commas), and make them again")
+	flags.StringSliceVar(&f.replace, "replace", nil,
+		"delete the VMs that match `NAME` (a glob, or several with commas), and make them again")
 	flags.BoolVar(&f.prune, "prune", false, "destroy the fleet's VMs that are no longer in the file")
 	a.completeFlag(command, "only", a.vmNames)
 	a.completeFlag(command, "replace", a.vmNames)
@@ -41,21 +42,21 @@ func (a *app) planFlags(command *cobra.Command, f *fleetFlags) {
 
 func (a *app) setFlag(command *cobra.Command, settings *[]string, usage string) {
 	command.Flags().StringArrayVar(settings, "set", nil, usage)
-	_ = command.RegisterFlagCompletionFunc("set", a.completeSetting) // fails only for a flag that is not there
+	_ = command.RegisterFlagCompletionFunc("set", a.completeSetting) // It fails only for an unknown flag.
 }
 
 func noWaitFlag(command *cobra.Command, noWait *bool) {
 	command.Flags().BoolVar(noWait, "no-wait", false, "do not wait for DHCP addresses, unless the spec asks to")
 }
 
-// request gives all the flags' faults at once.
+// request turns the flags into a request, and reports all their problems at once.
 func (f *fleetFlags) request() (provision.Request, model.Problems) {
 	overrides, problems := model.ParseSettings(f.settings, flagPosition("--set"))
-	vars, faults := pairs("--var", f.vars)
+	vars, more := pairs("--var", f.vars)
 	return provision.Request{
 		Options: model.Options{Fleet: f.fleet, Vars: vars, Overrides: overrides},
 		Only:    f.only, Replace: f.replace, Prune: f.prune,
-	}, append(problems, faults...)
+	}, append(problems, more...)
 }
 
 // flagPosition makes a flag's paths start from the current folder.
@@ -64,15 +65,20 @@ func flagPosition(name string) model.Position {
 	return model.Position{File: name, Dir: dir}
 }
 
-// pairs reads KEY=VALUE flags. A faulty one is not repeated, since it may be a secret.
+// pairs reads KEY=VALUE flags. A malformed one is not quoted in the problem, because it may be a secret.
 func pairs(flag string, given []string) (values map[string]string, problems model.Problems) {
 	values = map[string]string{}
 	for _, pair := range given {
 		key, value, found := strings.Cut(pair, "=")
-		if key = strings.TrimSpace(key); found && key != "" {
+		key = strings.TrimSpace(key)
+		if found && key != "" {
 			values[key] = value
 		} else {
-			problems = append(problems, model.Problem{At: model.Position{File: flag}, Cause: "a value has no key and equals sign before it", Fix: "write KEY=VALUE"})
+			problems = append(problems, model.Problem{
+				At:    model.Position{File: flag},
+				Cause: "a value has no key and equals sign before it",
+				Fix:   "write KEY=VALUE",
+			})
 		}
 	}
 	return values, problems.Sorted()

@@ -15,29 +15,46 @@ import (
 	"pvefleet/proxmox/provision"
 )
 
-// otherWords are what other tools call our commands. The first that the parent has is the hint.
-var otherWords = map[string][]string{
-	"rm": {"destroy", "remove", "delete"}, "remove": {"destroy", "delete"}, "delete": {"destroy", "remove"}, "destroy": {"remove", "delete"},
-	"status": {"list"}, "ps": {"list"}, "ls": {"list"}, "vms": {"list"}, "info": {"show"}, "restart": {"reboot"},
-	"new": {"create", "add"}, "add": {"create", "fetch"}, "pull": {"fetch"}, "up": {"apply"}, "diff": {"plan"},
+// commandSynonyms are what other tools call our commands. The first that the parent has is the hint.
+var commandSynonyms = map[string][]string{
+	"rm":      {"destroy", "remove", "delete"},
+	"remove":  {"destroy", "delete"},
+	"delete":  {"destroy", "remove"},
+	"destroy": {"remove", "delete"},
+	"status":  {"list"},
+	"ps":      {"list"},
+	"ls":      {"list"},
+	"vms":     {"list"},
+	"info":    {"show"},
+	"restart": {"reboot"},
+	"new":     {"create", "add"},
+	"add":     {"create", "fetch"},
+	"pull":    {"fetch"},
+	"up":      {"apply"},
+	"diff":    {"plan"},
 }
 
-// otherPlaces are guesses that belong elsewhere on the command line.
-var otherPlaces = map[string]string{
-	"pvefleet version": "--version", "pvefleet setup": "hosts add", "pvefleet init": "hosts add",
-	"pvefleet hosts list": "hosts", "pvefleet hosts ls": "hosts", "pvefleet hosts doctor": "doctor",
-	"pvefleet snapshot rollback": "rollback", "pvefleet snapshot restore": "rollback",
+// misplacedCommands maps likely guesses to the right way to write them.
+var misplacedCommands = map[string]string{
+	"pvefleet version":           "--version",
+	"pvefleet setup":             "hosts add",
+	"pvefleet init":              "hosts add",
+	"pvefleet hosts list":        "hosts",
+	"pvefleet hosts ls":          "hosts",
+	"pvefleet hosts doctor":      "doctor",
+	"pvefleet snapshot rollback": "rollback",
+	"pvefleet snapshot restore":  "rollback",
 }
 
 func unknownCommand(parent *cobra.Command, word string) error {
-	if meant := meantCommand(parent, word); meant != "" {
+	if meant := suggestCommand(parent, word); meant != "" {
 		return misuse("unknown command %q; did you mean %s?", word, meant)
 	}
 	return misuse("unknown command %q", word)
 }
 
-func meantCommand(parent *cobra.Command, word string) string {
-	if place, known := otherPlaces[parent.CommandPath()+" "+word]; known {
+func suggestCommand(parent *cobra.Command, word string) string {
+	if place, known := misplacedCommands[parent.CommandPath()+" "+word]; known {
 		return "`pvefleet " + place + "`"
 	}
 	var names []string
@@ -46,7 +63,7 @@ func meantCommand(parent *cobra.Command, word string) string {
 			names = append(names, command.Name())
 		}
 	}
-	for _, name := range append(slices.Clone(otherWords[word]), textutil.Nearest(word, names)) {
+	for _, name := range append(slices.Clone(commandSynonyms[word]), textutil.Nearest(word, names)) {
 		if slices.Contains(names, name) {
 			return name
 		}
@@ -66,7 +83,9 @@ func withFlagHint(command *cobra.Command, err error) error {
 	var names []string
 	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	name := unknown.GetSpecifiedName()
-	switch near, key := textutil.Nearest(name, names), model.SuggestKey(name); {
+	near := textutil.Nearest(name, names)
+	key := model.SuggestKey(name)
+	switch {
 	case name == "dry-run" && command.Name() == "apply":
 		return misuse("%v; `pvefleet plan` shows what apply would do", err)
 	case name == "dry-run":
@@ -81,7 +100,7 @@ func withFlagHint(command *cobra.Command, err error) error {
 	return err
 }
 
-// withFleetHint points to --fleet when what named no VM is a fleet, or its file.
+// withFleetHint points to --fleet when a name that matched no VM is that of a fleet or of its file.
 func (a *app) withFleetHint(ctx context.Context, err error, selection provision.Selection) error {
 	if !errors.As(err, new(provision.UsageError)) || len(selection.Names) != 1 || selection.Fleet != "" {
 		return err
@@ -89,20 +108,23 @@ func (a *app) withFleetHint(ctx context.Context, err error, selection provision.
 	fleet := selection.Names[0]
 	if file, _ := config.LoadFleet(fleet); file != nil && file.Name != "" {
 		fleet = file.Name
-	} else if listing, _ := a.engine.List(ctx, provision.Selection{Fleet: fleet, Hosts: selection.Hosts}); len(listing.VMs) == 0 {
-		return err
+	} else {
+		listing, _ := a.engine.List(ctx, provision.Selection{Fleet: fleet, Hosts: selection.Hosts})
+		if len(listing.VMs) == 0 {
+			return err
+		}
 	}
 	return misuse("%v; for all the VMs of that fleet, use --fleet %s", err, fleet)
 }
 
 // planRemoveImages points to a wider glob where one would match, since a file's name has more around the image's.
 func (a *app) planRemoveImages(ctx context.Context, hosts, globs []string) (*provision.Plan, error) {
-	plan, err := a.engine.PlanRemoveImages(ctx, hosts, globs)
+	p, err := a.engine.PlanRemoveImages(ctx, hosts, globs)
 	if errors.As(err, new(provision.UsageError)) {
 		wider := "*" + strings.Trim(globs[0], "*") + "*"
 		if found, _ := a.engine.PlanRemoveImages(ctx, hosts, []string{wider}); found != nil && len(found.Items) > 0 {
 			return nil, misuse("no image of ours matches %s; did you mean '%s'?", strings.Join(globs, ", "), wider)
 		}
 	}
-	return plan, err
+	return p, err
 }

@@ -106,7 +106,7 @@ func (h *hostAdder) logIn(ctx context.Context) (*setup.Plan, error) {
 	for try := 1; ; try++ {
 		plan, err := h.logInAsAdmin(ctx)
 		mistyped := proxmox.KindOf(err) == proxmox.Unauthorized
-		if !mistyped || !h.ask.Possible() || try == mostTries {
+		if !mistyped || !h.ask.Possible() || try == maxLoginAttempts {
 			return plan, err
 		}
 		h.report.Err.Warn(err.Error())
@@ -135,7 +135,7 @@ func (h *hostAdder) logInAsAdmin(ctx context.Context) (plan *setup.Plan, err err
 	}
 	for codes := 0; ; codes++ {
 		plan, err = setup.PlanAsAdmin(ctx, h.draft, login)
-		if proxmox.KindOf(err) != proxmox.NeedCode || !h.ask.Possible() || codes == mostTries {
+		if proxmox.KindOf(err) != proxmox.NeedCode || !h.ask.Possible() || codes == maxLoginAttempts {
 			return plan, err
 		}
 		if login.Code, err = h.ask.Text(ctx, "One-time code of "+textutil.Printable(login.User)+":"); err != nil {

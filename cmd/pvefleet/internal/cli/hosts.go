@@ -29,8 +29,8 @@ func (a *app) hostsCommand() *cobra.Command {
 	return command
 }
 
-// onEach runs work for all hosts at once.
-func onEach(hosts []string, work func(i int, host string)) {
+// forEachHostInParallel returns when the work for every host has ended.
+func forEachHostInParallel(hosts []string, work func(i int, host string)) {
 	var group sync.WaitGroup
 	for i, host := range hosts {
 		group.Go(func() { work(i, host) })
@@ -43,9 +43,10 @@ func (a *app) showHosts(ctx context.Context, patterns []string) error {
 	if err != nil {
 		return err
 	}
-	views, reports := make([]provision.HostView, len(hosts)), make([]provision.HostReport, len(hosts))
+	views := make([]provision.HostView, len(hosts))
+	reports := make([]provision.HostReport, len(hosts))
 	if err := a.loggedIn(ctx, func() ([]provision.HostReport, error) {
-		onEach(hosts, func(i int, host string) {
+		forEachHostInParallel(hosts, func(i int, host string) {
 			views[i] = a.engine.Look(ctx, host)
 			reports[i] = provision.HostReport{Name: host, Err: views[i].Err, Needed: true}
 		})
@@ -59,9 +60,10 @@ func (a *app) showHosts(ctx context.Context, patterns []string) error {
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:               "doctor [HOST...]",
-		Short:             "Find what is wrong with hosts, and give the fix",
-		Long:              "Check each host's reach, certificate, login, version, privileges, storage and bridges, and give the fix for what is wrong.",
+		Use:   "doctor [HOST...]",
+		Short: "Find what is wrong with hosts, and give the fix",
+		Long: "Check each host's reach, certificate, login, version, privileges, storage and bridges,\n" +
+			"and give the fix for what is wrong.",
 		ValidArgsFunction: a.completeEach(a.hostNames),
 		RunE:              a.online(a.doctor),
 	}
@@ -72,9 +74,10 @@ func (a *app) doctor(ctx context.Context, patterns []string) error {
 	if err != nil {
 		return err
 	}
-	findings, reports := make([][]setup.Finding, len(hosts)), make([]provision.HostReport, len(hosts))
+	findings := make([][]setup.Finding, len(hosts))
+	reports := make([]provision.HostReport, len(hosts))
 	if err := a.loggedIn(ctx, func() ([]provision.HostReport, error) {
-		onEach(hosts, func(i int, host string) {
+		forEachHostInParallel(hosts, func(i int, host string) {
 			client := a.engine.Client(host)
 			saved, _ := a.engine.Config().Host(host)
 			findings[i], reports[i] = setup.Doctor(ctx, client, saved.Defaults), provision.HostReport{Name: host}
@@ -84,14 +87,15 @@ func (a *app) doctor(ctx context.Context, patterns []string) error {
 	}); err != nil {
 		return err
 	}
-	unfit := 0
+	unusable := 0
 	for i, host := range hosts {
-		if a.report.Findings(host, findings[i]); setup.Worst(findings[i]) == setup.Failure {
-			unfit++
+		a.report.Findings(host, findings[i])
+		if setup.Worst(findings[i]) == setup.Failure {
+			unusable++
 		}
 	}
-	if unfit > 0 {
-		return fmt.Errorf("VMs cannot be made on %s", wording.Count(unfit, "host"))
+	if unusable > 0 {
+		return fmt.Errorf("VMs cannot be made on %s", wording.Count(unusable, "host"))
 	}
 	return nil
 }

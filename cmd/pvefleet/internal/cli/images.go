@@ -14,11 +14,14 @@ import (
 
 func (a *app) imagesCommand() *cobra.Command {
 	command := a.listImagesCommand("images", "List, fetch and remove the images that pvefleet keeps on hosts")
-	fetch := a.onImages("fetch IMAGE...", "Put images on every node ahead of need", func(ctx context.Context, hosts, images []string) (*provision.Plan, error) {
+	// The engine does not exist until the command runs, so its method cannot be passed here.
+	planFetch := func(ctx context.Context, hosts, images []string) (*provision.Plan, error) {
 		return a.engine.PlanFetch(ctx, hosts, images)
-	})
-	remove := a.onImages("remove GLOB...", "Remove images, and bases that no VM uses", a.planRemoveImages)
-	fetch.ValidArgsFunction, remove.ValidArgsFunction = a.completeEach(a.imageNames), a.completeEach(a.cachedImageNames)
+	}
+	fetch := a.changeImagesCommand("fetch IMAGE...", "Put images on every node ahead of need", planFetch)
+	fetch.ValidArgsFunction = a.completeEach(a.imageNames)
+	remove := a.changeImagesCommand("remove GLOB...", "Remove images, and bases that no VM uses", a.planRemoveImages)
+	remove.ValidArgsFunction = a.completeEach(a.cachedImageNames)
 	command.AddCommand(a.listImagesCommand("list", "List the images that pvefleet keeps on hosts"), fetch, remove)
 	return command
 }
@@ -30,9 +33,12 @@ func (a *app) listImagesCommand(use, short string) *cobra.Command {
 		Use:   use,
 		Short: short,
 		Args:  takes(0, 0),
-		RunE: func(command *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, _ []string) error {
 			if !listCatalogue {
-				return a.online(func(ctx context.Context, _ []string) error { return a.listImages(ctx, patterns) })(command, args)
+				if err := a.connect(); err != nil {
+					return err
+				}
+				return a.listImages(command.Context(), patterns)
 			}
 			config, err := a.configOrEmpty()
 			if err == nil {
@@ -49,7 +55,10 @@ func (a *app) listImagesCommand(use, short string) *cobra.Command {
 
 // namedImages are the catalogue's, and then the user's own.
 func namedImages(config *model.Config) []catalogue.Image {
-	images := slices.DeleteFunc(catalogue.Images(), func(image catalogue.Image) bool { _, own := config.Images[image.Written]; return own })
+	images := slices.DeleteFunc(catalogue.Images(), func(image catalogue.Image) bool {
+		_, overridden := config.Images[image.Written]
+		return overridden
+	})
 	for _, name := range slices.Sorted(maps.Keys(config.Images)) {
 		images = append(images, config.Images[name])
 	}
@@ -71,13 +80,17 @@ func (a *app) listImages(ctx context.Context, patterns []string) error {
 	}
 	a.report.Images(images)
 	a.report.Hosts(reports)
-	if err = hostsFailed(reports); err == nil && len(images) == 0 {
+	err = hostsFailed(reports)
+	if err == nil && len(images) == 0 {
 		a.report.Err.Note("No images are kept yet. `pvefleet images --catalogue` lists those that can be fetched by name.")
 	}
 	return err
 }
 
-func (a *app) onImages(use, short string, plan func(context.Context, []string, []string) (*provision.Plan, error)) *cobra.Command {
+// imagesPlanner plans a change to some images on some hosts.
+type imagesPlanner func(ctx context.Context, hosts, images []string) (*provision.Plan, error)
+
+func (a *app) changeImagesCommand(use, short string, makePlan imagesPlanner) *cobra.Command {
 	var patterns []string
 	command := &cobra.Command{
 		Use:   use,
@@ -88,7 +101,7 @@ func (a *app) onImages(use, short string, plan func(context.Context, []string, [
 			if err != nil {
 				return err
 			}
-			return a.change(ctx, func() (*provision.Plan, error) { return plan(ctx, hosts, args) })
+			return a.change(ctx, func() (*provision.Plan, error) { return makePlan(ctx, hosts, args) })
 		}),
 	}
 	a.hostFlag(command, &patterns)

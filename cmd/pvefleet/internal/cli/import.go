@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,7 +40,7 @@ func (a *app) importCommand() *cobra.Command {
 			if err := a.importFleet(command.Context(), result, out); err != nil {
 				return err
 			}
-			return a.importHosts(usedFirst(result), saveHosts)
+			return a.importHosts(hostsByUse(result), saveHosts)
 		},
 	}
 	flags := command.Flags()
@@ -72,7 +73,8 @@ func (a *app) importFleet(ctx context.Context, result *terraform.Result, path st
 		}
 	}
 	// A file that exists keeps its own comments, which may be these from an earlier import.
-	if err = config.SaveFleet(path, fleet); err == nil && !exists {
+	err = config.SaveFleet(path, fleet)
+	if err == nil && !exists {
 		err = appendTo(path, asComments(result.Skipped))
 	}
 	if err == nil {
@@ -81,14 +83,14 @@ func (a *app) importFleet(ctx context.Context, result *terraform.Result, path st
 	return err
 }
 
-// asComments leaves a trace in the fleet file of what it lacks.
+// asComments lists what was not imported, as comments for the end of the fleet file.
 func asComments(skipped model.Problems) string {
 	if len(skipped) == 0 {
 		return ""
 	}
 	lines := []string{"", "# Not carried over from Terraform:"}
 	for _, problem := range skipped {
-		problem.At.File = filepath.Base(problem.At.File) // the file may be shared
+		problem.At.File = filepath.Base(problem.At.File) // The fleet file may be shared with other people.
 		lines = append(lines, "#   "+textutil.Printable(problem.Error()))
 	}
 	return strings.Join(lines, "\n") + "\n"
@@ -103,8 +105,8 @@ func appendTo(path, text string) error {
 	return errors.Join(err, file.Close())
 }
 
-// usedFirst orders the hosts by how many entries name them, since the first that a config gets is its default.
-func usedFirst(result *terraform.Result) []model.Host {
+// hostsByUse orders the hosts by how many entries name them, since the first that a config gets is its default.
+func hostsByUse(result *terraform.Result) []model.Host {
 	uses := map[string]int{}
 	count := func(layer model.Layer) {
 		name, _ := layer.Text("host")
@@ -117,7 +119,9 @@ func usedFirst(result *terraform.Result) []model.Host {
 			count(variant.Layer)
 		}
 	}
-	return slices.SortedStableFunc(slices.Values(result.Hosts), func(a, b model.Host) int { return uses[b.Name] - uses[a.Name] })
+	return slices.SortedStableFunc(slices.Values(result.Hosts), func(a, b model.Host) int {
+		return uses[b.Name] - uses[a.Name]
+	})
 }
 
 // importHosts never touches a host that the config has.
@@ -132,12 +136,14 @@ func (a *app) importHosts(hosts []model.Host, save bool) error {
 	hosts = slices.DeleteFunc(hosts, func(host model.Host) bool {
 		known, taken := saved.Host(host.Name)
 		if taken && known.Endpoint != host.Endpoint {
-			a.report.Warn("host " + host.Name + " is " + known.Endpoint + " in the config, and stays so; Terraform has " + host.Endpoint)
+			a.report.Warn(fmt.Sprintf("host %s is %s in the config, and stays so; Terraform has %s",
+				host.Name, known.Endpoint, host.Endpoint))
 		}
 		return taken
 	})
 	if !save && len(hosts) > 0 {
-		a.report.Err.Note("Found %s that the config lacks; --save-hosts adds what is missing.", wording.Count(len(hosts), "host"))
+		a.report.Err.Note("Found %s that the config lacks; --save-hosts adds what is missing.",
+			wording.Count(len(hosts), "host"))
 		return nil
 	}
 	for _, host := range hosts {

@@ -21,13 +21,15 @@ func (a *app) listCommand() *cobra.Command {
 		Short:   "List our VMs, or all",
 		Args:    takes(0, 0),
 		RunE: a.online(func(ctx context.Context, _ []string) error {
-			listing, err := a.list(ctx, selection)
+			listing, err := a.listVMs(ctx, selection)
 			if err != nil {
 				return err
 			}
 			a.report.VMs(a.engine.AskAgents(ctx, listing.VMs))
-			if err = a.tellOfHosts(listing); err == nil && len(listing.VMs) == 0 {
-				a.report.Err.Note("No VMs found. `pvefleet create NAME` makes one; `pvefleet list --all` shows other people's too.")
+			err = a.reportHosts(listing)
+			if err == nil && len(listing.VMs) == 0 {
+				a.report.Err.Note("No VMs found. `pvefleet create NAME` makes one; " +
+					"`pvefleet list --all` shows other people's too.")
 			}
 			return err
 		}),
@@ -49,16 +51,16 @@ func (a *app) hostFlag(command *cobra.Command, hosts *[]string) {
 	a.completeFlag(command, "host", a.hostNames)
 }
 
-// narrowed resolves a selection's host patterns.
-func (a *app) narrowed(selection provision.Selection) (_ provision.Selection, err error) {
+// resolveHosts replaces a selection's host patterns with the names of the hosts.
+func (a *app) resolveHosts(selection provision.Selection) (_ provision.Selection, err error) {
 	if len(selection.Hosts) > 0 {
 		selection.Hosts, err = a.selectHosts(selection.Hosts)
 	}
 	return selection, err
 }
 
-func (a *app) list(ctx context.Context, selection provision.Selection) (listing provision.Listing, err error) {
-	if selection, err = a.narrowed(selection); err != nil {
+func (a *app) listVMs(ctx context.Context, selection provision.Selection) (listing provision.Listing, err error) {
+	if selection, err = a.resolveHosts(selection); err != nil {
 		return listing, err
 	}
 	err = a.loggedIn(ctx, func() ([]provision.HostReport, error) {
@@ -68,7 +70,7 @@ func (a *app) list(ctx context.Context, selection provision.Selection) (listing 
 	return listing, err
 }
 
-func (a *app) tellOfHosts(listing provision.Listing) error {
+func (a *app) reportHosts(listing provision.Listing) error {
 	a.report.Hosts(listing.Hosts)
 	a.report.Warn(listing.Warnings...)
 	return hostsFailed(listing.Hosts)
@@ -91,8 +93,9 @@ func (a *app) findVM(ctx context.Context, name string) (provision.VM, error) {
 		}
 		return listing.Hosts, err
 	})
-	if failed := a.tellOfHosts(listing); err != nil && failed != nil {
-		err = errors.New(err.Error()) // the name is not at fault
+	hostErr := a.reportHosts(listing)
+	if err != nil && hostErr != nil {
+		err = errors.New(err.Error()) // It is no longer a usage error, because the name may be right.
 	}
 	if err != nil {
 		return provision.VM{}, err
@@ -100,7 +103,7 @@ func (a *app) findVM(ctx context.Context, name string) (provision.VM, error) {
 	return listing.VMs[0], nil
 }
 
-func (a *app) details(ctx context.Context, name string, show func(provision.Details)) error {
+func (a *app) showDetails(ctx context.Context, name string, show func(provision.Details)) error {
 	vm, err := a.findVM(ctx, name)
 	if err != nil {
 		return err
@@ -118,7 +121,9 @@ func (a *app) showCommand() *cobra.Command {
 		Short:             "Show a VM's addresses, config, snapshots and recent tasks",
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeArguments(a.vmNames),
-		RunE:              a.online(func(ctx context.Context, args []string) error { return a.details(ctx, args[0], a.report.Details) }),
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			return a.showDetails(ctx, args[0], a.report.Details)
+		}),
 	}
 }
 
@@ -130,9 +135,12 @@ func (a *app) inventoryCommand() *cobra.Command {
 		Short: "Print a dynamic inventory for Ansible",
 		Long: "Print a dynamic inventory for Ansible, with the groups pvefleet, fleet_NAME, host_NAME and tag_NAME.\n" +
 			"It fails if a host cannot be read, so that no play runs on part of a fleet unnoticed.",
-		Example: "  printf '#!/bin/sh\\nexec pvefleet inventory \"$@\"\\n' > inventory && chmod +x inventory\n  ansible -i inventory fleet_k3s -m ping",
-		Args:    takes(0, 0),
-		RunE:    a.online(func(ctx context.Context, _ []string) error { return a.inventory(ctx, selection, host) }),
+		Example: "  printf '#!/bin/sh\\nexec pvefleet inventory \"$@\"\\n' > inventory && chmod +x inventory\n" +
+			"  ansible -i inventory fleet_k3s -m ping",
+		Args: takes(0, 0),
+		RunE: a.online(func(ctx context.Context, _ []string) error {
+			return a.printInventory(ctx, selection, host)
+		}),
 	}
 	flags := command.Flags()
 	flags.Bool("list", false, "print every VM and group (the default)")
@@ -146,34 +154,34 @@ func (a *app) inventoryCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) inventory(ctx context.Context, selection provision.Selection, host string) error {
-	listing, err := a.list(ctx, selection)
+func (a *app) printInventory(ctx context.Context, selection provision.Selection, host string) error {
+	listing, err := a.listVMs(ctx, selection)
 	if err != nil {
 		return err
 	}
-	failed := a.tellOfHosts(listing)
+	hostErr := a.reportHosts(listing)
 	stateDir, err := config.StateDir()
 	if err != nil {
 		return err
 	}
-	inventory, err := ansible.NewInventory(a.engine.AwaitAgents(ctx, listing.VMs), stateDir)
+	inv, err := ansible.NewInventory(a.engine.AwaitAgents(ctx, listing.VMs), stateDir)
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	for _, vm := range inventory.Unreachable {
+	for _, vm := range inv.Unreachable {
 		if vm.Running() {
 			a.report.Warn(vm.Name + " is left out: its address is unknown")
 		}
 	}
-	a.printsJSON = false // the inventory is the one object
-	vars, known := inventory.Hosts[host]
+	a.printsJSON = false // The inventory is the one JSON object.
+	vars, known := inv.Hosts[host]
 	switch {
 	case host == "":
-		err = report.Encode(a.stdout, inventory)
+		err = report.Encode(a.stdout, inv)
 	case known:
 		err = report.Encode(a.stdout, vars)
 	default:
-		err = report.Encode(a.stdout, struct{}{}) // as Ansible expects
+		err = report.Encode(a.stdout, struct{}{}) // Ansible expects this for an unknown host.
 	}
-	return errors.Join(err, failed)
+	return errors.Join(err, hostErr)
 }

@@ -12,8 +12,8 @@ import (
 	"pvefleet/proxmox/provision/wording"
 )
 
-// mostTries at one secret or code: failed logins get accounts locked.
-const mostTries = 3
+// maxLoginAttempts limits the tries at one secret or code, because failed logins get accounts locked.
+const maxLoginAttempts = 3
 
 // loggedIn runs read. On a terminal it asks for the secrets and codes that its hosts lacked, and runs it again.
 func (a *app) loggedIn(ctx context.Context, read func() ([]provision.HostReport, error)) error {
@@ -37,27 +37,35 @@ func (a *app) loggedIn(ctx context.Context, read func() ([]provision.HostReport,
 	}
 }
 
-func (a *app) askLogin(ctx context.Context, report provision.HostReport, tries map[string]int) (given bool, err error) {
+// askLogin asks for the secret or code that a host lacks, and reports whether the user gave one.
+func (a *app) askLogin(ctx context.Context, report provision.HostReport, tries map[string]int) (bool, error) {
 	kind := proxmox.KindOf(report.Err)
 	if kind == 0 || !a.ask.Possible() {
 		return false, nil
 	}
 	host, _ := a.engine.Config().Host(report.Name)
-	what, ask, give := secretName(host), a.ask.Secret, func(secret string) { a.secrets.Give(host.Name, secret) }
+	what := secretName(host)
+	ask := a.ask.Secret
+	give := func(secret string) { a.secrets.Give(host.Name, secret) }
 	if kind == proxmox.NeedCode {
-		what, ask, give = "One-time code", a.ask.Text, a.engine.Client(host.Name).GiveCode
+		what = "One-time code"
+		ask = a.ask.Text
+		give = a.engine.Client(host.Name).GiveCode
 	}
-	question := fmt.Sprintf("%s of %s on %s (Enter skips the host):", what, textutil.Printable(proxmox.CallerOf(host.Host)), host.Name)
+	caller := textutil.Printable(proxmox.CallerOf(host.Host))
+	question := fmt.Sprintf("%s of %s on %s (Enter skips the host):", what, caller, host.Name)
 	mistyped := kind == proxmox.Unauthorized && tries[question] > 0
-	if kind != proxmox.NeedSecret && kind != proxmox.NeedCode && !mistyped || tries[question] >= mostTries {
+	answerHelps := kind == proxmox.NeedSecret || kind == proxmox.NeedCode || mistyped
+	if !answerHelps || tries[question] >= maxLoginAttempts {
 		return false, nil
 	}
-	if tries[question]++; tries[question] > 1 {
+	tries[question]++
+	if tries[question] > 1 {
 		a.report.Err.Warn(report.Err.Error())
 	}
 	answer, err := ask(ctx, question)
 	if answer == "" {
-		tries[question] = mostTries
+		tries[question] = maxLoginAttempts
 		return false, err
 	}
 	give(answer)
@@ -84,7 +92,7 @@ func hostsFailed(hosts []provision.HostReport) error {
 	}
 }
 
-// firstProblem lets an error end on a failed check, which a long plan has scrolled away.
+// firstProblem repeats a failed check at the end of an error, because a long plan may have scrolled it away.
 func firstProblem(hosts []provision.HostReport) string {
 	for _, host := range hosts {
 		if len(host.Problems) > 0 {

@@ -20,7 +20,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Args:              takes(0, 1),
 		ValidArgsFunction: a.completeArguments(runIDs),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.logs(command.Context(), strings.Join(args, ""), follow, list)
+			return a.showLogs(command.Context(), strings.Join(args, ""), follow, list)
 		},
 	}
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the run ends")
@@ -29,7 +29,7 @@ func (a *app) logsCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) logs(ctx context.Context, prefix string, follow, list bool) error {
+func (a *app) showLogs(ctx context.Context, prefix string, follow, list bool) error {
 	stateDir, err := config.StateDir()
 	if err != nil {
 		return err

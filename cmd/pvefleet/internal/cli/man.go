@@ -18,13 +18,13 @@ func (a *app) manCommand() *cobra.Command {
 		Args:        takes(0, 0),
 		Annotations: refusesJSON(),
 		RunE: func(command *cobra.Command, _ []string) error {
-			_, err := io.WriteString(a.stdout, manual(command.Root()))
+			_, err := io.WriteString(a.stdout, manPage(command.Root()))
 			return err
 		},
 	}
 }
 
-const manualEnd = `.SH EXIT STATUS
+const manPageEnd = `.SH EXIT STATUS
 .TP
 0
 Done; also a plan with work to do.
@@ -53,42 +53,50 @@ $XDG_STATE_HOME/pvefleet/
 The logs of runs, and the guests' SSH host keys. XDG_STATE_HOME is ~/.local/state unless set.
 `
 
-// manual is one page for all commands; cobra's generator makes a page of each.
-func manual(root *cobra.Command) string {
+// manPage is one page for all commands; cobra's generator makes a page of each.
+func manPage(root *cobra.Command) string {
 	var page strings.Builder
-	fmt.Fprintf(&page, ".TH PVEFLEET 1 \"\" \"pvefleet %s\"\n.nh\n.ad l\n.SH NAME\npvefleet \\- %s\n", roff(root.Version), roff(root.Short))
+	fmt.Fprintf(&page, ".TH PVEFLEET 1 \"\" \"pvefleet %s\"\n.nh\n.ad l\n.SH NAME\npvefleet \\- %s\n",
+		escapeRoff(root.Version), escapeRoff(root.Short))
 	page.WriteString(".SH SYNOPSIS\n.B pvefleet\n[FILE]\n.br\n.B pvefleet\nCOMMAND [ARGUMENT...]\n.SH DESCRIPTION\n")
-	describe(&page, root)
+	writeManSection(&page, root)
 	page.WriteString(".SH COMMANDS\n")
 	var walk func(*cobra.Command)
 	walk = func(parent *cobra.Command) {
 		for _, command := range parent.Commands() {
 			if command.IsAvailableCommand() {
-				fmt.Fprintf(&page, ".SS %s\n", roff(strings.TrimSuffix(command.UseLine(), " [flags]")))
-				describe(&page, command)
+				fmt.Fprintf(&page, ".SS %s\n", escapeRoff(strings.TrimSuffix(command.UseLine(), " [flags]")))
+				writeManSection(&page, command)
 				walk(command)
 			}
 		}
 	}
 	walk(root)
-	return page.String() + manualEnd
+	return page.String() + manPageEnd
 }
 
-func describe(page io.Writer, command *cobra.Command) {
-	fmt.Fprintln(page, roff(cmp.Or(command.Long, command.Short+".")))
+func writeManSection(page io.Writer, command *cobra.Command) {
+	fmt.Fprintln(page, escapeRoff(cmp.Or(command.Long, command.Short+".")))
 	command.NonInheritedFlags().VisitAll(func(flag *pflag.Flag) {
 		value, usage := pflag.UnquoteUsage(flag)
 		name := "--" + flag.Name
 		if flag.Shorthand != "" {
 			name = "-" + flag.Shorthand + ", " + name
 		}
-		fmt.Fprintf(page, ".TP\n\\fB%s\\fR \\fI%s\\fR\n%s\n", roff(name), roff(value), roff(usage))
+		fmt.Fprintf(page, ".TP\n\\fB%s\\fR \\fI%s\\fR\n%s\n", escapeRoff(name), escapeRoff(value), escapeRoff(usage))
 	})
 	if command.Example != "" {
-		fmt.Fprintf(page, ".PP\n.EX\n%s\n.EE\n", roff(command.Example))
+		fmt.Fprintf(page, ".PP\n.EX\n%s\n.EE\n", escapeRoff(command.Example))
 	}
 }
 
-func roff(text string) string {
-	return strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, "\n\n", "\n.PP\n", "\n.", "\n\\&.").Replace(text)
+func escapeRoff(text string) string {
+	return strings.NewReplacer(
+		`\`, `\e`,
+		"-", `\-`,
+		"'", `\(aq`,
+		"`", `\(ga`,
+		"\n\n", "\n.PP\n",
+		"\n.", "\n\\&.",
+	).Replace(text)
 }

@@ -29,7 +29,7 @@ func (a *app) validateCommand() *cobra.Command {
 		Short: "Report every error in a fleet file, offline",
 		Args:  takes(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			guests, err := a.rehearse(args[0], &flags)
+			guests, err := a.resolveOffline(args[0], &flags)
 			if err != nil {
 				return err
 			}
@@ -37,7 +37,8 @@ func (a *app) validateCommand() *cobra.Command {
 				a.report.OfflineVM(guest.VM, nil)
 			}
 			out := a.report.Out
-			out.Hang(out.Good.Paint(kit.SymbolGood)+" ", kit.Style{}, args[0]+" is valid: "+wording.Count(len(guests), "VM"))
+			text := args[0] + " is valid: " + wording.Count(len(guests), "VM")
+			out.Hang(out.Good.Paint(kit.SymbolGood)+" ", kit.Style{}, text)
 			return nil
 		},
 	}
@@ -51,8 +52,8 @@ func (a *app) renderCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "render FILE --out DIR",
 		Short: "Write each VM's cloud-init files and seed image, offline",
-		Long: "Write each VM's cloud-init files and seed image to DIR/NAME, offline. They hold the guests' secrets, and have\n" +
-			"mode 0600. MACs and addresses from a range are those that empty hosts might give.",
+		Long: "Write each VM's cloud-init files and seed image to DIR/NAME, offline. They hold the guests' secrets,\n" +
+			"and have mode 0600. MACs and addresses from a range are those that empty hosts might give.",
 		Args: cobra.MatchAll(takes(1, 1), func(*cobra.Command, []string) error {
 			if dir == "" {
 				return misuse("say which folder to write to, with --out DIR")
@@ -60,7 +61,7 @@ func (a *app) renderCommand() *cobra.Command {
 			return nil
 		}),
 		RunE: func(command *cobra.Command, args []string) error {
-			guests, err := a.rehearse(args[0], &flags)
+			guests, err := a.resolveOffline(args[0], &flags)
 			if err != nil {
 				return err
 			}
@@ -72,12 +73,12 @@ func (a *app) renderCommand() *cobra.Command {
 	}
 	a.specFlags(command, &flags)
 	command.Flags().StringVar(&dir, "out", "", "the folder `DIR` to write to")
-	_ = command.MarkFlagDirname("out") // it fails only for a flag that is not there
+	_ = command.MarkFlagDirname("out") // It fails only for an unknown flag.
 	return command
 }
 
-// rehearse works out a fleet's VMs without a host, and if need be without a config.
-func (a *app) rehearse(path string, flags *fleetFlags) ([]cloudinit.Guest, error) {
+// resolveOffline works out a fleet's VMs without a host, and if need be without a config.
+func (a *app) resolveOffline(path string, flags *fleetFlags) ([]cloudinit.Guest, error) {
 	configPath, err := config.Path(a.configFlag)
 	if err != nil {
 		return nil, err
@@ -167,7 +168,7 @@ func (a *app) schemaCommand() *cobra.Command {
 		Example: "  pvefleet schema > fleet.schema.json",
 		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			a.printsJSON = false // this is the one object
+			a.printsJSON = false // The schema is the one JSON object.
 			_, err := a.stdout.Write(model.Schema())
 			return err
 		},

@@ -9,8 +9,11 @@ import (
 	"pvefleet/proxmox/provision"
 )
 
-// onVMs makes a command that changes the VMs that are named, or a fleet.
-func (a *app) onVMs(name, short string, plan func(context.Context, provision.Selection) (*provision.Plan, error)) *cobra.Command {
+// vmsPlanner plans a change to some VMs.
+type vmsPlanner func(context.Context, provision.Selection) (*provision.Plan, error)
+
+// vmsCommand makes a command that changes the VMs that are named, or a fleet.
+func (a *app) vmsCommand(name, short string, makePlan vmsPlanner) *cobra.Command {
 	var selection provision.Selection
 	command := &cobra.Command{
 		Use:   name + " NAME... | --fleet FLEET",
@@ -24,14 +27,14 @@ func (a *app) onVMs(name, short string, plan func(context.Context, provision.Sel
 		},
 		ValidArgsFunction: a.completeEach(a.vmNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
-			selection, err := a.narrowed(selection)
+			selection, err := a.resolveHosts(selection)
 			if err != nil {
 				return err
 			}
 			selection.Names = args
 			return a.change(ctx, func() (*provision.Plan, error) {
-				drawn, err := plan(ctx, selection)
-				return drawn, a.withFleetHint(ctx, err, selection)
+				p, err := makePlan(ctx, selection)
+				return p, a.withFleetHint(ctx, err, selection)
 			})
 		}),
 	}
@@ -40,13 +43,15 @@ func (a *app) onVMs(name, short string, plan func(context.Context, provision.Sel
 }
 
 func (a *app) destroyCommand() *cobra.Command {
-	return a.onVMs("destroy", "Delete VMs that pvefleet made, with their disks", func(ctx context.Context, selection provision.Selection) (*provision.Plan, error) {
+	makePlan := func(ctx context.Context, selection provision.Selection) (*provision.Plan, error) {
 		return a.engine.PlanDestroy(ctx, selection)
-	})
+	}
+	return a.vmsCommand("destroy", "Delete VMs that pvefleet made, with their disks", makePlan)
 }
 
+// powerCommand takes the action as a function, because a flag may change it.
 func (a *app) powerCommand(name, short string, action func() provision.Action) *cobra.Command {
-	return a.onVMs(name, short, func(ctx context.Context, selection provision.Selection) (*provision.Plan, error) {
+	return a.vmsCommand(name, short, func(ctx context.Context, selection provision.Selection) (*provision.Plan, error) {
 		return a.engine.PlanOperation(ctx, selection, provision.Operation{Action: action()})
 	})
 }
@@ -56,7 +61,9 @@ func (a *app) startCommand() *cobra.Command {
 }
 
 func (a *app) rebootCommand() *cobra.Command {
-	return a.powerCommand("reboot", "Reboot VMs, which also applies their pending changes", func() provision.Action { return provision.Reboot })
+	return a.powerCommand("reboot", "Reboot VMs, which also applies their pending changes", func() provision.Action {
+		return provision.Reboot
+	})
 }
 
 func (a *app) stopCommand() *cobra.Command {
@@ -72,8 +79,7 @@ func (a *app) stopCommand() *cobra.Command {
 	return command
 }
 
-// operate changes one VM.
-func (a *app) operate(ctx context.Context, name string, operation provision.Operation) error {
+func (a *app) changeVM(ctx context.Context, name string, operation provision.Operation) error {
 	if err := checkVMNames(name); err != nil {
 		return err
 	}
@@ -82,12 +88,11 @@ func (a *app) operate(ctx context.Context, name string, operation provision.Oper
 	})
 }
 
-// second is the optional second argument.
-func second(args []string, otherwise string) string {
+func secondArgument(args []string, fallback string) string {
 	if len(args) > 1 {
 		return args[1]
 	}
-	return otherwise
+	return fallback
 }
 
 func (a *app) migrateCommand() *cobra.Command {
@@ -98,7 +103,7 @@ func (a *app) migrateCommand() *cobra.Command {
 		Args:              takes(1, 2),
 		ValidArgsFunction: a.completeArguments(a.vmNames, a.nodeNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
-			return a.operate(ctx, args[0], provision.Operation{Action: provision.Migrate, Target: second(args, "")})
+			return a.changeVM(ctx, args[0], provision.Operation{Action: provision.Migrate, Target: secondArgument(args, "")})
 		}),
 	}
 }
@@ -116,31 +121,33 @@ func (a *app) snapshotCommand() *cobra.Command {
 		Args:              takes(1, 2),
 		ValidArgsFunction: a.completeArguments(a.vmNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
-			name := second(args, time.Now().Format("snap-20060102-150405"))
-			return a.operate(ctx, args[0], provision.Operation{Action: provision.Snapshot, Snapshot: name})
+			name := secondArgument(args, time.Now().Format("snap-20060102-150405"))
+			return a.changeVM(ctx, args[0], provision.Operation{Action: provision.Snapshot, Snapshot: name})
 		}),
 	}, &cobra.Command{
 		Use:               "list NAME",
 		Short:             "List a VM's snapshots",
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeArguments(a.vmNames),
-		RunE:              a.online(func(ctx context.Context, args []string) error { return a.details(ctx, args[0], a.report.Snapshots) }),
-	}, a.onSnapshot("delete", "Delete a snapshot", provision.DeleteSnapshot))
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			return a.showDetails(ctx, args[0], a.report.Snapshots)
+		}),
+	}, a.namedSnapshotCommand("delete", "Delete a snapshot", provision.DeleteSnapshot))
 	return command
 }
 
 func (a *app) rollbackCommand() *cobra.Command {
-	return a.onSnapshot("rollback", "Take a VM back to a snapshot", provision.Rollback)
+	return a.namedSnapshotCommand("rollback", "Take a VM back to a snapshot", provision.Rollback)
 }
 
-func (a *app) onSnapshot(name, short string, action provision.Action) *cobra.Command {
+func (a *app) namedSnapshotCommand(name, short string, action provision.Action) *cobra.Command {
 	return &cobra.Command{
 		Use:               name + " NAME SNAPSHOT",
 		Short:             short,
 		Args:              takes(2, 2),
 		ValidArgsFunction: a.completeArguments(a.vmNames, a.snapshotNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
-			return a.operate(ctx, args[0], provision.Operation{Action: action, Snapshot: args[1]})
+			return a.changeVM(ctx, args[0], provision.Operation{Action: action, Snapshot: args[1]})
 		}),
 	}
 }

@@ -8,9 +8,9 @@ import (
 )
 
 // runWithOutput runs pvefleet to its end with the given stdout, and returns its exit code and its stderr.
-func (d *desk) runWithOutput(stdout *os.File, args ...string) (code int, stderr string) {
+func (user *userMachine) runWithOutput(stdout *os.File, args ...string) (code int, stderr string) {
 	var text strings.Builder
-	command := d.command(args...)
+	command := user.command(args...)
 	command.Stdout = stdout
 	command.Stderr = &text
 	_ = command.Run() // The exit code tells.
@@ -24,10 +24,10 @@ func openFullDisk(t *testing.T) *os.File {
 }
 
 func TestOutputThatCannotBeWrittenIsAFailure(t *testing.T) {
-	d, host := newDesk(t)
+	user, host := newUserMachine(t)
 	full := openFullDisk(t)
-	fleet := d.twoInTurn()
-	terraform := filepath.Join(d.home, "main.tf")
+	fleet := user.writeOrderedFleet()
+	terraform := filepath.Join(user.home, "main.tf")
 	const module = `module "web" {
   source  = "github.com/GingerGraham/terraform-bgp-proxmox-vm-cloudimage"
   vm_name = "web"
@@ -39,7 +39,7 @@ func TestOutputThatCannotBeWrittenIsAFailure(t *testing.T) {
 		{"plan", fleet},
 		{"plan", fleet, "--json"},
 		{"validate", fleet},
-		{"render", fleet, "--out", d.home},
+		{"render", fleet, "--out", user.home},
 		{"import", terraform},
 		{"list"},
 		{"show", "first"},
@@ -52,25 +52,25 @@ func TestOutputThatCannotBeWrittenIsAFailure(t *testing.T) {
 		{"schema"},
 		{"man"},
 		{"completion", "bash"},
-		{"demo", "--serve", filepath.Join(d.home, "demo")},
+		{"demo", "--serve", filepath.Join(user.home, "demo")},
 		{"--version"},
 		{"--help"},
 	} {
-		code, stderr := d.runWithOutput(full, args...)
+		code, stderr := user.runWithOutput(full, args...)
 		if code != 1 || strings.Count(stderr, "no space left on device") != 1 {
 			t.Errorf("%v: exit %d, and:\n%s", args, code, stderr)
 		}
 	}
 	wantVMs(t, host, "first:running", "second:running")
 
-	if code, stderr := d.runWithOutput(full, "plan", "absent.toml", "--json"); code != 2 {
+	if code, stderr := user.runWithOutput(full, "plan", "absent.toml", "--json"); code != 2 {
 		t.Errorf("a mistake in the input gave exit %d:\n%s", code, stderr)
 	}
 }
 
 func TestProgressThatCannotBeWrittenStopsNoRun(t *testing.T) {
-	d, host := newDesk(t)
-	command := d.command("apply", d.twoInTurn(), "--yes")
+	user, host := newUserMachine(t)
+	command := user.command("apply", user.writeOrderedFleet(), "--yes")
 	command.Stderr = openFullDisk(t)
 	if err := command.Run(); command.ProcessState.ExitCode() != 1 {
 		t.Errorf("it ended with %v", err)
@@ -79,7 +79,7 @@ func TestProgressThatCannotBeWrittenStopsNoRun(t *testing.T) {
 }
 
 func TestAClosedPipeIsNotReported(t *testing.T) {
-	d, _ := newDesk(t)
+	user, _ := newUserMachine(t)
 	reader, writer, err := os.Pipe()
 	must(0, err)
 	defer writer.Close()
@@ -87,11 +87,11 @@ func TestAClosedPipeIsNotReported(t *testing.T) {
 
 	const killedBySignal = -1
 	for _, command := range []string{"schema", "hosts"} {
-		if code, stderr := d.runWithOutput(writer, command); code != killedBySignal || stderr != "" {
+		if code, stderr := user.runWithOutput(writer, command); code != killedBySignal || stderr != "" {
 			t.Errorf("%s: exit %d, and:\n%s", command, code, stderr)
 		}
 	}
-	if code, stderr := d.runWithOutput(writer, "create", "web", "--yes"); code != 0 || strings.Contains(stderr, "error") {
+	if code, stderr := user.runWithOutput(writer, "create", "web", "--yes"); code != 0 || strings.Contains(stderr, "error") {
 		t.Errorf("create: exit %d, and:\n%s", code, stderr)
 	}
 }

@@ -16,7 +16,7 @@ const noJSON = "no JSON"
 func refusesJSON() map[string]string { return map[string]string{noJSON: ""} }
 
 func (a *app) root() *cobra.Command {
-	root := a.screenCommand()
+	root := a.uiCommand()
 	root.Version = a.Version
 	root.SetVersionTemplate("pvefleet {{.Version}}\n")
 	root.SilenceErrors = true

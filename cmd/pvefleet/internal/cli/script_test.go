@@ -23,7 +23,7 @@ import (
 	"pvefleet/proxmox/simtest"
 )
 
-// ssh and ansible-playbook are stand-ins too, so no test can dial a guest.
+// ssh and ansible-playbook are fakes, so no test can dial a guest.
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
 		"pvefleet": func() {
@@ -31,20 +31,20 @@ func TestMain(m *testing.M) {
 			greet := func(context.Context, netip.Addr) error { return nil }
 			os.Exit(Program{Version: "1.2.3", Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Greeting: greet}.Run(os.Args[1:]))
 		},
-		"ssh":              standIn,
-		"ansible-playbook": standIn,
+		"ssh":              fakeProgram,
+		"ansible-playbook": fakeProgram,
 	})
 }
 
-func standIn() {
+func fakeProgram() {
 	fmt.Println("ran", filepath.Base(os.Args[0]), strings.Join(os.Args[1:], " "))
-	code, _ := strconv.Atoi(os.Getenv("STAND_IN_EXIT"))
+	code, _ := strconv.Atoi(os.Getenv("FAKE_PROGRAM_EXIT"))
 	os.Exit(code)
 }
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{Dir: "testdata", RequireExplicitExec: true, Setup: setUp, Cmds: map[string]func(*testscript.TestScript, bool, []string){
-		"exits": exits, "json": checkJSON, "vms": checkVMs, "mode": checkMode, "sim": arrange,
+		"exits": exits, "json": checkJSON, "vms": checkVMs, "mode": checkMode, "sim": controlSim,
 	}})
 }
 
@@ -134,7 +134,7 @@ func checkMode(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // sim HOST VERB ARGUMENT... changes a host, or checks what it was sent.
-func arrange(ts *testscript.TestScript, _ bool, args []string) {
+func controlSim(ts *testscript.TestScript, _ bool, args []string) {
 	switch host := hostOf(ts, args[0]); args[1] {
 	case "refuse":
 		host.Refuse()

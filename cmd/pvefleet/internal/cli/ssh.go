@@ -22,11 +22,15 @@ func (a *app) sshCommand() *cobra.Command {
 		Short: "Log in to a VM",
 		Long: "Log in to a VM. What follows -- goes to ssh: options, then a command. The exit code is ssh's.\n" +
 			"Host keys are kept for each VM, so an address that an earlier VM had raises no alarm.",
-		Example:           "  pvefleet ssh web\n  pvefleet ssh web -- -L 8080:localhost:80\n  pvefleet ssh root@pve2/db -- uptime",
+		Example: "  pvefleet ssh web\n" +
+			"  pvefleet ssh web -- -L 8080:localhost:80\n" +
+			"  pvefleet ssh root@pve2/db -- uptime",
 		Args:              takes(1, -1),
 		Annotations:       refusesJSON(),
 		ValidArgsFunction: a.completeArguments(a.vmNames),
-		RunE:              a.online(func(ctx context.Context, args []string) error { return a.ssh(ctx, args[0], args[1:], wait) }),
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			return a.ssh(ctx, args[0], args[1:], wait)
+		}),
 	}
 	command.Flags().BoolVar(&wait, "wait", false, "wait until the guest answers on SSH")
 	return annotate(command, passesArguments)
@@ -39,21 +43,25 @@ func (a *app) ssh(ctx context.Context, target string, extra []string, wait bool)
 		return err
 	}
 	if at >= 0 {
-		if vm.User = target[:at]; guestssh.User(vm) == "" {
+		vm.User = target[:at]
+		if guestssh.User(vm) == "" {
 			return misuse("%q is not the name of an account", vm.User)
 		}
 	}
-	if wait || !vm.Running() { // of a stopped VM, it says at once how to start it
-		return a.logInWhenUp(ctx, vm, extra)
+	if wait || !vm.Running() { // For a stopped VM, the wait fails at once and says how to start it.
+		return a.sshWhenReady(ctx, vm, extra)
 	}
 	vm = a.engine.AwaitAgents(ctx, []provision.VM{vm})[0]
 	if _, known := vm.Address(); !known {
-		return &proxmox.Error{Message: "the address of " + vm.Name + " is unknown", Fix: "add --wait if it is still booting; it needs a guest agent or a static address"}
+		return &proxmox.Error{
+			Message: "the address of " + vm.Name + " is unknown",
+			Fix:     "add --wait if it is still booting; it needs a guest agent or a static address",
+		}
 	}
-	return becomeSSH(vm, extra)
+	return execSSH(vm, extra)
 }
 
-func (a *app) logInWhenUp(ctx context.Context, vm provision.VM, extra []string) error {
+func (a *app) sshWhenReady(ctx context.Context, vm provision.VM, extra []string) error {
 	if vm.Running() {
 		a.report.Err.Note("Waiting for %s to answer on SSH.", vm.Name)
 	}
@@ -61,11 +69,11 @@ func (a *app) logInWhenUp(ctx context.Context, vm provision.VM, extra []string) 
 	if err != nil {
 		return err
 	}
-	return becomeSSH(vm, extra)
+	return execSSH(vm, extra)
 }
 
-// becomeSSH replaces this process, so that signals and the exit code are ssh's own.
-func becomeSSH(vm provision.VM, extra []string) error {
+// execSSH replaces this process, so that signals and the exit code are ssh's own.
+func execSSH(vm provision.VM, extra []string) error {
 	stateDir, err := config.StateDir()
 	if err != nil {
 		return err

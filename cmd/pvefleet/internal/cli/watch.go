@@ -12,26 +12,27 @@ import (
 	"pvefleet/proxmox/provision"
 )
 
-// watcher shows a run as it goes, and answers Ctrl-C.
-type watcher struct {
+// runWatcher shows a run as it goes, and answers Ctrl-C.
+type runWatcher struct {
 	*app
 	run    *provision.Run
 	screen sync.Mutex // held while a question is open, so that progress does not scroll it away
 }
 
-// watch returns when the run has ended. Signals are served apart from all printing, which a stalled reader can block.
+// watch returns when the run has ended. Signals are handled apart from all printing, because a stalled reader can
+// block that.
 func (a *app) watch(run *provision.Run, signals <-chan os.Signal) {
-	w := &watcher{app: a, run: run}
-	going, end := context.WithCancel(context.Background())
-	var helpers sync.WaitGroup
-	helpers.Go(w.print)
-	helpers.Go(func() { w.serve(going, signals) })
+	w := &runWatcher{app: a, run: run}
+	running, end := context.WithCancel(context.Background())
+	var goroutines sync.WaitGroup
+	goroutines.Go(w.printProgress)
+	goroutines.Go(func() { w.handleSignals(running, signals) })
 	run.Wait()
 	end()
-	helpers.Wait()
+	goroutines.Wait()
 }
 
-func (w *watcher) print() {
+func (w *runWatcher) printProgress() {
 	progress := report.NewProgress(w.report.Err, w.run.Plan())
 	hinted := !w.ask.Possible()
 	for from, done := 0, false; !done; {
@@ -40,7 +41,7 @@ func (w *watcher) print() {
 		from += len(events)
 		w.screen.Lock()
 		progress.Print(events)
-		if !hinted && slices.ContainsFunc(events, beginsWait) {
+		if !hinted && slices.ContainsFunc(events, beginsGuestWait) {
 			hinted = true
 			w.report.Err.Note("To skip the wait for guests, press Ctrl-C and answer s.")
 		}
@@ -48,39 +49,42 @@ func (w *watcher) print() {
 	}
 }
 
-func beginsWait(event provision.Event) bool {
-	return event.Kind == provision.StepBegan && (event.Step == provision.StepAddress || event.Step == provision.StepFirstBoot)
+func beginsGuestWait(event provision.Event) bool {
+	isWait := event.Step == provision.StepAddress || event.Step == provision.StepFirstBoot
+	return event.Kind == provision.StepBegan && isWait
 }
 
-func (w *watcher) serve(going context.Context, signals <-chan os.Signal) {
-	asking, stopAsking := context.WithCancel(going)
-	var talk sync.WaitGroup
-	defer talk.Wait()
+// handleSignals stops new work at the first signal, after asking if it can, and aborts the run at the second.
+func (w *runWatcher) handleSignals(running context.Context, signals <-chan os.Signal) {
+	asking, stopAsking := context.WithCancel(running)
+	var printing sync.WaitGroup
+	defer printing.Wait()
 	defer stopAsking()
 	resumed := make(chan struct{})
-	for warned := false; ; {
+	signalled := false
+	for {
 		select {
-		case <-going.Done():
+		case <-running.Done():
 			return
 		case <-resumed:
-			warned = false
+			signalled = false
 		case signal := <-signals:
 			switch {
-			case warned:
+			case signalled:
 				w.run.Abort()
 				return
 			case signal == os.Interrupt && w.ask.Possible():
-				talk.Go(func() { w.askToStop(asking, resumed) })
+				printing.Go(func() { w.askToStop(asking, resumed) })
 			default:
 				w.run.Drain()
-				talk.Go(w.sayDraining)
+				printing.Go(w.warnDraining)
 			}
-			warned = true
+			signalled = true
 		}
 	}
 }
 
-func (w *watcher) askToStop(ctx context.Context, resumed chan<- struct{}) {
+func (w *runWatcher) askToStop(ctx context.Context, resumed chan<- struct{}) {
 	w.screen.Lock()
 	defer w.screen.Unlock()
 	w.report.Err.Line("")
@@ -90,7 +94,7 @@ func (w *watcher) askToStop(ctx context.Context, resumed chan<- struct{}) {
 	case ctx.Err() != nil:
 	case err != nil || console.IsYes(answer):
 		w.run.Drain()
-		w.sayDraining()
+		w.warnDraining()
 	default:
 		if strings.EqualFold(answer, "s") {
 			w.run.SkipWaits()
@@ -103,6 +107,6 @@ func (w *watcher) askToStop(ctx context.Context, resumed chan<- struct{}) {
 	}
 }
 
-func (w *watcher) sayDraining() {
+func (w *runWatcher) warnDraining() {
 	w.report.Err.Warn("starting nothing new, and finishing what is under way; Ctrl-C again aborts")
 }

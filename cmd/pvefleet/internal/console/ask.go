@@ -23,19 +23,19 @@ func NewAsker(in *os.File, out *Stream) Asker { return Asker{in, out} }
 // Possible reports whether there is someone to answer.
 func (a Asker) Possible() bool { return term.IsTerminal(int(a.in.Fd())) }
 
-// keys gives one byte a read, which leaves what is typed ahead to the next question, or to ssh.
-type keys struct{ io.Reader }
+// byteReader gives one byte a read, which leaves what is typed ahead to the next question, or to ssh.
+type byteReader struct{ io.Reader }
 
-func (k keys) Read(buffer []byte) (int, error) { return k.Reader.Read(buffer[:1]) }
+func (k byteReader) Read(buffer []byte) (int, error) { return k.Reader.Read(buffer[:1]) }
 
-func (a Asker) ask(ctx context.Context, read func(keys) (string, error)) (string, error) {
+func (a Asker) ask(ctx context.Context, read func(byteReader) (string, error)) (string, error) {
 	reader, err := cancelreader.NewReader(a.in)
 	if err != nil {
 		return "", err
 	}
 	defer reader.Close()
 	defer context.AfterFunc(ctx, func() { reader.Cancel() })()
-	answer, err := read(keys{reader})
+	answer, err := read(byteReader{reader})
 	if err != nil {
 		fmt.Fprint(a.out, "\r\n")
 		return "", context.Canceled
@@ -45,13 +45,15 @@ func (a Asker) ask(ctx context.Context, read func(keys) (string, error)) (string
 
 // Text asks for one line.
 func (a Asker) Text(ctx context.Context, question string) (string, error) {
-	return a.ask(ctx, func(in keys) (string, error) {
+	return a.ask(ctx, func(in byteReader) (string, error) {
 		fmt.Fprint(a.out, a.out.Strong.Paint(question), " ")
 		var line []byte
-		for key := []byte{0}; key[0] != '\n'; line = append(line, key[0]) {
+		key := []byte{0}
+		for key[0] != '\n' {
 			if _, err := io.ReadFull(in, key); err != nil {
 				return "", err
 			}
+			line = append(line, key[0])
 		}
 		return strings.TrimSpace(string(line)), nil
 	})
@@ -75,8 +77,8 @@ func (a Asker) Secret(ctx context.Context, question string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = term.Restore(fd, state) }() // it fails only for a terminal that has gone
-	return a.ask(ctx, func(in keys) (string, error) {
+	defer func() { _ = term.Restore(fd, state) }() // It fails only for a terminal that has gone.
+	return a.ask(ctx, func(in byteReader) (string, error) {
 		fmt.Fprint(a.out, a.out.Strong.Paint(question), " ")
 		return term.NewTerminal(struct {
 			io.Reader

@@ -1,4 +1,6 @@
-// Package demo starts simulated hosts, and writes the config.toml that leads to them.
+// Package demo starts simulated hosts for `pvefleet demo`.
+//
+// [Start] runs the hosts of [Showcase] or [Singles], and writes a config.toml that names them.
 package demo
 
 import (
@@ -34,10 +36,11 @@ func Singles(count, vms int) []sim.HostOptions {
 	return hosts
 }
 
-// Start makes the hosts. Once they listen, config.toml appears in dir, whole. It replaces only an earlier demo's.
+// Start makes the hosts. Once they listen, config.toml appears in dir in one step.
+// It replaces only the config of an earlier demo.
 func Start(dir string, options sim.Options) (world *sim.World, configPath string, err error) {
 	configPath = filepath.Join(dir, "config.toml")
-	if err := removeStale(configPath); err != nil {
+	if err := removeOldConfig(configPath); err != nil {
 		return nil, "", err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -46,14 +49,14 @@ func Start(dir string, options sim.Options) (world *sim.World, configPath string
 	if world, err = sim.Start(options); err != nil {
 		return nil, "", err
 	}
-	if err := writeWhole(configPath, configOf(world)); err != nil {
+	if err := writeAtomically(configPath, demoConfig(world)); err != nil {
 		world.Close()
 		return nil, "", err
 	}
 	return world, configPath, nil
 }
 
-func removeStale(path string) error {
+func removeOldConfig(path string) error {
 	content, err := os.ReadFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -61,17 +64,22 @@ func removeStale(path string) error {
 	case err != nil:
 		return err
 	case len(content) > 0 && !bytes.HasPrefix(content, []byte(header)):
-		return model.Problems{{At: model.Position{File: path}, Cause: "this file is not a demo's, and is left alone", Fix: "serve from another folder"}}
+		return model.Problems{{
+			At:    model.Position{File: path},
+			Cause: "this file is not a demo's, and is left alone",
+			Fix:   "serve from another folder",
+		}}
 	}
 	return os.Remove(path)
 }
 
-// configOf restates the catalogue without its lists of checksums, which would be fetched from the publishers.
+// demoConfig restates the catalogue without its lists of checksums, which would be fetched from the publishers.
 // A simulated host only pretends to download.
-func configOf(world *sim.World) []byte {
+func demoConfig(world *sim.World) []byte {
 	text := append([]byte(header), world.ConfigTOML()...)
 	for _, image := range catalogue.Images() {
-		text = fmt.Appendf(text, "\n[images.%q]\nurl = %q\nprofile = %q\nuser = %q\n", image.Written, image.Location, image.Profile, image.User)
+		text = fmt.Appendf(text, "\n[images.%q]\nurl = %q\nprofile = %q\nuser = %q\n",
+			image.Written, image.Location, image.Profile, image.User)
 		if image.CPULevel != 0 {
 			text = fmt.Appendf(text, "cpu_level = %d\n", image.CPULevel)
 		}
@@ -82,7 +90,7 @@ func configOf(world *sim.World) []byte {
 	return text
 }
 
-func writeWhole(path string, content []byte) error {
+func writeAtomically(path string, content []byte) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".config-*")
 	if err != nil {
 		return err

@@ -20,7 +20,10 @@ func TestTheCatalogueNeedsNoPublisher(t *testing.T) {
 	}
 	for _, want := range catalogue.Images() {
 		got, err := catalogue.Resolve(want.Written, "", loaded.Images)
-		if want.ChecksumURL, want.Checksum, want.Title = "", got.Checksum, got.Title; err != nil || got != want {
+		want.ChecksumURL = ""
+		want.Checksum = got.Checksum
+		want.Title = got.Title
+		if err != nil || got != want {
 			t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 		}
 	}

@@ -101,7 +101,9 @@ func (r *Report) Findings(name string, findings []setup.Finding) {
 }
 
 func (h *hostJSON) addFinding(finding setup.Finding) {
-	h.Findings = append(h.Findings, findingJSON{string(finding.Check), finding.Level.String(), finding.Detail, finding.Fix})
+	h.Findings = append(h.Findings, findingJSON{
+		Check: string(finding.Check), Level: finding.Level.String(), Detail: finding.Detail, Fix: finding.Fix,
+	})
 	if finding.Level != setup.Failure {
 		return
 	}

@@ -13,14 +13,12 @@ import (
 	"pvefleet/ui/nav"
 )
 
-const (
-	blockGap = "    "
-)
+const blockGap = "    "
 
 var blank = []string{""}
 
-// sheet is the whole page: one column that scrolls, or in a wide window the config beside the rest.
-func (d *Details) sheet(width, height int) []string {
+// pageLines is the whole page: one column that scrolls, or in a wide window the config beside the rest.
+func (d *Details) pageLines(width, height int) []string {
 	t := d.env.Theme
 	top := append(d.facts(width), "")
 	switch {
@@ -30,11 +28,11 @@ func (d *Details) sheet(width, height int) []string {
 		return append(top, t.Spinner()+t.Muted.Paint(" Reading its config, tasks and history"))
 	}
 	top = slices.Concat(top, d.graphs(width, max(height/5, 3)), blank)
-	past := func(width int) []string { return slices.Concat(d.snapshots(width), blank, d.tasks(width)) }
+	history := func(width int) []string { return slices.Concat(d.snapshots(width), blank, d.tasks(width)) }
 	if width >= 140 {
-		return append(top, kit.SideBySide(width, blockGap, d.config, past)...)
+		return append(top, kit.SideBySide(width, blockGap, d.config, history)...)
 	}
-	return slices.Concat(top, past(width), blank, d.config(width))
+	return slices.Concat(top, history(width), blank, d.config(width))
 }
 
 func (d *Details) facts(width int) []string {
@@ -57,28 +55,39 @@ func (d *Details) facts(width int) []string {
 	if vm.Ours {
 		owner = cmp.Or(vm.Fleet, "none; made by pvefleet")
 	}
-	size := fmt.Sprintf("%s, %s, %s disk", wording.Count(vm.CPUs, "CPU"), vm.Memory.Rounded(), vm.Disk.Rounded())
+	size := wording.Hardware(vm.CPUs, vm.Memory) + ", " + vm.Disk.Rounded() + " disk"
 	if vm.Protected {
 		state += ", protected"
 	}
 	lines := kit.SideBySide(width, blockGap,
-		list("State", state, "Host", fmt.Sprintf("%s, VM %d", wording.Location(vm.Host, vm.Node), vm.VMID), "Size", size, "Fleet", owner, "Pool", vm.Pool),
-		list("Address", cmp.Or(strings.Join(wording.Addresses(vm), " "), "unknown"), "Login", vm.SSHLine(), "MAC", strings.Join(vm.MACs, " "), "Tags", strings.Join(vm.Tags, " ")))
+		list(
+			"State", state,
+			"Host", fmt.Sprintf("%s, VM %d", wording.Location(vm.Host, vm.Node), vm.VMID),
+			"Size", size,
+			"Fleet", owner,
+			"Pool", vm.Pool),
+		list(
+			"Address", cmp.Or(strings.Join(wording.Addresses(vm), " "), "unknown"),
+			"Login", vm.SSHLine(),
+			"MAC", strings.Join(vm.MACs, " "),
+			"Tags", strings.Join(vm.Tags, " ")))
 	return append(lines, list("Notes", d.details.Description)(width)...)
 }
 
 func (d *Details) graphs(width, height int) []string {
 	t, vm := d.env.Theme, &d.details.VM
 	var cpu, memory []float64
-	recorded := false // a new VM's samples hold only their time
+	recorded := false // A new VM's samples hold only their time.
 	for _, sample := range d.details.History {
-		cpu, memory = append(cpu, sample.CPU), append(memory, kit.Share(sample.MemoryUsed, sample.Memory))
+		cpu = append(cpu, sample.CPU)
+		memory = append(memory, kit.Share(sample.MemoryUsed, sample.Memory))
 		recorded = recorded || sample.Memory > 0
 	}
 	graph := func(title, now string, shares []float64, style kit.Style) func(int) []string {
 		return func(width int) []string {
 			if !recorded {
-				return t.Box(t.Strong.Paint(title), now, kit.Center([]string{t.Muted.Paint("No history yet")}, width-4, height), width, t.Faint)
+				empty := kit.Center([]string{t.Muted.Paint("No history yet")}, width-4, height)
+				return t.Box(t.Strong.Paint(title), now, empty, width, t.Faint)
 			}
 			// The top of the graph is the next quarter above the peak, so that a quiet VM still has a shape.
 			top := min(float64(int(slices.Max(shares)*4)+1)/4, 1)
@@ -98,7 +107,8 @@ func (d *Details) snapshots(width int) []string {
 	t := d.env.Theme
 	lines := []string{t.Heading("Snapshots", width)}
 	for _, snapshot := range newestFirst(d.details.Snapshots) {
-		lines = append(lines, kit.Cut(t.Muted.Paint(wording.Time(snapshot.Time))+"  "+snapshot.Name+"  "+t.Muted.Paint(snapshot.Description), width))
+		taken := t.Muted.Paint(wording.Time(snapshot.Time))
+		lines = append(lines, kit.Cut(taken+"  "+snapshot.Name+"  "+t.Muted.Paint(snapshot.Description), width))
 	}
 	if len(lines) == 1 {
 		lines = append(lines, t.Muted.Paint("None. Press ")+t.Hint("p", "to take one."))
@@ -119,7 +129,9 @@ func (d *Details) tasks(width int) []string {
 		case strings.HasPrefix(task.Status, "WARNINGS"):
 			result = t.Warning.Paint(kit.SymbolWarning + " " + task.Status)
 		}
-		lines = append(lines, kit.Cut(t.Muted.Paint(wording.Time(task.Start))+"  "+kit.Fit(task.Type, 14)+t.Muted.Paint(kit.Fit(task.User, 22))+" "+result, width))
+		started := t.Muted.Paint(wording.Time(task.Start))
+		user := t.Muted.Paint(kit.Fit(task.User, 22))
+		lines = append(lines, kit.Cut(started+"  "+kit.Fit(task.Type, 14)+user+" "+result, width))
 	}
 	if len(lines) == 1 {
 		lines = append(lines, t.Muted.Paint("None."))
@@ -131,7 +143,8 @@ func (d *Details) config(width int) []string {
 	t := d.env.Theme
 	lines := []string{t.Heading("Config", width)}
 	for _, key := range slices.Sorted(maps.Keys(d.details.Config)) {
-		lines = append(lines, kit.Hang(t.Muted.Paint(kit.Fit(key, 17)+" "), kit.Style{}, d.details.Config[key], width)...)
+		label := t.Muted.Paint(kit.Fit(key, 17) + " ")
+		lines = append(lines, kit.Hang(label, kit.Style{}, d.details.Config[key], width)...)
 	}
 	return lines
 }

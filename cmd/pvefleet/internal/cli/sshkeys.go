@@ -18,7 +18,7 @@ import (
 
 const sshKeysKey = "cloud_init.ssh_keys"
 
-func lacksWayIn(problem model.Problem) bool { return problem.Kind == model.NoLogin }
+func isNoLogin(problem model.Problem) bool { return problem.Kind == model.NoLogin }
 
 // offerKeys gives a spec the user's SSH keys. With none to give it stays as it is, and the plan says what is missing.
 func (a *app) offerKeys(ctx context.Context, layer model.Layer) (model.Layer, error) {
@@ -38,7 +38,7 @@ func (a *app) offerKeys(ctx context.Context, layer model.Layer) (model.Layer, er
 	return withKeys(layer, keys)
 }
 
-// offerDefaultKeys gives the config's defaults the user's SSH keys, unless VMs on the host have a way in already.
+// offerDefaultKeys gives the config's defaults the user's SSH keys, unless VMs on the host have a login already.
 func (a *app) offerDefaultKeys(ctx context.Context, saved *model.Config, host model.Host) error {
 	if !setup.NeedsSSHKeys(saved, host) || !a.yes && !a.ask.Possible() {
 		return nil
@@ -103,12 +103,13 @@ func describeKey(key sshkeys.Key) string {
 	return strings.Join(strings.Fields(key.Type+" "+key.Comment), " ") + " (" + from + ")"
 }
 
-// pickKeys proposes the first own of the keys.
+// pickKeys asks which keys to use. The first own of them are the user's own, and are the default.
 func (a *app) pickKeys(ctx context.Context, keys []sshkeys.Key, own int) ([]sshkeys.Key, error) {
 	a.report.Err.Line("New VMs need a way in. These SSH keys are at hand:")
 	var proposed []string
 	for i, key := range keys {
-		if a.report.Err.Line("  %d  %s", i+1, describeKey(key)); i < own {
+		a.report.Err.Line("  %d  %s", i+1, describeKey(key))
+		if i < own {
 			proposed = append(proposed, strconv.Itoa(i+1))
 		}
 	}
@@ -145,7 +146,8 @@ func pickByNumber(keys []sshkeys.Key, answer string) (picked []sshkeys.Key, ok b
 }
 
 func (a *app) offerNewKey(ctx context.Context, home string) ([]sshkeys.Key, error) {
-	agreed, err := a.ask.Confirm(ctx, "New VMs need a way in, and you have no SSH key. Make one in ~/.ssh, without a passphrase?")
+	const question = "New VMs need a way in, and you have no SSH key. Make one in ~/.ssh, without a passphrase?"
+	agreed, err := a.ask.Confirm(ctx, question)
 	if err != nil || !agreed {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,7 +20,7 @@ import (
 	"pvefleet/ui"
 )
 
-func (a *app) screenCommand() *cobra.Command {
+func (a *app) uiCommand() *cobra.Command {
 	var flags fleetFlags
 	command := &cobra.Command{
 		Use:   "pvefleet [FILE]",
@@ -38,14 +39,14 @@ func (a *app) screenCommand() *cobra.Command {
 			return takes(0, 1)(command, args)
 		},
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.openScreen(command.Context(), strings.Join(args, ""), &flags)
+			return a.openUI(command.Context(), strings.Join(args, ""), &flags)
 		},
 	}
 	a.planFlags(command, &flags)
 	return command
 }
 
-func (a *app) openScreen(ctx context.Context, file string, flags *fleetFlags) error {
+func (a *app) openUI(ctx context.Context, file string, flags *fleetFlags) error {
 	configPath, err := config.Path(a.configFlag)
 	if err != nil {
 		return err
@@ -57,7 +58,7 @@ func (a *app) openScreen(ctx context.Context, file string, flags *fleetFlags) er
 	request, problems := flags.request()
 	options := ui.Options{ConfigPath: configPath, StateDir: stateDir, FleetPath: file, Request: request}
 	if _, err := os.Stat(file); file != "" && err != nil {
-		_, err = config.LoadFleet(file) // for its words
+		_, err = config.LoadFleet(file) // It explains why the file cannot be read.
 		return err
 	}
 	if len(problems) > 0 {
@@ -66,20 +67,21 @@ func (a *app) openScreen(ctx context.Context, file string, flags *fleetFlags) er
 	if options.Config, err = config.Load(options.ConfigPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	exit, err := a.showScreen(ctx, options)
+	exit, err := a.runUI(ctx, options)
 	for _, result := range exit.Results {
 		a.report.Result(result)
 	}
-	switch last := len(exit.Results) - 1; {
+	last := len(exit.Results) - 1
+	switch {
 	case err == nil && exit.WantsDemo:
-		return a.demoOnScreen(ctx)
+		return a.runDemoUI(ctx)
 	case err == nil && last >= 0:
 		return verdict(exit.Results[last], true)
 	}
 	return err
 }
 
-func (a *app) showScreen(ctx context.Context, options ui.Options) (ui.Exit, error) {
+func (a *app) runUI(ctx context.Context, options ui.Options) (ui.Exit, error) {
 	if !a.ask.Possible() || !a.report.Out.Terminal {
 		return ui.Exit{}, misuse("the UI needs a terminal; `pvefleet --help` lists the commands that do not")
 	}
@@ -90,15 +92,17 @@ func (a *app) showScreen(ctx context.Context, options ui.Options) (ui.Exit, erro
 		}
 		defer finish()
 	}
-	// The UI hears signals itself: Ctrl-C inside ssh must not end it.
+	// The UI handles signals itself, because Ctrl-C inside ssh must not end it.
 	_, restore := a.interrupts.Divert()
 	defer restore()
 	console.OutliveTerminal()
-	options.Version, options.Stdin, options.Stdout = a.Version, a.Stdin, a.Stdout
+	options.Version = a.Version
+	options.Stdin = a.Stdin
+	options.Stdout = a.Stdout
 	return ui.Run(ctx, options)
 }
 
-func (a *app) demoOnScreen(ctx context.Context) error {
+func (a *app) runDemoUI(ctx context.Context) error {
 	dir, err := os.MkdirTemp("", "pvefleet-demo-")
 	if err != nil {
 		return err
@@ -113,13 +117,18 @@ func (a *app) demoOnScreen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err = a.showScreen(ctx, ui.Options{Config: loaded, ConfigPath: path, StateDir: filepath.Join(dir, "state"), Demo: true}); err == nil {
+	options := ui.Options{Config: loaded, ConfigPath: path, StateDir: filepath.Join(dir, "state"), Demo: true}
+	_, err = a.runUI(ctx, options)
+	if err == nil {
 		a.report.Err.Note("The demo's hosts and VMs are gone. `pvefleet` sets up a real host.")
 	}
 	return err
 }
 
-const mostHosts, mostVMs = 1000, 1_000_000
+const (
+	maxDemoHosts = 1000
+	maxDemoVMs   = 1_000_000
+)
 
 func (a *app) demoCommand() *cobra.Command {
 	var dir string
@@ -128,22 +137,24 @@ func (a *app) demoCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Try it all on simulated hosts",
-		Long: "Try it all on simulated hosts, touching none of your files. With --serve there is no UI: hosts pve1 to pveN\n" +
-			"listen on loopback until stopped, and DIR/config.toml leads to them.",
-		Example:     "  pvefleet demo\n  pvefleet demo --serve /tmp/demo --hosts 5 &\n  pvefleet --config /tmp/demo/config.toml create web",
+		Long: "Try it all on simulated hosts, touching none of your files. With --serve there is no UI:\n" +
+			"hosts pve1 to pveN listen on loopback until stopped, and DIR/config.toml leads to them.",
+		Example: "  pvefleet demo\n" +
+			"  pvefleet demo --serve /tmp/demo --hosts 5 &\n" +
+			"  pvefleet --config /tmp/demo/config.toml create web",
 		Args:        takes(0, 0),
 		Annotations: refusesJSON(),
 		RunE: func(command *cobra.Command, _ []string) error {
-			changed := command.Flags().Changed
+			hasServeFlag := slices.ContainsFunc([]string{"hosts", "vms", "latency", "fast"}, command.Flags().Changed)
 			switch {
-			case dir == "" && (changed("serve") || changed("hosts") || changed("vms") || changed("latency") || changed("fast")):
+			case dir == "" && hasServeFlag:
 				return misuse("--hosts, --vms, --latency and --fast go with --serve DIR")
 			case dir == "":
-				return a.demoOnScreen(command.Context())
-			case hosts < 1 || hosts > mostHosts:
-				return misuse("--hosts takes 1 to %d, the limit of a config", mostHosts)
-			case vms < 0 || vms > mostVMs || options.Latency < 0:
-				return misuse("--vms takes 0 to %d, and --latency cannot be negative", mostVMs)
+				return a.runDemoUI(command.Context())
+			case hosts < 1 || hosts > maxDemoHosts:
+				return misuse("--hosts takes 1 to %d, the limit of a config", maxDemoHosts)
+			case vms < 0 || vms > maxDemoVMs || options.Latency < 0:
+				return misuse("--vms takes 0 to %d, and --latency cannot be negative", maxDemoVMs)
 			}
 			options.Hosts = demo.Singles(hosts, vms)
 			return a.serveDemo(command.Context(), dir, options)
@@ -155,7 +166,7 @@ func (a *app) demoCommand() *cobra.Command {
 	flags.IntVar(&vms, "vms", 0, "give them `N` VMs of other people's, in all")
 	flags.DurationVar(&options.Latency, "latency", 0, "the `TIME` of a round trip, such as 50ms")
 	flags.BoolVar(&options.Fast, "fast", false, "tasks take no pretend time")
-	_ = command.MarkFlagDirname("serve") // fails only for a flag that is not there
+	_ = command.MarkFlagDirname("serve") // It fails only for an unknown flag.
 	return command
 }
 
