@@ -1,9 +1,10 @@
 PREFIX ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GOVULNCHECK := golang.org/x/vuln/cmd/govulncheck@v1.11.0
 BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: run demo build install test test-race test-live bench lint clean
+.PHONY: run demo build install test test-race test-live bench lint vuln clean
 
 run: build ## start the app; ARGS are passed on
 	@bin/pvefleet $(ARGS)
@@ -48,6 +49,9 @@ bench:
 lint:
 	go vet ./...
 	go run $(GOLANGCI_LINT) run
+
+vuln: ## known vulnerabilities in the code that we call; it reads vuln.go.dev
+	go run $(GOVULNCHECK) ./...
 
 clean:
 	rm -rf bin dist
