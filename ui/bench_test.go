@@ -47,7 +47,8 @@ func bare(b *testing.B, cfg *model.Config) (out writes, stop func()) {
 	out = make(writes, 4096)
 	ended := make(chan error)
 	go func() {
-		_, err := Run(ctx, Options{Config: cfg, Stdin: in, Stdout: out, Program: []tea.ProgramOption{tea.WithWindowSize(200, 50)}})
+		_, err := Run(ctx, Options{Config: cfg, Stdin: in, Stdout: out,
+			Program: []tea.ProgramOption{tea.WithWindowSize(200, 50)}})
 		ended <- err
 	}()
 	return out, func() {
@@ -71,7 +72,13 @@ func BenchmarkFirstFrame(b *testing.B) {
 				}
 				cfg := &model.Config{}
 				for i := range count {
-					cfg.Hosts = append(cfg.Hosts, model.Host{Host: hostconfig.Host{Name: fmt.Sprint("pve", i), Endpoint: "https://" + silent.Addr().String(), TokenID: "ops@pve!t", Secret: hostconfig.Credential{Value: "secret"}, Insecure: true}})
+					cfg.Hosts = append(cfg.Hosts, model.Host{Host: hostconfig.Host{
+						Name:     fmt.Sprint("pve", i),
+						Endpoint: "https://" + silent.Addr().String(),
+						TokenID:  "ops@pve!t",
+						Secret:   hostconfig.Credential{Value: "secret"},
+						Insecure: true,
+					}})
 				}
 				b.StartTimer()
 				out, stop := bare(b, cfg)

@@ -45,11 +45,12 @@ func launch(t testing.TB, window uitest.Window, options Options) *app {
 		options.StateDir = t.TempDir()
 	}
 	a := &app{}
-	a.Terminal = uitest.Start(t, window, func(ctx context.Context, in io.Reader, out io.Writer, program []tea.ProgramOption) (err error) {
-		options.Stdin, options.Stdout, options.Program = in, out, program
-		a.exit, err = Run(ctx, options)
-		return err
-	})
+	a.Terminal = uitest.Start(t, window,
+		func(ctx context.Context, in io.Reader, out io.Writer, program []tea.ProgramOption) (err error) {
+			options.Stdin, options.Stdout, options.Program = in, out, program
+			a.exit, err = Run(ctx, options)
+			return err
+		})
 	a.WaitFor("pvefleet")
 	return a
 }

@@ -27,7 +27,8 @@ func TestWelcomeOffersSetUpOrTheDemo(t *testing.T) {
 		a.WaitFor("Set up a Proxmox host", "Try the demo")
 		a.Check("welcome")
 		a.Press("down", "enter")
-		if a.WaitExit(); !a.exit.WantsDemo {
+		a.WaitExit()
+		if !a.exit.WantsDemo {
 			t.Error("the demo was not asked for")
 		}
 	})
@@ -35,7 +36,8 @@ func TestWelcomeOffersSetUpOrTheDemo(t *testing.T) {
 
 func TestHostsFillInWhileOthersAreDeadOrSilent(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
-		world, cfg := simtest.Start(t, sim.HostOptions{Name: "pve1", VMs: 9}, sim.HostOptions{Name: "rack", Nodes: []string{"r1", "r2", "r3"}, VMs: 24},
+		world, cfg := simtest.Start(t, sim.HostOptions{Name: "pve1", VMs: 9},
+			sim.HostOptions{Name: "rack", Nodes: []string{"r1", "r2", "r3"}, VMs: 24},
 			sim.HostOptions{Name: "attic"}, sim.HostOptions{Name: "remote"})
 		world.Host("attic").Refuse()
 		world.Host("remote").Silence()
@@ -67,7 +69,9 @@ func TestAMissingPasswordAndCodeAreAskedFor(t *testing.T) {
 		const totp = "JBSWY3DPEHPK3PXP"
 		world, cfg := simtest.Start(t, sim.HostOptions{Name: "pve1", Fresh: true})
 		world.Host("pve1").AddUser(sim.User{ID: "root@pam", Password: "q?secret word", TOTPSecret: totp})
-		cfg = editConfig(t, cfg, func(text string) string { return regexp.MustCompile(`(?m)^password.*`).ReplaceAllString(text, "") })
+		cfg = editConfig(t, cfg, func(text string) string {
+			return regexp.MustCompile(`(?m)^password.*`).ReplaceAllString(text, "")
+		})
 		a := launch(t, window, Options{Config: cfg})
 		a.WaitFor("Enter the password of root@pam")
 		a.Paste("wrong\n")
@@ -80,7 +84,8 @@ func TestAMissingPasswordAndCodeAreAskedFor(t *testing.T) {
 		a.Press("enter")
 		a.WaitFor("Enter the one-time code")
 		a.Type(sim.TOTPCode(totp, time.Now()) + "\r")
-		if a.WaitFor("1 of 1 host online"); strings.Contains(a.Output(), "secret word") {
+		a.WaitFor("1 of 1 host online")
+		if strings.Contains(a.Output(), "secret word") {
 			t.Error("the password reached the terminal")
 		}
 	})
@@ -94,7 +99,9 @@ func TestRemovingAHostDeletesItsEntryAndItsKeyringSecret(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		cfg = editConfig(t, cfg, func(text string) string { return regexp.MustCompile(`(?m)^token_secret.*`).ReplaceAllString(text, "") })
+		cfg = editConfig(t, cfg, func(text string) string {
+			return regexp.MustCompile(`(?m)^token_secret.*`).ReplaceAllString(text, "")
+		})
 		a := launch(t, window, Options{Config: cfg})
 		a.WaitFor("2 of 2 hosts online")
 		a.Press("down", "D", "enter")
@@ -114,7 +121,8 @@ func TestAnyTerminal(t *testing.T) {
 	for name, test := range map[string]struct {
 		profile   colorprofile.Profile
 		forbidden string
-	}{"16-colours": {colorprofile.ANSI, `[\[;][34]8;[25];`}, "no-colour": {colorprofile.ASCII, `\x1b\[(\d+;)*(3[0-8]|4[0-8]|9[0-7])(;\d+)*m`}} {
+	}{"16-colours": {colorprofile.ANSI, `[\[;][34]8;[25];`},
+		"no-colour": {colorprofile.ASCII, `\x1b\[(\d+;)*(3[0-8]|4[0-8]|9[0-7])(;\d+)*m`}} {
 		a := launch(t, uitest.Window{Width: 80, Height: 24, Profile: test.profile}, Options{Config: cfg})
 		a.WaitFor("2 of 2 hosts online", "▌  pve1")
 		a.Check("hosts-" + name)

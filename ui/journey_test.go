@@ -30,7 +30,8 @@ func TestFromTheHostListToSixRunningVMs(t *testing.T) {
 		a.WaitFor("6 create")
 		apply(a)
 		a.WaitUntil("a pane for each host, with its own log", func(screen string) bool {
-			return strings.Count(screen, "╭") == 3 && strings.Count(screen, "─  start") == 6 && strings.Count(screen, "TASK OK") >= 3
+			return strings.Count(screen, "╭") == 3 && strings.Count(screen, "─  start") == 6 &&
+				strings.Count(screen, "TASK OK") >= 3
 		})
 		a.Check("journey-run")
 		release()

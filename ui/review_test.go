@@ -54,7 +54,8 @@ network.bridge = "vmbr9"
 		a.WaitFor("#cloud-config")
 		filter(a, "redis")
 		a.WaitFor("- redis")
-		if a.Check("review-cloud-init"); strings.Contains(a.Output(), "hunter2") {
+		a.Check("review-cloud-init")
+		if strings.Contains(a.Output(), "hunter2") {
 			t.Error("the password was shown")
 		}
 		a.Press("enter")
@@ -62,7 +63,8 @@ network.bridge = "vmbr9"
 		a.Check("review-confirm")
 		a.Type("2 VMs\r")
 		a.WaitFor("db replaced", "retry what failed")
-		if vmNamed(pve1, "old").VMID != 0 || vmNamed(pve1, "db").Config["smbios1"] == before || vmNamed(pve1, "web").Config["cores"] != "4" {
+		if vmNamed(pve1, "old").VMID != 0 || vmNamed(pve1, "db").Config["smbios1"] == before ||
+			vmNamed(pve1, "web").Config["cores"] != "4" {
 			t.Errorf("pve1 has %+v", pve1.VMs())
 		}
 		a.Press("esc")
@@ -90,7 +92,8 @@ func TestABrokenFileCanBeFixedAndReadAgain(t *testing.T) {
 func TestAVMThatWasHeldBackIsNotOfferedARetry(t *testing.T) {
 	_, cfg := simtest.Start(t)
 	createFleet(t, cfg, dbFleet)
-	a := launch(t, uitest.Small, Options{Config: cfg, FleetPath: fleetFile(t, dbFleet+"disk = \"10G\"\n[[vm]]\nname = \"web\"\n")})
+	a := launch(t, uitest.Small, Options{Config: cfg,
+		FleetPath: fleetFile(t, dbFleet+"disk = \"10G\"\n[[vm]]\nname = \"web\"\n")})
 	a.WaitFor("Applying leaves out 1 VM")
 	a.Press("enter")
 	a.WaitFor("web created", "R on this VM", "esc done")

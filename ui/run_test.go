@@ -117,10 +117,13 @@ func TestWaitsCanBeSkipped(t *testing.T) {
 // crowded is a run of twelve VMs on one host, held while some of them are still queued.
 func crowded(t *testing.T, window uitest.Window) (a *app, world *sim.World, release func()) {
 	world, cfg := simtest.Start(t)
-	a = launch(t, window, Options{Config: cfg, FleetPath: fleetFile(t, strings.Replace(webFleet, "count = 2", "count = 12", 1))})
+	a = launch(t, window, Options{Config: cfg,
+		FleetPath: fleetFile(t, strings.Replace(webFleet, "count = 2", "count = 12", 1))})
 	release = holdStarts(t, world.Hosts()...)
 	apply(a)
-	a.WaitUntil("the first eight to be starting", func(screen string) bool { return strings.Count(screen, "─  start") == 8 })
+	a.WaitUntil("the first eight to be starting", func(screen string) bool {
+		return strings.Count(screen, "─  start") == 8
+	})
 	return a, world, release
 }
 
@@ -136,7 +139,8 @@ func TestCtrlCAsksThenDrainsAndSaysWhatWasLeft(t *testing.T) {
 		a.WaitFor("Stopped: 4 VMs not done, 8 VMs created")
 		a.Check("results-stopped")
 		a.Press("q")
-		if a.WaitExit(); !a.exit.Interrupted || countRunning(world) != 8 {
+		a.WaitExit()
+		if !a.exit.Interrupted || countRunning(world) != 8 {
 			t.Errorf("interrupted %t, %d running", a.exit.Interrupted, countRunning(world))
 		}
 	})
@@ -160,7 +164,8 @@ func TestARunOutlivesTheTerminal(t *testing.T) {
 			lose(a)
 			a.WaitGone("pvefleet")
 			release()
-			if a.WaitExit(); a.exit.Interrupted || countRunning(world) != 12 || a.exit.Results[0].Failed() {
+			a.WaitExit()
+			if a.exit.Interrupted || countRunning(world) != 12 || a.exit.Results[0].Failed() {
 				t.Errorf("interrupted %t, %d running", a.exit.Interrupted, countRunning(world))
 			}
 		})

@@ -33,12 +33,15 @@ func TestVMsAndDetails(t *testing.T) {
 		world, cfg := simtest.Start(t, sim.HostOptions{Name: "pve1", VMs: 4}, sim.HostOptions{Name: "pve2", VMs: 22})
 		createFleet(t, cfg, webFleet)
 		world.Host("pve1").AddVM(sim.VM{Config: map[string]string{"name": "odd"}})
-		world.Host("pve1").EditVM(vmNamed(world.Host("pve1"), "odd").VMID, func(config map[string]string) { config["name"] = "日本語\x1b]0;owned\a" })
+		world.Host("pve1").EditVM(vmNamed(world.Host("pve1"), "odd").VMID, func(config map[string]string) {
+			config["name"] = "日本語\x1b]0;owned\a"
+		})
 		a := launch(t, window, Options{Config: cfg})
 		a.WaitFor("2 of 2 hosts online")
 		a.Press("v")
 		a.WaitFor("31 VMs", "web-pve1-2", "日本語", "198.51.100.")
-		if a.Check("vms"); strings.Contains(a.Output(), "owned") {
+		a.Check("vms")
+		if strings.Contains(a.Output(), "owned") {
 			t.Error("a VM's name drove the terminal")
 		}
 		a.Press("o", "O", "g")
@@ -113,7 +116,8 @@ func TestDayTwo(t *testing.T) {
 		a.Press("enter")
 		a.WaitFor("Migrate db (")
 		a.Press("y")
-		if a.WaitFor("db migrated"); vmNamed(host, "db").Node == from {
+		a.WaitFor("db migrated")
+		if vmNamed(host, "db").Node == from {
 			t.Error("db did not move")
 		}
 
@@ -142,7 +146,8 @@ func TestSSHAndCopy(t *testing.T) {
 	a.WaitFor("192.0.2.7")
 	a.Press("y")
 	a.WaitUntil("the clipboard to be set", func(screen string) bool {
-		return strings.Contains(screen, "Copied 192.0.2.7") && strings.Contains(a.Output(), "]52;c;"+base64.StdEncoding.EncodeToString([]byte("192.0.2.7")))
+		return strings.Contains(screen, "Copied 192.0.2.7") &&
+			strings.Contains(a.Output(), "]52;c;"+base64.StdEncoding.EncodeToString([]byte("192.0.2.7")))
 	})
 	a.Press("s")
 	a.WaitFor("ssh ops@192.0.2.7 failed")

@@ -36,7 +36,9 @@ func TestChoicesComeFromTheChosenHosts(t *testing.T) {
 		r.WaitFor("Rocky")
 		r.Press("ctrl+u")
 		r.Type("https://images.example/a.qcow2\r")
-		wantLayer(t, r.review().Entries[0].Layer, map[string]string{"network.bridge": "vmbr7", "image": "https://images.example/a.qcow2"})
+		wantLayer(t, r.review().Entries[0].Layer, map[string]string{
+			"network.bridge": "vmbr7", "image": "https://images.example/a.qcow2",
+		})
 	})
 }
 
@@ -125,7 +127,8 @@ func TestAPasteKeepsCommandsOfSeveralLinesWhole(t *testing.T) {
 	r.Type("web")
 	r.find(key)
 	r.Paste("id\rsync\r")
-	if got := itemsOf(r.review().Entries[0].Layer, key); !slices.Equal(got, []string{"if true\nthen date\nfi", "id", "sync"}) {
+	got := itemsOf(r.review().Entries[0].Layer, key)
+	if !slices.Equal(got, []string{"if true\nthen date\nfi", "id", "sync"}) {
 		t.Errorf("the commands are %q", got)
 	}
 }
@@ -143,7 +146,9 @@ func TestTheEditor(t *testing.T) {
 	r.WaitFor("(2 lines)")
 	r.Press("enter")
 	r.WaitFor("(3 lines)")
-	wantLayer(t, r.review().Entries[0].Layer, map[string]string{"cloud_init.write_files[0].content": "one\ntwo\n\tyes: {host}\n"})
+	wantLayer(t, r.review().Entries[0].Layer, map[string]string{
+		"cloud_init.write_files[0].content": "one\ntwo\n\tyes: {host}\n",
+	})
 	if seen := read(t, "seen"); !strings.HasPrefix(seen, "-rw-------") || !strings.HasSuffix(seen, "one\ntwo\n") {
 		t.Errorf("the editor saw:\n%s", seen)
 	}

@@ -14,7 +14,8 @@ var onPVE1 = nav.FormStart{Hosts: []string{"pve1"}}
 func TestFirstPage(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		r := newFormTest(t).open(window, onPVE1)
-		r.WaitFor("Name", "Hosts", "Count", "Image", "Cores", "Memory", "Disk size", "IPv4", "User", "SSH keys", "Password", "A name is enough")
+		r.WaitFor("Name", "Hosts", "Count", "Image", "Cores", "Memory", "Disk size", "IPv4", "User", "SSH keys", "Password",
+			"A name is enough")
 		r.waitLine("Storage ▾ local-lvm from the host")
 		r.waitLine("Image ▾ local:import/demo.qcow2 config defaults")
 		if strings.Contains(r.Text(), "✗") {
@@ -32,7 +33,9 @@ func TestFirstPage(t *testing.T) {
 		r.WaitGone("reading")
 		r.Check("form")
 		r.Press("enter")
-		wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{"name": "web-{host}-{n}", "hosts": "pve1, pve2, pve3", "count": "2"})
+		wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{
+			"name": "web-{host}-{n}", "hosts": "pve1, pve2, pve3", "count": "2",
+		})
 
 		r.Press("esc")
 		r.waitLine("Name web")

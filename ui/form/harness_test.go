@@ -58,7 +58,10 @@ func (r *formTest) open(window uitest.Window, start nav.FormStart) *formTest {
 		r.requests <- request
 		return uitest.Placeholder("Review", "Review opened")
 	}
-	r.Terminal = uitest.Screen(r.t, window, env, func(env *nav.Env) nav.Screen { r.screen = New(env, start); return r.screen })
+	r.Terminal = uitest.Screen(r.t, window, env, func(env *nav.Env) nav.Screen {
+		r.screen = New(env, start)
+		return r.screen
+	})
 	return r
 }
 

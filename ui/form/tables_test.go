@@ -19,7 +19,10 @@ func TestDiskSlotsAndClashes(t *testing.T) {
 		}
 		r.Press("up", "tab", "tab")
 		r.Type("virtio3")
-		for _, line := range []string{"Primary virtio0 20G", "Extra [0] virtio1 50G", "Extra [1] virtio3 100G", "Extra [2] virtio2 200G", "Cloud-init scsi30"} {
+		for _, line := range []string{
+			"Primary virtio0 20G", "Extra [0] virtio1 50G", "Extra [1] virtio3 100G", "Extra [2] virtio2 200G",
+			"Cloud-init scsi30",
+		} {
 			r.waitLine(line)
 		}
 		r.WaitFor("ready", "and 3 more")
@@ -95,7 +98,9 @@ func TestOtherTables(t *testing.T) {
 		r.Check("form-nics")
 		r.fill("extra_networks[0].vlan", "x")
 		r.Press("esc")
-		r.WaitUntil("the row's problem beside it", func(screen string) bool { return strings.Contains(screen, `✗ "x" is not`) })
+		r.WaitUntil("the row's problem beside it", func(screen string) bool {
+			return strings.Contains(screen, `✗ "x" is not`)
+		})
 	})
 }
 

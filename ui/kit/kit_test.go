@@ -26,7 +26,8 @@ func randomText(random *rand.Rand) string {
 func plain(lines []string) string { return ansi.Strip(strings.Join(lines, "\n")) }
 
 func key(name string) tea.KeyPressMsg {
-	if code, named := map[string]rune{"enter": tea.KeyEnter, "esc": tea.KeyEscape, "down": tea.KeyDown, "left": tea.KeyLeft}[name]; named {
+	codes := map[string]rune{"enter": tea.KeyEnter, "esc": tea.KeyEscape, "down": tea.KeyDown, "left": tea.KeyLeft}
+	if code, named := codes[name]; named {
 		return tea.KeyPressMsg{Code: code}
 	}
 	return tea.KeyPressMsg{Code: []rune(name)[0], Text: name}
@@ -58,13 +59,17 @@ func TestEverythingIsCutToTheCell(t *testing.T) {
 			Column[string]{Title: "A", Min: 3, Max: 20, Text: func(row string) string { return row }},
 			Column[string]{Min: 9, Drop: random.IntN(2), Right: true, Text: func(string) string { return other }})
 		table.SetRows([]string{text, other})
-		exact := []string{Fit(text, width), FitRight(text, width), Spread(text, other, width), theme.Row(text, width, true), field}
-		for _, line := range slices.Concat(exact, table.View(width, 5), theme.Box(text, other, []string{text}, width, theme.Faint)) {
+		exact := []string{
+			Fit(text, width), FitRight(text, width), Spread(text, other, width), theme.Row(text, width, true), field,
+		}
+		for _, line := range slices.Concat(exact, table.View(width, 5),
+			theme.Box(text, other, []string{text}, width, theme.Faint)) {
 			if Width(line) != width {
 				t.Fatalf("%q is %d cells, want %d", line, Width(line), width)
 			}
 		}
-		for _, line := range slices.Concat(NewText(theme, text, other).View(width, 9), Hang("ab ", theme.Good, ansi.Strip(text), width)) {
+		for _, line := range slices.Concat(NewText(theme, text, other).View(width, 9),
+			Hang("ab ", theme.Good, ansi.Strip(text), width)) {
 			if Width(line) > width {
 				t.Fatalf("%q is wider than %d", line, width)
 			}
@@ -74,10 +79,11 @@ func TestEverythingIsCutToTheCell(t *testing.T) {
 
 func numbers(count int) (*Table[int], *int) {
 	built := 0
-	table := NewTable(NewTheme(), func(n int) string { return fmt.Sprint(n) }, Column[int]{Title: "N", Min: 6, Cell: func(n, _ int) string {
-		built++
-		return fmt.Sprint(n)
-	}})
+	table := NewTable(NewTheme(), func(n int) string { return fmt.Sprint(n) },
+		Column[int]{Title: "N", Min: 6, Cell: func(n, _ int) string {
+			built++
+			return fmt.Sprint(n)
+		}})
 	rows := make([]int, count)
 	for i := range rows {
 		rows[i] = i
@@ -127,7 +133,8 @@ func TestTextFollowsPausesAndFinds(t *testing.T) {
 	expect("line 6997\nline 6998")
 	text.Find("line 3000")
 	expect("line 3000\nline 3001")
-	if text.Find("line 5 "); text.Found() != "no match" || text.Len() > maxTextLines*5/4 {
+	text.Find("line 5 ")
+	if text.Found() != "no match" || text.Len() > maxTextLines*5/4 {
 		t.Errorf("%d lines are kept, and the search says %q", text.Len(), text.Found())
 	}
 	text.Follow = true
@@ -146,7 +153,8 @@ func TestConfirmAsksAsMuchAsTheDangerNeeds(t *testing.T) {
 	} {
 		got := false
 		test.confirm.Yes = func() tea.Cmd { got = true; return nil }
-		if press(test.confirm.Open(NewTheme()), strings.Fields(test.keys)...); got != test.want {
+		press(test.confirm.Open(NewTheme()), strings.Fields(test.keys)...)
+		if got != test.want {
 			t.Errorf("danger %t, phrase %q, keys %q: went ahead is %t", test.confirm.Danger, test.confirm.Phrase, test.keys, got)
 		}
 	}
@@ -154,20 +162,23 @@ func TestConfirmAsksAsMuchAsTheDangerNeeds(t *testing.T) {
 
 func TestPromptChecksHidesAndTakesPastes(t *testing.T) {
 	var answer string
-	d := Prompt{Secret: true, Done: func(text string) tea.Cmd { answer = text; return nil }, Check: func(text string) error {
-		if text == "" {
-			return errors.New("type something")
-		}
-		return nil
-	}}.Open(NewTheme())
-	if press(d, "enter"); d.Closed() || !strings.Contains(plain(d.view(40, 9).Lines), "type something") {
+	d := Prompt{Secret: true, Done: func(text string) tea.Cmd { answer = text; return nil },
+		Check: func(text string) error {
+			if text == "" {
+				return errors.New("type something")
+			}
+			return nil
+		}}.Open(NewTheme())
+	press(d, "enter")
+	if d.Closed() || !strings.Contains(plain(d.view(40, 9).Lines), "type something") {
 		t.Fatal("an empty answer was not refused")
 	}
 	d.Update(tea.PasteMsg{Content: "hunter2 \r\n"})
 	if shown := plain(d.view(40, 9).Lines); strings.Contains(shown, "hunter") {
 		t.Errorf("the secret is shown: %s", shown)
 	}
-	if press(d, "q", "enter"); answer != "hunter2 q" {
+	press(d, "q", "enter")
+	if answer != "hunter2 q" {
 		t.Errorf("answer is %q", answer)
 	}
 }
@@ -188,7 +199,8 @@ func TestPick(t *testing.T) {
 	} {
 		var got []string
 		test.pick.Options, test.pick.Done = options, func(values []string) tea.Cmd { got = values; return nil }
-		if press(test.pick.Open(NewTheme()), append(test.keys, "enter")...); strings.Join(got, " ") != test.want {
+		press(test.pick.Open(NewTheme()), append(test.keys, "enter")...)
+		if strings.Join(got, " ") != test.want {
 			t.Errorf("keys %q chose %q, want %q", test.keys, got, test.want)
 		}
 	}
@@ -202,7 +214,8 @@ func TestFrameMarksWhatDoesNotFit(t *testing.T) {
 	if strings.Contains(draw(Fill([]string{repeat("x", 78)}, 20)), Overflow) {
 		t.Error("a body that fits is marked")
 	}
-	if !strings.Contains(draw([]string{repeat("x", 79)}), Overflow) || !strings.Contains(draw(make([]string, 21)), Overflow) {
+	if !strings.Contains(draw([]string{repeat("x", 79)}), Overflow) ||
+		!strings.Contains(draw(make([]string, 21)), Overflow) {
 		t.Error("a body that is too wide or too tall is not marked")
 	}
 }

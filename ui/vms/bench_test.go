@@ -15,7 +15,8 @@ import (
 func BenchmarkKeyToFrame(b *testing.B) {
 	cfg := &model.Config{}
 	for i := range 50 {
-		cfg.Hosts = append(cfg.Hosts, model.Host{Host: hostconfig.Host{Name: fmt.Sprint("pve", i), Endpoint: "https://pve.example"}})
+		cfg.Hosts = append(cfg.Hosts, model.Host{Host: hostconfig.Host{Name: fmt.Sprint("pve", i),
+			Endpoint: "https://pve.example"}})
 	}
 	for _, test := range []struct {
 		name, keys string

@@ -27,8 +27,9 @@ func must[T any](value T, err error) T {
 
 func guest(name, host string, vmid int, tags ...string) provision.VM {
 	return provision.VM{
-		Name: name, Fleet: "k3s-dev", Host: host, Node: host, VMID: vmid, Tags: tags, Status: "running", User: "ops", Instance: name + host,
-		IPv4: []netip.Addr{netip.AddrFrom4([4]byte{192, 0, 2, byte(vmid)})},
+		Name: name, Fleet: "k3s-dev", Host: host, Node: host, VMID: vmid, Tags: tags, Status: "running", User: "ops",
+		Instance: name + host,
+		IPv4:     []netip.Addr{netip.AddrFrom4([4]byte{192, 0, 2, byte(vmid)})},
 	}
 }
 
@@ -36,13 +37,16 @@ func sample(t *testing.T) Inventory {
 	template, silent := guest("base", "pve1", 104), guest("silent", "pve1", 105)
 	template.Template, silent.IPv4 = true, nil
 	return must(NewInventory([]provision.VM{
-		guest("cp", "pve1", 100, "a-b", "a.b"), guest("web", "pve1", 101), guest("web", "pve2", 102), guest("localhost", "pve2", 103), template, silent,
+		guest("cp", "pve1", 100, "a-b", "a.b"), guest("web", "pve1", 101), guest("web", "pve2", 102),
+		guest("localhost", "pve2", 103), template, silent,
 	}, t.TempDir()))
 }
 
 func TestGroupsAndNames(t *testing.T) {
 	all := []string{"cp", "web_pve1_101", "web_pve2_102", "localhost_pve2_103"}
-	want := map[string][]string{"pvefleet": all, "fleet_k3s_dev": all, "host_pve1": all[:2], "host_pve2": all[2:], "tag_a_b": all[:1]}
+	want := map[string][]string{
+		"pvefleet": all, "fleet_k3s_dev": all, "host_pve1": all[:2], "host_pve2": all[2:], "tag_a_b": all[:1],
+	}
 	inv := sample(t)
 	if !reflect.DeepEqual(inv.Groups, want) || len(inv.Unreachable) != 1 || inv.Unreachable[0].Name != "silent" {
 		t.Errorf("got %+v", inv)
@@ -88,7 +92,8 @@ func TestAnsibleReadsBothShapes(t *testing.T) {
 				t.Errorf("Ansible has %+v", groups["_meta"].HostVars)
 			}
 			for group := range inv.Groups {
-				if !slices.Equal(slices.Sorted(slices.Values(groups[group].Hosts)), slices.Sorted(slices.Values(inv.Groups[group]))) {
+				if !slices.Equal(slices.Sorted(slices.Values(groups[group].Hosts)),
+					slices.Sorted(slices.Values(inv.Groups[group]))) {
 					t.Errorf("%s has %v", group, groups[group].Hosts)
 				}
 			}
@@ -96,8 +101,8 @@ func TestAnsibleReadsBothShapes(t *testing.T) {
 	}
 }
 
-// play runs a script in place of ansible-playbook.
-func play(ctx context.Context, t *testing.T, script string, line func(string)) error {
+// runFakePlaybook runs a script in place of ansible-playbook.
+func runFakePlaybook(ctx context.Context, t *testing.T, script string, line func(string)) error {
 	dir := t.TempDir()
 	must(0, os.WriteFile(filepath.Join(dir, "ansible-playbook"), []byte("#!/bin/sh\n"+script), 0o700))
 	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
@@ -106,11 +111,15 @@ func play(ctx context.Context, t *testing.T, script string, line func(string)) e
 
 func TestRunnerPassesTheVMAndEveryLine(t *testing.T) {
 	var lines []string
-	err := play(t.Context(), t, `echo "$2"; cat "$2"; printf '\n\n%s|' "$4" "$5" >&2`, func(line string) { lines = append(lines, line) })
+	err := runFakePlaybook(t.Context(), t, `echo "$2"; cat "$2"; printf '\n\n%s|' "$4" "$5" >&2`, func(line string) {
+		lines = append(lines, line)
+	})
 	if err != nil || len(lines) != 4 || lines[2]+lines[3] != "/a b.yml|/c.yml|" {
 		t.Fatalf("got %q, %v", lines, err)
 	}
-	for _, want := range []string{`"fleet_k3s_dev":{"hosts":{"web":`, `"ansible_host":"192.0.2.100"`, "HostKeyAlias=pvefleet-"} {
+	for _, want := range []string{
+		`"fleet_k3s_dev":{"hosts":{"web":`, `"ansible_host":"192.0.2.100"`, "HostKeyAlias=pvefleet-",
+	} {
 		if !strings.Contains(lines[1], want) {
 			t.Errorf("no %s in %s", want, lines[1])
 		}
@@ -121,16 +130,17 @@ func TestRunnerPassesTheVMAndEveryLine(t *testing.T) {
 }
 
 func TestRunnerFailures(t *testing.T) {
-	failure, _ := errors.AsType[*proxmox.Error](play(t.Context(), t, "seq 9; exit 2", func(string) {}))
+	failure, _ := errors.AsType[*proxmox.Error](runFakePlaybook(t.Context(), t, "seq 9; exit 2", func(string) {}))
 	if failure == nil || !strings.Contains(failure.Message, "exit status 2") || strings.Join(failure.Log, "") != "456789" {
 		t.Errorf("got %+v", failure)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	if err := play(ctx, t, "echo started; sleep 600", func(string) { cancel() }); !errors.Is(err, context.Canceled) {
+	if err := runFakePlaybook(ctx, t, "echo started; sleep 600", func(string) { cancel() }); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 	t.Setenv("PATH", t.TempDir())
-	if err := Runner(t.TempDir())(t.Context(), guest("web", "pve1", 100), nil, nil); !strings.Contains(proxmox.FixOf(err), "install ansible-core") {
+	err := Runner(t.TempDir())(t.Context(), guest("web", "pve1", 100), nil, nil)
+	if !strings.Contains(proxmox.FixOf(err), "install ansible-core") {
 		t.Errorf("got %v", err)
 	}
 }

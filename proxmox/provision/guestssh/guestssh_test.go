@@ -36,17 +36,20 @@ func TestHostKeysBelongToTheInstance(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), `my "100%" state`)
 	old := settings(t, provision.VM{Instance: "one", User: "ops"}, dir)
 	for key, want := range map[string]string{
-		"hostname": "192.0.2.7", "user": "ops", "stricthostkeychecking": "accept-new", "userknownhostsfile": filepath.Join(dir, "known_hosts"),
+		"hostname": "192.0.2.7", "user": "ops", "stricthostkeychecking": "accept-new",
+		"userknownhostsfile": filepath.Join(dir, "known_hosts"),
 	} {
 		if old[key] != want {
 			t.Errorf("%s is %q, not %q", key, old[key], want)
 		}
 	}
-	same, other := settings(t, provision.VM{Instance: "one", Name: "renamed"}, dir), settings(t, provision.VM{Instance: "two"}, dir)
+	same := settings(t, provision.VM{Instance: "one", Name: "renamed"}, dir)
+	other := settings(t, provision.VM{Instance: "two"}, dir)
 	if alias := old["hostkeyalias"]; alias == "" || same["hostkeyalias"] != alias || other["hostkeyalias"] == alias {
 		t.Errorf("the aliases are %q, %q and %q", alias, same["hostkeyalias"], other["hostkeyalias"])
 	}
-	if foreign := settings(t, provision.VM{}, dir); foreign["hostkeyalias"] != "" || foreign["stricthostkeychecking"] != "ask" {
+	foreign := settings(t, provision.VM{}, dir)
+	if foreign["hostkeyalias"] != "" || foreign["stricthostkeychecking"] != "ask" {
 		t.Errorf("a VM that is not ours gets %v", foreign)
 	}
 }
@@ -63,7 +66,8 @@ func TestOnlyAnAccountNameIsAUser(t *testing.T) {
 }
 
 func TestAnAddressIsNeeded(t *testing.T) {
-	if _, err := Command(provision.VM{Name: "web"}, t.TempDir()); err == nil || !strings.Contains(err.Error(), "address of web") {
+	_, err := Command(provision.VM{Name: "web"}, t.TempDir())
+	if err == nil || !strings.Contains(err.Error(), "address of web") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -72,7 +72,8 @@ func TestInspectRefuses(t *testing.T) {
 func TestALocalFilesContentDecidesItsEnding(t *testing.T) {
 	image := catalogue.Image{Kind: catalogue.File, Location: fileWith(t, strings.Repeat("\x00", 1024))}
 	local, err := Inspect(image.Location)
-	if name := local.FileName(image, catalogue.Checksum{}); err != nil || local != (Local{"raw", 1024, 1024}) || name != Prefix(image)+".raw" {
+	name := local.FileName(image, catalogue.Checksum{})
+	if err != nil || local != (Local{"raw", 1024, 1024}) || name != Prefix(image)+".raw" {
 		t.Errorf("got %+v, %s, %v", local, name, err)
 	}
 }
@@ -80,9 +81,11 @@ func TestALocalFilesContentDecidesItsEnding(t *testing.T) {
 func TestSum(t *testing.T) {
 	path := fileWith(t, "abc")
 	for algorithm, begins := range map[string]string{
-		"md5": "90015098", "sha1": "a9993e36", "sha224": "23097d22", "sha256": "ba7816bf", "sha384": "cb00753f", "sha512": "ddaf35a1",
+		"md5": "90015098", "sha1": "a9993e36", "sha224": "23097d22", "sha256": "ba7816bf", "sha384": "cb00753f",
+		"sha512": "ddaf35a1",
 	} {
-		if sum, err := Sum(t.Context(), path, algorithm); err != nil || sum.Algorithm != algorithm || !strings.HasPrefix(sum.Hex, begins) {
+		sum, err := Sum(t.Context(), path, algorithm)
+		if err != nil || sum.Algorithm != algorithm || !strings.HasPrefix(sum.Hex, begins) {
 			t.Errorf("%s: got %v, %v", algorithm, sum, err)
 		}
 	}

@@ -23,7 +23,8 @@ func TestFileName(t *testing.T) {
 		"https://a.example/日本語.qcow2":                `image-HASH\.qcow2`,
 	} {
 		for sum, hash := range map[catalogue.Checksum]string{{}: "[0-9a-f]{8}", someSum: "[0-9a-f]{8}-0123456789ab"} {
-			if name := FileName(at(address), sum); !regexp.MustCompile("^pvefleet-" + strings.Replace(want, "HASH", hash, 1) + "$").MatchString(name) {
+			name := FileName(at(address), sum)
+			if !regexp.MustCompile("^pvefleet-" + strings.Replace(want, "HASH", hash, 1) + "$").MatchString(name) {
 				t.Errorf("%s: got %s", address, name)
 			}
 		}
@@ -34,7 +35,9 @@ func TestFileName(t *testing.T) {
 }
 
 func TestOtherFilesAreNotOurs(t *testing.T) {
-	for _, name := range []string{"debian.qcow2", "pvefleet-notes.raw", "my-pvefleet-a-01234567.raw", "pvefleet-a-01234567.iso"} {
+	for _, name := range []string{
+		"debian.qcow2", "pvefleet-notes.raw", "my-pvefleet-a-01234567.raw", "pvefleet-a-01234567.iso",
+	} {
 		if IsOurs(name) {
 			t.Errorf("%s counts as ours", name)
 		}

@@ -26,8 +26,10 @@ func TestPublishedSum(t *testing.T) {
 	for _, c := range []struct{ name, file, sums, want string }{
 		{"GNU", "SUMS", wrong + "  my-disk.img\n" + wrong + "  disk.img.xz\n" + right + "  disk.img\n", "sha256:" + right},
 		{"binary, CRLF", "SUMS", "\uFEFF" + strings.ToUpper(right) + " *./disk.img\r\n", "sha256:" + right},
-		{"BSD, repeated", "SUMS", "# disk.img: 1 bytes\n" + strings.Repeat("SHA256 (disk.img) = "+right+"\n", 2), "sha256:" + right},
-		{"signed", "SUMS", "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\nSHA256 (b.img) = " + wrong + "\nSHA256 (disk.img) = " + right +
+		{"BSD, repeated", "SUMS", "# disk.img: 1 bytes\n" + strings.Repeat("SHA256 (disk.img) = "+right+"\n", 2),
+			"sha256:" + right},
+		{"signed", "SUMS", "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\nSHA256 (b.img) = " + wrong +
+			"\nSHA256 (disk.img) = " + right +
 			"\n-----BEGIN PGP SIGNATURE-----\n\niQIzBAEBCAAdFiEE\n-----END PGP SIGNATURE-----\n", "sha256:" + right},
 		{"strongest", "SUMS", "SHA256 (disk.img) = " + right + "\nSHA512 (disk.img) = " + long, "sha512:" + long},
 		{"bare", "sum", long + "\n", "sha512:" + long},
@@ -38,7 +40,9 @@ func TestPublishedSum(t *testing.T) {
 		{"a web page", "SUMS", "<html>log in</html>", "no sum"},
 		{"too long", "SUMS", strings.Repeat("x", 4<<20+1), "over 4 MiB"},
 	} {
-		sum, err := PublishedSum(t.Context(), publisher(t, c.file, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, c.sums) }))
+		sum, err := PublishedSum(t.Context(), publisher(t, c.file, func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, c.sums)
+		}))
 		if got := fmt.Sprint(sum.Algorithm, ":", sum.Hex, " ", err); !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
@@ -57,7 +61,10 @@ func TestPublisherFails(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	stalled := publisher(t, "SUMS", func(_ http.ResponseWriter, request *http.Request) { cancel(); <-request.Context().Done() })
+	stalled := publisher(t, "SUMS", func(_ http.ResponseWriter, request *http.Request) {
+		cancel()
+		<-request.Context().Done()
+	})
 	if _, err := PublishedSum(ctx, stalled); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
@@ -66,7 +73,8 @@ func TestPublisherFails(t *testing.T) {
 func TestSumsAreNotFollowedToPlainHTTP(t *testing.T) {
 	first := []*http.Request{httptest.NewRequest(http.MethodGet, "https://a.example/SUMS", nil)}
 	for scheme, allowed := range map[string]bool{"https": true, "http": false} {
-		if err := refuseInsecureRedirect(httptest.NewRequest(http.MethodGet, scheme+"://b.example/SUMS", nil), first); (err == nil) != allowed {
+		err := refuseInsecureRedirect(httptest.NewRequest(http.MethodGet, scheme+"://b.example/SUMS", nil), first)
+		if (err == nil) != allowed {
 			t.Errorf("%s: got %v", scheme, err)
 		}
 	}
@@ -75,7 +83,8 @@ func TestSumsAreNotFollowedToPlainHTTP(t *testing.T) {
 func FuzzFindSum(f *testing.F) {
 	f.Add(someSum.Hex+" *disk.img\nSHA256 (b) = "+someSum.Hex, true)
 	f.Fuzz(func(t *testing.T, sums string, ownList bool) {
-		if sum, err := findSum(sums, "disk.img", ownList); err == nil && (sum.Hex == "" || !strings.Contains(strings.ToLower(sums), sum.Hex)) {
+		sum, err := findSum(sums, "disk.img", ownList)
+		if err == nil && (sum.Hex == "" || !strings.Contains(strings.ToLower(sums), sum.Hex)) {
 			t.Errorf("%v is not in the list", sum)
 		}
 	})

@@ -26,7 +26,8 @@ func createWeb(t *testing.T) *provision.Run {
 	engine := provision.New(config, secrets.NewStore())
 	t.Cleanup(engine.Close)
 	layer, _ := model.ParseSettings([]string{"name=web"}, model.Position{})
-	return engine.Start(must(engine.Plan(t.Context(), provision.Request{Fleet: model.Single(config, layer)})), provision.RunOptions{})
+	return engine.Start(must(engine.Plan(t.Context(), provision.Request{Fleet: model.Single(config, layer)})),
+		provision.RunOptions{})
 }
 
 func TestARunIsKeptForItsOwner(t *testing.T) {
@@ -41,7 +42,9 @@ func TestARunIsKeptForItsOwner(t *testing.T) {
 	}
 	var text strings.Builder
 	must(0, logs[0].Copy(t.Context(), &text, true))
-	for _, want := range []string{"  create pve1/web\n", " pve1/web  start\n", " pve1/web    TASK OK\n", " pve1/web  ssh "} {
+	for _, want := range []string{
+		"  create pve1/web\n", " pve1/web  start\n", " pve1/web    TASK OK\n", " pve1/web  ssh ",
+	} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &text)
 		}

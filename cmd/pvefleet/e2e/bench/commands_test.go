@@ -20,12 +20,12 @@ func eachSize(b *testing.B, sizes []size, run func(*testing.B, size)) {
 	}
 }
 
-var usual = []size{{1, 1}, {3, 4}}
+var usualSizes = []size{{1, 1}, {3, 4}}
 
 func BenchmarkCreate(b *testing.B) {
 	for _, kind := range [][2]string{{"native", native}, {"builtin", ""}, {"linked", native + "\nlinked_clone = true"}} {
 		b.Run(kind[0], func(b *testing.B) {
-			eachSize(b, usual, func(b *testing.B, s size) {
+			eachSize(b, usualSizes, func(b *testing.B, s size) {
 				h := realOrSimulated(b)
 				if kind[0] == "linked" { // the bases stay, as they do for users
 					h.Succeed("apply", h.fleet(s.hosts, 1, kind[1]), "--yes")
@@ -38,7 +38,7 @@ func BenchmarkCreate(b *testing.B) {
 }
 
 func BenchmarkPlanWithNoChanges(b *testing.B) {
-	eachSize(b, usual, func(b *testing.B, s size) {
+	eachSize(b, usualSizes, func(b *testing.B, s size) {
 		h := realOrSimulated(b)
 		file := h.fleet(s.hosts, s.each, native)
 		h.Succeed("apply", file, "--yes")
@@ -47,25 +47,25 @@ func BenchmarkPlanWithNoChanges(b *testing.B) {
 }
 
 func BenchmarkDestroy(b *testing.B) {
-	eachSize(b, usual, func(b *testing.B, s size) {
+	eachSize(b, usualSizes, func(b *testing.B, s size) {
 		h := realOrSimulated(b)
 		file := h.fleet(s.hosts, s.each, native)
 		h.measure(s.vms(), func() { h.Succeed("apply", file, "--yes") }, nil, "destroy", "--fleet", fleetName, "--yes")
 	})
 }
 
-const away = 50 * time.Millisecond
+const distantLatency = 50 * time.Millisecond
 
 func BenchmarkCreateFarAway(b *testing.B) {
 	eachSize(b, []size{{1, 10}, {10, 10}, {100, 10}}, func(b *testing.B, s size) {
-		h := simulated(b, sim.Options{Hosts: sim.Singles(s.hosts), Latency: away})
+		h := simulated(b, sim.Options{Hosts: sim.Singles(s.hosts), Latency: distantLatency})
 		h.measure(s.vms(), nil, h.clear, "apply", h.fleet(s.hosts, s.each, native), "--yes")
 	})
 }
 
 func BenchmarkReadingCommands(b *testing.B) {
 	eachSize(b, []size{{3, 4}, {100, 10}}, func(b *testing.B, s size) {
-		h := simulated(b, sim.Options{Hosts: sim.Singles(s.hosts), Latency: away, Fast: true})
+		h := simulated(b, sim.Options{Hosts: sim.Singles(s.hosts), Latency: distantLatency, Fast: true})
 		file := h.fleet(s.hosts, s.each, "")
 		h.Succeed("apply", file, "--yes")
 		for _, args := range [][]string{

@@ -16,7 +16,7 @@ import (
 	"pvefleet/proxmox/vmconfig"
 )
 
-// bareVM is a VM made and removed by bare API calls: no survey, check, marker or process start.
+// bareVM is a VM made and removed by bare API calls: no inventory, check, marker or process start.
 type bareVM struct {
 	client *proxmox.Client
 	ref    proxmox.Ref
@@ -39,7 +39,8 @@ func bareVMs(h hosts, s size) (vms []bareVM) {
 			params[key] = value
 		}
 		params["scsi0"] = vmconfig.NewDrive(item.Spec.Disk, item.Spec.Image.Location)
-		vms = append(vms, bareVM{engine.Client(item.Host), proxmox.Ref{Node: item.Node, VMID: item.VMID}, item.Spec.Disk.Size, params})
+		vms = append(vms, bareVM{engine.Client(item.Host), proxmox.Ref{Node: item.Node, VMID: item.VMID},
+			item.Spec.Disk.Size, params})
 	}
 	return vms
 }
@@ -70,8 +71,8 @@ var (
 	}
 )
 
-// atOnce makes the calls in turn for each VM, and for all VMs at once.
-func atOnce(b *testing.B, vms []bareVM, calls []call) {
+// callInParallel makes the calls in turn for each VM, and for all VMs at once.
+func callInParallel(b *testing.B, vms []bareVM, calls []call) {
 	var group errgroup.Group
 	for _, vm := range vms {
 		group.Go(func() error {
@@ -98,7 +99,7 @@ func atOnce(b *testing.B, vms []bareVM, calls []call) {
 func BenchmarkFloor(b *testing.B) {
 	for _, timed := range []string{"create", "destroy"} {
 		b.Run(timed, func(b *testing.B) {
-			eachSize(b, usual, func(b *testing.B, s size) {
+			eachSize(b, usualSizes, func(b *testing.B, s size) {
 				h := realOrSimulated(b)
 				for b.Loop() {
 					b.StopTimer()
@@ -110,7 +111,7 @@ func BenchmarkFloor(b *testing.B) {
 						if half.name == timed {
 							b.StartTimer()
 						}
-						atOnce(b, vms, half.calls)
+						callInParallel(b, vms, half.calls)
 						b.StopTimer()
 					}
 					b.StartTimer()

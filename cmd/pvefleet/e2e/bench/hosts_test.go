@@ -95,7 +95,8 @@ func (h hosts) measure(vms int, before, after func(), args ...string) {
 	var memory int64
 	var requests int
 	untimed := func(work func()) {
-		if h.b.StopTimer(); work != nil {
+		h.b.StopTimer()
+		if work != nil {
 			work()
 		}
 		h.b.StartTimer()

@@ -67,11 +67,12 @@ func startDemo(t *testing.T) *uitest.Terminal {
 		t.Fatal(err)
 	}
 	options := ui.Options{Config: cfg, ConfigPath: path, StateDir: t.TempDir(), Demo: true}
-	return uitest.Start(t, uitest.Small, func(ctx context.Context, in io.Reader, out io.Writer, program []tea.ProgramOption) error {
-		options.Stdin, options.Stdout, options.Program = in, out, program
-		_, err := ui.Run(ctx, options)
-		return err
-	})
+	return uitest.Start(t, uitest.Small,
+		func(ctx context.Context, in io.Reader, out io.Writer, program []tea.ProgramOption) error {
+			options.Stdin, options.Stdout, options.Program = in, out, program
+			_, err := ui.Run(ctx, options)
+			return err
+		})
 }
 
 func find(term *uitest.Terminal, key string) {

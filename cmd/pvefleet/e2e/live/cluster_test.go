@@ -9,15 +9,16 @@ import (
 )
 
 // useCluster gives two of its nodes, and the setting that allows both.
-func (s *stage) useCluster() (first, second, both string) {
+func (s *scenarioEnv) useCluster() (first, second, both string) {
 	s.useHost("a cluster with two nodes online", func(h *host) bool { return len(h.nodes) > 1 })
 	first, second = s.host.nodes[0], s.host.nodes[1]
 	return first, second, fmt.Sprintf("nodes = [%q, %q]", first, second)
 }
 
-func placement(s *stage) {
+func placement(s *scenarioEnv) {
 	first, second, both := s.useCluster()
-	s.converge(s.fleet(s.spec("spread-{n}", both, "count = 2", `placement = "spread"`), s.spec("on-{node}", both, `placement = "each-node"`)))
+	s.applyAndCheck(s.fleet(s.spec("spread-{n}", both, "count = 2", `placement = "spread"`),
+		s.spec("on-{node}", both, `placement = "each-node"`)))
 	spread := []string{s.seen["spread-1"].Node, s.seen["spread-2"].Node}
 	s.wantEqual("the nodes of the spread", slices.Sorted(slices.Values(spread)), []string{first, second})
 	for _, node := range []string{first, second} {
@@ -26,7 +27,7 @@ func placement(s *stage) {
 	}
 }
 
-func sharedStorage(s *stage) {
+func sharedStorage(s *scenarioEnv) {
 	first, second, both := s.useCluster()
 	shared := s.host.storages(first, func(storage proxmox.Storage) bool {
 		return storage.Shared && storage.Holds("images") && storage.Holds("import")
@@ -34,12 +35,15 @@ func sharedStorage(s *stage) {
 	if len(shared) == 0 {
 		s.Skip("needs a shared storage for images and import")
 	}
-	image, there := s.blankImage(), fmt.Sprintf("disk = { storage = %q, size = '64M' }\nimage_storage = %[1]q\nagent = false", shared[0].ID)
-	sources := s.spec("on-{node}", both, `placement = "each-node"`, image, there) + s.spec("gold", "template = true", image, there)
-	s.converge(s.fleet(sources))
-	s.wantEqual("copies of the image", len(s.host.named(s.id)), 1)
+	image := s.blankImage()
+	onShared := fmt.Sprintf("disk = { storage = %q, size = '64M' }\nimage_storage = %[1]q\nagent = false", shared[0].ID)
+	sources := s.spec("on-{node}", both, `placement = "each-node"`, image, onShared) +
+		s.spec("gold", "template = true", image, onShared)
+	s.applyAndCheck(s.fleet(sources))
+	s.wantEqual("copies of the image", len(s.host.importFilesNamed(s.id)), 1)
 
-	s.converge(s.fleet(sources, s.spec("{each}", there, fmt.Sprintf("nodes = [%q]\nclone.name = %q", second, s.name("gold")),
+	s.applyAndCheck(s.fleet(sources, s.spec("{each}", onShared,
+		fmt.Sprintf("nodes = [%q]\nclone.name = %q", second, s.name("gold")),
 		"each.full = { clone.full = true }", "each.linked = { clone.full = false }")))
 	for _, name := range []string{"full", "linked"} {
 		s.wantEqual("the node of "+name, s.seen[name].Node, second)
@@ -47,11 +51,11 @@ func sharedStorage(s *stage) {
 	}
 }
 
-func migrate(s *stage) {
+func migrate(s *scenarioEnv) {
 	_, second, _ := s.useCluster()
 	file := s.fleet(s.spec("web", s.blankImage(), `disk = "64M"`, "started = false"))
-	s.converge(file)
-	s.do("migrate", s.name("web"), second)
+	s.applyAndCheck(file)
+	s.runWithYes("migrate", s.name("web"), second)
 	s.wantEqual("the node", s.seen["web"].Node, second)
 	s.wantStored("web", map[string]string{"scsi0": "size=64M", "scsi30": "size=[14]M"})
 	s.wantAllKept(1, "apply", file, "--yes")
@@ -59,7 +63,7 @@ func migrate(s *stage) {
 }
 
 // migrateLinked tries to move a linked clone away from its base.
-func migrateLinked(s *stage) {
+func migrateLinked(s *scenarioEnv) {
 	first, second, _ := s.useCluster()
 	local := s.host.storages(first, func(storage proxmox.Storage) bool {
 		return storage.ID == s.setting("disk.storage") && !storage.Shared && storage.Type != "lvmthin"
@@ -67,22 +71,22 @@ func migrateLinked(s *stage) {
 	if len(local) == 0 {
 		s.Skip("needs a local disk.storage other than LVM-thin, whose clones do not depend on their base")
 	}
-	s.converge(s.fleet(s.spec("web", s.blankImage(), "linked_clone = true", `disk = "64M"`, "started = false")))
+	s.applyAndCheck(s.fleet(s.spec("web", s.blankImage(), "linked_clone = true", `disk = "64M"`, "started = false")))
 	s.expect(1, "migrate", s.name("web"), second, "--yes")
 	if vm := s.seen["web"]; vm.Node != first || !strings.Contains(vm.Error, "it's a clone of") {
 		s.Errorf("it should stay, and say why: %+v", vm)
 	}
 }
 
-func deadNode(s *stage) {
+func deadNode(s *scenarioEnv) {
 	first, second, both := s.useCluster()
 	if s.switchNode == nil {
 		s.Skip("needs PVEFLEET_LIVE_NODE_SWITCH, to turn a node off")
 	}
 	file := s.fleet(s.spec("on-{node}", both, `placement = "each-node"`, "started = false"))
-	s.converge(file)
+	s.applyAndCheck(file)
 	wantUnknown := func() {
-		s.withoutWrites(1, "apply", file, "--prune", "--yes")
+		s.expectNoWrites(1, "apply", file, "--prune", "--yes")
 		s.wantEqual("the actions", []string{s.seen["on-"+first].Action, s.seen["on-"+second].Action}, "[keep unknown]")
 	}
 
@@ -97,6 +101,8 @@ func deadNode(s *stage) {
 	wantUnknown()
 }
 
-func (s *stage) awaitNode(node string, online bool) {
-	s.eventually(fmt.Sprintf("%s is listed with online = %t", node, online), func() bool { return slices.Contains(s.host.onlineNodes(s), node) == online })
+func (s *scenarioEnv) awaitNode(node string, online bool) {
+	s.eventually(fmt.Sprintf("%s is listed with online = %t", node, online), func() bool {
+		return slices.Contains(s.host.onlineNodes(s), node) == online
+	})
 }

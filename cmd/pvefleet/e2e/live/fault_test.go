@@ -12,7 +12,7 @@ import (
 )
 
 // killedAtEachWrite kills the program once the host has taken a write, and at once runs it again.
-func killedAtEachWrite(s *stage) {
+func killedAtEachWrite(s *scenarioEnv) {
 	s.atEachWrite(func(nth int, args []string) bool {
 		process := make(chan *os.Process, 1)
 		s.host.dropReply(nth, func() { _ = (<-process).Kill() }) // the exit code tells
@@ -31,7 +31,7 @@ func killedAtEachWrite(s *stage) {
 }
 
 // replyLostAtEachWrite needs no second run.
-func replyLostAtEachWrite(s *stage) {
+func replyLostAtEachWrite(s *scenarioEnv) {
 	s.atEachWrite(func(nth int, args []string) bool {
 		var lost atomic.Bool
 		s.host.dropReply(nth, func() { lost.Store(true) })
@@ -41,34 +41,38 @@ func replyLostAtEachWrite(s *stage) {
 	})
 }
 
-// atEachWrite takes a VM through its life again and again. Each time, disturb strikes a later write
+// atEachWrite takes a VM through its life again and again. Each time, disturb disturbs a later write
 // of every command, and reports whether there were that many.
-func (s *stage) atEachWrite(disturb func(nth int, args []string) bool) {
+func (s *scenarioEnv) atEachWrite(disturb func(nth int, args []string) bool) {
 	fleet := func(lines ...string) string { return s.fleet(s.spec("web", append(lines, "agent = false")...)) }
-	changes := []string{"cpu = 1", `extra_disks = [{ interface = "scsi1", size = "2G" }, { size = "1G" }]`, "reboot_after_update = true"}
-	made, updated := fleet("cpu = 2", `extra_disks = [{ interface = "scsi1", size = "1G" }]`), fleet(changes...)
+	changes := []string{
+		"cpu = 1", `extra_disks = [{ interface = "scsi1", size = "2G" }, { size = "1G" }]`, "reboot_after_update = true",
+	}
+	made := fleet("cpu = 2", `extra_disks = [{ interface = "scsi1", size = "1G" }]`)
+	updated := fleet(changes...)
 	replaced := fleet(append(changes, `cloud_init.runcmd = ["true"]`)...)
-	rounds, updating := 6, true
+	rounds := 6
+	updating := true
 	if s.simulated { // the sweep tests go through every write there
 		rounds = 2
 	}
 	for nth := 1; nth <= rounds; nth++ {
 		step := func(args ...string) bool {
-			struck := disturb(nth, append(args, "--yes"))
-			if !struck && nth <= 2 {
+			disturbed := disturb(nth, append(args, "--yes"))
+			if !disturbed && nth <= 2 {
 				s.Errorf("%v was not disturbed at write %d", args, nth)
 			}
-			return struck
+			return disturbed
 		}
 		step("apply", made)
-		s.wantSettled(made, 1, 3)
+		s.wantRunning(made, 1, 3)
 		if updating {
 			updating = step("apply", updated)
-			s.wantSettled(updated, 1, 4)
+			s.wantRunning(updated, 1, 4)
 			s.wantEqual("what waits for a reboot", s.pending("web"), "[]")
 		}
 		step("apply", replaced, "--replace", s.name("web"))
-		s.wantSettled(replaced, 1, 4)
+		s.wantRunning(replaced, 1, 4)
 		step("destroy", "--fleet", s.id)
 		s.wantEqual("what is left", s.host.leftovers(s.id), "[]")
 		if s.Failed() {
@@ -77,8 +81,8 @@ func (s *stage) atEachWrite(disturb func(nth int, args []string) bool) {
 	}
 }
 
-// wantSettled wants each VM of a file once, finished and running, with no upload or disk beside theirs.
-func (s *stage) wantSettled(file string, vms, disks int) {
+// wantRunning wants each VM of a file once, finished and running, with no upload or disk beside theirs.
+func (s *scenarioEnv) wantRunning(file string, vms, disks int) {
 	s.Helper()
 	s.eventually(fmt.Sprint(vms, " VMs run"), func() bool { // Proxmox starts a rebooted VM after the task has ended
 		return vms == len(slices.DeleteFunc(must(s.host.NodeGuests(ctx, s.host.nodes[0]))(s), func(guest proxmox.Guest) bool {
@@ -91,21 +95,22 @@ func (s *stage) wantSettled(file string, vms, disks int) {
 	}
 }
 
-func twoAtOnce(s *stage) {
+func twoAtOnce(s *scenarioEnv) {
 	file := s.fleet(s.spec("web-{n}", "count = 3", "agent = false"))
 	for _, running := range []*e2e.Running{s.Start("apply", file, "--yes"), s.Start("apply", file, "--yes")} {
 		if output := running.Wait(); output.Code != 0 {
 			s.Error(output)
 		}
 	}
-	s.wantSettled(file, 3, 6)
+	s.wantRunning(file, 3, 6)
 }
 
 // Proxmox refuses some of the requests over 2 KiB that reach it together.
-func longRequests(s *stage) {
+func longRequests(s *scenarioEnv) {
 	for _, word := range []string{"made ", "changed "} {
-		file := s.fleet(s.spec("web-{n}", "count = 8", "started = false", fmt.Sprintf("description = %q", strings.Repeat(word, 400)+"end")))
-		s.do("apply", file)
+		file := s.fleet(s.spec("web-{n}", "count = 8", "started = false",
+			fmt.Sprintf("description = %q", strings.Repeat(word, 400)+"end")))
+		s.runWithYes("apply", file)
 		s.wantAllKept(8, "plan", file)
 	}
 }

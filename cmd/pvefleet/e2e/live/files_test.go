@@ -21,12 +21,14 @@ const (
 var mappings = map[string]string{"pci": "gpu", "usb": "dongle", "dir": "share"}
 
 // examples applies each file as it is, but for the hosts, the image, the bridge and what would burden a host.
-func examples(s *stage) {
+func examples(s *scenarioEnv) {
 	const secret = "not-in-any-file"
 	s.Env = append(s.Env, "K3S_TOKEN="+secret)
 	flags := []string{"--fleet", s.id, "--set", "memory=1G", "--set", "on_boot=false", "--set", "agent.timeout=30s"}
 	// These name their image and bridge.
-	own := []string{"--set", "image=" + cmp.Or(s.setting("image"), "debian-13"), "--set", "network.bridge=" + s.setting("network.bridge")}
+	own := []string{
+		"--set", "image=" + cmp.Or(s.setting("image"), "debian-13"), "--set", "network.bridge=" + s.setting("network.bridge"),
+	}
 	counts := map[string]int{
 		"any-node.toml": 1, "environments.toml": 4, "pinned.toml": 2, "k3s.toml": 3 + 2*min(len(s.hosts), 3),
 		"module-minimal.toml": 1, "module-baseline.toml": 1,
@@ -44,39 +46,46 @@ func examples(s *stage) {
 		if strings.HasPrefix(name, "module-") {
 			flags = slices.Concat(flags, own)
 		}
-		applied := s.converge(file, flags...)
+		applied := s.applyAndCheck(file, flags...)
 		s.wantEqual("VMs of "+name, len(applied.VMs), counts[name])
 		s.wantAllKept(counts[name], slices.Concat([]string{"apply", file, "--yes"}, flags)...)
 		var addresses []string
 		for _, vm := range applied.VMs {
 			s.wantStatus(vm.Name, "running")
-			if addresses = append(addresses, vm.IPv4...); strings.Contains(fmt.Sprint(applied, s.stored(vm.Name)), secret) {
+			addresses = append(addresses, vm.IPv4...)
+			if strings.Contains(fmt.Sprint(applied, s.storedConfig(vm.Name)), secret) {
 				s.Errorf("the secret shows for %s", vm.Name)
 			}
 		}
 		if name == "pinned.toml" {
 			s.wantEqual("the pinned addresses", addresses, "[192.0.2.20 192.0.2.21]")
 		}
-		s.do("destroy", "--fleet", s.id)
+		s.runWithYes("destroy", "--fleet", s.id)
 	}
 }
 
-func everyOption(s *stage) {
-	s.useHost("a login with Sys.Modify, for startup", func(h *host) bool { return h.may("/", "Sys.Modify") })
+func everyOption(s *scenarioEnv) {
+	s.useHost("a login with Sys.Modify, for startup", func(h *host) bool { return h.hasPrivilege("/", "Sys.Modify") })
 	s.readBack("every-option")
-	s.wantStored("every-option", map[string]string{"description": `^Every option, with a "quote", a comma, 100% and ünïcode`, "tags": "every;.*option"})
+	s.wantStored("every-option", map[string]string{
+		"description": `^Every option, with a "quote", a comma, 100% and ünïcode`, "tags": "every;.*option",
+	})
 }
 
-func everyRootOption(s *stage) {
+func everyRootOption(s *scenarioEnv) {
 	s.useRoot()
 	s.readBack("every-option-root")
 }
 
-func everyPreparedOption(s *stage) {
+func everyPreparedOption(s *scenarioEnv) {
 	s.useHost(fmt.Sprint("root@pam on a host with ", hookScript, " and the mappings ", mappings), func(h *host) bool {
-		prepared := h.IsRoot() && slices.ContainsFunc(h.volumes("snippets"), func(file proxmox.Volume) bool { return file.ID == hookScript })
+		prepared := h.IsRoot() && slices.ContainsFunc(h.volumes("snippets"), func(file proxmox.Volume) bool {
+			return file.ID == hookScript
+		})
 		for kind, id := range mappings {
-			prepared = prepared && slices.ContainsFunc(must(h.Mappings(ctx, kind))(s), func(mapping proxmox.Mapping) bool { return mapping.ID == id })
+			prepared = prepared && slices.ContainsFunc(must(h.Mappings(ctx, kind))(s), func(mapping proxmox.Mapping) bool {
+				return mapping.ID == id
+			})
 		}
 		return prepared
 	})
@@ -84,17 +93,18 @@ func everyPreparedOption(s *stage) {
 }
 
 // readBack applies a file, and holds its VMs to the configs that Proxmox VE 9.2 once stored for them.
-func (s *stage) readBack(file string) {
-	applied := s.converge(testdata+file+".toml", "--fleet", s.id, "--set", "host="+s.host.name, "--set", "nodes="+s.host.nodes[0])
+func (s *scenarioEnv) readBack(file string) {
+	applied := s.applyAndCheck(testdata+file+".toml", "--fleet", s.id,
+		"--set", "host="+s.host.name, "--set", "nodes="+s.host.nodes[0])
 	for _, vm := range applied.VMs {
-		stored := s.stored(vm.Name)
+		stored := s.storedConfig(vm.Name)
 		for line := range strings.Lines(string(must(os.ReadFile(testdata + "read-back/" + vm.Name + ".conf"))(s))) {
 			key, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
 			if stored[key] == "" {
 				s.Errorf("%s has no %s", vm.Name, key)
 			}
 			for part := range strings.SplitSeq(value, ",") {
-				if !hostsChoice.MatchString(key+" "+part) && !slices.Contains(strings.Split(stored[key], ","), part) {
+				if !hostSpecificValue.MatchString(key+" "+part) && !slices.Contains(strings.Split(stored[key], ","), part) {
 					s.Errorf("%s of %s is %q, which lacks %s", key, vm.Name, stored[key], part)
 				}
 			}
@@ -102,5 +112,5 @@ func (s *stage) readBack(file string) {
 	}
 }
 
-// hostsChoice matches "KEY PROPERTY" where the value differs from one host or VM to the next.
-var hostsChoice = regexp.MustCompile(`^vmgenid |^machine pc-q35-|^(scsi|sata|virtio|efidisk|tpmstate)\d+ (\w+:\d+/|size=|ms-cert=)| (uuid|bridge)=|=BC:24:11:`)
+// hostSpecificValue matches "KEY PROPERTY" where the value differs from one host or VM to the next.
+var hostSpecificValue = regexp.MustCompile(`^vmgenid |^machine pc-q35-|^(scsi|sata|virtio|efidisk|tpmstate)\d+ (\w+:\d+/|size=|ms-cert=)| (uuid|bridge)=|=BC:24:11:`)

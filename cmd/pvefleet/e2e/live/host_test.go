@@ -14,7 +14,7 @@ import (
 // host is a scenario's own view of a host, for what it arranges and checks without the program.
 type host struct {
 	*proxmox.Client
-	*relay
+	*recordingProxy
 	entry   model.Host
 	name    string
 	nodes   []string // online
@@ -23,12 +23,13 @@ type host struct {
 
 func connect(t *testing.T, entry model.Host, secret string) *host {
 	h := &host{name: entry.Name}
-	h.relay, entry = startRelay(t, entry)
+	h.recordingProxy, entry = startProxy(t, entry)
 	entry.Secret = hostconfig.Credential{Value: secret}
 	h.entry = entry
 	h.Client = proxmox.New(entry.Host, secrets.NewStore())
 	t.Cleanup(h.Close)
-	if h.nodes = h.onlineNodes(t); len(h.nodes) == 0 {
+	h.nodes = h.onlineNodes(t)
+	if len(h.nodes) == 0 {
 		t.Fatalf("%s lists no node as online; if it has just started, try again in a minute", h.name)
 	}
 	h.cluster = must(h.Identity(ctx, h.nodes[0]))(t)
@@ -44,25 +45,28 @@ func (h *host) onlineNodes(t testing.TB) (names []string) {
 	return names
 }
 
-func (h *host) may(path, privilege string) bool {
+func (h *host) hasPrivilege(path, privilege string) bool {
 	return must(h.Permissions(ctx))(h.t).Has(path, privilege)
 }
 
 // await follows the task that a call started.
 func (h *host) await(upid proxmox.UPID, err error) {
 	h.t.Helper()
-	ok(h.t, err)
+	check(h.t, err)
 	must(h.Follow(ctx, upid, nil))(h.t)
 }
 
 func (h *host) storages(node string, fits func(proxmox.Storage) bool) []proxmox.Storage {
-	return slices.DeleteFunc(must(h.Storages(ctx, node))(h.t), func(storage proxmox.Storage) bool { return !storage.Active || !fits(storage) })
+	return slices.DeleteFunc(must(h.Storages(ctx, node))(h.t), func(storage proxmox.Storage) bool {
+		return !storage.Active || !fits(storage)
+	})
 }
 
 // volumes lists a content type on every node, and on a shared storage once.
 func (h *host) volumes(content string) (all []proxmox.Volume) {
 	for i, node := range h.nodes {
-		for _, storage := range h.storages(node, func(storage proxmox.Storage) bool { return storage.Holds(content) && (i == 0 || !storage.Shared) }) {
+		fits := func(storage proxmox.Storage) bool { return storage.Holds(content) && (i == 0 || !storage.Shared) }
+		for _, storage := range h.storages(node, fits) {
 			all = append(all, must(h.Volumes(ctx, node, storage.ID, content))(h.t)...)
 		}
 	}
@@ -73,29 +77,32 @@ func (h *host) volumes(content string) (all []proxmox.Volume) {
 func (h *host) strayUploads() (stray []string) {
 	for _, file := range h.volumes("import") {
 		storage, _, _ := strings.Cut(file.ID, ":")
-		if h.made(file) && strings.Contains(file.ID, "-seed-") && (file.Size > 0 || h.may("/storage/"+storage, "Datastore.Allocate")) {
+		if h.wasMadeHere(file) && strings.Contains(file.ID, "-seed-") &&
+			(file.Size > 0 || h.hasPrivilege("/storage/"+storage, "Datastore.Allocate")) {
 			stray = append(stray, file.ID)
 		}
 	}
 	return stray
 }
 
-// named lists the import files that carry a text in their name.
-func (h *host) named(text string) []proxmox.Volume {
-	return slices.DeleteFunc(h.volumes("import"), func(file proxmox.Volume) bool { return !strings.Contains(file.ID, text) })
+// importFilesNamed lists the import files that carry a text in their name.
+func (h *host) importFilesNamed(text string) []proxmox.Volume {
+	return slices.DeleteFunc(h.volumes("import"), func(file proxmox.Volume) bool {
+		return !strings.Contains(file.ID, text)
+	})
 }
 
 // leftovers are the VMs, disks and files of a scenario that the host still has.
 func (h *host) leftovers(id string) []string {
-	if h.count("") == 0 {
+	if h.countWrites("") == 0 {
 		return nil
 	}
 	left := h.strayUploads()
-	for _, file := range h.named(id) {
+	for _, file := range h.importFilesNamed(id) {
 		left = append(left, file.ID)
 	}
 	for _, disk := range h.volumes("images") {
-		if h.made(disk) && h.isLeft(disk, id) {
+		if h.wasMadeHere(disk) && h.isLeft(disk, id) {
 			left = append(left, disk.ID)
 		}
 	}

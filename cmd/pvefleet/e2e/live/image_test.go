@@ -15,22 +15,22 @@ import (
 var blankDisk = strings.Repeat("\x00", 4<<20)
 
 // blankImage is the setting for a local image that only this scenario uses, and so may remove.
-func (s *stage) blankImage() string {
+func (s *scenarioEnv) blankImage() string {
 	s.hasImages = true
 	return fmt.Sprintf("image = %q", s.File(s.id+".img", blankDisk))
 }
 
-func (s *stage) imageGlob() string { return "*" + s.id + "*" }
+func (s *scenarioEnv) imageGlob() string { return "*" + s.id + "*" }
 
-func clones(s *stage) {
+func clones(s *scenarioEnv) {
 	cloneOf := func(source string, full bool) string {
 		return fmt.Sprintf("clone = { name = %q, full = %t }", s.name(source), full)
 	}
 	sources := s.spec("gold", "template = true", "cpu = 1") + s.spec("source", "cpu = 1", `extra_disks = ["1G"]`)
-	s.converge(s.fleet(sources))
+	s.applyAndCheck(s.fleet(sources))
 	s.wantStored("gold", map[string]string{"template": "^1$", "scsi0": "base-", "scsi30": "^$"})
 
-	s.converge(s.fleet(sources,
+	s.applyAndCheck(s.fleet(sources,
 		s.spec("full", cloneOf("gold", true), `memory = "1G"`, `extra_disks = ["1G"]`),
 		s.spec("linked", cloneOf("gold", false)),
 		s.spec("native", cloneOf("gold", false), `cloud_init = { mode = "native", user = "ops" }`),
@@ -41,27 +41,27 @@ func clones(s *stage) {
 	for _, name := range []string{"full", "linked", "native", "copy"} {
 		s.wantStatus(name, "running")
 	}
-	s.wantEqual("seeds, one for each builtin VM", s.host.count("/upload$"), 4)
+	s.wantEqual("seeds, one for each builtin VM", s.host.countWrites("/upload$"), 4)
 }
 
-func linkedCloneBase(s *stage) {
+func linkedCloneBase(s *scenarioEnv) {
 	image := s.blankImage()
 	for _, count := range []string{"count = 2", "count = 3"} {
-		s.converge(s.fleet(s.spec("web-{n}", count, image, "linked_clone = true", "agent = false", `disk = "1G"`)))
-		s.do("images", "remove", s.imageGlob())
+		s.applyAndCheck(s.fleet(s.spec("web-{n}", count, image, "linked_clone = true", "agent = false", `disk = "1G"`)))
+		s.runWithYes("images", "remove", s.imageGlob())
 	}
-	s.wantEqual("bases made", s.host.count("/qemu$"), 1)
-	s.wantEqual("bases removed while in use", s.host.count(`^DELETE .*/qemu/\d+$`), 0)
+	s.wantEqual("bases made", s.host.countWrites("/qemu$"), 1)
+	s.wantEqual("bases removed while in use", s.host.countWrites(`^DELETE .*/qemu/\d+$`), 0)
 	s.wantStored("web-3", map[string]string{"scsi0": "size=1G", "scsi30": "size=[14]M"})
 
-	s.do("destroy", "--fleet", s.id)
-	s.do("images", "remove", s.imageGlob())
+	s.runWithYes("destroy", "--fleet", s.id)
+	s.runWithYes("images", "remove", s.imageGlob())
 	s.wantEqual("what is left", s.host.leftovers(s.id), "[]")
 }
 
-func imageByURL(s *stage) {
+func imageByURL(s *scenarioEnv) {
 	s.useHost("a host on loopback that may download, since the image is served there", func(h *host) bool {
-		return net.ParseIP(h.upstream.Hostname()).IsLoopback() && h.may("/nodes", "Sys.AccessNetwork")
+		return net.ParseIP(h.upstream.Hostname()).IsLoopback() && h.hasPrivilege("/nodes", "Sys.AccessNetwork")
 	})
 	var downloads atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -74,25 +74,26 @@ func imageByURL(s *stage) {
 		return s.fleet(s.spec("web-{n}", count, "started = false",
 			fmt.Sprintf("image = '%s/%s.img'\nimage_checksum = 'sha256:%x'", server.URL, s.id, sha256.Sum256([]byte(content)))))
 	}
-	if failed := s.expect(1, "apply", fleet("count = 1", "another image"), "--yes"); !strings.Contains(failed.String(), "checksum") {
+	failed := s.expect(1, "apply", fleet("count = 1", "another image"), "--yes")
+	if !strings.Contains(failed.String(), "checksum") {
 		s.Errorf("the cause is missing: %s", failed)
 	}
 	s.wantEqual("what a wrong checksum leaves", s.host.leftovers(s.id), "[]")
 
-	s.converge(fleet("count = 2", blankDisk))
+	s.applyAndCheck(fleet("count = 2", blankDisk))
 	downloads.Store(0)
-	s.converge(fleet("count = 3", blankDisk))
+	s.applyAndCheck(fleet("count = 3", blankDisk))
 	s.wantEqual("downloads for one more VM", downloads.Load(), 0)
-	s.wantEqual("copies", len(s.host.named(s.id)), 1)
+	s.wantEqual("copies", len(s.host.importFilesNamed(s.id)), 1)
 }
 
-func imageFromFile(s *stage) {
+func imageFromFile(s *scenarioEnv) {
 	image := s.blankImage()
 	for _, count := range []string{"count = 2", "count = 3"} {
-		s.converge(s.fleet(s.spec("web-{n}", count, image, "started = false", `cloud_init.mode = "native"`,
+		s.applyAndCheck(s.fleet(s.spec("web-{n}", count, image, "started = false", `cloud_init.mode = "native"`,
 			fmt.Sprintf(`extra_disks = [{ size = "1G", %s }]`, image))))
 	}
-	s.wantEqual("uploads", s.host.count("/upload$"), 1)
+	s.wantEqual("uploads", s.host.countWrites("/upload$"), 1)
 	s.wantStored("web-3", map[string]string{"scsi1": "size=1G"})
 	if listed := s.Succeed("images", "list"); !strings.Contains(listed.String(), s.id) {
 		s.Errorf("the image is not listed: %s", listed)

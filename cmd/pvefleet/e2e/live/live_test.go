@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { e2e.Main(m) }
 
 var scenarios = []struct {
 	name string
-	play func(*stage)
+	run  func(*scenarioEnv)
 }{
 	{"token", withToken},
 	{"password", withPassword},
@@ -62,16 +62,19 @@ func TestLive(t *testing.T) {
 	}
 	for _, scenario := range scenarios {
 		t.Run(scenario.name, func(t *testing.T) {
-			s := newStage(t, hosts)
+			s := newScenarioEnv(t, hosts)
 			if command := os.Getenv("PVEFLEET_LIVE_NODE_SWITCH"); command != "" {
 				s.switchNode = func(node string, on bool) {
-					verb := map[bool]string{true: "start", false: "stop"}[on]
+					verb := "stop"
+					if on {
+						verb = "start"
+					}
 					if output, err := exec.Command(command, verb, node).CombinedOutput(); err != nil {
 						t.Fatalf("%s %s %s: %v: %s", command, verb, node, err, output)
 					}
 				}
 			}
-			scenario.play(s)
+			scenario.run(s)
 		})
 	}
 }
@@ -81,16 +84,18 @@ func TestSimulated(t *testing.T) {
 		t.Run(scenario.name, func(t *testing.T) {
 			t.Parallel()
 			forbidSkip(t)
-			hosts, cluster := simulate(t)
-			s := newStage(t, hosts)
-			s.simulated, s.switchNode = true, cluster.SetOnline
-			scenario.play(s)
+			hosts, cluster := startSimulatedHosts(t)
+			s := newScenarioEnv(t, hosts)
+			s.simulated = true
+			s.switchNode = cluster.SetOnline
+			scenario.run(s)
 		})
 	}
 }
 
 func TestTwoLoginsToOneHost(t *testing.T) {
-	for name, play := range map[string]func(*stage){"token": withToken, "password": withPassword, "examples": examples} {
+	cases := map[string]func(*scenarioEnv){"token": withToken, "password": withPassword, "examples": examples}
+	for name, run := range cases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			forbidSkip(t)
@@ -98,7 +103,7 @@ func TestTwoLoginsToOneHost(t *testing.T) {
 			root := withRootLogin(hosts.Hosts[0], world.Host("pve1"))
 			root.Name = "pve1-root"
 			hosts.Hosts = append(hosts.Hosts, root)
-			play(newStage(t, hosts))
+			run(newScenarioEnv(t, hosts))
 		})
 	}
 }
@@ -113,14 +118,17 @@ func forbidSkip(t *testing.T) {
 }
 
 func withRootLogin(entry model.Host, simulated *sim.Host) model.Host {
-	entry.TokenID, entry.Username, entry.Secret = "", "root@pam", hostconfig.Credential{Value: simulated.RootPassword}
+	entry.TokenID = ""
+	entry.Username = "root@pam"
+	entry.Secret = hostconfig.Credential{Value: simulated.RootPassword}
 	return entry
 }
 
-// simulate starts a single node, a cluster with shared storage, and a prepared node that root logs in to.
-func simulate(t *testing.T) (hosts *model.Config, cluster *sim.Host) {
+// startSimulatedHosts starts a single node, a cluster with shared storage, and a prepared node that root logs in to.
+func startSimulatedHosts(t *testing.T) (hosts *model.Config, cluster *sim.Host) {
 	world, hosts := simtest.Start(t,
-		sim.HostOptions{Name: "pve1", VMs: 3}, sim.HostOptions{Name: "pve2", Nodes: []string{"n1", "n2", "n3"}}, sim.HostOptions{Name: "pve3"})
+		sim.HostOptions{Name: "pve1", VMs: 3}, sim.HostOptions{Name: "pve2", Nodes: []string{"n1", "n2", "n3"}},
+		sim.HostOptions{Name: "pve3"})
 
 	cluster = world.Host("pve2")
 	cluster.AddStorage(sim.Storage{ID: "nas", Type: "nfs", Content: []string{"images", "import"}})

@@ -9,25 +9,25 @@ import (
 	"pvefleet/proxmox"
 )
 
-func withToken(s *stage) {
+func withToken(s *scenarioEnv) {
 	s.useHost("a host with an API token", func(h *host) bool { return h.Host().TokenID != "" })
 	createKeepDestroy(s)
 }
 
-func withPassword(s *stage) {
+func withPassword(s *scenarioEnv) {
 	s.useHost("a host with a password login", func(h *host) bool { return h.Host().TokenID == "" })
 	createKeepDestroy(s)
 }
 
-func (s *stage) useRoot() {
+func (s *scenarioEnv) useRoot() {
 	s.useHost("a host that root@pam logs in to with its password", func(h *host) bool { return h.IsRoot() })
 }
 
-func createKeepDestroy(s *stage, lines ...string) {
+func createKeepDestroy(s *scenarioEnv, lines ...string) {
 	file := s.fleet(s.spec("web-{n}", append(lines, "count = 2", `tags = ["live"]`, `extra_disks = ["1G"]`)...))
-	s.withoutWrites(0, "plan", file)
+	s.expectNoWrites(0, "plan", file)
 	s.wantEqual("the planned action", s.seen["web-1"].Action, "create")
-	for _, vm := range s.converge(file).VMs {
+	for _, vm := range s.applyAndCheck(file).VMs {
 		if vm.Action != "create" || vm.Status != "running" || len(vm.MACs) != 1 {
 			s.Errorf("%+v", vm)
 		}
@@ -38,18 +38,19 @@ func createKeepDestroy(s *stage, lines ...string) {
 	s.wantAllKept(2, "apply", file, "--yes")
 	s.wantEqual("listed VMs", len(s.expect(0, "list", "--fleet", s.id).VMs), 2)
 
-	s.wantEqual("destroyed VMs", len(s.do("destroy", "--fleet", s.id).VMs), 2)
+	s.wantEqual("destroyed VMs", len(s.runWithYes("destroy", "--fleet", s.id).VMs), 2)
 	s.wantEqual("listed VMs", len(s.expect(0, "list", "--fleet", s.id).VMs), 0)
 }
 
 // withPoolOnlyToken makes a pool, and a user whose token has rights on no VM outside it.
-func withPoolOnlyToken(s *stage) {
+func withPoolOnlyToken(s *scenarioEnv) {
 	s.useRoot()
 	root, user := s.host, s.id+"@pve"
-	call := func(method, path string, params proxmox.Params) { ok(s, root.Call(ctx, method, path, params, nil)) }
+	call := func(method, path string, params proxmox.Params) { check(s, root.Call(ctx, method, path, params, nil)) }
 	call(http.MethodPost, "/pools", proxmox.Params{"poolid": s.id})
 	defer call(http.MethodDelete, "/pools", proxmox.Params{"poolid": s.id})
-	call(http.MethodPost, "/access/users", proxmox.Params{"userid": user, "expire": fmt.Sprint(time.Now().Add(time.Hour).Unix())})
+	call(http.MethodPost, "/access/users",
+		proxmox.Params{"userid": user, "expire": fmt.Sprint(time.Now().Add(time.Hour).Unix())})
 	defer call(http.MethodDelete, proxmox.Path("access", "users", user), nil)
 	for path, roles := range map[string]string{
 		"/pool/" + s.id: "PVEVMAdmin", "/storage": "PVEDatastoreAdmin", "/sdn/zones": "PVESDNUser",
@@ -57,19 +58,20 @@ func withPoolOnlyToken(s *stage) {
 		call(http.MethodPut, "/access/acl", proxmox.Params{"path": path, "roles": roles, "users": user})
 	}
 	var token struct{ Value string }
-	ok(s, root.Call(ctx, http.MethodPost, proxmox.Path("access", "users", user, "token", "live"), proxmox.Params{"privsep": "0"}, &token))
+	check(s, root.Call(ctx, http.MethodPost, proxmox.Path("access", "users", user, "token", "live"),
+		proxmox.Params{"privsep": "0"}, &token))
 
 	limited, asRoot := root.entry, s.Program
 	limited.Username, limited.TokenID, limited.Secret = "", user+"!live", hostconfig.Credential{Value: token.Value}
 	s.Program = s.programFor(limited)
 	defer func() { // the pool has to be empty before it can go
 		s.Program = asRoot
-		s.do("destroy", "--fleet", s.id)
+		s.runWithYes("destroy", "--fleet", s.id)
 	}()
 	pool := fmt.Sprintf("pool = %q", s.id)
-	s.withoutWrites(1, "apply", s.fleet(s.spec("outside", `pool = ""`)), "--yes")
+	s.expectNoWrites(1, "apply", s.fleet(s.spec("outside", `pool = ""`)), "--yes")
 	createKeepDestroy(s, pool)
-	s.converge(s.fleet(s.spec("linked", pool, "linked_clone = true", s.blankImage(), "started = false")))
-	s.do("destroy", "--fleet", s.id)
-	s.do("images", "remove", s.imageGlob())
+	s.applyAndCheck(s.fleet(s.spec("linked", pool, "linked_clone = true", s.blankImage(), "started = false")))
+	s.runWithYes("destroy", "--fleet", s.id)
+	s.runWithYes("images", "remove", s.imageGlob())
 }

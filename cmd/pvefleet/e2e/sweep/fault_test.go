@@ -14,34 +14,43 @@ import (
 	"pvefleet/proxmox/sim"
 )
 
-// mishap is one kind of fault.
-type mishap struct {
-	name   string
-	fault  sim.Fault
-	onHost func(*sim.Host) (mend func())
-	writes bool // it can only befall a write
-	slow   bool
-	passes bool // the run that meets it must still succeed
+// faultCase is one kind of fault.
+type faultCase struct {
+	name        string
+	fault       sim.Fault
+	onHost      func(*sim.Host) (undo func())
+	writes      bool // it only applies to a write
+	holdsTask   bool // the task that the write starts never ends
+	slow        bool
+	mustSucceed bool // the run that meets it must still succeed
 }
 
-var mishaps = []mishap{
-	{name: "lost reply", fault: sim.Fault{Act: true, Reset: true}, passes: true},
-	{name: "reset", fault: sim.Fault{Reset: true}, passes: true},
-	{name: "cut-off body", fault: sim.Fault{CutOff: true}, passes: true},
+var faultCases = []faultCase{
+	{name: "lost reply", fault: sim.Fault{Act: true, Reset: true}, mustSucceed: true},
+	{name: "reset", fault: sim.Fault{Reset: true}, mustSucceed: true},
+	{name: "cut-off body", fault: sim.Fault{CutOff: true}, mustSucceed: true},
 	{name: "stall", fault: sim.Fault{Act: true, Stall: true}, slow: true},
 	{name: "500", fault: sim.Fault{Status: 500}},
-	{name: "forgotten user", fault: sim.Fault{Status: 500, Message: "user name not set"}, writes: true, passes: true},
+	{name: "forgotten user", fault: sim.Fault{Status: 500, Message: "user name not set"}, writes: true, mustSucceed: true},
 	{name: "595", fault: sim.Fault{Status: 595}},
 	{name: "596", fault: sim.Fault{Status: 596}},
-	{name: "596 after acting", fault: sim.Fault{Act: true, Status: 596}, writes: true, passes: true},
-	{name: "proxy page", fault: sim.Fault{Act: true, HTML: true}, passes: true},
-	{name: "lock time-out", fault: sim.Fault{Status: 500, Message: "can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout"}, writes: true, passes: true},
-	{name: "storage lock in the task", fault: sim.Fault{FailTask: "cfs-lock 'storage-nas' error: got lock request timeout"}, writes: true, passes: true},
+	{name: "596 after acting", fault: sim.Fault{Act: true, Status: 596}, writes: true, mustSucceed: true},
+	{name: "proxy page", fault: sim.Fault{Act: true, HTML: true}, mustSucceed: true},
+	{name: "lock time-out", fault: sim.Fault{Status: 500,
+		Message: "can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout"}, writes: true, mustSucceed: true},
+	{name: "storage lock in the task", writes: true, mustSucceed: true,
+		fault: sim.Fault{FailTask: "cfs-lock 'storage-nas' error: got lock request timeout"}},
 	{name: "failed task", fault: sim.Fault{FailTask: "input/output error"}, writes: true},
-	{name: "endless task", writes: true, slow: true},
-	{name: "expired ticket", passes: true, onHost: func(host *sim.Host) func() { host.ExpireTickets(); return func() {} }},
+	{name: "endless task", holdsTask: true, writes: true, slow: true},
+	{name: "expired ticket", mustSucceed: true, onHost: func(host *sim.Host) func() {
+		host.ExpireTickets()
+		return func() {}
+	}},
 	{name: "full storage", writes: true, onHost: func(host *sim.Host) func() {
-		fill := func(free int64) { host.FillStorage("local", free); host.FillStorage("local-lvm", free) }
+		fill := func(free int64) {
+			host.FillStorage("local", free)
+			host.FillStorage("local-lvm", free)
+		}
 		fill(0)
 		return func() { fill(50 << 30) }
 	}},
@@ -53,11 +62,12 @@ var mishaps = []mishap{
 
 func TestAFaultAtEachRequest(t *testing.T) {
 	var trials []trial
-	for _, r := range references(t) {
+	for _, r := range recordReferences(t) {
 		for _, at := range r.points {
-			for _, m := range mishaps {
+			for _, m := range faultCases {
 				if at.writes() || !m.writes {
-					trials = append(trials, trial{fmt.Sprint(r.name, " ", m.name, " ", at), m.slow, func(t *testing.T) { disturb(t, r, at, m) }})
+					run := func(t *testing.T) { runWithFault(t, r, at, m) }
+					trials = append(trials, trial{fmt.Sprint(r.name, " ", m.name, " ", at), m.slow, run})
 				}
 			}
 		}
@@ -68,30 +78,35 @@ func TestAFaultAtEachRequest(t *testing.T) {
 // longestRun is past every deadline that a trial can meet, so that a hang fails one trial and not the sweep.
 const longestRun = 7 * time.Minute
 
-func disturb(t *testing.T, r reference, at point, m mishap) {
-	timeout, hold := "5m", make(chan struct{})
+func runWithFault(t *testing.T, r reference, at requestPoint, m faultCase) {
+	timeout := "5m"
+	hold := make(chan struct{})
 	release := sync.OnceFunc(func() { close(hold) })
 	defer release()
-	if m.name == "endless task" {
-		timeout, m.fault.HoldTask = "20s", hold
+	if m.holdsTask {
+		timeout = "20s"
+		m.fault.HoldTask = hold
 	}
-	s := r.stage(t, timeout)
+	s := r.setUp(t, timeout)
 	var count counter
-	var struck atomic.Bool
-	mends, reached := make(chan func(), 1), make(chan struct{})
+	var injected atomic.Bool
+	undos := make(chan func(), 1)
+	reached := make(chan struct{})
 	s.host.Intercept(func(request sim.Request) sim.Fault {
 		if count.next(request.Method, request.Path) != at {
 			return sim.Fault{}
 		}
-		if struck.Store(true); m.onHost != nil {
-			mends <- m.onHost(s.host)
+		injected.Store(true)
+		if m.onHost != nil {
+			undos <- m.onHost(s.host)
 		}
 		m.fault.After = func() { close(reached) }
 		return m.fault
 	})
 	running := s.Start(s.args...)
 	defer time.AfterFunc(longestRun, func() { _ = running.Process.Kill() }).Stop()
-	if m.fault.HoldTask != nil && strings.HasSuffix(at.kind, "/qemu/*") { // a deletion has half an hour, so the user gives up first
+	// A deletion may take half an hour, so the user gives up first.
+	if m.fault.HoldTask != nil && strings.HasSuffix(at.kind, "/qemu/*") {
 		<-reached
 		for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
 			_ = running.Process.Signal(signal)
@@ -100,27 +115,27 @@ func disturb(t *testing.T, r reference, at point, m mishap) {
 	first := running.Wait()
 	s.host.Intercept(nil)
 	release()
-	if len(mends) > 0 {
-		(<-mends)()
+	if len(undos) > 0 {
+		(<-undos)()
 	}
 
 	switch {
-	case !struck.Load() && at.writes():
-		t.Fatalf("the fault did not strike: %s", first)
+	case !injected.Load() && at.writes():
+		t.Fatalf("the fault was never injected: %s", first)
 	case first.Code == -1:
 		t.Errorf("it had not ended after %s: %s", longestRun, first)
 	case first.Code == 0 && s.state() != r.state:
 		t.Errorf("it reported success, but:\n%s%s", difference(r.state, s.state()), first)
-	case first.Code != 0 && m.passes && at.kind != "POST /access/ticket":
+	case first.Code != 0 && m.mustSucceed && at.kind != "POST /access/ticket":
 		t.Errorf("it should have tried again: %s", first)
-	case first.Code != 0 && !explains(first):
+	case first.Code != 0 && !reportsCause(first):
 		t.Errorf("it failed without a cause: %s", first)
 	}
 	s.host.Idle()
 	s.compare(r, first, s.Run(s.args...))
 }
 
-func explains(output e2e.Output) (explained bool) {
+func reportsCause(output e2e.Output) (explained bool) {
 	for _, host := range output.Hosts {
 		explained = explained || host.Error != ""
 	}

@@ -37,16 +37,18 @@ var flows = []flow{
 	{name: "create", after: web + "image = \"https://images.example/a.qcow2\"\nextra_disks = [{ size = 1 }]"},
 	{name: "create native", after: plain + `cloud_init.mode = "native"`},
 	{name: "create linked", after: plain + "linked_clone = true"},
-	{name: "create clone", before: gold + "protection = true", after: gold + "protection = true\n" + plain + "clone.name = \"gold\"\ndisk = 4"},
+	{name: "create clone", before: gold + "protection = true",
+		after: gold + "protection = true\n" + plain + "clone.name = \"gold\"\ndisk = 4"},
 	{name: "update", before: web + "extra_disks = [{ size = 1 }]",
 		after: web + "extra_disks = [{ size = 3 }, { size = 1 }]\ndisk = 30\ncpu = 3\ntags = [\"new\"]\nextra_networks = [{}]\nreboot_after_update = true"},
-	{name: "replace", before: plain, after: plain + "cpu = 3\ncloud_init.packages = [\"git\"]", args: []string{"--replace", "web"}},
+	{name: "replace", before: plain, after: plain + "cpu = 3\ncloud_init.packages = [\"git\"]",
+		args: []string{"--replace", "web"}},
 	{name: "prune", before: gold + plain, after: gold, args: []string{"--prune"}},
 	{name: "destroy", before: plain},
 }
 
-// stage is a host on which a flow is about to run.
-type stage struct {
+// flowEnv is a host on which a flow is about to run.
+type flowEnv struct {
 	e2e.Program
 	host *sim.Host
 	args []string
@@ -67,11 +69,11 @@ func (f flow) prepare(p e2e.Program, fleet, timeout string) (args []string) {
 	return append([]string{"apply", file(f.after), "--yes"}, f.args...)
 }
 
-// stage uses a cluster, so that a node can go offline, and a password, so that a ticket can expire.
-func (f flow) stage(t *testing.T, timeout string) stage {
+// setUp uses a cluster, so that a node can go offline, and a password, so that a ticket can expire.
+func (f flow) setUp(t *testing.T, timeout string) flowEnv {
 	t.Helper()
 	world, _ := simtest.Start(t, sim.HostOptions{Name: "dc", Nodes: []string{"n1", "n2", "n3"}})
-	s := stage{Program: e2e.Program{TB: t}, host: world.Hosts()[0]}
+	s := flowEnv{Program: e2e.Program{TB: t}, host: world.Hosts()[0]}
 	s.Config = s.File("config.toml", fmt.Sprintf(`
 		[defaults]
 		image = "local:import/demo.qcow2"
@@ -86,11 +88,11 @@ func (f flow) stage(t *testing.T, timeout string) stage {
 	return s
 }
 
-// byChance matches what differs from run to run.
-var byChance = regexp.MustCompile(`pvefleet-[a-z2-7]{16}"|"first_boot":\{.*?\}|"(migrate_)?seconds":\d+|(?i:[0-9a-f]{2}(:[0-9a-f]{2}){5})|[0-9a-f]{8}-[0-9a-f-]{27}|(ctime=|@)\d+|-disk-\d+`)
+// volatileText matches what differs from run to run.
+var volatileText = regexp.MustCompile(`pvefleet-[a-z2-7]{16}"|"first_boot":\{.*?\}|"(migrate_)?seconds":\d+|(?i:[0-9a-f]{2}(:[0-9a-f]{2}){5})|[0-9a-f]{8}-[0-9a-f-]{27}|(ctime=|@)\d+|-disk-\d+`)
 
 // state is all that is on the host.
-func (s stage) state() string {
+func (s flowEnv) state() string {
 	s.host.Idle()
 	var lines []string
 	for _, vm := range s.host.VMs() {
@@ -105,26 +107,26 @@ func (s stage) state() string {
 		lines = append(lines, fmt.Sprintln(volume.Node, volume.ID, volume.Size))
 	}
 	for i := range lines {
-		lines[i] = byChance.ReplaceAllString(lines[i], "*")
+		lines[i] = volatileText.ReplaceAllString(lines[i], "*")
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "")
 }
 
-// point is the nth request of a kind.
-type point struct {
+// requestPoint is the nth request of a kind.
+type requestPoint struct {
 	kind string
 	nth  int
 }
 
-func (p point) writes() bool {
+func (p requestPoint) writes() bool {
 	return !strings.HasPrefix(p.kind, http.MethodGet) && p.kind != "POST /access/ticket"
 }
 
-var particulars = regexp.MustCompile(`UPID:[^/]*|/content/.*|/\d+`)
+var pathIDs = regexp.MustCompile(`UPID:[^/]*|/content/.*|/\d+`)
 
 func kindOf(method, path string) string {
-	return method + " " + particulars.ReplaceAllString(strings.TrimPrefix(path, "/api2/json"), "/*")
+	return method + " " + pathIDs.ReplaceAllString(strings.TrimPrefix(path, "/api2/json"), "/*")
 }
 
 // counter tells when a point is reached.
@@ -133,7 +135,7 @@ type counter struct {
 	seen map[string]int
 }
 
-func (c *counter) next(method, path string) point {
+func (c *counter) next(method, path string) requestPoint {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.seen == nil {
@@ -141,58 +143,63 @@ func (c *counter) next(method, path string) point {
 	}
 	kind := kindOf(method, path)
 	c.seen[kind]++
-	return point{kind, c.seen[kind]}
+	return requestPoint{kind, c.seen[kind]}
 }
 
 // reference is an undisturbed run: each of its writes, each kind of read, and its result.
 type reference struct {
 	flow
-	points []point
+	points []requestPoint
 	state  string
 }
 
-func references(t *testing.T) []reference {
+func recordReferences(t *testing.T) []reference {
 	t.Helper()
 	var all []reference
 	read := map[string]bool{} // the kinds of create share most of their reads
 	for _, f := range flows {
-		s := f.stage(t, "5m")
-		before, from := s.state(), len(s.host.Requests())
+		s := f.setUp(t, "5m")
+		before := s.state()
+		from := len(s.host.Requests())
 		s.Succeed(s.args...)
 		r := reference{flow: f, state: s.state()}
 		var count counter
 		for _, request := range s.host.Requests()[from:] {
 			p := count.next(request.Method, request.Path)
-			if key := strings.Fields(f.name)[0] + p.kind; p.writes() || !read[key] {
-				r.points, read[key] = append(r.points, p), true
+			key := strings.Fields(f.name)[0] + p.kind
+			if p.writes() || !read[key] {
+				r.points = append(r.points, p)
+				read[key] = true
 			}
 		}
 		if r.state == before {
 			t.Fatalf("%s changes nothing", f.name)
 		}
-		slices.SortFunc(r.points, func(a, b point) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+		slices.SortFunc(r.points, func(a, b requestPoint) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 		all = append(all, r)
 	}
 	return all
 }
 
 // compare holds the result of a disturbed run and the next one to the reference.
-func (s stage) compare(r reference, first, again e2e.Output) {
+func (s flowEnv) compare(r reference, first, again e2e.Output) {
 	s.Helper()
 	if got := s.state(); again.Code != 0 || got != r.state {
 		s.Errorf("%s\nthe disturbed run: %s\nthe next run: %s", difference(r.state, got), first, again)
 	}
 }
 
-func difference(want, got string) (text string) {
-	for _, side := range [][3]string{{"missing: ", want, got}, {"surplus: ", got, want}} {
-		for line := range strings.Lines(side[1]) {
-			if strings.Count(side[1], line) > strings.Count(side[2], line) {
-				text += side[0] + line
-			}
+func difference(want, got string) string {
+	return linesOnlyIn(want, got, "missing: ") + linesOnlyIn(got, want, "surplus: ")
+}
+
+func linesOnlyIn(text, other, prefix string) (lines string) {
+	for line := range strings.Lines(text) {
+		if strings.Count(text, line) > strings.Count(other, line) {
+			lines += prefix + line
 		}
 	}
-	return text
+	return lines
 }
 
 // trial is one disturbance at one point.
@@ -211,11 +218,16 @@ func runTrials(t *testing.T, trials []trial) {
 		t.Logf("%d of %d trials; PVEFLEET_SWEEP=all runs every one", len(trials), total)
 	}
 	var group sync.WaitGroup
-	room := map[bool]chan struct{}{false: make(chan struct{}, 4), true: make(chan struct{}, 24)}
+	quickSlots := make(chan struct{}, 4)
+	slowSlots := make(chan struct{}, 24)
 	for _, trial := range trials {
 		group.Go(func() {
-			room[trial.slow] <- struct{}{}
-			defer func() { <-room[trial.slow] }()
+			slots := quickSlots
+			if trial.slow {
+				slots = slowSlots
+			}
+			slots <- struct{}{}
+			defer func() { <-slots }()
 			t.Run(trial.name, trial.run)
 		})
 	}

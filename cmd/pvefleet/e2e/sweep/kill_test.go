@@ -12,11 +12,12 @@ import (
 
 func TestKilledAtEachWrite(t *testing.T) {
 	var trials []trial
-	for _, r := range references(t) {
+	for _, r := range recordReferences(t) {
 		for _, at := range r.points {
 			for _, when := range []string{"before", "during", "after"} {
 				if at.writes() {
-					trials = append(trials, trial{name: fmt.Sprint(r.name, " ", when, " ", at), run: func(t *testing.T) { kill(t, r, at, when) }})
+					run := func(t *testing.T) { runAndKill(t, r, at, when) }
+					trials = append(trials, trial{name: fmt.Sprint(r.name, " ", when, " ", at), run: run})
 				}
 			}
 		}
@@ -24,10 +25,12 @@ func TestKilledAtEachWrite(t *testing.T) {
 	runTrials(t, trials)
 }
 
-// kill ends the program before the host acts, after it has, or while the task that it started still runs.
-func kill(t *testing.T, r reference, at point, when string) {
-	s := r.stage(t, "5m")
-	started, dead, hold := make(chan *e2e.Running, 1), make(chan struct{}), make(chan struct{})
+// runAndKill ends the program before the host acts, after it has, or while the task that it started still runs.
+func runAndKill(t *testing.T, r reference, at requestPoint, when string) {
+	s := r.setUp(t, "5m")
+	started := make(chan *e2e.Running, 1)
+	dead := make(chan struct{})
+	hold := make(chan struct{})
 	release := sync.OnceFunc(func() { close(hold) })
 	defer release()
 	var count counter
@@ -35,7 +38,10 @@ func kill(t *testing.T, r reference, at point, when string) {
 		if count.next(request.Method, request.Path) != at {
 			return sim.Fault{}
 		}
-		fault := sim.Fault{Reset: true, Act: when != "before", After: func() { _ = (<-started).Process.Kill(); <-dead }}
+		fault := sim.Fault{Reset: true, Act: when != "before", After: func() {
+			_ = (<-started).Process.Kill()
+			<-dead
+		}}
 		switch when {
 		case "before":
 			fault.Before, fault.After = fault.After, nil
@@ -54,7 +60,7 @@ func kill(t *testing.T, r reference, at point, when string) {
 
 	// The held task ends once the next run waits for it, or goes ahead without doing so.
 	s.host.Intercept(func(request sim.Request) sim.Fault {
-		if strings.Contains(request.Path, "UPID") || (point{kind: kindOf(request.Method, request.Path)}).writes() {
+		if strings.Contains(request.Path, "UPID") || (requestPoint{kind: kindOf(request.Method, request.Path)}).writes() {
 			release()
 		}
 		return sim.Fault{}

@@ -37,16 +37,16 @@ const (
 
 var texts = []string{symbols, scripts, lines, controls, "a\u202Eb", "local,added=1", "local:iso/a,added=1"}
 
-type stage struct {
+type testEnv struct {
 	e2e.Program
 	host  *sim.Host
 	state string
 }
 
-func start(t *testing.T) stage {
+func start(t *testing.T) testEnv {
 	t.Helper()
 	world, _ := simtest.Start(t)
-	s := stage{e2e.Program{TB: t}, world.Hosts()[0], t.TempDir()}
+	s := testEnv{e2e.Program{TB: t}, world.Hosts()[0], t.TempDir()}
 	s.Env = []string{"XDG_STATE_HOME=" + s.state}
 	s.Config = s.File("config.toml", fmt.Sprintf(`
 		defaults = { image = "local:import/demo.qcow2", cloud_init.ssh_keys = [], started = false, disk = 1 }
@@ -61,21 +61,23 @@ func quoted(text string) string {
 	return string(encoded)
 }
 
-func (s stage) fleet(entries string) string { return s.File("f.toml", "fleet = \"text\"\n"+entries) }
+func (s testEnv) fleet(entries string) string { return s.File("f.toml", "fleet = \"text\"\n"+entries) }
 
 // show gives what a command prints, which must hold nothing that a terminal acts on.
-func (s stage) show(args ...string) string {
+func (s testEnv) show(args ...string) string {
 	s.Helper()
 	printed, _ := s.Command(args...).CombinedOutput()
 	for line := range strings.Lines(string(printed)) {
-		if strings.ContainsFunc(line, func(r rune) bool { return r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) }) {
+		if strings.ContainsFunc(line, func(r rune) bool {
+			return r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control)
+		}) {
 			s.Errorf("%s prints %q", args[0], line)
 		}
 	}
 	return string(printed)
 }
 
-func (s stage) userData(vm sim.VM) []byte {
+func (s testEnv) userData(vm sim.VM) []byte {
 	s.Helper()
 	volumes := s.host.Volumes()
 	seed := slices.IndexFunc(volumes, func(v sim.Volume) bool { return strings.HasPrefix(vm.Config["scsi30"], v.ID+",") })
@@ -89,14 +91,14 @@ func (s stage) userData(vm sim.VM) []byte {
 	return content
 }
 
-func (s stage) must(err error) {
+func (s testEnv) must(err error) {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)
 	}
 }
 
-func (s stage) allKept(path string) {
+func (s testEnv) wantAllKept(path string) {
 	s.Helper()
 	for _, vm := range s.Succeed("plan", path).VMs {
 		if vm.Action != "keep" {
@@ -114,16 +116,20 @@ func assignments(text string) (all []string) {
 		}
 		for _, cell := range field.Fields {
 			if takesText(cell) {
-				all = append(all, fmt.Sprintf("%s = [{ %s%s = %s }]", field.Key, companion(field.Key, cell.Key), cell.Key, quoted(text)))
+				all = append(all, fmt.Sprintf("%s = [{ %s%s = %s }]", field.Key, requiredRowKeys(field.Key, cell.Key), cell.Key,
+					quoted(text)))
 			}
 		}
 	}
-	return append(all, "vars.a = "+quoted(text), "secrets.A.file = "+quoted(text), "each = ["+quoted(text)+"]", quoted(text)+" = 1")
+	return append(all, "vars.a = "+quoted(text), "secrets.A.file = "+quoted(text), "each = ["+quoted(text)+"]",
+		quoted(text)+" = 1")
 }
 
-// companion is what a row needs beside the key that is tried.
-func companion(list, cell string) string {
-	needed := map[string]string{"extra_disks": "size = 1, ", "hostpci": `id = "01:00.0", `, "cloud_init.write_files": `path = "/a", `}[list]
+// requiredRowKeys is what a row needs beside the key that is tried.
+func requiredRowKeys(list, cell string) string {
+	needed := map[string]string{
+		"extra_disks": "size = 1, ", "hostpci": `id = "01:00.0", `, "cloud_init.write_files": `path = "/a", `,
+	}[list]
 	if strings.HasPrefix(needed, cell+" ") {
 		return ""
 	}
@@ -142,7 +148,8 @@ func TestNoKeyAddsAnOptionOrDrivesTheTerminal(t *testing.T) {
 			for path := s.fleet(strings.Join(entries, "")); ; path = s.fleet(strings.Join(entries, "")) {
 				printed, before := s.show("validate", path), len(entries)
 				for i := before - 1; i >= 0; i-- {
-					if strings.Contains(printed, fmt.Sprintf("f.toml:%d:", 3*i+4)) || strings.Contains(printed, fmt.Sprintf("f.toml:%d:", 3*i+2)) {
+					if strings.Contains(printed, fmt.Sprintf("f.toml:%d:", 3*i+4)) ||
+						strings.Contains(printed, fmt.Sprintf("f.toml:%d:", 3*i+2)) {
 						entries = slices.Delete(entries, i, i+1)
 					}
 				}
@@ -184,13 +191,14 @@ func TestFreeTextArrivesUnchanged(t *testing.T) {
 			cloud_init = { runcmd = [%[1]s], write_files = [{ path = "/a", content = %[1]s }] `, quoted(text))
 		oneLine := text != lines && text != controls
 		if oneLine {
-			entry += fmt.Sprintf(", ssh_keys = [%s] }\ndescription = %[2]s\nsmbios.product = %[2]s\ndisk.serial = %[2]s", quoted(key+text), quoted(text))
+			entry += fmt.Sprintf(", ssh_keys = [%s] }\ndescription = %[2]s\nsmbios.product = %[2]s\ndisk.serial = %[2]s",
+				quoted(key+text), quoted(text))
 		} else {
 			entry += "}"
 		}
 		path := s.fleet(entry)
 		s.Succeed("apply", path, "--yes")
-		s.allKept(path)
+		s.wantAllKept(path)
 
 		vm := s.host.VMs()[0]
 		var guest struct {
@@ -213,7 +221,8 @@ func TestFreeTextArrivesUnchanged(t *testing.T) {
 			arrived["serial"] = serial == text
 			arrived["key comment"] = slices.Equal(guest.Users[0].Keys, []string{key + text})
 			arrived["description"] = strings.HasPrefix(vm.Config["description"], text+"\n\n<!--")
-			arrived["SMBIOS"] = strings.Contains(vm.Config["smbios1"], "product="+base64.StdEncoding.EncodeToString([]byte(text)))
+			arrived["SMBIOS"] = strings.Contains(vm.Config["smbios1"],
+				"product="+base64.StdEncoding.EncodeToString([]byte(text)))
 		}
 		for what, ok := range arrived {
 			if !ok {
@@ -242,7 +251,9 @@ func TestSecretsAreShownNowhere(t *testing.T) {
 			cloud_init.user_data = "#cloud-config\npassword: hunter2-%[1]d"`, version, s.File("secret", "hunter2file\n")))
 	}
 	var seen strings.Builder
-	for _, args := range [][]string{{"validate", fleet(1)}, {"plan", fleet(1)}, {"apply", fleet(1), "--yes"}, {"plan", fleet(2)}, {"list"}, {"logs"}} {
+	for _, args := range [][]string{
+		{"validate", fleet(1)}, {"plan", fleet(1)}, {"apply", fleet(1), "--yes"}, {"plan", fleet(2)}, {"list"}, {"logs"},
+	} {
 		seen.WriteString(s.show(args...) + s.show(append(args, "--json")...))
 	}
 	vms := s.host.VMs()

@@ -24,5 +24,5 @@ func TestAWindowsCopyPlansKeep(t *testing.T) {
 			`, s.File("key", saved(key+"me\n")), s.File("a", saved("#!/bin/sh\n")), s.File("b", saved("a=1\n")), s.File("c", saved("#cloud-config\n")))))
 	}
 	s.Succeed("apply", fleet(func(text string) string { return text }), "--yes")
-	s.allKept(fleet(func(text string) string { return "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n") }))
+	s.wantAllKept(fleet(func(text string) string { return "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n") }))
 }

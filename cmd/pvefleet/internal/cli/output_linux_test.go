@@ -91,7 +91,8 @@ func TestAClosedPipeIsNotReported(t *testing.T) {
 			t.Errorf("%s: exit %d, and:\n%s", command, code, stderr)
 		}
 	}
-	if code, stderr := user.runWithOutput(writer, "create", "web", "--yes"); code != 0 || strings.Contains(stderr, "error") {
+	code, stderr := user.runWithOutput(writer, "create", "web", "--yes")
+	if code != 0 || strings.Contains(stderr, "error") {
 		t.Errorf("create: exit %d, and:\n%s", code, stderr)
 	}
 }

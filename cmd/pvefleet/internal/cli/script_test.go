@@ -29,7 +29,8 @@ func TestMain(m *testing.M) {
 		"pvefleet": func() {
 			keyring.MockInitWithError(errors.New("no keyring"))
 			greet := func(context.Context, netip.Addr) error { return nil }
-			os.Exit(Program{Version: "1.2.3", Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Greeting: greet}.Run(os.Args[1:]))
+			program := Program{Version: "1.2.3", Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Greeting: greet}
+			os.Exit(program.Run(os.Args[1:]))
 		},
 		"ssh":              fakeProgram,
 		"ansible-playbook": fakeProgram,
@@ -43,9 +44,10 @@ func fakeProgram() {
 }
 
 func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{Dir: "testdata", RequireExplicitExec: true, Setup: setUp, Cmds: map[string]func(*testscript.TestScript, bool, []string){
-		"exits": exits, "json": checkJSON, "vms": checkVMs, "mode": checkMode, "sim": controlSim,
-	}})
+	testscript.Run(t, testscript.Params{Dir: "testdata", RequireExplicitExec: true, Setup: setUp,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "json": checkJSON, "vms": checkVMs, "mode": checkMode, "sim": controlSim,
+		}})
 }
 
 type worldKey struct{}
@@ -59,7 +61,8 @@ func setUp(env *testscript.Env) error {
 	env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
 	host := world.Host("pve1")
 	for name, value := range map[string]string{
-		"URL": host.URL, "PIN": host.Fingerprint, "TOKEN": host.TokenID, "SECRET": host.TokenSecret, "PASSWORD": host.RootPassword,
+		"URL": host.URL, "PIN": host.Fingerprint, "TOKEN": host.TokenID, "SECRET": host.TokenSecret,
+		"PASSWORD": host.RootPassword,
 	} {
 		env.Setenv(name, value)
 	}
@@ -81,7 +84,8 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// json PATH=PATTERN... checks that stdout is one object without a null, and what is at each path. A final len counts a list.
+// json PATH=PATTERN... checks that stdout is one object without a null, and what is at each path.
+// A final len counts a list.
 func checkJSON(ts *testscript.TestScript, _ bool, args []string) {
 	text := ts.ReadFile("stdout")
 	var document map[string]any

@@ -54,13 +54,15 @@ type userMachine struct {
 func newUserMachine(t *testing.T) (*userMachine, *sim.Host) {
 	t.Parallel()
 	world, config := simtest.Start(t)
-	return &userMachine{t: t, home: t.TempDir(), config: config.Path, env: []string{"NO_COLOR=1"}, columns: 200}, world.Host("pve1")
+	return &userMachine{t: t, home: t.TempDir(), config: config.Path, env: []string{"NO_COLOR=1"}, columns: 200},
+		world.Host("pve1")
 }
 
 func (user *userMachine) command(args ...string) *exec.Cmd {
 	command := exec.Command("pvefleet", args...)
 	command.Env = append([]string{
-		"HOME=" + user.home, "TMPDIR=" + user.home, "PVEFLEET_CONFIG=" + user.config, "PATH=" + os.Getenv("PATH"), "TERM=xterm",
+		"HOME=" + user.home, "TMPDIR=" + user.home, "PVEFLEET_CONFIG=" + user.config, "PATH=" + os.Getenv("PATH"),
+		"TERM=xterm",
 	}, user.env...)
 	return command
 }
@@ -146,7 +148,8 @@ func holdCreates(t *testing.T, host *sim.Host) (reached <-chan struct{}, release
 // writeOrderedFleet writes a fleet whose second VM waits for the first.
 func (user *userMachine) writeOrderedFleet() string {
 	path := filepath.Join(user.home, "fleet.toml")
-	must(0, os.WriteFile(path, []byte("fleet = 'f'\n[[vm]]\nname = 'first'\n[[vm]]\nname = 'second'\nafter = ['first']\n"), 0o600))
+	const fleet = "fleet = 'f'\n[[vm]]\nname = 'first'\n[[vm]]\nname = 'second'\nafter = ['first']\n"
+	must(0, os.WriteFile(path, []byte(fleet), 0o600))
 	return path
 }
 
@@ -228,7 +231,10 @@ func TestTheQuestionCanBeTurnedDownOrOutlived(t *testing.T) {
 func TestTheWaitForAGuestCanBeSkipped(t *testing.T) {
 	user, host := newUserMachine(t)
 	host.SetGuestOS(0, sim.GuestOS{NoAgent: true})
-	user.start(true, "create", "web", "--yes").expect("answer s").press(ctrlC).expect("[y/N/s]").press("s\n").expect("address unknown").exits(0)
+	user.start(true, "create", "web", "--yes").
+		expect("answer s").press(ctrlC).
+		expect("[y/N/s]").press("s\n").
+		expect("address unknown").exits(0)
 }
 
 func TestARunOutlivesItsReader(t *testing.T) {
@@ -275,7 +281,8 @@ func TestSecretsAndCodesAreAskedFor(t *testing.T) {
 	const password, seed = "ab[c&d%e", "JBSWY3DPEHPK3PXP"
 	user, host := newUserMachine(t)
 	host.AddUser(sim.User{ID: "ops@pve", Password: password, TOTPSecret: seed, ACL: sim.ACL{"/": {"Administrator"}}})
-	must(0, os.WriteFile(user.config, fmt.Appendf(nil, "[hosts.lab]\nendpoint = %q\nfingerprint = %q\nusername = 'ops@pve'\n", host.URL, host.Fingerprint), 0o600))
+	must(0, os.WriteFile(user.config, fmt.Appendf(nil,
+		"[hosts.lab]\nendpoint = %q\nfingerprint = %q\nusername = 'ops@pve'\n", host.URL, host.Fingerprint), 0o600))
 
 	user.start(false, "list").expect("no password for ops@pve").exits(1)
 	user.start(true, "list").expect("Password of ops@pve on lab").press("\r").exits(1)
@@ -292,15 +299,30 @@ func TestSecretsAndCodesAreAskedFor(t *testing.T) {
 func TestFromNothingToAVM(t *testing.T) {
 	user, host := newUserMachine(t)
 	user.config = filepath.Join(user.home, "config.toml")
-	user.start(true, "hosts", "add").expect("Address").press(host.URL + "\n").expect(host.Fingerprint).expect("Trust it?").press("y\n").
-		expect("Password of root@pam").press("wrong\r").expect("Password of root@pam").press(host.RootPassword + "\r").
-		expect("Go ahead?").press("y\n").expect("Saved pve1").expect("Make one in ~/.ssh").press("n\n").expect("No SSH key was saved").exits(0)
+	user.start(true, "hosts", "add").
+		expect("Address").press(host.URL + "\n").
+		expect(host.Fingerprint).
+		expect("Trust it?").press("y\n").
+		expect("Password of root@pam").press("wrong\r").
+		expect("Password of root@pam").press(host.RootPassword + "\r").
+		expect("Go ahead?").press("y\n").
+		expect("Saved pve1").
+		expect("Make one in ~/.ssh").press("n\n").
+		expect("No SSH key was saved").exits(0)
 	const image = "--image=https://images.example/disk.qcow2"
-	user.start(true, "create", "web", image).expect("Make one in ~/.ssh").press("y\n").expect("Save this choice").press("n\n").
+	user.start(true, "create", "web", image).
+		expect("Make one in ~/.ssh").press("y\n").
+		expect("Save this choice").press("n\n").
 		expect("Go ahead?").press("y\n").exits(0)
-	user.start(true, "create", "db", image).expect("Which may log in? [1]").press("2\n").expect("numbers from the list").
-		press("y\n").expect("id_ed25519.pub").expect("Save this choice").press("y\n").expect("Go ahead?").press("y\n").exits(0)
-	if seen := user.start(false, "create", "app", image, "--yes").exits(0).seen; strings.Contains(seen, "Using the SSH key") {
+	user.start(true, "create", "db", image).
+		expect("Which may log in? [1]").press("2\n").
+		expect("numbers from the list").
+		press("y\n").
+		expect("id_ed25519.pub").
+		expect("Save this choice").press("y\n").
+		expect("Go ahead?").press("y\n").exits(0)
+	seen := user.start(false, "create", "app", image, "--yes").exits(0).seen
+	if strings.Contains(seen, "Using the SSH key") {
 		t.Errorf("the key was not saved:\n%s", seen)
 	}
 	wantVMs(t, host, "app:running", "db:running", "web:running")
@@ -319,7 +341,8 @@ func TestServedHostsTakeVMs(t *testing.T) {
 	user.start(false, "demo", "--serve", filepath.Dir(user.config)).expect("is left alone").exits(2)
 	user.config = filepath.Join(user.home, "demo", "config.toml")
 	for range 2 {
-		server := user.start(false, "demo", "--serve", filepath.Dir(user.config), "--hosts", "2", "--vms", "5", "--fast").expect("export PVEFLEET_CONFIG")
+		server := user.start(false, "demo", "--serve", filepath.Dir(user.config), "--hosts", "2", "--vms", "5", "--fast").
+			expect("export PVEFLEET_CONFIG")
 		user.start(false, "create", "web", "--yes").expect("created").exits(0)
 		if lines := strings.Count(user.start(false, "list", "--all").exits(0).seen, "\n"); lines != 1+5+1 {
 			t.Errorf("the list has %d lines", lines)

@@ -25,20 +25,20 @@ var ctx = context.Background()
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
 		t.Helper()
-		ok(t, err)
+		check(t, err)
 		return value
 	}
 }
 
-func ok(t testing.TB, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-// stage is one scenario's fleet, and the program with a config that leads through relays.
-type stage struct {
+// scenarioEnv is one scenario's fleet, and the program with a config that leads through proxies.
+type scenarioEnv struct {
 	e2e.Program
 	id       string // the fleet's name, and the start of its VMs' and images' names
 	original *model.Config
@@ -52,8 +52,9 @@ type stage struct {
 	switchNode func(node string, on bool) // nil where nodes may not be turned off
 }
 
-func newStage(t *testing.T, original *model.Config) *stage {
-	s := &stage{Program: e2e.Program{TB: t}, id: "live-" + strings.ToLower(rand.Text()[:6]), original: original, seen: map[string]e2e.VM{}}
+func newScenarioEnv(t *testing.T, original *model.Config) *scenarioEnv {
+	s := &scenarioEnv{Program: e2e.Program{TB: t}, id: "live-" + strings.ToLower(rand.Text()[:6]), original: original,
+		seen: map[string]e2e.VM{}}
 	store := secrets.NewStore()
 	for _, entry := range original.Hosts {
 		if !entry.ReadOnly {
@@ -61,49 +62,51 @@ func newStage(t *testing.T, original *model.Config) *stage {
 		}
 	}
 	s.useHost("a host that is not read-only", func(*host) bool { return true })
-	t.Cleanup(s.strike)
+	t.Cleanup(s.cleanUp)
 	t.Log("fleet", s.id)
 	return s
 }
 
 // programFor keeps the secrets out of the config file that it writes.
-func (s *stage) programFor(hosts ...model.Host) e2e.Program {
+func (s *scenarioEnv) programFor(hosts ...model.Host) e2e.Program {
 	program := e2e.Program{TB: s.TB, Config: s.File("config.toml", "")}
 	for name, preset := range s.original.Presets {
-		ok(s, config.SavePreset(program.Config, name, model.Layer{}, preset))
+		check(s, config.SavePreset(program.Config, name, model.Layer{}, preset))
 	}
-	ok(s, config.SaveDefaults(program.Config, model.Layer{}, s.original.Defaults))
+	check(s, config.SaveDefaults(program.Config, model.Layer{}, s.original.Defaults))
 	for i, host := range hosts {
 		variable := fmt.Sprint("PVEFLEET_LIVE_SECRET_", i)
 		program.Env = append(program.Env, variable+"="+host.Secret.Value)
 		host.Secret = hostconfig.Credential{Env: variable}
-		ok(s, config.AddHost(program.Config, host))
+		check(s, config.AddHost(program.Config, host))
 	}
 	return program
 }
 
 // useHost moves to the first host that fits, or skips the scenario. It comes before any write.
-// Other entries for its cluster are left out, since their relays would not know the VMs made through it.
-func (s *stage) useHost(what string, fits func(*host) bool) {
+// Other entries for its cluster are left out, since their proxies would not know the VMs made through it.
+func (s *scenarioEnv) useHost(what string, fits func(*host) bool) {
 	s.Helper()
 	i := slices.IndexFunc(s.entries, fits)
 	if i < 0 {
 		s.Skip("needs " + what)
 	}
-	s.host, s.hosts = s.entries[i], nil
+	s.host = s.entries[i]
+	s.hosts = nil
 	var given []model.Host
 	taken := map[string]bool{s.host.cluster: true}
 	for _, h := range s.entries {
 		if h == s.host || !taken[h.cluster] {
 			taken[h.cluster] = true
-			s.hosts, given = append(s.hosts, h), append(given, h.entry)
+			s.hosts = append(s.hosts, h)
+			given = append(given, h.entry)
 		}
 	}
 	s.Program = s.programFor(given...)
 }
 
 // setting is what the config's defaults give a key on the host in use.
-func (s *stage) setting(key string) string {
+func (s *scenarioEnv) setting(key string) string {
 	if text, set := s.host.entry.Defaults.Text(key); set {
 		return text
 	}
@@ -112,21 +115,21 @@ func (s *stage) setting(key string) string {
 }
 
 // name gives a VM a name that nobody else uses.
-func (s *stage) name(short string) string { return s.id + "-" + short }
+func (s *scenarioEnv) name(short string) string { return s.id + "-" + short }
 
 // spec is one [[vm]] table.
-func (s *stage) spec(name string, lines ...string) string {
+func (s *scenarioEnv) spec(name string, lines ...string) string {
 	return fmt.Sprintf("[[vm]]\nname = %q\n%s\n", s.name(name), strings.Join(lines, "\n"))
 }
 
 // fleet writes a fleet file whose VMs go to the host's first node, unless they say otherwise.
-func (s *stage) fleet(specs ...string) string {
+func (s *scenarioEnv) fleet(specs ...string) string {
 	return s.File("fleet.toml", fmt.Sprintf("fleet = %q\n[defaults]\nhost = %q\nnodes = [%q]\non_boot = false\n%s",
 		s.id, s.host.name, s.host.nodes[0], strings.Join(specs, "")))
 }
 
 // expect runs a command that must end with that exit code.
-func (s *stage) expect(code int, args ...string) e2e.Output {
+func (s *scenarioEnv) expect(code int, args ...string) e2e.Output {
 	s.Helper()
 	output := s.Run(args...)
 	if output.Code != code {
@@ -138,34 +141,35 @@ func (s *stage) expect(code int, args ...string) e2e.Output {
 	return output
 }
 
-// do runs a command that changes things.
-func (s *stage) do(args ...string) e2e.Output {
+// runWithYes runs a command that changes things.
+func (s *scenarioEnv) runWithYes(args ...string) e2e.Output {
 	s.Helper()
 	return s.expect(0, append(args, "--yes")...)
 }
 
-// converge applies a file, after which a plan must find nothing to do.
-func (s *stage) converge(file string, flags ...string) e2e.Output {
+// applyAndCheck applies a file, after which a plan must find nothing to do.
+func (s *scenarioEnv) applyAndCheck(file string, flags ...string) e2e.Output {
 	s.Helper()
-	applied := s.do(append([]string{"apply", file}, flags...)...)
+	applied := s.runWithYes(append([]string{"apply", file}, flags...)...)
 	s.wantAllKept(len(applied.VMs), append([]string{"plan", file}, flags...)...)
 	return applied
 }
 
-func (s *stage) wantAllKept(count int, args ...string) {
+func (s *scenarioEnv) wantAllKept(count int, args ...string) {
 	s.Helper()
-	output := s.withoutWrites(0, args...)
-	if len(output.VMs) != count || count == 0 || slices.ContainsFunc(output.VMs, func(vm e2e.VM) bool { return vm.Action != "keep" }) {
+	output := s.expectNoWrites(0, args...)
+	notKept := func(vm e2e.VM) bool { return vm.Action != "keep" }
+	if len(output.VMs) != count || count == 0 || slices.ContainsFunc(output.VMs, notKept) {
 		s.Errorf("%v should keep %d VMs: %s", args, count, output)
 	}
 }
 
-// withoutWrites is expect for a command that must change nothing.
-func (s *stage) withoutWrites(code int, args ...string) e2e.Output {
+// expectNoWrites is expect for a command that must change nothing.
+func (s *scenarioEnv) expectNoWrites(code int, args ...string) e2e.Output {
 	s.Helper()
 	writes := func() (count int) {
 		for _, h := range s.hosts {
-			count += h.count("")
+			count += h.countWrites("")
 		}
 		return count
 	}
@@ -178,26 +182,27 @@ func (s *stage) withoutWrites(code int, args ...string) e2e.Output {
 }
 
 // locate gives the host and place of a VM that a command has printed.
-func (s *stage) locate(name string) (*host, proxmox.Ref) {
+func (s *scenarioEnv) locate(name string) (*host, proxmox.Ref) {
 	s.Helper()
 	vm, printed := s.seen[name]
 	if !printed {
 		s.Fatalf("no command printed %s, only %v", name, slices.Sorted(maps.Keys(s.seen)))
 	}
-	return s.hosts[slices.IndexFunc(s.hosts, func(h *host) bool { return h.name == vm.Host })], proxmox.Ref{Node: vm.Node, VMID: vm.VMID}
+	i := slices.IndexFunc(s.hosts, func(h *host) bool { return h.name == vm.Host })
+	return s.hosts[i], proxmox.Ref{Node: vm.Node, VMID: vm.VMID}
 }
 
-// stored is a VM's config, read from its host.
-func (s *stage) stored(name string) proxmox.Config {
+// storedConfig is a VM's config, read from its host.
+func (s *scenarioEnv) storedConfig(name string) proxmox.Config {
 	s.Helper()
 	h, ref := s.locate(name)
 	return must(h.Config(ctx, ref))(s)
 }
 
 // wantStored takes a pattern for each parameter. An absent one is matched as empty.
-func (s *stage) wantStored(name string, patterns map[string]string) {
+func (s *scenarioEnv) wantStored(name string, patterns map[string]string) {
 	s.Helper()
-	stored := s.stored(name)
+	stored := s.storedConfig(name)
 	for key, pattern := range patterns {
 		if !regexp.MustCompile(pattern).MatchString(stored[key]) {
 			s.Errorf("%s of %s is %q, which does not match %s", key, name, stored[key], pattern)
@@ -205,38 +210,38 @@ func (s *stage) wantStored(name string, patterns map[string]string) {
 	}
 }
 
-func (s *stage) wantStatus(name, status string) {
+func (s *scenarioEnv) wantStatus(name, status string) {
 	s.Helper()
 	h, ref := s.locate(name)
 	s.wantEqual("the status of "+name, must(h.Status(ctx, ref))(s).Status, status)
 }
 
-func (s *stage) wantEqual(what string, got, want any) {
+func (s *scenarioEnv) wantEqual(what string, got, want any) {
 	s.Helper()
 	if fmt.Sprint(got) != fmt.Sprint(want) {
 		s.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
 
-func (s *stage) eventually(what string, holds func() bool) {
+func (s *scenarioEnv) eventually(what string, holds func() bool) {
 	s.Helper()
 	for deadline := time.Now().Add(5 * time.Minute); !holds(); time.Sleep(500 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			s.Fatal("it is still not so that " + what)
+			s.Fatal("timed out waiting until " + what)
 		}
 	}
 }
 
-// strike removes all that the scenario made, however it ended, and fails it for what stays.
-func (s *stage) strike() {
-	if !slices.ContainsFunc(s.hosts, func(h *host) bool { return h.count("") > 0 }) {
+// cleanUp removes all that the scenario made, however it ended, and fails it for what stays.
+func (s *scenarioEnv) cleanUp() {
+	if !slices.ContainsFunc(s.hosts, func(h *host) bool { return h.countWrites("") > 0 }) {
 		return
 	}
 	if s.Failed() {
 		for _, vm := range s.Run("list", "--fleet", s.id).VMs {
 			s.seen[vm.Name] = vm
 			h, ref := s.locate(vm.Name)
-			_ = h.SetConfig(ctx, ref, proxmox.Params{"protection": "0"}) // if not, the destroy says so
+			_ = h.SetConfig(ctx, ref, proxmox.Params{"protection": "0"}) // If this fails, the destroy reports it.
 		}
 	}
 	if output := s.Run("destroy", "--fleet", s.id, "--yes"); output.Code != 0 {

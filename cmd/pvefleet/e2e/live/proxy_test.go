@@ -26,9 +26,9 @@ import (
 	"pvefleet/proxmox"
 )
 
-// relay stands on loopback between the program and a host. It records each write, and passes on none
-// to a VM that it did not see made. Replies go back byte for byte: Proxmox puts errors in the status line.
-type relay struct {
+// recordingProxy listens on loopback, between the program and a host. It records each write, and refuses any
+// to a VM that it did not see made. Replies go back byte for byte, because Proxmox puts errors in the status line.
+type recordingProxy struct {
 	t        *testing.T
 	upstream *url.URL
 	trust    *tls.Config
@@ -37,68 +37,80 @@ type relay struct {
 	writes  []string // METHOD PATH
 	vmids   []int
 	uploads []string
-	trapAt  int    // the number of the write whose reply is dropped
-	trap    func() // runs when that reply arrives
+	dropAt  int    // the number of the write whose reply is dropped
+	onDrop  func() // runs when that reply arrives
 }
 
 // dropReply lets the host act on the nth write from now, calls then, and hangs up in place of the reply.
-func (r *relay) dropReply(nth int, then func()) {
+func (r *recordingProxy) dropReply(nth int, then func()) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.trapAt, r.trap = len(r.writes)+nth, then
+	r.dropAt = len(r.writes) + nth
+	r.onDrop = then
 }
 
-// replies is the way back to the program on one connection.
-type replies struct {
+// replyWriter is the way back to the program on one connection.
+type replyWriter struct {
 	client net.Conn
-	trap   atomic.Pointer[func()]
+	onDrop atomic.Pointer[func()]
 }
 
-func (w *replies) Write(reply []byte) (int, error) {
-	if trap := w.trap.Load(); trap != nil {
-		(*trap)()
+func (w *replyWriter) Write(reply []byte) (int, error) {
+	if onDrop := w.onDrop.Load(); onDrop != nil {
+		(*onDrop)()
 		return 0, net.ErrClosed
 	}
 	return w.client.Write(reply)
 }
 
-// startRelay gives the host as it is reached through a new relay.
-func startRelay(t *testing.T, host model.Host) (*relay, model.Host) {
+// startProxy gives the host as it is reached through a new proxy.
+func startProxy(t *testing.T, host model.Host) (*recordingProxy, model.Host) {
 	pin := must(proxmox.Probe(t.Context(), host.Host))(t)
 	if !pin.Trusted {
 		t.Fatalf("the certificate of %s is not trusted; see pvefleet doctor", host.Name)
 	}
 	upstream := must(url.Parse(host.Endpoint))(t)
-	r := &relay{t: t, upstream: upstream, trust: &tls.Config{InsecureSkipVerify: true, VerifyConnection: pinned(pin.Fingerprint)}}
+	r := &recordingProxy{t: t, upstream: upstream,
+		trust: &tls.Config{InsecureSkipVerify: true, VerifyConnection: pinned(pin.Fingerprint)}}
 
-	donor := httptest.NewTLSServer(nil) // for its certificate
-	donor.Close()
-	listener := must(tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: donor.TLS.Certificates}))(t)
+	certificateSource := httptest.NewTLSServer(nil) // for its certificate
+	certificateSource.Close()
+	listener := must(tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: certificateSource.TLS.Certificates}))(t)
 	t.Cleanup(func() { listener.Close() })
 	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			go r.serve(client)
 		}
 	}()
 	host.Endpoint = "https://" + listener.Addr().String() + upstream.Path
-	host.CAFile, host.Insecure, host.Fingerprint = "", false, fingerprint(donor.Certificate().Raw)
+	host.CAFile = ""
+	host.Insecure = false
+	host.Fingerprint = fingerprint(certificateSource.Certificate().Raw)
 	return r, host
 }
 
-func (r *relay) serve(client net.Conn) {
+func (r *recordingProxy) serve(client net.Conn) {
 	defer client.Close()
 	host, err := tls.Dial("tcp", net.JoinHostPort(r.upstream.Hostname(), cmp.Or(r.upstream.Port(), "443")), r.trust)
 	if err != nil {
 		return
 	}
 	defer host.Close()
-	back := &replies{client: client}
+	replies := &replyWriter{client: client}
 	go func() {
-		_, _ = io.Copy(back, host)
+		_, _ = io.Copy(replies, host)
 		client.Close()
 	}()
 	requests := bufio.NewReader(client)
-	for request, err := http.ReadRequest(requests); err == nil && r.admit(request, back); request, err = http.ReadRequest(requests) {
+	for {
+		request, err := http.ReadRequest(requests)
+		if err != nil || !r.allow(request, replies) {
+			return
+		}
 		if request.Host == client.LocalAddr().String() {
 			request.Host = r.upstream.Host
 		}
@@ -114,7 +126,7 @@ var (
 	onVM       = regexp.MustCompile(`/qemu/(\d+)`)
 )
 
-func (r *relay) admit(request *http.Request, back *replies) bool {
+func (r *recordingProxy) allow(request *http.Request, replies *replyWriter) bool {
 	target := request.URL.Path
 	if request.Method == http.MethodGet || strings.HasSuffix(target, "/access/ticket") {
 		return true
@@ -126,14 +138,14 @@ func (r *relay) admit(request *http.Request, back *replies) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.writes = append(r.writes, request.Method+" "+target)
-	if vmid := number(onVM, target); vmid != 0 && !slices.Contains(r.vmids, vmid) {
+	if vmid := matchedNumber(onVM, target); vmid != 0 && !slices.Contains(r.vmids, vmid) {
 		r.t.Errorf("%s %s was held back: this test did not make that VM", request.Method, target)
 		return false
 	}
-	if trap := r.trap; len(r.writes) == r.trapAt {
-		back.trap.Store(&trap)
+	if onDrop := r.onDrop; len(r.writes) == r.dropAt {
+		replies.onDrop.Store(&onDrop)
 	}
-	if vmid := number(newVMID, string(head)); vmid != 0 {
+	if vmid := matchedNumber(newVMID, string(head)); vmid != 0 {
 		r.vmids = append(r.vmids, vmid)
 	}
 	if name := uploadName.FindSubmatch(head); name != nil {
@@ -142,23 +154,23 @@ func (r *relay) admit(request *http.Request, back *replies) bool {
 	return true
 }
 
-func number(pattern *regexp.Regexp, text string) (found int) {
+func matchedNumber(pattern *regexp.Regexp, text string) (found int) {
 	if match := pattern.FindStringSubmatch(text); match != nil {
 		found, _ = strconv.Atoi(match[1])
 	}
 	return found
 }
 
-// count is the number of writes so far that match a pattern.
-func (r *relay) count(pattern string) int {
+// countWrites is the number of writes so far that match a pattern.
+func (r *recordingProxy) countWrites(pattern string) int {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	matches := regexp.MustCompile(pattern).MatchString
 	return len(slices.DeleteFunc(slices.Clone(r.writes), func(write string) bool { return !matches(write) }))
 }
 
-// made reports whether a volume came from a write that passed through.
-func (r *relay) made(volume proxmox.Volume) bool {
+// wasMadeHere reports whether a volume came from a write that passed through.
+func (r *recordingProxy) wasMadeHere(volume proxmox.Volume) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	return slices.Contains(r.vmids, volume.VMID) || slices.Contains(r.uploads, path.Base(volume.ID))
