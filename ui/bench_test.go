@@ -22,15 +22,15 @@ import (
 	"pvefleet/ui/uitest"
 )
 
-// writes passes on what a program writes, without the cost of an emulator.
-type writes chan string
+// outputChunks passes on what a program writes, without the cost of an emulator.
+type outputChunks chan string
 
-func (w writes) Write(data []byte) (int, error) {
+func (w outputChunks) Write(data []byte) (int, error) {
 	w <- string(data)
 	return len(data), nil
 }
 
-func (w writes) until(text string) {
+func (w outputChunks) until(text string) {
 	for written := range w {
 		if strings.Contains(written, text) {
 			return
@@ -38,13 +38,13 @@ func (w writes) until(text string) {
 	}
 }
 
-func bare(b *testing.B, cfg *model.Config) (out writes, stop func()) {
+func runWithoutEmulator(b *testing.B, cfg *model.Config) (out outputChunks, stop func()) {
 	in, keys, err := os.Pipe()
 	if err != nil {
 		b.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(b.Context())
-	out = make(writes, 4096)
+	out = make(outputChunks, 4096)
 	ended := make(chan error)
 	go func() {
 		_, err := Run(ctx, Options{Config: cfg, Stdin: in, Stdout: out,
@@ -81,7 +81,7 @@ func BenchmarkFirstFrame(b *testing.B) {
 					}})
 				}
 				b.StartTimer()
-				out, stop := bare(b, cfg)
+				out, stop := runWithoutEmulator(b, cfg)
 				out.until("pve0")
 				b.StopTimer()
 				stop()

@@ -114,8 +114,8 @@ func TestWaitsCanBeSkipped(t *testing.T) {
 	a.WaitFor("2 VMs created", "running, address unknown")
 }
 
-// crowded is a run of twelve VMs on one host, held while some of them are still queued.
-func crowded(t *testing.T, window uitest.Window) (a *app, world *sim.World, release func()) {
+// startLargeRun is a run of twelve VMs on one host, held while some of them are still queued.
+func startLargeRun(t *testing.T, window uitest.Window) (a *app, world *sim.World, release func()) {
 	world, cfg := simtest.Start(t)
 	a = launch(t, window, Options{Config: cfg,
 		FleetPath: fleetFile(t, strings.Replace(webFleet, "count = 2", "count = 12", 1))})
@@ -129,7 +129,7 @@ func crowded(t *testing.T, window uitest.Window) (a *app, world *sim.World, rele
 
 func TestCtrlCAsksThenDrainsAndSaysWhatWasLeft(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
-		a, world, release := crowded(t, window)
+		a, world, release := startLargeRun(t, window)
 		a.Press("ctrl+c")
 		a.WaitFor("Stop the run?")
 		a.Check("run-stop")
@@ -147,7 +147,7 @@ func TestCtrlCAsksThenDrainsAndSaysWhatWasLeft(t *testing.T) {
 }
 
 func TestCtrlCAgainGivesUpOnAHangingHost(t *testing.T) {
-	a, _, _ := crowded(t, uitest.Small)
+	a, _, _ := startLargeRun(t, uitest.Small)
 	a.Press("ctrl+c", "ctrl+c", "ctrl+c")
 	a.WaitFor("Stop waiting for the hosts?")
 	a.Press("ctrl+c")
@@ -160,7 +160,7 @@ func TestARunOutlivesTheTerminal(t *testing.T) {
 		"SIGHUP": func(*app) { _ = syscall.Kill(os.Getpid(), syscall.SIGHUP) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			a, world, release := crowded(t, uitest.Small)
+			a, world, release := startLargeRun(t, uitest.Small)
 			lose(a)
 			a.WaitGone("pvefleet")
 			release()

@@ -66,12 +66,12 @@ func Run(ctx context.Context, options Options) (Exit, error) {
 	}
 	terminal := watchTerminal(options.Stdin)
 	defer terminal.close()
-	programOptions := append(options.Program,
+	options.Program = append(options.Program,
 		tea.WithFPS(nav.FrameRate),
 		tea.WithInput(terminal.input),
 		tea.WithOutput(options.Stdout),
 		tea.WithFilter(interruptAsKey))
-	program := tea.NewProgram(nav.NewShell(env, screens...), programOptions...)
+	program := tea.NewProgram(nav.NewShell(env, screens...), options.Program...)
 	defer context.AfterFunc(terminal.lost, program.Quit)()
 	defer context.AfterFunc(ctx, program.Quit)()
 	_, err := program.Run()

@@ -62,8 +62,8 @@ func TestALateAnswerIsDropped(t *testing.T) {
 	}
 }
 
-// withoutWayIn takes the key out of the config.
-func (r *formTest) withoutWayIn() *formTest {
+// withoutLogin takes the key out of the config.
+func (r *formTest) withoutLogin() *formTest {
 	write(r.t, r.cfg.Path, regexp.MustCompile(`cloud_init.ssh_keys.*`).ReplaceAllString(read(r.t, r.cfg.Path), ""))
 	r.configure("")
 	return r
@@ -78,7 +78,7 @@ func TestOwnKeysAreSelectedWhenThereIsNoWayIn(t *testing.T) {
 		r.open(window, onPVE1).Type("web\r")
 		wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{keySSHKeys: ""})
 
-		r.withoutWayIn().open(window, onPVE1).Type("web\r")
+		r.withoutLogin().open(window, onPVE1).Type("web\r")
 		wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{keySSHKeys: mine})
 
 		r.Press("esc")
@@ -99,13 +99,13 @@ func TestOwnKeysAreSelectedWhenThereIsNoWayIn(t *testing.T) {
 }
 
 func TestKeysArePastedOrMade(t *testing.T) {
-	r := newFormTest(t).withoutWayIn().open(uitest.Small, onPVE1)
+	r := newFormTest(t).withoutLogin().open(uitest.Small, onPVE1)
 	r.Type("web\r")
 	r.WaitFor("nobody could log in", keySSHKeys+" ─")
 	r.Press("enter")
 	r.Type("make\ry")
 	r.WaitFor("Made ", "ready")
-	previewLines := strings.TrimSpace(read(t, filepath.Join(r.home, ".ssh", "id_ed25519.pub")))
+	generated := strings.TrimSpace(read(t, filepath.Join(r.home, ".ssh", "id_ed25519.pub")))
 
 	private := read(t, filepath.Join(r.home, ".ssh", "id_ed25519"))
 	r.Paste(private)
@@ -113,7 +113,7 @@ func TestKeysArePastedOrMade(t *testing.T) {
 	r.Press("esc")
 	long, second := publicKey(t, strings.Repeat("c", 5000)), publicKey(t, "second")
 	r.Paste("  " + long + "\r# a comment\r" + second + "\r")
-	wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: previewLines + "\n" + long + "\n" + second})
+	wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: generated + "\n" + long + "\n" + second})
 	if strings.Contains(r.Output(), strings.Split(private, "\n")[1][:20]) {
 		t.Error("the private key was drawn")
 	}

@@ -98,11 +98,11 @@ func (r *formTest) reviewed() *model.Fleet {
 }
 
 // waitLine waits for a line that has these words in this order, whatever the spacing.
-func (r *formTest) waitLine(problemText string) {
+func (r *formTest) waitLine(words string) {
 	r.t.Helper()
-	r.WaitUntil(problemText, func(screen string) bool {
+	r.WaitUntil(words, func(screen string) bool {
 		for line := range strings.Lines(strings.ReplaceAll(screen, "›", " ")) {
-			if strings.Contains(strings.Join(strings.Fields(line), " ")+" ", problemText+" ") {
+			if strings.Contains(strings.Join(strings.Fields(line), " ")+" ", words+" ") {
 				return true
 			}
 		}

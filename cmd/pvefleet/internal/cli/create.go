@@ -69,9 +69,9 @@ func (f createFlags) layer(name string, hasCount bool) (model.Layer, model.Probl
 				At: flagPosition("--set"), Key: flag.key, Cause: flag.name + " gives this too", Fix: "keep one of the two",
 			})
 		}
-		var more model.Problems
-		layer, more = layer.With(flag.key, flag.text, flagPosition(flag.name))
-		problems = append(problems, more...)
+		var flagProblems model.Problems
+		layer, flagProblems = layer.With(flag.key, flag.text, flagPosition(flag.name))
+		problems = append(problems, flagProblems...)
 	}
 	return layer, problems
 }

@@ -52,11 +52,11 @@ func noWaitFlag(command *cobra.Command, noWait *bool) {
 // request turns the flags into a request, and reports all their problems at once.
 func (f *fleetFlags) request() (provision.Request, model.Problems) {
 	overrides, problems := model.ParseSettings(f.settings, flagPosition("--set"))
-	vars, more := pairs("--var", f.vars)
+	vars, varProblems := pairs("--var", f.vars)
 	return provision.Request{
 		Options: model.Options{Fleet: f.fleet, Vars: vars, Overrides: overrides},
 		Only:    f.only, Replace: f.replace, Prune: f.prune,
-	}, append(problems, more...)
+	}, append(problems, varProblems...)
 }
 
 // flagPosition makes a flag's paths start from the current folder.
