@@ -40,7 +40,7 @@ func (x *exchange) toError(err error) *Error {
 	if outcomeUnknown && x.request.writes() {
 		failure.Kind = Lost
 		failure.Message += "; the change may still have been made"
-		failure.Fix = "run the same command again: it looks at the host first"
+		failure.Fix = "run it again: it looks at the host first"
 		if x.request.upload != nil {
 			failure.Fix = "Proxmox also hangs up on an upload without Datastore.AllocateTemplate on the storage, " +
 				"or without room in /var/tmp: `pvefleet doctor` checks the first"

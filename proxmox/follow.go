@@ -197,7 +197,7 @@ func (f *follower) timeoutError(cause error) *Error {
 	return &Error{
 		Kind:    TaskTimeout,
 		Message: fmt.Sprintf("task %s on %s had not ended after %s", f.upid.taskType(), f.upid.Node(), waited),
-		Fix:     "it may still be running: see the node's task list, then run the same command again",
+		Fix:     "it may still be running: see the node's task list, then run it again",
 		Log:     f.log.tail,
 		cause:   cause,
 	}

@@ -48,16 +48,10 @@ func TestRepliesInAnySpelling(t *testing.T) {
 			`[{"type":"cluster","name":"c","quorate":0},{"type":"node","name":"a","online":1},{"type":"node","name":"b"}]`,
 		).Cluster(ctx),
 	)
-	same(
-		t,
-		[]string{"cores", "net1"},
-	)(
-		replying(`[{"key":"net1","delete":1},{"key":"name","value":"a"},{"key":"cores","pending":0}]`).Pending(ctx, vm100),
-	)
 	config, current, err := replying(
-		`[{"key":"cipassword","value":"***","pending":"*** "},{"key":"net1","delete":2}]`,
+		`[{"key":"cipassword","value":"***","pending":"*** "},{"key":"net1","delete":2},{"key":"cores","pending":0}]`,
 	).PendingConfig(ctx, vm100)
-	same(t, []Config{{"cipassword": "***"}, {"cipassword": "***", "net1": ""}})([]Config{config, current}, err)
+	same(t, []Config{{"cipassword": "***", "cores": "0"}, {"cipassword": "***", "net1": "", "cores": ""}})([]Config{config, current}, err)
 	withNewHAEntry, err := replying(`[{"type":"qemu","vmid":100,"hastate":null}]`).Resources(ctx)
 	same(t, "started")(withNewHAEntry.Guests[0].HAState, err)
 	same(

@@ -68,23 +68,6 @@ func (c *Client) PendingConfig(ctx context.Context, vm Ref) (config, current Con
 	return config, current, nil
 }
 
-// Pending lists, sorted, the parameters whose change or removal waits for a reboot.
-func (c *Client) Pending(ctx context.Context, vm Ref) ([]string, error) {
-	rows, err := get[[]struct {
-		Key     scalar
-		Pending *scalar
-		Delete  number
-	}](ctx, c, vm.path("pending"), nil)
-	var keys []string
-	for _, row := range rows {
-		if row.Pending != nil || row.Delete != 0 {
-			keys = append(keys, row.Key.String())
-		}
-	}
-	slices.Sort(keys)
-	return keys, err
-}
-
 // Status reads a VM's state as it is now. The result has no Pool and no HAState.
 func (c *Client) Status(ctx context.Context, vm Ref) (Guest, error) {
 	row, err := get[resourceRow](ctx, c, vm.path("status", "current"), nil)

@@ -156,7 +156,7 @@ func timeLogLines(b *testing.B, fleet string) {
 		})
 		a := launch(b, uitest.Window{Width: 100, Height: 120}, Options{Config: cfg, FleetPath: fleetFile(b, fleet)})
 		a.WaitFor("1000 create")
-		apply(a)
+		applyFleet(a)
 		a.WaitFor("z zoom")
 		a.Press("z") // pve1's pane is then tall enough that no line passes unseen between two frames
 		for range cap(probes) {

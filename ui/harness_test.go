@@ -15,6 +15,8 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/sim"
 	"pvefleet/ui/uitest"
@@ -89,11 +91,11 @@ func createFleet(t testing.TB, cfg *model.Config, text string) {
 	}
 	engine := provision.New(cfg, secrets.NewStore())
 	defer engine.Close()
-	plan, err := engine.Plan(t.Context(), provision.Request{Fleet: fleet})
+	plan, err := engine.Plan(t.Context(), plan.Request{Fleet: fleet})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if result := engine.Start(plan, provision.RunOptions{NoWait: true}).Wait(); result.Failed() {
+	if result := engine.Start(plan, apply.Options{NoWait: true}).Wait(); result.Failed() {
 		t.Fatalf("the fleet was not made: %+v", result)
 	}
 }

@@ -28,7 +28,7 @@ func TestFromTheHostListToSixRunningVMs(t *testing.T) {
 		a.WaitFor("6 VMs: web-pve1-1")
 		a.Press("enter")
 		a.WaitFor("6 create")
-		apply(a)
+		applyFleet(a)
 		a.WaitUntil("a pane for each host, with its own log", func(screen string) bool {
 			return strings.Count(screen, "╭") == 3 && strings.Count(screen, "─  start") == 6 &&
 				strings.Count(screen, "TASK OK") >= 3
@@ -51,7 +51,7 @@ func TestFromTheHostListToSixRunningVMs(t *testing.T) {
 func TestANameAndTwoKeysGiveAVM(t *testing.T) {
 	world, a := atHostList(t, uitest.Small)
 	a.Type("nweb\r")
-	apply(a)
+	applyFleet(a)
 	a.WaitFor("ssh ")
 	if vm := vmNamed(world.Host("pve1"), "web"); vm.Status != "running" || countRunning(world) != 1 {
 		t.Errorf("web is %q, and %d VMs run", vm.Status, countRunning(world))

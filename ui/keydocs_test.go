@@ -10,7 +10,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/zalando/go-keyring"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/form"
 	"pvefleet/ui/hostpoll"
@@ -36,7 +37,7 @@ func keyTables(t *testing.T) []keyTable {
 	_, cfg := simtest.Start(t)
 	env := uitest.Env(t, cfg)
 	shell := nav.NewShell(env, uitest.Placeholder("Hosts", ""))
-	ended := run.New(env, &provision.Plan{}, run.Options{})
+	ended := run.New(env, &plan.Plan{}, run.Options{})
 	for _, cmd := range env.Push(ended)().(tea.BatchMsg) {
 		shell.Update(cmd())
 	}
@@ -45,10 +46,10 @@ func keyTables(t *testing.T) []keyTable {
 		{"Welcome", hosts.New(uitest.Env(t, nil)).Keys()},
 		{"Hosts", hosts.New(env).Keys()},
 		{"VMs", vms.New(env, hostpoll.New(env), nil).Keys()},
-		{"Details", vms.NewDetails(env, hostpoll.New(env), provision.VM{}).Keys()},
+		{"Details", vms.NewDetails(env, hostpoll.New(env), inventory.VM{}).Keys()},
 		{"Form", form.New(env, nav.FormStart{}).Keys()},
-		{"Review", review.New(env, provision.Request{}).Keys()},
-		{"Run", run.New(env, &provision.Plan{}, run.Options{}).Keys()},
+		{"Review", review.New(env, plan.Request{}).Keys()},
+		{"Run", run.New(env, &plan.Plan{}, run.Options{}).Keys()},
 		{"Results", ended.Keys()},
 	}, setUpKeyTables(t)...)
 }

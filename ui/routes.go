@@ -1,7 +1,7 @@
 package ui
 
 import (
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/form"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/review"
@@ -10,7 +10,7 @@ import (
 
 // routes lets screens open one another without importing one another.
 var routes = nav.Routes{
-	Review: func(env *nav.Env, request provision.Request) nav.Screen { return review.New(env, request) },
+	Review: func(env *nav.Env, request plan.Request) nav.Screen { return review.New(env, request) },
 	Form:   func(env *nav.Env, start nav.FormStart) nav.Screen { return form.New(env, start) },
 	Setup:  setup.New,
 	Doctor: setup.Doctor,

@@ -8,13 +8,13 @@ import (
 	"syscall"
 	"testing"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/uitest"
 )
 
-func apply(a *app) {
+func applyFleet(a *app) {
 	a.WaitFor("The checks passed")
 	a.Press("enter")
 }
@@ -27,7 +27,7 @@ func TestARunShowsEachHostAndEndsOnSSHLines(t *testing.T) {
 		release := holdStarts(t, world.Hosts()...)
 		a.WaitFor("6 create")
 		a.Check("review")
-		apply(a)
+		applyFleet(a)
 		a.WaitUntil("every VM to be starting", func(screen string) bool { return strings.Count(screen, "─  start") == 6 })
 		a.Check("run")
 		a.Press("tab", "f")
@@ -64,7 +64,7 @@ func TestTwentyHostsStayReadable(t *testing.T) {
 		world, cfg := simtest.Start(t, sim.Singles(20)...)
 		a := launch(t, window, Options{Config: cfg, FleetPath: fleetFile(t, webFleet)})
 		release := holdStarts(t, world.Hosts()...)
-		apply(a)
+		applyFleet(a)
 		a.WaitFor("0/40")
 		a.Press("up")
 		a.WaitFor("› web-pve20-", "web-pve20-2  ━")
@@ -86,8 +86,8 @@ func TestRetryDoesOnlyWhatFailed(t *testing.T) {
 			return sim.Fault{}
 		})
 		a := launch(t, window, Options{Config: cfg, FleetPath: fleetFile(t, webFleet)})
-		apply(a)
-		a.WaitFor("web-pve2-1 failed, 3 VMs created", "no space left on device", "→ put that right and press r")
+		applyFleet(a)
+		a.WaitFor("web-pve2-1 failed, 3 VMs created", "no space left on device", "→ run it again once the cause is gone")
 		a.Check("results-failed")
 		pve2.Intercept(nil)
 		made := len(pve1.Requests())
@@ -95,7 +95,7 @@ func TestRetryDoesOnlyWhatFailed(t *testing.T) {
 		a.WaitFor("4 VMs created")
 		a.Press("q")
 		a.WaitExit()
-		if countRunning(world) != 4 || slices.ContainsFunc(a.exit.Results, provision.Result.Failed) {
+		if countRunning(world) != 4 || slices.ContainsFunc(a.exit.Results, apply.Result.Failed) {
 			t.Errorf("%d running after %+v", countRunning(world), a.exit.Results)
 		}
 		if slices.ContainsFunc(pve1.Requests()[made:], func(request sim.Request) bool { return isPost(request, "") }) {
@@ -108,7 +108,7 @@ func TestWaitsCanBeSkipped(t *testing.T) {
 	world, cfg := simtest.Start(t)
 	world.Host("pve1").SetGuestOS(0, sim.GuestOS{NoAgent: true})
 	a := launch(t, uitest.Small, Options{Config: cfg, FleetPath: fleetFile(t, webFleet)})
-	apply(a)
+	applyFleet(a)
 	a.WaitFor("Waiting for 2 guests to boot")
 	a.Press("x")
 	a.WaitFor("2 VMs created", "running, address unknown")
@@ -120,7 +120,7 @@ func startLargeRun(t *testing.T, window uitest.Window) (a *app, world *sim.World
 	a = launch(t, window, Options{Config: cfg,
 		FleetPath: fleetFile(t, strings.Replace(webFleet, "count = 2", "count = 12", 1))})
 	release = holdStarts(t, world.Hosts()...)
-	apply(a)
+	applyFleet(a)
 	a.WaitUntil("the first eight to be starting", func(screen string) bool {
 		return strings.Count(screen, "─  start") == 8
 	})

@@ -13,7 +13,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/hosts"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/review"
@@ -23,8 +24,8 @@ import (
 type Options struct {
 	Config               *model.Config // nil: there is none yet
 	ConfigPath, StateDir string
-	FleetPath            string            // opens on this file's plan
-	Request              provision.Request // goes with FleetPath; its Fleet is read from there
+	FleetPath            string       // opens on this file's plan
+	Request              plan.Request // goes with FleetPath; its Fleet is read from there
 	Demo                 bool
 	Version              string
 	Stdin                io.Reader           // nil means os.Stdin
@@ -34,7 +35,7 @@ type Options struct {
 
 // Exit is what is left to do once the screen is gone.
 type Exit struct {
-	Results     []provision.Result // to print; without the failures that were retried
+	Results     []apply.Result // to print; without the failures that were retried
 	WantsDemo   bool
 	Interrupted bool // the last run was stopped before its end
 }
@@ -105,7 +106,7 @@ func finish(ctx context.Context, env *nav.Env, runToEnd bool) Exit {
 		stop()
 		exit.Interrupted = result.Interrupted
 		if run.Retried {
-			hasFailed := func(outcome provision.Outcome) bool { return outcome.Err != nil }
+			hasFailed := func(outcome apply.Outcome) bool { return outcome.Err != nil }
 			result.Outcomes = slices.DeleteFunc(slices.Clone(result.Outcomes), hasFailed)
 			result.Hosts = nil
 			result.Interrupted = false

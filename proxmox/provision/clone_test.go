@@ -11,13 +11,16 @@ import (
 
 	"pvefleet/model/catalogue"
 	"pvefleet/model/units"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/sim"
 )
 
 func TestACloneGetsASeedOfItsOwn(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.apply("fleet = \"first\"\n[[vm]]\nname = \"source\"\nprotection = true\ncpu = 3\ndisk.interface = \"virtio\"\ntags = [\"theirs\"]")
-	result := b.converge("name = \"copy\"\nclone.name = \"source\"\nmemory = \"4G\"\ndisk = \"30G\"\nextra_disks = [{ size = \"2G\" }]")
+	result := b.applyTwice("name = \"copy\"\nclone.name = \"source\"\nmemory = \"4G\"\ndisk = \"30G\"\nextra_disks = [{ size = \"2G\" }]")
 	b.wantText(b.seed("copy"), b.marker("copy").Instance, strings.ToLower(result.Outcomes[0].MACs[0]))
 	b.wantConfig("copy", "net0", result.Outcomes[0].MACs[0])
 	b.wantConfig("copy", "cores", "3")
@@ -37,16 +40,16 @@ func goldOn(host *sim.Host, node, storage string) {
 }
 
 func TestANativeCloneGetsNoSecondDrive(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	goldOn(b.pve1, "", "local-lvm")
-	b.converge("name = \"copy\"\nclone = { name = \"gold\", full = false }\ncloud_init.mode = \"native\"")
+	b.applyTwice("name = \"copy\"\nclone = { name = \"gold\", full = false }\ncloud_init.mode = \"native\"")
 	if config := fmt.Sprint(b.vm("copy").Config); strings.Count(config, "cloudinit") != 1 || !strings.Contains(config, "ipconfig0:ip=dhcp") {
 		t.Error(config)
 	}
 }
 
 func TestCloneSourcesInACluster(t *testing.T) {
-	b := newBench(t, cluster)
+	b := newFixture(t, cluster)
 	goldOn(b.pve1, "n1", "local-lvm")
 	goldOn(b.pve1, "n2", "local-lvm")
 	spec := func(name, node string) string {
@@ -56,25 +59,25 @@ func TestCloneSourcesInACluster(t *testing.T) {
 	b.wantText(planText(b.plan(spec("b", "n3"))), "not on shared storage", "VM 100 on dc/n1, VM 101 on dc/n2")
 	b.pve1.AddStorage(sim.Storage{ID: "nas", Type: "nfs"})
 	goldOn(b.pve1, "n1", "nas")
-	if b.converge(spec("b", "n3")); b.vm("b").Node != "n3" {
+	if b.applyTwice(spec("b", "n3")); b.vm("b").Node != "n3" {
 		t.Errorf("%v", b.vm("b"))
 	}
 }
 
 func TestLinkedClonesShareOneBase(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	spec := "name = \"w-{n}\"\nlinked_clone = true\nbios = \"ovmf\"\nextra_disks = [{ size = \"1G\" }]\n"
-	b.converge(spec + "count = 3")
-	b.converge(spec + "count = 4")
+	b.applyTwice(spec + "count = 3")
+	b.applyTwice(spec + "count = 4")
 	if creates := b.requests(http.MethodPost, "/qemu$"); creates != 1 || len(b.vms()) != 5 {
 		t.Fatalf("%d creates, %d VMs", creates, len(b.vms()))
 	}
 	b.wantConfig("w-4", "scsi0", "size=20G", "discard=on")
 	b.wantConfig("w-4", "efidisk0", "4m")
 	b.wantText(b.seed("w-4"), "w-4")
-	remove := func() *Plan { return b.must(b.engine().PlanRemoveImages(t.Context(), nil, []string{"*"})) }
+	remove := func() *plan.Plan { return b.must(b.engine().PlanRemoveImages(t.Context(), nil, []string{"*"})) }
 	b.wantActions(remove(), "local:import/demo.qcow2:keep")
-	b.succeed(b.must(b.engine().PlanDestroy(t.Context(), Selection{Fleet: "test"})))
+	b.succeed(b.must(b.engine().PlanDestroy(t.Context(), inventory.Selection{Fleet: "test"})))
 	if b.succeed(remove()); len(b.vms()) != 0 || len(b.pve1.Volumes()) != 1 {
 		t.Errorf("left: %v %v", b.vms(), b.pve1.Volumes())
 	}
@@ -89,7 +92,7 @@ func qcow2(size units.Size) []byte {
 }
 
 func TestAnImageIsFetchedOnceForEachNodeAndVerified(t *testing.T) {
-	b := newBench(t, cluster)
+	b := newFixture(t, cluster)
 	image, sum := qcow2(units.GiB), sha256.Sum256(qcow2(units.GiB))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/SUMS" {
@@ -101,8 +104,8 @@ func TestAnImageIsFetchedOnceForEachNodeAndVerified(t *testing.T) {
 	defer server.Close()
 	b.config.Images = map[string]catalogue.Image{"mine": {Kind: catalogue.URL, Written: "mine", Location: server.URL + "/latest.img", ChecksumURL: server.URL + "/SUMS"}}
 	spec := "name = \"w-{node}-{n}\"\nimage = \"mine\"\nplacement = \"each-node\"\nnodes = [\"n1\", \"n2\"]\n"
-	b.converge(spec + "count = 2")
-	b.converge(spec + "count = 3")
+	b.applyTwice(spec + "count = 2")
+	b.applyTwice(spec + "count = 3")
 	if downloads := b.requests(http.MethodPost, "/download-url"); downloads != 2 {
 		t.Fatalf("%d downloads for two nodes", downloads)
 	}
@@ -117,11 +120,11 @@ func TestAnImageIsFetchedOnceForEachNodeAndVerified(t *testing.T) {
 }
 
 func TestALocalFileIsUploadedOnce(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.file("own.img", string(qcow2(2*units.GiB)))
 	spec := "name = \"w-{n}\"\nimage = \"own.img\"\ncloud_init.mode = \"native\"\n"
-	b.converge(spec + "count = 2")
-	b.converge(spec + "count = 3")
+	b.applyTwice(spec + "count = 2")
+	b.applyTwice(spec + "count = 3")
 	if uploads := b.requests(http.MethodPost, "/upload"); uploads != 1 {
 		t.Errorf("%d uploads", uploads)
 	}
@@ -132,13 +135,13 @@ func TestALocalFileIsUploadedOnce(t *testing.T) {
 }
 
 func TestFetchingAhead(t *testing.T) {
-	b := newBench(t, cluster)
+	b := newFixture(t, cluster)
 	b.pve1.AddStorage(sim.Storage{ID: "nas", Type: "nfs", Content: []string{"import"}})
 	const url = "https://images.example/a.qcow2?signature=hunter2"
-	run := b.engine().Start(b.must(b.engine().PlanFetch(t.Context(), nil, []string{url})), RunOptions{})
+	run := b.engine().Start(b.must(b.engine().PlanFetch(t.Context(), nil, []string{url})), apply.Options{})
 	result := run.Wait()
 	events, _ := run.Events(t.Context(), 0)
-	b.converge("name = \"w-{n}\"\ncount = 3\nimage = \"" + url + "\"")
+	b.applyTwice("name = \"w-{n}\"\ncount = 3\nimage = \"" + url + "\"")
 	if downloads := b.requests(http.MethodPost, "/download-url"); downloads != 1 || result.Failed() {
 		t.Errorf("%d downloads to shared storage; %s", downloads, failures(result))
 	}

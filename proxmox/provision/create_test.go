@@ -6,12 +6,15 @@ import (
 	"strings"
 	"testing"
 
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/sim"
 )
 
 func TestSixVMsOnThreeHosts(t *testing.T) {
-	b := newBench(t, sim.Singles(3)...)
-	result := b.converge(`name = "web-{host}-{n}"
+	b := newFixture(t, sim.Singles(3)...)
+	result := b.applyTwice(`name = "web-{host}-{n}"
 		hosts = ["pve*"]
 		count = 2
 		disk = { interface = "virtio", size = "40G" }
@@ -35,9 +38,9 @@ func TestSixVMsOnThreeHosts(t *testing.T) {
 }
 
 func TestEveryItemEndsOnceAndProgressNeverFalls(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.apply(`name = "old"`)
-	run := b.engine().Start(b.plan("name = \"old\"\n[[vm]]\nname = \"new\""), RunOptions{})
+	run := b.engine().Start(b.plan("name = \"old\"\n[[vm]]\nname = \"new\""), apply.Options{})
 	run.Wait()
 	events, done := run.Events(t.Context(), 0)
 	ends, overall, log := map[int]int{}, map[int]float64{}, ""
@@ -46,10 +49,10 @@ func TestEveryItemEndsOnceAndProgressNeverFalls(t *testing.T) {
 			t.Errorf("progress fell at %+v", event)
 		}
 		overall[event.Item] = event.Overall
-		if event.Kind == Ended {
+		if event.Kind == apply.Ended {
 			ends[event.Item]++
 		}
-		if event.Kind == Logged {
+		if event.Kind == apply.Logged {
 			log += event.Text + "\n"
 		}
 	}
@@ -60,8 +63,8 @@ func TestEveryItemEndsOnceAndProgressNeverFalls(t *testing.T) {
 }
 
 func TestNativeModeUploadsNothing(t *testing.T) {
-	b := newBench(t)
-	b.converge(`name = "web"
+	b := newFixture(t)
+	b.applyTwice(`name = "web"
 		cloud_init = { mode = "native", user = "ops", password = "correct horse" }
 		network = { ipv4 = "192.0.2.10/24", gateway4 = "192.0.2.1" }`)
 	b.wantConfig("web", "ipconfig0", "ip=192.0.2.10/24")
@@ -72,8 +75,8 @@ func TestNativeModeUploadsNothing(t *testing.T) {
 }
 
 func TestAllProblemsOfAHostComeAtOnceAndStopNoOther(t *testing.T) {
-	b := newBench(t, sim.Singles(2)...)
-	plan := b.plan(`name = "web-{host}"
+	b := newFixture(t, sim.Singles(2)...)
+	p := b.plan(`name = "web-{host}"
 		hosts = ["*"]
 		[vm.on.pve1]
 		disk.storage = "nope"
@@ -82,8 +85,8 @@ func TestAllProblemsOfAHostComeAtOnceAndStopNoOther(t *testing.T) {
 		cpu = 128
 		image = "local:import/missing.qcow2"
 		kvm_arguments = "-no-hpet"`)
-	b.wantText(planText(plan), `no storage "nope"`, `no bridge "vmbr9"`, `no pool "lost"`, "128 vCPUs", "missing.qcow2", "demo.qcow2", "only root@pam")
-	if result := b.run(plan); !result.Failed() || result.Outcomes[1].Err != nil || len(b.pve1.VMs()) > 0 {
+	b.wantText(planText(p), `no storage "nope"`, `no bridge "vmbr9"`, `no pool "lost"`, "128 vCPUs", "missing.qcow2", "demo.qcow2", "only root@pam")
+	if result := b.run(p); !result.Failed() || result.Outcomes[1].Err != nil || len(b.pve1.VMs()) > 0 {
 		t.Errorf("%s", failures(result))
 	}
 	for _, request := range b.pve1.Requests() {
@@ -95,38 +98,38 @@ func TestAllProblemsOfAHostComeAtOnceAndStopNoOther(t *testing.T) {
 
 func TestChecksThatNeedTheHost(t *testing.T) {
 	for name, c := range map[string]struct {
-		prepare    func(*bench)
+		prepare    func(*fixture)
 		spec, want string
 	}{
 		"disk below its image": {
-			func(b *bench) { b.pve1.AddVolume(sim.Volume{ID: "local:import/big.qcow2", Size: 10 << 30}) },
+			func(b *fixture) { b.pve1.AddVolume(sim.Volume{ID: "local:import/big.qcow2", Size: 10 << 30}) },
 			"image = \"local:import/big.qcow2\"\ndisk = \"8G\"", "at least 10G",
 		},
-		"format":       {func(*bench) {}, `disk.format = "qcow2"`, "cannot hold qcow2"},
-		"content":      {func(*bench) {}, `disk.storage = "local"`, "pvesm set local --content"},
-		"two storages": {func(b *bench) { b.pve1.AddStorage(sim.Storage{ID: "fast"}) }, "", "choose from fast, local-lvm"},
-		"full":         {func(b *bench) { b.pve1.FillStorage("local-lvm", 0) }, "", "free some space"},
-		"thick":        {func(b *bench) { b.pve1.AddStorage(sim.Storage{ID: "san", Type: "lvm", Size: 30 << 30}) }, "disk.storage = \"san\"\nextra_disks = [{ size = \"20G\" }]", "needs at least 40"},
-		"mapping":      {func(*bench) {}, `usb = [{ mapping = "dongle" }]`, `no usb mapping "dongle"`},
-		"iso":          {func(*bench) {}, `cdrom.file = "local:iso/none.iso"`, "cdrom.file"},
-		"read-only":    {func(b *bench) { b.config.Hosts[0].ReadOnly = true }, "", "read-only"},
-		"no ACL":       {func(b *bench) { b.useToken(nil) }, "", "pveum acl modify"},
-		"one privilege": {func(b *bench) {
+		"format":       {func(*fixture) {}, `disk.format = "qcow2"`, "cannot hold qcow2"},
+		"content":      {func(*fixture) {}, `disk.storage = "local"`, "pvesm set local --content"},
+		"two storages": {func(b *fixture) { b.pve1.AddStorage(sim.Storage{ID: "fast"}) }, "", "choose from fast, local-lvm"},
+		"full":         {func(b *fixture) { b.pve1.FillStorage("local-lvm", 0) }, "", "free some space"},
+		"thick":        {func(b *fixture) { b.pve1.AddStorage(sim.Storage{ID: "san", Type: "lvm", Size: 30 << 30}) }, "disk.storage = \"san\"\nextra_disks = [{ size = \"20G\" }]", "needs at least 40"},
+		"mapping":      {func(*fixture) {}, `usb = [{ mapping = "dongle" }]`, `no usb mapping "dongle"`},
+		"iso":          {func(*fixture) {}, `cdrom.file = "local:iso/none.iso"`, "cdrom.file"},
+		"read-only":    {func(b *fixture) { b.config.Hosts[0].ReadOnly = true }, "", "read-only"},
+		"no ACL":       {func(b *fixture) { b.useToken(nil) }, "", "pveum acl modify"},
+		"one privilege": {func(b *fixture) {
 			b.useToken(sim.ACL{"/": {"PVEAuditor", "PVEDatastoreAdmin", "PVESDNUser", "VM.Allocate"}})
 		}, "", "lacks VM.PowerMgmt"},
-		"long note":       {func(*bench) {}, `description = "` + strings.Repeat("x", 7000) + "\"\nextra_disks = [" + strings.Repeat(`{ size = 1 },`, 20) + "]", "too long"},
-		"ids run out":     {func(b *bench) { b.pve1.AddVM(sim.VM{VMID: 200}); b.pve1.AddVM(sim.VM{VMID: 201}) }, `vm_id = "200-201"`, "widen vm_id"},
-		"hash of a clone": {func(*bench) {}, "linked_clone = true\ncloud_init = { mode = \"native\", password = \"$y$j9T$F5Jx5fExrKuPp53xLKQ..1$X3DX6M94c7o.9agCG9G317fhZg9SqC.5i5rd.RhAtQ7\" }", "hash this hash again"},
-		"CPU type":        {func(*bench) {}, `cpu.type = "Skylake"`, "Skylake-Server"},
-		"no such node":    {func(*bench) {}, `nodes = ["elsewhere"]`, "choose from pve1"},
-		"no clone source": {func(*bench) {}, `clone.name = "gold"`, "no VM or template gold"},
+		"long note":       {func(*fixture) {}, `description = "` + strings.Repeat("x", 7000) + "\"\nextra_disks = [" + strings.Repeat(`{ size = 1 },`, 20) + "]", "too long"},
+		"ids run out":     {func(b *fixture) { b.pve1.AddVM(sim.VM{VMID: 200}); b.pve1.AddVM(sim.VM{VMID: 201}) }, `vm_id = "200-201"`, "widen vm_id"},
+		"hash of a clone": {func(*fixture) {}, "linked_clone = true\ncloud_init = { mode = \"native\", password = \"$y$j9T$F5Jx5fExrKuPp53xLKQ..1$X3DX6M94c7o.9agCG9G317fhZg9SqC.5i5rd.RhAtQ7\" }", "hash this hash again"},
+		"CPU type":        {func(*fixture) {}, `cpu.type = "Skylake"`, "Skylake-Server"},
+		"no such node":    {func(*fixture) {}, `nodes = ["elsewhere"]`, "choose from pve1"},
+		"no clone source": {func(*fixture) {}, `clone.name = "gold"`, "no VM or template gold"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
+			b := newFixture(t)
 			c.prepare(b)
-			plan := b.plan("name = \"web\"\n" + c.spec)
-			b.wantText(planText(plan), c.want)
-			if result := b.run(plan); !result.Failed() || b.writes() > 0 {
+			p := b.plan("name = \"web\"\n" + c.spec)
+			b.wantText(planText(p), c.want)
+			if result := b.run(p); !result.Failed() || b.writes() > 0 {
 				t.Errorf("failed: %v, writes: %d", result.Failed(), b.writes())
 			}
 		})
@@ -134,31 +137,31 @@ func TestChecksThatNeedTheHost(t *testing.T) {
 }
 
 func TestAnUnsetDiskIsAsLargeAsItsImage(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.pve1.AddVolume(sim.Volume{ID: "local:import/big.qcow2", Size: 25 << 30})
-	b.converge("name = \"web\"\nimage = \"local:import/big.qcow2\"")
+	b.applyTwice("name = \"web\"\nimage = \"local:import/big.qcow2\"")
 	b.wantConfig("web", "scsi0", "size=25G")
 }
 
 func TestFileStorageGetsAFormatThatAllowsSnapshots(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.pve1.AddStorage(sim.Storage{ID: "files"})
-	b.converge("name = \"web\"\ndisk.storage = \"files\"\nbios = \"ovmf\"\ntpm.version = \"v2.0\"\nextra_disks = [{ size = \"1G\" }]")
-	b.succeed(b.must(b.engine().PlanOperation(t.Context(), Selection{Names: []string{"web"}}, Operation{Action: Snapshot, Snapshot: "first"})))
+	b.applyTwice("name = \"web\"\ndisk.storage = \"files\"\nbios = \"ovmf\"\ntpm.version = \"v2.0\"\nextra_disks = [{ size = \"1G\" }]")
+	b.succeed(b.must(b.engine().PlanAction(t.Context(), inventory.Selection{Names: []string{"web"}}, plan.ActionRequest{Action: plan.Snapshot, Snapshot: "first"})))
 }
 
 func TestRightsOnAPoolAreEnough(t *testing.T) {
 	for _, version := range []string{"8.4.1", "9.2.11"} {
 		t.Run(version, func(t *testing.T) {
-			b := newBench(t, sim.HostOptions{Name: "pve1", Version: version, VMs: 5})
+			b := newFixture(t, sim.HostOptions{Name: "pve1", Version: version, VMs: 5})
 			b.pve1.AddPool("lab")
 			b.useToken(sim.ACL{
 				"/pool/lab": {"PVEVMAdmin"}, "/storage/local-lvm": {"Datastore.AllocateSpace", "Datastore.Audit"},
 				"/storage/local": {"Datastore.AllocateTemplate", "Datastore.Audit"}, "/sdn/zones/localnetwork": {"SDN.Use"},
 			})
-			b.converge("name = \"web-{n}\"\ncount = 3\npool = \"lab\"\ntags = [\"a\"]")
+			b.applyTwice("name = \"web-{n}\"\ncount = 3\npool = \"lab\"\ntags = [\"a\"]")
 			b.wantConfig("web-2", "tags", "a;pvefleet")
-			b.succeed(b.must(b.engine().PlanDestroy(t.Context(), Selection{Fleet: "test"})))
+			b.succeed(b.must(b.engine().PlanDestroy(t.Context(), inventory.Selection{Fleet: "test"})))
 			if left := len(b.vms()); left != 5 {
 				t.Errorf("%d VMs are left", left)
 			}
@@ -167,54 +170,54 @@ func TestRightsOnAPoolAreEnough(t *testing.T) {
 }
 
 func TestAVMWithoutAFleet(t *testing.T) {
-	b := newBench(t, sim.Singles(2)...)
+	b := newFixture(t, sim.Singles(2)...)
 	b.succeed(b.planRequest(b.single("name=web", "cpu=2")))
 	b.wantActions(b.planRequest(b.single("name=web", "cpu=2")), "web:keep")
 	b.wantActions(b.planRequest(b.single("name=web", "cpu=4")), "web:conflict")
 	b.wantActions(b.planRequest(b.single("name=db")), "db:create")
 	b.wantActions(b.plan(`name = "web"`), "web:conflict")
 	b.succeed(b.planRequest(b.single("name=web", "host=pve2")))
-	b.wantText(b.wantUsageError(b.engine().PlanDestroy(t.Context(), Selection{Names: []string{"web"}})), "pve1/web", "pve2/web")
+	b.wantText(b.wantUsageError(b.engine().PlanDestroy(t.Context(), inventory.Selection{Names: []string{"web"}})), "pve1/web", "pve2/web")
 }
 
 func TestOtherPeoplesVMsAreConflicts(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.apply(`name = "ours"`)
 	copied := b.vm("ours").Config["description"]
 	b.pve1.AddVM(sim.VM{VMID: 200, Config: map[string]string{"name": "web"}})
 	b.pve1.AddVM(sim.VM{VMID: 201, Config: map[string]string{"name": "copy", "description": copied, "tags": "pvefleet"}})
 	before := b.writes()
-	plan := b.plan("name = \"ours\"\n[[vm]]\nname = \"web\"\n[[vm]]\nname = \"db\"\nvm_id = 200\n[[vm]]\nname = \"copy\"")
-	b.wantActions(plan, "ours:keep web:conflict db:conflict copy:conflict")
-	b.wantText(planText(plan), "adopt", "a copy of VM 100")
-	b.run(plan)
-	b.run(b.must(b.engine().PlanDestroy(t.Context(), Selection{Names: []string{"web", "copy", "pve1/200"}})))
+	p := b.plan("name = \"ours\"\n[[vm]]\nname = \"web\"\n[[vm]]\nname = \"db\"\nvm_id = 200\n[[vm]]\nname = \"copy\"")
+	b.wantActions(p, "ours:keep web:conflict db:conflict copy:conflict")
+	b.wantText(planText(p), "adopt", "a copy of VM 100")
+	b.run(p)
+	b.run(b.must(b.engine().PlanDestroy(t.Context(), inventory.Selection{Names: []string{"web", "copy", "pve1/200"}})))
 	if b.writes() != before {
 		t.Error("a VM that is not ours was written to")
 	}
 }
 
 func TestTemplatesCarryNoSeed(t *testing.T) {
-	b := newBench(t)
-	b.converge("name = \"gold\"\ntemplate = true\ndisk = \"8G\"")
+	b := newFixture(t)
+	b.applyTwice("name = \"gold\"\ntemplate = true\ndisk = \"8G\"")
 	if vm := b.vm("gold"); vm.Config["template"] != "1" || vm.Config["scsi30"] != "" || !strings.Contains(vm.Config["scsi0"], "base-") {
 		t.Errorf("%v", vm.Config)
 	}
 }
 
 func TestSecretsAndPeersReachTheGuestOnly(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	t.Setenv("JOIN_TOKEN", "hunter2-hunter2")
 	spec := `name = "w-{n}"
 		count = 2
 		secrets.TOKEN = { env = "JOIN_TOKEN" }
 		cloud_init.password = "swordfish"
 		network = { ipv4 = "192.0.2.1-192.0.2.9/24", gateway4 = "192.0.2.1" }`
-	plan := b.plan(spec)
-	files, err := plan.Preview(0)
-	shown := planText(plan) + fmt.Sprintf("%s %v", files, err)
+	p := b.plan(spec)
+	files, err := p.Preview(0)
+	shown := planText(p) + fmt.Sprintf("%s %v", files, err)
 	b.wantText(shown, "secret TOKEN", "192.0.2.3")
-	shown += fmt.Sprint(b.succeed(plan), b.vms(), b.pve1.Requests())
+	shown += fmt.Sprint(b.succeed(p), b.vms(), b.pve1.Requests())
 	if strings.Contains(shown, "hunter2") || strings.Contains(shown+b.seed("w-1"), "swordfish") {
 		t.Error("a secret was shown or sent in clear")
 	}

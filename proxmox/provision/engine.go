@@ -1,80 +1,149 @@
-// Package provision is the engine: it surveys hosts, checks and plans, and carries plans out while
-// emitting events. Every change is a Plan first.
+// Package provision is the engine's front door: the one type that the UI and the command line use to read hosts,
+// make plans and run them. It only connects the packages that do the work:
+//
+//	inventory  reads what the hosts have now
+//	diff       compares a spec with an existing VM
+//	plan       decides what to do, as plain data
+//	apply      carries a plan out, and emits events
+//
+// Every change is a plan first. Get one from an Engine's Plan methods, show it, and pass it to Start.
 package provision
 
 import (
 	"context"
-	"fmt"
-	"net/netip"
-	"time"
+	"os"
+	"slices"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 )
 
 // Engine works on the hosts of one config. It is safe to use from many goroutines.
 type Engine struct {
-	// Greeting tells whether an SSH server answers at a guest's address. Simulated guests have none to dial.
-	Greeting func(context.Context, netip.Addr) error
-
-	config   *model.Config
-	clients  map[string]*proxmox.Client
-	watches  map[string]*watch
-	patience patience
-}
-
-// patience is how long the engine bears with a host.
-type patience struct {
-	bystander time.Duration // for a first answer from a host that the plan does not need
-	tasks     time.Duration // for tasks that were running before the survey
-	firstStep time.Duration // before the first retry; it doubles
-	busy      time.Duration // in all, while a lock is held
-	twin      time.Duration // for another run to start or remove its copy of a VM
-	cleanUp   time.Duration // for removing an upload after the run was aborted
+	*inventory.Reader
+	*apply.Runner
+	config *model.Config
 }
 
 // New makes an engine without touching the network.
 func New(config *model.Config, secrets proxmox.SecretSource) *Engine {
-	e := &Engine{
-		Greeting: sshGreeting,
-		config:   config,
-		clients:  make(map[string]*proxmox.Client, len(config.Hosts)),
-		watches:  make(map[string]*watch, len(config.Hosts)),
-		patience: patience{
-			bystander: 3 * time.Second, tasks: 2 * time.Minute, firstStep: 100 * time.Millisecond,
-			busy: 2 * time.Minute, twin: 45 * time.Second, cleanUp: 5 * time.Second,
-		},
-	}
-	for _, host := range config.Hosts {
-		e.clients[host.Name] = proxmox.New(host.Host, secrets)
-		e.watches[host.Name] = &watch{}
-	}
-	return e
+	reader := inventory.NewReader(sliceutil.Map(config.Hosts, func(host model.Host) *proxmox.Client {
+		return proxmox.New(host.Host, secrets)
+	}))
+	return &Engine{Reader: reader, Runner: apply.NewRunner(reader), config: config}
 }
 
 // Config is the config that the engine was made with.
 func (e *Engine) Config() *model.Config { return e.config }
 
-// Client is a host's connection, or nil for a name that is not configured.
-func (e *Engine) Client(host string) *proxmox.Client { return e.clients[host] }
-
-// Close drops the connections.
-func (e *Engine) Close() {
-	for _, client := range e.clients {
-		client.Close()
+// Plan reads the hosts, and says what would bring them to a fleet.
+func (e *Engine) Plan(ctx context.Context, request plan.Request) (*plan.Plan, error) {
+	fleet, err := plan.Expand(e.config, request)
+	if err != nil {
+		return nil, err
 	}
+	lookups := e.Lookups()
+	query := fleet.Query()
+	snapshot := e.Read(ctx, query)
+	if fleet.NeedsNodes() {
+		fleet, err = fleet.WithNodes(snapshot)
+		if err != nil {
+			return nil, err
+		}
+		query = fleet.Query()
+		snapshot = snapshot.WithConfigs(ctx, lookups, query.Configs)
+	}
+	snapshot = e.AwaitTasks(ctx, snapshot, query, fleet.TaskWait(snapshot))
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return fleet.Plan(ctx, snapshot, lookups)
 }
 
-func (e *Engine) checkHosts(names []string) error {
-	for _, name := range names {
-		if e.clients[name] != nil {
-			continue
-		}
-		known := make([]string, len(e.config.Hosts))
-		for i, host := range e.config.Hosts {
-			known[i] = host.Name
-		}
-		return UsageError(fmt.Sprintf("no host is called %q%s", name, didYouMean(name, known)))
+// PlanDestroy plans the removal of named VMs, or of a fleet. Only ours are ever removed.
+func (e *Engine) PlanDestroy(ctx context.Context, selection inventory.Selection) (*plan.Plan, error) {
+	if len(selection.Names) == 0 && selection.Fleet == "" {
+		return nil, model.UsageError("name the VMs to destroy, or a fleet")
 	}
-	return nil
+	selection.All = false
+	selected, err := e.Select(ctx, selection, true)
+	if err != nil {
+		return nil, err
+	}
+	return plan.ForDestroy(ctx, selection, selected, e.Lookups()), ctx.Err()
+}
+
+// PlanAction plans an action, such as a reboot or a snapshot, on the selected VMs.
+func (e *Engine) PlanAction(
+	ctx context.Context, selection inventory.Selection, request plan.ActionRequest,
+) (*plan.Plan, error) {
+	if len(selection.Names) == 0 && selection.Fleet == "" {
+		return nil, model.UsageError("name the VMs, or a fleet")
+	}
+	if err := request.Check(); err != nil {
+		return nil, err
+	}
+	selected, err := e.Select(ctx, selection, false)
+	if err != nil {
+		return nil, err
+	}
+	return plan.ForAction(ctx, request, selection, selected, e.Lookups()), ctx.Err()
+}
+
+// PlanFetch plans to put images on every node of the hosts, ahead of need. No hosts means all.
+func (e *Engine) PlanFetch(ctx context.Context, hosts, names []string) (*plan.Plan, error) {
+	if err := e.CheckHosts(hosts...); err != nil {
+		return nil, err
+	}
+	dir, _ := os.Getwd() // only a relative path needs it, and is then not found
+	var wanted []catalogue.Image
+	for _, name := range names {
+		image, err := catalogue.Resolve(name, dir, e.config.Images)
+		if err != nil {
+			return nil, model.UsageError(err.Error())
+		}
+		wanted = append(wanted, image)
+	}
+	snapshot := e.Read(ctx, inventory.Query{Hosts: hosts})
+	return plan.ForFetch(ctx, e.config, wanted, snapshot, e.Lookups()), ctx.Err()
+}
+
+// PlanRemoveImages plans to remove our images and unused bases whose names or volumes match.
+func (e *Engine) PlanRemoveImages(ctx context.Context, hosts, globs []string) (*plan.Plan, error) {
+	if err := e.CheckHosts(hosts...); err != nil {
+		return nil, err
+	}
+	cached, snapshot := e.CachedImages(ctx, hosts, e.knownImages())
+	return plan.ForImageRemoval(ctx, globs, cached, snapshot, e.Lookups())
+}
+
+// Images lists the images and bases that pvefleet keeps on the hosts. No hosts means all.
+func (e *Engine) Images(ctx context.Context, hosts []string) ([]inventory.CachedImage, []inventory.HostReport) {
+	cached, snapshot := e.CachedImages(ctx, hosts, e.knownImages())
+	reports, _ := snapshot.Report()
+	return cached, reports
+}
+
+// knownImages lists the user's own images, and then the catalogue's.
+func (e *Engine) knownImages() []catalogue.Image {
+	var own []catalogue.Image
+	for name, image := range e.config.Images {
+		image.Written = name
+		own = append(own, image)
+	}
+	return slices.Concat(own, catalogue.Images())
+}
+
+// Choices reads the values that a host offers, for the form and for completion.
+func (e *Engine) Choices(ctx context.Context, host string) (plan.Choices, error) {
+	summary, err := e.Summary(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	return plan.ChoicesOf(ctx, summary, &inventory.Lookup{Source: e.Client(host)})
 }

@@ -17,14 +17,19 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/model/hostconfig"
-	"pvefleet/proxmox/provision/marker"
+	"pvefleet/model/sliceutil"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
 )
 
-// bench is simulated hosts and the means to plan and apply fleets on them.
-type bench struct {
+// fixture is simulated hosts and the means to plan and apply fleets on them.
+type fixture struct {
 	*testing.T
 	world  *sim.World
 	config *model.Config
@@ -32,22 +37,22 @@ type bench struct {
 	pve1   *sim.Host
 }
 
-func newBench(t *testing.T, hosts ...sim.HostOptions) *bench {
+func newFixture(t *testing.T, hosts ...sim.HostOptions) *fixture {
 	t.Helper()
 	world, loaded := simtest.Start(t, hosts...)
-	return &bench{T: t, world: world, config: loaded, dir: t.TempDir(), pve1: world.Hosts()[0]}
+	return &fixture{T: t, world: world, config: loaded, dir: t.TempDir(), pve1: world.Hosts()[0]}
 }
 
 // engine is new each time, as for each run of the program.
-func (b *bench) engine() *Engine {
+func (b *fixture) engine() *Engine {
 	e := New(b.config, secrets.NewStore())
-	e.patience.firstStep, e.patience.busy = time.Millisecond, 10*time.Second
-	e.Greeting = func(context.Context, netip.Addr) error { return nil }
+	e.Timeouts.FirstRetry, e.Timeouts.Busy = time.Millisecond, 10*time.Second
+	e.ProbeSSH = func(context.Context, netip.Addr) error { return nil }
 	b.Cleanup(e.Close)
 	return e
 }
 
-func (b *bench) file(name, content string) string {
+func (b *fixture) file(name, content string) string {
 	b.Helper()
 	path := filepath.Join(b.dir, name)
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
@@ -57,7 +62,7 @@ func (b *bench) file(name, content string) string {
 }
 
 // fleet reads the [[vm]] entries of a fleet called "test".
-func (b *bench) fleet(entries string) *model.Fleet {
+func (b *fixture) fleet(entries string) *model.Fleet {
 	b.Helper()
 	if !strings.HasPrefix(entries, "fleet") {
 		entries = "fleet = \"test\"\n[[vm]]\n" + entries
@@ -69,69 +74,69 @@ func (b *bench) fleet(entries string) *model.Fleet {
 	return fleet
 }
 
-func (b *bench) single(settings ...string) Request {
+func (b *fixture) single(settings ...string) plan.Request {
 	b.Helper()
 	layer, problems := model.ParseSettings(settings, model.Position{File: "--set", Dir: b.dir})
 	if len(problems) > 0 {
 		b.Fatal(problems)
 	}
-	return Request{Fleet: model.Single(b.config, layer)}
+	return plan.Request{Fleet: model.Single(b.config, layer)}
 }
 
-func (b *bench) planRequest(request Request) *Plan {
+func (b *fixture) planRequest(request plan.Request) *plan.Plan {
 	b.Helper()
 	return b.must(b.engine().Plan(b.Context(), request))
 }
 
-func (b *bench) must(plan *Plan, err error) *Plan {
+func (b *fixture) must(p *plan.Plan, err error) *plan.Plan {
 	b.Helper()
 	if err != nil {
 		b.Fatal(err)
 	}
-	return plan
+	return p
 }
 
-func (b *bench) plan(entries string) *Plan {
+func (b *fixture) plan(entries string) *plan.Plan {
 	b.Helper()
-	return b.planRequest(Request{Fleet: b.fleet(entries)})
+	return b.planRequest(plan.Request{Fleet: b.fleet(entries)})
 }
 
-func (b *bench) run(plan *Plan) Result { return b.engine().Start(plan, RunOptions{}).Wait() }
+func (b *fixture) run(p *plan.Plan) apply.Result { return b.engine().Start(p, apply.Options{}).Wait() }
 
 // succeed runs a plan that must work.
-func (b *bench) succeed(plan *Plan) Result {
+func (b *fixture) succeed(p *plan.Plan) apply.Result {
 	b.Helper()
-	result := b.run(plan)
+	result := b.run(p)
 	if result.Failed() {
 		b.Fatalf("the run failed:\n%s", failures(result))
 	}
 	return result
 }
 
-func (b *bench) apply(entries string) Result {
+func (b *fixture) apply(entries string) apply.Result {
 	b.Helper()
 	return b.succeed(b.plan(entries))
 }
 
-// converge applies a fleet, and checks that a second plan has nothing to do and that nothing is left lying about.
-func (b *bench) converge(entries string) Result {
+// applyTwice applies a fleet, and checks that a second plan has nothing to do and that nothing is left lying about.
+func (b *fixture) applyTwice(entries string) apply.Result {
 	b.Helper()
 	result := b.apply(entries)
 	before := b.writes()
-	plan := b.plan(entries)
-	for _, item := range plan.Items {
-		if item.Action != Keep && item.Action != Leftover {
+	p := b.plan(entries)
+	for _, item := range p.Items {
+		if item.Action != plan.Keep && item.Action != plan.Leftover {
 			b.Fatalf("after applying, %s is %s: %s %v", item.Name, item.Action, item.Reason, item.Changes)
 		}
 	}
-	if b.run(plan); b.writes() != before {
+	if b.run(p); b.writes() != before {
 		b.Fatal("the second apply wrote something")
 	}
 	b.wantNoStrays()
 	return result
 }
 
-func failures(result Result) string {
+func failures(result apply.Result) string {
 	var lines []string
 	for _, host := range result.Hosts {
 		if host.Failed() {
@@ -146,7 +151,7 @@ func failures(result Result) string {
 	return strings.Join(lines, "\n")
 }
 
-func (b *bench) requests(method, part string) (count int) {
+func (b *fixture) requests(method, part string) (count int) {
 	for _, host := range b.world.Hosts() {
 		for _, request := range host.Requests() {
 			if request.Method == method && strings.Contains(request.Path+"$", part) {
@@ -157,11 +162,11 @@ func (b *bench) requests(method, part string) (count int) {
 	return count
 }
 
-func (b *bench) writes() int {
+func (b *fixture) writes() int {
 	return b.requests(http.MethodPost, "") + b.requests(http.MethodPut, "") + b.requests(http.MethodDelete, "") - b.requests(http.MethodPost, "/access/ticket")
 }
 
-func (b *bench) vms() (vms []sim.VM) {
+func (b *fixture) vms() (vms []sim.VM) {
 	for _, host := range b.world.Hosts() {
 		host.Idle()
 		vms = append(vms, host.VMs()...)
@@ -169,7 +174,7 @@ func (b *bench) vms() (vms []sim.VM) {
 	return vms
 }
 
-func (b *bench) vm(name string) sim.VM {
+func (b *fixture) vm(name string) sim.VM {
 	b.Helper()
 	found := b.named(name)
 	if len(found) != 1 {
@@ -178,7 +183,7 @@ func (b *bench) vm(name string) sim.VM {
 	return found[0]
 }
 
-func (b *bench) marker(name string) *marker.Marker {
+func (b *fixture) marker(name string) *marker.Marker {
 	b.Helper()
 	_, mark, err := marker.Parse(b.vm(name).Config["description"])
 	if mark == nil {
@@ -188,13 +193,13 @@ func (b *bench) marker(name string) *marker.Marker {
 }
 
 // seed is what the guest finds on its cloud-init disk.
-func (b *bench) seed(name string) string {
+func (b *fixture) seed(name string) string {
 	b.Helper()
 	vm := b.vm(name)
 	id, _, _ := strings.Cut(vm.Config[b.marker(name).Seed], ",")
 	for _, host := range b.world.Hosts() {
 		if slices.ContainsFunc(host.VMs(), func(other sim.VM) bool { return other.Config["name"] == name }) {
-			if volume, found := find(host.Volumes(), func(v sim.Volume) bool { return v.ID == id }); found {
+			if volume, found := sliceutil.Find(host.Volumes(), func(v sim.Volume) bool { return v.ID == id }); found {
 				return string(volume.Content)
 			}
 		}
@@ -204,14 +209,14 @@ func (b *bench) seed(name string) string {
 }
 
 // wantNoStrays checks that no seed is left in storage, and no disk without its VM.
-func (b *bench) wantNoStrays() {
+func (b *fixture) wantNoStrays() {
 	b.Helper()
 	for _, host := range b.world.Hosts() {
 		host.Idle()
 		configs := fmt.Sprint(host.VMs())
 		for _, volume := range host.Volumes() {
 			_, name, _ := strings.Cut(volume.ID, ":")
-			if isSeed(volume.ID) && len(volume.Content) > 0 || strings.Contains(name, "-disk-") && !strings.Contains(configs, filepath.Base(name)) {
+			if inventory.IsSeed(volume.ID) && len(volume.Content) > 0 || strings.Contains(name, "-disk-") && !strings.Contains(configs, filepath.Base(name)) {
 				b.Errorf("%s is left on %s", volume.ID, host.Name)
 			}
 		}
@@ -221,29 +226,29 @@ func (b *bench) wantNoStrays() {
 	}
 }
 
-func (b *bench) wantActions(plan *Plan, want string) {
+func (b *fixture) wantActions(p *plan.Plan, want string) {
 	b.Helper()
-	got := strings.Join(collect(plan.Items, func(item Item) string { return item.Name + ":" + string(item.Action) }), " ")
+	got := strings.Join(sliceutil.Map(p.Items, func(item plan.Item) string { return item.Name + ":" + string(item.Action) }), " ")
 	if got != want {
-		b.Fatalf("the plan is %q, want %q\n%s", got, want, planText(plan))
+		b.Fatalf("the plan is %q, want %q\n%s", got, want, planText(p))
 	}
 }
 
-func planText(plan *Plan) string {
-	text := fmt.Sprintln(plan.Warnings)
-	for _, item := range plan.Items {
+func planText(p *plan.Plan) string {
+	text := fmt.Sprintln(p.Warnings)
+	for _, item := range p.Items {
 		text += fmt.Sprintln(item.Name, item.Action, item.Why(), item.Skipped, item.Changes, item.Notes, item.Loses)
 	}
-	for _, host := range plan.Hosts {
+	for _, host := range p.Hosts {
 		if host.Err != nil {
-			text += withFix(host.Err) + "\n"
+			text += proxmox.Explain(host.Err) + "\n"
 		}
 		text += fmt.Sprintln(host.Name, host.Problems)
 	}
 	return text
 }
 
-func (b *bench) wantText(text string, parts ...string) {
+func (b *fixture) wantText(text string, parts ...string) {
 	b.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
@@ -252,22 +257,22 @@ func (b *bench) wantText(text string, parts ...string) {
 	}
 }
 
-func (b *bench) wantConfig(name, key string, parts ...string) {
+func (b *fixture) wantConfig(name, key string, parts ...string) {
 	b.Helper()
 	b.wantText(key+": "+b.vm(name).Config[key], parts...)
 }
 
-func (b *bench) wantUsageError(_ *Plan, err error) string {
+func (b *fixture) wantUsageError(_ *plan.Plan, err error) string {
 	b.Helper()
-	usage, is := errors.AsType[UsageError](err)
+	usage, is := errors.AsType[model.UsageError](err)
 	if !is {
 		b.Fatalf("got %v, want a usage error", err)
 	}
 	return string(usage)
 }
 
-// strike gives the first request that matches a fault. A $ in part stands for the end of the path.
-func strike(host *sim.Host, method, part string, fault sim.Fault) *atomic.Bool {
+// failOnce gives the first request that matches a fault. A $ in part stands for the end of the path.
+func failOnce(host *sim.Host, method, part string, fault sim.Fault) *atomic.Bool {
 	var struck atomic.Bool
 	host.Intercept(func(request sim.Request) sim.Fault {
 		if request.Method == method && strings.Contains(request.Path+"$", part) && !struck.Swap(true) {
@@ -279,7 +284,7 @@ func strike(host *sim.Host, method, part string, fault sim.Fault) *atomic.Bool {
 }
 
 // useToken makes the first host's entry log in with exactly these rights.
-func (b *bench) useToken(acl sim.ACL) {
+func (b *fixture) useToken(acl sim.ACL) {
 	host := &b.config.Hosts[0]
 	host.TokenID = "limited@pve!test"
 	host.Secret = hostconfig.Credential{Value: b.pve1.AddToken(host.TokenID, acl)}
@@ -287,12 +292,12 @@ func (b *bench) useToken(acl sim.ACL) {
 
 var cluster = sim.HostOptions{Name: "dc", Nodes: []string{"n1", "n2", "n3"}}
 
-func (b *bench) named(name string) []sim.VM {
-	return only(b.vms(), func(vm sim.VM) bool { return vm.Config["name"] == name })
+func (b *fixture) named(name string) []sim.VM {
+	return sliceutil.Filter(b.vms(), func(vm sim.VM) bool { return vm.Config["name"] == name })
 }
 
-func (b *bench) brief() string {
-	return strings.Join(collect(b.vms(), func(vm sim.VM) string {
+func (b *fixture) brief() string {
+	return strings.Join(sliceutil.Map(b.vms(), func(vm sim.VM) string {
 		return fmt.Sprintf("%d %s %s@%s", vm.VMID, vm.Config["name"], vm.Status, vm.Node)
 	}), "; ")
 }

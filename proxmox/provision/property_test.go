@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"pvefleet/model/sliceutil"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/vmconfig"
 )
@@ -23,7 +25,7 @@ type draft struct {
 func (d draft) String() string {
 	return fmt.Sprintf("[[vm]]\nname = \"%s-{host}-{n}\"\nhosts = [\"%s\"]\ncount = %d\nmemory = \"%dG\"\ndisk = %d\nextra_disks = [%s]\n",
 		d.name, strings.Join(d.hosts, `", "`), d.count, d.memory, d.disk,
-		strings.Join(collect(d.extra, func(size int) string { return fmt.Sprintf("{ size = %d }", size) }), ", "))
+		strings.Join(sliceutil.Map(d.extra, func(size int) string { return fmt.Sprintf("{ size = %d }", size) }), ", "))
 }
 
 func edit(random *rand.Rand, drafts []draft) []draft {
@@ -33,7 +35,7 @@ func edit(random *rand.Rand, drafts []draft) []draft {
 	case 0:
 		d.count = 1 + random.IntN(3)
 	case 1:
-		d.hosts = collect(random.Perm(3)[:1+random.IntN(3)], func(i int) string { return fmt.Sprint("pve", i+1) })
+		d.hosts = sliceutil.Map(random.Perm(3)[:1+random.IntN(3)], func(i int) string { return fmt.Sprint("pve", i+1) })
 	case 2:
 		d.memory, d.disk = 1+random.IntN(4), max(d.disk+random.IntN(7)-2, 1)
 	case 3, 4:
@@ -62,15 +64,15 @@ func TestRandomEditsNeverDoubleOrLoseAnything(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			b, random := newBench(t, sim.Singles(3)...), rand.New(rand.NewPCG(seed, 1))
+			b, random := newFixture(t, sim.Singles(3)...), rand.New(rand.NewPCG(seed, 1))
 			drafts := []draft{{"a", 2, 1, 4, []string{"pve1"}, []int{1, 2}}}
 			known := map[string]sim.VM{}
 			for range 15 {
 				drafts = edit(random, drafts)
-				file := "fleet = \"test\"\n[defaults]\nnetwork.ipv4 = \"192.0.2.10-192.0.2.99/24\"\n" + strings.Join(collect(drafts, draft.String), "")
-				plan := b.plan(file)
-				for i, outcome := range b.run(plan).Outcomes {
-					if outcome.Err != nil && plan.Items[i].Acts() || outcome.Status != "running" {
+				file := "fleet = \"test\"\n[defaults]\nnetwork.ipv4 = \"192.0.2.10-192.0.2.99/24\"\n" + strings.Join(sliceutil.Map(drafts, draft.String), "")
+				p := b.plan(file)
+				for i, outcome := range b.run(p).Outcomes {
+					if outcome.Err != nil && !outcome.NeedsReplace && p.Items[i].Acts() || outcome.Status != "running" {
 						t.Fatalf("%s is %q: %v\n%s", outcome.Name, outcome.Status, outcome.Err, file)
 					}
 				}
@@ -84,7 +86,7 @@ func TestRandomEditsNeverDoubleOrLoseAnything(t *testing.T) {
 }
 
 // wantNothingLost holds every VM ever seen to its id, MAC, address and disks, and adds new ones to known.
-func (b *bench) wantNothingLost(known map[string]sim.VM) {
+func (b *fixture) wantNothingLost(known map[string]sim.VM) {
 	b.Helper()
 	addresses := map[string]bool{}
 	for _, vm := range b.vms() {
@@ -95,12 +97,12 @@ func (b *bench) wantNothingLost(known map[string]sim.VM) {
 		}
 		addresses[address] = true
 		if was, seen := known[name]; seen {
-			old := readRecord(was.VMID, was.Config)
-			if was.VMID != vm.VMID || was.Config["net0"] != vm.Config["net0"] || fmt.Sprint(old.mark.Addresses) != address {
+			old := new(inventory.Host).NewRecord(was.VMID, was.Config, nil)
+			if was.VMID != vm.VMID || was.Config["net0"] != vm.Config["net0"] || fmt.Sprint(old.Marker.Addresses) != address {
 				b.Fatalf("%v became %v", was, vm)
 			}
 			now := vmconfig.Describe(vm.Config).Drives
-			for _, drive := range old.facts.Drives {
+			for _, drive := range old.Facts.Drives {
 				if !slices.ContainsFunc(now, func(d vmconfig.Drive) bool {
 					return d.Slot == drive.Slot && d.Volume == drive.Volume && d.Size >= drive.Size
 				}) {

@@ -8,26 +8,31 @@ import (
 	"testing"
 	"time"
 
+	"pvefleet/model/sliceutil"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/sim"
 )
 
 func TestAnotherClientTakesTheNextID(t *testing.T) {
-	b := newBench(t)
-	plan := b.plan("name = \"w-{n}\"\ncount = 6")
+	b := newFixture(t)
+	p := b.plan("name = \"w-{n}\"\ncount = 6")
 	theirs := b.pve1.AddVM(sim.VM{Config: map[string]string{"name": "theirs"}})
 	before := fmt.Sprint(b.vm("theirs"))
-	b.succeed(plan)
-	if theirs != plan.Items[0].VMID || len(b.vms()) != 7 || fmt.Sprint(b.vm("theirs")) != before {
+	b.succeed(p)
+	if theirs != p.Items[0].VMID || len(b.vms()) != 7 || fmt.Sprint(b.vm("theirs")) != before {
 		t.Errorf("%v", b.vms())
 	}
 }
 
 func TestAFixedIDTakenAfterThePlan(t *testing.T) {
-	b := newBench(t)
-	plan := b.plan("name = \"web\"\nvm_id = 200")
+	b := newFixture(t)
+	p := b.plan("name = \"web\"\nvm_id = 200")
 	b.pve1.AddVM(sim.VM{VMID: 200, Config: map[string]string{"name": "theirs", "scsi0": "local-lvm:1"}})
 	before := fmt.Sprint(b.vms())
-	if b.wantText(failures(b.run(plan)), "VMID 200 is taken"); fmt.Sprint(b.vms()) != before {
+	if b.wantText(failures(b.run(p)), "VMID 200 is taken"); fmt.Sprint(b.vms()) != before {
 		t.Errorf("%v", b.vms())
 	}
 	b.wantNoStrays()
@@ -50,9 +55,9 @@ func TestOneFaultAtAWriteIsOvercome(t *testing.T) {
 		for _, write := range writes {
 			t.Run(name+" "+write[0]+write[1], func(t *testing.T) {
 				t.Parallel()
-				b := newBench(t)
-				struck := strike(b.pve1, write[0], write[1], fault)
-				b.converge("name = \"linked\"\nlinked_clone = true\nextra_disks = [{ size = 1 }]\n[[vm]]\nname = \"full\"\nafter = [\"linked\"]")
+				b := newFixture(t)
+				struck := failOnce(b.pve1, write[0], write[1], fault)
+				b.applyTwice("name = \"linked\"\nlinked_clone = true\nextra_disks = [{ size = 1 }]\n[[vm]]\nname = \"full\"\nafter = [\"linked\"]")
 				if vms := b.vms(); !struck.Load() || len(vms) != 3 || b.vm("full").Status != "running" || b.vm("linked").Config["scsi2"] != "" {
 					t.Errorf("struck: %v; %v", struck.Load(), vms)
 				}
@@ -65,20 +70,20 @@ func TestACreateThatLeavesALockedStub(t *testing.T) {
 	const advice = "qm unlock 100 && qm destroy 100"
 	stub := sim.Fault{Act: true, CrashTask: true, Status: 500, Message: "got no worker upid - start worker failed"}
 	t.Run("goes on under the next id", func(t *testing.T) {
-		b := newBench(t)
-		strike(b.pve1, http.MethodPost, "/qemu$", stub)
+		b := newFixture(t)
+		failOnce(b.pve1, http.MethodPost, "/qemu$", stub)
 		b.wantText(fmt.Sprint(b.apply(`name = "web"`).Outcomes[0].Warnings), advice)
 		if vm := b.vm("web"); vm.VMID != 101 || vm.Status != "running" {
 			t.Errorf("%+v", vm)
 		}
 	})
 	t.Run("fails if the id is fixed", func(t *testing.T) {
-		b := newBench(t)
-		strike(b.pve1, http.MethodPost, "/qemu$", stub)
-		b.wantText(withFix(b.run(b.plan("name = \"web\"\nvm_id = 100")).Outcomes[0].Err), advice)
+		b := newFixture(t)
+		failOnce(b.pve1, http.MethodPost, "/qemu$", stub)
+		b.wantText(proxmox.Explain(b.run(b.plan("name = \"web\"\nvm_id = 100")).Outcomes[0].Err), advice)
 	})
 	t.Run("leaves two at most", func(t *testing.T) {
-		b := newBench(t)
+		b := newFixture(t)
 		b.pve1.Intercept(func(request sim.Request) sim.Fault {
 			if request.Method == http.MethodPost && strings.HasSuffix(request.Path, "/qemu") {
 				return stub
@@ -92,81 +97,83 @@ func TestACreateThatLeavesALockedStub(t *testing.T) {
 }
 
 func TestWarningsAreSuccess(t *testing.T) {
-	b := newBench(t)
-	strike(b.pve1, http.MethodPost, "/status/start", sim.Fault{WarnTask: "no efidisk configured"})
-	b.wantText(fmt.Sprint(b.converge(`name = "web"`).Outcomes[0].Warnings), "no efidisk configured")
+	b := newFixture(t)
+	failOnce(b.pve1, http.MethodPost, "/status/start", sim.Fault{WarnTask: "no efidisk configured"})
+	b.wantText(fmt.Sprint(b.applyTwice(`name = "web"`).Outcomes[0].Warnings), "no efidisk configured")
 }
 
 func TestTwoRunsAtOnceLeaveOneVMForEachName(t *testing.T) {
 	for round := range 6 {
 		t.Run(fmt.Sprint(round), func(t *testing.T) {
 			t.Parallel()
-			b := newBench(t, cluster, sim.HostOptions{Name: "pve2"})
+			b := newFixture(t, cluster, sim.HostOptions{Name: "pve2"})
 			b.pve1.SetLag(time.Hour)
 			spec := "name = \"w-{n}\"\ncount = 5\nhosts = [\"*\"]\nplacement = \"spread\"\nagent.enabled = false"
 			first := b.plan(spec)
 			b.pve1.SetNodeSize("n2", 16, int64(round+1)<<37) // so that the two plans place differently
 			second := b.plan(spec)
-			runs := []*Run{b.engine().Start(first, RunOptions{}), b.engine().Start(second, RunOptions{})}
+			runs := []*apply.Run{b.engine().Start(first, apply.Options{}), b.engine().Start(second, apply.Options{})}
 			for _, run := range runs {
 				if result := run.Wait(); result.Failed() {
 					t.Error(failures(result))
 				}
 			}
-			if vms := b.vms(); len(vms) != 5 || len(only(vms, func(vm sim.VM) bool { return vm.Status == "running" })) != 5 {
+			if vms := b.vms(); len(vms) != 5 || len(sliceutil.Filter(vms, func(vm sim.VM) bool { return vm.Status == "running" })) != 5 {
 				t.Fatalf("%v", vms)
 			}
-			b.converge(spec)
+			b.applyTwice(spec)
 		})
 	}
 }
 
 func TestTwinsFoundLaterAreAConflict(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.apply(`name = "web"`)
 	twin := strings.Replace(b.vm("web").Config["description"], `"vmid":100`, `"vmid":101`, 1)
 	b.pve1.AddVM(sim.VM{VMID: 101, Config: map[string]string{"name": "web", "description": twin, "tags": "pvefleet"}})
-	plan := b.planRequest(Request{Fleet: b.fleet(`name = "web"`), Prune: true})
-	b.wantActions(plan, "web:conflict")
-	b.wantText(planText(plan), "pve1/100, pve1/101")
+	p := b.planRequest(plan.Request{Fleet: b.fleet(`name = "web"`), Prune: true})
+	b.wantActions(p, "web:conflict")
+	b.wantText(planText(p), "pve1/100, pve1/101")
 }
 
 func TestAnAbortedCreateIsWaitedForAndFinished(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	hold := make(chan struct{})
 	created := make(chan struct{})
-	strike(b.pve1, http.MethodPost, "/qemu$", sim.Fault{HoldTask: hold, After: func() { close(created) }})
+	failOnce(b.pve1, http.MethodPost, "/qemu$", sim.Fault{HoldTask: hold, After: func() { close(created) }})
 	spec := "name = \"web\"\ncloud_init.mode = \"native\""
-	run := b.engine().Start(b.plan(spec), RunOptions{})
+	run := b.engine().Start(b.plan(spec), apply.Options{})
 	<-created
 	run.Abort()
-	if result := run.Wait(); !result.Interrupted || !errors.Is(result.Outcomes[0].Err, ErrInterrupted) {
+	if result := run.Wait(); !result.Interrupted || !errors.Is(result.Outcomes[0].Err, apply.ErrInterrupted) {
 		t.Fatal(failures(result))
 	}
 
 	impatient := b.engine()
-	impatient.patience.tasks = 50 * time.Millisecond
-	b.wantActions(b.must(impatient.Plan(t.Context(), Request{Fleet: b.fleet(spec)})), "web:unknown")
+	impatient.TaskTimeout = 50 * time.Millisecond
+	b.wantActions(b.must(impatient.Plan(t.Context(), plan.Request{Fleet: b.fleet(spec)})), "web:unknown")
 
-	plan := b.planRequest(Request{Fleet: b.fleet(spec), Notify: func(string) { close(hold) }})
-	b.wantActions(plan, "web:update")
-	if b.succeed(plan); b.vm("web").Status != "running" {
+	p := b.planRequest(plan.Request{Fleet: b.fleet(spec), Notify: func(string) { close(hold) }})
+	b.wantActions(p, "web:update")
+	if b.succeed(p); b.vm("web").Status != "running" {
 		t.Errorf("%v", b.vms())
 	}
 	b.wantConfig("web", "scsi0", "size=20G")
 }
 
 func TestDrainFinishesWhatIsUnderWayAndStartsNoMore(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.config.Hosts[0].Parallel = 1
 	hold := make(chan struct{})
-	strike(b.pve1, http.MethodPost, "/qemu$", sim.Fault{HoldTask: hold})
-	run := b.engine().Start(b.plan("name = \"w-{n}\"\ncount = 5"), RunOptions{})
-	awaitStep(t, run, StepCreate)
+	failOnce(b.pve1, http.MethodPost, "/qemu$", sim.Fault{HoldTask: hold})
+	run := b.engine().Start(b.plan("name = \"w-{n}\"\ncount = 5"), apply.Options{})
+	awaitStep(t, run, apply.StepCreate)
 	run.Drain()
 	close(hold)
 	result := run.Wait()
-	left := only(result.Outcomes, func(outcome Outcome) bool { return errors.Is(outcome.Err, ErrInterrupted) && !outcome.Acted })
+	left := sliceutil.Filter(result.Outcomes, func(outcome apply.Outcome) bool {
+		return errors.Is(outcome.Err, apply.ErrInterrupted) && !outcome.Acted
+	})
 	if len(left) < 3 || len(left)+len(b.vms()) != 5 || !b.marker("w-1").Done {
 		t.Errorf("%s", failures(result))
 	}
@@ -174,28 +181,28 @@ func TestDrainFinishesWhatIsUnderWayAndStartsNoMore(t *testing.T) {
 }
 
 func TestStraySeedsAreFoundByName(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	stray := func(fleet, name string) {
-		b.pve1.AddVolume(sim.Volume{ID: importVolume("local", vmSeedPrefix(fleet, name)+"killed.raw"), Content: []byte("secret")})
+		b.pve1.AddVolume(sim.Volume{ID: "local:import/" + inventory.VMSeedPrefix(fleet, name) + "killed.raw", Content: []byte("secret")})
 	}
 	stray("test", "web")
-	b.converge(`name = "web"`)
+	b.applyTwice(`name = "web"`)
 	stray("gone", "db")
-	b.succeed(b.must(b.engine().PlanDestroy(t.Context(), Selection{Fleet: "gone"})))
+	b.succeed(b.must(b.engine().PlanDestroy(t.Context(), inventory.Selection{Fleet: "gone"})))
 	b.wantNoStrays()
 }
 
 func TestAVMDeletedWhileTheNodeListsIt(t *testing.T) {
-	b := newBench(t)
-	strike(b.pve1, http.MethodGet, "/qemu$", sim.Fault{Status: 500, Message: "Configuration file 'nodes/pve1/qemu-server/102.conf' does not exist"})
+	b := newFixture(t)
+	failOnce(b.pve1, http.MethodGet, "/qemu$", sim.Fault{Status: 500, Message: "Configuration file 'nodes/pve1/qemu-server/102.conf' does not exist"})
 	b.wantActions(b.plan(`name = "web"`), "web:create")
 }
 
 func TestOneFailedListingOfUploadsFailsNoVM(t *testing.T) {
-	b := newBench(t)
-	plan := b.plan("name = \"w-{n}\"\ncount = 3")
-	struck := strike(b.pve1, http.MethodGet, "/content$", sim.Fault{Status: 500, Message: "got timeout"})
-	if b.succeed(plan); !struck.Load() {
+	b := newFixture(t)
+	p := b.plan("name = \"w-{n}\"\ncount = 3")
+	struck := failOnce(b.pve1, http.MethodGet, "/content$", sim.Fault{Status: 500, Message: "got timeout"})
+	if b.succeed(p); !struck.Load() {
 		t.Error("nothing was listed")
 	}
 }

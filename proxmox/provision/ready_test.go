@@ -9,7 +9,7 @@ import (
 )
 
 func TestWaitForCloudInitFailsWithoutAnAgent(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.pve1.SetGuestOS(0, sim.GuestOS{NoAgent: true})
 	if result := b.run(b.plan("name = \"web\"\nagent = { wait_for_cloud_init = true, timeout = \"1s\" }")); !result.Failed() {
 		t.Errorf("success, with %v", result.Outcomes[0].Warnings)
@@ -17,7 +17,7 @@ func TestWaitForCloudInitFailsWithoutAnAgent(t *testing.T) {
 }
 
 func TestAFailedFirstBootFailsTheNextRunToo(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.pve1.SetGuestOS(0, sim.GuestOS{CloudInitErrors: []string{"runcmd failed"}})
 	spec := "name = \"web\"\nagent.wait_for_cloud_init = true"
 	if first := b.run(b.plan(spec)); !first.Failed() || !b.run(b.plan(spec)).Failed() {
@@ -26,7 +26,7 @@ func TestAFailedFirstBootFailsTheNextRunToo(t *testing.T) {
 }
 
 func TestARollingRebootStopsAtAGuestThatStaysDown(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	spec := "name = \"cp-{n}\"\ncount = 3\nreboot_after_update = true\nagent.timeout = \"1s\"\n"
 	b.apply(spec)
 	b.pve1.SetGuestOS(0, sim.GuestOS{NoAgent: true})
@@ -37,7 +37,7 @@ func TestARollingRebootStopsAtAGuestThatStaysDown(t *testing.T) {
 }
 
 func TestARebootThatNeverEndsIsGivenUp(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	spec := "name = \"web\"\nreboot_after_update = true\ntimeouts.reboot = \"1s\"\n"
 	b.apply(spec)
 	hold := make(chan struct{})
@@ -53,17 +53,17 @@ func TestARebootThatNeverEndsIsGivenUp(t *testing.T) {
 
 func TestOneBadPlaceFailsNoVMElsewhere(t *testing.T) {
 	t.Run("another host", func(t *testing.T) {
-		b := newBench(t, sim.Singles(2)...)
-		plan := b.plan("name = \"w-{n}\"\ncount = 2\nhosts = [\"*\"]\nplacement = \"spread\"")
+		b := newFixture(t, sim.Singles(2)...)
+		p := b.plan("name = \"w-{n}\"\ncount = 2\nhosts = [\"*\"]\nplacement = \"spread\"")
 		b.world.Host("pve2").Intercept(func(sim.Request) sim.Fault { return sim.Fault{Status: 595} })
-		for _, outcome := range b.run(plan).Outcomes {
+		for _, outcome := range b.run(p).Outcomes {
 			if outcome.Host == "pve1" && outcome.Err != nil {
 				t.Errorf("%s on pve1: %v", outcome.Name, outcome.Err)
 			}
 		}
 	})
 	t.Run("a storage that the VM does not use", func(t *testing.T) {
-		b := newBench(t, cluster)
+		b := newFixture(t, cluster)
 		b.pve1.Intercept(func(r sim.Request) sim.Fault {
 			if strings.HasPrefix(r.Path, "/nodes/n3/storage") {
 				return sim.Fault{Status: 596}
@@ -79,17 +79,17 @@ func TestOneBadPlaceFailsNoVMElsewhere(t *testing.T) {
 }
 
 func TestATemplateAndItsClonesInOneFile(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	spec := "name = \"gold\"\ntemplate = true\n[[vm]]\nname = \"web\"\nclone.name = \"gold\"\nafter = [\"gold\"]"
 	b.run(b.plan(spec))
-	b.converge(spec)
+	b.applyTwice(spec)
 	b.wantText(b.seed("web"), "web")
 }
 
 func TestAHalfMadeVMHoldsItsFollowersBack(t *testing.T) {
-	b := newBench(t, sim.Singles(2)...)
+	b := newFixture(t, sim.Singles(2)...)
 	spec := "name = \"cp\"\nhost = \"pve1\"\n[[vm]]\nname = \"worker\"\nhost = \"pve2\"\nafter = [\"cp\"]"
-	strike(b.pve1, http.MethodPost, "/status/start", sim.Fault{FailTask: "Cannot allocate memory"})
+	failOnce(b.pve1, http.MethodPost, "/status/start", sim.Fault{FailTask: "Cannot allocate memory"})
 	b.run(b.plan(spec))
 	b.config.Hosts[0].ReadOnly = true // any failed check
 	if b.run(b.plan(spec)); len(b.named("worker")) > 0 {

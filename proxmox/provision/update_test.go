@@ -6,16 +6,19 @@ import (
 	"strings"
 	"testing"
 
+	"pvefleet/model/sliceutil"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/sim"
 )
 
 func TestChangesInPlace(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.pve1.AddPool("lab")
 	b.apply("name = \"web\"\ntags = [\"old\", \"stays\"]\ndescription = \"first\"")
 	before := b.vm("web")
 	b.pve1.EditVM(before.VMID, func(config map[string]string) { config["tags"] += ";byhand"; config["keyboard"] = "de" })
-	result := b.converge(`name = "web"
+	result := b.applyTwice(`name = "web"
 		tags = ["New", "stays"]
 		description = "second: 100% <b>\nline  "
 		cpu = 4
@@ -38,30 +41,30 @@ func TestChangesInPlace(t *testing.T) {
 }
 
 func TestOnlyWhatWasWrittenIsADifference(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.apply("name = \"web\"\ncpu = 4\ncloud_init.packages = [\"git\"]")
 	id := b.vm("web").VMID
 	b.pve1.EditVM(id, func(config map[string]string) { config["memory"] = "8192" })
 	b.pve1.SetStatus(id, "stopped")
 	b.wantActions(b.plan(`name = "web"`), "web:keep")
-	plan := b.plan("name = \"web\"\ncloud_init = { ssh_keys = [], password = \"other\", mode = \"builtin\" }\ndisk = \"20G\"")
-	b.wantActions(plan, "web:keep")
-	b.wantText(planText(plan), "other SSH keys, password")
-	b.converge("name = \"web\"\nstarted = true")
+	p := b.plan("name = \"web\"\ncloud_init = { ssh_keys = [], password = \"other\", mode = \"builtin\" }\ndisk = \"20G\"")
+	b.wantActions(p, "web:keep")
+	b.wantText(planText(p), "other SSH keys, password")
+	b.applyTwice("name = \"web\"\nstarted = true")
 	if b.vm("web").Status != "running" {
 		t.Error("started = true did not start it")
 	}
 }
 
 func TestRebootsOnlyWhereAllowedAndNeeded(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	spec := "name = \"web-{n}\"\ncount = 2\nreboot_after_update = true\n"
 	b.apply(spec)
-	b.converge(spec + `tags = ["a"]`)
+	b.applyTwice(spec + `tags = ["a"]`)
 	if reboots := b.requests(http.MethodPost, "/reboot"); reboots != 0 {
 		t.Fatalf("%d reboots for a tag", reboots)
 	}
-	b.converge(spec + "cpu = 4")
+	b.applyTwice(spec + "cpu = 4")
 	if reboots := b.requests(http.MethodPost, "/reboot"); reboots != 2 || len(b.vm("web-1").Pending) > 0 {
 		t.Errorf("%d reboots, pending %v", reboots, b.vm("web-1").Pending)
 	}
@@ -69,7 +72,7 @@ func TestRebootsOnlyWhereAllowedAndNeeded(t *testing.T) {
 
 func TestWhatNeedsANewVM(t *testing.T) {
 	const spec = "name = \"web\"\n"
-	b := newBench(t)
+	b := newFixture(t)
 	b.pve1.AddStorage(sim.Storage{ID: "other"})
 	b.apply(spec + "disk.storage = \"local-lvm\"\nnetwork.ipv4 = \"192.0.2.5/24\"")
 	before := b.writes()
@@ -79,22 +82,22 @@ func TestWhatNeedsANewVM(t *testing.T) {
 		`network.ipv4 = "192.0.2.6/24"`: "network.ipv4", `network.ipv4 = "dhcp"`: "network.ipv4", `network.mac = "02:00:00:00:00:01"`: "network.mac",
 		`extra_networks = [{ ipv4 = "198.51.100.2/24" }]`: "extra_networks[0].ipv4", `hostname = "other"`: "hostname",
 	} {
-		plan := b.plan(spec + change)
-		b.wantActions(plan, "web:replace")
-		b.wantText(planText(plan), "{"+key+" ", "--replace web", "scsi0 20G")
-		if !b.run(plan).Failed() || b.writes() != before {
+		p := b.plan(spec + change)
+		b.wantActions(p, "web:replace")
+		b.wantText(planText(p), "{"+key+" ", "--replace web", "scsi0 20G")
+		if !b.run(p).Failed() || b.writes() != before {
 			t.Errorf("%s: it passed, or wrote something", change)
 		}
 	}
 }
 
 func TestReplaceKeepsIdAddressAndMAC(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	spec := "name = \"w-{n}\"\nnetwork.ipv4 = \"192.0.2.10-192.0.2.20/24\"\ncount = 2\n"
 	b.apply(spec)
-	b.succeed(b.must(b.engine().PlanDestroy(t.Context(), Selection{Names: []string{"w-1"}})))
+	b.succeed(b.must(b.engine().PlanDestroy(t.Context(), inventory.Selection{Names: []string{"w-1"}})))
 	before, instance := b.vm("w-2"), b.marker("w-2").Instance
-	b.succeed(b.planRequest(Request{Fleet: b.fleet(spec + `cloud_init.packages = ["htop"]`), Replace: []string{"w-2"}, Only: []string{"w-2"}}))
+	b.succeed(b.planRequest(plan.Request{Fleet: b.fleet(spec + `cloud_init.packages = ["htop"]`), Replace: []string{"w-2"}, Only: []string{"w-2"}}))
 	after := b.vm("w-2")
 	if after.VMID != before.VMID || after.Config["net0"] != before.Config["net0"] || b.marker("w-2").Instance == instance {
 		t.Errorf("before %v, after %v", before, after)
@@ -104,11 +107,11 @@ func TestReplaceKeepsIdAddressAndMAC(t *testing.T) {
 }
 
 func TestReplaceDeletesOnlyOnceTheImageIsReady(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.apply(`name = "web"`)
 	instance := b.marker("web").Instance
-	strike(b.pve1, http.MethodPost, "/download-url", sim.Fault{FailTask: "download failed: exit code 8"})
-	result := b.run(b.planRequest(Request{Fleet: b.fleet("name = \"web\"\nimage = \"https://images.example/new.qcow2\""), Replace: []string{"web"}}))
+	failOnce(b.pve1, http.MethodPost, "/download-url", sim.Fault{FailTask: "download failed: exit code 8"})
+	result := b.run(b.planRequest(plan.Request{Fleet: b.fleet("name = \"web\"\nimage = \"https://images.example/new.qcow2\""), Replace: []string{"web"}}))
 	if !result.Failed() || b.marker("web").Instance != instance || b.vm("web").Status != "running" {
 		t.Errorf("the old VM did not survive: %s", failures(result))
 	}
@@ -116,7 +119,7 @@ func TestReplaceDeletesOnlyOnceTheImageIsReady(t *testing.T) {
 
 func TestDisksHaveAnIdentity(t *testing.T) {
 	entries := func(sizes string) string {
-		return "name = \"db\"\nextra_disks = [" + strings.Join(collect(strings.Fields(sizes), func(size string) string {
+		return "name = \"db\"\nextra_disks = [" + strings.Join(sliceutil.Map(strings.Fields(sizes), func(size string) string {
 			size, slot, _ := strings.Cut(size, "@")
 			return fmt.Sprintf("{ size = %s, interface = %q }", size, slot)
 		}), ", ") + "]"
@@ -132,17 +135,17 @@ func TestDisksHaveAnIdentity(t *testing.T) {
 		{edit: "10 15 30", refusal: "--replace"},
 	} {
 		t.Run(c.edit, func(t *testing.T) {
-			b := newBench(t)
+			b := newFixture(t)
 			b.apply(entries("10 20 30"))
 			if c.refusal != "" {
-				plan := b.plan(entries(c.edit))
-				if b.wantText(planText(plan), c.refusal); plan.Acts() {
+				p := b.plan(entries(c.edit))
+				if b.wantText(planText(p), c.refusal); p.Acts() {
 					t.Error("it would act all the same")
 				}
 				return
 			}
-			b.converge(entries(c.edit))
-			got := collect([]string{"scsi1", "scsi2", "scsi3", "scsi4"}, func(slot string) string {
+			b.applyTwice(entries(c.edit))
+			got := sliceutil.Map([]string{"scsi1", "scsi2", "scsi3", "scsi4"}, func(slot string) string {
 				_, size, _ := strings.Cut(b.vm("db").Config[slot], "size=")
 				size, _, _ = strings.Cut(size, ",")
 				return size
@@ -155,16 +158,16 @@ func TestDisksHaveAnIdentity(t *testing.T) {
 }
 
 func TestADiskThatSomeoneGrewIsKept(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	spec := "name = \"db\"\ndisk = \"20G\"\nextra_disks = [{ size = \"1001M\" }]"
-	b.converge(spec) // the storage rounds the second up
+	b.applyTwice(spec) // the storage rounds the second up
 	b.pve1.EditVM(100, func(config map[string]string) { config["scsi0"] = strings.Replace(config["scsi0"], "20G", "50G", 1) })
 	b.wantActions(b.plan(spec), "db:keep")
 }
 
 func TestAFailedStartIsFinishedByTheNextRun(t *testing.T) {
-	b := newBench(t)
-	strike(b.pve1, http.MethodPost, "/status/start", sim.Fault{FailTask: "start failed: QEMU exited with code 1"})
+	b := newFixture(t)
+	failOnce(b.pve1, http.MethodPost, "/status/start", sim.Fault{FailTask: "start failed: QEMU exited with code 1"})
 	spec := "name = \"web\"\nprotection = true"
 	result := b.run(b.plan(spec))
 	b.wantText(failures(result), "QEMU exited", "again")
@@ -172,22 +175,22 @@ func TestAFailedStartIsFinishedByTheNextRun(t *testing.T) {
 		t.Errorf("%+v", outcome)
 	}
 	b.wantActions(b.plan(spec), "web:update")
-	b.converge(spec)
+	b.applyTwice(spec)
 	if vm := b.vm("web"); vm.Status != "running" || vm.Config["protection"] != "1" {
 		t.Errorf("%+v", vm)
 	}
 }
 
 func TestAdoptThenApply(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.pve1.AddVM(sim.VM{VMID: 300, Status: "running", Config: map[string]string{
 		"name": "old", "description": "by hand", "cores": "1", "virtio0": "local-lvm:32", "virtio1": "local-lvm:8",
 		"boot": "order=virtio0", "net0": "virtio,bridge=vmbr0", "tags": "legacy",
 	}})
 	spec := "name = \"old\"\ncpu = 2\ndisk = \"20G\"\nextra_disks = [{ size = \"8G\" }]\ncloud_init.packages = [\"git\"]"
-	b.succeed(b.planRequest(Request{Fleet: b.fleet(spec), Adopt: []string{"old"}}))
+	b.succeed(b.planRequest(plan.Request{Fleet: b.fleet(spec), Adopt: []string{"old"}}))
 	b.wantConfig("old", "cores", "1")
-	b.converge(spec)
+	b.applyTwice(spec)
 	b.wantConfig("old", "cores", "2")
 	b.wantConfig("old", "description", "by hand")
 	b.wantConfig("old", "tags", "legacy;pvefleet")

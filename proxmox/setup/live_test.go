@@ -173,7 +173,7 @@ func (l live) reads(vm proxmox.Ref) {
 	}
 	for _, err := range []error{
 		errOf(c.Cluster(ctx)), errOf(c.Identity(ctx, vm.Node)), errOf(c.DNS(ctx, vm.Node)), errOf(c.CPUModels(ctx, vm.Node)),
-		errOf(c.Status(ctx, vm)), errOf(c.Pending(ctx, vm)), errOf(c.Snapshots(ctx, vm)), errOf(c.NodeGuests(ctx, vm.Node)),
+		errOf(c.Status(ctx, vm)), errOf(c.FirewallRules(ctx, vm)), errOf(c.Snapshots(ctx, vm)), errOf(c.NodeGuests(ctx, vm.Node)),
 		errOf(c.Volumes(ctx, vm.Node, "local", "iso")),
 	} {
 		l.ok(err)

@@ -83,7 +83,7 @@ func checkVersion(version proxmox.Version) error {
 		return nil
 	}
 	return &proxmox.Error{
-		Kind:    proxmox.Refused,
+		Kind:    proxmox.Declined,
 		Message: "Proxmox VE " + version.Text + " cannot take disk images through its API; 8.4 or later is needed",
 		Fix:     "upgrade the host: apt update && apt full-upgrade",
 	}

@@ -128,7 +128,7 @@ func (s hostState) propose(machine string) (*Plan, error) {
 		// Someone may have done that to shut out a stolen token.
 		enable := shellLine("pveum", "user", "modify", fleetUser, "--enable", "1", "--expire", "0")
 		return nil, &proxmox.Error{
-			Kind:    proxmox.Refused,
+			Kind:    proxmox.Declined,
 			Message: "the user " + fleetUser + " is disabled or has expired",
 			Fix:     "if all its tokens may work again: " + enable,
 		}

@@ -175,7 +175,9 @@ func (t *task) rollBack(g *guest, index int) error {
 	}
 	g.powerOff()
 	for _, a := range t.host.snapshotDisks(g) {
-		t.host.keepAsUnused(g, a.drive)
+		if !s.config.attaches(a.volume.id()) {
+			t.host.keepAsUnused(g, a.drive)
+		}
 	}
 	config := maps.Clone(s.config)
 	for key, value := range g.config {

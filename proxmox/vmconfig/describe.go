@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net/netip"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 type Drive struct {
 	Slot             model.Slot
 	Volume, Storage  string
+	Format           string // raw, qcow2 or vmdk
 	Size             units.Size
 	CDROM, CloudInit bool
 }
@@ -33,6 +35,9 @@ type Facts struct {
 	Name, Description, Lock, User string
 	Tags                          []string
 	Template, Protected, Agent    bool
+	Cores, Sockets                int
+	Memory                        units.Size
+	UUID                          string
 	Drives                        []Drive    // in the order ide, scsi, virtio, sata
 	Boot                          model.Slot // the disk that it boots from
 	NICs                          []NIC
@@ -54,6 +59,10 @@ func Describe(config proxmox.Config) Facts {
 		Template:    on(config["template"]),
 		Protected:   on(config["protection"]),
 		Agent:       on(proxmox.ParseProperties(config["agent"], "enabled").Get("enabled")),
+		Cores:       cmp.Or(current(config).number("cores"), 1),
+		Sockets:     cmp.Or(current(config).number("sockets"), 1),
+		Memory:      units.Size(current(config).mebibytes()) * units.MiB,
+		UUID:        proxmox.ParseProperties(config["smbios1"], "").Get("uuid"),
 	}
 	for _, name := range inOrder(config) {
 		if d, ok := readDrive(name, config[name]); ok {
@@ -97,11 +106,22 @@ func readDrive(name, value string) (Drive, bool) {
 		p := drive.parse(value)
 		d := Drive{Slot: model.Slot{Bus: bus, Index: index}, Volume: p.Get("file"), Storage: textutil.Printable(storageOf(p.Get("file")))}
 		d.Size, _ = units.ParseSize(p.Get("size"), 1) // none: zero
+		d.Format = formatOf(p)
 		d.CloudInit = d.Storage != "" && cloudInitVolume.MatchString(d.Volume)
 		d.CDROM = d.CloudInit || p.Get("media") == "cdrom"
 		return d, true
 	}
 	return Drive{}, false
+}
+
+// formatOf gives the format of a drive's volume. On file storage its name tells it; all other volumes are raw.
+func formatOf(drive proxmox.Properties) string {
+	switch extension := strings.TrimPrefix(path.Ext(drive.Get("file")), "."); extension {
+	case "qcow2", "vmdk":
+		return extension
+	default:
+		return cmp.Or(drive.Get("format"), "raw")
+	}
 }
 
 func bootDevices(config proxmox.Config) []string {

@@ -86,14 +86,14 @@ func TestDescribe(t *testing.T) {
 		ipconfig10: ip=dhcp`))
 	want := Facts{
 		Name: "web", Description: "mine", Lock: "backup", User: "ops", Tags: []string{"a", "b", "c"},
-		Template: true, Protected: true, Agent: true,
+		Template: true, Protected: true, Agent: true, Cores: 1, Sockets: 1, Memory: 512 * units.MiB,
 		Drives: []Drive{
-			{Slot: model.Slot{Bus: model.IDE, Index: 2}, Volume: "tank:100/vm-100-cloudinit.qcow2", Storage: "tank", CDROM: true, CloudInit: true},
-			{Slot: model.Slot{Bus: model.IDE, Index: 3}, Volume: "none", CDROM: true},
-			{Slot: model.Slot{Bus: model.SCSI, Index: 2}, Volume: "tank:base-9-disk-0/vm-100-disk-2", Storage: "tank", Size: units.TiB},
-			{Slot: model.Slot{Bus: model.SCSI, Index: 10}, Volume: "tank:vm-100-disk-1", Storage: "tank", Size: 4 * units.MiB},
-			{Slot: model.Slot{Bus: model.VirtIO}, Volume: "tank:vm-100-disk-0", Storage: "tank", Size: 2252 * units.MiB},
-			{Slot: model.Slot{Bus: model.SATA}, Volume: "/dev/disk/by-path/pci-0000:01:00.0", Size: units.MiB},
+			{Slot: model.Slot{Bus: model.IDE, Index: 2}, Volume: "tank:100/vm-100-cloudinit.qcow2", Format: "qcow2", Storage: "tank", CDROM: true, CloudInit: true},
+			{Slot: model.Slot{Bus: model.IDE, Index: 3}, Volume: "none", Format: "raw", CDROM: true},
+			{Slot: model.Slot{Bus: model.SCSI, Index: 2}, Volume: "tank:base-9-disk-0/vm-100-disk-2", Format: "raw", Storage: "tank", Size: units.TiB},
+			{Slot: model.Slot{Bus: model.SCSI, Index: 10}, Volume: "tank:vm-100-disk-1", Format: "raw", Storage: "tank", Size: 4 * units.MiB},
+			{Slot: model.Slot{Bus: model.VirtIO}, Volume: "tank:vm-100-disk-0", Format: "raw", Storage: "tank", Size: 2252 * units.MiB},
+			{Slot: model.Slot{Bus: model.SATA}, Volume: "/dev/disk/by-path/pci-0000:01:00.0", Format: "raw", Size: units.MiB},
 		},
 		Boot:      model.Slot{Bus: model.VirtIO},
 		NICs:      []NIC{{2, "BC:24:11:00:00:02", "vmbr0"}, {10, "BC:24:11:00:00:0A", ""}},

@@ -10,7 +10,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
@@ -90,7 +90,7 @@ func (s *Screen) missingOnHosts(field model.Field, value string) string {
 	openEnded := field.Source == model.SourceImages ||
 		field.Source == model.SourceISOs ||
 		field.Source == model.SourceCPUTypes
-	listed := func(choice provision.Choice) bool { return choice.Value == value }
+	listed := func(choice plan.Choice) bool { return choice.Value == value }
 	if len(lacking) == 0 || openEnded && !slices.ContainsFunc(s.hostChoices.all(field.Source), listed) {
 		return ""
 	}

@@ -12,7 +12,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/nav"
@@ -29,11 +29,11 @@ type formTest struct {
 	stateDir string
 	demo     bool
 	screen   *Screen // to be read only once the program has ended
-	requests chan provision.Request
+	requests chan plan.Request
 }
 
 func newFormTest(t *testing.T) *formTest {
-	r := &formTest{t: t, home: t.TempDir(), stateDir: t.TempDir(), requests: make(chan provision.Request, 8)}
+	r := &formTest{t: t, home: t.TempDir(), stateDir: t.TempDir(), requests: make(chan plan.Request, 8)}
 	r.world, r.cfg = simtest.Start(t, sim.Singles(3)...)
 	t.Setenv("HOME", r.home)
 	t.Setenv("SSH_AUTH_SOCK", "")
@@ -54,7 +54,7 @@ func (r *formTest) configure(more string) {
 func (r *formTest) open(window uitest.Window, start nav.FormStart) *formTest {
 	env := uitest.Env(r.t, r.cfg)
 	env.StateDir, env.Demo = r.stateDir, r.demo
-	env.Routes.Review = func(_ *nav.Env, request provision.Request) nav.Screen {
+	env.Routes.Review = func(_ *nav.Env, request plan.Request) nav.Screen {
 		r.requests <- request
 		return uitest.Placeholder("Review", "Review opened")
 	}

@@ -7,7 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/nav"
 )
 
@@ -24,7 +24,7 @@ type hostChoices struct {
 }
 
 type hostAnswer struct {
-	choices provision.Choices
+	choices plan.Choices
 	err     error
 	cancel  context.CancelFunc // nil once the host has answered
 }
@@ -64,7 +64,7 @@ func (h *hostChoices) read(host string) tea.Cmd {
 	engine, semaphore := h.env.Engine, h.semaphore
 	asked := &hostAnswer{cancel: cancel}
 	h.byHost[host] = asked
-	work := func(context.Context) (provision.Choices, error) {
+	work := func(context.Context) (plan.Choices, error) {
 		defer cancel()
 		select {
 		case semaphore <- struct{}{}:
@@ -74,7 +74,7 @@ func (h *hostChoices) read(host string) tea.Cmd {
 			return nil, ctx.Err()
 		}
 	}
-	return nav.Async(h.env, work, func(choices provision.Choices, err error) tea.Cmd {
+	return nav.Async(h.env, work, func(choices plan.Choices, err error) tea.Cmd {
 		if h.byHost[host] != asked {
 			return nil
 		}
@@ -114,14 +114,14 @@ func (h *hostChoices) failed() []string {
 // lacking lists the hosts that have answered without a value.
 func (h *hostChoices) lacking(source model.ChoiceSource, value string) []string {
 	return h.hostsWhere(func(answer *hostAnswer) bool {
-		isValue := func(choice provision.Choice) bool { return choice.Value == value }
+		isValue := func(choice plan.Choice) bool { return choice.Value == value }
 		return answer.choices != nil && !slices.ContainsFunc(answer.choices[source], isValue)
 	})
 }
 
 // all gives each value of any chosen host once. It is a default only if every host that answered has it as its own.
-func (h *hostChoices) all(source model.ChoiceSource) []provision.Choice {
-	var all []provision.Choice
+func (h *hostChoices) all(source model.ChoiceSource) []plan.Choice {
+	var all []plan.Choice
 	defaults := map[string]int{}
 	answered := h.hostsWhere(func(answer *hostAnswer) bool { return answer.choices != nil })
 	for _, host := range answered {

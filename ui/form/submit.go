@@ -4,7 +4,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/kit"
 )
 
@@ -49,5 +49,5 @@ func (s *Screen) review() tea.Cmd {
 	}
 	s.doc.reviewed = s.doc.version
 	s.doc.runsBefore = len(s.env.Runs)
-	return tea.Batch(s.saveLastUsed(), s.env.OpenReview(provision.Request{Fleet: s.draft.fleet}))
+	return tea.Batch(s.saveLastUsed(), s.env.OpenReview(plan.Request{Fleet: s.draft.fleet}))
 }

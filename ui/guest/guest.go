@@ -11,7 +11,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/guestssh"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
@@ -22,7 +22,7 @@ import (
 const sshFailed = 255
 
 // State draws a VM's state. While Proxmox holds a lock on the VM, the lock's name takes its place.
-func State(t *kit.Theme, vm *provision.VM) string {
+func State(t *kit.Theme, vm *inventory.VM) string {
 	if vm.Lock != "" {
 		return t.Label(wording.Label{Text: vm.Lock, Mark: wording.MarkWarning})
 	}
@@ -32,13 +32,13 @@ func State(t *kit.Theme, vm *provision.VM) string {
 const noAddress = "No address is known: the guest agent has not given one. Try again in a moment"
 
 // withAddresses asks the agents of those VMs that have no address, and goes on with the ones that then have one.
-func withAddresses(env *nav.Env, vms []provision.VM, then func([]provision.VM) tea.Cmd) tea.Cmd {
-	unknown := func(vm provision.VM) bool { return wording.Address(&vm) == "" }
+func withAddresses(env *nav.Env, vms []inventory.VM, then func([]inventory.VM) tea.Cmd) tea.Cmd {
+	unknown := func(vm inventory.VM) bool { return wording.Address(&vm) == "" }
 	if !slices.ContainsFunc(vms, unknown) {
 		return then(vms)
 	}
 	engine, screen := env.Engine, env.Top()
-	ask := func(ctx context.Context) ([]provision.VM, error) {
+	ask := func(ctx context.Context) ([]inventory.VM, error) {
 		for i, vm := range vms {
 			if vm.Ours || !unknown(vm) {
 				continue
@@ -50,7 +50,7 @@ func withAddresses(env *nav.Env, vms []provision.VM, then func([]provision.VM) t
 		}
 		return slices.DeleteFunc(engine.AskAgents(ctx, vms), unknown), nil
 	}
-	return nav.Async(env, ask, func(vms []provision.VM, _ error) tea.Cmd {
+	return nav.Async(env, ask, func(vms []inventory.VM, _ error) tea.Cmd {
 		switch {
 		case env.Top() != screen:
 			return nil
@@ -63,8 +63,8 @@ func withAddresses(env *nav.Env, vms []provision.VM, then func([]provision.VM) t
 }
 
 // CopyAddresses puts one address of each VM on the clipboard, a line each.
-func CopyAddresses(env *nav.Env, vms []provision.VM) tea.Cmd {
-	return withAddresses(env, vms, func(vms []provision.VM) tea.Cmd {
+func CopyAddresses(env *nav.Env, vms []inventory.VM) tea.Cmd {
+	return withAddresses(env, vms, func(vms []inventory.VM) tea.Cmd {
 		lines := make([]string, len(vms))
 		for i := range vms {
 			lines[i] = wording.Address(&vms[i])
@@ -74,8 +74,8 @@ func CopyAddresses(env *nav.Env, vms []provision.VM) tea.Cmd {
 }
 
 // SSH hands the terminal to ssh, and takes it back when that ends.
-func SSH(env *nav.Env, vm provision.VM) tea.Cmd {
-	return withAddresses(env, []provision.VM{vm}, func(vms []provision.VM) tea.Cmd {
+func SSH(env *nav.Env, vm inventory.VM) tea.Cmd {
+	return withAddresses(env, []inventory.VM{vm}, func(vms []inventory.VM) tea.Cmd {
 		vm := vms[0]
 		stateDir := env.StateDir
 		if env.Demo {
@@ -93,7 +93,7 @@ func SSH(env *nav.Env, vm provision.VM) tea.Cmd {
 	})
 }
 
-func afterSSH(env *nav.Env, vm provision.VM, err error) tea.Cmd {
+func afterSSH(env *nav.Env, vm inventory.VM, err error) tea.Cmd {
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case exited && exit.ExitCode() == sshFailed:

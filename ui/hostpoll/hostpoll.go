@@ -13,7 +13,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/ui/nav"
 )
 
@@ -28,8 +28,8 @@ const (
 // Host is a configured host and its last answer.
 type Host struct {
 	model.Host
-	View     provision.HostView // the last that could be read
-	Totals   provision.Totals
+	View     inventory.Overview // the last that could be read
+	Totals   inventory.Totals
 	Err      error // why the latest request failed; View is then stale or empty
 	Answered bool  // it has answered or failed at least once
 
@@ -48,7 +48,7 @@ type Watcher interface{ ShowsHosts() }
 
 type answer struct {
 	host *Host
-	view provision.HostView
+	view inventory.Overview
 }
 
 // Poller asks each host on its own, never twice at once, and less often while it fails.
@@ -132,7 +132,7 @@ func (p *Poller) Ask(hosts ...*Host) tea.Cmd {
 		name := host.Name
 		cmds = append(cmds, func() tea.Msg {
 			select {
-			case answers <- answer{host, engine.Look(ctx, name)}:
+			case answers <- answer{host, engine.Overview(ctx, name)}:
 			case <-ctx.Done():
 			}
 			return nil
@@ -188,7 +188,7 @@ func (p *Poller) recordBatch(batch []answer, err error) tea.Cmd {
 }
 
 // Record stores an answer, and backs off after a failure.
-func (h *Host) Record(view provision.HostView) {
+func (h *Host) Record(view inventory.Overview) {
 	h.inFlight = false
 	h.Answered = true
 	h.Err = view.Err

@@ -6,7 +6,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/review"
@@ -22,7 +22,7 @@ func (s *Screen) openFile() tea.Cmd {
 		}
 		return options, nil
 	}
-	open := func(path string) tea.Cmd { return s.env.Push(review.File(s.env, kit.Path(path), provision.Request{})) }
+	open := func(path string) tea.Cmd { return s.env.Push(review.File(s.env, kit.Path(path), plan.Request{})) }
 	return nav.Async(s.env, find, func(options []kit.Option, _ error) tea.Cmd {
 		const title = "Open a fleet file"
 		if len(options) == 0 {

@@ -13,6 +13,8 @@ import (
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/ui/kit"
 )
@@ -42,7 +44,7 @@ type Env struct {
 
 // StartedRun is a run, and the wait for its log to be on disk.
 type StartedRun struct {
-	*provision.Run
+	*apply.Run
 	Recorded func() (path string, err error)
 	Retried  bool // a later run took up what failed in this one
 }
@@ -58,7 +60,7 @@ type FormStart struct {
 
 // Routes make the screens that others open without importing them.
 type Routes struct {
-	Review func(*Env, provision.Request) Screen
+	Review func(*Env, plan.Request) Screen
 	Form   func(*Env, FormStart) Screen
 	Setup  func(env *Env, host string) Screen
 	Doctor func(env *Env, host string) Screen
@@ -163,7 +165,7 @@ func (e *Env) Broadcast(msg tea.Msg) tea.Cmd {
 }
 
 // OpenReview plans a request and shows the plan, from where it can be run. Esc comes back.
-func (e *Env) OpenReview(request provision.Request) tea.Cmd {
+func (e *Env) OpenReview(request plan.Request) tea.Cmd {
 	return e.Push(e.Routes.Review(e, request))
 }
 

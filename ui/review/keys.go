@@ -5,7 +5,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
@@ -75,7 +75,7 @@ func (s *Screen) tabKeys() []kit.Binding {
 func (s *Screen) requestKeys() []kit.Binding {
 	item, _ := s.currentItem()
 	if item == nil {
-		item = &provision.Item{}
+		item = &plan.Item{}
 	}
 	current, found := s.table.Current()
 	if !found {
@@ -88,8 +88,8 @@ func (s *Screen) requestKeys() []kit.Binding {
 		}
 	}
 
-	matchesInPlace := item.Action == provision.Keep || item.Action == provision.Update
-	replaceable := matchesInPlace || item.Action == provision.Replace || item.Action == provision.Elsewhere
+	matchesInPlace := item.Action == plan.Keep || item.Action == plan.Update
+	replaceable := matchesInPlace || item.Action == plan.Replace || item.Action == plan.Elsewhere
 	replace := kit.Bind("R", "replace", "Delete this VM and make it again, or leave it", toggleIn(&s.request.Replace)).
 		Dangerous().
 		Unless(!replaceable, "Only a VM of this fleet that exists can be replaced")
@@ -103,7 +103,7 @@ func (s *Screen) requestKeys() []kit.Binding {
 	}).Dangerous().Unless(!s.hasLeftovers(), "The fleet has no leftovers")
 
 	const adoptHelp = "Take the VM that has this name into the fleet, or leave it"
-	adoptable := item.Action == provision.Conflict || slices.Contains(s.request.Adopt, item.Name)
+	adoptable := item.Action == plan.Conflict || slices.Contains(s.request.Adopt, item.Name)
 	adopt := kit.Bind("A", "adopt", adoptHelp, toggleIn(&s.request.Adopt)).
 		Unless(!adoptable, "Only a VM in conflict can be adopted")
 
@@ -115,7 +115,7 @@ func (s *Screen) requestKeys() []kit.Binding {
 }
 
 func (s *Screen) hasLeftovers() bool {
-	isLeftover := func(item provision.Item) bool { return item.Action == provision.Leftover }
+	isLeftover := func(item plan.Item) bool { return item.Action == plan.Leftover }
 	return s.plan != nil && slices.ContainsFunc(s.plan.Items, isLeftover)
 }
 

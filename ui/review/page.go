@@ -8,7 +8,9 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/diff"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -33,7 +35,7 @@ func (s *Screen) page(r *row, width, height int) []string {
 }
 
 // planPage says what will be done to a VM and why, and what the VM is made of.
-func planPage(t *kit.Theme, item *provision.Item, width int) []string {
+func planPage(t *kit.Theme, item *plan.Item, width int) []string {
 	var lines []string
 	add := func(prefix string, style kit.Style, text string) {
 		if text != "" {
@@ -44,8 +46,11 @@ func planPage(t *kit.Theme, item *provision.Item, width int) []string {
 	add(t.Bad.Paint(kit.SymbolBad+" "), t.Bad, item.Skipped)
 	add(style.Paint(symbol+" "), kit.Style{}, reason(item))
 	lines = append(lines, changeLines(t, item.Changes, width)...)
-	for _, disk := range item.Loses {
-		add(t.Bad.Paint("  "+wording.Loses(item)+" "), kit.Style{}, disk)
+	for _, loss := range item.Loses {
+		add(t.Bad.Paint("  "+wording.Loses(item)+" "), kit.Style{}, loss.String())
+	}
+	if len(item.Pending) > 0 {
+		add(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, wording.Pending(item))
 	}
 	if len(lines) > 0 {
 		lines = append(lines, "")
@@ -63,22 +68,22 @@ func planPage(t *kit.Theme, item *provision.Item, width int) []string {
 	return lines
 }
 
-func changeLines(t *kit.Theme, changes []provision.Change, width int) []string {
+func changeLines(t *kit.Theme, changes []diff.Change, width int) []string {
 	keyWidth := 0
 	for _, change := range changes {
-		keyWidth = min(max(keyWidth, len(change.Key)), width/3)
+		keyWidth = min(max(keyWidth, len(change.Label())), width/3)
 	}
 	arrow := t.Muted.Paint(" " + kit.SymbolArrow + " ")
 	var lines []string
 	for _, change := range changes {
 		from := t.Bad.Paint(wording.ChangeValue(change.From))
 		to := t.Good.Paint(wording.ChangeValue(change.To))
-		lines = append(lines, "  "+kit.Fit(change.Key, keyWidth)+"  "+from+arrow+to)
+		lines = append(lines, "  "+kit.Fit(change.Label(), keyWidth)+"  "+from+arrow+to)
 	}
 	return lines
 }
 
-func describeLocation(vm *provision.VM) string {
+func describeLocation(vm *inventory.VM) string {
 	text := wording.Location(vm.Host, vm.Node)
 	if vm.VMID != 0 {
 		text += ", VM " + strconv.Itoa(vm.VMID)
@@ -144,7 +149,7 @@ func onSuffix(name string) string {
 }
 
 // valuesPage says which layer gave each value.
-func valuesPage(t *kit.Theme, item *provision.Item, width int) []string {
+func valuesPage(t *kit.Theme, item *plan.Item, width int) []string {
 	if item.Spec == nil {
 		return []string{t.Muted.Paint("This plan has no spec for it.")}
 	}

@@ -15,7 +15,9 @@ import (
 	"pvefleet/cloudinit"
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/run"
@@ -42,12 +44,12 @@ type preview struct {
 type Screen struct {
 	env     *nav.Env
 	path    string // of the fleet file, which is read for every plan; empty for a request from the form
-	request provision.Request
+	request plan.Request
 
 	cancelPlanning context.CancelFunc // nil unless a plan is being made
 	generation     int                // counts the requests, so that the reply to an outdated one is dropped
 	waitNotice     string             // why planning has to wait
-	plan           *provision.Plan
+	plan           *plan.Plan
 	err            error
 	loginAsked     map[string]bool // by host
 
@@ -60,7 +62,7 @@ type Screen struct {
 }
 
 // New reviews a request.
-func New(env *nav.Env, request provision.Request) *Screen {
+func New(env *nav.Env, request plan.Request) *Screen {
 	s := &Screen{
 		env:        env,
 		request:    request,
@@ -76,7 +78,7 @@ func New(env *nav.Env, request provision.Request) *Screen {
 }
 
 // File reviews a fleet file, with the rest of a request.
-func File(env *nav.Env, path string, request provision.Request) *Screen {
+func File(env *nav.Env, path string, request plan.Request) *Screen {
 	s := New(env, request)
 	s.path = path
 	return s
@@ -112,8 +114,8 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 
 // planned is a plan, and the request with the fleet that was read for it.
 type planned struct {
-	request provision.Request
-	plan    *provision.Plan
+	request plan.Request
+	plan    *plan.Plan
 }
 
 func (s *Screen) replan() tea.Cmd {
@@ -139,12 +141,12 @@ func (s *Screen) replan() tea.Cmd {
 
 // loadAndPlan reads the fleet file, if there is one, and plans the request.
 func loadAndPlan(
-	ctx context.Context, engine *provision.Engine, path string, request provision.Request, notices chan<- string,
+	ctx context.Context, engine *provision.Engine, path string, request plan.Request, notices chan<- string,
 ) (result planned, err error) {
 	if path != "" {
 		request.Fleet, err = config.LoadFleet(path)
 		if problems, isProblems := errors.AsType[model.Problems](err); isProblems {
-			return result, provision.AllProblems(problems, engine.Config(), request)
+			return result, plan.AllProblems(problems, engine.Config(), request)
 		}
 		if err != nil {
 			return result, err
@@ -206,7 +208,7 @@ func (s *Screen) askLogin() tea.Cmd {
 }
 
 // currentItem is the item under the cursor and its index in the plan. It is nil on a finding.
-func (s *Screen) currentItem() (*provision.Item, int) {
+func (s *Screen) currentItem() (*plan.Item, int) {
 	if r, found := s.table.Current(); found && r.item != nil {
 		return r.item, r.index
 	}
@@ -231,7 +233,7 @@ func (s *Screen) loadPreview() tea.Cmd {
 func (s *Screen) startRun() tea.Cmd {
 	engine, request := s.env.Engine, s.request
 	return run.Start(s.env, s.plan, run.Options{
-		Replan: func(ctx context.Context, failed []provision.VM) (*provision.Plan, error) {
+		Replan: func(ctx context.Context, failed []inventory.VM) (*plan.Plan, error) {
 			return engine.Plan(ctx, retryRequest(request, failed))
 		},
 		// Coming back to this screen must not replace or adopt the same VMs again.
@@ -243,7 +245,7 @@ func (s *Screen) startRun() tea.Cmd {
 }
 
 // retryRequest narrows a request to the VMs that failed.
-func retryRequest(request provision.Request, failed []provision.VM) provision.Request {
+func retryRequest(request plan.Request, failed []inventory.VM) plan.Request {
 	if len(failed) == 0 {
 		request.Replace = nil // Only a host failed, so these VMs have been replaced already.
 		return request

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
@@ -17,7 +17,7 @@ import (
 // row is a VM of the plan, or something that the checks found.
 type row struct {
 	id, host string
-	item     *provision.Item
+	item     *plan.Item
 	index    int // of the item in the plan
 	finding  error
 	blocking bool // the finding stops the work on its host
@@ -25,7 +25,7 @@ type row struct {
 
 // planRows puts each host's findings above its VMs. Hosts that failed come first, then the working ones, then the
 // plan's warnings, and last the unreadable hosts that the plan can do without.
-func planRows(p *provision.Plan) []*row {
+func planRows(p *plan.Plan) []*row {
 	var rows []*row
 	addFinding := func(host string, finding error, blocking bool) {
 		rows = append(rows, &row{id: host + "\n" + finding.Error(), host: host, finding: finding, blocking: blocking})
@@ -62,30 +62,32 @@ func planRows(p *provision.Plan) []*row {
 }
 
 // describeItem is the text in an item's last column.
-func describeItem(item *provision.Item) string {
+func describeItem(item *plan.Item) string {
 	switch {
 	case item.Skipped != "":
 		return item.Skipped
-	case item.Action == provision.Create && item.Spec != nil:
+	case item.Action == plan.Create && item.Spec != nil:
 		return wording.Source(item.Spec) + ", " + describeHardware(item.Spec)
+	case item.Action == plan.Keep && len(item.Pending) > 0:
+		return wording.Pending(item)
 	case len(item.Changes) == 1:
 		change := item.Changes[0]
 		from, to := wording.ChangeValue(change.From), wording.ChangeValue(change.To)
-		return fmt.Sprintf("%s %s %s %s", change.Key, from, kit.SymbolArrow, to)
+		return fmt.Sprintf("%s %s %s %s", change.Label(), from, kit.SymbolArrow, to)
 	}
 	var keys []string
 	for _, change := range item.Changes {
-		keys = append(keys, change.Key)
+		keys = append(keys, change.Label())
 	}
 	return cmp.Or(strings.Join(keys, ", "), reason(item))
 }
 
 // reason says why an item has its action. Where the plan advises a flag, it names this screen's key instead.
-func reason(item *provision.Item) string {
+func reason(item *plan.Item) string {
 	switch {
 	case item.Advice == "":
 		return item.Reason
-	case item.Action == provision.Leftover:
+	case item.Action == plan.Leftover:
 		return item.Reason + "; P destroys it"
 	default:
 		return item.Reason + "; R deletes it and makes it again"
@@ -147,7 +149,7 @@ func newTable(t *kit.Theme) *kit.Table[*row] {
 }
 
 // totals counts the items by action. If that is too wide, it only says how many VMs change.
-func totals(t *kit.Theme, p *provision.Plan, width int) string {
+func totals(t *kit.Theme, p *plan.Plan, width int) string {
 	var counts []string
 	for _, label := range wording.PlanCounts(p) {
 		counts = append(counts, t.LabelText(label))

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -94,7 +94,7 @@ func (s *Screen) note() string {
 	for i := range s.plan.Items {
 		item := &s.plan.Items[i]
 		switch {
-		case item.Acts() && (item.Action == provision.Replace || item.Action == provision.Leftover):
+		case item.Acts() && (item.WorkAction() == plan.Replace || item.Action == plan.Leftover):
 			deleting++
 		case item.Acts():
 			acting++

@@ -8,7 +8,8 @@ import (
 	"testing"
 
 	"pvefleet/model/config"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/hostpoll"
@@ -31,7 +32,7 @@ func BenchmarkKeyToFrame(b *testing.B) {
 		b.Fatal(err)
 	}
 	env := uitest.Env(b, cfg)
-	p, err := env.Engine.Plan(b.Context(), provision.Request{Fleet: fleet})
+	p, err := env.Engine.Plan(b.Context(), plan.Request{Fleet: fleet})
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -46,12 +47,12 @@ func BenchmarkKeyToFrame(b *testing.B) {
 			screens := map[string][]nav.Screen{"logs": {list, logs}, "list": {logs, list}}
 			shell := nav.NewShell(env, screens[inView]...)
 			round := 0
-			events := make([]provision.Event, len(p.Items))
+			events := make([]apply.Event, len(p.Items))
 			uitest.KeyToFrame(b, shell, "j", func() {
 				round++
 				for i := range events {
 					text := fmt.Sprintf("Logical volume \"vm-%d-disk-0\" created.", round)
-					events[i] = provision.Event{Kind: provision.Logged, Item: i, Text: text}
+					events[i] = apply.Event{Kind: apply.Logged, Item: i, Text: text}
 				}
 				logs.AddEvents(events)
 				shell.Update(hostpoll.Changed{Hosts: hosts.Hosts[round%50:][:1]})

@@ -8,7 +8,9 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/model"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
@@ -27,28 +29,39 @@ const (
 
 const cannotBeUndone = "This cannot be undone."
 
-// confirmations says how each action is confirmed, and what the question warns of.
-var confirmations = map[provision.Action]struct {
+// confirmation says how an item is confirmed, and what the question warns of.
+type confirmation struct {
 	level   confirmLevel
 	warning string
-}{
-	provision.Create:         {confirmNone, ""},
-	provision.Update:         {confirmNone, ""},
-	provision.Start:          {confirmNone, ""},
-	provision.Snapshot:       {confirmNone, ""},
-	provision.Shutdown:       {confirmEnter, ""},
-	provision.Reboot:         {confirmEnter, ""},
-	provision.Migrate:        {confirmEnter, ""},
-	provision.Stop:           {confirmYes, "The power is cut: what the guest has not written is lost."},
-	provision.DeleteSnapshot: {confirmYes, cannotBeUndone},
-	provision.Replace:        {confirmName, cannotBeUndone},
-	provision.Leftover:       {confirmName, cannotBeUndone},
-	provision.Destroy:        {confirmName, cannotBeUndone},
-	provision.Rollback:       {confirmName, "Everything written since the snapshot is lost."},
+}
+
+// confirmations are for the actions whose question differs from the usual one of confirmationOf.
+var confirmations = map[plan.Action]confirmation{
+	plan.Update:         {confirmEnter, ""},
+	plan.Shutdown:       {confirmEnter, ""},
+	plan.Reboot:         {confirmEnter, ""},
+	plan.Migrate:        {confirmEnter, ""},
+	plan.Stop:           {confirmYes, "The power is cut: what the guest has not written is lost."},
+	plan.DeleteSnapshot: {confirmYes, cannotBeUndone},
+	plan.Replace:        {confirmName, cannotBeUndone},
+	plan.Leftover:       {confirmName, cannotBeUndone},
+	plan.Destroy:        {confirmName, cannotBeUndone},
+	plan.Rollback:       {confirmName, "Everything written since the snapshot is lost."},
+}
+
+// confirmationOf asks about every operation that the plan does not know to be harmless.
+func confirmationOf(item *plan.Item) confirmation {
+	if plan.IsHarmless(item.Op) {
+		return confirmation{level: confirmNone}
+	}
+	if listed, found := confirmations[item.WorkAction()]; found {
+		return listed
+	}
+	return confirmation{level: confirmYes}
 }
 
 // Start runs a plan on a new screen, after a question that fits its danger. If the plan does nothing, it says why.
-func Start(env *nav.Env, p *provision.Plan, options Options) tea.Cmd {
+func Start(env *nav.Env, p *plan.Plan, options Options) tea.Cmd {
 	return confirm(env, p, options, func() tea.Cmd {
 		if options.Started != nil {
 			options.Started()
@@ -57,7 +70,7 @@ func Start(env *nav.Env, p *provision.Plan, options Options) tea.Cmd {
 	})
 }
 
-func confirm(env *nav.Env, p *provision.Plan, options Options, start func() tea.Cmd) tea.Cmd {
+func confirm(env *nav.Env, p *plan.Plan, options Options, start func() tea.Cmd) tea.Cmd {
 	t := env.Theme
 	if !p.Acts() {
 		return env.Ask(kit.Message{Title: "Nothing to do", Lines: skippedLines(t, p, true)})
@@ -70,7 +83,7 @@ func confirm(env *nav.Env, p *provision.Plan, options Options, start func() tea.
 	// A harmless plan needs no question if it was reviewed, or if the user has just chosen all that it does.
 	reviewed := !options.Brief
 	chosen := len(skipped) == 0 && (len(items) == 1 || options.Subject != "")
-	if confirmations[items[0].Action].level == confirmNone && (reviewed || chosen) {
+	if confirmationOf(items[0]).level == confirmNone && (reviewed || chosen) {
 		return start()
 	}
 	question := newQuestion(t, items, options.Subject)
@@ -82,13 +95,16 @@ func confirm(env *nav.Env, p *provision.Plan, options Options, start func() tea.
 }
 
 // mostDangerousItems are the items that the run acts on and that have the plan's highest confirmation level.
-func mostDangerousItems(p *provision.Plan) []*provision.Item {
-	var items []*provision.Item
+func mostDangerousItems(p *plan.Plan) []*plan.Item {
+	var items []*plan.Item
 	highest := confirmNone
 	for i := range p.Items {
 		item := &p.Items[i]
-		level := confirmations[item.Action].level
-		if !item.Acts() || level < highest {
+		if !item.Acts() {
+			continue
+		}
+		level := confirmationOf(item).level
+		if level < highest {
 			continue
 		}
 		if level > highest {
@@ -101,10 +117,10 @@ func mostDangerousItems(p *provision.Plan) []*provision.Item {
 }
 
 // newQuestion asks about items that have the same confirmation level.
-func newQuestion(t *kit.Theme, items []*provision.Item, subject string) kit.Confirm {
-	confirmation := confirmations[items[0].Action]
-	verb := wording.Verb(items[0].Action)
-	var vms []provision.VM
+func newQuestion(t *kit.Theme, items []*plan.Item, subject string) kit.Confirm {
+	confirmation := confirmationOf(items[0])
+	verb := wording.Verb(items[0].WorkAction())
+	var vms []inventory.VM
 	for _, item := range items {
 		vms = append(vms, item.VM)
 		if confirmation.level == confirmName && item.Action != items[0].Action {
@@ -129,21 +145,28 @@ func newQuestion(t *kit.Theme, items []*provision.Item, subject string) kit.Conf
 	return question
 }
 
-// itemLines names a VM and the disks that it loses.
-func itemLines(t *kit.Theme, item *provision.Item) []string {
+// itemLines names a VM, what changes, and what it loses.
+func itemLines(t *kit.Theme, item *plan.Item) []string {
 	location := fmt.Sprintf("  %s, VM %d  ", wording.Location(item.Host, item.Node), item.VMID)
 	lines := []string{t.Strong.Paint(item.Name) + t.Muted.Paint(location) + guest.State(t, &item.VM)}
-	if item.Action == provision.Replace {
+	if item.WorkAction() == plan.Replace {
 		lines = append(lines, t.Muted.Paint("  is made again, and"))
 	}
-	for _, disk := range item.Loses {
-		lines = append(lines, t.Bad.Paint("  "+wording.Loses(item)+" ")+disk)
+	if item.WorkAction() == plan.Update {
+		for _, change := range item.Changes {
+			if change.Effect != model.NeedsRebuild {
+				lines = append(lines, "  "+change.Label()+" "+kit.SymbolArrow+" "+wording.ChangeValue(change.To))
+			}
+		}
+	}
+	for _, loss := range item.Op.Losses() {
+		lines = append(lines, t.Bad.Paint("  "+wording.Loses(item)+" ")+loss.String())
 	}
 	return lines
 }
 
 // skippedLines says what a plan will not do, and why. With includeKept, it also lists the VMs that need nothing.
-func skippedLines(t *kit.Theme, p *provision.Plan, includeKept bool) []string {
+func skippedLines(t *kit.Theme, p *plan.Plan, includeKept bool) []string {
 	var lines []string
 	add := func(name, why string) { lines = append(lines, t.Warning.Paint(kit.SymbolWarning+" "+name)+" "+why) }
 	for _, host := range p.Hosts {
@@ -152,7 +175,7 @@ func skippedLines(t *kit.Theme, p *provision.Plan, includeKept bool) []string {
 		}
 	}
 	for i := range p.Items {
-		if item := &p.Items[i]; !item.Acts() && (includeKept || item.Unsettled()) {
+		if item := &p.Items[i]; item.Unsettled() || includeKept && !item.Acts() {
 			add(item.Name, cmp.Or(item.Skipped, item.Reason, "is as it should be"))
 		}
 	}

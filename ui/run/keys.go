@@ -9,7 +9,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
 )
@@ -111,7 +111,7 @@ func (s *Screen) resultKeys() []kit.Binding {
 		cause.Label = "whole cause"
 	}
 	copyAddress := kit.Bind("y", "copy address", "Copy this VM's address", func() tea.Cmd {
-		return guest.CopyAddresses(s.env, []provision.VM{row.VM})
+		return guest.CopyAddresses(s.env, []inventory.VM{row.VM})
 	}).Unless(row.Status == "", "This VM does not exist")
 	copySSHLine := kit.Bind("Y", "", "Copy this VM's ssh line", func() tea.Cmd { return s.env.Copy(row.SSHLine()) }).
 		Unless(row.SSHLine() == "", "No address is known")

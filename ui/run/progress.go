@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
@@ -15,17 +16,17 @@ import (
 type job struct {
 	name         string
 	pane         *pane
-	step         provision.Step
+	step         apply.Step
 	stepFraction float64
 	overall      float64
-	outcome      *provision.Outcome // nil until the item has ended
+	outcome      *apply.Outcome // nil until the item has ended
 	// percentageLine is the number of the job's latest line in the pane if that line is a percentage, and else 0.
 	percentageLine int
 }
 
 // inSkippableWait reports whether the job is waiting for its guest.
 func (j *job) inSkippableWait() bool {
-	return j.outcome == nil && (j.step == provision.StepAddress || j.step == provision.StepFirstBoot)
+	return j.outcome == nil && (j.step == apply.StepAddress || j.step == apply.StepFirstBoot)
 }
 
 // pane is one host's jobs and log.
@@ -47,9 +48,9 @@ type jobCounts struct {
 func (c *jobCounts) fraction() float64 { return c.overallSum / float64(max(c.count, 1)) }
 
 // record counts an event that took its job forward by the given fraction.
-func (c *jobCounts) record(event provision.Event, gained float64) {
+func (c *jobCounts) record(event apply.Event, gained float64) {
 	c.overallSum += gained
-	if event.Kind != provision.Ended {
+	if event.Kind != apply.Ended {
 		return
 	}
 	c.ended++
@@ -63,7 +64,7 @@ type progress struct {
 	theme     *kit.Theme
 	jobs      []*job // by item; nil for one that the run does not touch
 	panes     []*pane
-	events    []provision.Event
+	events    []apply.Event
 	total     jobCounts
 	waiting   int // how many jobs are in a wait that can be skipped
 	took      time.Duration
@@ -76,7 +77,7 @@ type progress struct {
 
 const maxNameWidth = 24
 
-func newProgress(theme *kit.Theme, p *provision.Plan) *progress {
+func newProgress(theme *kit.Theme, p *plan.Plan) *progress {
 	pr := &progress{theme: theme, jobs: make([]*job, len(p.Items))}
 	byHost := map[string]*pane{}
 	for i := range p.Items {
@@ -98,13 +99,13 @@ func (pr *progress) addPane(host string) *pane {
 	return p
 }
 
-func (pr *progress) addJob(index int, item *provision.Item, byHost map[string]*pane) {
+func (pr *progress) addJob(index int, item *plan.Item, byHost map[string]*pane) {
 	p := byHost[item.Host]
 	if p == nil {
 		p = pr.addPane(item.Host)
 		byHost[item.Host] = p
 	}
-	j := &job{name: item.Name, pane: p, step: provision.StepQueued}
+	j := &job{name: item.Name, pane: p, step: apply.StepQueued}
 	pr.jobs[index] = j
 	p.jobs = append(p.jobs, j)
 	p.count++
@@ -114,9 +115,9 @@ func (pr *progress) addJob(index int, item *provision.Item, byHost map[string]*p
 
 func (pr *progress) focusedPane() *pane { return pr.panes[pr.focus] }
 
-func (pr *progress) addEvents(events []provision.Event) {
+func (pr *progress) addEvents(events []apply.Event) {
 	for _, event := range events {
-		if event.Kind != provision.Progressed {
+		if event.Kind != apply.Progressed {
 			pr.events = append(pr.events, event)
 			pr.took = event.Time.Sub(pr.events[0].Time)
 		}
@@ -127,18 +128,18 @@ func (pr *progress) addEvents(events []provision.Event) {
 	}
 }
 
-func (pr *progress) updateJob(j *job, event provision.Event) {
+func (pr *progress) updateJob(j *job, event apply.Event) {
 	if j.inSkippableWait() {
 		pr.waiting--
 	}
 	overall := max(j.overall, event.Overall)
 	switch event.Kind {
-	case provision.StepBegan:
+	case apply.StepBegan:
 		j.step = event.Step
 		j.stepFraction = 0
-	case provision.Progressed:
+	case apply.Progressed:
 		j.stepFraction = event.Fraction
-	case provision.Ended:
+	case apply.Ended:
 		j.outcome = event.Outcome
 		overall = 1
 	}
@@ -150,24 +151,24 @@ func (pr *progress) updateJob(j *job, event provision.Event) {
 	}
 }
 
-func (pr *progress) logEvent(j *job, event provision.Event) {
+func (pr *progress) logEvent(j *job, event apply.Event) {
 	text := strings.TrimPrefix(textutil.Printable(wording.EventText(event)), "  ")
 	if text == "" {
 		return
 	}
 	symbol, style := eventSymbol(pr.theme, event)
 	name := pr.theme.Muted.Paint(kit.Fit(j.name, pr.nameWidth))
-	isPercentage := event.Kind == provision.Logged && percentagePattern.MatchString(event.Text)
+	isPercentage := event.Kind == apply.Logged && percentagePattern.MatchString(event.Text)
 	j.writeLine(style.Paint(symbol)+" "+name+"  "+style.Paint(text), isPercentage)
 }
 
-func eventSymbol(t *kit.Theme, event provision.Event) (string, kit.Style) {
+func eventSymbol(t *kit.Theme, event apply.Event) (string, kit.Style) {
 	switch event.Kind {
-	case provision.StepBegan:
+	case apply.StepBegan:
 		return "›", t.Accent
-	case provision.Warned:
+	case apply.Warned:
 		return t.Mark(wording.MarkWarning)
-	case provision.Ended:
+	case apply.Ended:
 		return t.Mark(wording.OutcomeLabel(event.Outcome).Mark)
 	default:
 		return " ", kit.Style{}
@@ -194,7 +195,7 @@ func (j *job) writeLine(line string, isPercentage bool) {
 }
 
 // formatLog writes events as the run's own log has them.
-func formatLog(p *provision.Plan, events []provision.Event) []byte {
+func formatLog(p *plan.Plan, events []apply.Event) []byte {
 	var text []byte
 	for _, event := range events {
 		text = append(text, wording.EventLog(p.Items[event.Item].VM, event)...)

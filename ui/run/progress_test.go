@@ -7,15 +7,16 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/kit"
 )
 
 // AddEvents lets the benchmark, which is outside the package, feed a screen.
-func (s *Screen) AddEvents(events []provision.Event) { s.addEvents(events) }
+func (s *Screen) AddEvents(events []apply.Event) { s.addEvents(events) }
 
 func TestAPercentageReplacesOnlyTheSameVMsLastPercentage(t *testing.T) {
-	twoVMs := &provision.Plan{Items: make([]provision.Item, 2)}
+	twoVMs := &plan.Plan{Items: make([]plan.Item, 2)}
 	pr := &progress{theme: kit.NewTheme(), jobs: make([]*job, 2)}
 	panes := map[string]*pane{}
 	for i, name := range []string{"a", "b"} {
@@ -28,7 +29,7 @@ func TestAPercentageReplacesOnlyTheSameVMsLastPercentage(t *testing.T) {
 		"a  the pool is 95% full", "a  transferred 1.0 MiB of 1.0 MiB (100.00%)",
 	}
 	for _, line := range lines {
-		pr.addEvents([]provision.Event{{Kind: provision.Logged, Item: int(line[0] - 'a'), Text: line[3:]}})
+		pr.addEvents([]apply.Event{{Kind: apply.Logged, Item: int(line[0] - 'a'), Text: line[3:]}})
 	}
 	var shown []string
 	for _, line := range pr.focusedPane().log.View(80, pr.focusedPane().log.Len()) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
@@ -156,7 +156,7 @@ func (j *job) state() jobState {
 		return jobFailed
 	case j.outcome != nil:
 		return jobDone
-	case j.step == provision.StepQueued || j.step == provision.StepAfter:
+	case j.step == apply.StepQueued || j.step == apply.StepAfter:
 		return jobQueued
 	default:
 		return jobRunning

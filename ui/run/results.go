@@ -10,7 +10,8 @@ import (
 
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -18,24 +19,24 @@ import (
 
 // resultRow is a row of the results: a VM, or a host that failed.
 type resultRow struct {
-	provision.Outcome
+	apply.Outcome
 	id string
 }
 
 // results is a run that has ended.
 type results struct {
-	provision.Result
+	apply.Result
 	theme *kit.Theme
 	table *kit.Table[*resultRow]
 	took  time.Duration
 }
 
-func newResults(t *kit.Theme, result provision.Result, took time.Duration) *results {
+func newResults(t *kit.Theme, result apply.Result, took time.Duration) *results {
 	all := slices.Clone(result.Outcomes)
 	for _, host := range result.Hosts {
 		if host.Failed() {
-			all = append(all, provision.Outcome{
-				VM:  provision.VM{Name: "(host)", Host: host.Name},
+			all = append(all, apply.Outcome{
+				VM:  inventory.VM{Name: "(host)", Host: host.Name},
 				Err: errors.New(wording.HostFailure(host)),
 				Fix: proxmox.FixOf(host.Err),
 			})
@@ -83,18 +84,15 @@ func (row *resultRow) label() wording.Label {
 	return label
 }
 
-// heldBack reports whether the VM was left out only because its replacement was not asked for.
-// A retry cannot help it.
-func (row *resultRow) heldBack() bool { return !row.Acted && strings.Contains(row.Fix, "--replace") }
+// canRetry is false for a VM that only waits for the user to ask for its replacement.
+func (row *resultRow) canRetry() bool { return row.Err != nil && !row.NeedsReplace }
 
-func (row *resultRow) canRetry() bool { return row.Err != nil && !row.heldBack() }
-
-// fix names this screen's keys where the engine speaks of the command line.
+// fix names this screen's keys where the engine advises a flag of the command line.
 func (row *resultRow) fix() string {
-	if row.heldBack() {
+	if row.NeedsReplace {
 		return "to delete it and make it again, press esc for the plan, and R on this VM"
 	}
-	return strings.ReplaceAll(row.Fix, "run the same command again", "press r to retry")
+	return row.Fix
 }
 
 func resultTable(t *kit.Theme) *kit.Table[*resultRow] {
@@ -154,15 +152,15 @@ func resultTable(t *kit.Theme) *kit.Table[*resultRow] {
 // allWell reports whether the run ended without a failure or a warning.
 func (r *results) allWell() bool {
 	return !r.Failed() && !r.Interrupted && len(r.Warnings) == 0 &&
-		!slices.ContainsFunc(r.Outcomes, func(row provision.Outcome) bool { return len(row.Warnings) > 0 })
+		!slices.ContainsFunc(r.Outcomes, func(row apply.Outcome) bool { return len(row.Warnings) > 0 })
 }
 
 func (r *results) canRetry() bool {
 	return r.Failed() && slices.ContainsFunc(r.table.Rows(), (*resultRow).canRetry)
 }
 
-func (r *results) failedVMs() []provision.VM {
-	var vms []provision.VM
+func (r *results) failedVMs() []inventory.VM {
+	var vms []inventory.VM
 	for _, row := range r.Outcomes {
 		if row.Err != nil {
 			vms = append(vms, row.VM)
@@ -174,7 +172,7 @@ func (r *results) failedVMs() []provision.VM {
 // summary is such as "4 VMs created, web-3 failed".
 func (r *results) summary() string {
 	var words []string
-	vms := map[string][]provision.VM{}
+	vms := map[string][]inventory.VM{}
 	for _, row := range r.table.Rows() {
 		if row.Action == "" {
 			continue // The row is a host's.

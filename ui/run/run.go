@@ -11,8 +11,10 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/ansible"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/runlog"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
@@ -28,7 +30,7 @@ type Options struct {
 	Subject string // the node or the snapshot that the operation names
 	Started func() // may be nil
 	// Replan plans again for the VMs that failed; with none, for everything. It runs off the event loop.
-	Replan func(ctx context.Context, failed []provision.VM) (*provision.Plan, error)
+	Replan func(ctx context.Context, failed []inventory.VM) (*plan.Plan, error)
 }
 
 type phase int
@@ -43,21 +45,21 @@ const (
 type Screen struct {
 	env     *nav.Env
 	options Options
-	plan    *provision.Plan
+	plan    *plan.Plan
 	run     *nav.StartedRun
 	*progress
 	phase          phase
 	confirmingStop bool
 	search         *kit.Search
 
-	results         *results            // nil until the run has ended
-	earlierOutcomes []provision.Outcome // what succeeded before a retry
+	results         *results        // nil until the run has ended
+	earlierOutcomes []apply.Outcome // what succeeded before a retry
 	showLogs        bool
 	replanning      bool
 }
 
 // New starts the run when the screen is pushed.
-func New(env *nav.Env, p *provision.Plan, options Options) *Screen {
+func New(env *nav.Env, p *plan.Plan, options Options) *Screen {
 	s := &Screen{env: env, options: options, plan: p, progress: newProgress(env.Theme, p)}
 	s.search = kit.NewSearch(env.Theme, "search", func(query string) {
 		s.zoomed = s.zoomed || query != ""
@@ -77,7 +79,7 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 
 // Init starts the run here and not in a command, so that the program knows of it even if it ends at this moment.
 func (s *Screen) Init() tea.Cmd {
-	options := provision.RunOptions{NoWait: s.options.Brief}
+	options := apply.Options{NoWait: s.options.Brief}
 	if !s.env.Demo {
 		options.Playbooks = ansible.Runner(s.env.StateDir)
 	}
@@ -100,8 +102,8 @@ func (s *Screen) Init() tea.Cmd {
 }
 
 type batch struct {
-	events []provision.Event
-	result *provision.Result
+	events []apply.Event
+	result *apply.Result
 }
 
 func (s *Screen) listen(from int) tea.Cmd {
@@ -127,7 +129,7 @@ func (s *Screen) listen(from int) tea.Cmd {
 	})
 }
 
-func (s *Screen) end(result provision.Result) tea.Cmd {
+func (s *Screen) end(result apply.Result) tea.Cmd {
 	result.Outcomes = append(slices.Clone(s.earlierOutcomes), result.Outcomes...)
 	s.results = newResults(s.env.Theme, result, s.took)
 	if s.confirmingStop {
@@ -188,8 +190,8 @@ func (s *Screen) retry() tea.Cmd {
 	s.replanning = true
 	failed := s.results.failedVMs()
 	replan := s.options.Replan
-	work := func(ctx context.Context) (*provision.Plan, error) { return replan(ctx, failed) }
-	return nav.Async(s.env, work, func(p *provision.Plan, err error) tea.Cmd {
+	work := func(ctx context.Context) (*plan.Plan, error) { return replan(ctx, failed) }
+	return nav.Async(s.env, work, func(p *plan.Plan, err error) tea.Cmd {
 		s.replanning = false
 		switch {
 		case s.env.Top() != s:
@@ -200,7 +202,7 @@ func (s *Screen) retry() tea.Cmd {
 		return confirm(s.env, p, s.options, func() tea.Cmd {
 			next := New(s.env, p, s.options)
 			if len(failed) > 0 { // Otherwise the new plan has every VM again.
-				hasFailed := func(outcome provision.Outcome) bool { return outcome.Err != nil }
+				hasFailed := func(outcome apply.Outcome) bool { return outcome.Err != nil }
 				next.earlierOutcomes = slices.DeleteFunc(slices.Clone(s.results.Outcomes), hasFailed)
 			}
 			s.run.Retried = true

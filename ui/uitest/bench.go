@@ -11,7 +11,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model/units"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/ui/nav"
 )
 
@@ -43,10 +43,10 @@ func ReportP99(b *testing.B, times []time.Duration) {
 }
 
 // HostWithVMs is a host's answer with this many running VMs; the same host always has the same ones.
-func HostWithVMs(host string, count int) (view provision.HostView) {
+func HostWithVMs(host string, count int) (view inventory.Overview) {
 	random := rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(host)))))
 	for id := range count {
-		view.VMs = append(view.VMs, provision.VM{
+		view.VMs = append(view.VMs, inventory.VM{
 			Name:       fmt.Sprint("web-", random.IntN(1e6)),
 			Host:       host,
 			Node:       host,

@@ -10,7 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
@@ -26,7 +26,7 @@ func Env(t testing.TB, cfg *model.Config) *nav.Env {
 	env := nav.NewEnv(t.Context(), cfg, path, t.TempDir())
 	t.Cleanup(env.Close)
 	env.Routes = nav.Routes{
-		Review: func(*nav.Env, provision.Request) nav.Screen { return Placeholder("Review", "Review opened") },
+		Review: func(*nav.Env, plan.Request) nav.Screen { return Placeholder("Review", "Review opened") },
 		Form: func(_ *nav.Env, start nav.FormStart) nav.Screen {
 			return Placeholder("Form", fmt.Sprint("Form opened for ", start.Hosts))
 		},

@@ -10,7 +10,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/hostpoll"
@@ -31,31 +32,31 @@ type actions struct {
 
 // keys gives the bindings for the front of the footer, and the rest. vm is the one under the cursor, or nil. With many
 // VMs selected no binding is disabled, because the plan says which of them an operation does not fit.
-func (a *actions) keys(vm *provision.VM, many bool, chosen func() []provision.VM) (first, rest []kit.Binding) {
+func (a *actions) keys(vm *inventory.VM, many bool, chosen func() []inventory.VM) (first, rest []kit.Binding) {
 	none := vm == nil
 	if none {
-		vm = &provision.VM{}
+		vm = &inventory.VM{}
 	}
 	host, _ := a.env.Config.Host(vm.Host)
-	bind := func(keys, label, help string, do func([]provision.VM) tea.Cmd) kit.Binding {
+	bind := func(keys, label, help string, do func([]inventory.VM) tea.Cmd) kit.Binding {
 		return kit.Bind(keys, label, help, func() tea.Cmd { return do(chosen()) }).Unless(none && !many, noVM)
 	}
-	change := func(keys, label, help string, do func([]provision.VM) tea.Cmd) kit.Binding {
+	change := func(keys, label, help string, do func([]inventory.VM) tea.Cmd) kit.Binding {
 		return bind(keys, label, help, do).Unless(!many && host.ReadOnly, "This host is read-only")
 	}
-	operation := func(keys, label, help string, action provision.Action) kit.Binding {
-		return change(keys, label, help, func(vms []provision.VM) tea.Cmd {
-			return a.operate(vms, provision.Operation{Action: action})
+	operation := func(keys, label, help string, action plan.Action) kit.Binding {
+		return change(keys, label, help, func(vms []inventory.VM) tea.Cmd {
+			return a.operate(vms, plan.ActionRequest{Action: action})
 		})
 	}
-	power := func(keys, label, help string, action provision.Action) kit.Binding {
+	power := func(keys, label, help string, action plan.Action) kit.Binding {
 		return operation(keys, label, help, action).
 			Unless(!many && vm.Template, "This is a template").
-			Unless(!many && action == provision.Start && vm.Running(), "It is running already").
-			Unless(!many && action != provision.Start && vm.Status == "stopped", "It is not running")
+			Unless(!many && action == plan.Start && vm.Running(), "It is running already").
+			Unless(!many && action != plan.Start && vm.Status == "stopped", "It is not running")
 	}
-	onSnapshot := func(keys, label, help string, action provision.Action) kit.Binding {
-		pick := func(vms []provision.VM) tea.Cmd { return a.pickSnapshot(vms, action) }
+	onSnapshot := func(keys, label, help string, action plan.Action) kit.Binding {
+		pick := func(vms []inventory.VM) tea.Cmd { return a.pickSnapshot(vms, action) }
 		return change(keys, label, help, pick).Dangerous()
 	}
 
@@ -63,20 +64,20 @@ func (a *actions) keys(vm *provision.VM, many bool, chosen func() []provision.VM
 		kit.Bind("s", "ssh", "Log in with ssh", func() tea.Cmd { return guest.SSH(a.env, *vm) }).
 			Unless(none, noVM).
 			Unless(!vm.Running(), "It is not running"),
-		power("u", "start", "Start", provision.Start),
-		power("d", "shut down", "Shut down cleanly", provision.Shutdown),
+		power("u", "start", "Start", plan.Start),
+		power("d", "shut down", "Shut down cleanly", plan.Shutdown),
 	}
 	rest = []kit.Binding{
-		bind("y", "copy address", "Copy the address", func(vms []provision.VM) tea.Cmd {
+		bind("y", "copy address", "Copy the address", func(vms []inventory.VM) tea.Cmd {
 			return guest.CopyAddresses(a.env, vms)
 		}),
-		power("b", "reboot", "Reboot", provision.Reboot),
-		power("X", "stop", "Stop at once, as if the plug were pulled", provision.Stop).Dangerous(),
+		power("b", "reboot", "Reboot", plan.Reboot),
+		power("X", "stop", "Stop at once, as if the plug were pulled", plan.Stop).Dangerous(),
 		change("m", "migrate", "Migrate to another node of the cluster", a.migrate),
 		change("p", "snapshot", "Take a snapshot", a.snapshot),
-		onSnapshot("P", "roll back", "Roll back to a snapshot", provision.Rollback),
-		onSnapshot("ctrl+p", "", "Delete a snapshot", provision.DeleteSnapshot),
-		operation("D", "destroy", "Destroy, with its disks", provision.Destroy).
+		onSnapshot("P", "roll back", "Roll back to a snapshot", plan.Rollback),
+		onSnapshot("ctrl+p", "", "Delete a snapshot", plan.DeleteSnapshot),
+		operation("D", "destroy", "Destroy, with its disks", plan.Destroy).
 			Dangerous().
 			Unless(!many && !vm.Ours, "pvefleet destroys only the VMs that it made"),
 		kit.Bind("c", "new like this", "Make a new VM like this one", func() tea.Cmd { return a.newLike(*vm) }).
@@ -85,8 +86,8 @@ func (a *actions) keys(vm *provision.VM, many bool, chosen func() []provision.VM
 	return first, rest
 }
 
-func (a *actions) newLike(vm provision.VM) tea.Cmd {
-	return a.withDetails(vm, func(details provision.Details) tea.Cmd {
+func (a *actions) newLike(vm inventory.VM) tea.Cmd {
+	return a.withDetails(vm, func(details inventory.Details) tea.Cmd {
 		return a.env.OpenForm(nav.FormStart{Hosts: []string{vm.Host}, Layer: details.Layer})
 	})
 }
@@ -111,46 +112,46 @@ func await[T any](a *actions, what string, work func(context.Context) (T, error)
 	})
 }
 
-func (a *actions) withDetails(vm provision.VM, then func(provision.Details) tea.Cmd) tea.Cmd {
+func (a *actions) withDetails(vm inventory.VM, then func(inventory.Details) tea.Cmd) tea.Cmd {
 	engine := a.env.Engine
-	read := func(ctx context.Context) (provision.Details, error) { return engine.Details(ctx, vm) }
+	read := func(ctx context.Context) (inventory.Details, error) { return engine.Details(ctx, vm) }
 	return await(a, "Reading "+vm.Name, read, then)
 }
 
-func (a *actions) operate(vms []provision.VM, operation provision.Operation) tea.Cmd {
+func (a *actions) operate(vms []inventory.VM, operation plan.ActionRequest) tea.Cmd {
 	engine := a.env.Engine
-	makePlan := func(ctx context.Context, vms []provision.VM) (*provision.Plan, error) {
-		selection := provision.Selection{All: true}
+	makePlan := func(ctx context.Context, vms []inventory.VM) (*plan.Plan, error) {
+		selection := inventory.Selection{All: true}
 		for _, vm := range vms {
 			selection.Names = append(selection.Names, vm.Selector())
 			if !slices.Contains(selection.Hosts, vm.Host) {
 				selection.Hosts = append(selection.Hosts, vm.Host)
 			}
 		}
-		if operation.Action == provision.Destroy {
+		if operation.Action == plan.Destroy {
 			return engine.PlanDestroy(ctx, selection)
 		}
-		return engine.PlanOperation(ctx, selection, operation)
+		return engine.PlanAction(ctx, selection, operation)
 	}
 	options := run.Options{
 		Brief:   true,
 		Subject: operation.Target + operation.Snapshot,
 		Started: a.started,
-		Replan: func(ctx context.Context, failed []provision.VM) (*provision.Plan, error) {
+		Replan: func(ctx context.Context, failed []inventory.VM) (*plan.Plan, error) {
 			if len(failed) == 0 {
 				failed = vms
 			}
 			return makePlan(ctx, failed)
 		},
 	}
-	work := func(ctx context.Context) (*provision.Plan, error) { return makePlan(ctx, vms) }
-	return await(a, "Checking "+wording.Count(len(vms), "VM"), work, func(p *provision.Plan) tea.Cmd {
+	work := func(ctx context.Context) (*plan.Plan, error) { return makePlan(ctx, vms) }
+	return await(a, "Checking "+wording.Count(len(vms), "VM"), work, func(p *plan.Plan) tea.Cmd {
 		return run.Start(a.env, p, options)
 	})
 }
 
-func (a *actions) migrate(vms []provision.VM) tea.Cmd {
-	if slices.ContainsFunc(vms, func(vm provision.VM) bool { return vm.Host != vms[0].Host }) {
+func (a *actions) migrate(vms []inventory.VM) tea.Cmd {
+	if slices.ContainsFunc(vms, func(vm inventory.VM) bool { return vm.Host != vms[0].Host }) {
 		return a.env.Warn("Select VMs of one cluster to migrate them")
 	}
 	var options []kit.Option
@@ -159,7 +160,7 @@ func (a *actions) migrate(vms []provision.VM) tea.Cmd {
 			continue
 		}
 		for _, node := range host.View.Nodes {
-			isElsewhere := func(vm provision.VM) bool { return vm.Node != node.Name }
+			isElsewhere := func(vm inventory.VM) bool { return vm.Node != node.Name }
 			if node.Status == "online" && slices.ContainsFunc(vms, isElsewhere) {
 				free := node.Memory - node.MemoryUsed
 				options = append(options, kit.Option{Value: node.Name, Detail: free.Rounded() + " of memory free"})
@@ -170,13 +171,13 @@ func (a *actions) migrate(vms []provision.VM) tea.Cmd {
 		return a.env.Warn(vms[0].Host + " has no other node online: VMs migrate within a cluster")
 	}
 	return a.env.Ask(kit.Pick{Title: "Migrate to which node?", Options: options, Done: func(nodes []string) tea.Cmd {
-		return a.operate(vms, provision.Operation{Action: provision.Migrate, Target: nodes[0]})
+		return a.operate(vms, plan.ActionRequest{Action: plan.Migrate, Target: nodes[0]})
 	}})
 }
 
 var snapshotName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{1,39}$`)
 
-func (a *actions) snapshot(vms []provision.VM) tea.Cmd {
+func (a *actions) snapshot(vms []inventory.VM) tea.Cmd {
 	defaultName := time.Now().Format("snap-20060102-150405")
 	return a.env.Ask(kit.Prompt{
 		Title:       "Take a snapshot",
@@ -192,14 +193,14 @@ func (a *actions) snapshot(vms []provision.VM) tea.Cmd {
 			if name == "" {
 				name = defaultName
 			}
-			return a.operate(vms, provision.Operation{Action: provision.Snapshot, Snapshot: name})
+			return a.operate(vms, plan.ActionRequest{Action: plan.Snapshot, Snapshot: name})
 		},
 	})
 }
 
 // pickSnapshot offers the snapshots of the first VM, newest first.
-func (a *actions) pickSnapshot(vms []provision.VM, action provision.Action) tea.Cmd {
-	return a.withDetails(vms[0], func(details provision.Details) tea.Cmd {
+func (a *actions) pickSnapshot(vms []inventory.VM, action plan.Action) tea.Cmd {
+	return a.withDetails(vms[0], func(details inventory.Details) tea.Cmd {
 		if len(details.Snapshots) == 0 {
 			return a.env.Warn(vms[0].Name + " has no snapshots. Press p to take one")
 		}
@@ -209,7 +210,7 @@ func (a *actions) pickSnapshot(vms []provision.VM, action provision.Action) tea.
 			options = append(options, kit.Option{Value: snapshot.Name, Detail: detail})
 		}
 		return a.env.Ask(kit.Pick{Title: "Which snapshot?", Options: options, Done: func(names []string) tea.Cmd {
-			return a.operate(vms, provision.Operation{Action: action, Snapshot: names[0]})
+			return a.operate(vms, plan.ActionRequest{Action: action, Snapshot: names[0]})
 		}})
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
@@ -87,7 +87,7 @@ func newTable(t *kit.Theme) *kit.Table[*row] {
 }
 
 // fitLocation shortens the cluster's name before the node's, which is what tells rows apart.
-func fitLocation(vm *provision.VM, width int) string {
+func fitLocation(vm *inventory.VM, width int) string {
 	node := strings.TrimPrefix(wording.Location(vm.Host, vm.Node), vm.Host)
 	return kit.Cut(vm.Host, max(width-kit.Width(node), 2)) + node
 }

@@ -8,7 +8,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -19,7 +19,7 @@ const detailsInterval = 10 * time.Second
 // Details is one VM: its facts, graphs, snapshots, recent tasks and config.
 type Details struct {
 	actions
-	details    provision.Details
+	details    inventory.Details
 	loaded     bool
 	err        error
 	generation int // numbers the requests, so that only the latest counts
@@ -28,10 +28,10 @@ type Details struct {
 }
 
 // NewDetails shows what is known of the VM at once, and reads the rest.
-func NewDetails(env *nav.Env, poller *hostpoll.Poller, vm provision.VM) *Details {
+func NewDetails(env *nav.Env, poller *hostpoll.Poller, vm inventory.VM) *Details {
 	d := &Details{
 		actions: actions{env: env, poller: poller},
-		details: provision.Details{VM: vm},
+		details: inventory.Details{VM: vm},
 		text:    kit.NewText(env.Theme),
 	}
 	d.search = kit.NewSearch(env.Theme, "search", d.text.Find)
@@ -62,7 +62,7 @@ func (d *Details) followVM() tea.Cmd {
 		if host.Name != d.details.Host || !host.Up() || d.env.Top() != d {
 			continue
 		}
-		at := slices.IndexFunc(host.View.VMs, func(vm provision.VM) bool { return vm.VMID == d.details.VMID })
+		at := slices.IndexFunc(host.View.VMs, func(vm inventory.VM) bool { return vm.VMID == d.details.VMID })
 		if at < 0 {
 			return d.env.Pop()
 		}
@@ -77,8 +77,8 @@ func (d *Details) followVM() tea.Cmd {
 func (d *Details) load() tea.Cmd {
 	d.generation++
 	generation, engine, vm := d.generation, d.env.Engine, d.details.VM
-	read := func(ctx context.Context) (provision.Details, error) { return engine.Details(ctx, vm) }
-	return nav.Async(d.env, read, func(details provision.Details, err error) tea.Cmd {
+	read := func(ctx context.Context) (inventory.Details, error) { return engine.Details(ctx, vm) }
+	return nav.Async(d.env, read, func(details inventory.Details, err error) tea.Cmd {
 		if generation != d.generation {
 			return nil
 		}
@@ -100,7 +100,7 @@ func (d *Details) Keys() []kit.Binding {
 	if d.Typing() {
 		return d.search.Keys()
 	}
-	first, rest := d.keys(&d.details.VM, false, func() []provision.VM { return []provision.VM{d.details.VM} })
+	first, rest := d.keys(&d.details.VM, false, func() []inventory.VM { return []inventory.VM{d.details.VM} })
 	reload := kit.Bind("r", "", "Read it again now", d.load)
 	return slices.Concat(d.text.MatchKeys(), first, rest, d.search.Keys(), []kit.Binding{reload}, d.text.Keys())
 }

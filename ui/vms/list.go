@@ -15,7 +15,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/kit"
@@ -27,12 +27,12 @@ const agentCacheTime = 30 * time.Second
 
 type row struct {
 	position int // in the hosts' own order, which breaks ties
-	provision.VM
+	inventory.VM
 	id, searchText, address string
 	stale                   bool // its host has stopped answering
 }
 
-func newRow(vm provision.VM, stale bool) *row {
+func newRow(vm inventory.VM, stale bool) *row {
 	r := &row{VM: vm, id: vm.Selector(), address: wording.Address(&vm), stale: stale}
 	state := wording.VMState(&vm).Text
 	words := []string{vm.Name, vm.Host, vm.Node, strconv.Itoa(vm.VMID), vm.Fleet, vm.Pool, vm.Lock, state}
@@ -50,7 +50,7 @@ type List struct {
 	order    int
 	reversed bool
 	oursOnly bool
-	agents   map[string]provision.VM // what agents have said, by row
+	agents   map[string]inventory.VM // what agents have said, by row
 	asked    map[string]bool
 }
 
@@ -60,7 +60,7 @@ func New(env *nav.Env, poller *hostpoll.Poller, hosts []string) *List {
 		hosts:  hosts,
 		table:  newTable(env.Theme),
 		byHost: map[*hostpoll.Host][]*row{},
-		agents: map[string]provision.VM{},
+		agents: map[string]inventory.VM{},
 		asked:  map[string]bool{},
 	}
 	l.actions = actions{env: env, poller: poller, started: l.table.Unmark}
@@ -156,7 +156,7 @@ func (l *List) applyFilter() {
 // askAgents finds the DHCP addresses of only the VMs in view, so that a long list costs the hosts no more than a
 // short one.
 func (l *List) askAgents() tea.Cmd {
-	var vms []provision.VM
+	var vms []inventory.VM
 	for _, r := range l.table.Visible() {
 		_, addressFromAgent := l.agents[r.id]
 		canAsk := r.Running() && r.Agent && !r.stale && !l.asked[r.id]
@@ -171,8 +171,8 @@ func (l *List) askAgents() tea.Cmd {
 		return nil
 	}
 	engine := l.env.Engine
-	ask := func(ctx context.Context) ([]provision.VM, error) { return engine.AskAgents(ctx, vms), nil }
-	return nav.Async(l.env, ask, func(answered []provision.VM, _ error) tea.Cmd {
+	ask := func(ctx context.Context) ([]inventory.VM, error) { return engine.AskAgents(ctx, vms), nil }
+	return nav.Async(l.env, ask, func(answered []inventory.VM, _ error) tea.Cmd {
 		hosts := map[string]bool{}
 		for _, vm := range answered {
 			l.agents[vm.Selector()] = vm
@@ -189,8 +189,8 @@ func (l *List) askAgents() tea.Cmd {
 	})
 }
 
-func (l *List) chosen() []provision.VM {
-	var vms []provision.VM
+func (l *List) chosen() []inventory.VM {
+	var vms []inventory.VM
 	for _, r := range l.table.Chosen() {
 		vms = append(vms, r.VM)
 	}
@@ -201,7 +201,7 @@ func (l *List) Keys() []kit.Binding {
 	if l.Typing() {
 		return append(l.filter.Keys(), l.table.Keys()[:2]...)
 	}
-	var current *provision.VM
+	var current *inventory.VM
 	if r, found := l.table.Current(); found {
 		current = &r.VM
 	}

@@ -15,7 +15,7 @@ import (
 
 	"pvefleet/model/testenv"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 )
 
 func must[T any](value T, err error) T {
@@ -25,8 +25,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func guest(name, host string, vmid int, tags ...string) provision.VM {
-	return provision.VM{
+func guest(name, host string, vmid int, tags ...string) inventory.VM {
+	return inventory.VM{
 		Name: name, Fleet: "k3s-dev", Host: host, Node: host, VMID: vmid, Tags: tags, Status: "running", User: "ops",
 		Instance: name + host,
 		IPv4:     []netip.Addr{netip.AddrFrom4([4]byte{192, 0, 2, byte(vmid)})},
@@ -36,7 +36,7 @@ func guest(name, host string, vmid int, tags ...string) provision.VM {
 func sample(t *testing.T) Inventory {
 	template, silent := guest("base", "pve1", 104), guest("silent", "pve1", 105)
 	template.Template, silent.IPv4 = true, nil
-	return must(NewInventory([]provision.VM{
+	return must(NewInventory([]inventory.VM{
 		guest("cp", "pve1", 100, "a-b", "a.b"), guest("web", "pve1", 101), guest("web", "pve2", 102),
 		guest("localhost", "pve2", 103), template, silent,
 	}, t.TempDir()))
@@ -57,7 +57,7 @@ func TestNothingFromAHostIsATemplate(t *testing.T) {
 	const text = "{{ 6*7 }}{% x %}"
 	vm := guest(text, text, 100, text)
 	vm.Fleet, vm.User, vm.Status = text, text, text
-	inv := must(NewInventory([]provision.VM{vm}, t.TempDir()))
+	inv := must(NewInventory([]inventory.VM{vm}, t.TempDir()))
 	for _, printed := range [][]byte{must(json.Marshal(inv)), must(inv.file())} {
 		if strings.Contains(string(printed), "{{") || strings.Contains(string(printed), "{%") || len(inv.Hosts) != 1 {
 			t.Errorf("got %s", printed)

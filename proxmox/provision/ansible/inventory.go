@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/guestssh"
 )
 
@@ -35,14 +35,14 @@ type Inventory struct {
 	Hosts  map[string]HostVars
 	Groups map[string][]string
 	// Unreachable are the VMs that were left out because their address is unknown.
-	Unreachable []provision.VM
+	Unreachable []inventory.VM
 }
 
 const allVMsGroup = "pvefleet"
 
 // NewInventory groups VMs by fleet, host and tag. Templates are left out.
-func NewInventory(vms []provision.VM, stateDir string) (Inventory, error) {
-	vms = slices.DeleteFunc(slices.Clone(vms), func(vm provision.VM) bool { return vm.Template })
+func NewInventory(vms []inventory.VM, stateDir string) (Inventory, error) {
+	vms = slices.DeleteFunc(slices.Clone(vms), func(vm inventory.VM) bool { return vm.Template })
 	uses := map[string]int{}
 	for _, vm := range vms {
 		uses[sanitize(vm.Name)]++
@@ -70,7 +70,7 @@ func NewInventory(vms []provision.VM, stateDir string) (Inventory, error) {
 	return inv, nil
 }
 
-func newHostVars(vm provision.VM, stateDir string) (HostVars, error) {
+func newHostVars(vm inventory.VM, stateDir string) (HostVars, error) {
 	options, err := guestssh.Options(vm, stateDir)
 	for i, option := range options {
 		options[i] = "'" + strings.ReplaceAll(option, "'", `'"'"'`) + "'"
@@ -98,7 +98,7 @@ func newHostVars(vm provision.VM, stateDir string) (HostVars, error) {
 	return vars, err
 }
 
-func groupNames(vm provision.VM) []string {
+func groupNames(vm inventory.VM) []string {
 	groups := []string{allVMsGroup, "host_" + replaceUnsafe(vm.Host, "")}
 	if vm.Fleet != "" {
 		groups = append(groups, "fleet_"+replaceUnsafe(vm.Fleet, ""))

@@ -12,12 +12,13 @@ import (
 	"time"
 
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/apply"
 )
 
 // Runner runs ansible-playbook with an inventory that holds just the one VM.
-func Runner(stateDir string) provision.PlaybookRunner {
-	return func(ctx context.Context, vm provision.VM, playbooks []string, line func(string)) error {
+func Runner(stateDir string) apply.PlaybookRunner {
+	return func(ctx context.Context, vm inventory.VM, playbooks []string, line func(string)) error {
 		inventoryPath, err := writeInventory(vm, stateDir)
 		if err != nil {
 			return err
@@ -45,7 +46,7 @@ func Runner(stateDir string) provision.PlaybookRunner {
 		case errors.Is(err, exec.ErrNotFound):
 			return &proxmox.Error{
 				Message: "ansible-playbook is not installed",
-				Fix:     "install ansible-core and run the same command again",
+				Fix:     "install ansible-core and run it again",
 			}
 		default:
 			message := fmt.Sprintf("ansible-playbook failed: %v", err)
@@ -54,8 +55,8 @@ func Runner(stateDir string) provision.PlaybookRunner {
 	}
 }
 
-func writeInventory(vm provision.VM, stateDir string) (path string, err error) {
-	inv, err := NewInventory([]provision.VM{vm}, stateDir)
+func writeInventory(vm inventory.VM, stateDir string) (path string, err error) {
+	inv, err := NewInventory([]inventory.VM{vm}, stateDir)
 	if err != nil {
 		return "", err
 	}

@@ -14,11 +14,11 @@ import (
 	"strings"
 	"unicode"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 )
 
 // Command is ssh to the VM. extra follows the address: more options, then a command for the guest.
-func Command(vm provision.VM, stateDir string, extra ...string) (*exec.Cmd, error) {
+func Command(vm inventory.VM, stateDir string, extra ...string) (*exec.Cmd, error) {
 	address, known := vm.Address()
 	if !known {
 		return nil, fmt.Errorf("the address of %s is unknown", vm.Name)
@@ -36,7 +36,7 @@ func Command(vm provision.VM, stateDir string, extra ...string) (*exec.Cmd, erro
 
 // Options make ssh keep the VM's host key under stateDir. A VM that is not ours gets none, so that the user's
 // own settings apply.
-func Options(vm provision.VM, stateDir string) ([]string, error) {
+func Options(vm inventory.VM, stateDir string) ([]string, error) {
 	if vm.Instance == "" {
 		return nil, nil
 	}
@@ -59,7 +59,7 @@ func Options(vm provision.VM, stateDir string) ([]string, error) {
 }
 
 // User is the VM's login, or empty if what the host holds is more than an account name.
-func User(vm provision.VM) string {
+func User(vm inventory.VM) string {
 	unusual := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-@", r)
 	}

@@ -19,7 +19,8 @@ import (
 	"time"
 
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 )
 
@@ -35,7 +36,7 @@ const (
 
 // Record writes the run's log under stateDir as it goes, and removes the oldest logs.
 // wait returns once the log is complete.
-func Record(stateDir string, run *provision.Run) (wait func() (path string, err error)) {
+func Record(stateDir string, run *apply.Run) (wait func() (path string, err error)) {
 	file, err := create(stateDir)
 	if err != nil {
 		return func() (string, error) { return "", err }
@@ -67,14 +68,14 @@ func create(stateDir string) (*os.File, error) {
 	return file, err
 }
 
-func write(out *bufio.Writer, run *provision.Run) error {
+func write(out *bufio.Writer, run *apply.Run) error {
 	p := run.Plan()
 	writePlan(out, p)
 	for from, done := 0, false; !done; {
 		if err := out.Flush(); err != nil {
 			return err
 		}
-		var events []provision.Event
+		var events []apply.Event
 		events, done = run.Events(context.Background(), from)
 		from += len(events)
 		for _, event := range events {
@@ -89,7 +90,7 @@ func write(out *bufio.Writer, run *provision.Run) error {
 	return out.Flush()
 }
 
-func writePlan(out io.Writer, p *provision.Plan) {
+func writePlan(out io.Writer, p *plan.Plan) {
 	title := wording.PlanSummary(p)
 	if p.Fleet != "" {
 		title += " in fleet " + textutil.Printable(p.Fleet)

@@ -10,6 +10,8 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/simtest"
 )
@@ -21,13 +23,13 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func createWeb(t *testing.T) *provision.Run {
+func createWeb(t *testing.T) *apply.Run {
 	_, config := simtest.Start(t)
 	engine := provision.New(config, secrets.NewStore())
 	t.Cleanup(engine.Close)
 	layer, _ := model.ParseSettings([]string{"name=web"}, model.Position{})
-	return engine.Start(must(engine.Plan(t.Context(), provision.Request{Fleet: model.Single(config, layer)})),
-		provision.RunOptions{})
+	return engine.Start(must(engine.Plan(t.Context(), plan.Request{Fleet: model.Single(config, layer)})),
+		apply.Options{})
 }
 
 func TestARunIsKeptForItsOwner(t *testing.T) {

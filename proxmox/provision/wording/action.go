@@ -8,46 +8,46 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/textutil"
 	"pvefleet/model/units"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 )
 
 // actions has a row for every action that a run can carry out.
-var actions = map[provision.Action]struct {
+var actions = map[plan.Action]struct {
 	verb, past string
 	mark       Mark
 }{
-	provision.Create:         {"create", "created", MarkAdded},
-	provision.Update:         {"update", "updated", MarkChanged},
-	provision.Keep:           {"keep", "kept", MarkUnchanged},
-	provision.Replace:        {"replace", "replaced", MarkReplaced},
-	provision.Leftover:       {"destroy", "destroyed", MarkRemoved},
-	provision.Destroy:        {"destroy", "destroyed", MarkRemoved},
-	provision.Start:          {"start", "started", MarkChanged},
-	provision.Shutdown:       {"shut down", "shut down", MarkChanged},
-	provision.Stop:           {"stop", "stopped", MarkChanged},
-	provision.Reboot:         {"reboot", "rebooted", MarkChanged},
-	provision.Migrate:        {"migrate", "migrated", MarkChanged},
-	provision.Snapshot:       {"snapshot", "snapshot taken", MarkChanged},
-	provision.Rollback:       {"roll back", "rolled back", MarkChanged},
-	provision.DeleteSnapshot: {"delete a snapshot of", "snapshot deleted", MarkChanged},
-	provision.FetchImage:     {"fetch", "fetched", MarkAdded},
-	provision.RemoveImage:    {"remove", "removed", MarkRemoved},
+	plan.Create:         {"create", "created", MarkAdded},
+	plan.Update:         {"update", "updated", MarkChanged},
+	plan.Keep:           {"keep", "kept", MarkUnchanged},
+	plan.Replace:        {"replace", "replaced", MarkReplaced},
+	plan.Leftover:       {"destroy", "destroyed", MarkRemoved},
+	plan.Destroy:        {"destroy", "destroyed", MarkRemoved},
+	plan.Start:          {"start", "started", MarkChanged},
+	plan.Shutdown:       {"shut down", "shut down", MarkChanged},
+	plan.Stop:           {"stop", "stopped", MarkChanged},
+	plan.Reboot:         {"reboot", "rebooted", MarkChanged},
+	plan.Migrate:        {"migrate", "migrated", MarkChanged},
+	plan.Snapshot:       {"snapshot", "snapshot taken", MarkChanged},
+	plan.Rollback:       {"roll back", "rolled back", MarkChanged},
+	plan.DeleteSnapshot: {"delete a snapshot of", "snapshot deleted", MarkChanged},
+	plan.FetchImage:     {"fetch", "fetched", MarkAdded},
+	plan.RemoveImage:    {"remove", "removed", MarkRemoved},
 }
 
 // Verb is an action as it stands before a name in a question: "shut down".
-func Verb(action provision.Action) string { return cmp.Or(actions[action].verb, string(action)) }
+func Verb(action plan.Action) string { return cmp.Or(actions[action].verb, string(action)) }
 
 // PastTense is an action that was carried out: "created".
-func PastTense(action provision.Action) string { return cmp.Or(actions[action].past, string(action)) }
+func PastTense(action plan.Action) string { return cmp.Or(actions[action].past, string(action)) }
 
 // ItemMark says how to mark an item of a plan.
-func ItemMark(item *provision.Item) Mark {
+func ItemMark(item *plan.Item) Mark {
 	switch {
-	case item.Action == provision.Conflict:
+	case item.Action == plan.Conflict:
 		return MarkFailed
-	case item.Skipped != "" && item.Action != provision.Replace:
+	case item.Skipped != "" && item.Action != plan.Replace:
 		return MarkFailed
-	case item.Action != provision.Keep && !item.Acts():
+	case item.NeedsReplace, item.Action != plan.Keep && !item.Acts():
 		return MarkWarning
 	default:
 		return actions[item.Action].mark
@@ -57,11 +57,11 @@ func ItemMark(item *provision.Item) Mark {
 const heldBack = " (held back)"
 
 // ItemQualifier says whether a run carries an item out, where its action alone does not: " (held back)".
-func ItemQualifier(item *provision.Item) string {
+func ItemQualifier(item *plan.Item) string {
 	switch item.Action {
-	case provision.Conflict, provision.Unknown, provision.Elsewhere:
+	case plan.Conflict, plan.Unknown, plan.Elsewhere:
 		return ""
-	case provision.Leftover:
+	case plan.Leftover:
 		if item.Acts() {
 			return " (to destroy)"
 		}
@@ -74,12 +74,12 @@ func ItemQualifier(item *provision.Item) string {
 }
 
 // ItemLabel is an item's action with its qualifier: "replace (held back)".
-func ItemLabel(item *provision.Item) Label {
+func ItemLabel(item *plan.Item) Label {
 	return Label{string(item.Action) + ItemQualifier(item), ItemMark(item)}
 }
 
 // PlanCounts counts a plan's items by their labels.
-func PlanCounts(p *provision.Plan) []Label {
+func PlanCounts(p *plan.Plan) []Label {
 	labels := make([]Label, len(p.Items))
 	for i := range p.Items {
 		labels[i] = ItemLabel(&p.Items[i])
@@ -88,11 +88,16 @@ func PlanCounts(p *provision.Plan) []Label {
 }
 
 // PlanSummary is [PlanCounts] on one line: "2 create, 1 keep". Scripts read it in the JSON of `logs`.
-func PlanSummary(p *provision.Plan) string { return joinLabels(PlanCounts(p)) }
+func PlanSummary(p *plan.Plan) string { return joinLabels(PlanCounts(p)) }
 
-// Loses introduces the disks that an item deletes, or would delete if it were carried out.
-func Loses(item *provision.Item) string {
-	if item.Acts() {
+// Pending says what a VM that runs has yet to take up.
+func Pending(item *plan.Item) string {
+	return "a reboot applies the change of " + textutil.List(item.Pending)
+}
+
+// Loses introduces what an item deletes, or would delete if it were carried out.
+func Loses(item *plan.Item) string {
+	if item.Deletes() {
 		return "loses"
 	}
 	return "would lose"

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 )
 
 const (
@@ -17,15 +19,15 @@ const (
 )
 
 // OutcomeLabel says how an item ended.
-func OutcomeLabel(outcome *provision.Outcome) Label {
+func OutcomeLabel(outcome *apply.Outcome) Label {
 	switch {
 	case outcome.Err == nil && !outcome.Acted:
-		return Label{PastTense(provision.Keep), MarkUnchanged}
+		return Label{PastTense(plan.Keep), MarkUnchanged}
 	case outcome.Err == nil:
 		return Label{PastTense(outcome.Action), MarkSucceeded}
-	case !outcome.Acted:
+	case !outcome.Acted || outcome.NeedsReplace:
 		return Label{notDoneText(outcome.Action), MarkFailed}
-	case errors.Is(outcome.Err, provision.ErrInterrupted):
+	case errors.Is(outcome.Err, apply.ErrInterrupted):
 		return Label{interrupted, MarkFailed}
 	default:
 		return Label{failed, MarkFailed}
@@ -33,11 +35,11 @@ func OutcomeLabel(outcome *provision.Outcome) Label {
 }
 
 // notDoneText keeps the plan's word where the action is itself the reason that nothing was done.
-func notDoneText(action provision.Action) string {
+func notDoneText(action plan.Action) string {
 	switch action {
-	case provision.Conflict, provision.Elsewhere, provision.Unknown:
+	case plan.Conflict, plan.Elsewhere, plan.Unknown:
 		return string(action)
-	case provision.Replace:
+	case plan.Replace:
 		return string(action) + heldBack
 	default:
 		return notDone
@@ -46,11 +48,11 @@ func notDoneText(action provision.Action) string {
 
 // ResultSummary counts how a run's items ended, whatever their actions: "2 done, 1 failed".
 // Scripts read it in the JSON of `logs`.
-func ResultSummary(result provision.Result) string {
+func ResultSummary(result apply.Result) string {
 	labels := make([]Label, len(result.Outcomes))
 	for i, outcome := range result.Outcomes {
 		switch {
-		case outcome.Err != nil && outcome.Acted && !result.Interrupted:
+		case outcome.Err != nil && outcome.Acted && !outcome.NeedsReplace && !result.Interrupted:
 			labels[i].Text = failed
 		case outcome.Err != nil:
 			labels[i].Text = notDone
@@ -68,24 +70,24 @@ func ResultSummary(result provision.Result) string {
 }
 
 // EventText says what happened. It is empty for an event that is not worth a line.
-func EventText(event provision.Event) string {
+func EventText(event apply.Event) string {
 	switch event.Kind {
-	case provision.StepBegan:
+	case apply.StepBegan:
 		return stepText(event)
-	case provision.Logged:
+	case apply.Logged:
 		return "  " + event.Text
-	case provision.Warned:
+	case apply.Warned:
 		return "warning: " + event.Text
-	case provision.Ended:
+	case apply.Ended:
 		return endText(event.Outcome)
 	default:
 		return ""
 	}
 }
 
-func stepText(event provision.Event) string {
+func stepText(event apply.Event) string {
 	switch {
-	case event.Step == provision.StepQueued:
+	case event.Step == apply.StepQueued:
 		return ""
 	case event.Text == "":
 		return string(event.Step)
@@ -94,13 +96,13 @@ func stepText(event provision.Event) string {
 	}
 }
 
-func endText(outcome *provision.Outcome) string {
+func endText(outcome *apply.Outcome) string {
 	switch {
 	case outcome.Err == nil && !outcome.Acted:
 		return ""
 	case outcome.Err == nil:
 		return done + " in " + Duration(outcome.Took)
-	case outcome.Acted && !errors.Is(outcome.Err, provision.ErrInterrupted):
+	case outcome.Acted && !outcome.NeedsReplace && !errors.Is(outcome.Err, apply.ErrInterrupted):
 		return failed + ": " + outcome.Err.Error()
 	default:
 		return notDone + ": " + outcome.Err.Error()
@@ -108,7 +110,7 @@ func endText(outcome *provision.Outcome) string {
 }
 
 // EventLog is an event as the lines of a log file, each with the time and the VM. It is empty where [EventText] is.
-func EventLog(vm provision.VM, event provision.Event) string {
+func EventLog(vm inventory.VM, event apply.Event) string {
 	line := func(text string) string {
 		return fmt.Sprintf("%s %s  %s\n", event.Time.Format(time.TimeOnly), QualifiedName(vm), textutil.Printable(text))
 	}

@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 )
 
 // Online is the state of a host that answers and whose nodes are all up.
 const Online = "online"
 
 // HostState names the state of a host from its latest answer.
-func HostState(view provision.HostView, totals provision.Totals) Label {
+func HostState(view inventory.Overview, totals inventory.Totals) Label {
 	switch {
 	case view.Err != nil:
 		return HostErrorState(view.Err)
@@ -42,7 +42,7 @@ func HostErrorState(err error) Label {
 }
 
 // HostFailure says on one line why a plan does nothing on a host.
-func HostFailure(host provision.HostReport) string {
+func HostFailure(host inventory.HostReport) string {
 	if host.Err != nil {
 		return host.Err.Error()
 	}
@@ -50,7 +50,7 @@ func HostFailure(host provision.HostReport) string {
 }
 
 // VMState names the state of a VM. The text is empty for a VM that does not exist.
-func VMState(vm *provision.VM) Label {
+func VMState(vm *inventory.VM) Label {
 	switch {
 	case vm.Unfinished:
 		return Label{"unfinished", MarkWarning}
@@ -74,7 +74,7 @@ func Location(host, node string) string {
 }
 
 // QualifiedName is HOST/NAME, as a log names a VM and as commands accept it.
-func QualifiedName(vm provision.VM) string {
+func QualifiedName(vm inventory.VM) string {
 	if vm.Host == "" {
 		return vm.Name
 	}
@@ -82,7 +82,7 @@ func QualifiedName(vm provision.VM) string {
 }
 
 // NameOrCount is the name of one VM, or the count of several.
-func NameOrCount(vms []provision.VM) string {
+func NameOrCount(vms []inventory.VM) string {
 	if len(vms) == 1 {
 		return cmp.Or(vms[0].Name, vms[0].Selector())
 	}
@@ -90,7 +90,7 @@ func NameOrCount(vms []provision.VM) string {
 }
 
 // Address is the address at which to reach a VM, or empty if none is known.
-func Address(vm *provision.VM) string {
+func Address(vm *inventory.VM) string {
 	if address, known := vm.Address(); known {
 		return address.String()
 	}
@@ -98,7 +98,7 @@ func Address(vm *provision.VM) string {
 }
 
 // Addresses lists all of a VM's addresses, with IPv4 first.
-func Addresses(vm *provision.VM) []string {
+func Addresses(vm *inventory.VM) []string {
 	var all []string
 	for _, address := range slices.Concat(vm.IPv4, vm.IPv6) {
 		all = append(all, address.String())

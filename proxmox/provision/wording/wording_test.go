@@ -8,7 +8,9 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 )
 
 func TestDuration(t *testing.T) {
@@ -37,7 +39,7 @@ func TestLocation(t *testing.T) {
 func TestHostState(t *testing.T) {
 	online := proxmox.Node{Status: "online"}
 	offline := proxmox.Node{Status: "offline"}
-	for want, view := range map[Label]provision.HostView{
+	for want, view := range map[Label]inventory.Overview{
 		{"online", MarkOn}:          {Nodes: []proxmox.Node{online}},
 		{"online", MarkWarning}:     {Nodes: []proxmox.Node{online}, Warnings: []string{"no quorum"}},
 		{"degraded", MarkWarning}:   {Nodes: []proxmox.Node{online, offline}},
@@ -53,7 +55,7 @@ func TestHostState(t *testing.T) {
 }
 
 func TestVMState(t *testing.T) {
-	for want, vm := range map[Label]provision.VM{
+	for want, vm := range map[Label]inventory.VM{
 		{"running", MarkOn}:         {Status: "running"},
 		{"stopped", MarkOff}:        {Status: "stopped"},
 		{"paused", MarkWarning}:     {Status: "paused"},
@@ -69,21 +71,21 @@ func TestVMState(t *testing.T) {
 
 func TestOutcomes(t *testing.T) {
 	noRoom := errors.New("no room")
-	stopped := fmt.Errorf("%w half way", provision.ErrInterrupted)
-	var result provision.Result
+	stopped := fmt.Errorf("%w half way", apply.ErrInterrupted)
+	var result apply.Result
 	for _, test := range []struct {
-		outcome      provision.Outcome
+		outcome      apply.Outcome
 		label, event string
 	}{
-		{provision.Outcome{Action: provision.Leftover}, "kept", ""},
-		{provision.Outcome{Action: provision.Leftover, Acted: true, Took: 65 * time.Second}, "destroyed", "done in 1m 5s"},
-		{provision.Outcome{Action: provision.Create, Err: noRoom}, "not done", "not done: no room"},
-		{provision.Outcome{Action: provision.Conflict, Err: noRoom}, "conflict", "not done: no room"},
-		{provision.Outcome{Action: provision.Create, Acted: true, Err: noRoom}, "failed", "failed: no room"},
-		{provision.Outcome{Acted: true, Err: stopped}, "interrupted", "not done: interrupted half way"},
+		{apply.Outcome{Action: plan.Leftover}, "kept", ""},
+		{apply.Outcome{Action: plan.Leftover, Acted: true, Took: 65 * time.Second}, "destroyed", "done in 1m 5s"},
+		{apply.Outcome{Action: plan.Create, Err: noRoom}, "not done", "not done: no room"},
+		{apply.Outcome{Action: plan.Conflict, Err: noRoom}, "conflict", "not done: no room"},
+		{apply.Outcome{Action: plan.Create, Acted: true, Err: noRoom}, "failed", "failed: no room"},
+		{apply.Outcome{Acted: true, Err: stopped}, "interrupted", "not done: interrupted half way"},
 	} {
 		label := OutcomeLabel(&test.outcome).Text
-		event := EventText(provision.Event{Kind: provision.Ended, Outcome: &test.outcome})
+		event := EventText(apply.Event{Kind: apply.Ended, Outcome: &test.outcome})
 		if label != test.label || event != test.event {
 			t.Errorf("got %q and %q, want %q and %q", label, event, test.label, test.event)
 		}

@@ -12,6 +12,7 @@ import (
 	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/vmconfig"
 )
@@ -29,10 +30,10 @@ func bareVMs(h hosts, s size) (vms []bareVM) {
 	engine := provision.New(h.Config, secrets.NewStore())
 	h.Cleanup(engine.Close)
 	fleet := must(config.LoadFleet(h.fleet(s.hosts, s.each, native)))(h)
-	plan := must(engine.Plan(h.Context(), provision.Request{Fleet: fleet}))(h)
-	for _, item := range plan.Items {
-		if item.Action != provision.Create || !item.Acts() || item.Spec.Image.Kind != catalogue.Volume {
-			h.Skipf("the floor needs hosts that pass their checks, and a volume as the default image: %v", plan.Hosts)
+	p := must(engine.Plan(h.Context(), plan.Request{Fleet: fleet}))(h)
+	for _, item := range p.Items {
+		if item.Action != plan.Create || !item.Acts() || item.Spec.Image.Kind != catalogue.Volume {
+			h.Skipf("the floor needs hosts that pass their checks, and a volume as the default image: %v", p.Hosts)
 		}
 		params := must(vmconfig.Settings(item.Spec))(h)
 		for key, value := range vmconfig.StateDrives(item.Spec) {

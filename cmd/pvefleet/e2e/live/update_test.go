@@ -3,6 +3,8 @@ package live_test
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"pvefleet/model/units"
@@ -29,7 +31,11 @@ func (s *scenarioEnv) diskSize(name, slot string) units.Size {
 
 func (s *scenarioEnv) pending(name string) []string {
 	h, ref := s.locate(name)
-	return must(h.Pending(ctx, ref))(s)
+	_, current, err := h.PendingConfig(ctx, ref)
+	if err != nil {
+		s.Fatal(err)
+	}
+	return slices.Sorted(maps.Keys(current))
 }
 
 func updateWhileRunning(s *scenarioEnv) {

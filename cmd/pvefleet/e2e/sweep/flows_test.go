@@ -89,7 +89,7 @@ func (f flow) setUp(t *testing.T, timeout string) flowEnv {
 }
 
 // volatileText matches what differs from run to run.
-var volatileText = regexp.MustCompile(`pvefleet-[a-z2-7]{16}"|"first_boot":\{.*?\}|"(migrate_)?seconds":\d+|(?i:[0-9a-f]{2}(:[0-9a-f]{2}){5})|[0-9a-f]{8}-[0-9a-f-]{27}|(ctime=|@)\d+|-disk-\d+`)
+var volatileText = regexp.MustCompile(`pvefleet-[a-z2-7]{16}"|"first_boot":\{.*?\}|"salt":"\w+"|"(migrate_)?seconds":\d+|(?i:[0-9a-f]{2}(:[0-9a-f]{2}){5})|[0-9a-f]{8}-[0-9a-f-]{27}|(ctime=|@)\d+|-disk-\d+`)
 
 // state is all that is on the host.
 func (s flowEnv) state() string {

@@ -7,12 +7,12 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/hostconfig"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 )
 
 // assumeHosts gives a config without hosts one for each name, glob or group that a fleet asks for. The patterns are
 // taken from the fleet's problems, because layers and placeholders can all change them.
-func assumeHosts(config *model.Config, request provision.Request) {
+func assumeHosts(config *model.Config, request plan.Request) {
 	config.DefaultHost = "host"
 	config.Hosts = []model.Host{{Host: hostconfig.Host{Name: config.DefaultHost}}}
 	tried := map[string]bool{}

@@ -8,57 +8,59 @@ import (
 
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model/config"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/ansible"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/runlog"
 )
 
 // planner makes a plan. It is called again after a secret was asked for.
-type planner func() (*provision.Plan, error)
+type planner func() (*plan.Plan, error)
 
-func (a *app) makePlan(ctx context.Context, draw planner) (plan *provision.Plan, err error) {
-	err = a.loggedIn(ctx, func() ([]provision.HostReport, error) {
-		if plan, err = draw(); err != nil {
+func (a *app) makePlan(ctx context.Context, draw planner) (p *plan.Plan, err error) {
+	err = a.loggedIn(ctx, func() ([]inventory.HostReport, error) {
+		if p, err = draw(); err != nil {
 			return nil, err
 		}
-		return plan.Hosts, nil
+		return p.Hosts, nil
 	})
-	return plan, err
+	return p, err
 }
 
 // change is the course of every command that changes a host: plan, show, ask, run, report.
 func (a *app) change(ctx context.Context, draw planner) error {
-	_, err := a.changeWith(ctx, provision.RunOptions{}, draw)
+	_, err := a.changeWith(ctx, apply.Options{}, draw)
 	return err
 }
 
-func (a *app) changeWith(ctx context.Context, options provision.RunOptions, draw planner) (result provision.Result, err error) {
+func (a *app) changeWith(ctx context.Context, options apply.Options, draw planner) (result apply.Result, err error) {
 	console.OutliveTerminal()
-	plan, err := a.makePlan(ctx, draw)
+	p, err := a.makePlan(ctx, draw)
 	if err != nil {
 		return result, err
 	}
-	a.report.PlanToConfirm(plan)
+	a.report.PlanToConfirm(p)
 	log := ""
-	if plan.Acts() {
-		if err := a.confirm(ctx, question(plan)); err != nil {
+	if p.Acts() {
+		if err := a.confirm(ctx, question(p)); err != nil {
 			return result, err
 		}
-		if result, log, err = a.carryOut(ctx, plan, options); err != nil {
+		if result, log, err = a.carryOut(ctx, p, options); err != nil {
 			return result, err
 		}
 	} else {
-		result = a.engine.Start(plan, options).Wait()
+		result = a.engine.Start(p, options).Wait()
 	}
 	if !result.Interrupted {
 		a.addAddresses(ctx, result.Outcomes)
 	}
-	a.report.Run(plan, result, log)
+	a.report.Run(p, result, log)
 	return result, verdict(result, log != "")
 }
 
-func question(plan *provision.Plan) string {
-	if slices.ContainsFunc(plan.Items, func(item provision.Item) bool { return item.Acts() && len(item.Loses) > 0 }) {
+func question(p *plan.Plan) string {
+	if p.Deletes() {
 		return "What is lost cannot be brought back. Go ahead?"
 	}
 	return "Go ahead?"
@@ -79,7 +81,7 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	return err
 }
 
-func (a *app) carryOut(ctx context.Context, plan *provision.Plan, options provision.RunOptions) (result provision.Result, log string, err error) {
+func (a *app) carryOut(ctx context.Context, p *plan.Plan, options apply.Options) (result apply.Result, log string, err error) {
 	signals, restore := a.interrupts.Divert()
 	defer restore()
 	if err := ctx.Err(); err != nil {
@@ -91,7 +93,7 @@ func (a *app) carryOut(ctx context.Context, plan *provision.Plan, options provis
 		return result, "", err
 	}
 	options.Playbooks = ansible.Runner(stateDir)
-	run := a.engine.Start(plan, options)
+	run := a.engine.Start(p, options)
 	recorded := runlog.Record(stateDir, run)
 	a.watch(run, signals)
 	if log, err = recorded(); err != nil {
@@ -101,10 +103,10 @@ func (a *app) carryOut(ctx context.Context, plan *provision.Plan, options provis
 }
 
 // addAddresses asks the guests that the run left running, since it had no cause to.
-func (a *app) addAddresses(ctx context.Context, outcomes []provision.Outcome) {
-	vms := make([]provision.VM, len(outcomes))
+func (a *app) addAddresses(ctx context.Context, outcomes []apply.Outcome) {
+	vms := make([]inventory.VM, len(outcomes))
 	for i, outcome := range outcomes {
-		if outcome.Err == nil && (!outcome.Acted || outcome.Action == provision.Update || outcome.Action == provision.Migrate) {
+		if outcome.Err == nil && (!outcome.Acted || outcome.Action == plan.Update || outcome.Action == plan.Migrate) {
 			vms[i] = outcome.VM
 		}
 	}
@@ -116,8 +118,8 @@ func (a *app) addAddresses(ctx context.Context, outcomes []provision.Outcome) {
 }
 
 // verdict is the error that a run's result amounts to.
-func verdict(result provision.Result, logged bool) error {
-	left := slices.DeleteFunc(slices.Clone(result.Outcomes), func(outcome provision.Outcome) bool { return outcome.Err == nil })
+func verdict(result apply.Result, logged bool) error {
+	left := slices.DeleteFunc(slices.Clone(result.Outcomes), func(outcome apply.Outcome) bool { return outcome.Err == nil })
 	text := fmt.Sprintf("%d of %d are not done", len(left), len(result.Outcomes))
 	switch len(left) {
 	case 0:
@@ -132,7 +134,7 @@ func verdict(result provision.Result, logged bool) error {
 	}
 	switch {
 	case result.Interrupted:
-		return fmt.Errorf("%w: %s", provision.ErrInterrupted, text)
+		return fmt.Errorf("%w: %s", apply.ErrInterrupted, text)
 	case len(left) > 0:
 		return errors.New(text)
 	default:

@@ -11,6 +11,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/runlog"
 )
@@ -108,11 +109,11 @@ func (a *app) hostNames(context.Context, partialCommand) (names []string) {
 }
 
 // ourVMs asks each host separately, so that one that does not answer delays no other.
-func (a *app) ourVMs(ctx context.Context) []provision.VM {
+func (a *app) ourVMs(ctx context.Context) []inventory.VM {
 	hosts, _ := a.selectHosts(nil)
-	vms := make([][]provision.VM, len(hosts))
-	forEachHostInParallel(hosts, func(i int, host string) { vms[i] = a.engine.Look(ctx, host).VMs })
-	return slices.DeleteFunc(slices.Concat(vms...), func(vm provision.VM) bool { return !vm.Ours })
+	vms := make([][]inventory.VM, len(hosts))
+	forEachHostInParallel(hosts, func(i int, host string) { vms[i] = a.engine.Overview(ctx, host).VMs })
+	return slices.DeleteFunc(slices.Concat(vms...), func(vm inventory.VM) bool { return !vm.Ours })
 }
 
 func (a *app) vmNames(ctx context.Context, t partialCommand) (names []string) {
@@ -141,17 +142,17 @@ func (a *app) fleetNames(ctx context.Context, _ partialCommand) (names []string)
 }
 
 // namedVM is the VM of the first argument.
-func (a *app) namedVM(ctx context.Context, t partialCommand) (provision.VM, bool) {
-	listing, err := a.engine.List(ctx, provision.Selection{Names: t.args[:1]})
+func (a *app) namedVM(ctx context.Context, t partialCommand) (inventory.VM, bool) {
+	listing, err := a.engine.List(ctx, inventory.Selection{Names: t.args[:1]})
 	if err != nil {
-		return provision.VM{}, false
+		return inventory.VM{}, false
 	}
 	return listing.VMs[0], true
 }
 
 func (a *app) nodeNames(ctx context.Context, t partialCommand) (names []string) {
 	if vm, found := a.namedVM(ctx, t); found {
-		for _, node := range a.engine.Look(ctx, vm.Host).Nodes {
+		for _, node := range a.engine.Overview(ctx, vm.Host).Nodes {
 			if node.Name != vm.Node {
 				names = append(names, node.Name+"\t"+node.Status)
 			}

@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"pvefleet/model"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 )
 
 type createFlags struct {
@@ -17,7 +18,7 @@ type createFlags struct {
 	count                    int
 	image                    string
 	ssh                      bool
-	options                  provision.RunOptions
+	options                  apply.Options
 }
 
 func (a *app) createCommand() *cobra.Command {
@@ -93,8 +94,8 @@ func (a *app) create(ctx context.Context, layer model.Layer, problems model.Prob
 			return err
 		}
 	}
-	request := provision.Request{Fleet: model.Single(config, layer), Notify: a.notify}
-	result, err := a.changeWith(ctx, f.options, func() (*provision.Plan, error) { return a.engine.Plan(ctx, request) })
+	request := plan.Request{Fleet: model.Single(config, layer), Notify: a.notify}
+	result, err := a.changeWith(ctx, f.options, func() (*plan.Plan, error) { return a.engine.Plan(ctx, request) })
 	if err != nil || !f.ssh || len(result.Outcomes) == 0 {
 		return err
 	}

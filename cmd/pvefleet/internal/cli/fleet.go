@@ -9,7 +9,8 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -25,7 +26,7 @@ func (a *app) planCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			p, err := a.makePlan(ctx, func() (*provision.Plan, error) { return a.engine.Plan(ctx, request) })
+			p, err := a.makePlan(ctx, func() (*plan.Plan, error) { return a.engine.Plan(ctx, request) })
 			if err != nil {
 				return err
 			}
@@ -40,7 +41,7 @@ func (a *app) planCommand() *cobra.Command {
 
 func (a *app) applyCommand() *cobra.Command {
 	var flags fleetFlags
-	var options provision.RunOptions
+	var options apply.Options
 	command := &cobra.Command{
 		Use:     "apply FILE",
 		Short:   "Bring the hosts to what a fleet file says",
@@ -50,7 +51,7 @@ func (a *app) applyCommand() *cobra.Command {
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			request, err := a.readRequest(a.engine.Config(), args[0], &flags)
 			if err == nil {
-				_, err = a.changeWith(ctx, options, func() (*provision.Plan, error) { return a.engine.Plan(ctx, request) })
+				_, err = a.changeWith(ctx, options, func() (*plan.Plan, error) { return a.engine.Plan(ctx, request) })
 			}
 			return err
 		}),
@@ -75,7 +76,7 @@ func (a *app) adoptCommand() *cobra.Command {
 				return err
 			}
 			request.Adopt = args[1:]
-			return a.change(ctx, func() (*provision.Plan, error) { return a.engine.Plan(ctx, request) })
+			return a.change(ctx, func() (*plan.Plan, error) { return a.engine.Plan(ctx, request) })
 		}),
 	}
 	a.specFlags(command, &flags)
@@ -84,7 +85,7 @@ func (a *app) adoptCommand() *cobra.Command {
 
 // readRequest reads a fleet file and the flags that go with it. If either has a problem, the error lists
 // every problem that can be found offline.
-func (a *app) readRequest(loaded *model.Config, path string, flags *fleetFlags) (provision.Request, error) {
+func (a *app) readRequest(loaded *model.Config, path string, flags *fleetFlags) (plan.Request, error) {
 	request, problems := flags.request()
 	request.Notify = a.notify
 	var err error
@@ -97,7 +98,7 @@ func (a *app) readRequest(loaded *model.Config, path string, flags *fleetFlags) 
 		a.report.Warn("no host is configured in " + loaded.Path + ", so the file's hosts are taken as written")
 		assumeHosts(loaded, request)
 	}
-	return request, provision.AllProblems(problems, loaded, request)
+	return request, plan.AllProblems(problems, loaded, request)
 }
 
 func problemsOf(err error) model.Problems {

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pvefleet/model"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 )
 
 // fleetFlags are what the command line adds to a fleet file.
@@ -50,10 +50,10 @@ func noWaitFlag(command *cobra.Command, noWait *bool) {
 }
 
 // request turns the flags into a request, and reports all their problems at once.
-func (f *fleetFlags) request() (provision.Request, model.Problems) {
+func (f *fleetFlags) request() (plan.Request, model.Problems) {
 	overrides, problems := model.ParseSettings(f.settings, flagPosition("--set"))
 	vars, varProblems := pairs("--var", f.vars)
-	return provision.Request{
+	return plan.Request{
 		Options: model.Options{Fleet: f.fleet, Vars: vars, Overrides: overrides},
 		Only:    f.only, Replace: f.replace, Prune: f.prune,
 	}, append(problems, varProblems...)

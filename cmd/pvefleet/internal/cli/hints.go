@@ -12,7 +12,8 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
 )
 
 // commandSynonyms are what other tools call our commands. The first that the parent has is the hint.
@@ -101,15 +102,15 @@ func withFlagHint(command *cobra.Command, err error) error {
 }
 
 // withFleetHint points to --fleet when a name that matched no VM is that of a fleet or of its file.
-func (a *app) withFleetHint(ctx context.Context, err error, selection provision.Selection) error {
-	if !errors.As(err, new(provision.UsageError)) || len(selection.Names) != 1 || selection.Fleet != "" {
+func (a *app) withFleetHint(ctx context.Context, err error, selection inventory.Selection) error {
+	if !errors.As(err, new(model.UsageError)) || len(selection.Names) != 1 || selection.Fleet != "" {
 		return err
 	}
 	fleet := selection.Names[0]
 	if file, _ := config.LoadFleet(fleet); file != nil && file.Name != "" {
 		fleet = file.Name
 	} else {
-		listing, _ := a.engine.List(ctx, provision.Selection{Fleet: fleet, Hosts: selection.Hosts})
+		listing, _ := a.engine.List(ctx, inventory.Selection{Fleet: fleet, Hosts: selection.Hosts})
 		if len(listing.VMs) == 0 {
 			return err
 		}
@@ -118,9 +119,9 @@ func (a *app) withFleetHint(ctx context.Context, err error, selection provision.
 }
 
 // planRemoveImages points to a wider glob where one would match, since a file's name has more around the image's.
-func (a *app) planRemoveImages(ctx context.Context, hosts, globs []string) (*provision.Plan, error) {
+func (a *app) planRemoveImages(ctx context.Context, hosts, globs []string) (*plan.Plan, error) {
 	p, err := a.engine.PlanRemoveImages(ctx, hosts, globs)
-	if errors.As(err, new(provision.UsageError)) {
+	if errors.As(err, new(model.UsageError)) {
 		wider := "*" + strings.Trim(globs[0], "*") + "*"
 		if found, _ := a.engine.PlanRemoveImages(ctx, hosts, []string{wider}); found != nil && len(found.Items) > 0 {
 			return nil, misuse("no image of ours matches %s; did you mean '%s'?", strings.Join(globs, ", "), wider)

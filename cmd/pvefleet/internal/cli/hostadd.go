@@ -15,7 +15,7 @@ import (
 	"pvefleet/model/hostconfig"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 )
@@ -212,7 +212,7 @@ func (h *hostAdder) apply(ctx context.Context, plan *setup.Plan) (model.Host, er
 }
 
 func (h *hostAdder) finish(ctx context.Context, saved *model.Config, host model.Host) error {
-	h.report.Hosts([]provision.HostReport{{Name: host.Name}})
+	h.report.Hosts([]inventory.HostReport{{Name: host.Name}})
 	out := h.report.Out
 	out.Hang(out.Good.Paint(kit.SymbolGood)+" ", kit.Style{}, fmt.Sprintf("Saved %s in %s.", host.Name, saved.Path))
 	if err := h.offerDefaultKeys(ctx, saved, host); err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/setup"
 )
@@ -43,12 +43,12 @@ func (a *app) showHosts(ctx context.Context, patterns []string) error {
 	if err != nil {
 		return err
 	}
-	views := make([]provision.HostView, len(hosts))
-	reports := make([]provision.HostReport, len(hosts))
-	if err := a.loggedIn(ctx, func() ([]provision.HostReport, error) {
+	views := make([]inventory.Overview, len(hosts))
+	reports := make([]inventory.HostReport, len(hosts))
+	if err := a.loggedIn(ctx, func() ([]inventory.HostReport, error) {
 		forEachHostInParallel(hosts, func(i int, host string) {
-			views[i] = a.engine.Look(ctx, host)
-			reports[i] = provision.HostReport{Name: host, Err: views[i].Err, Needed: true}
+			views[i] = a.engine.Overview(ctx, host)
+			reports[i] = inventory.HostReport{Name: host, Err: views[i].Err, Needed: true}
 		})
 		return reports, nil
 	}); err != nil {
@@ -75,12 +75,12 @@ func (a *app) doctor(ctx context.Context, patterns []string) error {
 		return err
 	}
 	findings := make([][]setup.Finding, len(hosts))
-	reports := make([]provision.HostReport, len(hosts))
-	if err := a.loggedIn(ctx, func() ([]provision.HostReport, error) {
+	reports := make([]inventory.HostReport, len(hosts))
+	if err := a.loggedIn(ctx, func() ([]inventory.HostReport, error) {
 		forEachHostInParallel(hosts, func(i int, host string) {
 			client := a.engine.Client(host)
 			saved, _ := a.engine.Config().Host(host)
-			findings[i], reports[i] = setup.Doctor(ctx, client, saved.Defaults), provision.HostReport{Name: host}
+			findings[i], reports[i] = setup.Doctor(ctx, client, saved.Defaults), inventory.HostReport{Name: host}
 			reports[i].Err = setup.LoginError(findings[i])
 		})
 		return reports, nil

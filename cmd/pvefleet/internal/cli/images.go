@@ -9,13 +9,14 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
 )
 
 func (a *app) imagesCommand() *cobra.Command {
 	command := a.listImagesCommand("images", "List, fetch and remove the images that pvefleet keeps on hosts")
 	// The engine does not exist until the command runs, so its method cannot be passed here.
-	planFetch := func(ctx context.Context, hosts, images []string) (*provision.Plan, error) {
+	planFetch := func(ctx context.Context, hosts, images []string) (*plan.Plan, error) {
 		return a.engine.PlanFetch(ctx, hosts, images)
 	}
 	fetch := a.changeImagesCommand("fetch IMAGE...", "Put images on every node ahead of need", planFetch)
@@ -70,9 +71,9 @@ func (a *app) listImages(ctx context.Context, patterns []string) error {
 	if err != nil {
 		return err
 	}
-	var images []provision.CachedImage
-	var reports []provision.HostReport
-	if err := a.loggedIn(ctx, func() ([]provision.HostReport, error) {
+	var images []inventory.CachedImage
+	var reports []inventory.HostReport
+	if err := a.loggedIn(ctx, func() ([]inventory.HostReport, error) {
 		images, reports = a.engine.Images(ctx, hosts)
 		return reports, nil
 	}); err != nil {
@@ -88,7 +89,7 @@ func (a *app) listImages(ctx context.Context, patterns []string) error {
 }
 
 // imagesPlanner plans a change to some images on some hosts.
-type imagesPlanner func(ctx context.Context, hosts, images []string) (*provision.Plan, error)
+type imagesPlanner func(ctx context.Context, hosts, images []string) (*plan.Plan, error)
 
 func (a *app) changeImagesCommand(use, short string, makePlan imagesPlanner) *cobra.Command {
 	var patterns []string
@@ -101,7 +102,7 @@ func (a *app) changeImagesCommand(use, short string, makePlan imagesPlanner) *co
 			if err != nil {
 				return err
 			}
-			return a.change(ctx, func() (*provision.Plan, error) { return makePlan(ctx, hosts, args) })
+			return a.change(ctx, func() (*plan.Plan, error) { return makePlan(ctx, hosts, args) })
 		}),
 	}
 	a.hostFlag(command, &patterns)

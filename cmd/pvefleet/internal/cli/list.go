@@ -9,12 +9,12 @@ import (
 
 	"pvefleet/cmd/pvefleet/internal/report"
 	"pvefleet/model/config"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/ansible"
 )
 
 func (a *app) listCommand() *cobra.Command {
-	var selection provision.Selection
+	var selection inventory.Selection
 	command := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
@@ -40,7 +40,7 @@ func (a *app) listCommand() *cobra.Command {
 }
 
 // scopeFlags adds the flags that narrow where VMs are looked for.
-func (a *app) scopeFlags(command *cobra.Command, selection *provision.Selection) {
+func (a *app) scopeFlags(command *cobra.Command, selection *inventory.Selection) {
 	command.Flags().StringVar(&selection.Fleet, "fleet", "", "the VMs of this `FLEET`")
 	a.completeFlag(command, "fleet", a.fleetNames)
 	a.hostFlag(command, &selection.Hosts)
@@ -52,40 +52,40 @@ func (a *app) hostFlag(command *cobra.Command, hosts *[]string) {
 }
 
 // resolveHosts replaces a selection's host patterns with the names of the hosts.
-func (a *app) resolveHosts(selection provision.Selection) (_ provision.Selection, err error) {
+func (a *app) resolveHosts(selection inventory.Selection) (_ inventory.Selection, err error) {
 	if len(selection.Hosts) > 0 {
 		selection.Hosts, err = a.selectHosts(selection.Hosts)
 	}
 	return selection, err
 }
 
-func (a *app) listVMs(ctx context.Context, selection provision.Selection) (listing provision.Listing, err error) {
+func (a *app) listVMs(ctx context.Context, selection inventory.Selection) (listing inventory.Listing, err error) {
 	if selection, err = a.resolveHosts(selection); err != nil {
 		return listing, err
 	}
-	err = a.loggedIn(ctx, func() ([]provision.HostReport, error) {
+	err = a.loggedIn(ctx, func() ([]inventory.HostReport, error) {
 		listing, err = a.engine.List(ctx, selection)
 		return listing.Hosts, err
 	})
 	return listing, err
 }
 
-func (a *app) reportHosts(listing provision.Listing) error {
+func (a *app) reportHosts(listing inventory.Listing) error {
 	a.report.Hosts(listing.Hosts)
 	a.report.Warn(listing.Warnings...)
 	return hostsFailed(listing.Hosts)
 }
 
 // findVM finds one VM, ours or not.
-func (a *app) findVM(ctx context.Context, name string) (provision.VM, error) {
+func (a *app) findVM(ctx context.Context, name string) (inventory.VM, error) {
 	if err := checkVMNames(name); err != nil {
-		return provision.VM{}, err
+		return inventory.VM{}, err
 	}
-	var listing provision.Listing
-	err := a.loggedIn(ctx, func() (_ []provision.HostReport, err error) {
-		if listing, err = a.engine.List(ctx, provision.Selection{Names: []string{name}, All: true}); err != nil {
+	var listing inventory.Listing
+	err := a.loggedIn(ctx, func() (_ []inventory.HostReport, err error) {
+		if listing, err = a.engine.List(ctx, inventory.Selection{Names: []string{name}, All: true}); err != nil {
 			// It may be on a host that could not be read, and a failed search does not say which those are.
-			var where provision.Selection
+			var where inventory.Selection
 			if host, _, found := strings.Cut(name, "/"); found {
 				where.Hosts = []string{host}
 			}
@@ -98,12 +98,12 @@ func (a *app) findVM(ctx context.Context, name string) (provision.VM, error) {
 		err = errors.New(err.Error()) // It is no longer a usage error, because the name may be right.
 	}
 	if err != nil {
-		return provision.VM{}, err
+		return inventory.VM{}, err
 	}
 	return listing.VMs[0], nil
 }
 
-func (a *app) showDetails(ctx context.Context, name string, show func(provision.Details)) error {
+func (a *app) showDetails(ctx context.Context, name string, show func(inventory.Details)) error {
 	vm, err := a.findVM(ctx, name)
 	if err != nil {
 		return err
@@ -128,7 +128,7 @@ func (a *app) showCommand() *cobra.Command {
 }
 
 func (a *app) inventoryCommand() *cobra.Command {
-	var selection provision.Selection
+	var selection inventory.Selection
 	var host string
 	command := &cobra.Command{
 		Use:   "inventory",
@@ -154,7 +154,7 @@ func (a *app) inventoryCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) printInventory(ctx context.Context, selection provision.Selection, host string) error {
+func (a *app) printInventory(ctx context.Context, selection inventory.Selection, host string) error {
 	listing, err := a.listVMs(ctx, selection)
 	if err != nil {
 		return err

@@ -8,7 +8,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
 )
 
@@ -16,7 +16,7 @@ import (
 const maxLoginAttempts = 3
 
 // loggedIn runs read. On a terminal it asks for the secrets and codes that its hosts lacked, and runs it again.
-func (a *app) loggedIn(ctx context.Context, read func() ([]provision.HostReport, error)) error {
+func (a *app) loggedIn(ctx context.Context, read func() ([]inventory.HostReport, error)) error {
 	tries := map[string]int{} // by question
 	for {
 		hosts, err := read()
@@ -38,7 +38,7 @@ func (a *app) loggedIn(ctx context.Context, read func() ([]provision.HostReport,
 }
 
 // askLogin asks for the secret or code that a host lacks, and reports whether the user gave one.
-func (a *app) askLogin(ctx context.Context, report provision.HostReport, tries map[string]int) (bool, error) {
+func (a *app) askLogin(ctx context.Context, report inventory.HostReport, tries map[string]int) (bool, error) {
 	kind := proxmox.KindOf(report.Err)
 	if kind == 0 || !a.ask.Possible() {
 		return false, nil
@@ -80,8 +80,8 @@ func secretName(host model.Host) string {
 }
 
 // hostsFailed is the error of a command that could not do its job on every host.
-func hostsFailed(hosts []provision.HostReport) error {
-	failed := slices.DeleteFunc(slices.Clone(hosts), func(host provision.HostReport) bool { return !host.Failed() })
+func hostsFailed(hosts []inventory.HostReport) error {
+	failed := slices.DeleteFunc(slices.Clone(hosts), func(host inventory.HostReport) bool { return !host.Failed() })
 	switch len(failed) {
 	case 0:
 		return nil
@@ -93,7 +93,7 @@ func hostsFailed(hosts []provision.HostReport) error {
 }
 
 // firstProblem repeats a failed check at the end of an error, because a long plan may have scrolled it away.
-func firstProblem(hosts []provision.HostReport) string {
+func firstProblem(hosts []inventory.HostReport) string {
 	for _, host := range hosts {
 		if len(host.Problems) > 0 {
 			return "; on " + host.Name + ": " + host.Problems[0]

@@ -17,7 +17,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/model/userdir"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
@@ -95,7 +95,7 @@ func (a *app) resolveOffline(path string, flags *fleetFlags) ([]cloudinit.Guest,
 	if err != nil {
 		return nil, err
 	}
-	return provision.Rehearse(loaded, request.Fleet, request.Options)
+	return plan.ResolveOffline(loaded, request.Fleet, request.Options)
 }
 
 func (a *app) render(ctx context.Context, guests []cloudinit.Guest, dir string) error {

@@ -4,17 +4,18 @@ import (
 	"context"
 	"time"
 
-	"github.com/spf13/cobra"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
 
-	"pvefleet/proxmox/provision"
+	"github.com/spf13/cobra"
 )
 
 // vmsPlanner plans a change to some VMs.
-type vmsPlanner func(context.Context, provision.Selection) (*provision.Plan, error)
+type vmsPlanner func(context.Context, inventory.Selection) (*plan.Plan, error)
 
 // vmsCommand makes a command that changes the VMs that are named, or a fleet.
 func (a *app) vmsCommand(name, short string, makePlan vmsPlanner) *cobra.Command {
-	var selection provision.Selection
+	var selection inventory.Selection
 	command := &cobra.Command{
 		Use:   name + " NAME... | --fleet FLEET",
 		Short: short,
@@ -32,7 +33,7 @@ func (a *app) vmsCommand(name, short string, makePlan vmsPlanner) *cobra.Command
 				return err
 			}
 			selection.Names = args
-			return a.change(ctx, func() (*provision.Plan, error) {
+			return a.change(ctx, func() (*plan.Plan, error) {
 				p, err := makePlan(ctx, selection)
 				return p, a.withFleetHint(ctx, err, selection)
 			})
@@ -43,48 +44,48 @@ func (a *app) vmsCommand(name, short string, makePlan vmsPlanner) *cobra.Command
 }
 
 func (a *app) destroyCommand() *cobra.Command {
-	makePlan := func(ctx context.Context, selection provision.Selection) (*provision.Plan, error) {
+	makePlan := func(ctx context.Context, selection inventory.Selection) (*plan.Plan, error) {
 		return a.engine.PlanDestroy(ctx, selection)
 	}
 	return a.vmsCommand("destroy", "Delete VMs that pvefleet made, with their disks", makePlan)
 }
 
 // powerCommand takes the action as a function, because a flag may change it.
-func (a *app) powerCommand(name, short string, action func() provision.Action) *cobra.Command {
-	return a.vmsCommand(name, short, func(ctx context.Context, selection provision.Selection) (*provision.Plan, error) {
-		return a.engine.PlanOperation(ctx, selection, provision.Operation{Action: action()})
+func (a *app) powerCommand(name, short string, action func() plan.Action) *cobra.Command {
+	return a.vmsCommand(name, short, func(ctx context.Context, selection inventory.Selection) (*plan.Plan, error) {
+		return a.engine.PlanAction(ctx, selection, plan.ActionRequest{Action: action()})
 	})
 }
 
 func (a *app) startCommand() *cobra.Command {
-	return a.powerCommand("start", "Start VMs", func() provision.Action { return provision.Start })
+	return a.powerCommand("start", "Start VMs", func() plan.Action { return plan.Start })
 }
 
 func (a *app) rebootCommand() *cobra.Command {
-	return a.powerCommand("reboot", "Reboot VMs, which also applies their pending changes", func() provision.Action {
-		return provision.Reboot
+	return a.powerCommand("reboot", "Reboot VMs, which also applies their pending changes", func() plan.Action {
+		return plan.Reboot
 	})
 }
 
 func (a *app) stopCommand() *cobra.Command {
 	var force bool
-	command := a.powerCommand("stop", "Shut VMs down, or cut their power", func() provision.Action {
+	command := a.powerCommand("stop", "Shut VMs down, or cut their power", func() plan.Action {
 		if force {
-			return provision.Stop
+			return plan.Stop
 		}
-		return provision.Shutdown
+		return plan.Shutdown
 	})
 	command.Aliases = []string{"shutdown"}
 	command.Flags().BoolVar(&force, "force", false, "cut the power instead of asking the guest")
 	return command
 }
 
-func (a *app) changeVM(ctx context.Context, name string, operation provision.Operation) error {
+func (a *app) changeVM(ctx context.Context, name string, operation plan.ActionRequest) error {
 	if err := checkVMNames(name); err != nil {
 		return err
 	}
-	return a.change(ctx, func() (*provision.Plan, error) {
-		return a.engine.PlanOperation(ctx, provision.Selection{Names: []string{name}}, operation)
+	return a.change(ctx, func() (*plan.Plan, error) {
+		return a.engine.PlanAction(ctx, inventory.Selection{Names: []string{name}}, operation)
 	})
 }
 
@@ -103,7 +104,7 @@ func (a *app) migrateCommand() *cobra.Command {
 		Args:              takes(1, 2),
 		ValidArgsFunction: a.completeArguments(a.vmNames, a.nodeNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
-			return a.changeVM(ctx, args[0], provision.Operation{Action: provision.Migrate, Target: secondArgument(args, "")})
+			return a.changeVM(ctx, args[0], plan.ActionRequest{Action: plan.Migrate, Target: secondArgument(args, "")})
 		}),
 	}
 }
@@ -122,7 +123,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 		ValidArgsFunction: a.completeArguments(a.vmNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			name := secondArgument(args, time.Now().Format("snap-20060102-150405"))
-			return a.changeVM(ctx, args[0], provision.Operation{Action: provision.Snapshot, Snapshot: name})
+			return a.changeVM(ctx, args[0], plan.ActionRequest{Action: plan.Snapshot, Snapshot: name})
 		}),
 	}, &cobra.Command{
 		Use:               "list NAME",
@@ -132,22 +133,22 @@ func (a *app) snapshotCommand() *cobra.Command {
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			return a.showDetails(ctx, args[0], a.report.Snapshots)
 		}),
-	}, a.namedSnapshotCommand("delete", "Delete a snapshot", provision.DeleteSnapshot))
+	}, a.namedSnapshotCommand("delete", "Delete a snapshot", plan.DeleteSnapshot))
 	return command
 }
 
 func (a *app) rollbackCommand() *cobra.Command {
-	return a.namedSnapshotCommand("rollback", "Take a VM back to a snapshot", provision.Rollback)
+	return a.namedSnapshotCommand("rollback", "Take a VM back to a snapshot", plan.Rollback)
 }
 
-func (a *app) namedSnapshotCommand(name, short string, action provision.Action) *cobra.Command {
+func (a *app) namedSnapshotCommand(name, short string, action plan.Action) *cobra.Command {
 	return &cobra.Command{
 		Use:               name + " NAME SNAPSHOT",
 		Short:             short,
 		Args:              takes(2, 2),
 		ValidArgsFunction: a.completeArguments(a.vmNames, a.snapshotNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
-			return a.changeVM(ctx, args[0], provision.Operation{Action: action, Snapshot: args[1]})
+			return a.changeVM(ctx, args[0], plan.ActionRequest{Action: action, Snapshot: args[1]})
 		}),
 	}
 }

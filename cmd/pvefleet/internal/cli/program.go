@@ -23,6 +23,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/secrets"
 )
 
@@ -81,14 +82,14 @@ func (p Program) Run(args []string) int {
 // reportEnd prints a command's error and its JSON. It returns the error that decides the exit code.
 func (a *app) reportEnd(ctx context.Context, command *cobra.Command, args []string, err error) error {
 	badCommandLine := err != nil && !a.parsed
-	failedAfterSignal := err != nil && ctx.Err() != nil && !errors.Is(err, provision.ErrInterrupted)
+	failedAfterSignal := err != nil && ctx.Err() != nil && !errors.Is(err, apply.ErrInterrupted)
 	switch {
 	case badCommandLine:
-		err = provision.UsageError(err.Error())
+		err = model.UsageError(err.Error())
 		// Parsing stops at the mistake, which may come before --json.
 		a.printsJSON = a.json || slices.Contains(args, "--json")
 	case errors.Is(err, context.Canceled) || failedAfterSignal:
-		err = provision.ErrInterrupted
+		err = apply.ErrInterrupted
 	}
 	if err != nil {
 		a.report.Failure(err)
@@ -121,10 +122,10 @@ func exitCode(err error) int {
 	switch {
 	case err == nil:
 		return 0
-	case errors.Is(err, provision.ErrInterrupted) || errors.Is(err, errDeclined):
+	case errors.Is(err, apply.ErrInterrupted) || errors.Is(err, errDeclined):
 		return 130
 	case errors.As(err, new(model.Problems)), errors.As(err, new(model.Problem)),
-		errors.As(err, new(provision.UsageError)):
+		errors.As(err, new(model.UsageError)):
 		return 2
 	default:
 		return 1
@@ -132,7 +133,7 @@ func exitCode(err error) int {
 }
 
 func misuse(format string, values ...any) error {
-	return provision.UsageError(fmt.Sprintf(format, values...))
+	return model.UsageError(fmt.Sprintf(format, values...))
 }
 
 // configOrEmpty is for commands that can do without the file.
@@ -162,7 +163,7 @@ func (a *app) connect() error {
 	}
 	a.engine = provision.New(loaded, a.secrets)
 	if a.Greeting != nil {
-		a.engine.Greeting = a.Greeting
+		a.engine.ProbeSSH = a.Greeting
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 
 	"pvefleet/model/config"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/guestssh"
 )
 
@@ -51,7 +51,7 @@ func (a *app) ssh(ctx context.Context, target string, extra []string, wait bool)
 	if wait || !vm.Running() { // For a stopped VM, the wait fails at once and says how to start it.
 		return a.sshWhenReady(ctx, vm, extra)
 	}
-	vm = a.engine.AwaitAgents(ctx, []provision.VM{vm})[0]
+	vm = a.engine.AwaitAgents(ctx, []inventory.VM{vm})[0]
 	if _, known := vm.Address(); !known {
 		return &proxmox.Error{
 			Message: "the address of " + vm.Name + " is unknown",
@@ -61,7 +61,7 @@ func (a *app) ssh(ctx context.Context, target string, extra []string, wait bool)
 	return execSSH(vm, extra)
 }
 
-func (a *app) sshWhenReady(ctx context.Context, vm provision.VM, extra []string) error {
+func (a *app) sshWhenReady(ctx context.Context, vm inventory.VM, extra []string) error {
 	if vm.Running() {
 		a.report.Err.Note("Waiting for %s to answer on SSH.", vm.Name)
 	}
@@ -73,7 +73,7 @@ func (a *app) sshWhenReady(ctx context.Context, vm provision.VM, extra []string)
 }
 
 // execSSH replaces this process, so that signals and the exit code are ssh's own.
-func execSSH(vm provision.VM, extra []string) error {
+func execSSH(vm inventory.VM, extra []string) error {
 	stateDir, err := config.StateDir()
 	if err != nil {
 		return err

@@ -9,19 +9,19 @@ import (
 
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/cmd/pvefleet/internal/report"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
 )
 
 // runWatcher shows a run as it goes, and answers Ctrl-C.
 type runWatcher struct {
 	*app
-	run    *provision.Run
+	run    *apply.Run
 	screen sync.Mutex // held while a question is open, so that progress does not scroll it away
 }
 
 // watch returns when the run has ended. Signals are handled apart from all printing, because a stalled reader can
 // block that.
-func (a *app) watch(run *provision.Run, signals <-chan os.Signal) {
+func (a *app) watch(run *apply.Run, signals <-chan os.Signal) {
 	w := &runWatcher{app: a, run: run}
 	running, end := context.WithCancel(context.Background())
 	var goroutines sync.WaitGroup
@@ -36,7 +36,7 @@ func (w *runWatcher) printProgress() {
 	progress := report.NewProgress(w.report.Err, w.run.Plan())
 	hinted := !w.ask.Possible()
 	for from, done := 0, false; !done; {
-		var events []provision.Event
+		var events []apply.Event
 		events, done = w.run.Events(context.Background(), from)
 		from += len(events)
 		w.screen.Lock()
@@ -49,9 +49,9 @@ func (w *runWatcher) printProgress() {
 	}
 }
 
-func beginsGuestWait(event provision.Event) bool {
-	isWait := event.Step == provision.StepAddress || event.Step == provision.StepFirstBoot
-	return event.Kind == provision.StepBegan && isWait
+func beginsGuestWait(event apply.Event) bool {
+	isWait := event.Step == apply.StepAddress || event.Step == apply.StepFirstBoot
+	return event.Kind == apply.StepBegan && isWait
 }
 
 // handleSignals stops new work at the first signal, after asking if it can, and aborts the run at the second.

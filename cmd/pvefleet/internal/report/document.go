@@ -10,7 +10,10 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/units"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/diff"
+	"pvefleet/proxmox/provision/plan"
 )
 
 // document is the one object that --json prints. Fields marked omitzero belong to a single command.
@@ -50,7 +53,7 @@ type vmJSON struct {
 	Host   string           `json:"host"`
 	Node   string           `json:"node"`
 	VMID   int              `json:"vm_id"`
-	Action provision.Action `json:"action"`
+	Action plan.Action      `json:"action"`
 	Status string           `json:"status"`
 	IPv4   list[netip.Addr] `json:"ipv4_addresses"`
 	IPv6   list[netip.Addr] `json:"ipv6_addresses"`
@@ -69,6 +72,7 @@ type vmJSON struct {
 	Reason     string           `json:"reason"`
 	Skipped    string           `json:"skipped"`
 	Changes    list[changeJSON] `json:"changes"`
+	Pending    list[string]     `json:"pending"`
 	Notes      list[string]     `json:"notes"`
 	Loses      list[string]     `json:"loses"`
 	Warnings   list[string]     `json:"warnings"`
@@ -82,10 +86,15 @@ type vmJSON struct {
 }
 
 type changeJSON struct {
-	Key  string `json:"key"`
-	From string `json:"from"`
-	To   string `json:"to"`
+	Key   string `json:"key"`
+	From  string `json:"from"`
+	To    string `json:"to"`
+	Slot  string `json:"slot"`
+	Needs string `json:"needs"`
 }
+
+// needs has the values of a change's field of that name. It is empty for a change that takes effect at once.
+var needs = map[model.Effect]string{model.NeedsReboot: "reboot", model.NeedsRebuild: "rebuild"}
 
 type settingJSON struct {
 	Key   string `json:"key"`
@@ -164,7 +173,7 @@ type problemJSON struct {
 	Fix   string `json:"fix"`
 }
 
-func newVMJSON(vm provision.VM) vmJSON {
+func newVMJSON(vm inventory.VM) vmJSON {
 	return vmJSON{
 		Name: vm.Name, Fleet: vm.Fleet, Host: vm.Host, Node: vm.Node, VMID: vm.VMID, Status: vm.Status,
 		IPv4: vm.IPv4, IPv6: vm.IPv6, MACs: vm.MACs, User: vm.User, Tags: vm.Tags,
@@ -172,20 +181,23 @@ func newVMJSON(vm provision.VM) vmJSON {
 	}
 }
 
-func newItemJSON(item provision.Item) vmJSON {
+func newItemJSON(item plan.Item) vmJSON {
 	vm := newVMJSON(item.VM)
 	vm.Action = item.Action
 	vm.Reason = item.Why()
 	vm.Skipped = item.Skipped
 	vm.Notes = item.Notes
-	vm.Loses = item.Loses
-	vm.Changes = mapSlice(item.Changes, func(change provision.Change) changeJSON {
-		return changeJSON{Key: change.Key, From: change.From, To: change.To}
+	vm.Pending = item.Pending
+	vm.Loses = mapSlice(item.Loses, plan.Loss.String)
+	vm.Changes = mapSlice(item.Changes, func(change diff.Change) changeJSON {
+		return changeJSON{
+			Key: change.Key, From: change.From, To: change.To, Slot: change.Slot, Needs: needs[change.Effect],
+		}
 	})
 	return vm
 }
 
-func newOutcomeJSON(item provision.Item, outcome provision.Outcome) vmJSON {
+func newOutcomeJSON(item plan.Item, outcome apply.Outcome) vmJSON {
 	item.VM = outcome.VM
 	vm := newItemJSON(item)
 	vm.Error = errorText(outcome.Err)
@@ -197,7 +209,7 @@ func newOutcomeJSON(item provision.Item, outcome provision.Outcome) vmJSON {
 	return vm
 }
 
-func newHostJSON(host provision.HostReport) hostJSON {
+func newHostJSON(host inventory.HostReport) hostJSON {
 	return hostJSON{
 		Name:      host.Name,
 		Reachable: host.Err == nil,

@@ -8,14 +8,14 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/setup"
 	"pvefleet/ui/kit"
 )
 
 // Overview shows each host's state on a line. There is one report for each view, in the same order.
-func (r *Report) Overview(config *model.Config, views []provision.HostView, reports []provision.HostReport) {
+func (r *Report) Overview(config *model.Config, views []inventory.Overview, reports []inventory.HostReport) {
 	r.Out.Table("", "HOST STATE VERSION CPU MEMORY STORAGE RUNNING NODES", mapSlice(views, r.hostRow))
 	r.Hosts(reports)
 	for i, view := range views {
@@ -25,7 +25,7 @@ func (r *Report) Overview(config *model.Config, views []provision.HostView, repo
 	}
 }
 
-func (r *Report) hostRow(view provision.HostView) []string {
+func (r *Report) hostRow(view inventory.Overview) []string {
 	s := r.Out
 	totals := view.Totals()
 	name := s.Strong.Paint(view.Name)
@@ -51,7 +51,7 @@ func (r *Report) hostRow(view provision.HostView) []string {
 	}
 }
 
-func newHostStatsJSON(endpoint string, view provision.HostView) *hostStatsJSON {
+func newHostStatsJSON(endpoint string, view inventory.Overview) *hostStatsJSON {
 	totals := view.Totals()
 	return &hostStatsJSON{
 		Endpoint:    endpoint,
@@ -117,14 +117,14 @@ func (h *hostJSON) addFinding(finding setup.Finding) {
 }
 
 // Images lists the images that we keep on the hosts.
-func (r *Report) Images(images []provision.CachedImage) {
-	r.document.Images = mapSlice(images, func(image provision.CachedImage) imageJSON {
+func (r *Report) Images(images []inventory.CachedImage) {
+	r.document.Images = mapSlice(images, func(image inventory.CachedImage) imageJSON {
 		return imageJSON{image.Name, image.Host, image.Node, image.Volume, image.Size, image.BaseVMID, image.InUse}
 	})
 	if len(images) == 0 {
 		return
 	}
-	r.Out.Table("", "IMAGE HOST SIZE KIND VOLUME", mapSlice(images, func(image provision.CachedImage) []string {
+	r.Out.Table("", "IMAGE HOST SIZE KIND VOLUME", mapSlice(images, func(image inventory.CachedImage) []string {
 		kind := "file"
 		if image.InUse {
 			kind = "base in use"

@@ -9,13 +9,14 @@ import (
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model"
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
 // Plan shows a whole plan as a command's result. With explain, it says which layer gave each value.
-func (r *Report) Plan(p *provision.Plan, explain bool) {
+func (r *Report) Plan(p *plan.Plan, explain bool) {
 	r.recordPlan(p)
 	for i, item := range p.Items {
 		if explain && item.Spec != nil {
@@ -34,15 +35,15 @@ func newSettingJSON(setting model.Setting) settingJSON {
 
 // PlanToConfirm shows a plan that is about to be run, on the stream that the question is asked on.
 // VMs that are kept without a remark are only counted.
-func (r *Report) PlanToConfirm(p *provision.Plan) {
+func (r *Report) PlanToConfirm(p *plan.Plan) {
 	r.recordPlan(p)
-	shown := slices.DeleteFunc(slices.Clone(p.Items), func(item provision.Item) bool {
-		return item.Action == provision.Keep && item.Reason == "" && len(item.Notes) == 0
+	shown := slices.DeleteFunc(slices.Clone(p.Items), func(item plan.Item) bool {
+		return item.Action == plan.Keep && item.Reason == "" && len(item.Notes) == 0 && len(item.Pending) == 0
 	})
 	planWriter{Stream: r.Err}.write(p, shown)
 }
 
-func (r *Report) recordPlan(p *provision.Plan) {
+func (r *Report) recordPlan(p *plan.Plan) {
 	r.document.VMs = mapSlice(p.Items, newItemJSON)
 	r.document.Hosts = mapSlice(p.Hosts, newHostJSON)
 	r.document.Warnings = append(r.document.Warnings, p.Warnings...)
@@ -56,8 +57,8 @@ type planWriter struct {
 
 const detailIndent = "      "
 
-func (w planWriter) write(p *provision.Plan, shown []provision.Item) {
-	byHost := map[string][]provision.Item{}
+func (w planWriter) write(p *plan.Plan, shown []plan.Item) {
+	byHost := map[string][]plan.Item{}
 	for _, item := range shown {
 		byHost[item.Host] = append(byHost[item.Host], item)
 	}
@@ -65,21 +66,23 @@ func (w planWriter) write(p *provision.Plan, shown []provision.Item) {
 		w.writeHost(host, byHost[host.Name])
 		delete(byHost, host.Name)
 	}
-	withoutHost := slices.DeleteFunc(slices.Clone(shown), func(item provision.Item) bool {
+	withoutHost := slices.DeleteFunc(slices.Clone(shown), func(item plan.Item) bool {
 		return byHost[item.Host] == nil
 	})
-	w.writeHost(provision.HostReport{Name: "no host"}, withoutHost)
+	w.writeHost(inventory.HostReport{Name: "no host"}, withoutHost)
 	for _, warning := range p.Warnings {
 		w.Warn(warning)
 	}
 	w.Hang("", w.Strong, summaryLine(p))
 }
 
-func summaryLine(p *provision.Plan) string {
+func summaryLine(p *plan.Plan) string {
 	summary := wording.PlanSummary(p)
 	switch {
-	case p.Acts() || slices.ContainsFunc(p.Items, func(item provision.Item) bool { return item.Unsettled() }):
+	case p.Acts() || slices.ContainsFunc(p.Items, func(item plan.Item) bool { return item.Unsettled() }):
 		return "Plan: " + cmp.Or(summary, "remove the uploads that an earlier run left") + "."
+	case slices.ContainsFunc(p.Items, func(item plan.Item) bool { return len(item.Pending) > 0 }):
+		return "Nothing to apply: " + summary + ". Some changes still wait for a reboot."
 	case summary == "":
 		return "Nothing to do: there are no such VMs."
 	default:
@@ -87,7 +90,7 @@ func summaryLine(p *provision.Plan) string {
 	}
 }
 
-func (w planWriter) writeHost(host provision.HostReport, items []provision.Item) {
+func (w planWriter) writeHost(host inventory.HostReport, items []plan.Item) {
 	if len(items) == 0 && host.Err == nil && len(host.Problems) == 0 {
 		return
 	}
@@ -121,7 +124,7 @@ func (w planWriter) writeHost(host provision.HostReport, items []provision.Item)
 	w.Line("")
 }
 
-func (w planWriter) writeHeadline(item provision.Item, actionWidth, nameWidth int) {
+func (w planWriter) writeHeadline(item plan.Item, actionWidth, nameWidth int) {
 	action := w.Label(wording.Label{Text: kit.Fit(string(item.Action), actionWidth), Mark: wording.ItemMark(&item)})
 	headline := fmt.Sprintf("  %s  %s", action, w.Strong.Paint(item.Name))
 	description := describeItem(item)
@@ -134,13 +137,13 @@ func (w planWriter) writeHeadline(item provision.Item, actionWidth, nameWidth in
 }
 
 // describeItem says what a new VM will be made of, or which existing VM is meant.
-func describeItem(item provision.Item) string {
+func describeItem(item plan.Item) string {
 	var parts []string
 	if item.Node != "" && item.Node != item.Host {
 		parts = append(parts, "on "+item.Node)
 	}
 	switch {
-	case item.Action == provision.Create && item.Spec != nil:
+	case item.Action == plan.Create && item.Spec != nil:
 		parts = append(parts,
 			wording.Source(item.Spec),
 			wording.Hardware(item.CPUs, item.Memory),
@@ -159,16 +162,19 @@ func diskSizes(spec *model.VM) string {
 	return strings.Join(sizes, "+")
 }
 
-func (w planWriter) writeDetails(item provision.Item) {
+func (w planWriter) writeDetails(item plan.Item) {
 	if item.Reason != "" {
 		w.Hang(detailIndent, kit.Style{}, item.Why())
 	}
 	for _, change := range item.Changes {
 		text := wording.ChangeValue(change.From) + " " + kit.SymbolArrow + " " + wording.ChangeValue(change.To)
-		w.Hang(detailIndent+textutil.Printable(change.Key)+": ", w.Accent, text)
+		w.Hang(detailIndent+textutil.Printable(change.Label())+": ", w.Accent, text)
 	}
 	for _, lost := range item.Loses {
-		w.Hang(detailIndent+w.Bad.Paint(wording.Loses(&item)+": "), kit.Style{}, lost)
+		w.Hang(detailIndent+w.Bad.Paint(wording.Loses(&item)+": "), kit.Style{}, lost.String())
+	}
+	if len(item.Pending) > 0 {
+		w.Hang(detailIndent+w.Warning.Paint("pending: "), kit.Style{}, wording.Pending(&item))
 	}
 }
 

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"pvefleet/cmd/pvefleet/internal/console"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
@@ -20,14 +21,14 @@ type Progress struct {
 }
 
 // NewProgress prints to out.
-func NewProgress(out *console.Stream, p *provision.Plan) *Progress {
+func NewProgress(out *console.Stream, p *plan.Plan) *Progress {
 	width := 0
 	for i := range p.Items {
 		if item := &p.Items[i]; item.Acts() {
 			width = max(width, kit.Width(wording.QualifiedName(item.VM)))
 		}
 	}
-	labels := mapSlice(p.Items, func(item provision.Item) string {
+	labels := mapSlice(p.Items, func(item plan.Item) string {
 		label := wording.QualifiedName(item.VM)
 		return out.Accent.Paint(label) + strings.Repeat(" ", max(0, width-kit.Width(label)))
 	})
@@ -35,7 +36,7 @@ func NewProgress(out *console.Stream, p *provision.Plan) *Progress {
 }
 
 // Print writes a batch of events at once.
-func (p *Progress) Print(events []provision.Event) {
+func (p *Progress) Print(events []apply.Event) {
 	var text strings.Builder
 	for _, event := range events {
 		if line := p.line(event); line != "" {
@@ -45,27 +46,27 @@ func (p *Progress) Print(events []provision.Event) {
 	fmt.Fprint(p.out, text.String())
 }
 
-func (p *Progress) line(event provision.Event) string {
+func (p *Progress) line(event apply.Event) string {
 	line := wording.EventText(event)
 	switch event.Kind {
-	case provision.StepBegan:
+	case apply.StepBegan:
 		p.lastPercentage[event.Item] = event.Time
-	case provision.Progressed:
+	case apply.Progressed:
 		if p.percentageDue(event) { // An upload has no task log that would show its progress.
 			line = p.out.Muted.Paint(fmt.Sprintf("  %.0f%%", event.Fraction*100))
 		}
-	case provision.Logged:
+	case apply.Logged:
 		if p.isNoise(event) {
 			return ""
 		}
 		line = p.out.Muted.Paint(line)
-	case provision.Warned:
+	case apply.Warned:
 		line = p.out.Warning.Paint(line)
-	case provision.Ended:
+	case apply.Ended:
 		switch {
 		case !event.Outcome.Acted:
 			return "" // The plan has said why, and the result says it again.
-		case errors.Is(event.Outcome.Err, provision.ErrInterrupted):
+		case errors.Is(event.Outcome.Err, apply.ErrInterrupted):
 			return "" // The result follows at once.
 		case event.Outcome.Err != nil:
 			return p.out.Bad.Paint(line)
@@ -77,9 +78,9 @@ func (p *Progress) line(event provision.Event) string {
 
 // isNoise reports whether a line of a task's log is only for the run's log: qemu-img's list of a new disk's options,
 // or a percentage that comes too soon after the last one.
-func (p *Progress) isNoise(event provision.Event) bool {
+func (p *Progress) isNoise(event apply.Event) bool {
 	switch {
-	case event.Step == provision.StepPlaybooks:
+	case event.Step == apply.StepPlaybooks:
 		return false
 	case strings.HasPrefix(event.Text, "Formatting '"):
 		return true
@@ -89,7 +90,7 @@ func (p *Progress) isNoise(event provision.Event) bool {
 }
 
 // percentageDue limits the hundred lines of one disk copy to one a second. The run's log has them all.
-func (p *Progress) percentageDue(event provision.Event) bool {
+func (p *Progress) percentageDue(event apply.Event) bool {
 	if event.Time.Sub(p.lastPercentage[event.Item]) < time.Second {
 		return false
 	}

@@ -13,7 +13,7 @@ import (
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
@@ -43,14 +43,14 @@ func (r *Report) Warn(warnings ...string) {
 }
 
 // Hosts reports the hosts that were asked, and says what is wrong with any.
-func (r *Report) Hosts(hosts []provision.HostReport) {
+func (r *Report) Hosts(hosts []inventory.HostReport) {
 	r.document.Hosts = mapSlice(hosts, newHostJSON)
 	for _, host := range hosts {
 		writeHostProblems(r.Err, "", host.Name+": ", host)
 	}
 }
 
-func writeHostProblems(s *console.Stream, indent, label string, host provision.HostReport) {
+func writeHostProblems(s *console.Stream, indent, label string, host inventory.HostReport) {
 	bad := indent + s.Bad.Paint(kit.SymbolBad) + " "
 	if host.Err != nil {
 		prefix := bad
@@ -86,7 +86,7 @@ func formatVMID(id int) string {
 }
 
 // existingAddress is empty for a VM that does not exist, even if a static address is planned for it.
-func existingAddress(vm provision.VM) string {
+func existingAddress(vm inventory.VM) string {
 	if vm.Status == "" {
 		return ""
 	}

@@ -4,13 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
 // Run reports how a plan ended. logPath is empty if no log was kept.
-func (r *Report) Run(p *provision.Plan, result provision.Result, logPath string) {
+func (r *Report) Run(p *plan.Plan, result apply.Result, logPath string) {
 	r.document.Log = logPath
 	for i, outcome := range result.Outcomes {
 		r.document.VMs[i] = newOutcomeJSON(p.Items[i], outcome)
@@ -26,7 +27,7 @@ func (r *Report) Run(p *provision.Plan, result provision.Result, logPath string)
 }
 
 // Result shows a run's VMs with their ssh lines, and then the cause of each failure.
-func (r *Report) Result(result provision.Result) {
+func (r *Report) Result(result apply.Result) {
 	r.writeOutcomes(result)
 	for _, outcome := range result.Outcomes {
 		for _, warning := range outcome.Warnings {
@@ -45,8 +46,8 @@ func (r *Report) Result(result provision.Result) {
 }
 
 // writeFailures prints a cause or a fix once for all the VMs in a row that share it.
-func (r *Report) writeFailures(outcomes []provision.Outcome) {
-	failed := slices.DeleteFunc(slices.Clone(outcomes), func(outcome provision.Outcome) bool {
+func (r *Report) writeFailures(outcomes []apply.Outcome) {
+	failed := slices.DeleteFunc(slices.Clone(outcomes), func(outcome apply.Outcome) bool {
 		return outcome.Err == nil
 	})
 	var names []string
@@ -68,13 +69,13 @@ func (r *Report) writeFailures(outcomes []provision.Outcome) {
 	}
 }
 
-func sameFailure(a, b provision.Outcome) bool {
+func sameFailure(a, b apply.Outcome) bool {
 	return a.Err.Error() == b.Err.Error() && a.Fix == b.Fix && slices.Equal(a.Log, b.Log)
 }
 
-func (r *Report) writeOutcomes(result provision.Result) {
+func (r *Report) writeOutcomes(result apply.Result) {
 	s := r.Out
-	s.Table("", "", mapSlice(result.Outcomes, func(outcome provision.Outcome) []string {
+	s.Table("", "", mapSlice(result.Outcomes, func(outcome apply.Outcome) []string {
 		access := existingAddress(outcome.VM)
 		if outcome.Running() && outcome.Err == nil {
 			access = outcome.SSHLine()

@@ -9,18 +9,18 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/provision"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 )
 
 // VMs lists VMs, one a line.
-func (r *Report) VMs(vms []provision.VM) {
+func (r *Report) VMs(vms []inventory.VM) {
 	r.document.VMs = mapSlice(vms, newVMJSON)
 	if len(vms) == 0 {
 		return
 	}
-	r.Out.Table("", "NAME FLEET HOST VMID STATUS CPUS MEMORY ADDRESS", mapSlice(vms, func(vm provision.VM) []string {
+	r.Out.Table("", "NAME FLEET HOST VMID STATUS CPUS MEMORY ADDRESS", mapSlice(vms, func(vm inventory.VM) []string {
 		name := orDash(vm.Name)
 		if vm.Ours {
 			name = r.Out.Strong.Paint(name)
@@ -39,7 +39,7 @@ func (r *Report) VMs(vms []provision.VM) {
 }
 
 // Details shows all that is known of one VM.
-func (r *Report) Details(details provision.Details) {
+func (r *Report) Details(details inventory.Details) {
 	s := r.Out
 	r.recordSnapshots(details)
 	r.document.VMs[0].Config = details.Config
@@ -63,7 +63,7 @@ func (r *Report) Details(details provision.Details) {
 	}))
 }
 
-func (r *Report) writeFacts(vm *provision.VM) {
+func (r *Report) writeFacts(vm *inventory.VM) {
 	s := r.Out
 	var rows [][]string
 	add := func(name, value string) {
@@ -91,7 +91,7 @@ func (r *Report) writeFacts(vm *provision.VM) {
 }
 
 // Snapshots lists a VM's snapshots.
-func (r *Report) Snapshots(details provision.Details) {
+func (r *Report) Snapshots(details inventory.Details) {
 	r.recordSnapshots(details)
 	if len(details.Snapshots) == 0 {
 		r.Err.Note("%s has no snapshots.", details.Name)
@@ -100,7 +100,7 @@ func (r *Report) Snapshots(details provision.Details) {
 	r.Out.Table("", "NAME TAKEN DESCRIPTION", mapSlice(details.Snapshots, snapshotRow))
 }
 
-func (r *Report) recordSnapshots(details provision.Details) {
+func (r *Report) recordSnapshots(details inventory.Details) {
 	vm := newVMJSON(details.VM)
 	vm.Snapshots = mapSlice(details.Snapshots, func(snapshot proxmox.Snapshot) snapshotJSON {
 		return snapshotJSON{Name: snapshot.Name, Description: snapshot.Description, Time: snapshot.Time}

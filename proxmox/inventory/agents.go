@@ -1,0 +1,86 @@
+package inventory
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/internal/parallel"
+)
+
+// AgentAddresses asks a VM's guest agent for the addresses of the VM's own NICs, in their order.
+// Loopback, link-local addresses and the guest's own bridges are no way to reach it.
+func AgentAddresses(ctx context.Context, client *proxmox.Client, vm VM) ([]netip.Addr, error) {
+	interfaces, err := client.AgentInterfaces(ctx, vm.Ref())
+	var addresses []netip.Addr
+	for _, mac := range vm.MACs {
+		for _, nic := range interfaces {
+			if !strings.EqualFold(nic.MAC, mac) {
+				continue
+			}
+			for _, address := range nic.Addresses {
+				if address.IsGlobalUnicast() && address.Zone() == "" {
+					addresses = append(addresses, address)
+				}
+			}
+		}
+	}
+	return addresses, err
+}
+
+// AskAgents returns the VMs with the addresses that their guest agents give at once. It soon stops asking on a node
+// whose agents stay silent, so that a list never waits.
+func (r *Reader) AskAgents(ctx context.Context, vms []VM) []VM {
+	return r.askAgents(ctx, vms, 600*time.Millisecond, 2)
+}
+
+// AwaitAgents is AskAgents for when no address may be missed: every agent gets its full time.
+func (r *Reader) AwaitAgents(ctx context.Context, vms []VM) []VM {
+	return r.askAgents(ctx, vms, 10*time.Second, len(vms))
+}
+
+// agentQueue limits the calls to the guest agents of one node.
+type agentQueue struct {
+	calls  parallel.Semaphore
+	silent atomic.Int64
+}
+
+// agentCallsPerNode leaves one of a node's three API workers free: a call to a silent agent holds one for 3 s.
+const agentCallsPerNode = 2
+
+func (r *Reader) askAgents(ctx context.Context, vms []VM, timeout time.Duration, maxSilent int) []VM {
+	type nodeKey struct{ host, node string }
+	vms = slices.Clone(vms)
+	queues := map[nodeKey]*agentQueue{}
+	var asked []*VM
+	for i := range vms {
+		vm := &vms[i]
+		if vm.Agent && vm.Running() && len(vm.IPv4) == 0 {
+			asked = append(asked, vm)
+			queues[nodeKey{vm.Host, vm.Node}] = &agentQueue{calls: make(parallel.Semaphore, agentCallsPerNode)}
+		}
+	}
+	parallel.Each(asked, func(vm *VM) {
+		queue := queues[nodeKey{vm.Host, vm.Node}]
+		release, err := queue.calls.Acquire(ctx)
+		if err != nil {
+			return
+		}
+		defer release()
+		if queue.silent.Load() >= int64(maxSilent) {
+			return
+		}
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		addresses, err := AgentAddresses(limited, r.clients[vm.Host], *vm)
+		if err != nil && limited.Err() != nil {
+			queue.silent.Add(1)
+		}
+		vm.AddAddresses(addresses)
+	})
+	return vms
+}

@@ -1,0 +1,81 @@
+package apply
+
+import (
+	"context"
+	"path"
+
+	"pvefleet/model"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/vmconfig"
+)
+
+// baseKey is all that the linked clones of one cached base have in common.
+type baseKey struct {
+	nodeKey
+	storage, image string
+	slot           model.Slot
+}
+
+// findOrMakeBase returns the template that holds the VM's image and nothing else. It is made once for all jobs.
+func (c *creation) findOrMakeBase(ctx context.Context) (proxmox.Ref, error) {
+	spec, j := c.spec, c.job
+	image := c.imports[spec.Disk.Slot.String()]
+	j.begin(StepImage, "base of "+spec.Image.DisplayName())
+	key := baseKey{nodeKey{j.host.Cluster, spec.Node}, spec.Disk.Storage, image, spec.Disk.Slot}
+	return j.run.bases.Get(key, func() (ref proxmox.Ref, err error) {
+		base := c.op.Base
+		if base == nil {
+			ref, err = c.makeBase(ctx, image)
+		} else {
+			ref, err = base.VM.Ref, j.host.verify(ctx, base.VM)
+		}
+		if err != nil || base != nil && base.IsTemplate {
+			return ref, err
+		}
+		return ref, j.makeTemplate(ctx, ref)
+	})
+}
+
+func (c *creation) makeBase(ctx context.Context, image string) (proxmox.Ref, error) {
+	spec, j := c.spec, c.job
+	slot := spec.Disk.Slot.String()
+	mark := marker.Marker{
+		Name: inventory.BasePrefix + marker.Digest("", image), Instance: marker.NewInstance(),
+		Made: marker.Imported, Source: spec.Image.DisplayName(),
+		Base: image, BaseStamp: c.resources.Images[slot].Stamp, Destroy: marker.Destroy{Purge: true},
+	}
+	disk := model.Disk{
+		Slot: spec.Disk.Slot, Storage: spec.Disk.Storage, Format: spec.Disk.Format, Backup: true, Replicate: true,
+	}
+	params := proxmox.Params{"name": mark.Name, "boot": "order=" + slot, slot: vmconfig.NewDrive(disk, image)}
+	if spec.Pool != "" {
+		params["pool"] = spec.Pool
+	}
+	if !c.op.TagAfterCreate {
+		params["tags"] = model.IndexTag
+	}
+	description := "The base of linked clones of " + path.Base(image) + ". Remove it with: pvefleet images remove"
+	send := func(ctx context.Context, ref proxmox.Ref) (proxmox.UPID, error) {
+		mark.VMID = ref.VMID
+		params["description"] = mark.Describe(description)
+		return j.host.client.Create(ctx, ref, params)
+	}
+	ref := proxmox.Ref{Node: spec.Node}
+	vmid, err := j.claim(ctx, claim{ref: ref, instance: mark.Instance, timeout: spec.Timeouts.Create, send: send})
+	ref.VMID = vmid
+	if err == nil && c.op.TagAfterCreate {
+		err = j.setConfig(ctx, ref, proxmox.Params{"tags": model.IndexTag})
+	}
+	return ref, err
+}
+
+func (j *job) makeTemplate(ctx context.Context, ref proxmox.Ref) error {
+	h := j.host
+	return j.write(ctx, write{
+		host: h, ref: ref, onlyIfLost: true,
+		send:       func(ctx context.Context) (proxmox.UPID, error) { return h.client.MakeTemplate(ctx, ref) },
+		tookEffect: func(ctx context.Context) bool { return h.read(ctx, ref).Template },
+	})
+}

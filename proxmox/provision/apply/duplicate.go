@@ -1,0 +1,204 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"pvefleet/model/sliceutil"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/internal/parallel"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
+)
+
+// Two runs of one fleet can both plan the same new VM, or hand out the same address. Each therefore looks for the
+// other's VM between making its own and starting it, and one of the two removes its own.
+
+// duplicateError says that another run has made the same VM, or has handed out the same address, and that its VM is
+// the one to stay.
+type duplicateError struct {
+	other   *inventory.Guest
+	address netip.Addr // set where it is a different VM with our address
+	stalled bool       // it neither started nor went away
+}
+
+func (e duplicateError) Error() string {
+	if e.address.IsValid() {
+		return fmt.Sprintf("%s (%s) has taken %s since the plan", e.other, e.other.Name, e.address)
+	}
+	return fmt.Sprintf("another run has made it too, as %s", e.other)
+}
+
+// findDuplicates looks on every host where the VM could have been made. Only its own must answer.
+// Copies of the same VM come before other VMs with its address.
+func (c *creation) findDuplicates(ctx context.Context) ([]duplicateError, error) {
+	j := c.job
+	var ownErr error
+	lists := parallel.Map(c.allowedHosts, func(h *host) (guests []*inventory.Guest) {
+		if h == j.host {
+			guests, ownErr = c.findNewGuestsOnOwnHost(ctx)
+			return guests
+		}
+		return parallel.Within(j.run.runner.Timeouts.OtherHost, func() []*inventory.Guest {
+			guests, _ := h.findNewGuests(ctx)
+			return guests
+		})
+	})
+	if ownErr != nil {
+		return nil, fmt.Errorf("cannot look whether another run has made it too: %w", ownErr)
+	}
+	var copies, clashes []duplicateError
+	isOurAddress := func(address netip.Addr) bool { return slices.Contains(c.op.RangeAddresses, address) }
+	for _, g := range slices.Concat(lists...) {
+		address, clash := sliceutil.Find(g.Addresses(), isOurAddress)
+		switch {
+		case g.Marker != nil && g.Marker.Instance == c.vm.Instance: // our own, seen through another entry
+		case g.InFleet(c.marker.Fleet) && g.Marker.Name == c.marker.Name:
+			copies = append(copies, duplicateError{other: g})
+		case clash:
+			clashes = append(clashes, duplicateError{other: g, address: address})
+		}
+	}
+	return append(copies, clashes...), nil
+}
+
+func (c *creation) findNewGuestsOnOwnHost(ctx context.Context) ([]*inventory.Guest, error) {
+	tries := c.job.newBackoff()
+	for {
+		guests, err := c.job.host.findNewGuests(ctx)
+		if err == nil || !tries.retry(ctx, err) {
+			return guests, err
+		}
+	}
+}
+
+// watchForDuplicate looks while the VM's other work goes on. Its result waits for the answer, and looks again
+// before it says to give way, since the other run may have given way meanwhile.
+func (c *creation) watchForDuplicate(ctx context.Context) (mayStart func() error) {
+	first := parallel.Start(func() error { return c.checkForDuplicate(ctx) })
+	return sync.OnceValue(func() error {
+		if duplicate, found := errors.AsType[duplicateError](first()); found && !duplicate.stalled {
+			return c.checkForDuplicate(ctx)
+		}
+		return first()
+	})
+}
+
+// checkForDuplicate decides whether the VM just made may stay. Of two runs, the later to finish its create always
+// sees the other's VM. The higher VMID gives way at once. The lower waits, because the other run may have looked too
+// early to see it.
+func (c *creation) checkForDuplicate(ctx context.Context) error {
+	timeouts := c.job.run.runner.Timeouts
+	deadline := time.Now().Add(timeouts.OtherRun)
+	for {
+		duplicates, err := c.findDuplicates(ctx)
+		if err != nil || len(duplicates) == 0 {
+			return err
+		}
+		for _, duplicate := range duplicates {
+			if c.mustGiveWayTo(ctx, duplicate.other) {
+				return duplicate
+			}
+		}
+		if time.Now().After(deadline) {
+			duplicates[0].stalled = true
+			return duplicates[0]
+		}
+		if err := parallel.Sleep(ctx, 3*timeouts.FirstRetry); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *creation) mustGiveWayTo(ctx context.Context, other *inventory.Guest) bool {
+	if other.Marker == nil || other.Marker.Done {
+		return true
+	}
+	if cmp.Or(cmp.Compare(other.VMID, c.vm.Ref.VMID), cmp.Compare(other.Marker.Instance, c.vm.Instance)) < 0 {
+		return true
+	}
+	status, _ := c.job.run.hosts[other.Host].client.Status(ctx, other.Ref)
+	return status.Status == "running"
+}
+
+// giveWay removes the VM that this run has just made, in favour of the other run's.
+func (c *creation) giveWay(ctx context.Context, duplicate duplicateError) error {
+	j := c.job
+	own, err := j.host.readExpected(ctx, c.vm)
+	if err != nil {
+		return err
+	}
+	status, err := j.host.client.Status(ctx, own.Ref)
+	if err != nil {
+		return err
+	}
+	if status.Status != "stopped" || own.Marker.Done { // a third run may have found it and started it
+		return proxmox.Decline("destroy one of the two", "%v, and both have been started", duplicate)
+	}
+	if err := j.deleteUnused(ctx, own); err != nil {
+		return fmt.Errorf("%w, and this run's VM could not be removed: %w", duplicate, err)
+	}
+	if duplicate.address.IsValid() {
+		j.outcome.VMID, j.outcome.Status, j.outcome.IPv4, j.outcome.IPv6 = 0, "", nil, nil
+		return proxmox.Decline("run again, for another address",
+			"%v, so this VM was removed before its first start", duplicate)
+	}
+	return c.awaitOtherRun(duplicate)
+}
+
+// deleteUnused deletes a VM that this run made and never started.
+func (j *job) deleteUnused(ctx context.Context, g *inventory.Guest) error {
+	dependents, err := j.host.lookup.Dependents(ctx, j.host.Host, g.Ref, false)
+	if err != nil {
+		return err
+	}
+	return j.deleteVM(ctx, plan.UndoCreate(g, dependents))
+}
+
+// acceptDuplicateInstead lets a failed create pass where another run's success is what made it fail.
+func (c *creation) acceptDuplicateInstead(ctx context.Context, failure error) error {
+	if ctx.Err() != nil || proxmox.IsNetworkFault(failure) || errors.Is(failure, context.DeadlineExceeded) {
+		return failure
+	}
+	duplicates, _ := c.findDuplicates(ctx)
+	if len(duplicates) == 0 || duplicates[0].address.IsValid() {
+		return failure
+	}
+	return c.awaitOtherRun(duplicates[0])
+}
+
+// awaitOtherRun reports the other run's VM as the outcome, once that run has finished it.
+func (c *creation) awaitOtherRun(duplicate duplicateError) error {
+	j := c.job
+	j.release()
+	j.warn("%v; that one stays", duplicate)
+	other, h := duplicate.other, j.run.hosts[duplicate.other.Host]
+	timeout := j.run.runner.Timeouts.OtherRun
+	if j.item.Awaited {
+		timeout += c.spec.Agent.Timeout
+	}
+	j.begin(StepAfter, "the other run")
+	err := poll(j.run.starting, timeout, "", func(ctx context.Context) bool {
+		if now, err := h.readExpected(ctx, plan.Expect(other)); err == nil {
+			status, _ := h.client.Status(ctx, other.Ref)
+			now.Status = status.Status
+			other = now
+		}
+		return other.Marker.Done || duplicate.stalled
+	})
+	j.outcome.VM = other.VM()
+	switch {
+	case other.Marker.Done:
+		return nil
+	case errors.Is(err, context.Canceled):
+		return err
+	default:
+		return proxmox.Decline("run again", "%v, but has not finished it", duplicate)
+	}
+}

@@ -1,0 +1,89 @@
+package apply
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
+)
+
+// Step is what is being done for an item.
+type Step string
+
+const (
+	StepQueued    Step = "queued"
+	StepAfter     Step = "waiting its turn"
+	StepImage     Step = "image"
+	StepSeed      Step = "cloud-init"
+	StepStop      Step = "stop"
+	StepDestroy   Step = "destroy"
+	StepCreate    Step = "create"
+	StepClone     Step = "clone"
+	StepConfigure Step = "configure"
+	StepResize    Step = "resize"
+	StepTemplate  Step = "template"
+	StepStart     Step = "start"
+	StepReboot    Step = "reboot"
+	StepMigrate   Step = "migrate"
+	StepSnapshot  Step = "snapshot"
+	StepAddress   Step = "address"    // skippable
+	StepFirstBoot Step = "first boot" // skippable
+	StepPlaybooks Step = "playbooks"
+)
+
+// EventKind tells events apart.
+type EventKind int
+
+const (
+	StepBegan  EventKind = iota + 1 // Text may say more, such as how long a wait can last
+	Progressed                      // only Fraction and Overall moved
+	Logged                          // Text is a line of a task's log
+	Warned                          // Text is the warning
+	Ended                           // Outcome is set; every item of the plan has exactly one
+)
+
+// Event is one thing that happened in a run. Its text is safe to draw and holds no secret.
+type Event struct {
+	Kind     EventKind
+	Time     time.Time
+	Item     int // index into the plan's Items
+	Step     Step
+	Fraction float64 // of the step; 0 when it cannot be known
+	Overall  float64 // of the item; never falls
+	Text     string
+	Outcome  *Outcome // not changed once sent
+}
+
+// ErrInterrupted is the outcome of work that a drained or aborted run left undone.
+var ErrInterrupted = errors.New("interrupted")
+
+// Outcome is how an item ended.
+type Outcome struct {
+	inventory.VM // as it is now; Status is empty for a VM that does not exist
+
+	Action       plan.Action // as planned
+	Acted        bool        // work on it began
+	Ready        bool        // cloud-init is known to have finished well
+	Err          error       // also for an item left unsettled
+	NeedsReplace bool        // Err only says that the VM stays other than its spec until the user asks to replace it
+	Fix          string      // what to do about Err
+	Log          []string    // the end of the failed task's log
+	Warnings     []string
+	Took         time.Duration
+}
+
+// Result is a finished run.
+type Result struct {
+	Outcomes    []Outcome // one for each item of the plan, in its order
+	Hosts       []inventory.HostReport
+	Warnings    []string
+	Interrupted bool
+}
+
+// Failed reports whether a host or an item failed or was left unsettled.
+func (r Result) Failed() bool {
+	return slices.ContainsFunc(r.Outcomes, func(outcome Outcome) bool { return outcome.Err != nil }) ||
+		slices.ContainsFunc(r.Hosts, inventory.HostReport.Failed)
+}

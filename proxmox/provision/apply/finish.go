@@ -1,0 +1,158 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+
+	"pvefleet/model"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/diff"
+	"pvefleet/proxmox/provision/plan"
+)
+
+// newVM is one of our VMs on its way to being finished, whether this run makes it or an earlier one began to.
+type newVM struct {
+	job          *job
+	vm           plan.ExpectedVM
+	spec         *model.VM
+	resources    plan.Resources
+	allowedHosts []*host // where earlier runs may have uploaded a seed for it
+
+	imports    map[string]string // the volume that each slot is copied from
+	resizes    []diff.Resize
+	isTemplate bool            // an earlier run has converted it
+	upload     *inventory.File // its seed, until that is removed
+	mayStart   func() error    // waits for the look for a duplicate
+}
+
+func (j *job) newVM(spec *model.VM, vm plan.ExpectedVM, resources plan.Resources, allowedHosts []string) *newVM {
+	j.maskSecrets(resources)
+	n := &newVM{
+		job: j, vm: vm, spec: spec, resources: resources,
+		imports: map[string]string{}, mayStart: func() error { return nil },
+	}
+	for _, name := range allowedHosts {
+		h := j.run.hosts[name]
+		n.allowedHosts = append(n.allowedHosts, h)
+		if spec.HasSeed() {
+			go j.run.uploadsOn(h) // started now, so that the first boot does not wait for it
+		}
+	}
+	return n
+}
+
+// finish goes on with a VM that an earlier run left half made.
+func (j *job) finish(ctx context.Context, op *plan.FinishOp) (err error) {
+	n := j.newVM(op.Diff.Spec, op.VM, op.Resources, []string{op.VM.Host})
+	n.isTemplate = op.IsTemplate
+	defer n.removeOwnSeedAfterFailure()
+	n.imports, err = j.fetchImages(ctx, op.Images)
+	if err != nil {
+		return err
+	}
+	if op.ConfigureClone {
+		err = n.configureClone(ctx, op)
+	} else {
+		var done diff.Diff
+		done, err = j.configure(ctx, plannedConfiguration(op.VM, &op.Diff, n.imports, op.Resources))
+		n.resizes = done.Resizes
+	}
+	if err != nil {
+		return err
+	}
+	return n.finish(ctx)
+}
+
+// finish takes the VM to its first boot, and then marks it as done. Every step can be repeated.
+func (n *newVM) finish(ctx context.Context) error {
+	j, spec := n.job, n.spec
+	seedsRemoved := n.startRemovingSeeds(ctx)
+	if err := cmp.Or(n.boot(ctx), seedsRemoved()); err != nil {
+		return err
+	}
+	j.release()
+	hasFollowUp := j.item.Awaited || spec.Agent.WaitForCloudInit || spec.RebootAfterCreate || len(spec.Playbooks) > 0
+	if spec.Started && hasFollowUp {
+		// The VM stays unfinished meanwhile, so that the next run does the rest if this one is killed.
+		if err := n.followUp(ctx); err != nil {
+			return err
+		}
+		return n.markDone(ctx)
+	}
+	if err := n.markDone(ctx); err != nil {
+		return err
+	}
+	return j.awaitGuest(spec, false)
+}
+
+func (n *newVM) boot(ctx context.Context) error {
+	j := n.job
+	for _, resize := range n.resizes {
+		if err := j.resize(ctx, n.vm.Ref, resize); err != nil {
+			return err
+		}
+	}
+	if err := n.mayStart(); err != nil {
+		return err
+	}
+	switch {
+	case n.spec.Template && !n.isTemplate:
+		j.begin(StepTemplate, "")
+		return j.makeTemplate(ctx, n.vm.Ref)
+	case n.spec.Started && !j.outcome.Running():
+		return j.startAfterWrite(ctx, n.vm, n.spec.Timeouts.Start)
+	default:
+		return nil
+	}
+}
+
+// followUp does what must come after the first boot: a reboot, and playbooks.
+func (n *newVM) followUp(ctx context.Context) error {
+	j, spec := n.job, n.spec
+	if err := cmp.Or(j.awaitGuest(spec, true), j.run.starting.Err()); err != nil {
+		return err
+	}
+	if spec.RebootAfterCreate {
+		if err := j.power(ctx, n.vm, plan.Reboot, spec.Timeouts.Reboot); err != nil {
+			return err
+		}
+	}
+	if len(spec.Playbooks) == 0 {
+		return nil
+	}
+	if j.run.options.Playbooks == nil {
+		j.warn("its playbooks were not run: a simulated guest has no SSH")
+		return nil
+	}
+	j.begin(StepPlaybooks, "waiting for SSH")
+	limited, cancel := context.WithTimeout(j.run.starting, guestTimeout(spec))
+	defer cancel()
+	vm, err := j.run.runner.AwaitSSH(limited, j.outcome.VM)
+	if err != nil {
+		return cmp.Or(j.run.starting.Err(), err)
+	}
+	j.outcome.VM = vm
+	j.begin(StepPlaybooks, "")
+	return j.run.options.Playbooks(ctx, vm, spec.Playbooks, j.log)
+}
+
+// markDone says in the marker that the VM is finished. Protection comes only now, since it would block cleaning up.
+func (n *newVM) markDone(ctx context.Context) error {
+	h := n.job.host
+	err := n.job.write(ctx, write{host: h, ref: n.vm.Ref, send: func(ctx context.Context) (proxmox.UPID, error) {
+		g, err := h.readExpected(ctx, n.vm)
+		if err != nil || g.Marker.Done {
+			return "", err
+		}
+		mark := g.Marker.Copy()
+		mark.Done = true
+		params := markerParams(g, mark, g.Description)
+		if n.spec.Protection {
+			params["protection"] = "1"
+		}
+		return "", h.client.SetConfig(ctx, g.Ref, params)
+	}})
+	n.job.outcome.Unfinished = err != nil
+	return err
+}

@@ -1,0 +1,170 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"pvefleet/model/sliceutil"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision/plan"
+)
+
+// job is the work on one item of a plan.
+type job struct {
+	run   *Run
+	index int
+	item  *plan.Item
+	host  *host // nil for an item that has no work
+
+	queued, ended chan struct{}
+	release       func()            // gives its place on the node to the next job
+	masks         *strings.Replacer // of the secrets that its work handles
+	failed        bool              // its operation did not succeed; read only once it has ended
+
+	mu      sync.Mutex // over what background work reports too: step, overall, warnings
+	step    Step
+	overall float64
+	outcome Outcome
+}
+
+func newJob(r *Run, index int) *job {
+	item := &r.plan.Items[index]
+	j := &job{
+		run: r, index: index, item: item, host: r.hosts[item.Host],
+		queued: make(chan struct{}), ended: make(chan struct{}), masks: strings.NewReplacer(),
+		outcome: Outcome{VM: item.VM, Action: item.Action},
+	}
+	if item.Action == plan.Create { // it has neither until the host has made it
+		j.outcome.VMID, j.outcome.MACs = 0, nil
+	}
+	return j
+}
+
+func (j *job) limits() *nodeLimits { return j.run.limitsOf(j.host, j.item.Node) }
+
+// execute carries out the item's operation.
+func (j *job) execute(ctx context.Context) error {
+	switch op := j.item.Op.(type) {
+	case *plan.CreateOp:
+		return j.create(ctx, op)
+	case *plan.UpdateOp:
+		return j.update(ctx, op)
+	case *plan.FinishOp:
+		return j.finish(ctx, op)
+	case *plan.AdoptOp:
+		return j.adopt(ctx, op)
+	case *plan.DestroyOp:
+		return j.destroy(ctx, op)
+	case *plan.PowerOp:
+		return j.power(ctx, op.VM, op.Action, manualPowerTimeout)
+	case *plan.MigrateOp:
+		return j.migrate(ctx, op)
+	case *plan.SnapshotOp:
+		return j.snapshot(ctx, op)
+	case *plan.FetchImageOp:
+		return j.fetchAhead(ctx, op)
+	case *plan.RemoveImageOp:
+		return j.removeImage(ctx, op)
+	default:
+		return fmt.Errorf("this build cannot carry out a %T", op)
+	}
+}
+
+// do carries out the item, once those before it allow. previous is the job ahead of it on its node, or nil.
+func (j *job) do(previous *job) {
+	defer close(j.ended)
+	if !j.item.Acts() {
+		j.end(nil)
+		return
+	}
+	err := j.awaitTurn(previous)
+	if err == nil {
+		began := time.Now()
+		j.outcome.Acted = true
+		err = j.execute(j.run.working)
+		j.release()
+		j.outcome.Took = time.Since(began)
+		j.run.runner.Reader.Invalidate(j.item.Host, j.outcome.VMID)
+	}
+	j.end(err)
+}
+
+func (j *job) awaitTurn(previous *job) (err error) {
+	defer close(j.queued)
+	j.begin(StepQueued, "")
+	if previous != nil {
+		<-previous.queued
+	}
+	for _, index := range j.item.After {
+		if err := j.awaitJob(j.run.jobs[index]); err != nil {
+			return err
+		}
+	}
+	j.release, err = j.limits().jobs.Acquire(j.run.starting)
+	return err
+}
+
+// awaitJob fails if the other job failed, or if its VM is missing or half made and stays so.
+func (j *job) awaitJob(other *job) error {
+	select {
+	case <-other.ended:
+	default:
+		if other.item.Acts() {
+			j.begin(StepAfter, other.item.Name)
+		}
+		<-other.ended
+	}
+	if err := j.run.starting.Err(); err != nil {
+		return err
+	}
+	staysUnusable := other.item.Unsettled() && (other.item.Status == "" || other.item.Unfinished)
+	if other.failed || staysUnusable {
+		return proxmox.Decline("run again once that one has succeeded", "held back, since %s is not ready", other.item.Name)
+	}
+	return nil
+}
+
+// end records the outcome. err is that of the operation, or nil where there was none.
+func (j *job) end(err error) {
+	j.failed = err != nil
+	switch {
+	case err != nil:
+		j.recordFailure(err)
+	case j.item.Skipped != "":
+		j.outcome.Err, j.outcome.Fix = errors.New("skipped: "+j.item.Skipped), j.item.Advice
+	case j.item.Unsettled():
+		j.outcome.Err, j.outcome.Fix = errors.New(j.item.Reason), j.item.Advice
+	}
+	j.outcome.NeedsReplace = err == nil && j.item.NeedsReplace
+	outcome := j.outcome
+	outcome.Warnings = slices.Clone(outcome.Warnings)
+	j.emit(Event{Kind: Ended, Outcome: &outcome})
+}
+
+func (j *job) recordFailure(err error) {
+	drained := j.run.starting.Err() != nil && errors.Is(err, context.Canceled)
+	failure, fromHost := errors.AsType[*proxmox.Error](err)
+	switch interrupted := drained || j.run.working.Err() != nil; {
+	case interrupted && j.outcome.Acted:
+		j.outcome.Err = fmt.Errorf("%w at: %s", ErrInterrupted, j.step)
+		j.outcome.Fix = "another run finishes it"
+	case interrupted:
+		j.outcome.Err = fmt.Errorf("%w before it began", ErrInterrupted)
+		j.outcome.Fix = "run it again"
+	case fromHost:
+		message := j.mask(err.Error())
+		j.outcome.Err = &proxmox.Error{Kind: failure.Kind, Status: failure.Status, Message: message, Fix: failure.Fix}
+		j.outcome.Fix = failure.Fix
+		j.outcome.Log = sliceutil.Map(failure.Log, j.mask)
+	default:
+		j.outcome.Err = errors.New(j.mask(err.Error()))
+	}
+	if j.outcome.Fix == "" && j.outcome.Acted {
+		j.outcome.Fix = "run it again once the cause is gone; it goes on from here"
+	}
+}

@@ -1,0 +1,104 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"time"
+
+	"pvefleet/model/sliceutil"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision/plan"
+)
+
+const (
+	// manualPowerTimeout is how long a guest gets when the user asks for a power action by hand.
+	manualPowerTimeout = 3 * time.Minute
+	// taskMargin lets Proxmox's own time limit, with its better message, come before ours.
+	taskMargin = 30 * time.Second
+)
+
+// power starts, shuts down, stops or reboots the job's VM, if that is still the expected one.
+func (j *job) power(ctx context.Context, vm plan.ExpectedVM, action plan.Action, timeout time.Duration) error {
+	verify := func(ctx context.Context) error { return j.host.verify(ctx, vm) }
+	return j.setPower(ctx, j.host, vm.Ref, action, timeout, verify)
+}
+
+// startAfterWrite starts a VM that the job has just made or configured, and so need not read again.
+func (j *job) startAfterWrite(ctx context.Context, vm plan.ExpectedVM, timeout time.Duration) error {
+	return j.setPower(ctx, j.host, vm.Ref, plan.Start, timeout, func(context.Context) error { return nil })
+}
+
+var powerSteps = map[plan.Action]Step{
+	plan.Start: StepStart, plan.Reboot: StepReboot, plan.Shutdown: StepStop, plan.Stop: StepStop,
+}
+
+// setPower calls verify before each try.
+func (j *job) setPower(
+	ctx context.Context, h *host, ref proxmox.Ref, action plan.Action, timeout time.Duration,
+	verify func(context.Context) error,
+) error {
+	j.begin(powerSteps[action], "")
+	timeout = cmp.Or(timeout, defaultTimeout)
+	params := proxmox.Params{"timeout": strconv.Itoa(max(int(timeout.Seconds()), 1))}
+	if action == plan.Stop {
+		params["overrule-shutdown"] = "1"
+	}
+	wanted := plan.StatusAfter(action)
+	hasStatus := func(ctx context.Context) bool {
+		now, err := h.client.Status(ctx, ref)
+		return err == nil && now.Status == wanted
+	}
+	w := write{host: h, ref: ref, timeout: timeout + min(timeout, taskMargin), tookEffect: hasStatus}
+	var upid proxmox.UPID
+	var sent time.Time
+	w.send = func(ctx context.Context) (_ proxmox.UPID, err error) {
+		sent = time.Now()
+		if err := verify(ctx); err != nil {
+			return "", err
+		}
+		upid, err = h.client.Power(ctx, ref, string(action), params)
+		if proxmox.Is(err, proxmox.NoOverrule) {
+			delete(params, "overrule-shutdown")
+			upid, err = h.client.Power(ctx, ref, string(action), params)
+		}
+		return upid, err
+	}
+	if action == plan.Reboot {
+		rebooted := h.watchReboots(ctx, ref)
+		w.tookEffect = func(ctx context.Context) bool { return rebooted(ctx, sent.Add(w.timeout)) }
+	}
+	err := j.write(ctx, w)
+	// Under high availability the task only files a request, and a reboot's task ends before the start that follows.
+	if err == nil && (upid.IsHARequest() || action == plan.Reboot) {
+		err = poll(ctx, timeout, "it is not "+wanted, hasStatus)
+	}
+	if err == nil {
+		j.outcome.Status = wanted
+	}
+	return err
+}
+
+// watchReboots returns a function that tells whether the VM has been rebooted since this call. It goes by the VM's
+// tasks, since the state is the same before and after, and waits until the deadline for one that still runs.
+func (h *host) watchReboots(ctx context.Context, ref proxmox.Ref) func(context.Context, time.Time) bool {
+	latest := func(ctx context.Context) (proxmox.Task, error) {
+		tasks, err := h.client.Tasks(ctx, ref.Node, proxmox.TaskFilter{VMID: ref.VMID, Limit: 20})
+		task, _ := sliceutil.Find(tasks, func(task proxmox.Task) bool { return task.Type == "qmreboot" })
+		return task, err
+	}
+	before, beforeErr := latest(ctx)
+	return func(ctx context.Context, deadline time.Time) bool {
+		task, err := latest(ctx)
+		if beforeErr != nil || err != nil || task.UPID == before.UPID {
+			return false
+		}
+		if task.Status == "OK" {
+			return true
+		}
+		ctx, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		_, err = h.client.Follow(ctx, task.UPID, nil)
+		return err == nil
+	}
+}

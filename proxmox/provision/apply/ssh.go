@@ -1,0 +1,56 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
+)
+
+// AwaitSSH waits until a VM has an address at which an SSH server answers, and returns the VM with that address.
+func (runner *Runner) AwaitSSH(ctx context.Context, vm inventory.VM) (inventory.VM, error) {
+	if !vm.Running() {
+		return vm, proxmox.Decline("start it with: pvefleet start "+vm.Name, "%s is not running", vm.Name)
+	}
+	if _, known := vm.Address(); !known && !vm.Agent {
+		return vm, proxmox.Decline("give it a static address or agent.enabled = true", "the address of %s is unknown", vm.Name)
+	}
+	lastErr := errors.New("its guest agent gave no address")
+	err := poll(ctx, defaultTimeout, "no SSH", func(ctx context.Context) bool {
+		if _, known := vm.Address(); !known {
+			// The agent is silent until the guest has installed it.
+			addresses, _ := inventory.AgentAddresses(ctx, runner.Reader.Client(vm.Host), vm)
+			vm.AddAddresses(addresses)
+		}
+		if address, known := vm.Address(); known {
+			if err := runner.ProbeSSH(ctx, address); err == nil || ctx.Err() == nil {
+				lastErr = err
+			}
+		}
+		return lastErr == nil
+	})
+	if err != nil && !errors.Is(err, context.Canceled) {
+		return vm, fmt.Errorf("%s does not answer on SSH: %w", vm.Name, lastErr)
+	}
+	return vm, err
+}
+
+// probeSSH reads the first byte that the SSH server at an address sends.
+func probeSSH(ctx context.Context, address netip.Addr) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(address, 22).String())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	defer stop()
+	_, err = conn.Read(make([]byte, 1))
+	return err
+}

@@ -1,0 +1,138 @@
+package diff
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"pvefleet/model"
+	"pvefleet/model/textutil"
+	"pvefleet/proxmox/marker"
+)
+
+// An input is a key whose value the host cannot tell us, such as the packages of the first boot. The marker
+// keeps a digest of each; model.VM.Inputs lists them.
+
+// markerKey is the name under which markers keep an input's digest.
+func markerKey(key string) string {
+	if key == "cloud_init.ssh_keys" {
+		return "SSH keys"
+	}
+	return strings.TrimPrefix(key, "cloud_init.")
+}
+
+// peersKey is the digest of the fleet's addresses, which each new guest is told.
+const peersKey = "peers"
+
+func isVariable(input model.Input) bool { return strings.HasPrefix(input.Key, "vars.") }
+
+// isLogin is true of the inputs that differ between operators. They count even where nobody wrote them.
+func isLogin(input model.Input) bool {
+	return input.Effect == model.NoteOnly && (strings.HasPrefix(input.Key, "cloud_init.") || input.Key == "secrets")
+}
+
+// steersRun is true of the inputs that neither the VM nor its guest ever sees, such as a timeout.
+func steersRun(input model.Input) bool {
+	return input.Effect == model.NoteOnly && !isLogin(input) && !isVariable(input)
+}
+
+// describesSource is true of the inputs that say more about the image or clone. Writing one later changes nothing.
+func describesSource(input model.Input) bool {
+	return input.Key == "image_checksum" || strings.HasPrefix(input.Key, "clone.") && input.Effect == model.NeedsRebuild
+}
+
+// isRecorded reports whether a marker says what the input was. A missing digest usually means that it was not set.
+func isRecorded(mark *marker.Marker, input model.Input) bool {
+	switch {
+	case mark.FirstBoot[markerKey(input.Key)] != "":
+		return true
+	case mark.Made == marker.Adopted || describesSource(input):
+		return false
+	case mark.Salt == "": // format 1 had no digests of these
+		return !isVariable(input) && !steersRun(input)
+	default:
+		return true
+	}
+}
+
+func (c *comparison) compareInputs() {
+	mark := c.guest.Marker
+	settled := c.compareAddresses()
+	var changed, unknown []string
+	for _, input := range c.Spec.Inputs() {
+		switch {
+		case !input.Written && !isLogin(input), slices.Contains(settled, input.Key):
+		case c.guest.Template && !describesSource(input) && !steersRun(input): // it never boots
+		case !isRecorded(mark, input):
+			if input.Effect == model.NeedsRebuild && input.Text != "" {
+				unknown = append(unknown, input.Key)
+			}
+		case matchesDigest(mark, input):
+		case input.Effect == model.NeedsRebuild:
+			c.needRebuild(inputChange(mark, input))
+		default:
+			changed = append(changed, markerKey(input.Key))
+			if steersRun(input) { // the note ends with the next update, since nothing in the VM is out of date
+				setDigest(c.Marker, input)
+			}
+		}
+	}
+	if len(changed) > 0 {
+		c.Notes = append(c.Notes, "made with other "+textutil.List(changed)+"; these change nothing in a VM that exists")
+	}
+	if len(unknown) > 0 {
+		c.Notes = append(c.Notes, "not compared, since the VM has no record of it: "+textutil.List(unknown))
+	}
+}
+
+func inputChange(mark *marker.Marker, input model.Input) Change {
+	change := Change{Key: input.Key, To: input.Text}
+	if mark.FirstBoot[markerKey(input.Key)] != "" {
+		change.From = "its first value" // only a digest of it is kept
+	}
+	if input.FreeText && input.Text != "" {
+		change.To = fmt.Sprintf("new text (%d bytes)", len(input.Text)) // it may hold a secret
+	}
+	return change
+}
+
+// compareAddresses compares the addresses that the marker holds in clear, and the MACs that go with them.
+// It returns the keys that need no comparison of digests.
+func (c *comparison) compareAddresses() (settled []string) {
+	spec, g := c.Spec, c.guest
+	if g.Template {
+		return nil
+	}
+	for _, a := range spec.Addressings() {
+		given, hasAddress := g.Marker.AddressOf(a.NIC, a.IPv4)
+		configured := g.Marker.FirstBoot[a.Key] != ""
+		switch {
+		case hasAddress && spec.Written(a.Key):
+			settled = append(settled, a.Key)
+			c.needRebuild(Change{Key: a.Key, From: given.String(), To: a.String()})
+		case a.NIC > 0 && !configured && !a.Prefix.IsValid() && spec.Written(a.Key) && a.Mode != model.AddressNone:
+			settled = append(settled, a.Key)
+			c.Notes = append(c.Notes, a.Key+" was written after the first boot, so the guest's own set-up decides it")
+		}
+		if configured && g.Marker.Seed != "" && g.Marker.Done {
+			c.compareConfiguredMAC(a.NIC)
+		}
+	}
+	return settled
+}
+
+// compareConfiguredMAC is for a NIC that the seed configures. The guest finds such a NIC by its MAC.
+func (c *comparison) compareConfiguredMAC(number int) {
+	key := model.NICKey(number) + ".mac"
+	existing, exists := c.guest.NIC(number)
+	for candidate, nic := range c.Spec.NICs() {
+		if candidate == number && exists && c.Spec.Written(key) {
+			c.needRebuild(Change{Key: key, From: existing.MAC, To: nic.MAC})
+		}
+	}
+}
+
+// PeersChanged reports whether the fleet's addresses are other than those that the guest was told.
+func PeersChanged(mark *marker.Marker, peersDigest string) bool {
+	return mark.Made != marker.Adopted && !matchesDigest(mark, model.Input{Key: peersKey, Text: peersDigest})
+}

@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"fmt"
+	"net/netip"
+
+	"pvefleet/model"
+)
+
+// addressPool hands out the addresses of ranges.
+type addressPool struct {
+	taken map[netip.Addr]bool
+	// cursors say how far each range has been searched, which keeps handing out many addresses linear.
+	cursors map[model.Addressing]netip.Addr
+}
+
+// newAddressPool returns a pool in which the specs' gateways and static addresses are taken.
+func newAddressPool(specs []*model.VM) *addressPool {
+	pool := &addressPool{taken: map[netip.Addr]bool{}, cursors: map[model.Addressing]netip.Addr{}}
+	for _, spec := range specs {
+		for _, nic := range spec.NICs() {
+			pool.taken[nic.Gateway4] = true
+			pool.taken[nic.Gateway6] = true
+		}
+		for _, address := range spec.StaticAddresses() {
+			pool.taken[address] = true
+		}
+	}
+	return pool
+}
+
+func (p *addressPool) isFree(a model.Addressing, address netip.Addr) bool {
+	subnet := a.Prefix.Masked()
+	isNetworkOrBroadcast := address == subnet.Addr() || address.Is4() && !subnet.Contains(address.Next())
+	isPointToPoint := subnet.Bits() >= address.BitLen()-1
+	return !p.taken[address] && (!isNetworkOrBroadcast || isPointToPoint)
+}
+
+func (p *addressPool) lowest(a model.Addressing) (netip.Addr, bool) {
+	address, begun := p.cursors[a]
+	if !begun {
+		address = a.Prefix.Addr()
+	}
+	for ; address.IsValid() && a.InRange(address); address = address.Next() {
+		p.cursors[a] = address
+		if p.isFree(a, address) {
+			return address, true
+		}
+	}
+	return address, false
+}
+
+// highest counts down from the top of the range, through one node's share of it. It leaves out the lowest reserve
+// addresses.
+func (p *addressPool) highest(a model.Addressing, share rangeShare, reserve int) (netip.Addr, bool) {
+	bottom := a.Prefix.Addr()
+	for range reserve {
+		bottom = bottom.Next()
+	}
+	address := a.Last
+	for offset := 0; bottom.IsValid() && !address.Less(bottom); offset++ {
+		if share.has(offset) && p.isFree(a, address) {
+			return address, true
+		}
+		address = address.Prev()
+	}
+	return netip.Addr{}, false
+}
+
+// rangeShare is one node's part of a range. Addresses are dealt out from the top to the hosts in turn, and each
+// host's to its nodes, so that runs which cannot see each other's nodes do not pick the same one.
+type rangeShare struct{ host, hosts, node, nodes int }
+
+func (s rangeShare) has(offset int) bool {
+	return offset%s.hosts == s.host && offset/s.hosts%s.nodes == s.node
+}
+
+// assign replaces each range of the spec with the address that pick finds in it.
+func (p *addressPool) assign(spec *model.VM, pick func(model.Addressing) (netip.Addr, bool)) model.Problems {
+	var problems model.Problems
+	for _, a := range spec.Addressings() {
+		if a.Mode != model.AddressRange {
+			continue
+		}
+		address, found := pick(*a.Addressing)
+		if !found {
+			origin, _ := spec.Origin(a.Key)
+			cause := fmt.Sprintf("the range %s has too few free addresses", a.Addressing)
+			problems = append(problems, model.Problem{At: origin.At, Key: a.Key, Cause: cause, Fix: "widen it"})
+			continue
+		}
+		p.taken[address] = true
+		*a.Addressing = a.WithAddress(address)
+	}
+	return problems
+}

@@ -1,0 +1,116 @@
+package plan
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"pvefleet/model"
+	"pvefleet/model/sliceutil"
+	"pvefleet/model/textutil"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/diff"
+	"pvefleet/proxmox/vmconfig"
+)
+
+// assemble turns the decisions into a plan: first the selected VMs in the order of the file, then the leftovers.
+func (p *planner) assemble(ctx context.Context, deferred map[*decision]*decision) *Plan {
+	result := newPlan(p.name, p.snapshot)
+	result.Warnings = append(result.Warnings, p.warnings...)
+	result.Peers = p.peers
+	selected := p.selected()
+	for _, d := range selected {
+		if deferred[d] != nil {
+			d.spec = deferredSpec(d, deferred, 0)
+			setSize(&d.item.VM, d.spec)
+		}
+		result.Items = append(result.Items, p.finalItem(d))
+	}
+	orderByAfter(result.Items, selected)
+	result.Items = append(result.Items, p.leftoverItems(ctx)...)
+	return result
+}
+
+func (p *planner) selected() []*decision {
+	return sliceutil.Filter(p.decisions, func(d *decision) bool { return d.selected })
+}
+
+func (p *planner) finalItem(d *decision) Item {
+	item := d.item
+	if d.spec != nil {
+		item.Spec = d.spec
+		item.Notes = sliceutil.AppendUnique(slices.Clone(d.spec.Notes), item.Notes...)
+	}
+	if d.work != nil {
+		item.setOp(d.work)
+	}
+	_, finishes := d.work.(*FinishOp)
+	switch op := d.create(); {
+	case op != nil:
+		describeNewVM(&item, op)
+	case d.spec != nil && d.existing != nil && diff.PeersChanged(d.existing.Marker, p.peersDigest):
+		item.Notes = append(item.Notes, "made with other peers; a guest reads these at its first boot only")
+	}
+	if d.create() != nil || finishes {
+		for _, playbook := range d.spec.Playbooks {
+			item.Notes = append(item.Notes, "runs on this machine: ansible-playbook "+playbook)
+		}
+	}
+	item.makePrintable()
+	return item
+}
+
+// describeNewVM shows the VM as it will be, and all that its spec makes the node run.
+func describeNewVM(item *Item, op *CreateOp) {
+	spec := op.Spec
+	item.VM = inventory.VM{
+		Name: spec.Name, Host: spec.Host, Node: spec.Node, VMID: op.VMID, Status: item.Status,
+		Template: spec.Template, Protected: spec.Protection, Agent: spec.Agent.Enabled, Pool: spec.Pool,
+		Tags: vmconfig.TagSet(append([]string{model.IndexTag}, spec.Tags...)...),
+	}
+	setSize(&item.VM, spec)
+	item.SetMarker(op.Marker)
+	item.Unfinished = false
+	item.AddAddresses(op.Marker.StaticAddresses())
+	for _, nic := range spec.NICs() {
+		item.MACs = append(item.MACs, nic.MAC)
+	}
+	for _, name := range slices.Sorted(maps.Keys(spec.Secrets)) {
+		from := spec.Secrets[name].File
+		if from == "" {
+			from = "$" + spec.Secrets[name].Env
+		}
+		item.Notes = append(item.Notes, "secret "+name+" = ******** (from "+from+")")
+	}
+	if spec.KVMArguments != "" {
+		item.Notes = append(item.Notes, "QEMU on the node gets these arguments: "+spec.KVMArguments)
+	}
+	if spec.HookScript != "" {
+		item.Notes = append(item.Notes, "the node runs the hook script "+spec.HookScript)
+	}
+}
+
+func setSize(vm *inventory.VM, spec *model.VM) {
+	vm.CPUs, vm.Memory, vm.Disk = countCPUs(spec), spec.Memory.Size, spec.Disk.Size
+}
+
+// orderByAfter links each item that has work to the VMs that its spec comes after.
+func orderByAfter(items []Item, decisions []*decision) {
+	matchesOf := map[string][]int{} // by glob
+	for i, d := range decisions {
+		if !items[i].Acts() {
+			continue
+		}
+		for _, glob := range d.desired.After {
+			matches, known := matchesOf[glob]
+			for other := 0; !known && other < len(decisions); other++ {
+				if textutil.Match(glob, decisions[other].desired.Name) {
+					matches = append(matches, other)
+					items[other].Awaited = true
+				}
+			}
+			matchesOf[glob] = matches
+			items[i].After = append(items[i].After, sliceutil.Filter(matches, func(other int) bool { return other != i })...)
+		}
+	}
+}

@@ -1,0 +1,210 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"pvefleet/model"
+	"pvefleet/model/sliceutil"
+	"pvefleet/model/textutil"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/diff"
+)
+
+// decideExisting handles a desired VM that was found.
+func (p *planner) decideExisting(ctx context.Context, d *decision) model.Problems {
+	g, item := d.existing, &d.item
+	item.VM = g.VM()
+	if copies := p.copiesOf(d); len(copies) > 1 {
+		selectors := sliceutil.Map(copies, func(g *inventory.Guest) string { return g.VM().Selector() })
+		item.Action = Conflict
+		item.Reason = "it exists more than once; destroy all but one of " + textutil.List(selectors)
+		return nil
+	}
+	// What is left of a VM that an earlier run deleted holds nothing that the user still wants.
+	replace := textutil.MatchAny(p.request.Replace, d.desired.Name) || g.Marker.Deleted
+	if !isOnAllowedHost(d.desired, g) {
+		return p.decideElsewhere(ctx, d, replace)
+	}
+	d.host = p.hosts[g.Host]
+	p.placer.count(d.desired, d.host, g.Node)
+	// Placeholders keep their first values, so that a migration or a renamed host is no difference.
+	first := model.Location{Host: g.Host, Node: cmp.Or(g.Marker.Node, g.Node), HostLabel: g.Marker.Host}
+	spec, problems := d.desired.Resolve(first)
+	if len(problems) > 0 {
+		return problems
+	}
+	spec.Node = g.Node
+	spec.GenerateMACs() // for new NICs; the others keep theirs
+	difference, err := diff.Compare(spec, g)
+	item.Changes = slices.Concat(difference.Rebuild, difference.Changes)
+	if replace {
+		return p.decideReplacement(d)
+	}
+	d.spec = difference.Spec
+	item.Notes = append(placementNotes(d), difference.Notes...)
+	item.Pending = g.Pending()
+	p.decideUpdate(d, difference, err)
+	return nil
+}
+
+// copiesOf returns the VMs whose markers say that they are this one.
+func (p *planner) copiesOf(d *decision) []*inventory.Guest {
+	name := d.existing.Marker.Name
+	return inventory.Distinct(sliceutil.Filter(p.guests.byName[name], func(g *inventory.Guest) bool {
+		return g.InFleet(p.name) && g.Marker.Name == name && (p.name != "" || isOnAllowedHost(d.desired, g))
+	}))
+}
+
+func placementNotes(d *decision) (notes []string) {
+	g := d.existing
+	if g.Marker.Host != "" && g.Marker.Host != g.Host {
+		notes = append(notes, "made when its host was called "+g.Marker.Host)
+	}
+	if !allowsNode(d.desired, g.Node) {
+		notes = append(notes, "it stays on "+g.Node+", which the spec no longer names; migrate moves it")
+	}
+	return notes
+}
+
+// decideUpdate turns the result of a comparison into an action. err is why the comparison could not be finished.
+func (p *planner) decideUpdate(d *decision, difference diff.Diff, err error) {
+	g, item := d.existing, &d.item
+	needsRebuild := len(difference.Rebuild) > 0
+	differs := err != nil || len(difference.Changes) > 0
+	if p.name == "" && (needsRebuild || g.Marker.Done && differs) {
+		item.Action = Conflict
+		item.Reason = fmt.Sprintf("%s has this name and other settings; choose another name, or destroy it first", g)
+		return
+	}
+	item.Action = Update
+	switch {
+	case err != nil:
+		item.Skipped = proxmox.Explain(err)
+	case g.Marker.Done:
+		p.decideInPlace(d, difference)
+	case !needsRebuild:
+		isClone := g.Marker.Made == marker.Cloned || g.Marker.Made == marker.Linked
+		op := &FinishOp{VM: Expect(g), Diff: difference, IsTemplate: g.Template}
+		if isClone && !g.Running() && !g.Template {
+			op.ConfigureClone = true
+			op.Deletes = CloneLosses(g)
+		}
+		d.work = op
+		item.Reason = "it was left half made, and will be finished"
+	}
+	if needsRebuild {
+		item.Action, item.NeedsReplace, item.Loses = Replace, true, volumeLosses(g)
+		item.Reason = "changing " + diff.Labels(difference.Rebuild) + " needs a new VM"
+		if d.work != nil {
+			item.Reason += "; its other changes are made in place"
+		}
+		item.Advice = "--replace " + d.desired.Name + " deletes it and makes it again"
+	}
+}
+
+// decideInPlace is for a finished VM.
+func (p *planner) decideInPlace(d *decision, difference diff.Diff) {
+	g, item := d.existing, &d.item
+	mayReboot := d.spec.RebootAfterUpdate && g.Running()
+	switch {
+	case len(difference.Changes) > 0:
+		item.Notes = append(item.Notes, rebootNotes(difference, g, mayReboot)...)
+	case mayReboot && len(item.Pending) > 0:
+		item.Reason = "a reboot will apply its pending changes: " + textutil.List(item.Pending)
+	default:
+		item.Action = Keep
+		return
+	}
+	d.work = &UpdateOp{VM: Expect(g), Diff: difference, MayReboot: mayReboot, RebootGroup: d.desired.Entry}
+}
+
+func rebootNotes(difference diff.Diff, g *inventory.Guest, mayReboot bool) []string {
+	waiting := sliceutil.Filter(difference.Changes, func(c diff.Change) bool { return c.Effect == model.NeedsReboot })
+	switch {
+	case mayReboot && !g.Facts.Agent:
+		return []string{
+			"reboots if a change cannot take effect while it runs",
+			"without a guest agent, the next reboot does not wait for this guest to be back",
+		}
+	case mayReboot:
+		return []string{"reboots if a change cannot take effect while it runs"}
+	case len(waiting) > 0 && g.Running() && difference.Power != diff.PowerOff:
+		return []string{"needs a reboot to take effect: " + diff.Labels(waiting)}
+	default:
+		return nil
+	}
+}
+
+// decideElsewhere handles a VM that lives on a host that its spec no longer names.
+func (p *planner) decideElsewhere(ctx context.Context, d *decision, replace bool) model.Problems {
+	g, item := d.existing, &d.item
+	if !replace {
+		item.Action, item.NeedsReplace = Elsewhere, true
+		item.Reason = fmt.Sprintf("it lives on %s, but the spec names %s", g.Host, textutil.List(d.desired.Hosts))
+		item.Advice = fmt.Sprintf("name %s again, or delete it there and make it anew with --replace %s",
+			g.Host, d.desired.Name)
+		item.Spec, _ = d.desired.Resolve(model.Location{Host: d.desired.Hosts[0], Node: d.desired.Node})
+		if item.Spec != nil {
+			item.Spec.GenerateMACs()
+		}
+		return nil
+	}
+	item.Action = Replace
+	for _, name := range d.desired.Hosts {
+		if p.hosts[name].Err != nil {
+			item.Skipped = name + " cannot be read"
+			return nil
+		}
+	}
+	problems := p.placeNew(ctx, d)
+	if d.create() != nil {
+		p.replaceExisting(d)
+		item.Changes = []diff.Change{{Key: "host", From: g.Host, To: d.host.Name, Effect: model.NeedsRebuild}}
+		item.Status = ""
+		item.Reason = fmt.Sprintf("%s will be deleted, and this one made in its place", g)
+	}
+	return problems
+}
+
+// decideReplacement makes a new VM where the old one is. The new one takes none of the old one's settings.
+func (p *planner) decideReplacement(d *decision) model.Problems {
+	g := d.existing
+	spec, problems := d.desired.Resolve(model.Location{Host: g.Host, Node: g.Node})
+	if len(problems) > 0 {
+		return problems
+	}
+	d.spec = spec
+	d.work = &CreateOp{AllowedHosts: []string{g.Host}}
+	p.replaceExisting(d)
+	if g.Marker.Deleted {
+		d.item.Changes = nil
+		d.item.Reason = "an earlier run deleted it but for these disks; they are removed, and it is made again"
+	}
+	return nil
+}
+
+// replaceExisting lets the new VM take over the old one's id, MACs and addresses.
+func (p *planner) replaceExisting(d *decision) {
+	g, item, op := d.existing, &d.item, d.create()
+	item.Action = Replace
+	item.Reason = "it will be deleted and made again"
+	item.Skipped = p.hosts[g.Host].cannotDestroy(g)
+	op.Replaces = newDestroyOp(g)
+	if g.Cluster == d.host.Cluster {
+		if d.spec.VMID.Allows(g.VMID) {
+			op.VMID = g.VMID
+		}
+		for _, disk := range d.spec.ExtraDisks {
+			if ownsVolume(g.VMID, disk.Volume) {
+				item.Skipped = disk.Volume + " would be deleted with the old VM; give it to another VMID in Proxmox first"
+			}
+		}
+	}
+	diff.InheritMACs(d.spec, g)
+	diff.InheritAddresses(d.spec, g, model.Addressing.InRange)
+}

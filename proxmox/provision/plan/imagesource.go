@@ -1,0 +1,185 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"pvefleet/model"
+	"pvefleet/model/catalogue"
+	"pvefleet/model/sliceutil"
+	"pvefleet/model/units"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/images"
+	"pvefleet/proxmox/internal/parallel"
+)
+
+// ImageSource says how an image gets to a node.
+type ImageSource struct {
+	Image  catalogue.Image
+	Volume string // set where the node has it already
+
+	Storage  string // where it is downloaded or uploaded to
+	FileName string
+	Checksum catalogue.Checksum
+
+	FileSize units.Size // 0 where it is not known yet
+	Size     units.Size // virtual: the smallest disk that holds it; 0 where it is not known yet
+	Stamp    string     // tells the versions of a user's volume apart, for a base that is made of it
+}
+
+// FileStem is a file's name without its extension.
+func FileStem(name string) string { return strings.TrimSuffix(path.Base(name), path.Ext(name)) }
+
+// isStoredAs reports whether a volume's name is one that the image gets on a node. The extension is settled only
+// by the download, and an upload has a random part at the end of its name.
+func (s *ImageSource) isStoredAs(volume string) bool {
+	switch {
+	case volume == s.Volume || s.FileName == "":
+		return volume == s.Volume
+	case s.Image.Kind == catalogue.File:
+		return strings.HasPrefix(path.Base(volume), FileStem(s.FileName))
+	default:
+		return FileStem(volume) == FileStem(s.FileName)
+	}
+}
+
+// isWholeCopy leaves out an upload that was cut short when its task died.
+func (s *ImageSource) isWholeCopy(volume proxmox.Volume) bool {
+	if s.Image.Kind == catalogue.File {
+		return s.isStoredAs(volume.ID) && volume.Size == s.FileSize
+	}
+	return s.isStoredAs(volume.ID) && volume.Size > 0
+}
+
+// checksums keeps a plan from hashing a file or asking a publisher twice.
+type checksums struct {
+	cache parallel.Cache[string, catalogue.Checksum]
+}
+
+func (c *checksums) of(ctx context.Context, image catalogue.Image) (catalogue.Checksum, error) {
+	return c.cache.Get(image.Location+image.Checksum.Hex, func() (catalogue.Checksum, error) {
+		if image.Kind == catalogue.File {
+			return images.Sum(ctx, image.Location, cmp.Or(image.Checksum.Algorithm, "sha256"))
+		}
+		return images.PublishedSum(ctx, image)
+	})
+}
+
+// findImage works out where an image will come from. It returns nil after a problem.
+func (f *filler) findImage(ctx context.Context, key string, image catalogue.Image) *ImageSource {
+	source := &ImageSource{Image: image, Size: image.MinSize}
+	if image.Kind == catalogue.Volume {
+		source.Volume = image.Location
+	} else if !f.findCopy(ctx, key, source) {
+		return nil
+	}
+	if source.Volume == "" {
+		f.space = append(f.space, spaceUse{storage: source.Storage, written: source.FileSize, sharedBy: source.FileName})
+		f.describeTransfer(source)
+		return source
+	}
+	volume, found := f.requireVolume(ctx, key, source.Volume)
+	if !found {
+		return nil
+	}
+	source.Size = volume.Size
+	if f.spec.LinkedClone && image.Kind == catalogue.Volume {
+		stored, _ := f.lookup.Volumes(ctx, f.node, proxmox.StorageOf(source.Volume), "import")
+		if file, listed := sliceutil.Find(stored, func(v proxmox.Volume) bool { return v.ID == source.Volume }); listed {
+			source.Stamp = fmt.Sprintf("%d@%d", file.Size, file.Made.Unix())
+		}
+	}
+	return source
+}
+
+// findCopy names the file of a URL or a local image, and looks whether the node has it. It is false after a problem.
+func (f *filler) findCopy(ctx context.Context, key string, source *ImageSource) bool {
+	image := source.Image
+	source.Storage = f.findImportStorage(ctx)
+	if source.Storage == "" {
+		return false
+	}
+	stored, err := f.lookup.Volumes(ctx, f.node, source.Storage, "import")
+	if f.readFailed("storage "+source.Storage, err) {
+		return false
+	}
+	var local images.Local
+	if image.Kind == catalogue.File {
+		local, err = images.Inspect(image.Location)
+		if err != nil {
+			f.problem("%s: %v", key, err)
+			return false
+		}
+	}
+	source.Checksum, err = f.checksums.of(ctx, image)
+	if err != nil {
+		return f.findEarlierCopy(key, source, stored, err)
+	}
+	source.FileName = images.FileName(image, source.Checksum)
+	if image.Kind == catalogue.File {
+		if image.Checksum.Hex != "" && image.Checksum != source.Checksum {
+			f.problem("%s: %s has the checksum %s:%s, not the one in image_checksum; get the file again",
+				key, image.Written, source.Checksum.Algorithm, source.Checksum.Hex)
+			return false
+		}
+		source.FileName = local.FileName(image, source.Checksum)
+		source.FileSize, source.Size = local.Size, local.VirtualSize
+	}
+	if copied, found := sliceutil.Find(stored, source.isWholeCopy); found {
+		source.Volume, source.FileSize = copied.ID, copied.Size
+	}
+	return true
+}
+
+// findEarlierCopy uses a version that was verified before, when the publisher cannot be asked.
+func (f *filler) findEarlierCopy(key string, source *ImageSource, stored []proxmox.Volume, cause error) bool {
+	name := source.Image.DisplayName()
+	copies := sliceutil.Filter(stored, func(volume proxmox.Volume) bool {
+		return strings.HasPrefix(path.Base(volume.ID), images.Prefix(source.Image)+"-")
+	})
+	if len(copies) == 0 || source.Image.Kind != catalogue.URL {
+		f.problem("%s: cannot verify %s: %v; give its sum as image_checksum, or name a file or volume", key, name, cause)
+		return false
+	}
+	newest := slices.MaxFunc(copies, func(a, b proxmox.Volume) int { return a.Made.Compare(b.Made) })
+	source.Volume, source.FileSize = newest.ID, newest.Size
+	f.note("uses the copy of %s that the node has, since its publisher cannot be asked for a newer one", name)
+	return true
+}
+
+func (t target) describeTransfer(source *ImageSource) {
+	name := source.Image.DisplayName()
+	if source.Image.Kind == catalogue.File {
+		t.note("uploads %s (%s) to %s", name, source.FileSize.Rounded(), source.Storage)
+		return
+	}
+	// Proxmox's own refusal of a download does not name the privilege.
+	if !t.Can("/nodes/"+t.node, "Sys.AccessNetwork") && (!t.Can("/", "Sys.Audit") || !t.Can("/", "Sys.Modify")) {
+		t.lacks("/nodes/"+t.node, "Sys.AccessNetwork", "downloading "+name)
+	}
+	if source.Checksum.Hex == "" {
+		t.note("the node downloads %s to %s, unverified: it has no image_checksum", name, source.Storage)
+	} else {
+		t.note("the node downloads %s to %s, and verifies its %s sum", name, source.Storage, source.Checksum.Algorithm)
+	}
+}
+
+// findBase finds the cached base that a linked clone can be made from, or returns nil.
+func (t target) findBase(spec *model.VM, source *ImageSource) *Base {
+	if source == nil {
+		return nil
+	}
+	for _, g := range t.Guests {
+		if !g.IsBase() || g.Node != t.node || !source.isStoredAs(g.Marker.Base) || g.Marker.BaseStamp != source.Stamp {
+			continue
+		}
+		if drive, _ := g.Drive(spec.Disk.Slot.String()); drive.Storage == spec.Disk.Storage {
+			return &Base{VM: Expect(g), IsTemplate: g.Template}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"pvefleet/model/sliceutil"
+	"pvefleet/proxmox/internal/parallel"
+	"pvefleet/proxmox/inventory"
+)
+
+// leftoverItems lists the fleet's VMs that are no longer in its file. Only Request.Prune removes them.
+func (p *planner) leftoverItems(ctx context.Context) []Item {
+	leftovers := sliceutil.Filter(p.leftovers, func(g *inventory.Guest) bool { return p.selectsName(g.Marker.Name) })
+	items := parallel.Map(leftovers, func(g *inventory.Guest) Item {
+		if !p.request.Prune {
+			return Item{VM: g.VM(), Action: Leftover, Reason: "no longer in the file", Advice: "remove it with --prune or destroy"}
+		}
+		item := p.hosts[g.Host].destroyItem(ctx, g)
+		item.Action, item.Reason = Leftover, "no longer in the file; it will be destroyed"
+		return item
+	})
+	if p.request.Prune && len(p.request.Only) == 0 {
+		items = append(items, unreadableItems(p.snapshot)...)
+	}
+	return items
+}
+
+// orderPruning lets a leftover go only after the rest of the plan for its host has succeeded, since the VM that
+// takes over from it may be among the rest. items starts with those of the selected decisions.
+func (p *planner) orderPruning(items []Item) {
+	selected := p.selected()
+	rest := map[string][]int{} // by cluster
+	unsettled := map[string]string{}
+	for i, d := range selected {
+		for _, cluster := range p.clustersOf(d) {
+			switch {
+			case items[i].Unsettled() && unsettled[cluster] == "":
+				unsettled[cluster] = items[i].Name
+			case items[i].Acts():
+				rest[cluster] = append(rest[cluster], i)
+			}
+		}
+	}
+	for i := len(selected); i < len(items); i++ {
+		item := &items[i]
+		if !item.Acts() {
+			continue
+		}
+		cluster := p.hosts[item.Host].Cluster
+		item.After = slices.Clip(rest[cluster])
+		if name := unsettled[cluster]; name != "" {
+			item.Reason = "no longer in the file"
+			item.Skipped = "it stays until the rest of the plan for " + item.Host + " can be done, and " + name + " cannot"
+		}
+	}
+	removeTemplatesLast(items, len(selected))
+}
+
+// clustersOf returns the clusters on which a desired VM is, or would be.
+func (p *planner) clustersOf(d *decision) (clusters []string) {
+	names := d.desired.Hosts
+	if d.item.Host != "" {
+		names = []string{d.item.Host}
+	}
+	for _, name := range names {
+		if h := p.hosts[name]; h != nil {
+			clusters = sliceutil.AppendUnique(clusters, h.Cluster)
+		}
+	}
+	return clusters
+}

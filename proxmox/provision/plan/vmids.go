@@ -1,0 +1,105 @@
+package plan
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"pvefleet/model"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
+)
+
+// VMIDPool hands out a cluster's VMIDs in turn, since the cluster itself reserves nothing.
+// A run keeps one too, for the ids that another client takes first.
+type VMIDPool struct {
+	mu      sync.Mutex
+	taken   map[int]bool
+	cursors map[int]int // how far the search from each start number has got
+	next    int         // no id below it is free for a VM whose spec names none
+}
+
+// VMIDPools has a pool for each cluster.
+type VMIDPools map[string]*VMIDPool
+
+// NewVMIDPools returns pools in which the ids of a snapshot's guests are taken.
+func NewVMIDPools(snapshot *inventory.Snapshot) VMIDPools {
+	pools := VMIDPools{}
+	for _, h := range snapshot.Hosts {
+		if pools[h.Cluster] == nil {
+			pools[h.Cluster] = &VMIDPool{taken: map[int]bool{}, cursors: map[int]int{}}
+		}
+		for _, g := range h.Guests {
+			pools[h.Cluster].taken[g.VMID] = true
+		}
+	}
+	return pools
+}
+
+// Reserve keeps an id from being handed out.
+func (p *VMIDPool) Reserve(id int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.taken[id] = true
+}
+
+// SkipTo notes the lowest id that the cluster calls free.
+func (p *VMIDPool) SkipTo(id int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.next = max(p.next, id)
+}
+
+// Take hands out the next id that the spec allows.
+func (p *VMIDPool) Take(ids model.VMIDs) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	id := max(ids.First, p.cursors[ids.First])
+	if ids.First == 0 {
+		id = max(id, p.next)
+	}
+	for p.taken[id] {
+		id++
+	}
+	switch {
+	case ids.Allows(id):
+		p.taken[id] = true
+		p.cursors[ids.First] = id
+		return id, nil
+	case ids.Fixed():
+		return 0, proxmox.Decline("choose another vm_id, or leave it out", "VMID %d is taken", ids.First)
+	default:
+		return 0, proxmox.Decline("widen vm_id", "every VMID from %d to %d is taken", ids.First, ids.Last)
+	}
+}
+
+// assignVMIDs gives each new VM on a host its id, and returns the problems.
+func (p *planner) assignVMIDs(ctx context.Context, h *host, decisions []*decision) (problems []string) {
+	var fixed, others []*decision
+	for _, d := range decisions {
+		switch op := d.create(); {
+		case op == nil || op.VMID != 0:
+		case d.spec.VMID.Fixed():
+			fixed = append(fixed, d)
+		default:
+			others = append(others, d)
+		}
+	}
+	pool := p.vmids[h.Cluster]
+	if slices.ContainsFunc(others, func(d *decision) bool { return d.spec.VMID.First == 0 }) {
+		next, err := h.lookup.NextID(ctx)
+		if err != nil {
+			return []string{"cannot get a free VMID: " + proxmox.Explain(err)}
+		}
+		pool.SkipTo(next)
+	}
+	// Fixed ids go first, so that no other VM of the plan takes one.
+	for _, d := range slices.Concat(fixed, others) {
+		id, err := pool.Take(d.spec.VMID)
+		if err != nil {
+			problems = append(problems, d.spec.Name+": "+proxmox.Explain(err))
+		}
+		d.create().VMID = id
+	}
+	return problems
+}
