@@ -18,9 +18,9 @@ import (
 // planner makes a plan. It is called again after a secret was asked for.
 type planner func() (*plan.Plan, error)
 
-func (a *app) makePlan(ctx context.Context, draw planner) (p *plan.Plan, err error) {
-	err = a.loggedIn(ctx, func() ([]inventory.HostReport, error) {
-		if p, err = draw(); err != nil {
+func (a *app) makePlan(ctx context.Context, planOnce planner) (p *plan.Plan, err error) {
+	err = a.withLogin(ctx, func() ([]inventory.HostReport, error) {
+		if p, err = planOnce(); err != nil {
 			return nil, err
 		}
 		return p.Hosts, nil
@@ -28,25 +28,27 @@ func (a *app) makePlan(ctx context.Context, draw planner) (p *plan.Plan, err err
 	return p, err
 }
 
-// change is the course of every command that changes a host: plan, show, ask, run, report.
-func (a *app) change(ctx context.Context, draw planner) error {
-	_, err := a.changeWith(ctx, apply.Options{}, draw)
+// change takes the steps of every command that changes a host: it plans, shows the plan, asks, runs and reports.
+func (a *app) change(ctx context.Context, planOnce planner) error {
+	_, err := a.changeWith(ctx, apply.Options{}, planOnce)
 	return err
 }
 
-func (a *app) changeWith(ctx context.Context, options apply.Options, draw planner) (result apply.Result, err error) {
+func (a *app) changeWith(
+	ctx context.Context, options apply.Options, planOnce planner,
+) (result apply.Result, err error) {
 	console.OutliveTerminal()
-	p, err := a.makePlan(ctx, draw)
+	p, err := a.makePlan(ctx, planOnce)
 	if err != nil {
 		return result, err
 	}
 	a.report.PlanToConfirm(p)
-	log := ""
+	logPath := ""
 	if p.Acts() {
-		if err := a.confirm(ctx, question(p)); err != nil {
+		if err := a.confirm(ctx, confirmQuestion(p)); err != nil {
 			return result, err
 		}
-		if result, log, err = a.carryOut(ctx, p, options); err != nil {
+		if result, logPath, err = a.runPlan(ctx, p, options); err != nil {
 			return result, err
 		}
 	} else {
@@ -55,11 +57,11 @@ func (a *app) changeWith(ctx context.Context, options apply.Options, draw planne
 	if !result.Interrupted {
 		a.addAddresses(ctx, result.Outcomes)
 	}
-	a.report.Run(p, result, log)
-	return result, verdict(result, log != "")
+	a.report.Run(p, result, logPath)
+	return result, resultError(result, logPath != "")
 }
 
-func question(p *plan.Plan) string {
+func confirmQuestion(p *plan.Plan) string {
 	if p.Deletes() {
 		return "What is lost cannot be brought back. Go ahead?"
 	}
@@ -72,7 +74,7 @@ func (a *app) confirm(ctx context.Context, question string) error {
 		return nil
 	}
 	if !a.ask.Possible() {
-		return misuse("there is no terminal to ask on, so nothing was changed; add --yes to go ahead")
+		return usageErrorf("there is no terminal to ask on, so nothing was changed; add --yes to go ahead")
 	}
 	agreed, err := a.ask.Confirm(ctx, question)
 	if err == nil && !agreed {
@@ -81,7 +83,10 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	return err
 }
 
-func (a *app) carryOut(ctx context.Context, p *plan.Plan, options apply.Options) (result apply.Result, log string, err error) {
+// runPlan carries a plan out while it prints the progress and writes the log.
+func (a *app) runPlan(
+	ctx context.Context, p *plan.Plan, options apply.Options,
+) (result apply.Result, logPath string, err error) {
 	signals, restore := a.interrupts.Divert()
 	defer restore()
 	if err := ctx.Err(); err != nil {
@@ -94,15 +99,15 @@ func (a *app) carryOut(ctx context.Context, p *plan.Plan, options apply.Options)
 	}
 	options.Playbooks = ansible.Runner(stateDir)
 	run := a.engine.Start(p, options)
-	recorded := runlog.Record(stateDir, run)
+	waitForLog := runlog.Record(stateDir, run)
 	a.watch(run, signals)
-	if log, err = recorded(); err != nil {
+	if logPath, err = waitForLog(); err != nil {
 		a.report.Warn("the log of this run could not be kept: " + err.Error())
 	}
-	return run.Wait(), log, nil
+	return run.Wait(), logPath, nil
 }
 
-// addAddresses asks the guests that the run left running, since it had no cause to.
+// addAddresses asks the guest agents of the running VMs for which the run did not wait for an address.
 func (a *app) addAddresses(ctx context.Context, outcomes []apply.Outcome) {
 	vms := make([]inventory.VM, len(outcomes))
 	for i, outcome := range outcomes {
@@ -117,15 +122,17 @@ func (a *app) addAddresses(ctx context.Context, outcomes []apply.Outcome) {
 	}
 }
 
-// verdict is the error that a run's result amounts to.
-func verdict(result apply.Result, logged bool) error {
-	left := slices.DeleteFunc(slices.Clone(result.Outcomes), func(outcome apply.Outcome) bool { return outcome.Err == nil })
-	text := fmt.Sprintf("%d of %d are not done", len(left), len(result.Outcomes))
-	switch len(left) {
+// resultError is the command's error for a run's result, or nil if all went well.
+func resultError(result apply.Result, logged bool) error {
+	notDone := slices.DeleteFunc(slices.Clone(result.Outcomes), func(outcome apply.Outcome) bool {
+		return outcome.Err == nil
+	})
+	text := fmt.Sprintf("%d of %d are not done", len(notDone), len(result.Outcomes))
+	switch len(notDone) {
 	case 0:
 		text = "nothing is left to do"
 	case 1:
-		text = left[0].Name + " is not done"
+		text = notDone[0].Name + " is not done"
 	}
 	if logged {
 		text += "; `pvefleet logs` shows the whole run"
@@ -135,7 +142,7 @@ func verdict(result apply.Result, logged bool) error {
 	switch {
 	case result.Interrupted:
 		return fmt.Errorf("%w: %s", apply.ErrInterrupted, text)
-	case len(left) > 0:
+	case len(notDone) > 0:
 		return errors.New(text)
 	default:
 		return hostsFailed(result.Hosts)

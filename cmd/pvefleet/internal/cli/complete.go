@@ -24,7 +24,7 @@ func (a *app) completionCommand() *cobra.Command {
 			"and the keys and values of --set.",
 		Example: "  source <(pvefleet completion bash)\n" +
 			"  pvefleet completion fish > ~/.config/fish/completions/pvefleet.fish",
-		Args:        cobra.MatchAll(takes(1, 1), cobra.OnlyValidArgs),
+		Args:        cobra.MatchAll(argumentCount(1, 1), cobra.OnlyValidArgs),
 		ValidArgs:   []string{"bash", "zsh", "fish"},
 		Annotations: refusesJSON(),
 		RunE: func(command *cobra.Command, args []string) error {

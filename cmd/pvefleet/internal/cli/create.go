@@ -30,7 +30,7 @@ func (a *app) createCommand() *cobra.Command {
 			"Running it again finishes or keeps the same VMs.",
 		Example: "  pvefleet create web --ssh\n" +
 			"  pvefleet create worker --host 'pve*' --count 2 --image ubuntu-24.04 --set cpu=4 --set memory=8G",
-		Args:              takes(1, 1),
+		Args:              argumentCount(1, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	command.RunE = a.online(func(ctx context.Context, args []string) error {
@@ -86,7 +86,7 @@ func (a *app) create(ctx context.Context, layer model.Layer, problems model.Prob
 		return withFlagAdvice(problems.Sorted())
 	}
 	if f.ssh && (a.json || len(desiredVMs) > 1) {
-		return misuse("--ssh goes with one VM, and without --json")
+		return usageErrorf("--ssh goes with one VM, and without --json")
 	}
 	if len(specProblems) > 0 {
 		var err error

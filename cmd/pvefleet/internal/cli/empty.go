@@ -77,7 +77,7 @@ func refuseEmptyArguments(command *cobra.Command, args []string) error {
 		args = args[:min(len(args), 1)]
 	}
 	if i := slices.IndexFunc(args, isBlank); i >= 0 {
-		return misuse("argument %d is empty; give a value, or leave it out", i+1)
+		return usageErrorf("argument %d is empty; give a value, or leave it out", i+1)
 	}
 	return nil
 }
@@ -86,7 +86,7 @@ func refuseEmptyArguments(command *cobra.Command, args []string) error {
 func checkVMNames(names ...string) error {
 	for _, name := range names {
 		if slices.ContainsFunc(strings.SplitN(name, "/", 2), isBlank) {
-			return misuse("%q lacks a host or a name; write NAME, HOST/NAME or HOST/VMID", name)
+			return usageErrorf("%q lacks a host or a name; write NAME, HOST/NAME or HOST/VMID", name)
 		}
 	}
 	return nil

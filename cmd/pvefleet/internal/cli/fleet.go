@@ -20,7 +20,7 @@ func (a *app) planCommand() *cobra.Command {
 		Use:     "plan FILE",
 		Short:   "Show what apply would do, and change nothing",
 		Example: "  pvefleet plan k3s.toml --only 'worker-*' --explain",
-		Args:    takes(1, 1),
+		Args:    argumentCount(1, 1),
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			request, err := a.readRequest(a.engine.Config(), args[0], &flags)
 			if err != nil {
@@ -47,7 +47,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Short:   "Bring the hosts to what a fleet file says",
 		Long:    "Bring the hosts to what a fleet file says. Nothing is deleted without --prune or --replace.",
 		Example: "  pvefleet apply k3s.toml\n  pvefleet apply app.toml --fleet app-staging --var env=staging --yes",
-		Args:    takes(1, 1),
+		Args:    argumentCount(1, 1),
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			request, err := a.readRequest(a.engine.Config(), args[0], &flags)
 			if err == nil {
@@ -69,7 +69,7 @@ func (a *app) adoptCommand() *cobra.Command {
 		Long: "Take existing VMs into a fleet without recreating them.\n" +
 			"Each NAME is that of a VM in the file and on its host.",
 		Example: "  pvefleet adopt web.toml app-01 app-02",
-		Args:    takes(2, -1),
+		Args:    argumentCount(2, -1),
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			request, err := a.readRequest(a.engine.Config(), args[0], &flags)
 			if err != nil {

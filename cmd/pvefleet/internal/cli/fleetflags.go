@@ -52,7 +52,7 @@ func noWaitFlag(command *cobra.Command, noWait *bool) {
 // request turns the flags into a request, and reports all their problems at once.
 func (f *fleetFlags) request() (plan.Request, model.Problems) {
 	overrides, problems := model.ParseSettings(f.settings, flagPosition("--set"))
-	vars, varProblems := pairs("--var", f.vars)
+	vars, varProblems := parsePairs("--var", f.vars)
 	return plan.Request{
 		Options: model.Options{Fleet: f.fleet, Vars: vars, Overrides: overrides},
 		Only:    f.only, Replace: f.replace, Prune: f.prune,
@@ -65,8 +65,8 @@ func flagPosition(name string) model.Position {
 	return model.Position{File: name, Dir: dir}
 }
 
-// pairs reads KEY=VALUE flags. A malformed one is not quoted in the problem, because it may be a secret.
-func pairs(flag string, given []string) (values map[string]string, problems model.Problems) {
+// parsePairs reads KEY=VALUE flags. A malformed one is not quoted in the problem, because it may be a secret.
+func parsePairs(flag string, given []string) (values map[string]string, problems model.Problems) {
 	values = map[string]string{}
 	for _, pair := range given {
 		key, value, found := strings.Cut(pair, "=")

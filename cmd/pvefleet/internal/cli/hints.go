@@ -49,9 +49,9 @@ var misplacedCommands = map[string]string{
 
 func unknownCommand(parent *cobra.Command, word string) error {
 	if meant := suggestCommand(parent, word); meant != "" {
-		return misuse("unknown command %q; did you mean %s?", word, meant)
+		return usageErrorf("unknown command %q; did you mean %s?", word, meant)
 	}
-	return misuse("unknown command %q", word)
+	return usageErrorf("unknown command %q", word)
 }
 
 func suggestCommand(parent *cobra.Command, word string) string {
@@ -88,15 +88,15 @@ func withFlagHint(command *cobra.Command, err error) error {
 	key := model.SuggestKey(name)
 	switch {
 	case name == "dry-run" && command.Name() == "apply":
-		return misuse("%v; `pvefleet plan` shows what apply would do", err)
+		return usageErrorf("%v; `pvefleet plan` shows what apply would do", err)
 	case name == "dry-run":
-		return misuse("%v; without --yes, a command shows its plan and asks before it changes a host", err)
+		return usageErrorf("%v; without --yes, a command shows its plan and asks before it changes a host", err)
 	case name == "auto-approve":
-		return misuse("%v; did you mean --yes?", err)
+		return usageErrorf("%v; did you mean --yes?", err)
 	case near != "":
-		return misuse("%v; did you mean --%s?", err, near)
+		return usageErrorf("%v; did you mean --%s?", err, near)
 	case key != "" && slices.Contains(names, "set"):
-		return misuse("%v; did you mean --set %s=VALUE?", err, key)
+		return usageErrorf("%v; did you mean --set %s=VALUE?", err, key)
 	}
 	return err
 }
@@ -115,7 +115,7 @@ func (a *app) withFleetHint(ctx context.Context, err error, selection inventory.
 			return err
 		}
 	}
-	return misuse("%v; for all the VMs of that fleet, use --fleet %s", err, fleet)
+	return usageErrorf("%v; for all the VMs of that fleet, use --fleet %s", err, fleet)
 }
 
 // planRemoveImages points to a wider glob where one would match, since a file's name has more around the image's.
@@ -124,7 +124,7 @@ func (a *app) planRemoveImages(ctx context.Context, hosts, globs []string) (*pla
 	if errors.As(err, new(model.UsageError)) {
 		wider := "*" + strings.Trim(globs[0], "*") + "*"
 		if found, _ := a.engine.PlanRemoveImages(ctx, hosts, []string{wider}); found != nil && len(found.Items) > 0 {
-			return nil, misuse("no image of ours matches %s; did you mean '%s'?", strings.Join(globs, ", "), wider)
+			return nil, usageErrorf("no image of ours matches %s; did you mean '%s'?", strings.Join(globs, ", "), wider)
 		}
 	}
 	return p, err

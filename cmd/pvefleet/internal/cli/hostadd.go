@@ -40,7 +40,7 @@ func (a *app) addHostCommand() *cobra.Command {
 		Example: "  pvefleet hosts add pve1.example\n" +
 			"  pass show pve1/root | pvefleet hosts add pve1.example --secret-stdin --fingerprint AB:CD:... --yes\n" +
 			"  pvefleet hosts add pve2.example --token-id 'ops@pve!fleet' --token-secret-env PVE2_TOKEN",
-		Args:              takes(0, 1),
+		Args:              argumentCount(0, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
 			return adder.run(command.Context(), strings.Join(args, ""))
@@ -90,11 +90,11 @@ func (h *hostAdder) startDraft(ctx context.Context, saved *model.Config, address
 		}
 	}
 	if h.draft, err = setup.DraftForAddress(saved, address); err != nil {
-		return misuse("ADDRESS: %v", err)
+		return usageErrorf("ADDRESS: %v", err)
 	}
 	host := h.draft.Host
 	if !h.draft.IsNew() && h.flags.name != "" && h.flags.name != host.Name {
-		return misuse("%s is saved as %s already; `pvefleet hosts edit` renames it", host.Endpoint, host.Name)
+		return usageErrorf("%s is saved as %s already; `pvefleet hosts edit` renames it", host.Endpoint, host.Name)
 	}
 	return h.flags.applyTo(&h.draft)
 }

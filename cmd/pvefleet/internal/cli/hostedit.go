@@ -20,7 +20,7 @@ func (a *app) savedHost(name string) (model.Host, error) {
 	if _, err := saved.Select([]string{name}); err != nil {
 		return host, err
 	}
-	return host, misuse("give one host by its exact name; `pvefleet hosts` lists them")
+	return host, usageErrorf("give one host by its exact name; `pvefleet hosts` lists them")
 }
 
 func (a *app) editHostCommand() *cobra.Command {
@@ -29,7 +29,7 @@ func (a *app) editHostCommand() *cobra.Command {
 		Short: "Change a host's entry in the config",
 		Example: "  pvefleet hosts edit pve1 --storage local-zfs --group prod\n" +
 			"  pvefleet hosts edit pve1 --read-only=false",
-		Args:              takes(1, 1),
+		Args:              argumentCount(1, 1),
 		ValidArgsFunction: a.completeArguments(a.hostNames),
 	}
 	flags := a.hostFlags(command)

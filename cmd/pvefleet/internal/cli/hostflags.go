@@ -157,7 +157,7 @@ func (f *hostFlags) withSettings(defaults model.Layer) (model.Layer, model.Probl
 		set("--bridge", setup.BridgeKey, f.bridge)
 	}
 	for _, setting := range f.settings { // One at a time, because their order matters.
-		values, faults := pairs("--set", []string{setting})
+		values, faults := parsePairs("--set", []string{setting})
 		problems = append(problems, faults...)
 		for key, text := range values {
 			set("--set", key, text)
@@ -168,7 +168,7 @@ func (f *hostFlags) withSettings(defaults model.Layer) (model.Layer, model.Probl
 
 // withPairs returns a copy of a map with KEY=VALUE flags applied. An empty value removes its key.
 func withPairs(old map[string]string, flag string, given []string) (map[string]string, model.Problems) {
-	values, problems := pairs(flag, given)
+	values, problems := parsePairs(flag, given)
 	merged := map[string]string{}
 	maps.Copy(merged, old)
 	for key, value := range values {

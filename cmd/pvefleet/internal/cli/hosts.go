@@ -18,7 +18,7 @@ func (a *app) hostsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "hosts",
 		Short: "Show every host's state; add, edit and remove hosts",
-		Args:  takes(0, 0),
+		Args:  argumentCount(0, 0),
 		RunE:  a.online(func(ctx context.Context, _ []string) error { return a.showHosts(ctx, patterns) }),
 	}
 	a.hostFlag(command, &patterns)
@@ -45,7 +45,7 @@ func (a *app) showHosts(ctx context.Context, patterns []string) error {
 	}
 	views := make([]inventory.Overview, len(hosts))
 	reports := make([]inventory.HostReport, len(hosts))
-	if err := a.loggedIn(ctx, func() ([]inventory.HostReport, error) {
+	if err := a.withLogin(ctx, func() ([]inventory.HostReport, error) {
 		forEachHostInParallel(hosts, func(i int, host string) {
 			views[i] = a.engine.Overview(ctx, host)
 			reports[i] = inventory.HostReport{Name: host, Err: views[i].Err, Needed: true}
@@ -76,7 +76,7 @@ func (a *app) doctor(ctx context.Context, patterns []string) error {
 	}
 	findings := make([][]setup.Finding, len(hosts))
 	reports := make([]inventory.HostReport, len(hosts))
-	if err := a.loggedIn(ctx, func() ([]inventory.HostReport, error) {
+	if err := a.withLogin(ctx, func() ([]inventory.HostReport, error) {
 		forEachHostInParallel(hosts, func(i int, host string) {
 			client := a.engine.Client(host)
 			saved, _ := a.engine.Config().Host(host)
@@ -104,7 +104,7 @@ func (a *app) removeHostCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "remove NAME",
 		Short:             "Take a host out of the config; nothing changes on it",
-		Args:              takes(1, 1),
+		Args:              argumentCount(1, 1),
 		ValidArgsFunction: a.completeArguments(a.hostNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			host, err := a.savedHost(args[0])

@@ -36,7 +36,8 @@ func (a *app) askToTrust(ctx context.Context, f *hostFlags, draft *setup.Draft, 
 			Message: "that is not the certificate that the flag names, so nothing was sent",
 		}
 	case !a.ask.Possible():
-		return misuse("the certificate is not trusted; if it is the host's, add --fingerprint %s", certificate.Fingerprint)
+		return usageErrorf("the certificate is not trusted; if it is the host's, add --fingerprint %s",
+			certificate.Fingerprint)
 	case draft.Host.Fingerprint != "":
 		out.Warn("it is NOT the one that was pinned for this host")
 	}
@@ -75,7 +76,7 @@ func (a *app) readSecret(ctx context.Context, f *hostFlags, host model.Host) (se
 		secret = strings.TrimRight(string(text), "\r\n")
 	}
 	if err == nil && secret == "" {
-		return "", misuse("the %s of %s is needed; give it on a terminal, or with --secret-stdin",
+		return "", usageErrorf("the %s of %s is needed; give it on a terminal, or with --secret-stdin",
 			strings.ToLower(secretName(host)), caller)
 	}
 	return secret, err
@@ -89,7 +90,7 @@ func (a *app) chooseKeyring(ctx context.Context, f *hostFlags, draft *setup.Draf
 	switch {
 	case f.keyring && hasSecret:
 		if !secrets.KeyringAvailable(ctx) {
-			return misuse("no system keyring answers; without --keyring, the secret goes into the config with mode 0600")
+			return usageErrorf("no system keyring answers; without --keyring, the secret goes into the config with mode 0600")
 		}
 		draft.UseKeyring = true
 	case mayAsk && secrets.KeyringAvailable(ctx):

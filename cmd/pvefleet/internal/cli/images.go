@@ -33,7 +33,7 @@ func (a *app) listImagesCommand(use, short string) *cobra.Command {
 	command := &cobra.Command{
 		Use:   use,
 		Short: short,
-		Args:  takes(0, 0),
+		Args:  argumentCount(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if !listCatalogue {
 				if err := a.connect(); err != nil {
@@ -73,7 +73,7 @@ func (a *app) listImages(ctx context.Context, patterns []string) error {
 	}
 	var images []inventory.CachedImage
 	var reports []inventory.HostReport
-	if err := a.loggedIn(ctx, func() ([]inventory.HostReport, error) {
+	if err := a.withLogin(ctx, func() ([]inventory.HostReport, error) {
 		images, reports = a.engine.Images(ctx, hosts)
 		return reports, nil
 	}); err != nil {
@@ -96,7 +96,7 @@ func (a *app) changeImagesCommand(use, short string, makePlan imagesPlanner) *co
 	command := &cobra.Command{
 		Use:   use,
 		Short: short,
-		Args:  takes(1, -1),
+		Args:  argumentCount(1, -1),
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			hosts, err := a.selectHosts(patterns)
 			if err != nil {

@@ -28,7 +28,7 @@ func (a *app) importCommand() *cobra.Command {
 		Long: "Turn Terraform files into a fleet file and hosts. A PATH is a folder, a .tf file or a .tfvars file.\n" +
 			"Whatever cannot be carried over is named on stderr.",
 		Example: "  pvefleet import ./infra --fleet web --out web.toml --save-hosts",
-		Args:    takes(1, -1),
+		Args:    argumentCount(1, -1),
 		RunE: func(command *cobra.Command, args []string) error {
 			result, err := terraform.Import(args, name)
 			if err != nil {

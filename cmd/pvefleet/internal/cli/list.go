@@ -19,7 +19,7 @@ func (a *app) listCommand() *cobra.Command {
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List our VMs, or all",
-		Args:    takes(0, 0),
+		Args:    argumentCount(0, 0),
 		RunE: a.online(func(ctx context.Context, _ []string) error {
 			listing, err := a.listVMs(ctx, selection)
 			if err != nil {
@@ -63,7 +63,7 @@ func (a *app) listVMs(ctx context.Context, selection inventory.Selection) (listi
 	if selection, err = a.resolveHosts(selection); err != nil {
 		return listing, err
 	}
-	err = a.loggedIn(ctx, func() ([]inventory.HostReport, error) {
+	err = a.withLogin(ctx, func() ([]inventory.HostReport, error) {
 		listing, err = a.engine.List(ctx, selection)
 		return listing.Hosts, err
 	})
@@ -82,7 +82,7 @@ func (a *app) findVM(ctx context.Context, name string) (inventory.VM, error) {
 		return inventory.VM{}, err
 	}
 	var listing inventory.Listing
-	err := a.loggedIn(ctx, func() (_ []inventory.HostReport, err error) {
+	err := a.withLogin(ctx, func() (_ []inventory.HostReport, err error) {
 		if listing, err = a.engine.List(ctx, inventory.Selection{Names: []string{name}, All: true}); err != nil {
 			// It may be on a host that could not be read, and a failed search does not say which those are.
 			var where inventory.Selection
@@ -119,7 +119,7 @@ func (a *app) showCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "show NAME",
 		Short:             "Show a VM's addresses, config, snapshots and recent tasks",
-		Args:              takes(1, 1),
+		Args:              argumentCount(1, 1),
 		ValidArgsFunction: a.completeArguments(a.vmNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			return a.showDetails(ctx, args[0], a.report.Details)
@@ -137,7 +137,7 @@ func (a *app) inventoryCommand() *cobra.Command {
 			"It fails if a host cannot be read, so that no play runs on part of a fleet unnoticed.",
 		Example: "  printf '#!/bin/sh\\nexec pvefleet inventory \"$@\"\\n' > inventory && chmod +x inventory\n" +
 			"  ansible -i inventory fleet_k3s -m ping",
-		Args: takes(0, 0),
+		Args: argumentCount(0, 0),
 		RunE: a.online(func(ctx context.Context, _ []string) error {
 			return a.printInventory(ctx, selection, host)
 		}),

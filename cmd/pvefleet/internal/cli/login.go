@@ -15,8 +15,8 @@ import (
 // maxLoginAttempts limits the tries at one secret or code, because failed logins get accounts locked.
 const maxLoginAttempts = 3
 
-// loggedIn runs read. On a terminal it asks for the secrets and codes that its hosts lacked, and runs it again.
-func (a *app) loggedIn(ctx context.Context, read func() ([]inventory.HostReport, error)) error {
+// withLogin runs read. On a terminal it asks for the secrets and codes that its hosts lacked, and runs it again.
+func (a *app) withLogin(ctx context.Context, read func() ([]inventory.HostReport, error)) error {
 	tries := map[string]int{} // by question
 	for {
 		hosts, err := read()

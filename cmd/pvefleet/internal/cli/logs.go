@@ -17,7 +17,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Use:               "logs [RUN]",
 		Short:             "Show the log of the last run, or of another",
 		Long:              "Show the log of the last run on this machine, or of the one whose id starts with RUN.",
-		Args:              takes(0, 1),
+		Args:              argumentCount(0, 1),
 		ValidArgsFunction: a.completeArguments(runIDs),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.showLogs(command.Context(), strings.Join(args, ""), follow, list)
@@ -41,7 +41,7 @@ func (a *app) showLogs(ctx context.Context, prefix string, follow, list bool) er
 	logs = slices.DeleteFunc(logs, func(log runlog.Log) bool { return !strings.HasPrefix(log.ID, prefix) })
 	switch {
 	case prefix != "" && len(logs) == 0:
-		return misuse("no run's id starts with %q; `pvefleet logs --list` lists them", prefix)
+		return usageErrorf("no run's id starts with %q; `pvefleet logs --list` lists them", prefix)
 	case len(logs) == 0:
 		a.report.Err.Note("No run has been kept in %s yet.", stateDir)
 		fallthrough
@@ -49,7 +49,7 @@ func (a *app) showLogs(ctx context.Context, prefix string, follow, list bool) er
 		a.report.Runs(logs)
 		return nil
 	case prefix != "" && len(logs) > 1:
-		return misuse("%d runs' ids start with %q; `pvefleet logs --list %s` lists them", len(logs), prefix, prefix)
+		return usageErrorf("%d runs' ids start with %q; `pvefleet logs --list %s` lists them", len(logs), prefix, prefix)
 	}
 	log := logs[len(logs)-1]
 	err = log.Copy(ctx, a.report.Out, follow)

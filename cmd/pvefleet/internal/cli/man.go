@@ -15,7 +15,7 @@ func (a *app) manCommand() *cobra.Command {
 		Use:         "man",
 		Short:       "Print the manual page",
 		Hidden:      true,
-		Args:        takes(0, 0),
+		Args:        argumentCount(0, 0),
 		Annotations: refusesJSON(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			_, err := io.WriteString(a.stdout, manPage(command.Root()))

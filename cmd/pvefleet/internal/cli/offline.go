@@ -27,7 +27,7 @@ func (a *app) validateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "validate FILE",
 		Short: "Report every error in a fleet file, offline",
-		Args:  takes(1, 1),
+		Args:  argumentCount(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			guests, err := a.resolveOffline(args[0], &flags)
 			if err != nil {
@@ -54,9 +54,9 @@ func (a *app) renderCommand() *cobra.Command {
 		Short: "Write each VM's cloud-init files and seed image, offline",
 		Long: "Write each VM's cloud-init files and seed image to DIR/NAME, offline. They hold the guests' secrets,\n" +
 			"and have mode 0600. MACs and addresses from a range are those that empty hosts might give.",
-		Args: cobra.MatchAll(takes(1, 1), func(*cobra.Command, []string) error {
+		Args: cobra.MatchAll(argumentCount(1, 1), func(*cobra.Command, []string) error {
 			if dir == "" {
-				return misuse("say which folder to write to, with --out DIR")
+				return usageErrorf("say which folder to write to, with --out DIR")
 			}
 			return nil
 		}),
@@ -143,7 +143,7 @@ func writeSeed(dir string, files []cloudinit.File) (paths []string, err error) {
 		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, misuse("--out: %v", err)
+		return nil, usageErrorf("--out: %v", err)
 	}
 	// An earlier file would keep its mode, or stay though the spec no longer gives it.
 	for _, name := range []string{"user-data", "meta-data", "network-config", "vendor-data", seedFile} {
@@ -166,7 +166,7 @@ func (a *app) schemaCommand() *cobra.Command {
 		Use:     "schema",
 		Short:   "Print the JSON Schema of a fleet file, for editors",
 		Example: "  pvefleet schema > fleet.schema.json",
-		Args:    takes(0, 0),
+		Args:    argumentCount(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			a.printsJSON = false // The schema is the one JSON object.
 			_, err := a.stdout.Write(model.Schema())

@@ -22,7 +22,7 @@ func (a *app) vmsCommand(name, short string, makePlan vmsPlanner) *cobra.Command
 		Long:  short + ". A VM is NAME, HOST/NAME or HOST/VMID.",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 && selection.Fleet == "" {
-				return misuse("name the VMs, or a fleet")
+				return usageErrorf("name the VMs, or a fleet")
 			}
 			return checkVMNames(args...)
 		},
@@ -101,7 +101,7 @@ func (a *app) migrateCommand() *cobra.Command {
 		Use:               "migrate NAME [NODE]",
 		Short:             "Move a VM to another node of its cluster",
 		Long:              "Move a VM to another node of its cluster. NODE may be left out where there is one other.",
-		Args:              takes(1, 2),
+		Args:              argumentCount(1, 2),
 		ValidArgsFunction: a.completeArguments(a.vmNames, a.nodeNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			return a.changeVM(ctx, args[0], plan.ActionRequest{Action: plan.Migrate, Target: secondArgument(args, "")})
@@ -113,13 +113,13 @@ func (a *app) snapshotCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "snapshot",
 		Short: "Create, list and delete a VM's snapshots",
-		Args:  takes(0, 0),
-		RunE:  func(*cobra.Command, []string) error { return misuse("say which: snapshot create, list or delete") },
+		Args:  argumentCount(0, 0),
+		RunE:  func(*cobra.Command, []string) error { return usageErrorf("say which: snapshot create, list or delete") },
 	}
 	command.AddCommand(&cobra.Command{
 		Use:               "create NAME [SNAPSHOT]",
 		Short:             "Take a snapshot of a VM's disks, by default named for the time",
-		Args:              takes(1, 2),
+		Args:              argumentCount(1, 2),
 		ValidArgsFunction: a.completeArguments(a.vmNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			name := secondArgument(args, time.Now().Format("snap-20060102-150405"))
@@ -128,7 +128,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 	}, &cobra.Command{
 		Use:               "list NAME",
 		Short:             "List a VM's snapshots",
-		Args:              takes(1, 1),
+		Args:              argumentCount(1, 1),
 		ValidArgsFunction: a.completeArguments(a.vmNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			return a.showDetails(ctx, args[0], a.report.Snapshots)
@@ -145,7 +145,7 @@ func (a *app) namedSnapshotCommand(name, short string, action plan.Action) *cobr
 	return &cobra.Command{
 		Use:               name + " NAME SNAPSHOT",
 		Short:             short,
-		Args:              takes(2, 2),
+		Args:              argumentCount(2, 2),
 		ValidArgsFunction: a.completeArguments(a.vmNames, a.snapshotNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			return a.changeVM(ctx, args[0], plan.ActionRequest{Action: action, Snapshot: args[1]})

@@ -132,7 +132,7 @@ func exitCode(err error) int {
 	}
 }
 
-func misuse(format string, values ...any) error {
+func usageErrorf(format string, values ...any) error {
 	return model.UsageError(fmt.Sprintf(format, values...))
 }
 

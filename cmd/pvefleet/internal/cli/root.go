@@ -58,7 +58,7 @@ func (a *app) afterParsing(command *cobra.Command, args []string) error {
 		return err
 	}
 	if isAnnotated(command, noJSON) && a.json {
-		return misuse("`%s` has no JSON output", command.CommandPath())
+		return usageErrorf("`%s` has no JSON output", command.CommandPath())
 	}
 	if a.debug {
 		proxmox.SetDebugLog(a.report.Err)
@@ -76,17 +76,17 @@ func argumentName(command *cobra.Command, index int) string {
 	return strings.TrimSuffix(strings.TrimPrefix(strings.Fields(command.Use)[1+index], "[USER@]"), "...")
 }
 
-// takes checks the number of arguments; most is negative for no limit.
-func takes(least, most int) cobra.PositionalArgs {
+// argumentCount checks the number of arguments; most is negative for no limit.
+func argumentCount(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
-			return misuse("%s is missing", argumentName(command, len(args)))
+			return usageErrorf("%s is missing", argumentName(command, len(args)))
 		case most == 0 && len(args) > 0 && command.HasSubCommands():
 			return unknownCommand(command, args[0])
 		case most >= 0 && len(args) > most:
 			// The stray one is not repeated: it may be part of a password that the shell split.
-			return misuse("too many arguments: %d, where `%s` takes %d at most", len(args), command.CommandPath(), most)
+			return usageErrorf("too many arguments: %d, where `%s` takes %d at most", len(args), command.CommandPath(), most)
 		}
 		return nil
 	}

@@ -25,7 +25,7 @@ func (a *app) sshCommand() *cobra.Command {
 		Example: "  pvefleet ssh web\n" +
 			"  pvefleet ssh web -- -L 8080:localhost:80\n" +
 			"  pvefleet ssh root@pve2/db -- uptime",
-		Args:              takes(1, -1),
+		Args:              argumentCount(1, -1),
 		Annotations:       refusesJSON(),
 		ValidArgsFunction: a.completeArguments(a.vmNames),
 		RunE: a.online(func(ctx context.Context, args []string) error {
@@ -45,7 +45,7 @@ func (a *app) ssh(ctx context.Context, target string, extra []string, wait bool)
 	if at >= 0 {
 		vm.User = target[:at]
 		if guestssh.User(vm) == "" {
-			return misuse("%q is not the name of an account", vm.User)
+			return usageErrorf("%q is not the name of an account", vm.User)
 		}
 	}
 	if wait || !vm.Running() { // For a stopped VM, the wait fails at once and says how to start it.

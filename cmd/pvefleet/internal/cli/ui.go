@@ -36,7 +36,7 @@ func (a *app) uiCommand() *cobra.Command {
 					return unknownCommand(command, args[0])
 				}
 			}
-			return takes(0, 1)(command, args)
+			return argumentCount(0, 1)(command, args)
 		},
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.openUI(command.Context(), strings.Join(args, ""), &flags)
@@ -76,14 +76,14 @@ func (a *app) openUI(ctx context.Context, file string, flags *fleetFlags) error 
 	case err == nil && exit.WantsDemo:
 		return a.runDemoUI(ctx)
 	case err == nil && last >= 0:
-		return verdict(exit.Results[last], true)
+		return resultError(exit.Results[last], true)
 	}
 	return err
 }
 
 func (a *app) runUI(ctx context.Context, options ui.Options) (ui.Exit, error) {
 	if !a.ask.Possible() || !a.report.Out.Terminal {
-		return ui.Exit{}, misuse("the UI needs a terminal; `pvefleet --help` lists the commands that do not")
+		return ui.Exit{}, usageErrorf("the UI needs a terminal; `pvefleet --help` lists the commands that do not")
 	}
 	if a.debug {
 		finish, err := a.debugToFile()
@@ -142,19 +142,19 @@ func (a *app) demoCommand() *cobra.Command {
 		Example: "  pvefleet demo\n" +
 			"  pvefleet demo --serve /tmp/demo --hosts 5 &\n" +
 			"  pvefleet --config /tmp/demo/config.toml create web",
-		Args:        takes(0, 0),
+		Args:        argumentCount(0, 0),
 		Annotations: refusesJSON(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			hasServeFlag := slices.ContainsFunc([]string{"hosts", "vms", "latency", "fast"}, command.Flags().Changed)
 			switch {
 			case dir == "" && hasServeFlag:
-				return misuse("--hosts, --vms, --latency and --fast go with --serve DIR")
+				return usageErrorf("--hosts, --vms, --latency and --fast go with --serve DIR")
 			case dir == "":
 				return a.runDemoUI(command.Context())
 			case hosts < 1 || hosts > maxDemoHosts:
-				return misuse("--hosts takes 1 to %d, the limit of a config", maxDemoHosts)
+				return usageErrorf("--hosts takes 1 to %d, the limit of a config", maxDemoHosts)
 			case vms < 0 || vms > maxDemoVMs || options.Latency < 0:
-				return misuse("--vms takes 0 to %d, and --latency cannot be negative", maxDemoVMs)
+				return usageErrorf("--vms takes 0 to %d, and --latency cannot be negative", maxDemoVMs)
 			}
 			options.Hosts = demo.Singles(hosts, vms)
 			return a.serveDemo(command.Context(), dir, options)
