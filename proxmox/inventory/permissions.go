@@ -40,7 +40,8 @@ func (h *Host) checkCanListVMs() error {
 	if strings.Contains(h.Caller, "!") {
 		flag = "--tokens"
 	}
-	grant := fmt.Sprintf("pveum acl modify /vms --roles PVEVMAdmin %s '%s'", flag, strings.ReplaceAll(h.Caller, "'", `'\''`))
+	grant := fmt.Sprintf("pveum acl modify /vms --roles PVEVMAdmin %s '%s'", flag,
+		strings.ReplaceAll(h.Caller, "'", `'\''`))
 	return &proxmox.Error{
 		Kind:    proxmox.Forbidden,
 		Message: h.Caller + " logs in, but may not see any VM (VM.Audit)",

@@ -265,7 +265,8 @@ func (r *Reader) linkAliases(ctx context.Context, hosts []*Host) (warnings []str
 		for _, g := range h.Guests {
 			g.Cluster = first.Name
 		}
-		warnings = append(warnings, fmt.Sprintf("hosts %s and %s reach the same nodes; one entry is enough", first.Name, h.Name))
+		warnings = append(warnings,
+			fmt.Sprintf("hosts %s and %s reach the same nodes; one entry is enough", first.Name, h.Name))
 	}
 	return warnings
 }

@@ -193,7 +193,8 @@ func ambiguousName(name selector, guests []*Guest) error {
 		}
 		return g.Host + "/" + name.name
 	})
-	return model.UsageError(fmt.Sprintf("%q matches %d VMs; say which: %s", name.text, len(guests), textutil.List(choices)))
+	return model.UsageError(fmt.Sprintf("%q matches %d VMs; say which: %s", name.text, len(guests),
+		textutil.List(choices)))
 }
 
 func (s *Snapshot) notFound(name selector) string {

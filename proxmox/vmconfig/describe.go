@@ -104,7 +104,11 @@ func readDrive(name, value string) (Drive, bool) {
 			continue
 		}
 		p := drive.parse(value)
-		d := Drive{Slot: model.Slot{Bus: bus, Index: index}, Volume: p.Get("file"), Storage: textutil.Printable(storageOf(p.Get("file")))}
+		d := Drive{
+			Slot:    model.Slot{Bus: bus, Index: index},
+			Volume:  p.Get("file"),
+			Storage: textutil.Printable(storageOf(p.Get("file"))),
+		}
 		d.Size, _ = units.ParseSize(p.Get("size"), 1) // none: zero
 		d.Format = formatOf(p)
 		d.CloudInit = d.Storage != "" && cloudInitVolume.MatchString(d.Volume)

@@ -146,7 +146,8 @@ func (c *copier) copyDrives(facts Facts) {
 // copyBootOrder names only devices that were copied, and is left out where the primary disk says it all.
 func (c *copier) copyBootOrder(primary string) {
 	order := slices.DeleteFunc(bootDevices(c.config), func(name string) bool { return !slices.Contains(c.copied, name) })
-	if slot, _ := c.layer.Text("disk.interface"); slot == primary && len(order) > 0 && !slices.Equal(order, []string{primary}) {
+	slot, _ := c.layer.Text("disk.interface")
+	if slot == primary && len(order) > 0 && !slices.Equal(order, []string{primary}) {
 		c.set("boot_order", strings.Join(order, "\n"))
 	}
 }

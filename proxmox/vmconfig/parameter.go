@@ -227,9 +227,13 @@ func check(places ...place) model.Problems {
 			value := o.theirs(at.values[i])
 			switch {
 			case strings.ContainsFunc(value, breaksLine):
-				problems = append(problems, model.Problem{Key: at.keyOf(o), Cause: "Proxmox cannot store a line break or control character here", Fix: "remove it"})
+				problems = append(problems, model.Problem{
+					Key: at.keyOf(o), Cause: "Proxmox cannot store a line break or control character here", Fix: "remove it",
+				})
 			case o.property != "" && strings.Contains(value, ","):
-				problems = append(problems, model.Problem{Key: at.keyOf(o), Cause: "Proxmox would read the comma as the start of another setting", Fix: "remove it"})
+				problems = append(problems, model.Problem{
+					Key: at.keyOf(o), Cause: "Proxmox would read the comma as the start of another setting", Fix: "remove it",
+				})
 			}
 		}
 	}

@@ -41,7 +41,8 @@ var general = []*parameter{
 	single("keyboard", configOptions, text("keyboard_layout", "", func(s spec) string { return s.KeyboardLayout })),
 	single("acpi", configHardware, flag("acpi", "", func(s spec) bool { return s.ACPI }).or("true")),
 	single("tablet", configHardware, flag("tablet", "", func(s spec) bool { return s.Tablet }).or("true")),
-	single("scsihw", configHardware, text("scsi_hardware", "", func(s spec) string { return s.SCSIHardware }).or("lsi").sentAlways()),
+	single("scsihw", configHardware, text("scsi_hardware", "", func(s spec) string { return s.SCSIHardware }).or("lsi").
+		sentAlways()),
 	single("hotplug", configHardware, text("hotplug", "", hotplug).spelled(asHotplug).or(defaultHotplug)),
 	single("args", rootOnly, text("kvm_arguments", "", func(s spec) string { return strings.TrimSpace(s.KVMArguments) })),
 	single("hookscript", rootOnly, text("hook_script", "", func(s spec) string { return s.HookScript })),
@@ -54,7 +55,10 @@ var general = []*parameter{
 		flag("enabled", "enabled", func(s spec) bool { return s.Agent.Enabled }).compulsory(),
 		flag("trim", "fstrim_cloned_disks", func(s spec) bool { return s.Agent.Trim }),
 		text("type", "type", func(s spec) string { return s.Agent.Type }).or("virtio")),
-	define(parameter{name: "startup", key: "startup", unpack: unpackStartup, privilege: configOptions, need: Need{Path: "/", Privilege: "Sys.Modify"}},
+	define(parameter{
+		name: "startup", key: "startup", unpack: unpackStartup, privilege: configOptions,
+		need: Need{Path: "/", Privilege: "Sys.Modify"},
+	},
 		ifSet(func(s spec) *model.Startup { return s.Startup }),
 		optional("order", "order", func(s *model.Startup) *int { return s.Order }),
 		optional("up_delay", "up", func(s *model.Startup) *int { return s.UpDelay }),
@@ -72,25 +76,32 @@ var general = []*parameter{
 
 var processor = []*parameter{
 	define(parameter{name: "cpu", key: "cpu", bare: "cputype", privilege: configCPU}, whole,
-		text("type", "cputype", func(s spec) string { return s.CPU.Type }).or("kvm64").sentAlways().compulsory().needing(customCPU),
+		text("type", "cputype", func(s spec) string { return s.CPU.Type }).or("kvm64").sentAlways().compulsory().
+			needing(customCPU),
 		list("flags", "flags", func(s spec) []string { return s.CPU.Flags })),
-	single("cores", configCPU, number("cpu.cores", "", func(s spec) int { return s.CPU.Cores }).or("1").sentAlways().following("numa[0]")),
+	single("cores", configCPU, number("cpu.cores", "", func(s spec) int { return s.CPU.Cores }).or("1").sentAlways().
+		following("numa[0]")),
 	single("sockets", configCPU, number("cpu.sockets", "", func(s spec) int { return s.CPU.Sockets }).or("1")),
 	single("vcpus", configCPU, number("cpu.vcpus", "", func(s spec) int { return s.CPU.VCPUs }).implying(current.allCPUs)),
 	single("cpulimit", configCPU, number("cpu.limit", "", func(s spec) float64 { return s.CPU.Limit })),
-	single("cpuunits", configCPU, number("cpu.units", "", func(s spec) int { return s.CPU.Units }).spelled(asCPUUnits).absentIs("100")),
+	single("cpuunits", configCPU, number("cpu.units", "", func(s spec) int { return s.CPU.Units }).spelled(asCPUUnits).
+		absentIs("100")),
 	single("numa", configCPU, flag("cpu.numa", "", func(s spec) bool { return s.CPU.NUMA })),
 	single("arch", rootOnly, text("cpu.arch", "", func(s spec) string { return s.CPU.Arch }).absentIs("x86_64")),
-	single("affinity", rootOnly, text("cpu.affinity", "", func(s spec) string { return s.CPU.Affinity }).spelled(asRanges)),
+	single("affinity", rootOnly, text("cpu.affinity", "", func(s spec) string { return s.CPU.Affinity }).
+		spelled(asRanges)),
 	define(parameter{name: "memory", key: "memory", bare: "current", privilege: configMemory}, whole,
-		mebibytes("size", "current", func(s spec) units.Size { return s.Memory.Size }).or("512M").sentAlways().following("numa[0]")),
+		mebibytes("size", "current", func(s spec) units.Size { return s.Memory.Size }).or("512M").sentAlways().
+			following("numa[0]")),
 	single("balloon", configMemory, text("memory.minimum", "", balloon).spelled(asMebibytes).implying(current.allMemory)),
 	single("hugepages", rootOnly, text("memory.hugepages", "", func(s spec) string { return s.Memory.Hugepages })),
-	single("keephugepages", rootOnly, flag("memory.keep_hugepages", "", func(s spec) bool { return s.Memory.KeepHugepages })),
+	single("keephugepages", rootOnly,
+		flag("memory.keep_hugepages", "", func(s spec) bool { return s.Memory.KeepHugepages })),
 	define(parameter{name: "ivshmem", key: "memory.shared", privilege: rootOnly, device: true}, sharedMemory,
 		mebibytes("", "size", func(s spec) units.Size { return s.Memory.Shared })),
 	define(parameter{name: "numa", keyAt: rowOf("numa"), privilege: configCPU, device: true},
-		entries("numa", "numa", func(s spec) []model.NUMANode { return s.NUMA }, func(n model.NUMANode) string { return n.Device }),
+		entries("numa", "numa", func(s spec) []model.NUMANode { return s.NUMA },
+			func(n model.NUMANode) string { return n.Device }),
 		text("cpus", "cpus", func(n model.NUMANode) string { return n.CPUs }).spelled(asRanges).identifying(),
 		mebibytes("memory", "memory", func(n model.NUMANode) units.Size { return n.Memory }),
 		text("hostnodes", "hostnodes", func(n model.NUMANode) string { return n.HostNodes }).spelled(asRanges),
@@ -107,7 +118,8 @@ var processor = []*parameter{
 var devices = []*parameter{
 	network,
 	cdrom,
-	define(parameter{name: "serial", keyAt: func(int) string { return "serial_devices" }, privilege: configHardware, device: true}, serialPorts,
+	define(parameter{name: "serial", keyAt: func(int) string { return "serial_devices" }, privilege: configHardware,
+		device: true}, serialPorts,
 		text("", "", func(device string) string { return device }).needing(rootUnless("socket"))),
 	define(parameter{name: "vga", key: "vga", bare: "type", privilege: configHardware, device: true},
 		ifSet(func(s spec) *model.VGA { return s.VGA }),
@@ -119,8 +131,10 @@ var devices = []*parameter{
 		text("device", "device", func(a *model.Audio) string { return cmp.Or(a.Device, "intel-hda") }),
 		text("driver", "driver", func(a *model.Audio) string { return a.Driver }).or("spice")),
 	define(parameter{name: "watchdog", key: "watchdog", bare: "model", privilege: configHardware, device: true},
-		switched("watchdog", func(s spec) *model.Watchdog { return s.Watchdog }, func(w *model.Watchdog) bool { return w.Enabled }),
-		text("model", "model", func(w *model.Watchdog) string { return cmp.Or(w.Model, "i6300esb") }).or("i6300esb").sentAlways(),
+		switched("watchdog", func(s spec) *model.Watchdog { return s.Watchdog },
+			func(w *model.Watchdog) bool { return w.Enabled }),
+		text("model", "model", func(w *model.Watchdog) string { return cmp.Or(w.Model, "i6300esb") }).or("i6300esb").
+			sentAlways(),
 		text("action", "action", func(w *model.Watchdog) string { return w.Action }).absentIs("reset")),
 	define(parameter{name: "rng0", key: "rng", bare: "source", privilege: configHardware, device: true},
 		switched("rng", func(s spec) *model.RNG { return s.RNG }, nil),
@@ -128,8 +142,10 @@ var devices = []*parameter{
 		optional("max_bytes", "max_bytes", func(r *model.RNG) *int { return r.MaxBytes }).or("1024"),
 		number("period", "period", func(r *model.RNG) int { return r.Period }).or("1000")),
 	define(parameter{name: "hostpci", keyAt: rowOf("hostpci"), bare: "host", privilege: configHardware, device: true},
-		entries("hostpci", "hostpci", func(s spec) []model.PCIDevice { return s.HostPCI }, func(d model.PCIDevice) string { return d.Device }),
-		text("id", "host", func(d model.PCIDevice) string { return d.ID }).spelled(asPCIIDs).identifying().needing(rootUnless("")),
+		entries("hostpci", "hostpci", func(s spec) []model.PCIDevice { return s.HostPCI },
+			func(d model.PCIDevice) string { return d.Device }),
+		text("id", "host", func(d model.PCIDevice) string { return d.ID }).spelled(asPCIIDs).identifying().
+			needing(rootUnless("")),
 		text("mapping", "mapping", func(d model.PCIDevice) string { return d.Mapping }).identifying().needing(mapping("pci")),
 		text("mdev", "mdev", func(d model.PCIDevice) string { return d.MDev }),
 		flag("pcie", "pcie", func(d model.PCIDevice) bool { return d.PCIe }),
@@ -138,7 +154,8 @@ var devices = []*parameter{
 		flag("xvga", "x-vga", func(d model.PCIDevice) bool { return d.XVGA })),
 	define(parameter{name: "usb", keyAt: rowOf("usb"), bare: "host", privilege: configHardware, device: true},
 		entries("usb", "usb", func(s spec) []model.USBDevice { return s.USB }, nil),
-		text("host", "host", func(d model.USBDevice) string { return d.Host }).spelled(asUSBID).identifying().needing(rootUnless("spice")),
+		text("host", "host", func(d model.USBDevice) string { return d.Host }).spelled(asUSBID).identifying().
+			needing(rootUnless("spice")),
 		text("mapping", "mapping", func(d model.USBDevice) string { return d.Mapping }).identifying().needing(mapping("usb")),
 		flag("usb3", "usb3", func(d model.USBDevice) bool { return d.USB3 })),
 	define(parameter{name: "virtiofs", keyAt: rowOf("virtiofs"), bare: "dirid", privilege: configDisk, device: true},
@@ -150,7 +167,9 @@ var devices = []*parameter{
 		flag("expose_xattr", "expose-xattr", func(v model.VirtioFS) bool { return v.ExposeXattr })),
 }
 
-var network = define(parameter{name: "net", keyAt: nicKey, bare: "model", privilege: configNetwork, device: true, unpack: unpackNIC, pack: packNIC}, nics("net"),
+var network = define(parameter{
+	name: "net", keyAt: nicKey, bare: "model", privilege: configNetwork, device: true, unpack: unpackNIC, pack: packNIC,
+}, nics("net"),
 	text("model", "model", func(n nic) string { return cmp.Or(n.Model, "virtio") }).following("network.model"),
 	text("mac", "macaddr", func(n nic) string { return n.MAC }).spelled(asAnyCase).personal(),
 	text("bridge", "bridge", func(n nic) string { return n.Bridge }).following("network.bridge"),
@@ -163,10 +182,12 @@ var network = define(parameter{name: "net", keyAt: nicKey, bare: "model", privil
 	flag("disconnected", "link_down", func(n nic) bool { return n.Disconnected }))
 
 // The drives take their names from their slots.
-var cdrom = define(parameter{key: "cdrom", bare: "file", privilege: configCDROM, device: true, unpack: unpackDrive, pack: packCDROM}, opticalDrive,
+var cdrom = define(parameter{key: "cdrom", bare: "file", privilege: configCDROM, device: true, unpack: unpackDrive,
+	pack: packCDROM}, opticalDrive,
 	text("file", "file", func(c *model.CDROM) string { return cmp.Or(c.File, "none") }).needing(physicalDrive))
 
-var drive = define(parameter{key: "disk", bare: "file", privilege: configDisk, unpack: unpackDrive}, disks, driveRows...)
+var drive = define(parameter{key: "disk", bare: "file", privilege: configDisk, unpack: unpackDrive}, disks,
+	driveRows...)
 
 var driveRows = []row[disk]{
 	text("aio", "aio", func(d disk) string { return d.AIO }).absentIs("io_uring"),
@@ -175,7 +196,8 @@ var driveRows = []row[disk]{
 	flag("backup", "backup", func(d disk) bool { return d.Backup }).or("true"),
 	flag("replicate", "replicate", func(d disk) bool { return d.Replicate }).or("true"),
 	flag("discard", "discard", func(d disk) bool { return d.Discard }).spelled(asDiscard),
-	flag("iothread", "iothread", func(d disk) bool { return d.IOThread && d.Slot.Bus != model.IDE && d.Slot.Bus != model.SATA }),
+	flag("iothread", "iothread",
+		func(d disk) bool { return d.IOThread && d.Slot.Bus != model.IDE && d.Slot.Bus != model.SATA }),
 	flag("ssd", "ssd", func(d disk) bool { return d.SSD && d.Slot.Bus != model.VirtIO }),
 	number("speed.read", "mbps_rd", func(d disk) float64 { return d.Speed.Read }),
 	number("speed.write", "mbps_wr", func(d disk) float64 { return d.Speed.Write }),
@@ -201,18 +223,25 @@ var stateDrives = []*parameter{
 		text("version", "version", func(t *model.TPM) string { return cmp.Or(t.Version, "v2.0") }).or("v1.2").sentAlways()),
 }
 
-var cloudInitDrive = define(parameter{key: "cloud_init", bare: "file", privilege: configCDROM, need: Need{Privilege: configCloudInit}}, nativeDrive,
+var cloudInitDrive = define(parameter{key: "cloud_init", bare: "file", privilege: configCDROM,
+	need: Need{Privilege: configCloudInit}}, nativeDrive,
 	text("storage", "file", func(c model.CloudInit) string { return c.Storage }).spelled(onStorage("cloudinit")),
 	text("format", "format", func(c model.CloudInit) string { return c.Format }))
 
 // firstBoot is Proxmox's own cloud-init, for mode native.
 var firstBoot = []*parameter{
 	single("ciuser", configCloudInit, text("cloud_init.user", "", func(s spec) string { return s.CloudInit.User })),
-	single("cipassword", configCloudInit, text("cloud_init.password", "", func(s spec) string { return s.CloudInit.Password }).personal()),
-	single("sshkeys", configCloudInit, text("cloud_init.ssh_keys", "", func(s spec) string { return strings.Join(s.CloudInit.SSHKeys, "\n") }).spelled(asEscaped)),
-	single("searchdomain", configCloudInit, text("cloud_init.dns_domain", "", func(s spec) string { return s.CloudInit.DNSDomain })),
-	single("nameserver", configCloudInit, list("cloud_init.dns_servers", "", func(s spec) []string { return s.CloudInit.DNSServers }).spelled(asWords)),
-	single("ciupgrade", configCloudInit, flag("cloud_init.upgrade", "", func(s spec) bool { return s.CloudInit.Upgrade }).or("true")),
+	single("cipassword", configCloudInit,
+		text("cloud_init.password", "", func(s spec) string { return s.CloudInit.Password }).personal()),
+	single("sshkeys", configCloudInit,
+		text("cloud_init.ssh_keys", "", func(s spec) string { return strings.Join(s.CloudInit.SSHKeys, "\n") }).
+			spelled(asEscaped)),
+	single("searchdomain", configCloudInit,
+		text("cloud_init.dns_domain", "", func(s spec) string { return s.CloudInit.DNSDomain })),
+	single("nameserver", configCloudInit,
+		list("cloud_init.dns_servers", "", func(s spec) []string { return s.CloudInit.DNSServers }).spelled(asWords)),
+	single("ciupgrade", configCloudInit, flag("cloud_init.upgrade", "", func(s spec) bool { return s.CloudInit.Upgrade }).
+		or("true")),
 	addresses,
 }
 

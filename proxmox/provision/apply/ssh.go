@@ -18,7 +18,8 @@ func (runner *Runner) AwaitSSH(ctx context.Context, vm inventory.VM) (inventory.
 		return vm, proxmox.Decline("start it with: pvefleet start "+vm.Name, "%s is not running", vm.Name)
 	}
 	if _, known := vm.Address(); !known && !vm.Agent {
-		return vm, proxmox.Decline("give it a static address or agent.enabled = true", "the address of %s is unknown", vm.Name)
+		return vm, proxmox.Decline("give it a static address or agent.enabled = true", "the address of %s is unknown",
+			vm.Name)
 	}
 	lastErr := errors.New("its guest agent gave no address")
 	err := poll(ctx, defaultTimeout, "no SSH", func(ctx context.Context) bool {

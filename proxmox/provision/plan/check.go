@@ -74,7 +74,8 @@ func (c checker) checkCreate(ctx context.Context, op *CreateOp, source *inventor
 func (c checker) checkPasswordOfClone() {
 	ci := c.spec.CloudInit
 	isClone := c.spec.Clone.Wanted() || c.spec.LinkedClone
-	if isClone && ci.Mode == model.ModeNative && model.IsPasswordHash(ci.Password) && !strings.HasPrefix(ci.Password, "$6$") {
+	if isClone && ci.Mode == model.ModeNative && model.IsPasswordHash(ci.Password) &&
+		!strings.HasPrefix(ci.Password, "$6$") {
 		c.problem("cloud_init.password: Proxmox would hash this hash again when it is set on a clone; " +
 			"give a $6$ hash (openssl passwd -6)")
 	}

@@ -33,7 +33,8 @@ func (c checker) checkBridge(ctx context.Context, number int, nic *model.Network
 		c.require(path, "SDN.Use", key+".bridge")
 	}
 	if (nic.VLAN != 0 || len(nic.Trunks) > 0) && !bridge.TakesVLANs() {
-		c.problem("%s: the vnet %s is not VLAN-aware; leave vlan and trunks out, or make the vnet VLAN-aware", key, bridge.Name)
+		c.problem("%s: the vnet %s is not VLAN-aware; leave vlan and trunks out, or make the vnet VLAN-aware", key,
+			bridge.Name)
 	}
 	if bridge.MTU > 0 && nic.MTU > bridge.MTU {
 		c.problem("%s.mtu: %d is more than the %d of %s; lower it", key, nic.MTU, bridge.MTU, bridge.Name)

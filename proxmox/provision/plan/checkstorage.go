@@ -88,7 +88,8 @@ func (c checker) checkStoredPart(ctx context.Context, part model.StoredPart) {
 		return
 	}
 	c.require("/storage/"+storage.ID, "Datastore.AllocateSpace", key)
-	if part.Format != nil && *part.Format != "" && len(storage.Formats) > 0 && !slices.Contains(storage.Formats, *part.Format) {
+	if part.Format != nil && *part.Format != "" && len(storage.Formats) > 0 &&
+		!slices.Contains(storage.Formats, *part.Format) {
 		c.problem("%s.format: storage %s (%s) cannot hold %s; %s",
 			part.Key, storage.ID, storage.Type, *part.Format, chooseFrom(storage.Formats))
 	}

@@ -125,7 +125,8 @@ func (h *host) listLosses(ctx context.Context, g *inventory.Guest, op *DestroyOp
 	case !op.Options.Purge && (dependents.HA || len(dependents.ReplicationJobs) > 0):
 		item.Skipped = "it has an HA entry or a replication job; remove that in Proxmox, or apply on_destroy.purge = true"
 	case op.Options.Purge && dependents.BackupJobsHidden:
-		item.Notes = append(item.Notes, "it also leaves any backup job that lists it; this login may not see those (Sys.Audit)")
+		item.Notes = append(item.Notes,
+			"it also leaves any backup job that lists it; this login may not see those (Sys.Audit)")
 	}
 }
 

@@ -14,7 +14,9 @@ func (p *planner) leftoverItems(ctx context.Context) []Item {
 	leftovers := sliceutil.Filter(p.leftovers, func(g *inventory.Guest) bool { return p.selectsName(g.Marker.Name) })
 	items := parallel.Map(leftovers, func(g *inventory.Guest) Item {
 		if !p.request.Prune {
-			return Item{VM: g.VM(), Action: Leftover, Reason: "no longer in the file", Advice: "remove it with --prune or destroy"}
+			return Item{
+				VM: g.VM(), Action: Leftover, Reason: "no longer in the file", Advice: "remove it with --prune or destroy",
+			}
 		}
 		item := p.hosts[g.Host].destroyItem(ctx, g)
 		item.Action, item.Reason = Leftover, "no longer in the file; it will be destroyed"
