@@ -39,6 +39,11 @@ func (c *Client) Resize(ctx context.Context, vm Ref, slot string, size units.Siz
 	return c.startTask(ctx, request{method: http.MethodPut, path: vm.path("resize"), params: params})
 }
 
+// MoveDisk copies the disk in params["disk"] to params["storage"], or hands it to the VM in params["target-vmid"].
+func (c *Client) MoveDisk(ctx context.Context, vm Ref, params Params) (UPID, error) {
+	return c.post(ctx, vm.path("move_disk"), params)
+}
+
 // Power starts or stops a VM. verb is start, stop, shutdown or reboot.
 func (c *Client) Power(ctx context.Context, vm Ref, verb string, params Params) (UPID, error) {
 	return c.post(ctx, vm.path("status", verb), params)

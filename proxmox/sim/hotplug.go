@@ -59,6 +59,10 @@ func (h *Host) keepAsUnused(g *guest, d drive) {
 		v.remove()
 		return
 	}
+	g.listAsUnused(v)
+}
+
+func (g *guest) listAsUnused(v *volume) {
 	if slices.ContainsFunc(g.config.keysOf("unused"), func(key string) bool { return g.config[key] == v.id() }) {
 		return
 	}
