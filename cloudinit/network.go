@@ -3,7 +3,6 @@ package cloudinit
 import (
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -17,13 +16,10 @@ const extraNICMetric = 2000
 // networkConfig keeps to the part of version 2 that cloud-init translates for guests without netplan.
 func networkConfig(guest Guest) (string, error) {
 	settings := &guest.VM.CloudInit
-	nics := slices.Concat([]model.Network{guest.VM.Network}, guest.VM.ExtraNetworks)
-	main := max(0, slices.IndexFunc(nics, isUsable))
+	main := mainNIC(guest.VM)
 	ethernets := newMapping()
-	for i, nic := range nics {
+	for i, nic := range guest.VM.NICs() {
 		switch {
-		case !nic.Enabled:
-			continue
 		case nic.MAC == "":
 			return "", fmt.Errorf("net%d has no MAC address yet", i)
 		case nic.IPv4.Mode == model.AddressRange || nic.IPv6.Mode == model.AddressRange:
@@ -34,7 +30,7 @@ func networkConfig(guest Guest) (string, error) {
 		if i == main {
 			metric = 0
 		}
-		device := ethernet(name, nic, metric, len(settings.DNSServers) > 0)
+		device := ethernet(name, *nic, metric, len(settings.DNSServers) > 0)
 		if i == main {
 			device.addNonEmpty("nameservers", newMapping().
 				addNonEmpty("addresses", texts(settings.DNSServers)).
@@ -43,6 +39,16 @@ func networkConfig(guest Guest) (string, error) {
 		ethernets.add(name, device.Node)
 	}
 	return encode(newMapping().add("version", integer(2)).add("ethernets", ethernets.Node).Node)
+}
+
+// mainNIC is the number of the NIC that gets the default route and the DNS settings.
+func mainNIC(vm *model.VM) int {
+	for number, nic := range vm.NICs() {
+		if isUsable(*nic) {
+			return number
+		}
+	}
+	return 0
 }
 
 func isUsable(nic model.Network) bool {

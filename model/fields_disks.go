@@ -29,6 +29,8 @@ var diskSerial = checkedText(func(text string) (string, error) {
 	return text, err
 }).withBraces(expandKnown)
 
+var diskName = matching(`[A-Za-z0-9][A-Za-z0-9._-]{0,31}`, "up to 32 letters, digits, dots, dashes and underscores")
+
 func diskSection() []Field {
 	primary := func(t *target) *Disk { return &t.Disk }
 	extra := func(t *target) *Disk { return &t.ExtraDisks[t.row] }
@@ -58,11 +60,23 @@ func diskSection() []Field {
 					scalar("interface", "Interface", "scsi, virtio, sata or ide, with an index if wanted. A bus alone means index 0.",
 						diskInterface("a disk", SCSI, VirtIO, SATA, IDE), func(t *target) *string { return &extra(t).Interface }).
 						describeDefault("the next free on the primary disk's bus").onChange(NeedsReboot),
+					scalar("name", "Name", "Says which disk of the VM the entry is, wherever it stands in the list.",
+						diskName, func(t *target) *string { return &extra(t).Name }).
+						onChange(InPlace),
+					scalar("mount", "Mount at", "Where the guest mounts it. A blank disk is formatted first, and no other.",
+						mountPoint, func(t *target) *string { return &extra(t).Mount }).
+						onChange(NeedsRebuild),
+					scalar("filesystem", "Filesystem", "For mount. The image must have its mkfs.",
+						oneOf(defaultFilesystem, "xfs", "btrfs"), func(t *target) *string { return &extra(t).Filesystem }).
+						describeDefault(defaultFilesystem).onChange(NeedsRebuild),
 					imageField("Content to import, named as for the VM's image.",
 						func(t *target) *catalogue.Image { return &extra(t).Image }),
 					scalar("volume", "Volume", "An existing volume to attach. A device path needs root@pam.",
 						existingVolume, func(t *target) *string { return &extra(t).Volume }).
 						onChange(NeedsRebuild),
+					scalar("remove", "Remove", "Delete the disk that has this name, interface or serial, with its data.",
+						boolean, func(t *target) *bool { return &extra(t).Remove }).
+						describeDefault("false").onChange(NeedsReboot).hotplug("disk"),
 				}, diskOptions(extra)...)...).
 				onChange(NeedsReboot).hotplug("disk"),
 			scalar("scsi_hardware", "SCSI controller", "Only virtio-scsi-single gives each disk an I/O thread.",

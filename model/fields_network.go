@@ -9,8 +9,9 @@ import (
 )
 
 var (
-	bridgeID = matching(`[A-Za-z0-9._-]{1,15}`, "a bridge such as vmbr0")
-	nicModel = oneOf("virtio", "e1000", "e1000e", "vmxnet3", "rtl8139", "e1000-82540em", "e1000-82544gc", "e1000-82545em",
+	bridgeID     = matching(`[A-Za-z0-9._-]{1,15}`, "a bridge such as vmbr0")
+	nicInterface = matching(`net([1-9]|[12][0-9]|3[01])`, "net1 to net31; net0 is the first NIC, `network`")
+	nicModel     = oneOf("virtio", "e1000", "e1000e", "vmxnet3", "rtl8139", "e1000-82540em", "e1000-82544gc", "e1000-82545em",
 		"i82551", "i82557b", "i82559er", "ne2k_isa", "ne2k_pci", "pcnet")
 )
 
@@ -31,6 +32,9 @@ func networkSection() []Field {
 	primary := nicFields(func(t *target) *Network { return &t.Network }, defaultFromHost, "virtio", "dhcp")
 	extra := nicFields(func(t *target) *Network { return &t.ExtraNetworks[t.row] }, "the first NIC's", "the first NIC's",
 		"none")
+	extra = append(extra, scalar("interface", "Interface", "net1 to net31. It says which NIC of the VM the entry is.",
+		nicInterface, func(t *target) *string { return &t.ExtraNetworks[t.row].Interface }).
+		describeDefault("the next free").onChange(NeedsReboot).hotplug("network"))
 	return append(inTable("network", primary),
 		scalar("cloud_init.dns_domain", "DNS domain", "The search domain, and the tail of the guest's full name.",
 			dnsName, func(t *target) *string { return &t.CloudInit.DNSDomain }).

@@ -48,6 +48,12 @@ type Disk struct {
 	IOThread  bool
 	SSD       bool
 	Speed     DiskSpeed
+
+	// For extra disks only:
+	Name       string
+	Mount      string // where the guest mounts it
+	Filesystem string // set whenever Mount is
+	Remove     bool   // the entry names a disk to delete, and is no part of the VM
 }
 
 // DiskSpeed limits a disk, in megabytes or operations a second.
@@ -65,6 +71,8 @@ type CDROM struct {
 
 // Network is one NIC and its addresses.
 type Network struct {
+	Interface    string // extra NICs only: netN as written; empty is automatic
+	Number       int    // extra NICs only: the N of netN; 0 numbers the NIC by its place in the list
 	Enabled      bool
 	Bridge       string
 	Model        string

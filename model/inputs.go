@@ -17,6 +17,7 @@ type Input struct {
 	Effect    Effect
 	Written   bool // a layer sets the key, or its _file twin
 	FreeText  bool // a document, a file or a command: it may be long, and may hold a secret
+	NIC       int  // for a key of an extra NIC, the N of its netN
 }
 
 // Inputs lists the VM's inputs in the order of the field table. They are the keys that the table marks as recorded,
@@ -53,7 +54,9 @@ func (vm *VM) extraNICInputs(list *Field) []Input {
 	for number, nic := range vm.NICs() {
 		for i := range list.Fields {
 			if cell := &list.Fields[i]; number > 0 && cell.nicInput != nil {
-				inputs = append(inputs, vm.newInput(cell, join(NICKey(number), cell.Key), cell.nicInput(nic)))
+				input := vm.newInput(cell, join(vm.NICKey(number), cell.Key), cell.nicInput(nic))
+				input.NIC = number
+				inputs = append(inputs, input)
 			}
 		}
 	}

@@ -57,7 +57,7 @@ func TestDefaultsThatFollowFromOtherKeys(t *testing.T) {
 	same(t, "agent outside builtin", custom.Agent.Enabled || web(`cloud_init.mode = "native"`).vm(t).Agent.Enabled, false)
 
 	nics := web("network = { bridge = \"lan\", model = \"e1000\", vlan = 7 }\nextra_networks = [{}]").vm(t)
-	same(t, "extra NIC", nics.ExtraNetworks, []model.Network{{Enabled: true, Bridge: "lan", Model: "e1000"}})
+	same(t, "extra NIC", nics.ExtraNetworks, []model.Network{{Number: 1, Enabled: true, Bridge: "lan", Model: "e1000"}})
 
 	clone := web("clone = 9000").over(withKey + `image = "rocky-9"`).vm(t)
 	same(t, "clone", clone.Clone, model.Clone{VMID: 9000, Full: true, Retries: 3})

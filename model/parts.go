@@ -19,7 +19,7 @@ type NICAddressing struct {
 func (vm *VM) Addressings() []NICAddressing {
 	var all []NICAddressing
 	for number, nic := range vm.NICs() {
-		key := NICKey(number)
+		key := vm.NICKey(number)
 		all = append(all,
 			NICAddressing{&nic.IPv4, number, true, key + ".ipv4"},
 			NICAddressing{&nic.IPv6, number, false, key + ".ipv6"})
@@ -74,7 +74,7 @@ func (vm *VM) StoredParts() []StoredPart {
 	var parts []StoredPart
 	for i, disk := range vm.Disks() {
 		if disk.Volume == "" {
-			parts = append(parts, StoredPart{DiskKey(i), disk.Slot.String(), &disk.Storage, &disk.Format})
+			parts = append(parts, StoredPart{vm.DiskKey(i), disk.Slot.String(), &disk.Storage, &disk.Format})
 		}
 	}
 	if vm.EFIDisk != nil {

@@ -154,7 +154,7 @@ func TestChoicesAreProxmoxs(t *testing.T) {
 		}
 	}
 	// These are ours, or belong to formats that the schema only names.
-	unlisted := regexp.MustCompile(`^(placement|hotplug|cloud_init\.(mode|profile)|amd_sev\.type|watchdog\..*|rng\.source)$`)
+	unlisted := regexp.MustCompile(`^(placement|hotplug|.*\.filesystem|cloud_init\.(mode|profile)|amd_sev\.type|watchdog\..*|rng\.source)$`)
 	for key, field := range leaves() {
 		holdsAll := func(enum []string) bool {
 			return !slices.ContainsFunc(field.Choices, func(choice string) bool { return !slices.Contains(enum, choice) })

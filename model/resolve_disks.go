@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
 )
 
 // drive is something that takes a disk slot.
@@ -22,6 +23,10 @@ func (r *resolver) assignSlots() {
 	vm := r.vm
 	drives := []drive{{"disk.interface", "the primary disk", cmp.Or(vm.Disk.Interface, "scsi0"), &vm.Disk.Slot}}
 	for i := range vm.ExtraDisks {
+		// An entry that removes a slot keeps it free. The next run would delete a new disk that took it.
+		if vm.ExtraDisks[i].Remove && vm.ExtraDisks[i].Interface == "" {
+			continue
+		}
 		key := rowKey("extra_disks", i)
 		drives = append(drives, drive{key + ".interface", key, vm.ExtraDisks[i].Interface, &vm.ExtraDisks[i].Slot})
 	}
@@ -113,7 +118,12 @@ func (r *resolver) resolveDisks() {
 	for i := range vm.ExtraDisks {
 		key := rowKey("extra_disks", i)
 		disk := &vm.ExtraDisks[i]
+		r.checkDiskIdentity(key, i)
+		if disk.Remove {
+			continue
+		}
 		r.checkDiskOptions(key, disk)
+		r.resolveMount(key, disk)
 		switch {
 		case disk.Volume != "" && disk.Image.Kind != catalogue.None:
 			r.fail(key+".volume", "image and volume are both set", "keep one")
@@ -125,6 +135,30 @@ func (r *resolver) resolveDisks() {
 		disk.Storage = cmp.Or(disk.Storage, vm.Disk.Storage)
 	}
 	vm.CloudInit.Storage = cmp.Or(vm.CloudInit.Storage, vm.Disk.Storage)
+}
+
+// checkDiskIdentity sees that an entry can stand for one disk only.
+func (r *resolver) checkDiskIdentity(key string, index int) {
+	disk := r.vm.ExtraDisks[index]
+	unnamed := disk.Name == "" && disk.Interface == "" && disk.Serial == ""
+	if disk.Remove && unnamed && r.allValid(key+".name", key+".interface", key+".serial") {
+		r.fail(key+".remove", "it does not say which disk is to go", "add the disk's name, interface or serial")
+	}
+	for i, other := range r.vm.ExtraDisks[:index] {
+		clash := func(cell, value, otherValue string) {
+			if value != "" && value == otherValue {
+				cause := textutil.Quote(value) + " is also in " + rowKey("extra_disks", i)
+				r.fail(key+"."+cell, cause, "give each disk its own")
+			}
+		}
+		clash("name", disk.Name, other.Name)
+		if disk.Remove != other.Remove || disk.Mount+other.Mount != "" {
+			clash("serial", disk.Serial, other.Serial)
+		}
+		if !disk.Remove && !other.Remove {
+			clash("mount", disk.Mount, other.Mount)
+		}
+	}
 }
 
 func (r *resolver) checkDiskOptions(key string, disk *Disk) {

@@ -130,17 +130,14 @@ func (r *resolver) resolveBootOrder(devices map[string]bool) {
 		vm.BootOrder = []string{vm.Disk.Slot.String()}
 		return
 	}
-	devices[vm.Disk.Slot.String()] = true
-	for _, disk := range vm.ExtraDisks {
+	for _, disk := range vm.Disks() {
 		devices[disk.Slot.String()] = true
 	}
 	if vm.CDROM != nil {
 		devices[vm.CDROM.Slot.String()] = true
 	}
-	index := 0
-	for _, nic := range vm.allNICs() {
-		devices["net"+strconv.Itoa(index)] = nic.Enabled
-		index++
+	for number, nic := range vm.AllNICs() {
+		devices["net"+strconv.Itoa(number)] = nic.Enabled
 	}
 	vm.BootOrder = distinct(vm.BootOrder)
 	for _, device := range vm.BootOrder {

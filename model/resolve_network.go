@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"net/netip"
+	"strconv"
+	"strings"
 )
 
 // allNICs yields each NIC with its key. Unlike NICs, it includes the disabled ones.
@@ -21,7 +23,38 @@ func (s *Spec) allNICs() iter.Seq2[string, *Network] {
 	}
 }
 
+// numberNICs reserves the written interfaces. The other extra NICs take the lowest free numbers, in order.
+func (r *resolver) numberNICs() {
+	nics := r.vm.ExtraNetworks
+	holders := map[int]string{}
+	for i := range nics {
+		if nics[i].Interface == "" {
+			continue
+		}
+		key := rowKey("extra_networks", i)
+		number, _ := strconv.Atoi(strings.TrimPrefix(nics[i].Interface, "net")) // checked when it was read
+		if holder, taken := holders[number]; taken {
+			r.fail(key+".interface", nics[i].Interface+" is also taken by "+holder, "choose another, or leave it out")
+			continue
+		}
+		nics[i].Number = number
+		holders[number] = key
+	}
+	next := 1
+	for i := range nics {
+		if nics[i].Number != 0 {
+			continue
+		}
+		for holders[next] != "" {
+			next++
+		}
+		nics[i].Number = next
+		next++
+	}
+}
+
 func (r *resolver) resolveNetworks() {
+	r.numberNICs()
 	first := &r.vm.Network
 	for key, nic := range r.vm.allNICs() {
 		nic.Bridge = cmp.Or(nic.Bridge, first.Bridge)

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"strconv"
@@ -143,14 +144,25 @@ func (vm *VM) displayText(ms mergedSetting) string {
 	return strings.Join(texts, ", ")
 }
 
-// NICs yields the enabled NICs, each with the N of its netN parameter.
-func (vm *VM) NICs() iter.Seq2[int, *Network] {
+// AllNICs yields every NIC in the order of the spec, disabled ones too, each with the N of its netN parameter.
+func (vm *VM) AllNICs() iter.Seq2[int, *Network] {
 	return func(yield func(int, *Network) bool) {
-		if vm.Network.Enabled && !yield(0, &vm.Network) {
+		if !yield(0, &vm.Network) {
 			return
 		}
 		for i := range vm.ExtraNetworks {
-			if vm.ExtraNetworks[i].Enabled && !yield(i+1, &vm.ExtraNetworks[i]) {
+			if nic := &vm.ExtraNetworks[i]; !yield(cmp.Or(nic.Number, i+1), nic) {
+				return
+			}
+		}
+	}
+}
+
+// NICs yields the enabled NICs, each with the N of its netN parameter.
+func (vm *VM) NICs() iter.Seq2[int, *Network] {
+	return func(yield func(int, *Network) bool) {
+		for number, nic := range vm.AllNICs() {
+			if nic.Enabled && !yield(number, nic) {
 				return
 			}
 		}
@@ -158,28 +170,35 @@ func (vm *VM) NICs() iter.Seq2[int, *Network] {
 }
 
 // NICKey is the spec key of the NIC that NICs yields with this number.
-func NICKey(number int) string {
-	if number == 0 {
-		return "network"
+func (vm *VM) NICKey(number int) string {
+	for i := range vm.ExtraNetworks {
+		if cmp.Or(vm.ExtraNetworks[i].Number, i+1) == number {
+			return rowKey("extra_networks", i)
+		}
 	}
-	return fmt.Sprintf("extra_networks[%d]", number-1)
+	return "network"
 }
 
-// Disks lists the primary disk and then the extra ones.
+// Disks lists the primary disk and then the extra ones, without the entries that only name a disk to remove.
 func (vm *VM) Disks() []*Disk {
 	all := []*Disk{&vm.Disk}
 	for i := range vm.ExtraDisks {
-		all = append(all, &vm.ExtraDisks[i])
+		if !vm.ExtraDisks[i].Remove {
+			all = append(all, &vm.ExtraDisks[i])
+		}
 	}
 	return all
 }
 
 // DiskKey is the spec key of the disk at this index of Disks.
-func DiskKey(index int) string {
-	if index == 0 {
-		return "disk"
+func (vm *VM) DiskKey(index int) string {
+	disk := vm.Disks()[index]
+	for i := range vm.ExtraDisks {
+		if disk == &vm.ExtraDisks[i] {
+			return rowKey("extra_disks", i)
+		}
 	}
-	return fmt.Sprintf("extra_disks[%d]", index-1)
+	return "disk"
 }
 
 // HasSeed reports whether the VM gets a disk with cloud-init documents that pvefleet writes.

@@ -69,6 +69,10 @@ type Disk struct {
 	Format  string     `json:"format,omitempty"`
 	Image   string     `json:"image,omitempty"` // of an extra disk, as written
 	Loose   bool       `json:"loose,omitempty"` // its entry is gone
+
+	Name       string `json:"name,omitempty"`
+	Mount      string `json:"mount,omitempty"` // as the guest was told at its first boot
+	Filesystem string `json:"filesystem,omitempty"`
 }
 
 // Address is a static address of a NIC.

@@ -10,6 +10,7 @@ import (
 
 // This file finds, for the table, the parts and values of a spec that are more than a field.
 
+// nicKey is the key of netN in a spec whose NICs are numbered by their places.
 func nicKey(n int) string {
 	if n == 0 {
 		return "network"
@@ -17,12 +18,11 @@ func nicKey(n int) string {
 	return rowOf("extra_networks")(n - 1)
 }
 
-// nics numbers the NICs by position, so that switching one off moves no other.
 func nics(family string) func(spec) []part[nic] {
 	return func(vm spec) []part[nic] {
 		var parts []part[nic]
-		for i, n := range append([]nic{vm.Network}, vm.ExtraNetworks...) {
-			found := part[nic]{of: n, name: family + strconv.Itoa(i), key: nicKey(i)}
+		for number, n := range vm.AllNICs() {
+			found := part[nic]{of: *n, name: family + strconv.Itoa(number), key: vm.NICKey(number)}
 			if !n.Enabled {
 				found.dropped = found.key + ".enabled"
 			}
@@ -35,7 +35,9 @@ func nics(family string) func(spec) []part[nic] {
 func disks(vm spec) []part[disk] {
 	parts := []part[disk]{{of: vm.Disk, name: vm.Disk.Slot.String()}}
 	for i, d := range vm.ExtraDisks {
-		parts = append(parts, part[disk]{of: d, name: d.Slot.String(), key: rowOf("extra_disks")(i)})
+		if !d.Remove {
+			parts = append(parts, part[disk]{of: d, name: d.Slot.String(), key: rowOf("extra_disks")(i)})
+		}
 	}
 	return parts
 }

@@ -134,7 +134,7 @@ func placementText(desired *model.DesiredVM) string {
 func (s *Screen) sizeSummary() string {
 	vm := s.draft.vm
 	disks := vm.Disk.Size.String() + " disk"
-	if extra := len(vm.ExtraDisks); extra > 0 {
+	if extra := len(vm.Disks()) - 1; extra > 0 {
 		disks += fmt.Sprintf(" and %d more", extra)
 	}
 	return wording.Hardware(vm.CPU.Cores*vm.CPU.Sockets, vm.Memory.Size) + ", " + disks

@@ -98,7 +98,7 @@ func addSpecFacts(vm *model.VM, addFact func(name, text string)) {
 	addFact("From", wording.Source(vm))
 	addFact("Size", describeHardware(vm))
 	var disks []string
-	for _, disk := range slices.Concat([]model.Disk{vm.Disk}, vm.ExtraDisks) {
+	for _, disk := range vm.Disks() {
 		disks = append(disks, disk.Slot.String()+" "+cmp.Or(disk.Volume, disk.Size.String()+onSuffix(disk.Storage)))
 	}
 	addFact("Disks", strings.Join(disks, ", "))

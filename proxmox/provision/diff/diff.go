@@ -238,7 +238,7 @@ func (c *comparison) waitsForRebuild(key string) (parameter string) {
 		return "boot"
 	}
 	for number := range c.Spec.NICs() {
-		nic := model.NICKey(number)
+		nic := c.Spec.NICKey(number)
 		ofThisNIC := func(key string) bool { return key == nic || strings.HasPrefix(key, nic+".") }
 		if ofThisNIC(key) && slices.ContainsFunc(c.Rebuild, func(change Change) bool { return ofThisNIC(change.Key) }) {
 			return "net" + strconv.Itoa(number)

@@ -45,7 +45,7 @@ func (c *comparison) compareDisks() error {
 
 // compareDisk compares one disk of the spec, and returns what the marker is to say of it.
 func (c *comparison) compareDisk(index int) marker.Disk {
-	g, key, disk := c.guest, model.DiskKey(index), c.Spec.Disks()[index]
+	g, key, disk := c.guest, c.Spec.DiskKey(index), c.Spec.Disks()[index]
 	slot := disk.Slot.String()
 	drive, exists := g.Drive(slot)
 	if !exists {

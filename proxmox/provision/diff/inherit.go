@@ -32,7 +32,7 @@ func InheritStorageAndBridges(spec *model.VM, g *inventory.Guest) {
 // InheritMACs sets the MACs that nobody wrote to those of a VM.
 func InheritMACs(spec *model.VM, g *inventory.Guest) {
 	for number, nic := range spec.NICs() {
-		if existing, found := g.NIC(number); found && !spec.Written(model.NICKey(number)+".mac") {
+		if existing, found := g.NIC(number); found && !spec.Written(spec.NICKey(number)+".mac") {
 			nic.MAC = existing.MAC
 		}
 	}

@@ -123,7 +123,7 @@ func (c *comparison) compareAddresses() (settled []string) {
 
 // compareConfiguredMAC is for a NIC that the seed configures. The guest finds such a NIC by its MAC.
 func (c *comparison) compareConfiguredMAC(number int) {
-	key := model.NICKey(number) + ".mac"
+	key := c.Spec.NICKey(number) + ".mac"
 	existing, exists := c.guest.NIC(number)
 	for candidate, nic := range c.Spec.NICs() {
 		if candidate == number && exists && c.Spec.Written(key) {

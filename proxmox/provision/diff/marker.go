@@ -103,7 +103,7 @@ func setIdentity(mark *marker.Marker, spec *model.VM) {
 func markedDisk(disk *model.Disk) marker.Disk {
 	return marker.Disk{
 		Slot: disk.Slot.String(), Size: disk.Size, Storage: disk.Storage, Format: disk.Format,
-		Image: disk.Image.DisplayName(),
+		Image: disk.Image.DisplayName(), Name: disk.Name, Mount: disk.Mount, Filesystem: disk.Filesystem,
 	}
 }
 

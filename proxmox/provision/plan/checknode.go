@@ -20,7 +20,7 @@ func (c checker) checkBridge(ctx context.Context, number int, nic *model.Network
 	if nic.Bridge == "" || c.readFailed("the bridges", err) {
 		return
 	}
-	key := model.NICKey(number)
+	key := c.spec.NICKey(number)
 	bridge, found := sliceutil.Find(bridges, func(bridge proxmox.Bridge) bool { return bridge.Name == nic.Bridge })
 	if !found {
 		c.problem("%s.bridge: %s has no bridge %q that this login may use (SDN.Use); %s",

@@ -103,7 +103,7 @@ func (c checker) checkLinkable(ctx context.Context, key, id, fix string) {
 
 // checkNewDisk checks a disk's content, and counts its room. source is nil for a disk without an image.
 func (c checker) checkNewDisk(ctx context.Context, index int, source *ImageSource) {
-	disk, key := c.spec.Disks()[index], model.DiskKey(index)
+	disk, key := c.spec.Disks()[index], c.spec.DiskKey(index)
 	if disk.Volume != "" {
 		if proxmox.StorageOf(disk.Volume) != "" { // a device path cannot be looked up
 			c.requireVolume(ctx, key+".volume", disk.Volume)

@@ -101,7 +101,7 @@ func (f *filler) fillFromSource(source *inventory.Guest) bool {
 		if !inherited {
 			continue
 		}
-		if !spec.Written(model.DiskKey(i) + ".size") {
+		if !spec.Written(spec.DiskKey(i) + ".size") {
 			disk.Size = drive.Size
 		}
 		_, err := SizeForImage(spec, i, drive.Size)

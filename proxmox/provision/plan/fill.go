@@ -83,7 +83,7 @@ func (f *filler) fillStorageAndBridges(ctx context.Context) {
 		nic.Bridge = defaultBridge(bridges)
 		if nic.Bridge == "" {
 			f.problem("%s.bridge is not set, and %s has no single bridge (SDN.Use); %s",
-				model.NICKey(number), f.location(), chooseFrom(bridgeNames(bridges)))
+				f.spec.NICKey(number), f.location(), chooseFrom(bridgeNames(bridges)))
 			return
 		}
 		f.note("bridge %s, from the host", nic.Bridge)
@@ -120,7 +120,7 @@ func (f *filler) fillFormats(ctx context.Context, isNew func(model.StoredPart) b
 
 // fillImage finds the image of a new disk, if it has one.
 func (f *filler) fillImage(ctx context.Context, index int) {
-	disk, key := f.spec.Disks()[index], model.DiskKey(index)
+	disk, key := f.spec.Disks()[index], f.spec.DiskKey(index)
 	image, imageKey := disk.Image, key+".image"
 	if index == 0 {
 		image, imageKey = f.spec.Image, "image"
@@ -142,7 +142,7 @@ func (f *filler) fillImage(ctx context.Context, index int) {
 // SizeForImage returns the size of a disk that is made from an image. One whose size nobody wrote is at least as
 // large as the image; a written size that is smaller is an error.
 func SizeForImage(spec *model.VM, index int, imageSize units.Size) (units.Size, error) {
-	disk, key := spec.Disks()[index], model.DiskKey(index)+".size"
+	disk, key := spec.Disks()[index], spec.DiskKey(index)+".size"
 	if disk.Size < imageSize && spec.Written(key) {
 		smallest := (imageSize + units.MiB - 1) / units.MiB * units.MiB
 		return 0, proxmox.Decline("make it at least "+smallest.String(),

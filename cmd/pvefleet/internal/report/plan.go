@@ -157,8 +157,7 @@ func describeItem(item plan.Item) string {
 
 // diskSizes is such as "20G+100G".
 func diskSizes(spec *model.VM) string {
-	disks := append([]model.Disk{spec.Disk}, spec.ExtraDisks...)
-	sizes := mapSlice(disks, func(disk model.Disk) string { return cmp.Or(disk.Volume, disk.Size.Rounded()) })
+	sizes := mapSlice(spec.Disks(), func(disk *model.Disk) string { return cmp.Or(disk.Volume, disk.Size.Rounded()) })
 	return strings.Join(sizes, "+")
 }
 
