@@ -212,7 +212,7 @@ func cloudInitFields() []Field {
 		[]Field{
 			scalar("interface", "Drive interface", "The slot of the cloud-init drive. Not virtio in mode native.",
 				diskInterface("a disk", SCSI, VirtIO, SATA, IDE), func(t *target) *string { return &t.CloudInit.Interface }).
-				describeDefault("the last free SCSI slot").onChange(NeedsRebuild),
+				describeDefault("a slot that shifts no disk's name").onChange(NeedsRebuild),
 			scalar("storage", "Drive storage", "Where the cloud-init drive goes.",
 				storageID, func(t *target) *string { return &t.CloudInit.Storage }).
 				from(SourceDiskStorages).describeDefault("the primary disk's").onChange(NeedsRebuild),

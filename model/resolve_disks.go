@@ -18,7 +18,7 @@ type drive struct {
 }
 
 // assignSlots reserves the explicit slots, wherever they stand. Extra disks without one then take the lowest free
-// index on the primary disk's bus, in order, and cloud-init takes the last free SCSI slot.
+// index on the primary disk's bus, in order, and cloud-init takes the last free slot of a bus that seedBuses chooses.
 func (r *resolver) assignSlots() {
 	vm := r.vm
 	drives := []drive{{"disk.interface", "the primary disk", cmp.Or(vm.Disk.Interface, "scsi0"), &vm.Disk.Slot}}
@@ -97,18 +97,32 @@ func freeSlot(bus Bus, index, step int, taken map[Slot]drive) (Slot, bool) {
 	return Slot{}, false
 }
 
-func (r *resolver) placeSeed(taken map[Slot]drive) {
-	buses := []Bus{SCSI}
-	if r.vm.CloudInit.Mode == ModeNative {
-		buses = []Bus{SCSI, SATA, IDE}
+// seedBuses lists the buses for the cloud-init drive, the best first.
+//
+// Linux names SCSI, SATA and IDE disks sda, sdb and so on in whichever order they answer, so a seed among them takes
+// another disk's name on some boots. It names virtio disks in the order of their slots, where the last shifts none.
+func (vm *VM) seedBuses() []Bus {
+	hasSDName := func(disk *Disk) bool { return disk.Slot.Bus != VirtIO && disk.Slot.Bus != "" }
+	switch {
+	case vm.CloudInit.Mode == ModeNative: // its drive is a CD-ROM, which has a name of its own
+		return []Bus{SCSI, SATA, IDE}
+	case IsWindows(vm.OSType): // it has no such names, and needs another driver for virtio
+		return []Bus{SCSI}
+	case vm.Clone.Wanted(), slices.ContainsFunc(vm.Disks(), hasSDName): // a clone's buses are not known yet
+		return []Bus{VirtIO, SCSI}
+	default:
+		return []Bus{SCSI, VirtIO}
 	}
-	for _, bus := range buses {
+}
+
+func (r *resolver) placeSeed(taken map[Slot]drive) {
+	for _, bus := range r.vm.seedBuses() {
 		if slot, found := freeSlot(bus, bus.Slots()-1, -1, taken); found {
 			r.vm.CloudInit.Slot = slot
 			return
 		}
 	}
-	r.fail("cloud_init.interface", "the scsi bus is full: no slot is left for the cloud-init drive",
+	r.fail("cloud_init.interface", "no slot is left for the cloud-init drive",
 		"move a disk or this drive to another bus")
 }
 

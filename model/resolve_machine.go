@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// IsWindows reports whether an os_type is one of Windows, such as win11 or w2k8.
+func IsWindows(osType string) bool { return strings.HasPrefix(osType, "w") }
+
 func (r *resolver) resolveMachine() {
 	vm := r.vm
 	if vm.AMDSEV != nil && vm.BIOS != "ovmf" && r.allValid("bios") {
@@ -88,7 +91,7 @@ func (r *resolver) resolveDevices() {
 		if share.Mapping == "" {
 			r.fail(key+".mapping", "the shared folder has no mapping", "name a directory mapping of the datacenter")
 		}
-		if share.ExposeACL && strings.HasPrefix(vm.OSType, "w") {
+		if share.ExposeACL && IsWindows(vm.OSType) {
 			r.fail(key+".expose_acl", "Windows guests cannot mount a folder with ACLs", "remove it")
 		}
 	}

@@ -44,10 +44,12 @@ func TestSlots(t *testing.T) {
 		want string
 	}{
 		{layout{primary: "virtio", extras: []string{"", "virtio3", ""}}, "virtio0 virtio1 virtio3 virtio2 scsi30"},
-		{layout{primary: "scsi0", extras: []string{"", "scsi1"}}, "scsi0 scsi2 scsi1 scsi30"},
-		{layout{primary: "sata2", extras: []string{"", "", ""}}, "sata2 sata0 sata1 sata3 scsi30"},
-		{layout{primary: " SCSI ", extras: []string{"virtio", "ide", ""}}, "scsi0 virtio0 ide0 scsi1 scsi30"},
-		{layout{extras: []string{"scsi30"}}, "scsi0 scsi30 scsi29"},
+		{layout{primary: "scsi0", extras: []string{"", "scsi1"}}, "scsi0 scsi2 scsi1 virtio15"},
+		{layout{primary: "sata2", extras: []string{"", "", ""}}, "sata2 sata0 sata1 sata3 virtio15"},
+		{layout{primary: " SCSI ", extras: []string{"virtio", "ide", ""}}, "scsi0 virtio0 ide0 scsi1 virtio15"},
+		{layout{extras: []string{"virtio15"}}, "scsi0 virtio15 virtio14"},
+		{layout{primary: "virtio", cdrom: "scsi30"}, "virtio0 scsi29"},
+		{layout{primary: "virtio", extras: []string{"scsi1"}}, "virtio0 scsi1 virtio15"},
 		{layout{extras: []string{""}, cdrom: "scsi1", seed: "scsi2"}, "scsi0 scsi3 scsi2"},
 	} {
 		vm, problems := c.draft()
@@ -68,7 +70,6 @@ func TestSlotRefusals(t *testing.T) {
 		{layout{primary: "virtio16"}, "disk.interface", "virtio0 to virtio15"},
 		{layout{primary: "ide"}, "disk.interface", "cannot be on ide"},
 		{layout{cdrom: "virtio1"}, "cdrom.interface", "cannot be on virtio"},
-		{layout{extras: make([]string, 30)}, "cloud_init.interface", "no slot is left"},
 	} {
 		_, problems := c.draft()
 		same(t, "keys", strings.Join(keysOf(problems), " "), c.keys)
@@ -78,6 +79,8 @@ func TestSlotRefusals(t *testing.T) {
 	}
 	vm, problems := layout{extras: make([]string, 30)}.draft("cloud_init.mode=native")
 	same(t, "the native drive can leave a full bus", fmt.Sprint(vm.CloudInit.Slot, len(problems)), "sata5 0")
+	_, problems = layout{extras: make([]string, 30)}.draft("os_type=win11")
+	same(t, "a seed for Windows stays on scsi", keysOf(problems), []string{"cloud_init.interface"})
 }
 
 var busSizes = map[string]int{"ide": 4, "sata": 6, "scsi": 31, "virtio": 16}
@@ -122,8 +125,11 @@ func (l layout) reference() string {
 			slots[i] = take(strings.TrimRight(slots[0], "0123456789"), 0, 1)
 		}
 	}
-	if seed == "" {
+	onlyVirtio := !slices.ContainsFunc(slots, func(slot string) bool { return !strings.HasPrefix(slot, "virtio") })
+	if seed == "" && onlyVirtio {
 		seed = take("scsi", 30, -1)
+	} else if seed == "" {
+		seed = take("virtio", 15, -1)
 	}
 	if refused {
 		return ""

@@ -176,7 +176,7 @@ var moduleInputs = []input{
 		to("ipv4_address", "network.ipv4"), to("ipv4_gateway", "network.gateway4"), to("ipv6_address", "network.ipv6"),
 		to("ipv6_gateway", "network.gateway6"),
 	}},
-	to("cloud_init_interface", "cloud_init.interface").withNote("Unset, a free SCSI slot"),
+	to("cloud_init_interface", "cloud_init.interface").withNote("Unset, a free slot"),
 	{
 		name: "initialization_advanced", key: "cloud_init",
 		fields: []input{to("datastore_id", "storage"), to("interface", "interface"), to("file_format", "format")},

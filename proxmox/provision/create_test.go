@@ -200,7 +200,7 @@ func TestOtherPeoplesVMsAreConflicts(t *testing.T) {
 func TestTemplatesCarryNoSeed(t *testing.T) {
 	b := newFixture(t)
 	b.applyTwice("name = \"gold\"\ntemplate = true\ndisk = \"8G\"")
-	if vm := b.vm("gold"); vm.Config["template"] != "1" || vm.Config["scsi30"] != "" || !strings.Contains(vm.Config["scsi0"], "base-") {
+	if vm := b.vm("gold"); vm.Config["template"] != "1" || vm.Config["virtio15"] != "" || !strings.Contains(vm.Config["scsi0"], "base-") {
 		t.Errorf("%v", vm.Config)
 	}
 }

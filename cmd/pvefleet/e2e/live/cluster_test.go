@@ -57,7 +57,7 @@ func migrate(s *scenarioEnv) {
 	s.applyAndCheck(file)
 	s.runWithYes("migrate", s.name("web"), second)
 	s.wantEqual("the node", s.seen["web"].Node, second)
-	s.wantStored("web", map[string]string{"scsi0": "size=64M", "scsi30": "size=[14]M"})
+	s.wantStored("web", map[string]string{"scsi0": "size=64M", "virtio15": "size=[14]M"})
 	s.wantAllKept(1, "apply", file, "--yes")
 	s.wantEqual("the node after an apply", s.seen["web"].Node, second)
 }

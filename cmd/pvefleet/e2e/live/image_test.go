@@ -28,16 +28,16 @@ func clones(s *scenarioEnv) {
 	}
 	sources := s.spec("gold", "template = true", "cpu = 1") + s.spec("source", "cpu = 1", `extra_disks = ["1G"]`)
 	s.applyAndCheck(s.fleet(sources))
-	s.wantStored("gold", map[string]string{"template": "^1$", "scsi0": "base-", "scsi30": "^$"})
+	s.wantStored("gold", map[string]string{"template": "^1$", "scsi0": "base-", "virtio15": "^$"})
 
 	s.applyAndCheck(s.fleet(sources,
 		s.spec("full", cloneOf("gold", true), `memory = "1G"`, `extra_disks = ["1G"]`),
 		s.spec("linked", cloneOf("gold", false)),
 		s.spec("native", cloneOf("gold", false), `cloud_init = { mode = "native", user = "ops" }`),
 		s.spec("copy", cloneOf("source", true))))
-	s.wantStored("full", map[string]string{"cores": "^1$", "memory": "^1024$", "scsi1": "size=1G", "scsi30": "size=[14]M"})
+	s.wantStored("full", map[string]string{"cores": "^1$", "memory": "^1024$", "scsi1": "size=1G", "virtio15": "size=[14]M"})
 	s.wantStored("native", map[string]string{"scsi30": "cloudinit", "ciuser": "^ops$"})
-	s.wantStored("copy", map[string]string{"scsi1": "size=1G", "scsi30": "size=[14]M", "unused0": "^$"})
+	s.wantStored("copy", map[string]string{"scsi1": "size=1G", "virtio15": "size=[14]M", "unused0": "^$"})
 	for _, name := range []string{"full", "linked", "native", "copy"} {
 		s.wantStatus(name, "running")
 	}
@@ -52,7 +52,7 @@ func linkedCloneBase(s *scenarioEnv) {
 	}
 	s.wantEqual("bases made", s.host.countWrites("/qemu$"), 1)
 	s.wantEqual("bases removed while in use", s.host.countWrites(`^DELETE .*/qemu/\d+$`), 0)
-	s.wantStored("web-3", map[string]string{"scsi0": "size=1G", "scsi30": "size=[14]M"})
+	s.wantStored("web-3", map[string]string{"scsi0": "size=1G", "virtio15": "size=[14]M"})
 
 	s.runWithYes("destroy", "--fleet", s.id)
 	s.runWithYes("images", "remove", s.imageGlob())

@@ -33,7 +33,7 @@ func createKeepDestroy(s *scenarioEnv, lines ...string) {
 		}
 	}
 	s.wantStatus("web-2", "running")
-	s.wantStored("web-2", map[string]string{"tags": "live;.*pvefleet", "scsi1": "size=1G", "scsi30": "size=[14]M"})
+	s.wantStored("web-2", map[string]string{"tags": "live;.*pvefleet", "scsi1": "size=1G", "virtio15": "size=[14]M"})
 	s.wantEqual("uploads after the apply", s.host.strayUploads(), "[]")
 	s.wantAllKept(2, "apply", file, "--yes")
 	s.wantEqual("listed VMs", len(s.expect(0, "list", "--fleet", s.id).VMs), 2)

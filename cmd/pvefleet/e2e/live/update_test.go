@@ -19,7 +19,7 @@ func cloudInitModes(s *scenarioEnv) {
 	s.wantStored("native", map[string]string{
 		"scsi30": "cloudinit", "ciuser": "^ops$", "cipassword": ".", "ipconfig0": "^ip=192.0.2.30/24",
 	})
-	s.wantStored("custom", map[string]string{"scsi30": "size=[14]M", "ciuser": "^$"})
+	s.wantStored("custom", map[string]string{"virtio15": "size=[14]M", "ciuser": "^$"})
 	s.wantStatus("native", "running")
 	s.wantStatus("custom", "running")
 	s.wantEqual("seeds", s.host.countWrites("/upload$"), 1)

@@ -80,7 +80,7 @@ func (s testEnv) show(args ...string) string {
 func (s testEnv) userData(vm sim.VM) []byte {
 	s.Helper()
 	volumes := s.host.Volumes()
-	seed := slices.IndexFunc(volumes, func(v sim.Volume) bool { return strings.HasPrefix(vm.Config["scsi30"], v.ID+",") })
+	seed := slices.IndexFunc(volumes, func(v sim.Volume) bool { return strings.HasPrefix(vm.Config["virtio15"], v.ID+",") })
 	storage, err := file.OpenFromPath(s.File("seed", string(volumes[seed].Content)), true)
 	s.must(err)
 	defer storage.Close()
