@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"pvefleet/model"
 )
@@ -36,6 +37,17 @@ func With(table model.Value, key string, value model.Value) model.Value {
 		table.Members = append(table.Members, model.Member{Key: key, Value: value})
 	}
 	return table
+}
+
+// WithPath is With for a dotted key. It makes the tables on the way.
+func WithPath(table model.Value, key string, value model.Value) model.Value {
+	first, rest, nested := strings.Cut(key, ".")
+	if nested {
+		inner, _ := Get(table, first)
+		inner.At = value.At
+		value = WithPath(inner, rest, value)
+	}
+	return With(table, first, value)
 }
 
 // Merged lays one table over another, key by key.
