@@ -124,7 +124,7 @@ func newAPIClient(endpoint string, transport *http.Transport) *apiClient {
 		pve.WithRequestInterceptor(api.addHeaders),
 		pve.WithHTTPClient(&http.Client{
 			Transport:     api,
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			CheckRedirect: refuseRedirect,
 		}))
 	return api
 }
@@ -170,16 +170,22 @@ func (a *apiClient) exchangeOf(request *http.Request) *exchange {
 // addHeaders adds the host's configured headers and the credentials.
 func (a *apiClient) addHeaders(request *http.Request) error {
 	x := a.exchangeOf(request)
-	for name, value := range x.client.host.Headers {
+	x.client.addHeaders(request, x.credentials)
+	return nil
+}
+
+func (c *Client) addHeaders(request *http.Request, creds credentials) {
+	for name, value := range c.host.Headers {
 		if strings.EqualFold(name, "Host") {
 			request.Host = value
 		} else {
 			request.Header.Set(name, value)
 		}
 	}
-	x.credentials.addTo(request)
-	return nil
+	creds.addTo(request)
 }
+
+func refuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 // RoundTrip sends a request under its exchange's context, and reads the reply whole and within the size limit.
 func (a *apiClient) RoundTrip(request *http.Request) (*http.Response, error) {

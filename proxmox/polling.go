@@ -41,8 +41,9 @@ type polling struct {
 
 // nodePolling limits the polls that one node gets at once.
 type nodePolling struct {
-	polls  *semaphore.Weighted
-	agents *semaphore.Weighted // a guest agent that is not up yet holds a worker for 3 s
+	polls    *semaphore.Weighted
+	agents   *semaphore.Weighted // a guest agent that is not up yet holds a worker for 3 s
+	consoles *semaphore.Weighted // being opened; each holds a worker until its proxy listens
 
 	mu     sync.Mutex
 	queues map[string][]chan struct{} // of followers, by type of task
@@ -97,9 +98,10 @@ func (p *polling) node(name string) *nodePolling {
 		// A poll that is in transit takes no worker, so a distant node gets more at once.
 		inTransit := min(int64(p.roundTrip/pollCost), maxCalls/8)
 		p.nodes[name] = &nodePolling{
-			polls:  semaphore.NewWeighted(pollWorkers + inTransit),
-			agents: semaphore.NewWeighted(pollWorkers),
-			queues: map[string][]chan struct{}{},
+			polls:    semaphore.NewWeighted(pollWorkers + inTransit),
+			agents:   semaphore.NewWeighted(pollWorkers),
+			consoles: semaphore.NewWeighted(1 + inTransit),
+			queues:   map[string][]chan struct{}{},
 		}
 	}
 	return p.nodes[name]

@@ -35,6 +35,12 @@ type VM struct {
 	User       string // the guest's login, where we know it
 	Instance   string // differs for every VM that we make, even under one name
 
+	Boot        Boot
+	BootReason  string     // why it failed
+	BootPending bool       // it is unknown, and the guest may still tell
+	HostKey     string     // its public SSH host key, if that was seen at its first boot
+	BootAddress netip.Addr // that DHCP gave it at its first boot; it may have changed since
+
 	// The VM's own NICs come first. Static addresses are known even while it is stopped.
 	IPv4, IPv6 []netip.Addr
 	MACs       []string
@@ -83,6 +89,7 @@ func (vm *VM) SetMarker(mark *marker.Marker) {
 	vm.Unfinished = !mark.Done
 	vm.Fleet = textutil.Printable(mark.Fleet)
 	vm.Instance = textutil.Printable(mark.Instance)
+	vm.setBoot(mark)
 	if mark.User != "" {
 		vm.User = textutil.Printable(mark.User)
 	}

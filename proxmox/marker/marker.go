@@ -42,6 +42,8 @@ type Marker struct {
 	User      string            `json:"user,omitempty"`
 	Destroy   Destroy           `json:"destroy"`
 
+	Boot Boot `json:"boot,omitzero"`
+
 	MigrateSeconds int `json:"migrate_seconds,omitempty"` // where the spec limits a migration
 	BaseVMID       int `json:"base_vmid,omitempty"`       // of a linked clone
 
@@ -49,6 +51,14 @@ type Marker struct {
 	BaseStamp string `json:"base_stamp,omitempty"` // and its size and time, where its name tells no version
 	Done      bool   `json:"done,omitempty"`       // false while there is still work to do on a new VM
 	Deleted   bool   `json:"deleted,omitempty"`    // it only holds the disks that deleting the VM did not free
+}
+
+// Boot is what was seen of the VM's first boot. It is empty for a VM whose first boot pvefleet never meant to follow.
+type Boot struct {
+	State   string     `json:"state"`            // ready, failed or unknown
+	Reason  string     `json:"reason,omitempty"` // of a failure; never a command's text or output, which may be secret
+	HostKey string     `json:"key,omitempty"`    // its public SSH host key, as in known_hosts
+	Address netip.Addr `json:"address,omitzero"` // that DHCP gave it then
 }
 
 // Method is how a VM came to be ours.

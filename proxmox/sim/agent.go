@@ -10,13 +10,18 @@ import (
 	"pvefleet/proxmox/sim/param"
 )
 
-// GuestOS says how the system inside a VM behaves.
+// GuestOS says how the system inside a VM behaves. Its first boot follows its seed: it fails on a package whose name
+// begins with no-such or ngnix, and on the commands false, exit N and no-such-*.
 type GuestOS struct {
 	BootTime        time.Duration // until its agent answers; DHCP takes a fifth as long again, cloud-init half
 	NoAgent         bool
 	IgnoresShutdown bool
 	Addresses       []string // of its first NIC, with prefix lengths, in place of ipconfig0 and DHCP
 	CloudInitErrors []string
+	Silent          bool // it prints nothing on its serial port
+	NoMirror        bool // no package can be installed, and so no agent
+	NoFileReads     bool // its agent refuses them, as on Rocky
+	DeadGateway     bool
 }
 
 // SetGuestOS sets the behaviour of the VM with that VMID, now or later. VMID 0 stands for every other VM.
@@ -39,7 +44,8 @@ func (h *Host) booted(g *guest, percent time.Duration) bool {
 }
 
 func (h *Host) agentAnswers(g *guest) bool {
-	return !h.guestOS(g).NoAgent && !g.paused && h.booted(g, 100)
+	system := h.guestOS(g)
+	return !system.NoAgent && !system.NoMirror && !g.paused && h.booted(g, 100)
 }
 
 func agentRoutes() []*route {
@@ -105,10 +111,7 @@ func (c *call) listGuestInterfaces(g *guest) (any, error) {
 		guestInterface("docker0", "02:42:5e:10:00:01", "172.17.0.1/16"),
 	}
 	for index, key := range g.config.keysOf("net") {
-		addresses := c.host.guestOS(g).Addresses
-		if index > 0 || addresses == nil {
-			addresses = c.host.addressesOf(g, key, index)
-		}
+		addresses := c.host.addressesOf(g, key, index, c.host.booted(g, 120))
 		linkLocal := "fe80::be24:11ff:fe00:" + strconv.FormatInt(int64(g.vmid%0xff00+index), 16) + "/64"
 		addresses = append([]string{linkLocal}, addresses...)
 		mac := param.NIC.Parse(g.config[key])["macaddr"]
@@ -117,11 +120,19 @@ func (c *call) listGuestInterfaces(g *guest) (any, error) {
 	return object{"result": interfaces}, nil
 }
 
-// addressesOf gives a NIC what its ipconfig says, and otherwise a lease from the documentation ranges.
-func (h *Host) addressesOf(g *guest, key string, index int) []string {
+// addressesOf gives a NIC what its seed or ipconfig says, and otherwise a lease from the documentation ranges.
+func (h *Host) addressesOf(g *guest, key string, index int, leased bool) []string {
+	if fixed := h.guestOS(g).Addresses; index == 0 && fixed != nil {
+		return fixed
+	}
+	if g.seed != nil {
+		if nic, found := g.seed.nic(param.NIC.Parse(g.config[key])["macaddr"]); found && !nic.DHCP4 && nic.Addresses != nil {
+			return nic.Addresses
+		}
+	}
 	wanted := param.IPConfig.Parse(g.config[strings.Replace(key, "net", "ipconfig", 1)])
 	addresses := []string{wanted["ip"], wanted["ip6"]}
-	if !h.booted(g, 120) {
+	if !leased {
 		return addresses
 	}
 	if g.lease == 0 {
@@ -140,16 +151,27 @@ func (h *Host) addressesOf(g *guest, key string, index int) []string {
 	return addresses
 }
 
-// readGuestFile knows one file: the result that cloud-init writes when it has finished.
+// readGuestFile knows two files: the result that cloud-init writes when it has finished, and pvefleet's report.
 func (c *call) readGuestFile(g *guest) (any, error) {
+	if c.host.guestOS(g).NoFileReads {
+		return nil, refuse("Agent error: Command guest-file-open has been disabled: the command is not allowed")
+	}
 	file := c.params["file"]
-	if file != "/run/cloud-init/result.json" || !c.host.booted(g, 150) {
+	b := c.host.newBoot(g)
+	var content string
+	switch {
+	case file == "/run/cloud-init/result.json" && c.host.booted(g, endPercent):
+		errors := append([]string{}, b.system.CloudInitErrors...)
+		if b.first {
+			errors = b.errors()
+		}
+		result, _ := json.Marshal(object{"v1": object{"datasource": "DataSourceNoCloud [seed=/dev/sdb]", "errors": errors}})
+		content = string(result)
+	case file == "/var/lib/cloud/instance/pvefleet-report" && b.ended:
+		content = strings.Join(b.report(), "\n")
+	}
+	if content == "" {
 		return nil, refuse("Agent error: failed to open file '%s' (mode: 'r'): No such file or directory", file)
 	}
-	result := object{
-		"datasource": "DataSourceNoCloud [seed=/dev/sdb]",
-		"errors":     append([]string{}, c.host.guestOS(g).CloudInitErrors...),
-	}
-	content, err := json.Marshal(object{"v1": result})
-	return object{"content": string(content) + "\n", "bytes-read": len(content) + 1}, err
+	return object{"content": content + "\n", "bytes-read": len(content) + 1}, nil
 }

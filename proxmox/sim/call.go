@@ -22,6 +22,8 @@ type call struct {
 	node   *node             // the one in the path, else the one that answers
 	path   map[string]string // parameters from the path
 	params map[string]string // all others
+
+	terminalProxy *terminalProxy // to which the connection is handed over
 }
 
 func (c *call) answer(request Request, header http.Header) reply {

@@ -44,13 +44,14 @@ func (h *Host) exchange(client connection, r *http.Request) bool {
 		fault.Before()
 	}
 	var answer reply
+	c := &call{host: h, fault: fault, file: file}
 	replaced := fault.Reset || fault.Stall || fault.Status != 0 || fault.HTML
 	switch {
 	case replaced && !fault.Act:
 	case err != nil:
 		answer = replyWithError(err)
 	default:
-		answer = (&call{host: h, fault: fault, file: file}).answer(request, r.Header)
+		answer = c.answer(request, r.Header)
 	}
 	if fault.After != nil {
 		fault.After()
@@ -67,6 +68,9 @@ func (h *Host) exchange(client connection, r *http.Request) bool {
 		return false
 	case replaced:
 		answer = fault.reply()
+	case c.terminalProxy != nil && r.Header.Get("Upgrade") != "" && !fault.CutOff:
+		h.serveTerminal(client, r, c.terminalProxy)
+		return false
 	}
 	wire := answer.encode()
 	if fault.CutOff {

@@ -33,7 +33,13 @@ type guest struct {
 	paused     bool
 	heldCPUs   int // what it took from its node when it started
 	heldMemory int64
-	lease      int // its DHCP address, once it has asked for one
+	lease      int         // its DHCP address, once it has asked for one
+	serial     *serialPort // nil while it is stopped
+
+	seedImage *image // of its latest first boot
+	seed      *seed  // nil until it has been started
+	firstBoot bool   // its latest start was the first with that seed
+	instances int    // first boots so far
 }
 
 func (h *Host) addGuest(n *node, vmid int, config settings) *guest {
@@ -112,6 +118,7 @@ func (s settings) memory() int64 {
 func (g *guest) powerOn(at time.Time) {
 	g.powerOff()
 	g.started = at
+	g.serial = newSerialPort()
 	g.heldCPUs = g.cpus()
 	g.heldMemory = g.config.memory()
 	g.node.guestCPUs += g.heldCPUs
@@ -121,6 +128,10 @@ func (g *guest) powerOn(at time.Time) {
 func (g *guest) powerOff() {
 	g.node.guestCPUs -= g.heldCPUs
 	g.node.guestMemory -= g.heldMemory
+	if g.serial != nil {
+		close(g.serial.closed)
+		g.serial = nil
+	}
 	g.started = time.Time{}
 	g.paused = false
 	g.heldCPUs = 0

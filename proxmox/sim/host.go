@@ -50,6 +50,7 @@ type Host struct {
 	requests  []Request
 	intercept func(Request) Fault
 
+	terminalProxies map[string]*terminalProxy // by ticket
 	tagAccess       TagAccess
 	firewallRules   map[int][]settings // by VMID
 	backupJobs      []backupJob
@@ -83,7 +84,8 @@ func newHost(w *World, index int, options HostOptions) (*Host, error) {
 		lag:          w.scaleDuration(10 * time.Second),
 		systems:      map[int]GuestOS{0: {BootTime: w.scaleDuration(5 * time.Second)}},
 
-		firewallRules: map[int][]settings{},
+		terminalProxies: map[string]*terminalProxy{},
+		firewallRules:   map[int][]settings{},
 	}
 	v := &h.version
 	if parts, _ := fmt.Sscanf(cmp.Or(options.Version, "9.2.11"), "%d.%d.%d", &v.major, &v.minor, &v.patch); parts < 2 {

@@ -49,6 +49,7 @@ func (t *task) startGuest(g *guest) error {
 		return err
 	}
 	g.powerOn(time.Now())
+	t.host.noteStart(g)
 	return nil
 }
 

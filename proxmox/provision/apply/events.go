@@ -42,6 +42,14 @@ const (
 	Logged                          // Text is a line of a task's log
 	Warned                          // Text is the warning
 	Ended                           // Outcome is set; every item of the plan has exactly one
+
+	// These come from a guest's first boot.
+	BootPhase    // Text names a stage that began, such as "network"
+	BootPackage  // Text is a package that is being installed
+	BootCommand  // Text is a command of the user's that began
+	BootOutput   // Text is a line that a command printed, or an error or a warning of cloud-init's
+	ConsoleLine  // Text is any line of the serial console, those above too; a very long boot is cut short
+	AddressFound // Text is an address, and VM has it; sent again when the guest's SSH host key is known
 )
 
 // Event is one thing that happened in a run. Its text is safe to draw and holds no secret.
@@ -53,7 +61,8 @@ type Event struct {
 	Fraction float64 // of the step; 0 when it cannot be known
 	Overall  float64 // of the item; never falls
 	Text     string
-	Outcome  *Outcome // not changed once sent
+	Outcome  *Outcome      // not changed once sent
+	VM       *inventory.VM // likewise
 }
 
 // ErrInterrupted is the outcome of work that a drained or aborted run left undone.
@@ -69,7 +78,7 @@ type Outcome struct {
 	Err          error       // also for an item left unsettled
 	NeedsReplace bool        // Err only says that the VM stays other than its spec until the user asks to replace it
 	Fix          string      // what to do about Err
-	Log          []string    // the end of the failed task's log
+	Log          []string    // the end of the output of the task, package or command that failed
 	Warnings     []string
 	Took         time.Duration
 }

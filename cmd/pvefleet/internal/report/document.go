@@ -78,6 +78,8 @@ type vmJSON struct {
 	Warnings   list[string]     `json:"warnings"`
 	Acted      bool             `json:"acted"`
 	Ready      bool             `json:"ready"`
+	Boot       inventory.Boot   `json:"boot"`
+	BootReason string           `json:"boot_reason"`
 
 	Settings  list[settingJSON]  `json:"settings,omitzero"`
 	Files     list[string]       `json:"files,omitzero"`
@@ -178,6 +180,7 @@ func newVMJSON(vm inventory.VM) vmJSON {
 		Name: vm.Name, Fleet: vm.Fleet, Host: vm.Host, Node: vm.Node, VMID: vm.VMID, Status: vm.Status,
 		IPv4: vm.IPv4, IPv6: vm.IPv6, MACs: vm.MACs, User: vm.User, Tags: vm.Tags,
 		Ours: vm.Ours, Template: vm.Template, Unfinished: vm.Unfinished, CPUs: vm.CPUs, Memory: vm.Memory,
+		Boot: vm.Boot, BootReason: vm.BootReason,
 	}
 }
 
