@@ -53,7 +53,12 @@ func builtinConfig(vm *model.VM, passwordHash string, extraFiles []model.GuestFi
 		addNonEmpty("write_files", writeFiles(slices.Concat(extraFiles, own.files, settings.WriteFiles))).
 		addNonEmpty("runcmd", texts(slices.Concat(own.commands, settings.RunCmd)))
 
+	if script := networkScript(vm); script != "" {
+		config.add("bootcmd", list(text(oncePerInstance(script))))
+	}
+
 	problems := mergeExtras(vm, config.Node)
+	problems = append(problems, settleLogins(vm, config.Node)...)
 	if commands := child(config.Node, "runcmd"); commands != nil {
 		commands.Content = stopAtFailure(commands.Content)
 	}

@@ -108,10 +108,10 @@ func metaData(guest Guest) (string, error) {
 	return head + "  peers: " + string(tail) + "\n", errors.Join(err, peersErr)
 }
 
-// bootHook writes files in a guest whose user-data is not ours. As cloud-config they would be
+// bootHook writes files and runs commands in a guest whose user-data is not ours. As cloud-config they would be
 // replaced by the user's own write_files; a boot hook is not merged, and runs before all else.
 // It runs on every boot, so it leaves a mark.
-func bootHook(files []model.GuestFile) string {
+func bootHook(files []model.GuestFile, commands string) string {
 	var script strings.Builder
 	script.WriteString("#cloud-boothook\n#!/bin/sh\nset -e\numask 077\n" +
 		"mark=/var/lib/cloud/instance/pvefleet-files-written\n" +
@@ -125,7 +125,7 @@ func bootHook(files []model.GuestFile) string {
 		}
 		fmt.Fprintf(&script, "rm -f %[2]s\n%[1]s >%[2]s\nchmod %[3]s %[2]s\n", write, file.Path, file.Permissions)
 	}
-	script.WriteString(": >$mark\n")
+	script.WriteString(commands + ": >$mark\n")
 	return script.String()
 }
 

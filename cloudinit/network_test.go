@@ -27,16 +27,16 @@ func TestNetworkConfig(t *testing.T) {
 version: 2
 ethernets:
   eth0:
-    {match: {macaddress: "52:54:00:12:34:56"}, set-name: eth0, dhcp4: false, dhcp6: false, accept-ra: false,
+    {match: {macaddress: "52:54:00:12:34:56"}, dhcp4: false, dhcp6: false, accept-ra: false,
      addresses: [192.0.2.10/24, "2001:db8::10/64"], routes: [{to: 0.0.0.0/0, via: 192.0.2.1}, {to: "::/0", via: "fe80::1"}],
      nameservers: {addresses: [192.0.2.53, "2001:db8::53"], search: [lab.example]}}
   eth1:
-    {match: {macaddress: "bc:24:11:00:00:0a"}, set-name: eth1, mtu: 9000, dhcp4: true, dhcp6: true, accept-ra: true,
+    {match: {macaddress: "bc:24:11:00:00:0a"}, mtu: 9000, dhcp4: true, dhcp6: true, accept-ra: true, dhcp-identifier: mac,
      dhcp4-overrides: {use-dns: false, route-metric: 2001}, dhcp6-overrides: {use-dns: false, route-metric: 2001}}
   eth3:
-    {match: {macaddress: "bc:24:11:00:00:0c"}, set-name: eth3, dhcp4: false, dhcp6: false, accept-ra: true,
+    {match: {macaddress: "bc:24:11:00:00:0c"}, dhcp4: false, dhcp6: false, accept-ra: true,
      addresses: [198.51.100.7/32], routes: [{to: 0.0.0.0/0, via: 203.0.113.1, on-link: true, metric: 2003}]}
-  eth4: {match: {macaddress: "bc:24:11:00:00:0d"}, set-name: eth4, optional: true, dhcp4: false, dhcp6: false}`))
+  eth4: {match: {macaddress: "bc:24:11:00:00:0d"}, optional: true, dhcp4: false, dhcp6: false, accept-ra: false}`))
 }
 
 func TestDNSGoesToTheFirstNICThatWorks(t *testing.T) {

@@ -102,11 +102,13 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 		if userData, err = builtinUserData(guest.VM, passwordHash, extraFiles); err != nil {
 			return nil, err
 		}
+	case isIgnition(userData):
+		vendorData = cmp.Or(vendorData, afterburnVendorData)
 	case vendorData == "":
-		vendorData = bootHook(extraFiles)
+		vendorData = bootHook(extraFiles, networkScript(guest.VM))
 		userData = cmp.Or(userData, cloudConfigHeader+"\n{}\n")
 	case userData == "":
-		userData = bootHook(extraFiles)
+		userData = bootHook(extraFiles, networkScript(guest.VM))
 	}
 	meta, metaErr := ownOrGenerated(settings.MetaData, guest, metaData)
 	network, networkErr := ownOrGenerated(settings.NetworkData, guest, networkConfig)

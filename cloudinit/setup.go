@@ -71,8 +71,9 @@ func chronyScript(profile catalogue.Profile) string {
 	if profile.ChronyService == "" {
 		debian, _ := catalogue.FindProfile("debian")
 		others, _ := catalogue.FindProfile("fedora")
-		return fmt.Sprintf("if [ -f %s ]; then\n%s\nelse\n%s\nfi", debian.ChronyConfig, chronyScript(debian),
-			chronyScript(others))
+		suse, _ := catalogue.FindProfile("opensuse")
+		return fmt.Sprintf("if [ -f %s ]; then\n%s\nelif [ -f %s ]; then\n%s\nelse\n%s\nfi",
+			debian.ChronyConfig, chronyScript(debian), others.ChronyConfig, chronyScript(others), chronyScript(suse))
 	}
 	// The last makestep that chrony reads is the one that counts.
 	lines := []string{fmt.Sprintf("grep -qxF '%s' %[2]s || echo '%[1]s' >>%[2]s", makeStep, profile.ChronyConfig)}
@@ -80,7 +81,8 @@ func chronyScript(profile catalogue.Profile) string {
 		lines = []string{
 			"mkdir -p " + profile.ChronyDropIns,
 			fmt.Sprintf("echo '%s' >%s/makestep.conf", makeStep, profile.ChronyDropIns),
-			`sed -Ei '/^(confdir|include) /,$ s/^makestep/#&/' ` + profile.ChronyConfig,
+			// openSUSE has no such file until someone overrides the one in /usr/etc.
+			fmt.Sprintf(`[ ! -f %[1]s ] || sed -Ei '/^(confdir|include) /,$ s/^makestep/#&/' %[1]s`, profile.ChronyConfig),
 		}
 	}
 	lines = append(lines, "systemctl enable "+profile.ChronyService, "systemctl restart "+profile.ChronyService)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math"
 	"net/netip"
+	"strings"
+	"unicode"
 
 	"pvefleet/model/textutil"
 )
@@ -36,8 +38,9 @@ func networkSection() []Field {
 		nicInterface, func(t *target) *string { return &t.ExtraNetworks[t.row].Interface }).
 		describeDefault("the next free").onChange(NeedsReboot).hotplug("network"))
 	return append(inTable("network", primary),
-		scalar("cloud_init.dns_domain", "DNS domain", "The search domain, and the tail of the guest's full name.",
-			dnsName, func(t *target) *string { return &t.CloudInit.DNSDomain }).
+		scalar("cloud_init.dns_domain", "DNS domain",
+			"Search domains, with spaces between them. The first is the tail of the guest's full name.",
+			searchDomains, func(t *target) *string { return &t.CloudInit.DNSDomain }).
 			describeDefault("from DHCP or the host").onChange(NeedsRebuild).
 			recorded(func(vm *VM) string { return vm.CloudInit.DNSDomain }),
 		list("cloud_init.dns_servers", "DNS servers", "Addresses of name servers.",
@@ -49,6 +52,20 @@ func networkSection() []Field {
 			onChange(NeedsReboot).hotplug("network"),
 	)
 }
+
+// searchDomains are kept with single spaces between them, as Proxmox and resolv.conf have them.
+var searchDomains = checkedText(func(text string) (string, error) {
+	domains := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if len(domains) == 0 {
+		return "", errors.New(textutil.Quote(text) + " names no domain")
+	}
+	for _, domain := range domains {
+		if _, _, err := dnsName.parse(domain); err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(distinct(domains), " "), nil
+})
 
 func dnsServer(text string) (string, error) {
 	address, err := netip.ParseAddr(text)
@@ -75,7 +92,7 @@ func nicFields(nic func(*target) *Network, bridge, model, ipv4 string) []Field {
 			recordedPerNIC(func(n *Network) string { return gatewayInput(n.Gateway4) }),
 		scalar("ipv6", "IPv6", `"auto" (SLAAC), "dhcp", "none", an address ("2001:db8::3/64") or a range.`,
 			parsedBy(family(6).parseAddressing), func(t *target) *Addressing { return &nic(t).IPv6 }).
-			describeDefault("none").onChange(NeedsRebuild).
+			describeDefault("what a router offers").onChange(NeedsRebuild).
 			recordedPerNIC(func(n *Network) string { return addressingInput(n.IPv6) }),
 		scalar("gateway6", "IPv6 gateway", "The router, for a static address.",
 			parsedBy(family(6).parseAddress), func(t *target) *netip.Addr { return &nic(t).Gateway6 }).

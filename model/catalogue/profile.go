@@ -11,6 +11,16 @@ const (
 	FirewallFirewalld = "firewalld"
 )
 
+// NetworkBackend is what cloud-init translates network-config for.
+type NetworkBackend string
+
+// The backends. RHEL 9 and its kin reach NetworkManager through sysconfig files.
+const (
+	Netplan        NetworkBackend = "netplan"
+	Networkd       NetworkBackend = "networkd"
+	NetworkManager NetworkBackend = "NetworkManager"
+)
+
 // GenericProfile is the profile of an image that nothing is known about.
 const GenericProfile = "generic"
 
@@ -20,7 +30,8 @@ type Profile struct {
 	User       string // the images' usual user
 	AdminGroup string
 	Shell      string
-	Firewall   string // empty when no firewall is known to be packaged
+	Firewall   string         // empty when no firewall is known to be packaged
+	Network    NetworkBackend // empty when unknown
 
 	// All are empty when the guest has to find out.
 	ChronyService string
@@ -32,25 +43,25 @@ var profiles = []Profile{
 	{Name: GenericProfile, User: "cloud-user", AdminGroup: "sudo", Shell: "/bin/bash"},
 	debianLike("debian"),
 	debianLike("ubuntu"),
-	wheelProfile("fedora", "fedora", FirewallFirewalld, ""),
-	wheelProfile("rhel", "cloud-user", FirewallFirewalld, ""),
-	wheelProfile("centos_stream", "cloud-user", FirewallFirewalld, ""),
-	wheelProfile("rocky", "rocky", FirewallFirewalld, ""),
-	wheelProfile("almalinux", "almalinux", FirewallFirewalld, ""),
-	wheelProfile("opensuse", "opensuse", FirewallFirewalld, "/etc/chrony.d"),
-	wheelProfile("arch", "arch", FirewallUFW, ""),
+	wheelProfile("fedora", "fedora", FirewallFirewalld, NetworkManager, ""),
+	wheelProfile("rhel", "cloud-user", FirewallFirewalld, NetworkManager, ""),
+	wheelProfile("centos_stream", "cloud-user", FirewallFirewalld, NetworkManager, ""),
+	wheelProfile("rocky", "rocky", FirewallFirewalld, NetworkManager, ""),
+	wheelProfile("almalinux", "almalinux", FirewallFirewalld, NetworkManager, ""),
+	wheelProfile("opensuse", "opensuse", FirewallFirewalld, NetworkManager, "/etc/chrony.d"),
+	wheelProfile("arch", "arch", FirewallUFW, Networkd, ""),
 }
 
 func debianLike(name string) Profile {
 	return Profile{
-		Name: name, User: name, AdminGroup: "sudo", Shell: "/bin/bash", Firewall: FirewallUFW,
+		Name: name, User: name, AdminGroup: "sudo", Shell: "/bin/bash", Firewall: FirewallUFW, Network: Netplan,
 		ChronyService: "chrony", ChronyConfig: "/etc/chrony/chrony.conf", ChronyDropIns: "/etc/chrony/conf.d",
 	}
 }
 
-func wheelProfile(name, user, firewall, chronyDropIns string) Profile {
+func wheelProfile(name, user, firewall string, network NetworkBackend, chronyDropIns string) Profile {
 	return Profile{
-		Name: name, User: user, AdminGroup: "wheel", Shell: "/bin/bash", Firewall: firewall,
+		Name: name, User: user, AdminGroup: "wheel", Shell: "/bin/bash", Firewall: firewall, Network: network,
 		ChronyService: "chronyd", ChronyConfig: "/etc/chrony.conf", ChronyDropIns: chronyDropIns,
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"pvefleet/cloudinit"
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
@@ -82,6 +83,7 @@ func describeNewVM(item *Item, op *CreateOp) {
 		}
 		item.Notes = append(item.Notes, "secret "+name+" = ******** (from "+from+")")
 	}
+	item.Notes = append(item.Notes, cloudinit.Warnings(spec)...)
 	if spec.KVMArguments != "" {
 		item.Notes = append(item.Notes, "QEMU on the node gets these arguments: "+spec.KVMArguments)
 	}

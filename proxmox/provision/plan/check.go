@@ -48,6 +48,8 @@ func (c checker) checkCreate(ctx context.Context, op *CreateOp, source *inventor
 		c.note("a linked clone of a base template, which is made once and kept")
 	}
 	c.checkPasswordOfClone()
+	c.checkWindowsPassword(source)
+	c.checkDrivers()
 	for _, part := range spec.StoredParts() {
 		c.checkStoredPart(ctx, part)
 	}
@@ -170,6 +172,7 @@ func (c checker) checkChanges(ctx context.Context, g *inventory.Guest, d diff.Di
 	}
 	if len(params) > 0 {
 		c.checkAttachments(ctx)
+		c.noteMissingDrivers(g, params)
 	}
 	c.checkDescriptionFits(d.Marker.Describe(d.Description), 0)
 	c.requireOnVM("VM.Config.Options", "the marker")

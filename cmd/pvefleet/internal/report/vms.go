@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pvefleet/cloudinit"
 	"pvefleet/model"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
@@ -114,6 +115,12 @@ func snapshotRow(snapshot proxmox.Snapshot) []string {
 
 // OfflineVM records a VM that was resolved without a host, and prints the files that were written for it, if any.
 func (r *Report) OfflineVM(spec *model.VM, files []string) {
+	warnings := mapSlice(cloudinit.Warnings(spec), textutil.Printable)
+	for _, warning := range warnings {
+		if !slices.Contains(r.document.Warnings, warning) {
+			r.Warn(warning)
+		}
+	}
 	r.document.VMs = append(r.document.VMs, vmJSON{
 		Name:     spec.Name,
 		Fleet:    spec.Fleet,
@@ -125,6 +132,7 @@ func (r *Report) OfflineVM(spec *model.VM, files []string) {
 		CPUs:     max(spec.CPU.Sockets, 1) * spec.CPU.Cores,
 		Memory:   spec.Memory.Size,
 		Notes:    spec.Notes,
+		Warnings: warnings,
 		Files:    files,
 	})
 	for _, file := range files {
