@@ -4,7 +4,7 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GOVULNCHECK := golang.org/x/vuln/cmd/govulncheck@v1.11.0
 BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: run demo build install test test-race test-live bench lint vuln clean
+.PHONY: run demo build install test test-race test-sweeps test-live bench lint vuln clean
 
 run: build ## start the app; ARGS are passed on
 	@bin/pvefleet $(ARGS)
@@ -36,8 +36,11 @@ captures: ## redraw the README's pictures
 test:
 	go test ./...
 
-test-race: ## with every kill and fault of the sweeps, and the race detector, which needs a C compiler
-	PVEFLEET_SWEEP=all go test -race -timeout 60m ./...
+test-race: ## with the race detector, which needs a C compiler
+	go test -race -timeout 30m ./...
+
+test-sweeps: ## every kill and fault of the sweeps, of which the other targets run a sample
+	PVEFLEET_SWEEP=all go test -timeout 60m ./cmd/pvefleet/e2e/sweep
 
 test-live: ## against the real hosts of the config file in PVEFLEET_LIVE_CONFIG
 	@test -n "$$PVEFLEET_LIVE_CONFIG" || { echo "set PVEFLEET_LIVE_CONFIG to a config.toml that names the hosts" >&2; exit 2; }

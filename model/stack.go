@@ -20,6 +20,9 @@ type stack struct {
 	problems Problems
 }
 
+// OverridesLayer is the name of the strongest layer, which the command line adds.
+const OverridesLayer = "--set"
+
 // stack orders a spec's layers. Without a host, it leaves out those that belong to one.
 func (s *source) stack(host *Host) *stack {
 	st := &stack{}
@@ -33,7 +36,7 @@ func (s *source) stack(host *Host) *stack {
 		st.refuseHostChoice(layer)
 		add(layer, name)
 	}
-	add(s.options.Overrides, "--set")
+	add(s.options.Overrides, OverridesLayer)
 	add(s.flagVars, "--var")
 	if host != nil {
 		for _, on := range slices.Backward(s.on[host.Name]) {

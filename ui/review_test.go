@@ -16,7 +16,7 @@ func TestReviewShowsEveryActionAndAsksBeforeDeleting(t *testing.T) {
 		world, cfg := simtest.Start(t, sim.Singles(2)...)
 		pve1 := world.Host("pve1")
 		createFleet(t, cfg, head+"[[vm]]\nname = \"web\"\n[[vm]]\nname = \"db\"\ndisk = \"40G\"\n[[vm]]\nname = \"old\"\n")
-		before := vmNamed(pve1, "db").Config["smbios1"]
+		before := vmNamed(pve1, "db").Config
 		path := fleetFile(t, head+`[[vm]]
 name = "web"
 cpu = 4
@@ -40,11 +40,11 @@ network.bridge = "vmbr9"
 		a.WaitFor("cpu.cores", "2 → 4")
 		a.Check("review-update")
 		a.Press("down")
-		a.WaitFor("would lose scsi0", "R deletes it")
+		a.WaitFor("would lose scsi0", "B gives it")
 		a.Press("R")
-		a.WaitFor("deletes 1 VM")
+		a.WaitFor("deletes disks of 1 VM")
 		a.Press("P")
-		a.WaitFor("deletes 2 VMs")
+		a.WaitFor("deletes disks of 2 VMs")
 		a.Check("review-replace")
 		a.Press("down", "tab")
 		a.WaitGone("Network  ")
@@ -63,7 +63,8 @@ network.bridge = "vmbr9"
 		a.Check("review-confirm")
 		a.Type("2 VMs\r")
 		a.WaitFor("db replaced", "retry what failed")
-		if vmNamed(pve1, "old").VMID != 0 || vmNamed(pve1, "db").Config["smbios1"] == before ||
+		db := vmNamed(pve1, "db").Config
+		if vmNamed(pve1, "old").VMID != 0 || db["smbios1"] != before["smbios1"] || !strings.Contains(db["scsi0"], "size=30G") ||
 			vmNamed(pve1, "web").Config["cores"] != "4" {
 			t.Errorf("pve1 has %+v", pve1.VMs())
 		}
@@ -96,7 +97,7 @@ func TestAVMThatWasHeldBackIsNotOfferedARetry(t *testing.T) {
 		FleetPath: fleetFile(t, dbFleet+"disk = \"10G\"\n[[vm]]\nname = \"web\"\n")})
 	a.WaitFor("Applying leaves out 1 VM")
 	a.Press("enter")
-	a.WaitFor("web created", "R on this VM", "esc done")
+	a.WaitFor("web created", "there, B gives", "esc done")
 	if screen := a.Text(); strings.Contains(screen, "retry") || strings.Contains(screen, "--replace") {
 		t.Errorf("the results are:\n%s", screen)
 	}

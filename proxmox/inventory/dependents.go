@@ -36,7 +36,7 @@ func (l *Lookup) Dependents(ctx context.Context, h *Host, vm proxmox.Ref, allVol
 	var d Dependents
 	var errs [7]error
 	parallel.Do(
-		func() { d.Snapshots, errs[0] = l.savedStates(ctx, vm) },
+		func() { d.Snapshots, errs[0] = l.SavedStates(ctx, vm) },
 		func() { d.FirewallRules, errs[1] = l.FirewallRules(ctx, vm) },
 		func() { d.Permissions, errs[2] = l.permissionsOn(ctx, vm.VMID) },
 		func() { d.HA, errs[3] = l.hasHAEntry(ctx, vm.VMID) },
@@ -56,7 +56,8 @@ func (l *Lookup) Dependents(ctx context.Context, h *Host, vm proxmox.Ref, allVol
 	return d, cmp.Or(errs[:]...)
 }
 
-func (l *Lookup) savedStates(ctx context.Context, vm proxmox.Ref) ([]SavedState, error) {
+// SavedStates reads a VM's snapshots, each with its config.
+func (l *Lookup) SavedStates(ctx context.Context, vm proxmox.Ref) ([]SavedState, error) {
 	snapshots, err := l.Snapshots(ctx, vm)
 	if err != nil {
 		return nil, err

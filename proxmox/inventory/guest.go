@@ -48,8 +48,22 @@ func (h *Host) NewRecord(vmid int, config, current proxmox.Config) Record {
 		r.MarkerErr = fmt.Errorf("it is a copy of VM %d", r.Marker.VMID)
 		r.Marker = nil
 	}
+	if r.Marker != nil && isRolledBack(r.Marker, config) {
+		r.Marker = r.Marker.Restored()
+	}
 	r.PoolHidden = r.Marker != nil && !h.Can("/pool/"+r.Marker.Pool, "Pool.Audit")
 	return r
+}
+
+// isRolledBack reports whether a rebuilt VM boots from its old disk again, as after a rollback to an older snapshot.
+// A rollback does not touch the description.
+func isRolledBack(mark *marker.Marker, config proxmox.Config) bool {
+	if mark.Previous == nil || mark.Previous.Swapping {
+		return false
+	}
+	slot := mark.Previous.Marker.Disks[0].Slot
+	old := vmconfig.VolumeOf(mark.Previous.Config[slot])
+	return old != "" && vmconfig.VolumeOf(config[slot]) == old
 }
 
 // WithRecord returns a copy of the guest with its config. The config is newer than any list, so its values win.

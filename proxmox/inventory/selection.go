@@ -28,6 +28,15 @@ type Selected struct {
 	Misses   []Miss
 }
 
+// Err refuses a selection in which some name found no VM.
+func (s *Selected) Err() error {
+	if len(s.Misses) == 0 {
+		return nil
+	}
+	reasons := sliceutil.Map(s.Misses, func(miss Miss) string { return miss.Reason })
+	return model.UsageError(strings.Join(reasons, "\n"))
+}
+
 // Miss is a name of a Selection that leads to no VM that may be acted on.
 type Miss struct {
 	VM      VM   // only Name and Host are set, unless it is Foreign
@@ -219,9 +228,8 @@ func (r *Reader) List(ctx context.Context, selection Selection) (Listing, error)
 	if err != nil {
 		return Listing{}, err
 	}
-	if len(selected.Misses) > 0 {
-		reasons := sliceutil.Map(selected.Misses, func(miss Miss) string { return miss.Reason })
-		return Listing{}, model.UsageError(strings.Join(reasons, "\n"))
+	if err := selected.Err(); err != nil {
+		return Listing{}, err
 	}
 	listing := Listing{VMs: sliceutil.Map(selected.Guests, (*Guest).VM)}
 	listing.Hosts, listing.Warnings = selected.Snapshot.Report()

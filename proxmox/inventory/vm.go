@@ -24,16 +24,17 @@ type VM struct {
 	VMID   int
 	Status string // running, stopped, paused or unknown; empty when it does not exist
 
-	Ours       bool
-	Unfinished bool // ours, and left half made
-	Template   bool
-	Protected  bool
-	Agent      bool
-	Lock       string
-	Pool       string
-	Tags       []string
-	User       string // the guest's login, where we know it
-	Instance   string // differs for every VM that we make, even under one name
+	Ours        bool
+	Unfinished  bool // ours, and left half made
+	HasOldDisks bool // from before a rebuild, which can then be undone
+	Template    bool
+	Protected   bool
+	Agent       bool
+	Lock        string
+	Pool        string
+	Tags        []string
+	User        string // the guest's login, where we know it
+	Instance    string // differs for every VM that we make, even under one name
 
 	Boot        Boot
 	BootReason  string     // why it failed
@@ -87,6 +88,7 @@ func (vm VM) Ref() proxmox.Ref { return proxmox.Ref{Node: vm.Node, VMID: vm.VMID
 func (vm *VM) SetMarker(mark *marker.Marker) {
 	vm.Ours = true
 	vm.Unfinished = !mark.Done
+	vm.HasOldDisks = mark.Previous != nil
 	vm.Fleet = textutil.Printable(mark.Fleet)
 	vm.Instance = textutil.Printable(mark.Instance)
 	vm.setBoot(mark)

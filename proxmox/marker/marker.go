@@ -47,10 +47,13 @@ type Marker struct {
 	MigrateSeconds int `json:"migrate_seconds,omitempty"` // where the spec limits a migration
 	BaseVMID       int `json:"base_vmid,omitempty"`       // of a linked clone
 
-	Base      string `json:"base,omitempty"`       // for a cached base, the image volume that it holds
-	BaseStamp string `json:"base_stamp,omitempty"` // and its size and time, where its name tells no version
-	Done      bool   `json:"done,omitempty"`       // false while there is still work to do on a new VM
-	Deleted   bool   `json:"deleted,omitempty"`    // it only holds the disks that deleting the VM did not free
+	Base      string    `json:"base,omitempty"`       // for a cached base, the image volume that it holds
+	BaseStamp string    `json:"base_stamp,omitempty"` // and its size and time, where its name tells no version
+	Done      bool      `json:"done,omitempty"`       // false while there is still work to do on a new VM
+	Rebuilt   bool      `json:"rebuilt,omitempty"`    // its system is not the one that the VM was made with
+	Undone    bool      `json:"undone,omitempty"`     // its last rebuild was undone
+	Previous  *Previous `json:"previous,omitempty"`
+	Deleted   bool      `json:"deleted,omitempty"` // it only holds the disks that deleting the VM did not free
 }
 
 // Boot is what was seen of the VM's first boot. It is empty for a VM whose first boot pvefleet never meant to follow.
@@ -124,6 +127,7 @@ func (m *Marker) Copy() *Marker {
 	copied.Addresses = slices.Clone(m.Addresses)
 	copied.Tags = slices.Clone(m.Tags)
 	copied.Devices = slices.Clone(m.Devices)
+	copied.Previous = m.Previous.Copy()
 	return &copied
 }
 
@@ -167,7 +171,7 @@ func Parse(description string) (text string, found *Marker, err error) {
 	}
 	found = new(Marker)
 	err = json.Unmarshal([]byte(description[at[4]:at[5]]), found)
-	if err != nil || found.Name == "" || found.Instance == "" {
+	if err != nil || found.Name == "" || found.Instance == "" || !found.Previous.isWhole(found) {
 		return text, nil, ErrDamaged
 	}
 	return text, found, nil

@@ -43,7 +43,11 @@ func (e *Engine) Config() *model.Config { return e.config }
 
 // Plan reads the hosts, and says what would bring them to a fleet.
 func (e *Engine) Plan(ctx context.Context, request plan.Request) (*plan.Plan, error) {
-	fleet, err := plan.Expand(e.config, request)
+	return e.planFleet(ctx, e.config, request)
+}
+
+func (e *Engine) planFleet(ctx context.Context, config *model.Config, request plan.Request) (*plan.Plan, error) {
+	fleet, err := plan.Expand(config, request)
 	if err != nil {
 		return nil, err
 	}
@@ -67,11 +71,7 @@ func (e *Engine) Plan(ctx context.Context, request plan.Request) (*plan.Plan, er
 
 // PlanDestroy plans the removal of named VMs, or of a fleet. Only ours are ever removed.
 func (e *Engine) PlanDestroy(ctx context.Context, selection inventory.Selection) (*plan.Plan, error) {
-	if len(selection.Names) == 0 && selection.Fleet == "" {
-		return nil, model.UsageError("name the VMs to destroy, or a fleet")
-	}
-	selection.All = false
-	selected, err := e.Select(ctx, selection, true)
+	selected, err := e.selectOurs(ctx, selection)
 	if err != nil {
 		return nil, err
 	}

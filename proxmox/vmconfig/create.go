@@ -76,7 +76,7 @@ func Volumes(config proxmox.Config) map[string]Drive {
 	for name, value := range config {
 		d, isSlot := readDrive(name, value)
 		if !isSlot {
-			if _, unused := numberIn("unused", name); !unused && !slices.Contains(slotlessVolumes, name) {
+			if !IsUnused(name) && !slices.Contains(slotlessVolumes, name) {
 				continue
 			}
 			d, _ = readDrive("scsi0", value) // the value has the same form as a slot's
@@ -87,6 +87,23 @@ func Volumes(config proxmox.Config) map[string]Drive {
 		}
 	}
 	return volumes
+}
+
+// IsUnused reports whether a parameter lists a detached disk.
+func IsUnused(parameter string) bool {
+	_, unused := numberIn("unused", parameter)
+	return unused
+}
+
+// MakesOrFreesVolumes reports whether a write to a VM with this config allocates or deletes a volume.
+func MakesOrFreesVolumes(params proxmox.Params, config proxmox.Config) bool {
+	for name, value := range params {
+		_, isSlot := readDrive(name, value)
+		if (isSlot || slices.Contains(slotlessVolumes, name)) && VolumeOf(value) != VolumeOf(config[name]) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(items(params["delete"]), IsUnused)
 }
 
 var slotlessVolumes = []string{"efidisk0", "tpmstate0", "vmstate"}

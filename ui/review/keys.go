@@ -89,12 +89,21 @@ func (s *Screen) requestKeys() []kit.Binding {
 	}
 
 	matchesInPlace := item.Action == plan.Keep || item.Action == plan.Update
-	replaceable := matchesInPlace || item.Action == plan.Replace || item.Action == plan.Elsewhere
-	replace := kit.Bind("R", "replace", "Delete this VM and make it again, or leave it", toggleIn(&s.request.Replace)).
+	exists := matchesInPlace || item.Action == plan.Replace || item.Action == plan.Rebuild
+	const rebuildHelp = "Give this VM a new system and keep its extra disks; again to leave it"
+	rebuild := kit.Bind("B", "rebuild", rebuildHelp, toggleIn(&s.request.Rebuild)).
 		Dangerous().
-		Unless(!replaceable, "Only a VM of this fleet that exists can be replaced")
-	if matchesInPlace {
-		replace.Label = "" // The footer does not suggest replacing a VM that does not need it.
+		Unless(!exists, "Only a VM of this fleet that exists can be rebuilt")
+	const replaceHelp = "Give this VM a new system and new extra disks; again to leave it"
+	replace := kit.Bind("R", "replace", replaceHelp, toggleIn(&s.request.Replace)).
+		Dangerous().
+		Unless(!exists && item.Action != plan.Elsewhere, "Only a VM of this fleet that exists can be replaced")
+	// The footer suggests only the one that the VM needs, or that has been chosen.
+	if item.Suggests != plan.Rebuild && item.Action != plan.Rebuild {
+		rebuild.Label = ""
+	}
+	if matchesInPlace || rebuild.Label != "" {
+		replace.Label = ""
 	}
 
 	prune := kit.Bind("P", "prune", "Destroy the fleet's leftover VMs, or leave them", func() tea.Cmd {
@@ -111,7 +120,7 @@ func (s *Screen) requestKeys() []kit.Binding {
 		return s.env.OpenDoctor(current.host)
 	}).Unless(current.item != nil || current.host == "", "Move to a host's finding first")
 
-	return []kit.Binding{replace, prune, adopt, doctor}
+	return []kit.Binding{rebuild, replace, prune, adopt, doctor}
 }
 
 func (s *Screen) hasLeftovers() bool {

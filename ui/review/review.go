@@ -236,9 +236,10 @@ func (s *Screen) startRun() tea.Cmd {
 		Replan: func(ctx context.Context, failed []inventory.VM) (*plan.Plan, error) {
 			return engine.Plan(ctx, retryRequest(request, failed))
 		},
-		// Coming back to this screen must not replace or adopt the same VMs again.
+		// Coming back to this screen must not rebuild, replace or adopt the same VMs again.
 		Started: func() {
 			s.request.Replace = nil
+			s.request.Rebuild = nil
 			s.request.Adopt = nil
 		},
 	})
@@ -247,7 +248,7 @@ func (s *Screen) startRun() tea.Cmd {
 // retryRequest narrows a request to the VMs that failed.
 func retryRequest(request plan.Request, failed []inventory.VM) plan.Request {
 	if len(failed) == 0 {
-		request.Replace = nil // Only a host failed, so these VMs have been replaced already.
+		request.Replace, request.Rebuild = nil, nil // Only a host failed, so these VMs have been replaced already.
 		return request
 	}
 	request.Only = nil
@@ -256,6 +257,7 @@ func retryRequest(request plan.Request, failed []inventory.VM) plan.Request {
 	}
 	succeeded := func(name string) bool { return !slices.Contains(request.Only, name) }
 	request.Replace = slices.DeleteFunc(slices.Clone(request.Replace), succeeded)
+	request.Rebuild = slices.DeleteFunc(slices.Clone(request.Rebuild), succeeded)
 	request.Adopt = slices.DeleteFunc(slices.Clone(request.Adopt), succeeded)
 	return request
 }

@@ -12,6 +12,7 @@ import (
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
+	"pvefleet/ui/run"
 )
 
 // row is a VM of the plan, or something that the checks found.
@@ -90,7 +91,7 @@ func reason(item *plan.Item) string {
 	case item.Action == plan.Leftover:
 		return item.Reason + "; P destroys it"
 	default:
-		return item.Reason + "; R deletes it and makes it again"
+		return item.Reason + "; " + run.ReplaceHint(item.Suggests)
 	}
 }
 

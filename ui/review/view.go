@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"pvefleet/model/textutil"
-	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -94,7 +93,7 @@ func (s *Screen) note() string {
 	for i := range s.plan.Items {
 		item := &s.plan.Items[i]
 		switch {
-		case item.Acts() && (item.WorkAction() == plan.Replace || item.Action == plan.Leftover):
+		case item.Deletes():
 			deleting++
 		case item.Acts():
 			acting++
@@ -107,7 +106,7 @@ func (s *Screen) note() string {
 		return t.Spinner() + " " + cmp.Or(textutil.Printable(s.waitNotice), "Planning again")
 	case deleting > 0:
 		vms := wording.Count(deleting, "VM")
-		return t.Bad.Paint(kit.SymbolWarning + " Applying deletes " + vms + " for good. You will be asked first")
+		return t.Bad.Paint(kit.SymbolWarning + " Applying deletes disks of " + vms + " for good. You will be asked first")
 	case !s.plan.Acts() && (unsettled > 0 || s.plan.HostsFailed()):
 		return t.Warning.Paint(kit.SymbolWarning + " Nothing can be done as things stand: see why above")
 	case !s.plan.Acts():

@@ -44,6 +44,9 @@ var confirmations = map[plan.Action]confirmation{
 	plan.Stop:           {confirmYes, "The power is cut: what the guest has not written is lost."},
 	plan.DeleteSnapshot: {confirmYes, cannotBeUndone},
 	plan.Replace:        {confirmName, cannotBeUndone},
+	plan.Rebuild:        {confirmName, "All that is on its boot disk is lost once the new system is ready."},
+	plan.Undo:           {confirmName, "All that the new system has written to its own disks is lost."},
+	plan.DropOldDisks:   {confirmName, cannotBeUndone},
 	plan.Leftover:       {confirmName, cannotBeUndone},
 	plan.Destroy:        {confirmName, cannotBeUndone},
 	plan.Rollback:       {confirmName, "Everything written since the snapshot is lost."},
@@ -124,7 +127,7 @@ func newQuestion(t *kit.Theme, items []*plan.Item, subject string) kit.Confirm {
 	for _, item := range items {
 		vms = append(vms, item.VM)
 		if confirmation.level == confirmName && item.Action != items[0].Action {
-			verb = "delete" // It covers both a replacement and a leftover.
+			verb = "delete disks of" // It covers rebuilds, replacements and leftovers.
 		}
 	}
 	name := wording.NameOrCount(vms)
@@ -149,8 +152,8 @@ func newQuestion(t *kit.Theme, items []*plan.Item, subject string) kit.Confirm {
 func itemLines(t *kit.Theme, item *plan.Item) []string {
 	location := fmt.Sprintf("  %s, VM %d  ", wording.Location(item.Host, item.Node), item.VMID)
 	lines := []string{t.Strong.Paint(item.Name) + t.Muted.Paint(location) + guest.State(t, &item.VM)}
-	if item.WorkAction() == plan.Replace {
-		lines = append(lines, t.Muted.Paint("  is made again, and"))
+	if action := item.WorkAction(); action == plan.Replace || action == plan.Rebuild {
+		lines = append(lines, t.Muted.Paint("  "+item.Reason))
 	}
 	if item.WorkAction() == plan.Update {
 		for _, change := range item.Changes {

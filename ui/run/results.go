@@ -12,6 +12,7 @@ import (
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -87,10 +88,18 @@ func (row *resultRow) label() wording.Label {
 // canRetry is false for a VM that only waits for the user to ask for its replacement.
 func (row *resultRow) canRetry() bool { return row.Err != nil && !row.NeedsReplace }
 
+// ReplaceHint names the review screen's key for what a VM needs.
+func ReplaceHint(suggested plan.Action) string {
+	if suggested == plan.Rebuild {
+		return "B gives it a new boot disk"
+	}
+	return "R replaces it and its disks"
+}
+
 // fix names this screen's keys where the engine advises a flag of the command line.
 func (row *resultRow) fix() string {
 	if row.NeedsReplace {
-		return "to delete it and make it again, press esc for the plan, and R on this VM"
+		return "press esc for the plan; there, " + ReplaceHint(row.Suggests)
 	}
 	return row.Fix
 }

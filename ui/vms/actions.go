@@ -77,6 +77,12 @@ func (a *actions) keys(vm *inventory.VM, many bool, chosen func() []inventory.VM
 		change("p", "snapshot", "Take a snapshot", a.snapshot),
 		onSnapshot("P", "roll back", "Roll back to a snapshot", plan.Rollback),
 		onSnapshot("ctrl+p", "", "Delete a snapshot", plan.DeleteSnapshot),
+		change("B", "rebuild", "Give it a new system, and keep its extra disks", a.rebuild).
+			Dangerous().
+			Unless(!many && !vm.Ours, "pvefleet rebuilds only the VMs that it made"),
+		change("U", "", "Undo its rebuild, or delete its old disks", a.undoRebuild).
+			Dangerous().
+			Unless(!many && !vm.HasOldDisks, "It has no disks from before a rebuild"),
 		operation("D", "destroy", "Destroy, with its disks", plan.Destroy).
 			Dangerous().
 			Unless(!many && !vm.Ours, "pvefleet destroys only the VMs that it made"),
@@ -120,6 +126,20 @@ func (a *actions) withDetails(vm inventory.VM, then func(inventory.Details) tea.
 
 func (a *actions) operate(vms []inventory.VM, operation plan.ActionRequest) tea.Cmd {
 	engine := a.env.Engine
+	subject := operation.Target + operation.Snapshot
+	return a.planAndRun(vms, subject, func(ctx context.Context, selection inventory.Selection) (*plan.Plan, error) {
+		if operation.Action == plan.Destroy {
+			return engine.PlanDestroy(ctx, selection)
+		}
+		return engine.PlanAction(ctx, selection, operation)
+	})
+}
+
+// selectionPlanner plans a change to some VMs.
+type selectionPlanner func(context.Context, inventory.Selection) (*plan.Plan, error)
+
+// planAndRun plans a change to the VMs, asks where that is needed, and runs it. subject is shown in the question.
+func (a *actions) planAndRun(vms []inventory.VM, subject string, planner selectionPlanner) tea.Cmd {
 	makePlan := func(ctx context.Context, vms []inventory.VM) (*plan.Plan, error) {
 		selection := inventory.Selection{All: true}
 		for _, vm := range vms {
@@ -128,14 +148,11 @@ func (a *actions) operate(vms []inventory.VM, operation plan.ActionRequest) tea.
 				selection.Hosts = append(selection.Hosts, vm.Host)
 			}
 		}
-		if operation.Action == plan.Destroy {
-			return engine.PlanDestroy(ctx, selection)
-		}
-		return engine.PlanAction(ctx, selection, operation)
+		return planner(ctx, selection)
 	}
 	options := run.Options{
 		Brief:   true,
-		Subject: operation.Target + operation.Snapshot,
+		Subject: subject,
 		Started: a.started,
 		Replan: func(ctx context.Context, failed []inventory.VM) (*plan.Plan, error) {
 			if len(failed) == 0 {

@@ -8,6 +8,7 @@ import (
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/vmconfig"
 )
 
@@ -19,15 +20,15 @@ type baseKey struct {
 }
 
 // findOrMakeBase returns the template that holds the VM's image and nothing else. It is made once for all jobs.
-func (c *creation) findOrMakeBase(ctx context.Context) (proxmox.Ref, error) {
-	spec, j := c.spec, c.job
-	image := c.imports[spec.Disk.Slot.String()]
+// base is the one that the plan found, or nil.
+func (n *newVM) findOrMakeBase(ctx context.Context, base *plan.Base, tagAfterCreate bool) (proxmox.Ref, error) {
+	spec, j := n.spec, n.job
+	image := n.imports[spec.Disk.Slot.String()]
 	j.begin(StepImage, "base of "+spec.Image.DisplayName())
 	key := baseKey{nodeKey{j.host.Cluster, spec.Node}, spec.Disk.Storage, image, spec.Disk.Slot}
 	return j.run.bases.Get(key, func() (ref proxmox.Ref, err error) {
-		base := c.op.Base
 		if base == nil {
-			ref, err = c.makeBase(ctx, image)
+			ref, err = n.makeBase(ctx, image, tagAfterCreate)
 		} else {
 			ref, err = base.VM.Ref, j.host.verify(ctx, base.VM)
 		}
@@ -38,13 +39,13 @@ func (c *creation) findOrMakeBase(ctx context.Context) (proxmox.Ref, error) {
 	})
 }
 
-func (c *creation) makeBase(ctx context.Context, image string) (proxmox.Ref, error) {
-	spec, j := c.spec, c.job
+func (n *newVM) makeBase(ctx context.Context, image string, tagAfterCreate bool) (proxmox.Ref, error) {
+	spec, j := n.spec, n.job
 	slot := spec.Disk.Slot.String()
 	mark := marker.Marker{
 		Name: inventory.BasePrefix + marker.Digest("", image), Instance: marker.NewInstance(),
 		Made: marker.Imported, Source: spec.Image.DisplayName(),
-		Base: image, BaseStamp: c.resources.Images[slot].Stamp, Destroy: marker.Destroy{Purge: true},
+		Base: image, BaseStamp: n.resources.Images[slot].Stamp, Destroy: marker.Destroy{Purge: true},
 	}
 	disk := model.Disk{
 		Slot: spec.Disk.Slot, Storage: spec.Disk.Storage, Format: spec.Disk.Format, Backup: true, Replicate: true,
@@ -53,7 +54,7 @@ func (c *creation) makeBase(ctx context.Context, image string) (proxmox.Ref, err
 	if spec.Pool != "" {
 		params["pool"] = spec.Pool
 	}
-	if !c.op.TagAfterCreate {
+	if !tagAfterCreate {
 		params["tags"] = model.IndexTag
 	}
 	description := "The base of linked clones of " + path.Base(image) + ". Remove it with: pvefleet images remove"
@@ -65,7 +66,7 @@ func (c *creation) makeBase(ctx context.Context, image string) (proxmox.Ref, err
 	ref := proxmox.Ref{Node: spec.Node}
 	vmid, err := j.claim(ctx, claim{ref: ref, instance: mark.Instance, timeout: spec.Timeouts.Create, send: send})
 	ref.VMID = vmid
-	if err == nil && c.op.TagAfterCreate {
+	if err == nil && tagAfterCreate {
 		err = j.setConfig(ctx, ref, proxmox.Params{"tags": model.IndexTag})
 	}
 	return ref, err

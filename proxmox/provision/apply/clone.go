@@ -150,7 +150,7 @@ func removalParams(spec *model.VM, g *inventory.Guest) proxmox.Params {
 	}
 	names := plan.CloneCloudInitSlots(g)
 	for name := range g.Config {
-		if isReplacedInClone(spec, name) {
+		if plan.IsReplacedFirstBootField(spec, name) {
 			names = append(names, name)
 		}
 	}
@@ -166,20 +166,6 @@ func removalParams(spec *model.VM, g *inventory.Guest) proxmox.Params {
 		params["delete"], params["force"] = strings.Join(names, ","), "1"
 	}
 	return params
-}
-
-// isReplacedInClone picks the cloud-init parameters that a copy does not keep. In mode native it keeps all that the
-// spec does not write, but never its source's addresses. With a seed of its own, it has no use for the others.
-func isReplacedInClone(spec *model.VM, parameter string) bool {
-	key, isFirstBoot := vmconfig.FirstBootKey(parameter)
-	switch {
-	case strings.HasPrefix(parameter, "ipconfig"):
-		return true
-	case spec.CloudInit.Mode == model.ModeNative:
-		return isFirstBoot && spec.Written(key)
-	default:
-		return isFirstBoot || parameter == "cicustom"
-	}
 }
 
 // addEssentials gives a copy the few defaults without which its first boot would not work.

@@ -52,7 +52,7 @@ func (j *job) configure(ctx context.Context, c configuration) (done diff.Diff, e
 		switch params := c.params(g, done); {
 		case params == nil:
 			return "", nil
-		case makesVolumes(params, g):
+		case vmconfig.MakesOrFreesVolumes(params, g.Config): // which may take longer than a call is given
 			return h.client.SetConfigTask(ctx, g.Ref, params)
 		default:
 			return "", h.client.SetConfig(ctx, g.Ref, params)
@@ -98,15 +98,4 @@ func (c configuration) params(g *inventory.Guest, d diff.Diff) proxmox.Params {
 // markerParams write a marker, unless the guest's config has changed since it was read.
 func markerParams(g *inventory.Guest, mark *marker.Marker, description string) proxmox.Params {
 	return proxmox.Params{"description": mark.Describe(description), "digest": g.Config["digest"]}
-}
-
-// makesVolumes reports whether a config write may take longer than a call is given, and so must be a task.
-func makesVolumes(params proxmox.Params, g *inventory.Guest) bool {
-	for name := range params {
-		_, err := model.ParseSlot(name)
-		if g.Config[name] == "" && (err == nil || name == "efidisk0" || name == "tpmstate0") {
-			return true
-		}
-	}
-	return false
 }

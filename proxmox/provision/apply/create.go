@@ -59,7 +59,7 @@ func (c *creation) prepare(ctx context.Context) (source *proxmox.Ref, err error)
 	case c.op.Source != nil:
 		return &c.op.Source.Ref, nil
 	case spec.LinkedClone:
-		base, err := c.findOrMakeBase(ctx)
+		base, err := c.findOrMakeBase(ctx, c.op.Base, c.op.TagAfterCreate)
 		c.marker.BaseVMID = base.VMID
 		return &base, err
 	case spec.HasSeed():

@@ -141,7 +141,7 @@ func (c *creation) giveWay(ctx context.Context, duplicate duplicateError) error 
 	if status.Status != "stopped" || own.Marker.Done { // a third run may have found it and started it
 		return proxmox.Decline("destroy one of the two", "%v, and both have been started", duplicate)
 	}
-	if err := j.deleteUnused(ctx, own); err != nil {
+	if err := j.deleteOwnVM(ctx, c.vm); err != nil {
 		return fmt.Errorf("%w, and this run's VM could not be removed: %w", duplicate, err)
 	}
 	if duplicate.address.IsValid() {
@@ -152,8 +152,12 @@ func (c *creation) giveWay(ctx context.Context, duplicate duplicateError) error 
 	return c.awaitOtherRun(duplicate)
 }
 
-// deleteUnused deletes a VM that this run made and never started.
-func (j *job) deleteUnused(ctx context.Context, g *inventory.Guest) error {
+// deleteOwnVM deletes a VM that this run made and never started.
+func (j *job) deleteOwnVM(ctx context.Context, vm plan.ExpectedVM) error {
+	g, err := j.host.readExpected(ctx, vm)
+	if err != nil {
+		return err
+	}
 	dependents, err := j.host.lookup.Dependents(ctx, j.host.Host, g.Ref, false)
 	if err != nil {
 		return err

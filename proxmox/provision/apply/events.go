@@ -13,24 +13,25 @@ import (
 type Step string
 
 const (
-	StepQueued    Step = "queued"
-	StepAfter     Step = "waiting its turn"
-	StepImage     Step = "image"
-	StepSeed      Step = "cloud-init"
-	StepStop      Step = "stop"
-	StepDestroy   Step = "destroy"
-	StepCreate    Step = "create"
-	StepClone     Step = "clone"
-	StepConfigure Step = "configure"
-	StepResize    Step = "resize"
-	StepTemplate  Step = "template"
-	StepStart     Step = "start"
-	StepReboot    Step = "reboot"
-	StepMigrate   Step = "migrate"
-	StepSnapshot  Step = "snapshot"
-	StepAddress   Step = "address"    // skippable
-	StepFirstBoot Step = "first boot" // skippable
-	StepPlaybooks Step = "playbooks"
+	StepQueued      Step = "queued"
+	StepAfter       Step = "waiting its turn"
+	StepImage       Step = "image"
+	StepSeed        Step = "cloud-init"
+	StepStop        Step = "stop"
+	StepDestroy     Step = "destroy"
+	StepDeleteDisks Step = "delete old disks"
+	StepCreate      Step = "create"
+	StepClone       Step = "clone"
+	StepConfigure   Step = "configure"
+	StepResize      Step = "resize"
+	StepTemplate    Step = "template"
+	StepStart       Step = "start"
+	StepReboot      Step = "reboot"
+	StepMigrate     Step = "migrate"
+	StepSnapshot    Step = "snapshot"
+	StepAddress     Step = "address"    // skippable
+	StepFirstBoot   Step = "first boot" // skippable
+	StepPlaybooks   Step = "playbooks"
 )
 
 // EventKind tells events apart.
@@ -77,6 +78,7 @@ type Outcome struct {
 	Ready        bool        // cloud-init is known to have finished well
 	Err          error       // also for an item left unsettled
 	NeedsReplace bool        // Err only says that the VM stays other than its spec until the user asks to replace it
+	Suggests     plan.Action // with NeedsReplace, as in the item
 	Fix          string      // what to do about Err
 	Log          []string    // the end of the output of the task, package or command that failed
 	Warnings     []string

@@ -23,6 +23,7 @@ type newVM struct {
 	resizes    []diff.Resize
 	isTemplate bool            // an earlier run has converted it
 	upload     *inventory.File // its seed, until that is removed
+	oldDisks   []plan.Loss     // of a VM that is being rebuilt
 	mayStart   func() error    // waits for the look for a duplicate
 }
 
@@ -45,7 +46,7 @@ func (j *job) newVM(spec *model.VM, vm plan.ExpectedVM, resources plan.Resources
 // finish goes on with a VM that an earlier run left half made.
 func (j *job) finish(ctx context.Context, op *plan.FinishOp) (err error) {
 	n := j.newVM(op.Diff.Spec, op.VM, op.Resources, []string{op.VM.Host})
-	n.isTemplate = op.IsTemplate
+	n.isTemplate, n.oldDisks = op.IsTemplate, op.OldDisks
 	defer n.removeOwnSeedAfterFailure()
 	n.imports, err = j.fetchImages(ctx, op.Images)
 	if err != nil {
@@ -139,6 +140,11 @@ func (n *newVM) followUp(ctx context.Context) error {
 
 // markDone says in the marker that the VM is finished. Protection comes only now, since it would block cleaning up.
 func (n *newVM) markDone(ctx context.Context) error {
+	if len(n.oldDisks) > 0 {
+		if err := n.job.dropOldDisks(ctx, n.vm, n.oldDisks); err != nil {
+			return err
+		}
+	}
 	h := n.job.host
 	err := n.job.write(ctx, write{host: h, ref: n.vm.Ref, send: func(ctx context.Context) (proxmox.UPID, error) {
 		g, err := h.readExpected(ctx, n.vm)

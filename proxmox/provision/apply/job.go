@@ -37,7 +37,7 @@ func newJob(r *Run, index int) *job {
 	j := &job{
 		run: r, index: index, item: item, host: r.hosts[item.Host],
 		queued: make(chan struct{}), ended: make(chan struct{}), masks: strings.NewReplacer(),
-		outcome: Outcome{VM: item.VM, Action: item.Action},
+		outcome: Outcome{VM: item.VM, Action: item.Action, Suggests: item.Suggests},
 	}
 	if item.Action == plan.Create { // it has neither until the host has made it
 		j.outcome.VMID, j.outcome.MACs = 0, nil
@@ -56,6 +56,12 @@ func (j *job) execute(ctx context.Context) error {
 		return j.update(ctx, op)
 	case *plan.FinishOp:
 		return j.finish(ctx, op)
+	case *plan.RebuildOp:
+		return j.rebuild(ctx, op)
+	case *plan.UndoOp:
+		return j.undo(ctx, op)
+	case *plan.DropOldDisksOp:
+		return j.dropOldDisks(ctx, op.VM, op.Deletes)
 	case *plan.AdoptOp:
 		return j.adopt(ctx, op)
 	case *plan.DestroyOp:

@@ -29,6 +29,17 @@ func (j *job) startAfterWrite(ctx context.Context, vm plan.ExpectedVM, timeout t
 	return j.setPower(ctx, j.host, vm.Ref, plan.Start, timeout, func(context.Context) error { return nil })
 }
 
+// stopForExchange shuts a VM down, and cuts its power if the guest does not follow in time.
+func (j *job) stopForExchange(
+	ctx context.Context, ref proxmox.Ref, timeout time.Duration, verify func(context.Context) error,
+) error {
+	if now, err := j.host.client.Status(ctx, ref); err == nil && now.Status == "stopped" {
+		j.outcome.Status = now.Status
+		return verify(ctx)
+	}
+	return j.changePower(ctx, j.host, ref, plan.Shutdown, timeout, verify, proxmox.Params{"forceStop": "1"})
+}
+
 var powerSteps = map[plan.Action]Step{
 	plan.Start: StepStart, plan.Reboot: StepReboot, plan.Shutdown: StepStop, plan.Stop: StepStop,
 }
@@ -38,9 +49,16 @@ func (j *job) setPower(
 	ctx context.Context, h *host, ref proxmox.Ref, action plan.Action, timeout time.Duration,
 	verify func(context.Context) error,
 ) error {
+	return j.changePower(ctx, h, ref, action, timeout, verify, proxmox.Params{})
+}
+
+func (j *job) changePower(
+	ctx context.Context, h *host, ref proxmox.Ref, action plan.Action, timeout time.Duration,
+	verify func(context.Context) error, params proxmox.Params,
+) error {
 	j.begin(powerSteps[action], "")
 	timeout = cmp.Or(timeout, defaultTimeout)
-	params := proxmox.Params{"timeout": strconv.Itoa(max(int(timeout.Seconds()), 1))}
+	params["timeout"] = strconv.Itoa(max(int(timeout.Seconds()), 1))
 	if action == plan.Stop {
 		params["overrule-shutdown"] = "1"
 	}

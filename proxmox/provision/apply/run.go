@@ -73,11 +73,12 @@ type Run struct {
 	working, starting, waiting context.Context
 	abort, drain, skipWaits    context.CancelFunc
 
-	limits        parallel.Cache[nodeKey, *nodeLimits]
-	locks         parallel.Cache[lockKey, parallel.Semaphore]
-	images        parallel.Cache[imageKey, fetchedImage]
-	bases         parallel.Cache[baseKey, proxmox.Ref]
-	failedReboots sync.Map // of reboot groups
+	limits         parallel.Cache[nodeKey, *nodeLimits]
+	locks          parallel.Cache[lockKey, parallel.Semaphore]
+	images         parallel.Cache[imageKey, fetchedImage]
+	bases          parallel.Cache[baseKey, proxmox.Ref]
+	failedReboots  sync.Map // of reboot groups
+	failedRebuilds sync.Map // of rebuild groups
 }
 
 // Start begins to carry a plan out. It does not change the plan, which is run only once.

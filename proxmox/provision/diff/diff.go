@@ -141,7 +141,7 @@ func Labels(changes []Change) string { return textutil.List(sliceutil.Map(change
 
 // scope lets built-in defaults count only while a VM made from an image is unfinished.
 func (c *comparison) scope() vmconfig.Scope {
-	if c.guest.Marker.Done || c.guest.Marker.Made == marker.Cloned {
+	if mark := c.guest.Marker; mark.Done || mark.Rebuilt || mark.Made == marker.Cloned {
 		return vmconfig.WrittenOnly
 	}
 	return vmconfig.Everything

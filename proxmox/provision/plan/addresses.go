@@ -22,7 +22,7 @@ func usesRange(d *model.DesiredVM) bool {
 
 // assignAddresses gives each new VM addresses from its ranges that no guest is known to have.
 func (p *planner) assignAddresses(ctx context.Context) error {
-	withRanges := sliceutil.Filter(p.creations(), func(d *decision) bool { return d.spec.HasRange() })
+	withRanges := sliceutil.Filter(p.decisions, func(d *decision) bool { return d.getsNewSystem() && d.spec.HasRange() })
 	if len(withRanges) > 0 { // anyone's VM may have an address in the range
 		p.snapshot = p.snapshot.WithConfigs(ctx, p.lookups, func(*inventory.Guest) bool { return true })
 	}
@@ -68,9 +68,11 @@ func (p *planner) assignAddresses(ctx context.Context) error {
 			continue
 		}
 		problems = append(problems, unassigned...)
-		d.create().RangeAddresses = sliceutil.Filter(d.spec.StaticAddresses(), func(address netip.Addr) bool {
-			return !slices.Contains(written, address)
-		})
+		if op := d.create(); op != nil {
+			op.RangeAddresses = sliceutil.Filter(d.spec.StaticAddresses(), func(address netip.Addr) bool {
+				return !slices.Contains(written, address)
+			})
+		}
 	}
 	return problems.Sorted().Err()
 }
@@ -113,7 +115,7 @@ func (p *planner) findPeers() {
 	}
 	for _, d := range p.decisions {
 		switch {
-		case d.create() != nil:
+		case d.getsNewSystem():
 			p.peers = appendPeer(p.peers, d.spec.Name, d.spec.StaticAddresses())
 		case d.existing != nil:
 			p.peers = appendPeer(p.peers, d.existing.Marker.Name, d.existing.Addresses())
@@ -121,6 +123,11 @@ func (p *planner) findPeers() {
 			if spec, _ := d.desired.Resolve(model.Location{Host: d.desired.Hosts[0], Node: d.desired.Node}); spec != nil {
 				p.peers = appendPeer(p.peers, spec.Name, spec.StaticAddresses())
 			}
+		}
+	}
+	if p.request.WithoutFile { // the rest of the fleet then looks like leftovers
+		for _, g := range p.leftovers {
+			p.peers = appendPeer(p.peers, g.Marker.Name, g.Addresses())
 		}
 	}
 	if len(p.peers) > 0 {

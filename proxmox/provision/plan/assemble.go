@@ -28,6 +28,7 @@ func (p *planner) assemble(ctx context.Context, deferred map[*decision]*decision
 		result.Items = append(result.Items, p.finalItem(d))
 	}
 	orderByAfter(result.Items, selected)
+	orderRebuilds(result.Items, p.request.AtOnce)
 	result.Items = append(result.Items, p.leftoverItems(ctx)...)
 	return result
 }
@@ -49,10 +50,12 @@ func (p *planner) finalItem(d *decision) Item {
 	switch op := d.create(); {
 	case op != nil:
 		describeNewVM(&item, op)
+	case d.getsNewSystem():
+		item.Notes = append(item.Notes, specNotes(d.spec)...)
 	case d.spec != nil && d.existing != nil && diff.PeersChanged(d.existing.Marker, p.peersDigest):
 		item.Notes = append(item.Notes, "made with other peers; a guest reads these at its first boot only")
 	}
-	if d.create() != nil || finishes {
+	if d.getsNewSystem() || finishes {
 		for _, playbook := range d.spec.Playbooks {
 			item.Notes = append(item.Notes, "runs on this machine: ansible-playbook "+playbook)
 		}
@@ -61,7 +64,7 @@ func (p *planner) finalItem(d *decision) Item {
 	return item
 }
 
-// describeNewVM shows the VM as it will be, and all that its spec makes the node run.
+// describeNewVM shows the VM as it will be.
 func describeNewVM(item *Item, op *CreateOp) {
 	spec := op.Spec
 	item.VM = inventory.VM{
@@ -76,20 +79,26 @@ func describeNewVM(item *Item, op *CreateOp) {
 	for _, nic := range spec.NICs() {
 		item.MACs = append(item.MACs, nic.MAC)
 	}
+	item.Notes = append(item.Notes, specNotes(spec)...)
+}
+
+// specNotes name the secrets that a spec reads, and all that it makes the node run.
+func specNotes(spec *model.VM) (notes []string) {
 	for _, name := range slices.Sorted(maps.Keys(spec.Secrets)) {
 		from := spec.Secrets[name].File
 		if from == "" {
 			from = "$" + spec.Secrets[name].Env
 		}
-		item.Notes = append(item.Notes, "secret "+name+" = ******** (from "+from+")")
+		notes = append(notes, "secret "+name+" = ******** (from "+from+")")
 	}
-	item.Notes = append(item.Notes, cloudinit.Warnings(spec)...)
+	notes = append(notes, cloudinit.Warnings(spec)...)
 	if spec.KVMArguments != "" {
-		item.Notes = append(item.Notes, "QEMU on the node gets these arguments: "+spec.KVMArguments)
+		notes = append(notes, "QEMU on the node gets these arguments: "+spec.KVMArguments)
 	}
 	if spec.HookScript != "" {
-		item.Notes = append(item.Notes, "the node runs the hook script "+spec.HookScript)
+		notes = append(notes, "the node runs the hook script "+spec.HookScript)
 	}
+	return notes
 }
 
 func setSize(vm *inventory.VM, spec *model.VM) {

@@ -47,9 +47,11 @@ func (c checker) checkCreate(ctx context.Context, op *CreateOp, source *inventor
 		c.checkLinkable(ctx, "linked_clone", spec.Disk.Storage, "choose another disk.storage, or leave linked_clone out")
 		c.note("a linked clone of a base template, which is made once and kept")
 	}
-	c.checkPasswordOfClone()
 	c.checkWindowsPassword(source)
 	c.checkDrivers()
+	if spec.Clone.Wanted() || spec.LinkedClone {
+		c.checkPasswordOnUpdate()
+	}
 	for _, part := range spec.StoredParts() {
 		c.checkStoredPart(ctx, part)
 	}
@@ -72,13 +74,12 @@ func (c checker) checkCreate(ctx context.Context, op *CreateOp, source *inventor
 	c.checkDescriptionFits(op.Marker.Describe(spec.Description), markerGrowth)
 }
 
-// checkPasswordOfClone is for mode native, where a clone's password is set by an update.
-func (c checker) checkPasswordOfClone() {
+// checkPasswordOnUpdate is for mode native, where the password of a clone or a rebuilt VM is set by an update.
+func (c checker) checkPasswordOnUpdate() {
 	ci := c.spec.CloudInit
-	isClone := c.spec.Clone.Wanted() || c.spec.LinkedClone
-	if isClone && ci.Mode == model.ModeNative && model.IsPasswordHash(ci.Password) &&
+	if ci.Mode == model.ModeNative && model.IsPasswordHash(ci.Password) &&
 		!strings.HasPrefix(ci.Password, "$6$") {
-		c.problem("cloud_init.password: Proxmox would hash this hash again when it is set on a clone; " +
+		c.problem("cloud_init.password: Proxmox would hash this hash again when it is set on a VM that exists; " +
 			"give a $6$ hash (openssl passwd -6)")
 	}
 }

@@ -61,7 +61,7 @@ func (h *host) prefetch(ctx context.Context, decisions []*decision) {
 		if d.spec.Image.Kind == catalogue.Volume {
 			n.image = d.spec.Image.Location
 		}
-		if d.create() == nil || started[n] {
+		if !d.getsNewSystem() || started[n] {
 			continue
 		}
 		started[n] = true
@@ -83,13 +83,18 @@ func (p *planner) complete(ctx context.Context, t target, d *decision) {
 	case *CreateOp:
 		p.completeCreate(ctx, t, d, op)
 	case *UpdateOp:
-		op.Diff, op.Resources = p.completeChange(ctx, t, d, op.Diff, false)
+		op.Diff, op.Resources = p.completeChange(ctx, t, d.existing, op.Diff, false)
+		d.spec = op.Diff.Spec
 		checker{t, d.spec, d.existing.VMID}.checkUpdate(ctx, d.existing, op)
 	case *FinishOp:
 		secrets := op.Secrets
-		op.Diff, op.Resources = p.completeChange(ctx, t, d, op.Diff, op.ConfigureClone)
+		op.Diff, op.Resources = p.completeChange(ctx, t, d.existing, op.Diff, op.ConfigureClone)
 		op.Secrets = secrets
+		d.spec = op.Diff.Spec
+		op.OldDisks = t.oldDisksToDelete(ctx, d.existing, d.spec)
 		checker{t, d.spec, d.existing.VMID}.checkFinish(ctx, d.existing, op)
+	case *RebuildOp:
+		p.completeRebuild(ctx, t, d, op)
 	case *AdoptOp:
 		g := p.guests.byID[inventory.GuestKey{Cluster: t.Cluster, VMID: op.VM.Ref.VMID}]
 		checker{t, d.spec, g.VMID}.checkAdopt(ctx, g)
@@ -129,14 +134,13 @@ func (p *planner) completeCreate(ctx context.Context, t target, d *decision, op 
 
 // completeChange fills in what the new parts of a VM need from the host, and returns the diff for that spec.
 func (p *planner) completeChange(
-	ctx context.Context, t target, d *decision, difference diff.Diff, newSeed bool,
+	ctx context.Context, t target, g *inventory.Guest, difference diff.Diff, newSeed bool,
 ) (diff.Diff, Resources) {
-	filled, resources := p.fillExisting(ctx, t, difference, newParts(difference, d.existing, newSeed), newSeed)
-	completed, err := diff.Compare(filled, d.existing)
+	filled, resources := p.fillExisting(ctx, t, difference, newParts(difference, g, newSeed), newSeed)
+	completed, err := diff.Compare(filled, g)
 	if t.fail(err) {
 		return difference, resources
 	}
-	d.spec = completed.Spec
 	return completed, resources
 }
 

@@ -136,12 +136,16 @@ func (h *host) cannotDestroy(g *inventory.Guest) string {
 	case g.Facts.Protected:
 		return "it is protected; apply protection = false first, or clear it in Proxmox"
 	case g.Lock != "" && g.Lock != "suspended":
-		return fmt.Sprintf("it is locked (%s); wait for that to end, or on the node run: qm unlock %d", g.Lock, g.VMID)
+		return lockedReason(g)
 	case g.Running():
 		return h.forbids(g, "VM.Allocate", "VM.PowerMgmt")
 	default:
 		return h.forbids(g, "VM.Allocate")
 	}
+}
+
+func lockedReason(g *inventory.Guest) string {
+	return fmt.Sprintf("it is locked (%s); wait for that to end, or on the node run: qm unlock %d", g.Lock, g.VMID)
 }
 
 // UndoCreate returns the operation that deletes a VM which a run has just made, and then finds that it must not keep.

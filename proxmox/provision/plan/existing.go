@@ -42,11 +42,21 @@ func (p *planner) decideExisting(ctx context.Context, d *decision) model.Problem
 	spec.GenerateMACs() // for new NICs; the others keep theirs
 	difference, err := diff.Compare(spec, g)
 	item.Changes = slices.Concat(difference.Rebuild, difference.Changes)
-	if replace {
-		return p.decideReplacement(d)
+	rebuild := textutil.MatchAny(p.request.Rebuild, d.desired.Name)
+	switch {
+	case replace && (g.Marker.Deleted || g.Template || slices.ContainsFunc(difference.Rebuild, needsNewVM)):
+		return p.decideRecreation(d)
+	case isMidRebuild(g) && len(difference.Rebuild) == 0: // the same command again goes on where it was
+	case replace:
+		return p.decideRebuild(d, Replace)
+	case rebuild:
+		return p.decideRebuild(d, Rebuild)
+	case isSwapping(g):
+		decideInterruptedSwap(d)
+		return nil
 	}
 	d.spec = difference.Spec
-	item.Notes = append(placementNotes(d), difference.Notes...)
+	item.Notes = slices.Concat(placementNotes(d), difference.Notes, keptDisksNote(g))
 	item.Pending = g.Pending()
 	p.decideUpdate(d, difference, err)
 	return nil
@@ -76,7 +86,7 @@ func (p *planner) decideUpdate(d *decision, difference diff.Diff, err error) {
 	g, item := d.existing, &d.item
 	needsRebuild := len(difference.Rebuild) > 0
 	differs := err != nil || len(difference.Changes) > 0
-	if p.name == "" && (needsRebuild || g.Marker.Done && differs) {
+	if p.name == "" && !p.request.WithoutFile && (needsRebuild || g.Marker.Done && differs) {
 		item.Action = Conflict
 		item.Reason = fmt.Sprintf("%s has this name and other settings; choose another name, or destroy it first", g)
 		return
@@ -90,20 +100,23 @@ func (p *planner) decideUpdate(d *decision, difference diff.Diff, err error) {
 	case !needsRebuild:
 		isClone := g.Marker.Made == marker.Cloned || g.Marker.Made == marker.Linked
 		op := &FinishOp{VM: Expect(g), Diff: difference, IsTemplate: g.Template}
-		if isClone && !g.Running() && !g.Template {
+		if isClone && !g.Marker.Rebuilt && !g.Running() && !g.Template {
 			op.ConfigureClone = true
 			op.Deletes = CloneLosses(g)
 		}
 		d.work = op
 		item.Reason = "it was left half made, and will be finished"
+		if g.Marker.Rebuilt {
+			item.Reason = "its rebuild was not finished, and will be"
+		}
 	}
 	if needsRebuild {
-		item.Action, item.NeedsReplace, item.Loses = Replace, true, volumeLosses(g)
-		item.Reason = "changing " + diff.Labels(difference.Rebuild) + " needs a new VM"
+		item.Action, item.NeedsReplace = Replace, true
+		item.Reason, item.Advice, item.Suggests = adviseRebuild(d.desired.Name, g, difference.Rebuild)
+		item.Loses = wouldLose(g, difference.Rebuild, item.Suggests)
 		if d.work != nil {
 			item.Reason += "; its other changes are made in place"
 		}
-		item.Advice = "--replace " + d.desired.Name + " deletes it and makes it again"
 	}
 }
 
@@ -144,7 +157,7 @@ func rebootNotes(difference diff.Diff, g *inventory.Guest, mayReboot bool) []str
 func (p *planner) decideElsewhere(ctx context.Context, d *decision, replace bool) model.Problems {
 	g, item := d.existing, &d.item
 	if !replace {
-		item.Action, item.NeedsReplace = Elsewhere, true
+		item.Action, item.NeedsReplace, item.Suggests = Elsewhere, true, Replace
 		item.Reason = fmt.Sprintf("it lives on %s, but the spec names %s", g.Host, textutil.List(d.desired.Hosts))
 		item.Advice = fmt.Sprintf("name %s again, or delete it there and make it anew with --replace %s",
 			g.Host, d.desired.Name)
@@ -171,8 +184,9 @@ func (p *planner) decideElsewhere(ctx context.Context, d *decision, replace bool
 	return problems
 }
 
-// decideReplacement makes a new VM where the old one is. The new one takes none of the old one's settings.
-func (p *planner) decideReplacement(d *decision) model.Problems {
+// decideRecreation deletes a VM and makes it again, for a change that no exchange of disks can make.
+// The new one takes none of the old one's settings.
+func (p *planner) decideRecreation(d *decision) model.Problems {
 	g := d.existing
 	spec, problems := d.desired.Resolve(model.Location{Host: g.Host, Node: g.Node})
 	if len(problems) > 0 {

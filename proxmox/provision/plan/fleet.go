@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"pvefleet/cloudinit"
 	"pvefleet/model"
@@ -18,10 +19,14 @@ type Request struct {
 	Fleet   *model.Fleet
 	Options model.Options // its Nodes are filled in from the hosts
 	Only    []string      // globs over names; what they leave out is never a leftover
-	Replace []string      // globs over the names of VMs to delete and make again
+	Replace []string      // globs over the names of VMs that get a new system and new extra disks
+	Rebuild []string      // globs over the names of VMs that get a new system and keep their extra disks
+	AtOnce  int           // how many VMs of one spec are rebuilt at a time; 0 is one
 	Adopt   []string      // names of existing VMs to take into the fleet
 	Prune   bool          // remove leftovers
 	Notify  func(string)  // is told when planning has to wait, from any goroutine; may be nil
+
+	WithoutFile bool // the specs come from the VMs themselves: see RequestFor
 }
 
 // Fleet is a request with the VMs that it asks for.
@@ -74,7 +79,9 @@ func (f *Fleet) Query() inventory.Query {
 	}
 	query := inventory.Query{
 		Optional: func(host string) bool { return !needed[host] },
-		Configs:  func(g *inventory.Guest) bool { return g.Name == "" || names[g.Name] },
+		Configs: func(g *inventory.Guest) bool {
+			return g.Name == "" || names[g.Name] || strings.HasPrefix(g.Name, helperPrefix)
+		},
 	}
 	// A fleet's VMs may be on any host, and so may the addresses of a range.
 	if f.name == "" && !slices.ContainsFunc(f.desired, usesRange) {
@@ -88,7 +95,7 @@ func (f *Fleet) Query() inventory.Query {
 // TaskWait says which running tasks could change the fleet's plan.
 func (f *Fleet) TaskWait(snapshot *inventory.Snapshot) inventory.TaskWait {
 	matches, _ := f.match(snapshot)
-	makesVMs := len(f.request.Replace) > 0
+	makesVMs := len(f.request.Replace)+len(f.request.Rebuild) > 0
 	for i, d := range f.desired {
 		makesVMs = makesVMs || f.selects(d) && (matches[i] == nil || !matches[i].Marker.Done)
 	}

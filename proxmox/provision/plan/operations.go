@@ -12,7 +12,8 @@ import (
 	"pvefleet/proxmox/provision/diff"
 )
 
-// Operation is one piece of work. It is one of the types in this file, each of which has a file in package apply.
+// Operation is one piece of work. It is one of the types in this file or in rebuildops.go, each
+// of which has a file in package apply.
 type Operation interface {
 	// Losses lists all that the operation deletes for good.
 	Losses() []Loss
@@ -27,7 +28,7 @@ func IsHarmless(op Operation) bool {
 	case *UpdateOp:
 		return op.Diff.Power != diff.PowerOff && len(op.Diff.Delete) == 0 && !op.MayReboot
 	case *FinishOp:
-		return len(op.Deletes) == 0
+		return len(op.Losses()) == 0
 	case *PowerOp:
 		return op.Action == Start
 	case *SnapshotOp:
@@ -142,10 +143,11 @@ type FinishOp struct {
 	// ConfigureClone is set for a copy that has not been started, and gets new first-boot data.
 	ConfigureClone bool
 	Deletes        []Loss // the first-boot data that such a copy has now
+	OldDisks       []Loss // of a VM that is being rebuilt: deleted once the new guest is ready
 }
 
-// Losses are the first-boot drives that a half-made clone gets anew.
-func (op *FinishOp) Losses() []Loss { return op.Deletes }
+// Losses are the first-boot drives that a half-made clone gets anew, and the disks that a rebuild replaced.
+func (op *FinishOp) Losses() []Loss { return slices.Concat(op.Deletes, op.OldDisks) }
 
 // AdoptOp writes a marker and our tag, and changes nothing else. It expects the config to be unchanged.
 type AdoptOp struct {

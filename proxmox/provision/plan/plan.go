@@ -32,6 +32,9 @@ const (
 	Conflict  Action = "conflict"
 	Unknown   Action = "unknown"
 
+	Rebuild        Action = "rebuild"
+	Undo           Action = "undo"
+	DropOldDisks   Action = "delete-old-disks"
 	Destroy        Action = "destroy"
 	Start          Action = "start"
 	Shutdown       Action = "shutdown"
@@ -79,6 +82,7 @@ type Item struct {
 	// NeedsReplace is set where the VM stays other than its spec until the user asks to replace it.
 	// Op may still make its other changes.
 	NeedsReplace bool
+	Suggests     Action // with NeedsReplace: Rebuild where that is enough, else Replace
 
 	Op      Operation // nil where there is nothing to do
 	After   []int     // the items that must have succeeded first

@@ -44,13 +44,19 @@ type decision struct {
 	// These are set once there is a spec to work to.
 	spec *model.VM
 	host *host
-	work Operation // a *CreateOp, *UpdateOp, *FinishOp or *AdoptOp, which later stages complete; or nil
+	work Operation // which later stages complete; or nil
 }
 
 // create returns the work if that is to make a new VM, and otherwise nil.
 func (d *decision) create() *CreateOp {
 	op, _ := d.work.(*CreateOp)
 	return op
+}
+
+// getsNewSystem reports whether the work ends in a first boot with the spec's first-boot data.
+func (d *decision) getsNewSystem() bool {
+	_, rebuilds := d.work.(*RebuildOp)
+	return rebuilds || d.create() != nil
 }
 
 // skip drops the work.
@@ -117,7 +123,8 @@ func (p *planner) checkRequestedNames() error {
 	matchesNone := func(glob string) bool {
 		return !slices.ContainsFunc(names, func(name string) bool { return textutil.Match(glob, name) })
 	}
-	if name, found := sliceutil.Find(slices.Concat(p.request.Replace, p.request.Adopt), matchesNone); found {
+	requested := slices.Concat(p.request.Replace, p.request.Rebuild, p.request.Adopt)
+	if name, found := sliceutil.Find(requested, matchesNone); found {
 		return model.UsageError(fmt.Sprintf("the fleet has no VM called %q%s", name, textutil.DidYouMean(name, names)))
 	}
 	for _, g := range p.leftovers {
@@ -157,6 +164,8 @@ func (p *planner) readSecrets() error {
 		var resources *Resources
 		switch op := d.work.(type) {
 		case *CreateOp:
+			resources = &op.Resources
+		case *RebuildOp:
 			resources = &op.Resources
 		case *FinishOp:
 			if op.ConfigureClone {

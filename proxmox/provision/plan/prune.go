@@ -11,7 +11,15 @@ import (
 
 // leftoverItems lists the fleet's VMs that are no longer in its file. Only Request.Prune removes them.
 func (p *planner) leftoverItems(ctx context.Context) []Item {
-	leftovers := sliceutil.Filter(p.leftovers, func(g *inventory.Guest) bool { return p.selectsName(g.Marker.Name) })
+	inUse := map[string]bool{} // a rebuild removes its own temporary clone
+	for _, d := range p.selected() {
+		if _, rebuilds := d.work.(*RebuildOp); rebuilds {
+			inUse[HelperName(d.spec)] = true
+		}
+	}
+	leftovers := sliceutil.Filter(p.leftovers, func(g *inventory.Guest) bool {
+		return p.selectsName(g.Marker.Name) && !inUse[g.Marker.Name]
+	})
 	items := parallel.Map(leftovers, func(g *inventory.Guest) Item {
 		if !p.request.Prune {
 			return Item{

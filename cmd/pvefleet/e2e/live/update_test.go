@@ -127,8 +127,8 @@ func replaceAndPrune(s *scenarioEnv) {
 
 	s.runWithYes("apply", changed, "--replace", s.name("web-1"))
 	s.wantEqual("VMID and MAC", fmt.Sprint(s.seen["web-1"].VMID, s.seen["web-1"].MACs), fmt.Sprint(old.VMID, old.MACs))
-	if s.storedConfig("web-1")["smbios1"] == before["smbios1"] {
-		s.Error("it is the same VM")
+	if after := s.storedConfig("web-1"); after["smbios1"] != before["smbios1"] || after["scsi0"] == before["scsi0"] {
+		s.Errorf("want the same VM with another disk; it went from %v to %v", before, after)
 	}
 	s.wantStatus("web-1", "running")
 	s.wantStatus("web-2", "running")

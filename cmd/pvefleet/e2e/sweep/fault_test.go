@@ -119,6 +119,7 @@ func runWithFault(t *testing.T, r reference, at requestPoint, m faultCase) {
 		(<-undos)()
 	}
 
+	s.wantDataKept(r.flow)
 	switch {
 	case !injected.Load() && at.writes():
 		t.Fatalf("the fault was never injected: %s", first)

@@ -25,6 +25,10 @@ func TestMain(m *testing.M) { e2e.Main(m) }
 type flow struct {
 	name, before, after string
 	args                []string
+	// then is the command that is disturbed, where that is not the apply of after. The apply then comes first.
+	then []string
+	// keepsData: the VM web, and the data disk in its scsi1 or one that replaces it, exist at every point.
+	keepsData bool
 }
 
 const (
@@ -42,7 +46,12 @@ var flows = []flow{
 	{name: "update", before: web + "extra_disks = [{ size = 1 }]",
 		after: web + "extra_disks = [{ size = 3 }, { size = 1 }]\ndisk = 30\ncpu = 3\ntags = [\"new\"]\nextra_networks = [{}]\nreboot_after_update = true"},
 	{name: "replace", before: plain, after: plain + "cpu = 3\ncloud_init.packages = [\"git\"]",
-		args: []string{"--replace", "web"}},
+		args: []string{"--replace", "web"}, keepsData: true},
+	{name: "rebuild", before: plain, after: plain + "cloud_init.mode = \"native\"\nlinked_clone = true",
+		args: []string{"--rebuild", "web"}, keepsData: true},
+	{name: "undo", before: plain, after: plain + "started = false\ncpu = 3\nhostname = \"other\"",
+		args: []string{"--rebuild", "web"}, then: []string{"rebuild", "web", "--undo", "--yes"}, keepsData: true},
+	{name: "recreate", before: plain, after: plain + "vm_id = 200", args: []string{"--replace", "web"}},
 	{name: "prune", before: gold + plain, after: gold, args: []string{"--prune"}},
 	{name: "destroy", before: plain},
 }
@@ -52,6 +61,30 @@ type flowEnv struct {
 	e2e.Program
 	host *sim.Host
 	args []string
+
+	before       sim.VM // for a flow that keeps data
+	firstRequest int
+}
+
+// wantDataKept checks that a disturbed run has left the VM, and the data that it had. Only a replacement that has got
+// as far as starting the new system may have deleted that.
+func (s flowEnv) wantDataKept(f flow) {
+	s.Helper()
+	if !f.keepsData {
+		return
+	}
+	data, _, _ := strings.Cut(s.before.Config["scsi1"], ",")
+	mayBeGone := false
+	for _, request := range s.host.Requests()[s.firstRequest:] {
+		mayBeGone = mayBeGone || f.name == "replace" && strings.HasSuffix(request.Path, "/status/start")
+	}
+	hasVM := slices.ContainsFunc(s.host.VMs(), func(vm sim.VM) bool {
+		return vm.Config["smbios1"] == s.before.Config["smbios1"] && (mayBeGone || strings.Contains(fmt.Sprint(vm), data))
+	})
+	hasData := slices.ContainsFunc(s.host.Volumes(), func(volume sim.Volume) bool { return volume.ID == data })
+	if !hasVM || !hasData && !mayBeGone {
+		s.Errorf("the VM or its data disk %s is gone:\n%s", data, s.state())
+	}
 }
 
 // header gives deadlines that a task which never ends can reach within a test.
@@ -66,7 +99,12 @@ func (f flow) prepare(p e2e.Program, fleet, timeout string) (args []string) {
 	if f.after == "" {
 		return []string{"destroy", "--fleet", fleet, "--yes"}
 	}
-	return append([]string{"apply", file(f.after), "--yes"}, f.args...)
+	args = append([]string{"apply", file(f.after), "--yes"}, f.args...)
+	if f.then == nil {
+		return args
+	}
+	p.Succeed(args...)
+	return f.then
 }
 
 // setUp uses a cluster, so that a node can go offline, and a password, so that a ticket can expire.
@@ -85,6 +123,10 @@ func (f flow) setUp(t *testing.T, timeout string) flowEnv {
 		username = "root@pam"
 		password = %q`, s.host.URL, s.host.Fingerprint, s.host.RootPassword))
 	s.args = f.prepare(s.Program, "sweep", timeout)
+	if f.keepsData {
+		s.before = s.host.VMs()[0]
+		s.firstRequest = len(s.host.Requests())
+	}
 	return s
 }
 
@@ -107,6 +149,8 @@ func (s flowEnv) state() string {
 		lines = append(lines, fmt.Sprintln(volume.Node, volume.ID, volume.Size))
 	}
 	for i := range lines {
+		// A second --replace finds the VM under its new id, and gives it a new system in place.
+		lines[i] = strings.Replace(lines[i], `,"rebuilt":true`, "", 1)
 		lines[i] = volatileText.ReplaceAllString(lines[i], "*")
 	}
 	slices.Sort(lines)

@@ -58,6 +58,8 @@ func runAndKill(t *testing.T, r reference, at requestPoint, when string) {
 		t.Fatalf("it was not killed: %s", first)
 	}
 
+	s.wantDataKept(r.flow)
+
 	// The held task ends once the next run waits for it, or goes ahead without doing so.
 	s.host.Intercept(func(request sim.Request) sim.Fault {
 		if strings.Contains(request.Path, "UPID") || (requestPoint{kind: kindOf(request.Method, request.Path)}).writes() {

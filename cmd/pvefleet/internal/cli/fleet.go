@@ -43,9 +43,10 @@ func (a *app) applyCommand() *cobra.Command {
 	var flags fleetFlags
 	var options apply.Options
 	command := &cobra.Command{
-		Use:     "apply FILE",
-		Short:   "Bring the hosts to what a fleet file says",
-		Long:    "Bring the hosts to what a fleet file says. Nothing is deleted without --prune or --replace.",
+		Use:   "apply FILE",
+		Short: "Bring the hosts to what a fleet file says",
+		Long: "Bring the hosts to what a fleet file says.\n" +
+			"No VM or system is deleted without --prune, --rebuild or --replace.",
 		Example: "  pvefleet apply k3s.toml\n  pvefleet apply app.toml --fleet app-staging --var env=staging --yes",
 		Args:    argumentCount(1, 1),
 		RunE: a.online(func(ctx context.Context, args []string) error {

@@ -15,6 +15,8 @@ type fleetFlags struct {
 	fleet          string
 	vars, settings []string
 	only, replace  []string
+	rebuild        []string
+	atOnce         count
 	prune          bool
 }
 
@@ -33,10 +35,13 @@ func (a *app) planFlags(command *cobra.Command, f *fleetFlags) {
 	a.specFlags(command, f)
 	flags := command.Flags()
 	flags.StringSliceVar(&f.only, "only", nil, "only the VMs whose names match `GLOB`")
-	flags.StringSliceVar(&f.replace, "replace", nil,
-		"delete the VMs that match `NAME` (a glob, or several with commas), and make them again")
+	flags.StringSliceVar(&f.rebuild, "rebuild", nil,
+		"give the VMs that match `NAME` (a glob, or several with commas) a new system, and keep their extra disks")
+	flags.StringSliceVar(&f.replace, "replace", nil, "as --rebuild, but the VMs that match `NAME` get new extra disks too")
+	atOnceFlag(command, &f.atOnce)
 	flags.BoolVar(&f.prune, "prune", false, "destroy the fleet's VMs that are no longer in the file")
 	a.completeFlag(command, "only", a.vmNames)
+	a.completeFlag(command, "rebuild", a.vmNames)
 	a.completeFlag(command, "replace", a.vmNames)
 }
 
@@ -55,7 +60,7 @@ func (f *fleetFlags) request() (plan.Request, model.Problems) {
 	vars, varProblems := parsePairs("--var", f.vars)
 	return plan.Request{
 		Options: model.Options{Fleet: f.fleet, Vars: vars, Overrides: overrides},
-		Only:    f.only, Replace: f.replace, Prune: f.prune,
+		Only:    f.only, Replace: f.replace, Rebuild: f.rebuild, AtOnce: int(f.atOnce), Prune: f.prune,
 	}, append(problems, varProblems...)
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/plan"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,11 @@ type vmsPlanner func(context.Context, inventory.Selection) (*plan.Plan, error)
 
 // vmsCommand makes a command that changes the VMs that are named, or a fleet.
 func (a *app) vmsCommand(name, short string, makePlan vmsPlanner) *cobra.Command {
+	return a.vmsCommandWith(name, short, &apply.Options{}, makePlan)
+}
+
+// vmsCommandWith takes the run's options by reference, because flags may change them.
+func (a *app) vmsCommandWith(name, short string, options *apply.Options, makePlan vmsPlanner) *cobra.Command {
 	var selection inventory.Selection
 	command := &cobra.Command{
 		Use:   name + " NAME... | --fleet FLEET",
@@ -33,10 +39,11 @@ func (a *app) vmsCommand(name, short string, makePlan vmsPlanner) *cobra.Command
 				return err
 			}
 			selection.Names = args
-			return a.change(ctx, func() (*plan.Plan, error) {
+			_, err = a.changeWith(ctx, *options, func() (*plan.Plan, error) {
 				p, err := makePlan(ctx, selection)
 				return p, a.withFleetHint(ctx, err, selection)
 			})
+			return err
 		}),
 	}
 	a.scopeFlags(command, &selection)

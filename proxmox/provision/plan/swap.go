@@ -1,0 +1,495 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"pvefleet/model"
+	"pvefleet/model/sliceutil"
+	"pvefleet/model/textutil"
+	"pvefleet/model/units"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/diff"
+	"pvefleet/proxmox/vmconfig"
+)
+
+// swapPlanner works out which of a VM's drives a rebuild exchanges, and for what.
+type swapPlanner struct {
+	*filler
+	guest  *inventory.Guest
+	source *inventory.Guest // of a clone, or nil
+	// changes are those that asked for the rebuild.
+	changes []diff.Change
+
+	disks []int // the indexes of the spec's disks that are made anew
+	swap  Swap
+	sizes map[string]units.Size // of each new drive, before it is grown
+}
+
+// completeRebuild fills in what the host decides, and checks the rebuild.
+func (p *planner) completeRebuild(ctx context.Context, t target, d *decision, op *RebuildOp) {
+	g := d.existing
+	s := &swapPlanner{
+		filler: p.newFiller(t, d.spec), guest: g, changes: d.item.Changes,
+		swap: Swap{Before: map[string]string{}, Set: proxmox.Params{}}, sizes: map[string]units.Size{},
+	}
+	op.Diff.Spec = d.spec // until it is complete
+	if !s.fill(ctx, d.item.Action == Replace) {
+		return
+	}
+	s.planDisks()
+	s.planStateDrives()
+	s.planFirstBoot()
+	s.planBootSettings()
+
+	system := diff.NewMarker(s.spec, nil, p.salt, p.peersDigest)
+	op.Marker = system.OnVM(g.Marker, s.newSlots())
+	op.Marker.Name, op.Marker.Host, op.Marker.Node = system.Name, system.Host, system.Node
+	op.Marker.Previous = &marker.Previous{Marker: g.Marker} // enough for the comparison
+	swapped := s.predict(op.Marker)
+	difference, err := diff.Compare(s.spec, swapped)
+	if t.fail(err) {
+		return
+	}
+	secrets := op.Secrets
+	op.Diff, op.Resources = p.completeChange(ctx, t, swapped, difference, false)
+	op.Secrets, op.ImportStorage = secrets, s.resources.ImportStorage
+	op.TPMFormat = cmp.Or(op.TPMFormat, s.resources.TPMFormat)
+	maps.Copy(op.Images, s.resources.Images)
+	op.Swap, d.spec = s.swap, op.Diff.Spec
+	op.Marker.Previous = s.previous(op.Diff)
+	op.TagAfterCreate = !t.canTagOnCreate(ctx, g.VMID)
+	if s.source != nil {
+		op.Source = new(Expect(s.source))
+	}
+	if s.spec.LinkedClone {
+		op.Base = t.findBase(s.spec, op.Images[s.spec.Disk.Slot.String()])
+	}
+	t.listRebuildLosses(ctx, g, op)
+	p.listHelpers(ctx, t, op)
+	checker{t, d.spec, g.VMID}.checkRebuild(ctx, s, swapped, op)
+	if p.request.WithoutFile {
+		p.checkNothingLost(t, d)
+	}
+}
+
+// fill completes the spec for the new drives. It reports false if that cannot be done.
+func (s *swapPlanner) fill(ctx context.Context, withExtraDisks bool) bool {
+	spec, g := s.spec, s.guest
+	for i, disk := range spec.Disks() {
+		_, exists := g.Drive(disk.Slot.String())
+		if i == 0 || withExtraDisks && exists && disk.Volume == "" {
+			s.disks = append(s.disks, i)
+			s.inheritVolume(i)
+		}
+	}
+	if spec.Written("disk.interface") && spec.Disk.Interface != "" && !s.moveBootDisk() {
+		return false
+	}
+	if spec.Clone.Wanted() && !s.fillFromCloneSource(ctx) {
+		return false
+	}
+	if spec.CloudInit.Mode == model.ModeNative && !spec.Written("cloud_init.user") && g.Marker.Made == marker.Adopted {
+		spec.CloudInit.User = cmp.Or(g.Facts.User, spec.CloudInit.User)
+	}
+	slot, err := CloudInitSlotFor(spec, g)
+	if s.fail(err) {
+		return false
+	}
+	spec.CloudInit.Slot = slot
+	s.fillStorageAndBridges(ctx)
+	s.fillFormats(ctx, s.isNew)
+	for _, i := range s.disks {
+		if i > 0 || s.source == nil {
+			s.fillImage(ctx, i)
+		}
+	}
+	s.fillSeed(ctx)
+	return len(s.problems) == 0
+}
+
+// inheritVolume lets a new disk take the size and storage that nobody wrote from the disk that it replaces.
+func (s *swapPlanner) inheritVolume(index int) {
+	disk, key := s.spec.Disks()[index], s.spec.DiskKey(index)
+	old, exists := s.guest.Drive(disk.Slot.String())
+	if exists && !s.spec.Written(key+".size") {
+		disk.Size = max(old.Size, intendedSize(s.guest, disk.Slot.String()))
+	}
+	if exists && !s.spec.Written(key+".storage") && !s.spec.Written("disk.storage") {
+		disk.Storage = old.Storage
+	}
+}
+
+// intendedSize is the size that a disk was meant to have. A killed run may have left it at its image's size.
+func intendedSize(g *inventory.Guest, slot string) units.Size {
+	recorded, _ := sliceutil.Find(g.Marker.Disks, func(disk marker.Disk) bool { return disk.Slot == slot })
+	if !isSwapping(g) {
+		return recorded.Size
+	}
+	return max(recorded.Size, vmconfig.Volumes(g.Marker.Previous.Config)[slot].Size)
+}
+
+func (s *swapPlanner) moveBootDisk() bool {
+	slot, _ := model.ParseSlot(s.spec.Disk.Interface)
+	inUse := slices.ContainsFunc(s.spec.ExtraDisks, func(disk model.Disk) bool { return disk.Slot == slot })
+	if slot != s.spec.Disk.Slot && (inUse || s.guest.Config[slot.String()] != "") {
+		s.problem("disk.interface: %s is in use; choose another", slot)
+		return false
+	}
+	s.spec.Disk.Slot = slot
+	return true
+}
+
+// fillFromCloneSource takes only the source's boot disk. The VM keeps its own settings.
+func (s *swapPlanner) fillFromCloneSource(ctx context.Context) bool {
+	spec := s.spec
+	source, err := s.findCloneSource(ctx, spec.Clone, s.node)
+	if s.fail(err) {
+		return false
+	}
+	boot, found := source.Drive(source.BootSlot())
+	if !found {
+		s.problem("clone: %s has no disk", source)
+		return false
+	}
+	s.source = source
+	spec.Disk.Storage = cmp.Or(spec.Clone.Storage, spec.Disk.Storage)
+	if !spec.Clone.Full {
+		spec.Disk.Storage = boot.Storage
+	}
+	if spec.CloudInit.Mode == model.ModeNative && !spec.Written("cloud_init.user") {
+		spec.CloudInit.User = cmp.Or(source.Facts.User, s.guest.Facts.User, spec.CloudInit.User)
+	}
+	spec.Disk.Size, err = SizeForImage(spec, 0, boot.Size)
+	s.note("its new boot disk is cloned from %s (%s)", source, source.Name)
+	return !s.fail(err)
+}
+
+// isNew picks the parts of the spec that the swap makes a volume for.
+func (s *swapPlanner) isNew(part model.StoredPart) bool {
+	switch part.Key {
+	case "cloud_init":
+		return !s.keepsCloudInitDrive()
+	case "efi_disk", "tpm":
+		// These hold boot entries and keys that the kept disks may need, so they are made anew only if they must be.
+		return s.guest.Config[part.Parameter] != "" && s.changesUnder(part.Key+".")
+	default:
+		return slices.ContainsFunc(s.disks, func(i int) bool { return s.spec.DiskKey(i) == part.Key })
+	}
+}
+
+func (s *swapPlanner) changesUnder(prefix string) bool {
+	return slices.ContainsFunc(s.changes, func(change diff.Change) bool {
+		return change.Effect == model.NeedsRebuild && strings.HasPrefix(change.Key, prefix)
+	})
+}
+
+// keepsCloudInitDrive is true where Proxmox's own drive can stay, since Proxmox writes it anew at each start.
+func (s *swapPlanner) keepsCloudInitDrive() bool {
+	ci := s.spec.CloudInit
+	drive, _ := s.guest.Drive(ci.Slot.String())
+	return ci.Mode == model.ModeNative && drive.CloudInit &&
+		!s.changesUnder("cloud_init.storage") && !s.changesUnder("cloud_init.format")
+}
+
+func (s *swapPlanner) add(drive NewDrive, size units.Size) {
+	s.swap.Drives = append(s.swap.Drives, drive)
+	s.swap.Before[drive.Slot] = vmconfig.VolumeOf(s.guest.Config[drive.Slot])
+	s.sizes[drive.Slot] = size
+}
+
+func (s *swapPlanner) detach(slot string) {
+	if value := s.guest.Config[slot]; value != "" {
+		s.swap.Detach = sliceutil.AppendUnique(s.swap.Detach, slot)
+		s.swap.Before[slot] = vmconfig.VolumeOf(value)
+	}
+}
+
+func (s *swapPlanner) newSlots() []string {
+	return sliceutil.Map(s.swap.Drives, func(drive NewDrive) string { return drive.Slot })
+}
+
+func (s *swapPlanner) planDisks() {
+	spec, g := s.spec, s.guest
+	for _, i := range s.disks {
+		disk := spec.Disks()[i]
+		slot, size := disk.Slot.String(), disk.Size
+		drive := NewDrive{Slot: slot, Value: vmconfig.ReplacementDrive(spec, spec.DiskKey(i), *disk, g.Config[slot])}
+		if s.resources.Images[slot] != nil {
+			size = 0 // a download's size is not known yet, so the plan allows for growing it
+		}
+		switch {
+		case i > 0:
+		case s.source != nil:
+			boot, _ := s.source.Drive(s.source.BootSlot())
+			size = boot.Size
+			if spec.Clone.Full {
+				drive.CopyOf = boot.Volume
+			} else {
+				drive.LinkedTo = s.source.BootSlot()
+			}
+		case spec.LinkedClone:
+			drive.LinkedTo = slot
+		}
+		s.add(drive, size)
+	}
+	if g.BootSlot() != spec.Disk.Slot.String() {
+		s.detach(g.BootSlot())
+	}
+}
+
+func (s *swapPlanner) planStateDrives() {
+	values := vmconfig.StateDrives(s.spec)
+	vmconfig.SetTPMFormat(values, s.resources.TPMFormat)
+	for _, part := range s.spec.StoredParts() {
+		if (part.Key == "efi_disk" || part.Key == "tpm") && s.isNew(part) {
+			s.add(NewDrive{Slot: part.Parameter, Value: values[part.Parameter]}, 0)
+		}
+	}
+	if s.spec.TPM == nil && s.changesUnder("tpm.") {
+		s.detach("tpmstate0")
+	}
+}
+
+// planFirstBoot exchanges the seed or Proxmox's cloud-init drive, and sets or removes Proxmox's own fields.
+func (s *swapPlanner) planFirstBoot() {
+	spec, g := s.spec, s.guest
+	slot := spec.CloudInit.Slot.String()
+	isNative := spec.CloudInit.Mode == model.ModeNative
+	for _, old := range g.CloudInitSlots() {
+		drive, _ := g.Drive(old)
+		// A new seed can take an old one's slot in one step. Proxmox's drive must be gone before another is made.
+		overwritten := old == slot && !drive.CloudInit && !isNative
+		if !overwritten && (old != slot || !s.keepsCloudInitDrive()) {
+			s.detach(old)
+		}
+	}
+	switch {
+	case spec.HasSeed():
+		s.add(NewDrive{Slot: slot, Value: vmconfig.SeedDrive(spec, ""), IsSeed: true}, units.MiB)
+	case isNative && !s.keepsCloudInitDrive():
+		s.add(NewDrive{Slot: slot, Value: vmconfig.StateDrives(spec)[slot]}, 0)
+	}
+	fields, err := vmconfig.FirstBoot(spec)
+	s.fail(err)
+	for name, value := range fields {
+		key, _ := vmconfig.FirstBootKey(name)
+		// What was set by hand stays, unless the spec says otherwise. Its addresses have been taken from the VM.
+		if g.Config[name] == "" || spec.Written(key) || name == "ciuser" || strings.HasPrefix(name, "ipconfig") {
+			s.swap.Set[name] = value
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(g.Config)) {
+		if fields[name] == "" && IsReplacedFirstBootField(spec, name) {
+			s.swap.Detach = append(s.swap.Detach, name)
+		}
+	}
+}
+
+// IsReplacedFirstBootField picks Proxmox's cloud-init fields that a VM does not keep when it gets first-boot data of
+// its own. In mode native it keeps all that the spec does not write, but for addresses. With a seed it needs none.
+func IsReplacedFirstBootField(spec *model.VM, parameter string) bool {
+	key, isFirstBoot := vmconfig.FirstBootKey(parameter)
+	switch {
+	case strings.HasPrefix(parameter, "ipconfig"):
+		return true
+	case spec.CloudInit.Mode == model.ModeNative:
+		return isFirstBoot && spec.Written(key)
+	default:
+		return isFirstBoot || parameter == "cicustom"
+	}
+}
+
+// planBootSettings changes the few settings that nobody wrote and without which the new system would not boot.
+func (s *swapPlanner) planBootSettings() {
+	spec, g := s.spec, s.guest
+	defaults, err := vmconfig.Settings(spec)
+	if s.fail(err) {
+		return
+	}
+	if from, to := g.BootSlot(), spec.Disk.Slot.String(); from != to {
+		order := strings.Split(proxmox.ParseProperties(g.Config["boot"], "legacy").Get("order"), ";")
+		order = slices.DeleteFunc(order, func(device string) bool { return device == from || device == "" })
+		s.swap.Set["boot"] = "order=" + strings.Join(append([]string{to}, order...), ";")
+	}
+	cpu := proxmox.ParseProperties(g.Config["cpu"], "cputype")
+	if level, isGeneric := cpuLevel(cpu.Get("cputype")); isGeneric && level < spec.Image.CPULevel && !spec.Written("cpu.type") {
+		cpu.Set("cputype", spec.CPU.Type)
+		s.swap.Set["cpu"] = cpu.String()
+		s.note("cpu.type becomes %s, which its new image needs", spec.CPU.Type)
+	}
+	if spec.Agent.Enabled && !g.Facts.Agent && !spec.Written("agent") && g.Marker.Seed == "" {
+		s.swap.Set["agent"] = defaults["agent"]
+	}
+	if g.Config["serial0"] == "" && defaults["serial0"] != "" && g.Marker.Made == marker.Adopted {
+		s.swap.Set["serial0"] = defaults["serial0"] // cloud images expect one
+	}
+}
+
+// cpuLevel gives the x86-64 level of a generic CPU type.
+func cpuLevel(cpuType string) (level int, isGeneric bool) {
+	if rest, found := strings.CutPrefix(cpuType, "x86-64-v"); found && rest != "" {
+		level, _ = strconv.Atoi(rest[:1])
+		return level, true
+	}
+	return 1, cpuType == "" || cpuType == "kvm64" || cpuType == "qemu64"
+}
+
+// predict returns the VM as it will be after the swap, with its new marker.
+func (s *swapPlanner) predict(mark *marker.Marker) *inventory.Guest {
+	g := s.guest
+	config := maps.Clone(g.Config)
+	for _, name := range s.swap.Detach {
+		delete(config, name)
+	}
+	for _, drive := range s.swap.Drives {
+		config[drive.Slot] = vmconfig.AsMade(drive.Value, s.sizes[drive.Slot])
+	}
+	maps.Copy(config, s.swap.Set)
+	config["description"] = mark.Describe(g.Description)
+	swapped := g.WithRecord(s.NewRecord(g.VMID, config, nil))
+	swapped.Status = "stopped"
+	return swapped
+}
+
+// previous returns what the marker must keep to undo the rebuild. following are the changes after the swap.
+func (s *swapPlanner) previous(following diff.Diff) *marker.Previous {
+	g := s.guest
+	previous := &marker.Previous{Marker: g.Marker.AsPrevious(s.newSlots()), Config: map[string]string{}}
+	previous.WasRunning = shouldRun(g)
+	if earlier := g.Marker.Previous; earlier != nil && !hasWorkingSystem(g) {
+		// The system to go back to stays the last one that worked.
+		previous.Config = maps.Clone(earlier.Config)
+		previous.Marker = g.Marker.Restored().AsPrevious(slices.Concat(s.newSlots(), slices.Collect(maps.Keys(earlier.Config))))
+	}
+	changed := slices.Concat(s.newSlots(), s.swap.Detach, following.Delete)
+	for name, value := range mergeParams(s.swap.Set, following.Set, following.SetAfter) {
+		isKeptDisk := g.Config[name] != "" && vmconfig.Volumes(g.Config)[name].Volume != ""
+		if g.Config[name] != value && !isKeptDisk {
+			changed = append(changed, name)
+		}
+	}
+	for _, name := range changed {
+		// A password cannot be read back, and tags belong to the VM rather than to its system.
+		if _, recorded := previous.Config[name]; !recorded && name != "cipassword" && name != "tags" {
+			previous.Config[name] = g.Config[name]
+		}
+	}
+	previous.Discard = discardedVolumes(g, previous)
+	for _, drive := range s.swap.Drives {
+		if drive.LinkedTo != "" {
+			previous.Staging = append(previous.Staging, freeStagingEntry(g))
+		}
+	}
+	return previous
+}
+
+func mergeParams(all ...proxmox.Params) proxmox.Params {
+	merged := proxmox.Params{}
+	for _, params := range all {
+		maps.Copy(merged, params)
+	}
+	return merged
+}
+
+// freeStagingEntry counts down from the last unusedN, since Proxmox itself takes the first that is free.
+func freeStagingEntry(g *inventory.Guest) string {
+	const lastUnused = 255
+	n := lastUnused
+	for n > 0 && g.Config["unused"+strconv.Itoa(n)] != "" {
+		n--
+	}
+	return "unused" + strconv.Itoa(n)
+}
+
+// listHelpers finds the temporary clones that earlier rebuilds of the VM left.
+func (p *planner) listHelpers(ctx context.Context, t target, op *RebuildOp) {
+	for _, g := range p.guests.byName[HelperName(op.Diff.Spec)] {
+		if g.Host == t.Name && g.Ours() && g.Marker.Deleted {
+			var item Item
+			t.planDestroy(ctx, g, &item)
+			if helper, planned := item.Op.(*DestroyOp); planned && (item.Skipped == "" || g.Facts.Protected) {
+				op.Helpers = append(op.Helpers, helper)
+			}
+		}
+	}
+}
+
+// checkNothingLost refuses a rebuild without a file that would leave out part of the VM's first boot.
+func (p *planner) checkNothingLost(t target, d *decision) {
+	given := func(key string) bool {
+		origin, written := d.spec.Origin(key)
+		return written && origin.Layer == model.OverridesLayer
+	}
+	lost := diff.LostInputs(d.spec, d.existing.Marker, given)
+	if len(lost) == 0 {
+		return
+	}
+	fix := "give each again with --set KEY=VALUE, or drop it with --set KEY= (for a list, KEY=[])"
+	if p.name != "" {
+		fix += "; or use its fleet file: pvefleet apply FILE --rebuild " + d.spec.Name
+	}
+	t.problem("its first boot had %s, which cannot be read back from the VM; %s", textutil.List(lost), fix)
+}
+
+func (c checker) checkRebuild(ctx context.Context, s *swapPlanner, swapped *inventory.Guest, op *RebuildOp) {
+	spec, g := c.spec, s.guest
+	for _, part := range sliceutil.Filter(spec.StoredParts(), s.isNew) {
+		c.checkStoredPart(ctx, part)
+	}
+	// The old disks stay until the new guest is ready, so the new ones need room of their own.
+	for _, i := range s.disks {
+		c.checkNewDisk(ctx, i, op.Images[spec.Disks()[i].Slot.String()])
+	}
+	grown := op.Diff
+	grown.Resizes = sliceutil.Filter(grown.Resizes, func(r diff.Resize) bool { return !slices.Contains(s.newSlots(), r.Slot) })
+	c.checkChanges(ctx, swapped, grown, op.Resources, false)
+	c.checkPasswordOnUpdate()
+	c.checkAgentPrivileges()
+	params := mergeParams(op.Swap.Set, proxmox.Params{"delete": strings.Join(op.Swap.Detach, ",")})
+	for _, drive := range op.Swap.Drives {
+		params[drive.Slot] = drive.Value
+		if drive.LinkedTo != "" {
+			c.checkLinkable(ctx, "linked clone", spec.Disk.Storage, "choose another storage, or a full copy")
+			c.requireOnVM("VM.Allocate", "the temporary clone that its linked disk comes from")
+			c.requireOnVM("VM.Clone", "a linked clone")
+		}
+	}
+	c.requireAll(vmconfig.NeedsToChange(params, g.Config))
+	if s.source != nil {
+		c.checkRebuildSource(s.source, g, swapped, op.Diff)
+	}
+	if detachesDrive := len(op.Swap.Before) > len(op.Swap.Drives) || slices.ContainsFunc(op.Swap.Detach, func(name string) bool {
+		return op.Swap.Before[name] != ""
+	}); detachesDrive && g.Facts.Protected {
+		c.problem("it is protected, so its drives cannot move to other slots; apply protection = false first")
+	}
+	// While the disks are exchanged, the description holds the old marker with the same record of the old system.
+	during := g.Marker.Copy()
+	during.Previous = op.Marker.Previous
+	c.checkDescriptionFits(during.Describe(g.Description), markerGrowth)
+	c.checkDescriptionFits(op.Marker.Describe(op.Diff.Description), markerGrowth)
+}
+
+func (c checker) checkRebuildSource(source, g, swapped *inventory.Guest, following diff.Diff) {
+	if source.Key() == g.Key() {
+		c.problem("clone: it would be copied from the very VM that it replaces; name another source")
+	}
+	if reason := c.forbids(source, "VM.Clone"); reason != "" {
+		c.problem("clone: %s", reason)
+	}
+	if !c.spec.Clone.Full && !source.Template {
+		c.problem("clone.full: %s is not a template, so it has no linked clones; set clone.full = true", source)
+	}
+	firmware := func(config string) string { return cmp.Or(config, "seabios") }
+	wanted := firmware(source.Config["bios"])
+	if will := firmware(cmp.Or(following.Set["bios"], swapped.Config["bios"])); will != wanted {
+		c.problem("bios: %s boots with %s, and this VM has %s; write bios = %q", source, wanted, will, wanted)
+	}
+}
