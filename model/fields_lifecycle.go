@@ -38,7 +38,7 @@ func lifecycleFields() []Field {
 			describeDefault("false").onChange(InPlace),
 		scalar("template", "Template", "Make it a template, which is never started.",
 			boolean, func(t *target) *bool { return &t.Template }).
-			describeDefault("false").onChange(InPlace),
+			describeDefault("false").onChange(NeedsRebuild),
 		scalar("reboot_after_create", "Reboot after creation", "Reboot once its first boot has ended.",
 			boolean, func(t *target) *bool { return &t.RebootAfterCreate }).
 			describeDefault("false").onChange(NoteOnly),
