@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"pvefleet/model"
 	"pvefleet/model/textutil"
@@ -205,6 +206,12 @@ func (d *differ) difference(places []place) Difference {
 	}
 	if d.vm.CDROM == nil || result.Set[d.vm.CDROM.Slot.String()] == "" {
 		return result
+	}
+	order := slices.DeleteFunc(bootDevices(proxmox.Config(d.before)), func(device string) bool {
+		return d.config[device] == ""
+	})
+	if len(order) > 0 && !slices.Contains(order, d.vm.CDROM.Slot.String()) {
+		result.After = proxmox.Params{"boot": "order=" + strings.Join(order, ";")}
 	}
 	for _, at := range places {
 		if at.name == "boot" && d.counts(at, 0) {

@@ -188,3 +188,11 @@ func TestDiffDrive(t *testing.T) {
 		}
 	}
 }
+
+func TestACDROMDoesNotJoinABootOrderThatNobodyWrote(t *testing.T) {
+	config := proxmox.Config{"boot": "order=scsi0;net0", "scsi0": "local-lvm:vm-100-disk-0", "net0": "virtio"}
+	got := mustDiff(t, vmOf(t, "cdrom.file = 'local:iso/a.iso'"), config, WrittenOnly, nil)
+	if got.After["boot"] != config["boot"] {
+		t.Errorf("After = %v", got.After)
+	}
+}
