@@ -151,7 +151,10 @@ func (c *comparison) scope() vmconfig.Scope {
 func (c *comparison) change(change Change) {
 	field, _ := model.Lookup(change.Key)
 	change.Effect = model.NeedsReboot
-	if field.OnChange == model.InPlace || field.Hotplug != "" && vmconfig.HasHotplug(c.guest.Config, field.Hotplug) {
+	slot, _ := model.ParseSlot(change.Slot)
+	onColdBus := change.Slot != "" && (slot.Bus == model.SATA || slot.Bus == model.IDE)
+	hotplugs := field.Hotplug != "" && vmconfig.HasHotplug(c.guest.Config, field.Hotplug) && !onColdBus
+	if field.OnChange == model.InPlace || hotplugs {
 		change.Effect = model.InPlace
 	}
 	c.Changes = append(c.Changes, change)
