@@ -72,15 +72,23 @@ func (c *comparison) compareDisk(index int) marker.Disk {
 // made with is no change, even if Proxmox chose otherwise or someone has moved the disk since.
 func (c *comparison) compareVolume(key string, disk *model.Disk, drive vmconfig.Drive, marked marker.Disk) {
 	made := c.guest.Marker.Made
-	if c.Spec.Written(key+".storage") && disk.Volume == "" && disk.Storage != marked.Storage {
-		c.needRebuild(Change{Key: key + ".storage", Slot: marked.Slot, From: drive.Storage, To: disk.Storage})
+	storageKey, storage := key+".storage", disk.Storage
+	if disk == &c.Spec.Disk && c.Spec.Clone.Wanted() && c.Spec.Written("clone.storage") {
+		storageKey, storage = "clone.storage", c.Spec.Clone.Storage // for the copied disk, it wins over disk.storage
+	}
+	if c.Spec.Written(storageKey) && disk.Volume == "" && storage != marked.Storage {
+		c.needRebuild(Change{Key: storageKey, Slot: marked.Slot, From: drive.Storage, To: storage})
 	}
 	// The format of a linked clone is Proxmox's choice, and format 1 did not record what was asked for.
 	formatUnknown := made == marker.Linked && c.guest.Marker.Salt == ""
 	if c.Spec.Written(key+".format") && disk.Format != "" && disk.Format != marked.Format && !formatUnknown {
 		c.needRebuildUnlessCloned(Change{Key: key + ".format", Slot: marked.Slot, From: drive.Format, To: disk.Format})
 	}
-	if image := disk.Image.DisplayName(); image != "" && (made != marker.Adopted || marked.Image != "") {
+	switch image := disk.Image.DisplayName(); {
+	case image == "":
+	case made == marker.Adopted && marked.Image == "":
+		c.Notes = append(c.Notes, notCompared+key+".image")
+	default:
 		c.needRebuild(Change{Key: key + ".image", Slot: marked.Slot, From: marked.Image, To: image})
 	}
 }
@@ -103,6 +111,9 @@ func (c *comparison) compareSize(key string, disk *model.Disk, drive vmconfig.Dr
 	case size < min(marked.Size, drive.Size):
 		c.needRebuild(change)
 	default: // the storage rounded it up, or someone grew it
+		if marked.Size == 0 && size < drive.Size {
+			c.Notes = append(c.Notes, change.Label()+" stays "+change.From+", since a disk cannot shrink")
+		}
 		marked.Size = size
 	}
 }

@@ -24,6 +24,9 @@ func markerKey(key string) string {
 // peersKey is the digest of the fleet's addresses, which each new guest is told.
 const peersKey = "peers"
 
+// notCompared starts the note on keys whose first value nobody knows.
+const notCompared = "not compared, since the VM has no record of it: "
+
 func isVariable(input model.Input) bool { return strings.HasPrefix(input.Key, "vars.") }
 
 // isLogin is true of the inputs that differ between operators. They count even where nobody wrote them.
@@ -81,7 +84,7 @@ func (c *comparison) compareInputs() {
 		c.Notes = append(c.Notes, "made with other "+textutil.List(changed)+"; these change nothing in a VM that exists")
 	}
 	if len(unknown) > 0 {
-		c.Notes = append(c.Notes, "not compared, since the VM has no record of it: "+textutil.List(unknown))
+		c.Notes = append(c.Notes, notCompared+textutil.List(unknown))
 	}
 }
 
