@@ -35,6 +35,7 @@ type fixture struct {
 	config *model.Config
 	dir    string
 	pve1   *sim.Host
+	shared *Engine // set by a test of many small plans, to which new connections would add a third
 }
 
 func newFixture(t *testing.T, hosts ...sim.HostOptions) *fixture {
@@ -45,6 +46,9 @@ func newFixture(t *testing.T, hosts ...sim.HostOptions) *fixture {
 
 // engine is new each time, as for each run of the program.
 func (b *fixture) engine() *Engine {
+	if b.shared != nil {
+		return b.shared
+	}
 	e := New(b.config, secrets.NewStore())
 	e.Timeouts.FirstRetry, e.Timeouts.Busy = time.Millisecond, 10*time.Second
 	e.ProbeSSH = func(context.Context, netip.Addr) error { return nil }
