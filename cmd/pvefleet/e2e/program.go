@@ -82,6 +82,8 @@ type VM struct {
 	VMID int      `json:"vm_id"`
 	IPv4 []string `json:"ipv4_addresses"`
 	MACs []string `json:"mac_addresses"`
+
+	Pending []string
 }
 
 func (o Output) String() string { return fmt.Sprintf("exit %d\n%s%s", o.Code, o.Stderr, o.text) }
