@@ -90,12 +90,17 @@ func TestKeyDocsAreCurrent(t *testing.T) {
 	const path = "../docs/shortcuts.md"
 	var docs strings.Builder
 	docs.WriteString("# Keys of the terminal UI\n\n<!-- Made from the key tables by: go test ./ui -run KeyDocs -update -->\n\n" +
+		"A letter means the same on every screen, except that `y` and `n` also answer a question.\n" +
 		"While a text field has the focus, printable keys belong to it. [ui.md](ui.md) describes the screens.\n")
 	for _, table := range keyTables(t) {
 		uitest.CheckKeys(t, table.keys)
-		fmt.Fprintf(&docs, "\n## %s\n\n| Keys | Action |\n| --- | --- |\n", table.title)
-		for _, binding := range table.keys {
-			fmt.Fprintf(&docs, "| `%s` | %s |\n", strings.Join(binding.Names(), "` `"), binding.Help)
+		fmt.Fprintf(&docs, "\n## %s\n\n| Group | Keys | Action |\n| --- | --- | --- |\n", table.title)
+		for _, rows := range kit.Grouped(table.keys) {
+			group := rows[0].Group().String()
+			for _, binding := range rows {
+				fmt.Fprintf(&docs, "| %s | `%s` | %s |\n", group, strings.Join(binding.Names(), "` `"), binding.Help)
+				group = ""
+			}
 		}
 	}
 	if *update {

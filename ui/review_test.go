@@ -43,7 +43,7 @@ network.bridge = "vmbr9"
 		a.WaitFor("would lose scsi0", "B gives it")
 		a.Press("R")
 		a.WaitFor("deletes disks of 1 VM")
-		a.Press("P")
+		a.Press("D")
 		a.WaitFor("deletes disks of 2 VMs")
 		a.Check("review-replace")
 		a.Press("down", "tab")

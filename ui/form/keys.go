@@ -37,7 +37,7 @@ func (s *Screen) Keys() []kit.Binding {
 		enter, review,
 		kit.Bind("ctrl+d", "remove", "Remove this row of the table", func() tea.Cmd { return s.removeRow(row) }).
 			Unless(row == "", "Move to a row that was added"),
-		kit.Act("pgdown ctrl+n", "sections", "Next section", func() { s.moveSections(1) }),
+		kit.Act("pgdown ctrl+n", "sections", "Next section", func() { s.moveSections(1) }).In(kit.GroupMove),
 		kit.Act("ctrl+f /", "find", "Find any key by its name or its help", func() { s.keySearch = newKeySearch(s) }),
 		kit.Bind("ctrl+s", "save", "Save as a fleet file or a preset", s.save),
 		kit.Bind("ctrl+o", "open", "Open a fleet file, another of its [[vm]] entries, or a preset", s.open),
@@ -46,11 +46,11 @@ func (s *Screen) Keys() []kit.Binding {
 		kit.Bind("ctrl+e", "", "Edit this field in $EDITOR", func() tea.Cmd { return s.edit(c) }).
 			Unless(!isEditable, "This is not edited in an editor"),
 		kit.Bind("ctrl+z", "", "Undo", s.undo).Unless(len(s.doc.history) == 0, "There is nothing to undo"),
-		kit.Act("tab", "", "Next field or column", func() { s.moveCells(1) }),
-		kit.Act("shift+tab", "", "Previous field or column", func() { s.moveCells(-1) }),
-		kit.Act("down", "", "Down", func() { s.moveLines(1) }),
-		kit.Act("up", "", "Up", func() { s.moveLines(-1) }),
-		kit.Act("pgup ctrl+p", "", "Previous section", func() { s.moveSections(-1) }),
+		kit.Act("tab", "", "Next field or column", func() { s.moveCells(1) }).In(kit.GroupMove),
+		kit.Act("shift+tab", "", "Previous field or column", func() { s.moveCells(-1) }).In(kit.GroupMove),
+		kit.Act("down", "", "Down", func() { s.moveLines(1) }).In(kit.GroupMove),
+		kit.Act("up", "", "Up", func() { s.moveLines(-1) }).In(kit.GroupMove),
+		kit.Act("pgup ctrl+p", "", "Previous section", func() { s.moveSections(-1) }).In(kit.GroupMove),
 		kit.Bind("esc", "", "Back to the first page; from there, leave", s.back),
 	}
 }

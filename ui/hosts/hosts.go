@@ -128,7 +128,7 @@ func (s *Screen) Keys() []kit.Binding {
 		onHost("e", "edit", "Edit this host", s.env.OpenSetup),
 		onHost("D", "remove", "Remove this host from the config", s.remove).Dangerous(),
 		kit.Bind("r", "refresh", "Ask every host again now", s.askAllHosts),
-		kit.Bind("R", "", "Read config.toml again", func() tea.Cmd {
+		kit.Bind("C", "", "Read config.toml again", func() tea.Cmd {
 			return s.env.Reload(func() tea.Cmd { return s.env.Flash("Read " + s.env.ConfigPath) })
 		}),
 	}, s.table.Keys())

@@ -32,8 +32,8 @@ type welcome struct {
 }
 
 func newWelcome(env *nav.Env) *welcome {
-	setUp := kit.Bind("a", "set up", "Set up a Proxmox host", func() tea.Cmd { return env.OpenSetup("") })
-	demo := kit.Bind("d", "demo", "Try the demo", func() tea.Cmd {
+	setUp := kit.Bind("a", "add host", "Set up a Proxmox host", func() tea.Cmd { return env.OpenSetup("") })
+	demo := kit.Bind("T", "demo", "Try the demo", func() tea.Cmd {
 		env.WantsDemo = true
 		return tea.Quit
 	})
@@ -47,7 +47,7 @@ func (w *welcome) keys() []kit.Binding {
 	return []kit.Binding{
 		kit.Bind("enter", "choose", "Do what is selected", w.choices[w.cursor].binding.Do),
 		w.choices[0].binding, w.choices[1].binding,
-		kit.Act("up down k j tab", "", "Select the other choice", func() { w.cursor = 1 - w.cursor }),
+		kit.Act("up down k j tab", "", "Up or down, to the other choice", func() { w.cursor = 1 - w.cursor }).In(kit.GroupMove),
 	}
 }
 

@@ -100,45 +100,6 @@ func (m Message) dialogFor(text *Text) *Dialog {
 	return d
 }
 
-// KeyList is the `?` box: every row of a key table, with the reason beside those that are unavailable.
-type KeyList []Binding
-
-// Open makes the dialog.
-func (table KeyList) Open(theme *Theme) *Dialog {
-	text := NewText(theme)
-	d := Message{Title: "Keys"}.dialogFor(text)
-	d.width = 150
-	d.view = func(width, height int) View {
-		if width > 120 {
-			half := (len(table) + 1) / 2
-			text.SetLines(SideBySide(width, "  ", table[:half].column(theme), table[half:].column(theme)))
-		} else {
-			text.SetLines(table.column(theme)(width))
-		}
-		return scrollingView(text, width, height, 0)
-	}
-	return d
-}
-
-func (table KeyList) column(theme *Theme) func(width int) []string {
-	return func(width int) (lines []string) {
-		keyWidth := 0
-		for _, binding := range table {
-			keyWidth = max(keyWidth, Width(strings.Join(binding.Names(), " ")))
-		}
-		for _, binding := range table {
-			keys := FitRight(strings.Join(binding.Names(), " "), keyWidth) + "  "
-			if binding.Why == "" {
-				lines = append(lines, Hang(theme.keyStyle(binding).Paint(keys), Style{}, binding.Help, width)...)
-			} else {
-				help := binding.Help + " (" + binding.Why + ")"
-				lines = append(lines, Hang(theme.Muted.Paint(keys), theme.Muted, help, width)...)
-			}
-		}
-		return lines
-	}
-}
-
 // Confirm asks yes or no, with as much effort as the danger calls for: y or enter; with Danger, y alone;
 // with a Phrase, typing it.
 type Confirm struct {

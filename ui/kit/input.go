@@ -110,8 +110,8 @@ func (s *Search) Keys() []Binding {
 		s.typing = false
 		s.input.SetValue("")
 		s.changed("")
-	})
-	open := Act("/", s.verb, strings.ToUpper(s.verb[:1])+s.verb[1:], func() { s.typing = true })
+	}).In(GroupView)
+	open := Act("/", s.verb, strings.ToUpper(s.verb[:1])+s.verb[1:], func() { s.typing = true }).In(GroupView)
 	switch {
 	case s.typing:
 		return []Binding{Act("enter", "done", "Keep the "+s.verb, func() { s.typing = false }), drop}

@@ -16,6 +16,8 @@ type Binding struct {
 	Danger bool     // it destroys something
 	Eager  bool     // its printable keys work even while a text field has the focus
 	Do     func() tea.Cmd
+
+	group Group
 }
 
 // Bind makes a row; keys are separated by spaces.
@@ -136,11 +138,11 @@ func scrollKeys(by func(lines int), page int) []Binding {
 	const far = 1 << 30
 	page = max(page, 1)
 	return []Binding{
-		Act("up k", "", "Up", func() { by(-1) }),
-		Act("down j", "", "Down", func() { by(1) }),
-		Act("pgup ctrl+b", "", "A page up", func() { by(-page) }),
-		Act("pgdown ctrl+f", "", "A page down", func() { by(page) }),
-		Act("g home", "", "To the top", func() { by(-far) }),
-		Act("G end", "", "To the end", func() { by(far) }),
+		Act("up k", "", "Up", func() { by(-1) }).In(GroupMove),
+		Act("down j", "", "Down", func() { by(1) }).In(GroupMove),
+		Act("pgup ctrl+b", "", "A page up", func() { by(-page) }).In(GroupMove),
+		Act("pgdown ctrl+f", "", "A page down", func() { by(page) }).In(GroupMove),
+		Act("g home", "", "To the top", func() { by(-far) }).In(GroupMove),
+		Act("G end", "", "To the end", func() { by(far) }).In(GroupMove),
 	}
 }

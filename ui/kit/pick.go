@@ -14,6 +14,9 @@ type Option struct {
 	Value  string
 	Label  string // shown in place of Value, if set
 	Detail string
+
+	Key      string // the key that does the same, shown before the label
+	Keywords string // more words that find it
 }
 
 func (o Option) label() string {
@@ -23,6 +26,21 @@ func (o Option) label() string {
 	return textutil.Printable(o.Value)
 }
 
+// rank is lower for a label that fits the typed text better.
+func (o Option) rank(typed string) int {
+	label, typed := strings.ToLower(o.label()), strings.ToLower(typed)
+	switch {
+	case label == typed:
+		return 0
+	case strings.HasPrefix(label, typed):
+		return 1
+	case Matches(label, typed):
+		return 2
+	default:
+		return 3
+	}
+}
+
 // Pick asks for one option, or many, from a list that narrows as you type.
 type Pick struct {
 	Title   string
@@ -30,6 +48,7 @@ type Pick struct {
 	Chosen  []string                      // the values to start on, or with Many to start selected
 	Many    bool                          // space selects; with none selected, enter takes the row under the cursor
 	Other   bool                          // what is typed is offered too
+	Ranked  bool                          // options whose label starts with what is typed come first, then those whose label holds it
 	Done    func(values []string) tea.Cmd // never called with none
 }
 
@@ -44,6 +63,12 @@ func (p Pick) Open(theme *Theme) *Dialog {
 		Column[Option]{Min: 8, Max: 70, Cell: func(option Option, _ int) string {
 			return theme.Muted.Paint(textutil.Printable(option.Detail))
 		}})
+	if slices.ContainsFunc(p.Options, func(option Option) bool { return option.Key != "" }) {
+		table.Columns[0].Max = 18
+		table.Columns = slices.Insert(table.Columns, 0, Column[Option]{Min: 6, Cell: func(option Option, _ int) string {
+			return theme.Accent.Bold().Paint(option.Key)
+		}})
+	}
 	table.SetRows(p.Options)
 	for _, value := range slices.Backward(p.Chosen) {
 		found := table.Select(value)
@@ -91,11 +116,16 @@ func (p Pick) filter(table *Table[Option], typed string) {
 	if p.Other && typed != "" && !isOption {
 		options = append(slices.Clip(options), Option{Value: typed, Detail: "as typed"})
 	}
+	if p.Ranked {
+		options = slices.SortedStableFunc(slices.Values(options), func(a, b Option) int {
+			return a.rank(typed) - b.rank(typed)
+		})
+	}
 	table.SetRows(options)
 	table.Filter(func(option Option) bool {
-		return Matches(strings.ToLower(option.label()+" "+option.Detail), strings.ToLower(typed))
+		return Matches(strings.ToLower(option.label()+" "+option.Detail+" "+option.Keywords), strings.ToLower(typed))
 	})
-	if !isOption || !table.Select(typed) {
+	if p.Ranked || !isOption || !table.Select(typed) {
 		table.Move(-len(options))
 	}
 }

@@ -76,8 +76,8 @@ func (t *Text) Keys() []Binding { return scrollKeys(t.Scroll, t.height-1) }
 func (t *Text) MatchKeys() []Binding {
 	const why = "Search with / first"
 	return []Binding{
-		Act("n", "next", "To the next match", func() { t.Next(1) }).Unless(t.query == "", why),
-		Act("N", "", "To the match before", func() { t.Next(-1) }).Unless(t.query == "", why),
+		Act("]", "next match", "To the next match", func() { t.Next(1) }).In(GroupView).Unless(t.query == "", why),
+		Act("[", "", "To the match before", func() { t.Next(-1) }).In(GroupView).Unless(t.query == "", why),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/ui/kit"
 )
@@ -111,14 +112,17 @@ func (s *Shell) press(key tea.KeyPressMsg) tea.Cmd {
 	s.env.flash = nil
 	own, shared, typing := s.keys()
 	binding, found := kit.Find(append(own, shared...), key, typing)
-	switch {
-	case !found:
+	if !found {
 		return s.typed(key)
-	case binding.Why != "":
-		return s.env.Warn(binding.Why)
-	default:
-		return binding.Do()
 	}
+	return s.run(binding)
+}
+
+func (s *Shell) run(binding kit.Binding) tea.Cmd {
+	if binding.Why != "" {
+		return s.env.Warn(binding.Why)
+	}
+	return binding.Do()
 }
 
 func (s *Shell) typed(msg tea.Msg) tea.Cmd {
@@ -146,8 +150,29 @@ func (s *Shell) SharedKeys() []kit.Binding {
 		back.Label = ""
 		quit.Label = "quit"
 	}
-	return []kit.Binding{back, kit.Bind("? f1", "keys", "List every key", s.listKeys), quit,
-		kit.Bind("ctrl+c", "", "Quit; during a run, stop starting new work", s.interrupt)}
+	return []kit.Binding{
+		back.In(kit.GroupGeneral),
+		kit.Bind("? f1", "keys", "List every key", s.listKeys).In(kit.GroupGeneral),
+		kit.Bind(": f2", "", "Find any action by its name", s.listActions).In(kit.GroupGeneral),
+		quit,
+		kit.Bind("ctrl+c", "", "Quit; during a run, stop starting new work", s.interrupt).In(kit.GroupGeneral),
+	}
+}
+
+func (s *Shell) listActions() tea.Cmd {
+	own, shared, _ := s.keys()
+	screen := s.env.Top()
+	run := func(key string) tea.Cmd {
+		// The screen may have changed under the box, so the action is looked up again.
+		binding, found := sliceutil.Find(slices.Concat(screen.Keys(), s.SharedKeys()), func(binding kit.Binding) bool {
+			return slices.Contains(binding.Keys, key)
+		})
+		if !found || s.env.Top() != screen {
+			return s.env.Warn("The screen has changed, so nothing was done")
+		}
+		return s.run(binding)
+	}
+	return s.env.Ask(kit.ActionList{Table: kit.Reachable(append(own, shared...), false), Run: run})
 }
 
 func (s *Shell) listKeys() tea.Cmd {

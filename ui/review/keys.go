@@ -90,11 +90,11 @@ func (s *Screen) requestKeys() []kit.Binding {
 
 	matchesInPlace := item.Action == plan.Keep || item.Action == plan.Update
 	exists := matchesInPlace || item.Action == plan.Replace || item.Action == plan.Rebuild
-	const rebuildHelp = "Give this VM a new system and keep its extra disks; again to leave it"
+	const rebuildHelp = "Rebuild this VM, keeping its extra disks; again to leave it"
 	rebuild := kit.Bind("B", "rebuild", rebuildHelp, toggleIn(&s.request.Rebuild)).
 		Dangerous().
 		Unless(!exists, "Only a VM of this fleet that exists can be rebuilt")
-	const replaceHelp = "Give this VM a new system and new extra disks; again to leave it"
+	const replaceHelp = "Replace this VM's system and extra disks; again to leave it"
 	replace := kit.Bind("R", "replace", replaceHelp, toggleIn(&s.request.Replace)).
 		Dangerous().
 		Unless(!exists && item.Action != plan.Elsewhere, "Only a VM of this fleet that exists can be replaced")
@@ -106,7 +106,7 @@ func (s *Screen) requestKeys() []kit.Binding {
 		replace.Label = ""
 	}
 
-	prune := kit.Bind("P", "prune", "Destroy the fleet's leftover VMs, or leave them", func() tea.Cmd {
+	prune := kit.Bind("D", "prune", "Remove the fleet's leftover VMs, or leave them", func() tea.Cmd {
 		s.request.Prune = !s.request.Prune
 		return s.replan()
 	}).Dangerous().Unless(!s.hasLeftovers(), "The fleet has no leftovers")

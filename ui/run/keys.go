@@ -53,7 +53,7 @@ func (s *Screen) logKeys() []kit.Binding {
 		next.Keys = append(next.Keys, down.Keys...)
 		scroll = scroll[2:]
 	}
-	results := kit.Act("l", "results", "Show the results", func() { s.showLogs = false }).
+	results := kit.Act("l", "results", "Go from the logs to the results", func() { s.showLogs = false }).
 		Unless(s.results == nil, "The run has not ended")
 	skipWaits := kit.Act("x", "skip waits", "Stop waiting for addresses and first boots", func() { s.run.SkipWaits() }).
 		Unless(s.waiting == 0, "Nothing is being waited for")

@@ -83,7 +83,7 @@ func (p *finishPage) keys() []kit.Binding {
 	return []kit.Binding{
 		kit.Bind("enter r", "try again", "Go on where it stopped", p.run),
 		kit.Bind("c", "copy token", "Copy the new token with its secret", p.copyToken).Unless(noToken, reason),
-		kit.Bind("v", "show token", "Show the new token with its secret", p.showToken).Unless(noToken, reason),
+		kit.Bind("i", "show token", "Show the new token with its secret", p.showToken).Unless(noToken, reason),
 	}
 }
 

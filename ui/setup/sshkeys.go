@@ -163,7 +163,7 @@ func (p *keysPage) keys() []kit.Binding {
 	return append([]kit.Binding{
 		kit.Bind("enter", "done", "Keep these keys", p.w.back),
 		kit.Act("space", "tick", "Use this key, or do not", toggle).Unless(!found, "There is no key yet"),
-		kit.Bind("p", "paste a key", "Paste or type a public key", p.askForKey),
+		kit.Bind("a", "add a key", "Paste or type a public key", p.askForKey),
 	}, p.table.Keys()...)
 }
 

@@ -65,7 +65,7 @@ func (a *actions) keys(vm *inventory.VM, many bool, chosen func() []inventory.VM
 			Unless(none, noVM).
 			Unless(!vm.Running(), "It is not running"),
 		power("u", "start", "Start", plan.Start),
-		power("d", "shut down", "Shut down cleanly", plan.Shutdown),
+		power("S", "shut down", "Shut down cleanly", plan.Shutdown),
 	}
 	rest = []kit.Binding{
 		bind("y", "copy address", "Copy the address", func(vms []inventory.VM) tea.Cmd {
@@ -76,17 +76,17 @@ func (a *actions) keys(vm *inventory.VM, many bool, chosen func() []inventory.VM
 		change("m", "migrate", "Migrate to another node of the cluster", a.migrate),
 		change("p", "snapshot", "Take a snapshot", a.snapshot),
 		onSnapshot("P", "roll back", "Roll back to a snapshot", plan.Rollback),
-		onSnapshot("ctrl+p", "", "Delete a snapshot", plan.DeleteSnapshot),
+		onSnapshot("ctrl+p", "", "Delete a snapshot", plan.DeleteSnapshot).In(kit.GroupChange),
 		change("B", "rebuild", "Give it a new system, and keep its extra disks", a.rebuild).
 			Dangerous().
 			Unless(!many && !vm.Ours, "pvefleet rebuilds only the VMs that it made"),
 		change("U", "", "Undo its rebuild, or delete its old disks", a.undoRebuild).
 			Dangerous().
 			Unless(!many && !vm.HasOldDisks, "It has no disks from before a rebuild"),
-		operation("D", "destroy", "Destroy, with its disks", plan.Destroy).
+		operation("D", "destroy", "Remove it from its host, with its disks", plan.Destroy).
 			Dangerous().
 			Unless(!many && !vm.Ours, "pvefleet destroys only the VMs that it made"),
-		kit.Bind("c", "new like this", "Make a new VM like this one", func() tea.Cmd { return a.newLike(*vm) }).
+		kit.Bind("c", "copy VM", "Make a new VM like this one", func() tea.Cmd { return a.newLike(*vm) }).
 			Unless(none, noVM),
 	}
 	return first, rest

@@ -21,7 +21,7 @@ func BenchmarkKeyToFrame(b *testing.B) {
 	for _, test := range []struct {
 		name, keys string
 		answering  int // hosts whose answer is taken in before each key
-	}{{"move", "j", 0}, {"filter", "/web-12\x1b", 0}, {"sort", "o", 0}, {"move-while-hosts-answer", "j", 5}} {
+	}{{"move", "j", 0}, {"filter", "/web-12\x1b", 0}, {"sort", "O", 0}, {"move-while-hosts-answer", "j", 5}} {
 		b.Run(test.name, func(b *testing.B) {
 			env := uitest.Env(b, cfg)
 			hosts := hostpoll.New(env)

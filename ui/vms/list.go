@@ -220,16 +220,16 @@ func (l *List) Keys() []kit.Binding {
 // listKeys change what the list shows.
 func (l *List) listKeys() []kit.Binding {
 	return []kit.Binding{
-		kit.Act("o", "sort", "Sort by the next column", func() {
+		kit.Act("O", "sort", "Order by the next column", func() {
 			l.order = (l.order + 1) % len(sortOrders)
 			l.reversed = false
 			l.sort()
 		}),
-		kit.Act("O", "", "Reverse the order", func() {
+		kit.Act("I", "", "Invert the order", func() {
 			l.reversed = !l.reversed
 			l.sort()
 		}),
-		kit.Act("a", "ours", "Show only the VMs that pvefleet made, or all", func() {
+		kit.Act("M", "ours", "Show only the VMs that pvefleet made, or all", func() {
 			l.oursOnly = !l.oursOnly
 			l.applyFilter()
 		}),
@@ -245,7 +245,7 @@ func (l *List) View(width, height int) kit.View {
 		case len(l.table.Rows()) > 0:
 			return l.table.View(width, height)
 		case l.table.Total() > 0 && l.filter.Query() == "":
-			const advice = "Press a to show all, or n to make one."
+			const advice = "Press M to show all, or n to make one."
 			return t.Notice("None of these VMs was made by pvefleet", advice, width, height)
 		case l.table.Total() > 0:
 			return t.Notice("No VM matches", "Press esc to clear the filter.", width, height)
