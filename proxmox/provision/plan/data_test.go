@@ -92,7 +92,7 @@ func TestPlanningChangesNeitherTheSnapshotNorTheFleet(t *testing.T) {
 	wantUnchanged(t, "the snapshot", snapshotBefore, contents(snapshot))
 	wantUnchanged(t, "the fleet", fleetBefore, contents(fleet))
 	wantUnchanged(t, "what the lookups read", hostBefore, contents(f.Source))
-	for _, op := range []Operation{&CreateOp{}, &UpdateOp{}, &FinishOp{}, &DestroyOp{}} {
+	for _, op := range []Operation{&CreateOp{}, &UpdateOp{}, &FinishOp{}, &RebuildOp{}, &DestroyOp{}} {
 		if !slices.ContainsFunc(p.Items, func(item Item) bool { return item.Acts() && reflect.TypeOf(item.Op) == reflect.TypeOf(op) }) {
 			t.Errorf("the plan has no %T, so that is not tested:\n%s", op, planText(p))
 		}

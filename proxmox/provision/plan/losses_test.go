@@ -90,13 +90,14 @@ func TestOnlyOperationsThatDeleteAndInterruptNothingAreHarmless(t *testing.T) {
 	p, err := fleet.Plan(t.Context(), f.Snapshot(), f.Lookups())
 	f.check(err)
 	for _, item := range p.Items {
-		if item.Acts() && IsHarmless(item.Op) == item.Deletes() {
+		if item.Acts() && IsHarmless(item.Op) == (item.Deletes() || item.Action == Replace) {
 			t.Errorf("%s: harmless is %t, and it deletes %v", item.Name, IsHarmless(item.Op), item.Loses)
 		}
 	}
 	for _, op := range []Operation{
 		&UpdateOp{MayReboot: true}, &PowerOp{Action: Stop}, &PowerOp{Action: Shutdown}, &PowerOp{Action: Reboot},
 		&MigrateOp{}, &SnapshotOp{Action: Rollback}, &SnapshotOp{Action: DeleteSnapshot}, &RemoveImageOp{}, &DestroyOp{},
+		&RebuildOp{}, &UndoOp{}, &DropOldDisksOp{},
 	} {
 		if IsHarmless(op) {
 			t.Errorf("%#v is called harmless", op)
