@@ -34,7 +34,7 @@ host = "pve2"
 network.bridge = "vmbr9"
 `)
 		a := launch(t, window, Options{Config: cfg, FleetPath: path})
-		a.WaitFor("Review fleet.toml", "vmbr9", "~ update", "replace (held back)", "+ create", "leftover", "P destroys it")
+		a.WaitFor("Review fleet.toml", "vmbr9", "~ update", "replace (held back)", "+ create", "leftover", "D destroys it")
 		a.Check("review-finding")
 		a.Press("down", "down")
 		a.WaitFor("cpu.cores", "2 → 4")

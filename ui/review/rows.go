@@ -89,7 +89,7 @@ func reason(item *plan.Item) string {
 	case item.Advice == "":
 		return item.Reason
 	case item.Action == plan.Leftover:
-		return item.Reason + "; P destroys it"
+		return item.Reason + "; D destroys it"
 	default:
 		return item.Reason + "; " + run.ReplaceHint(item.Suggests)
 	}

@@ -83,7 +83,7 @@ func (d *doctor) setUp() tea.Cmd { return d.env.Push(wizardFor(d.env, d.name)) }
 func (d *doctor) Keys() []kit.Binding {
 	remedy, _ := d.remedy()
 	loginErr := setup.LoginError(d.report.findings)
-	typeSecret := kit.Bind("L", "log in", "Type the secret or the TOTP code, for this time only", func() tea.Cmd {
+	typeSecret := kit.Bind("L", "type secret", "Log in with a secret or a TOTP code, for this time only", func() tea.Cmd {
 		return d.env.AskLogin(d.name, loginErr, d.examine)
 	})
 	return append([]kit.Binding{
