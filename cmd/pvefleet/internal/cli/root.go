@@ -39,7 +39,8 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("VMs", a.createCommand(), a.listCommand(), a.showCommand(), a.sshCommand(), a.startCommand(), a.stopCommand(),
+	group("VMs", a.createCommand(), a.listCommand(), a.showCommand(), a.sshCommand(), a.consoleCommand(),
+		a.startCommand(), a.stopCommand(),
 		a.rebootCommand(), a.migrateCommand(), a.snapshotCommand(), a.rollbackCommand(), a.rebuildCommand(),
 		a.destroyCommand())
 	group("Fleets", a.validateCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.adoptCommand(),

@@ -350,3 +350,14 @@ func TestServedHostsTakeVMs(t *testing.T) {
 		server.signal(syscall.SIGTERM).exits(0)
 	}
 }
+
+func TestAConsoleLogsInAndIsLeft(t *testing.T) {
+	user, _ := newUserMachine(t)
+	user.start(false, "create", "web", "--yes").exits(0)
+	user.start(false, "console", "web").expect("needs a terminal").exits(2)
+	user.start(true, "console", "web").expect("Ctrl-] leaves").expect("starting serial terminal").
+		press("\r").expect("login:").press("me\r").expect("Password:").press("x\r").expect("me@web:~$").
+		press("\x1c").expect("stty cols 200 rows 40").press("\x1d").exits(0)
+	user.start(false, "stop", "web", "--yes").exits(0)
+	user.start(true, "console", "web").expect("pvefleet start web").exits(1)
+}
