@@ -18,13 +18,15 @@ func (j *job) deleteUnused(ctx context.Context, vm plan.ExpectedVM, volumes []pl
 	if len(volumes) == 0 {
 		return nil
 	}
-	j.begin(StepDeleteDisks, "")
 	return j.editConfig(ctx, vm, func(g *inventory.Guest) (proxmox.Params, error) {
 		var entries []string
 		for _, volume := range volumes {
 			if entry, unused := plan.UnusedEntryOf(g, volume.Name); unused {
 				entries = append(entries, entry)
 			}
+		}
+		if len(entries) > 0 {
+			j.begin(StepDeleteDisks, "")
 		}
 		return deleteParams(entries), nil
 	})

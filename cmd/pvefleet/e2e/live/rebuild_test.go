@@ -55,8 +55,8 @@ func rebuildKinds(s *scenarioEnv) {
 		{"linked_clone = true", s.blankImage()},
 		{cloneOf(true), `cloud_init.mode = "native"`},
 		{cloneOf(false), `cloud_init = { mode = "native", user = "other" }`},
-		{`disk.interface = "virtio"`, `cloud_init.mode = "builtin"`, `bios = "ovmf"`, "tpm = true"},
-		{`bios = "ovmf"`, "efi_disk.pre_enrolled_keys = true", "tpm = false"},
+		{`disk.interface = "virtio"`, `cloud_init.mode = "builtin"`, `bios = "ovmf"`},
+		{`bios = "ovmf"`, "efi_disk.pre_enrolled_keys = true"},
 	} {
 		before := s.hardware("db")
 		s.runWithYes("apply", fleet(append(lines, "started = false")...), "--rebuild", s.name("db"))
@@ -69,6 +69,14 @@ func rebuildKinds(s *scenarioEnv) {
 		s.wantStatus("db", "running")
 		s.wantStored("db", map[string]string{"unused0": "^$", "unused255": "^$"})
 		s.wantEqual("the data disk", s.storedConfig("db")["scsi1"], data)
+	}
+	// Not every test host can start a TPM, so these stay stopped.
+	for _, tpm := range []string{`tpm.version = "v1.2"`, `tpm.version = "v2.0"`, "tpm = false"} {
+		file := fleet(`bios = "ovmf"`, "started = false", tpm)
+		s.runWithYes("apply", file, "--rebuild", s.name("db"))
+		s.runWithYes("rebuild", s.name("db"), "--finish")
+		s.wantAllKept(2, "plan", file)
+		s.wantStored("db", map[string]string{"unused0": "^$", "unused1": "^$"})
 	}
 	s.runWithYes("destroy", "--fleet", s.id)
 	s.runWithYes("images", "remove", s.imageGlob())
