@@ -158,10 +158,12 @@ func (m *meddler) planCommand() *plan.Plan {
 		return m.must(m.engine().PlanDestroy(m.Context(), inventory.Selection{Fleet: "test"}))
 	case 1, 2:
 		request.Prune = true
-	case 3, 4:
+	case 3:
 		request.Replace = []string{m.drafts[0].name + "-*"}
+	case 4:
+		request.Rebuild = []string{m.drafts[0].name + "-*"}
 	}
-	m.record("plan %v, prune: %t, replace: %v", m.drafts, request.Prune, request.Replace)
+	m.record("plan %v, prune: %t, replace: %v, rebuild: %v", m.drafts, request.Prune, request.Replace, request.Rebuild)
 	return m.planRequest(request)
 }
 
