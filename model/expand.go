@@ -25,6 +25,7 @@ type Options struct {
 // DesiredVM is one VM that should exist, before the engine has chosen its node.
 type DesiredVM struct {
 	Name, Fleet  string
+	RenamedFrom  string // its former name, or empty
 	Identity     Identity
 	Entry        int // which [[vm]]
 	Placement    Placement
@@ -36,6 +37,8 @@ type DesiredVM struct {
 
 	source          *source
 	nameAt, afterAt Position
+	hostLabel       string // see WithHostLabel
+	renamedFromAt   Position
 }
 
 // Expand turns a fleet into the VMs that should exist. Its problems include those of resolving each VM on every host
@@ -117,6 +120,7 @@ func (e *expansion) run(batches []batch) {
 		batches[i].run()
 	}
 	e.checkNames()
+	e.checkFormerNames()
 	e.checkRanges()
 }
 
@@ -131,6 +135,7 @@ func (b *batch) run() {
 		desired := b.newDesiredVM(n)
 		r := desired.resolve(b.merged, Location{Host: b.hosts[0]})
 		desired.Name = r.vm.Name
+		desired.RenamedFrom = r.vm.RenamedFrom
 		desired.Nodes = r.vm.Nodes
 		desired.After = r.vm.After
 		if n == 1 {
@@ -161,6 +166,9 @@ func (b *batch) newDesiredVM(n int) *DesiredVM {
 	if name := b.merged.given("name"); name != nil {
 		desired.Identity.Pattern = name.text()
 		desired.nameAt = name.at
+	}
+	if former := b.merged.given("renamed_from"); former != nil {
+		desired.renamedFromAt = former.at
 	}
 	if after := b.merged.given("after"); after != nil {
 		desired.afterAt = after.at

@@ -32,6 +32,10 @@ func generalFields() []Field {
 			"The VM's name: a DNS name, unique in its fleet. Placeholders such as {host} and {n} tell copies apart.",
 			dnsName, func(t *target) *string { return &t.Name }).
 			onChange(SelectsVMs),
+		scalar("renamed_from", "Renamed from",
+			"The VM's former name, with the same placeholders. That VM is renamed, and keeps its disks, addresses and id.",
+			dnsName, func(t *target) *string { return &t.RenamedFrom }).
+			onChange(SelectsVMs),
 		list("preset", "Presets", "Named sets of settings that lie just under this layer. A later one wins.",
 			singleLine.withBraces(literal), func(*target) *[]string { return new([]string) }).
 			from(SourcePresets).onChange(SelectsVMs),

@@ -38,6 +38,10 @@ func networkSection() []Field {
 		nicInterface, func(t *target) *string { return &t.ExtraNetworks[t.row].Interface }).
 		describeDefault("the next free").onChange(NeedsReboot).hotplug("network"))
 	return append(inTable("network", primary),
+		scalar("reuse_address", "Reuse address",
+			"Make the VM even if another machine on its network is known to have one of its fixed addresses.",
+			boolean, func(t *target) *bool { return &t.ReuseAddress }).
+			describeDefault("false").onChange(NoteOnly),
 		scalar("cloud_init.dns_domain", "DNS domain",
 			"Search domains, with spaces between them. The first is the tail of the guest's full name.",
 			searchDomains, func(t *target) *string { return &t.CloudInit.DNSDomain }).

@@ -46,7 +46,7 @@ func (s *source) resolver(m *merged, v placeholderValues) *resolver {
 }
 
 func (d *DesiredVM) resolve(m *merged, location Location) *resolver {
-	host := cmp.Or(location.HostLabel, location.Host)
+	host := cmp.Or(location.HostLabel, d.hostLabel, location.Host)
 	node := cmp.Or(location.Node, d.Node, d.Identity.Node)
 	r := d.source.resolver(m, placeholderValues{host: host, node: cmp.Or(node, host), n: d.Identity.N})
 	r.problems = slices.Clone(m.problems)
@@ -131,10 +131,11 @@ func (r *resolver) apply(ms *mergedSetting) {
 			continue
 		}
 		values := r.vm.values
-		if ms.key == "name" {
+		isName := ms.key == "name" || ms.key == "renamed_from"
+		if isName {
 			values = r.nameValues
 		}
-		if ms.key == "name" || ms.key == "hostname" || ms.key == "after" {
+		if isName || ms.key == "hostname" || ms.key == "after" {
 			values.host = hyphenate(values.host, "-.") // a host may be called my_pve, but a VM may not
 		}
 		text, err := values.fill(item.text, field.braces)

@@ -10,6 +10,7 @@ import (
 // except where a pointer keeps a meaningful zero apart from unset.
 type Spec struct {
 	Name        string
+	RenamedFrom string
 	Hostname    string
 	Description string
 	Tags        []string // without the index tag that every VM of ours gains
@@ -37,6 +38,7 @@ type Spec struct {
 	CDROM         *CDROM
 	Network       Network
 	ExtraNetworks []Network
+	ReuseAddress  bool // a fixed address may be one that something else is known to have
 	Agent         Agent
 	CloudInit     CloudInit
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"time"
@@ -180,21 +181,22 @@ func (c *Client) Resources(ctx context.Context) (Resources, error) {
 
 // Cluster is the live membership. A lone node has no name and is quorate.
 type Cluster struct {
-	Name    string
-	Quorate bool
-	Online  map[string]bool // by node
+	Name      string
+	Quorate   bool
+	Online    map[string]bool       // by node
+	Addresses map[string]netip.Addr // by node, also of those that are offline
 }
 
 // Cluster reads which nodes are online. It needs Sys.Audit on /.
 func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	rows, err := get[[]struct {
-		Type, Name      scalar
+		Type, Name, IP  scalar
 		Quorate, Online number
 	}](ctx, c, "/cluster/status", nil)
 	if err != nil {
 		return Cluster{}, err
 	}
-	cluster := Cluster{Quorate: true, Online: map[string]bool{}}
+	cluster := Cluster{Quorate: true, Online: map[string]bool{}, Addresses: map[string]netip.Addr{}}
 	for _, row := range rows {
 		switch row.Type {
 		case "cluster":
@@ -202,6 +204,9 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 			cluster.Quorate = row.Quorate != 0
 		case "node":
 			cluster.Online[row.Name.String()] = row.Online != 0
+			if address, err := netip.ParseAddr(row.IP.String()); err == nil {
+				cluster.Addresses[row.Name.String()] = address
+			}
 		}
 	}
 	return cluster, nil

@@ -12,17 +12,17 @@ import (
 
 // Config reads a VM's config. It shows pending values as if they were applied.
 func (c *Client) Config(ctx context.Context, vm Ref) (Config, error) {
-	return c.readConfig(ctx, vm, nil)
+	return c.readConfig(ctx, vm.path("config"), nil)
 }
 
 // SnapshotConfig is the config that a snapshot holds. Its "vmstate" names the volume with the saved memory.
 func (c *Client) SnapshotConfig(ctx context.Context, vm Ref, name string) (Config, error) {
 	// The snapshot's own config call would not mask cipassword.
-	return c.readConfig(ctx, vm, Params{"snapshot": name})
+	return c.readConfig(ctx, vm.path("config"), Params{"snapshot": name})
 }
 
-func (c *Client) readConfig(ctx context.Context, vm Ref, params Params) (Config, error) {
-	values, err := get[map[string]scalar](ctx, c, vm.path("config"), params)
+func (c *Client) readConfig(ctx context.Context, path string, params Params) (Config, error) {
+	values, err := get[map[string]scalar](ctx, c, path, params)
 	if err != nil {
 		return nil, err
 	}

@@ -18,18 +18,37 @@ func AgentAddresses(ctx context.Context, client *proxmox.Client, vm VM) ([]netip
 	interfaces, err := client.AgentInterfaces(ctx, vm.Ref())
 	var addresses []netip.Addr
 	for _, mac := range vm.MACs {
-		for _, nic := range interfaces {
-			if !strings.EqualFold(nic.MAC, mac) {
-				continue
-			}
-			for _, address := range nic.Addresses {
-				if address.IsGlobalUnicast() && address.Zone() == "" {
-					addresses = append(addresses, address)
-				}
+		addresses = append(addresses, addressesOfMAC(interfaces, mac)...)
+	}
+	return addresses, err
+}
+
+func addressesOfMAC(interfaces []proxmox.Interface, mac string) (addresses []netip.Addr) {
+	for _, nic := range interfaces {
+		if !strings.EqualFold(nic.MAC, mac) {
+			continue
+		}
+		for _, address := range nic.Addresses {
+			if address.IsGlobalUnicast() && address.Zone() == "" {
+				addresses = append(addresses, address)
 			}
 		}
 	}
-	return addresses, err
+	return addresses
+}
+
+// ReportedAddresses asks a guest's agent for the addresses of each NIC, by its number. A guest that is stopped or
+// has no agent gives none.
+func (l *Lookup) ReportedAddresses(ctx context.Context, g *Guest) (map[int][]netip.Addr, error) {
+	if !g.Facts.Agent || g.Status != "running" {
+		return nil, nil
+	}
+	interfaces, err := l.agents.Get(g.VMID, func() ([]proxmox.Interface, error) { return l.AgentInterfaces(ctx, g.Ref) })
+	byNIC := map[int][]netip.Addr{}
+	for _, nic := range g.Facts.NICs {
+		byNIC[nic.Index] = addressesOfMAC(interfaces, nic.MAC)
+	}
+	return byNIC, err
 }
 
 // AskAgents returns the VMs with the addresses that their guest agents give at once. It soon stops asking on a node

@@ -22,6 +22,10 @@ func readConfig(ctx context.Context, source Source, h *Host, g *Guest) *Guest {
 	return g.WithRecord(h.NewRecord(g.VMID, config, current))
 }
 
+// EveryVM picks all configs, which is the only sure way to find a VM that has lost our tag. It costs a request for
+// each VM: no list of Proxmox's has descriptions or config digests, and none can be searched.
+func EveryVM(*Guest) bool { return true }
+
 // readConfigs returns the host's guests with the configs of those that pick chooses, less any that turn out to be gone.
 func readConfigs(ctx context.Context, source Source, h *Host, pick func(*Guest) bool) []*Guest {
 	guests := slices.Clone(h.Guests)

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -32,6 +33,7 @@ type Record struct {
 	Description string         // without the marker
 	Marker      *marker.Marker // nil unless pvefleet made or adopted the VM
 	MarkerErr   error          // why a marker in its description does not count
+	Copied      *marker.Marker // of the VM that this one is a copy or a restored backup of
 	PoolHidden  bool           // the login may not see whether it is still in the pool that its marker names
 }
 
@@ -46,7 +48,10 @@ func (h *Host) NewRecord(vmid int, config, current proxmox.Config) Record {
 	r.Description, r.Marker, r.MarkerErr = marker.Parse(config["description"])
 	if r.Marker != nil && r.Marker.VMID != vmid {
 		r.MarkerErr = fmt.Errorf("it is a copy of VM %d", r.Marker.VMID)
-		r.Marker = nil
+		r.Copied, r.Marker = r.Marker, nil
+	}
+	if r.Marker != nil && r.Marker.Made == marker.Adopted && r.Marker.Seed == "" {
+		r.moveSeedOutOfDisks()
 	}
 	if r.Marker != nil && isRolledBack(r.Marker, config) {
 		r.Marker = r.Marker.Restored()
@@ -65,6 +70,19 @@ func isRolledBack(mark *marker.Marker, config proxmox.Config) bool {
 	old := vmconfig.VolumeOf(mark.Previous.Config[slot])
 	return old != "" && vmconfig.VolumeOf(config[slot]) == old
 }
+
+// moveSeedOutOfDisks corrects the marker of a VM whose seed an earlier release took for a disk when it adopted it.
+func (r *Record) moveSeedOutOfDisks() {
+	seed, found := sliceutil.Find(r.Facts.Drives, func(drive vmconfig.Drive) bool { return drive.Seed })
+	if !found || seed.Slot == r.Facts.Boot {
+		return
+	}
+	r.Marker.Seed = seed.Slot.String()
+	r.Marker.Disks = slices.DeleteFunc(r.Marker.Disks, func(disk marker.Disk) bool { return disk.Slot == r.Marker.Seed })
+}
+
+// AnyMarker is the VM's own marker or the one that it has from its original, or nil. Either says what is inside it.
+func (r *Record) AnyMarker() *marker.Marker { return cmp.Or(r.Marker, r.Copied) }
 
 // WithRecord returns a copy of the guest with its config. The config is newer than any list, so its values win.
 func (g *Guest) WithRecord(r Record) *Guest {
@@ -139,9 +157,21 @@ func (g *Guest) Drive(slot string) (vmconfig.Drive, bool) {
 // Disks returns the drives that hold data: no CD-ROM, cloud-init drive or seed.
 func (g *Guest) Disks() []vmconfig.Drive {
 	return sliceutil.Filter(g.Facts.Drives, func(drive vmconfig.Drive) bool {
-		isSeed := g.Marker != nil && drive.Slot.String() == g.Marker.Seed
-		return !drive.CDROM && !drive.CloudInit && !isSeed
+		return !drive.CDROM && !drive.CloudInit && !g.IsSeed(drive)
 	})
+}
+
+// IsSeed reports whether a drive is one of our seeds. Where a marker names the drive, that decides.
+func (g *Guest) IsSeed(drive vmconfig.Drive) bool {
+	mark, slot := g.AnyMarker(), drive.Slot.String()
+	switch {
+	case mark != nil && slot == mark.Seed:
+		return true
+	case mark != nil && slices.ContainsFunc(mark.Disks, func(disk marker.Disk) bool { return disk.Slot == slot }):
+		return false
+	default:
+		return drive.Seed && drive.Slot != g.Facts.Boot
+	}
 }
 
 // BootSlot is the slot of the primary disk.
@@ -154,11 +184,9 @@ func (g *Guest) BootSlot() string {
 
 // CloudInitSlots lists the slots that hold first-boot data: a seed, or Proxmox's own cloud-init drive.
 func (g *Guest) CloudInitSlots() []string {
-	// A copy of one of our VMs is not ours, but its marker still says where the seed is.
-	_, mark, _ := marker.Parse(g.Config["description"])
 	var slots []string
 	for _, drive := range g.Facts.Drives {
-		if drive.CloudInit || mark != nil && drive.Slot.String() == mark.Seed {
+		if drive.CloudInit || g.IsSeed(drive) {
 			slots = append(slots, drive.Slot.String())
 		}
 	}
@@ -170,11 +198,11 @@ func (g *Guest) NIC(number int) (vmconfig.NIC, bool) {
 	return sliceutil.Find(g.Facts.NICs, func(nic vmconfig.NIC) bool { return nic.Index == number })
 }
 
-// Addresses returns the static addresses that its marker or its ipconfig names.
+// Addresses returns the static addresses that its marker, also a copied one, or its ipconfig names.
 func (g *Guest) Addresses() []netip.Addr {
 	var addresses []netip.Addr
-	if g.Marker != nil {
-		addresses = g.Marker.StaticAddresses()
+	if mark := g.AnyMarker(); mark != nil {
+		addresses = mark.StaticAddresses()
 	}
 	return sliceutil.AppendUnique(addresses, sliceutil.Map(g.Facts.Addresses, netip.Prefix.Addr)...)
 }

@@ -70,7 +70,7 @@ func cachedBases(ctx context.Context, lookup *Lookup, h *Host) []CachedImage {
 	if len(bases) == 0 {
 		return nil
 	}
-	guests := lookup.WithConfigs(ctx, h, func(*Guest) bool { return true }).Guests // anyone may have cloned a base
+	guests := lookup.WithConfigs(ctx, h, EveryVM).Guests // anyone may have cloned a base
 	return sliceutil.Map(bases, func(base *Guest) CachedImage {
 		drive, _ := base.Drive(base.BootSlot())
 		return CachedImage{

@@ -18,6 +18,12 @@ type Source interface {
 	TagPolicy(ctx context.Context) (proxmox.TagPolicy, error)
 	Mappings(ctx context.Context, kind string) ([]proxmox.Mapping, error)
 
+	Identity(ctx context.Context, node string) (string, error)
+	Tasks(ctx context.Context, node string, filter proxmox.TaskFilter) ([]proxmox.Task, error)
+	NodeInterfaces(ctx context.Context, node string) ([]proxmox.NodeInterface, error)
+	ContainerConfig(ctx context.Context, container proxmox.Ref) (proxmox.Config, error)
+	AgentInterfaces(ctx context.Context, vm proxmox.Ref) ([]proxmox.Interface, error)
+
 	Bridges(ctx context.Context, node string) ([]proxmox.Bridge, error)
 	DNS(ctx context.Context, node string) (proxmox.DNS, error)
 	CPUModels(ctx context.Context, node string) ([]string, error)
@@ -41,16 +47,18 @@ type Source interface {
 type Lookup struct {
 	Source
 
-	pools     parallel.Cache[struct{}, []string]
-	tagPolicy parallel.Cache[struct{}, proxmox.TagPolicy]
-	mappings  parallel.Cache[string, []proxmox.Mapping]
-	bridges   parallel.Cache[string, []proxmox.Bridge]
-	dns       parallel.Cache[string, proxmox.DNS]
-	cpuModels parallel.Cache[string, []string]
-	storages  parallel.Cache[string, []proxmox.Storage]
-	contents  parallel.Cache[contentKey, []proxmox.Volume]
-	volumes   parallel.Cache[contentKey, proxmox.Volume]
-	guests    parallel.Cache[int, *Guest]
+	pools      parallel.Cache[struct{}, []string]
+	tagPolicy  parallel.Cache[struct{}, proxmox.TagPolicy]
+	mappings   parallel.Cache[string, []proxmox.Mapping]
+	bridges    parallel.Cache[string, []proxmox.Bridge]
+	dns        parallel.Cache[string, proxmox.DNS]
+	cpuModels  parallel.Cache[string, []string]
+	storages   parallel.Cache[string, []proxmox.Storage]
+	contents   parallel.Cache[contentKey, []proxmox.Volume]
+	volumes    parallel.Cache[contentKey, proxmox.Volume]
+	guests     parallel.Cache[int, *Guest]
+	interfaces parallel.Cache[string, []proxmox.NodeInterface]
+	agents     parallel.Cache[int, []proxmox.Interface]
 
 	resources       parallel.Batcher[proxmox.Resources]
 	acls            parallel.Batcher[[]proxmox.ACLEntry]

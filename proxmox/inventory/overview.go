@@ -6,9 +6,11 @@ import (
 	"sync"
 	"time"
 
+	"pvefleet/model"
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/units"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/internal/parallel"
 )
 
 // Overview is one host as the screens show it.
@@ -68,7 +70,8 @@ type overviewCache struct {
 	reading     sync.Mutex
 	checked     bool // the login may see VMs, and the cluster's name is known
 	clusterName string
-	records     map[int]Record
+	records     map[int]Record // of the VMs that have our tag or our marker
+	foreign     map[int]string // the listed names of the other VMs that have been read
 
 	mu         sync.Mutex
 	changed    map[int]bool
@@ -152,10 +155,12 @@ func (c *overviewCache) readGuests(ctx context.Context, s *scan) {
 	for _, g := range h.Guests {
 		known, cached := c.records[g.VMID]
 		finished := known.Marker == nil || known.Marker.Done
-		if cached && finished && !changed[g.VMID] && g.Tagged() && known.Facts.Name == g.Name {
+		wasTagged := slices.Contains(known.Facts.Tags, model.IndexTag)
+		if cached && finished && !changed[g.VMID] && g.Tagged() == wasTagged && known.Facts.Name == g.Name {
 			g.Record = known
 		}
 	}
+	h.Guests = c.searchUntagged(ctx, s, changed)
 	h.Guests = readConfigs(ctx, s.client, h, (*Guest).Tagged)
 	c.records = make(map[int]Record, len(c.records))
 	for _, g := range h.Guests {
@@ -165,4 +170,35 @@ func (c *overviewCache) readGuests(ctx context.Context, s *scan) {
 			c.records[g.VMID] = record
 		}
 	}
+}
+
+// untaggedPerOverview spreads the search of a large host over many overviews, so that none of them is slow.
+const untaggedPerOverview = 32
+
+// searchUntagged returns the host's guests, with the configs of those that turn out to be ours without our tag.
+func (c *overviewCache) searchUntagged(ctx context.Context, s *scan, changed map[int]bool) []*Guest {
+	guests := slices.Clone(s.host.Guests)
+	foreign := make(map[int]string, len(c.foreign))
+	var unread []int
+	for i, g := range guests {
+		name, wasRead := c.foreign[g.VMID]
+		_, wasOurs := c.records[g.VMID]
+		switch {
+		case g.Container || g.Tagged() || g.Config != nil || g.BeingCreated() || s.host.NodeErr(g.Node) != nil:
+		case wasRead && name == g.Name && !changed[g.VMID]:
+			foreign[g.VMID] = name
+		case wasOurs || len(unread) < untaggedPerOverview:
+			unread = append(unread, i)
+		}
+	}
+	read := parallel.Map(unread, func(i int) *Guest { return readConfig(ctx, s.client, s.host, guests[i]) })
+	for n, i := range unread {
+		if read[n].Ours() {
+			guests[i] = read[n]
+		} else if read[n].Err == nil {
+			foreign[guests[i].VMID] = guests[i].Name
+		}
+	}
+	c.foreign = foreign
+	return guests
 }

@@ -19,6 +19,8 @@ type Selection struct {
 	Fleet string
 	Hosts []string // where to look; empty is everywhere
 	All   bool     // other people's VMs too
+	// TaggedOnly skips the search for VMs that have lost our tag, which reads the config of every VM.
+	TaggedOnly bool
 }
 
 // Selected is what a Selection finds.
@@ -100,10 +102,10 @@ func (r *Reader) Select(ctx context.Context, selection Selection, awaitTasks boo
 	if err := r.CheckHosts(slices.Concat(selection.Hosts, namedHosts)...); err != nil {
 		return nil, err
 	}
-	query := Query{Hosts: selection.Hosts, Configs: func(g *Guest) bool {
-		// A clone, or a VM made with rights on a pool only, gets its tag a moment after its marker.
-		return names.match(g) || awaitTasks && len(names) == 0 && !g.Running()
-	}}
+	query := Query{Hosts: selection.Hosts, Configs: names.match}
+	if len(names) == 0 && !selection.TaggedOnly {
+		query.Configs = EveryVM
+	}
 	if len(query.Hosts) == 0 && allHaveHost {
 		query.Hosts = namedHosts
 	}
@@ -220,6 +222,8 @@ type Listing struct {
 	VMs      []VM
 	Hosts    []HostReport
 	Warnings []string
+	// Incomplete is set where a host or a VM could not be read, so that VMs may be missing.
+	Incomplete bool
 }
 
 // List finds VMs. It never waits for a guest agent.
@@ -231,7 +235,7 @@ func (r *Reader) List(ctx context.Context, selection Selection) (Listing, error)
 	if err := selected.Err(); err != nil {
 		return Listing{}, err
 	}
-	listing := Listing{VMs: sliceutil.Map(selected.Guests, (*Guest).VM)}
+	listing := Listing{VMs: sliceutil.Map(selected.Guests, (*Guest).VM), Incomplete: selected.Snapshot.Incomplete()}
 	listing.Hosts, listing.Warnings = selected.Snapshot.Report()
 	return listing, nil
 }

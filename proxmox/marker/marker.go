@@ -28,6 +28,9 @@ type Marker struct {
 	VMID     int    `json:"vmid"`
 	Instance string `json:"instance"` // also cloud-init's instance id
 
+	FormerName string      `json:"former_name,omitempty"` // before its last rename
+	FleetHosts []FleetHost `json:"fleet_hosts,omitempty"` // some other hosts on which its fleet has VMs
+
 	Made      Method            `json:"made"`
 	Source    string            `json:"source,omitempty"`     // the image or the cloned VM, as written
 	FirstBoot map[string]string `json:"first_boot,omitempty"` // a short digest for each key that the host cannot tell
@@ -62,6 +65,19 @@ type Boot struct {
 	Reason  string     `json:"reason,omitempty"` // of a failure; never a command's text or output, which may be secret
 	HostKey string     `json:"key,omitempty"`    // its public SSH host key, as in known_hosts
 	Address netip.Addr `json:"address,omitzero"` // that DHCP gave it then
+}
+
+// FleetHost is a host as any config would know it.
+type FleetHost struct {
+	ID   string `json:"id"`   // a digest of its cluster's identity
+	Name string `json:"name"` // in the config of the run that recorded it
+}
+
+// Rename gives the VM a new name, and remembers the old one.
+func (m *Marker) Rename(name string) {
+	if name != m.Name {
+		m.FormerName, m.Name = m.Name, name
+	}
 }
 
 // Method is how a VM came to be ours.
@@ -123,6 +139,7 @@ func (m *Marker) Copy() *Marker {
 	copied := *m
 	copied.FirstBoot = maps.Clone(m.FirstBoot)
 	copied.Disks = slices.Clone(m.Disks)
+	copied.FleetHosts = slices.Clone(m.FleetHosts)
 	copied.Inherited = slices.Clone(m.Inherited)
 	copied.Addresses = slices.Clone(m.Addresses)
 	copied.Tags = slices.Clone(m.Tags)

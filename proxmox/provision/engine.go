@@ -12,6 +12,7 @@ package provision
 import (
 	"context"
 	"os"
+	"path"
 	"slices"
 
 	"pvefleet/model"
@@ -63,6 +64,9 @@ func (e *Engine) planFleet(ctx context.Context, config *model.Config, request pl
 		snapshot = snapshot.WithConfigs(ctx, lookups, query.Configs)
 	}
 	snapshot = e.AwaitTasks(ctx, snapshot, query, fleet.TaskWait(snapshot))
+	if fleet.NeedsEveryConfig(snapshot) {
+		snapshot = snapshot.WithConfigs(ctx, lookups, inventory.EveryVM)
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -93,6 +97,38 @@ func (e *Engine) PlanAction(
 		return nil, err
 	}
 	return plan.ForAction(ctx, request, selection, selected, e.Lookups()), ctx.Err()
+}
+
+// PlanRename plans to give one VM of ours another name.
+func (e *Engine) PlanRename(ctx context.Context, vm, name string) (*plan.Plan, error) {
+	if err := model.CheckName(name); err != nil {
+		return nil, model.UsageError(err.Error())
+	}
+	selection := inventory.Selection{Names: []string{vm}}
+	selected, err := e.Select(ctx, selection, true)
+	if err != nil {
+		if selected = e.findRenamed(ctx, vm, name); selected == nil {
+			return nil, err
+		}
+	}
+	snapshot := e.Read(ctx, inventory.Query{
+		Optional: func(host string) bool { return len(selected.Guests) == 0 || host != selected.Guests[0].Host },
+		Configs:  func(g *inventory.Guest) bool { return g.Name == name },
+	})
+	return plan.ForRename(name, selection, selected, snapshot), ctx.Err()
+}
+
+// findRenamed finds a VM whose rename an earlier run has done, so that the same command can be run again.
+func (e *Engine) findRenamed(ctx context.Context, vm, name string) *inventory.Selected {
+	host, former := path.Split(vm)
+	selected, err := e.Select(ctx, inventory.Selection{Names: []string{host + name}}, false)
+	if err != nil || len(selected.Guests) != 1 {
+		return nil
+	}
+	if g := selected.Guests[0]; !g.Ours() || g.Marker.FormerName != former {
+		return nil
+	}
+	return selected
 }
 
 // PlanFetch plans to put images on every node of the hosts, ahead of need. No hosts means all.

@@ -43,7 +43,9 @@ func (b *fixture) planUndo(name string) *plan.Plan {
 	return b.must(b.engine().PlanUndo(b.Context(), inventory.Selection{Names: []string{name}}))
 }
 
-func (b *fixture) volumeIn(name, slot string) string { return vmconfig.VolumeOf(b.vm(name).Config[slot]) }
+func (b *fixture) volumeIn(name, slot string) string {
+	return vmconfig.VolumeOf(b.vm(name).Config[slot])
+}
 
 // configOf is a VM's config without what every write changes.
 func (b *fixture) configOf(name string) string {

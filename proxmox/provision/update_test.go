@@ -181,7 +181,7 @@ func TestAFailedStartIsFinishedByTheNextRun(t *testing.T) {
 	}
 }
 
-func TestAdoptThenApply(t *testing.T) {
+func TestAdoptAppliesTheSpec(t *testing.T) {
 	b := newFixture(t)
 	b.pve1.AddVM(sim.VM{VMID: 300, Status: "running", Config: map[string]string{
 		"name": "old", "description": "by hand", "cores": "1", "virtio0": "local-lvm:32", "virtio1": "local-lvm:8",
@@ -189,8 +189,8 @@ func TestAdoptThenApply(t *testing.T) {
 	}})
 	spec := "name = \"old\"\ncpu = 2\ndisk = \"20G\"\nextra_disks = [{ size = \"8G\" }]\ncloud_init.packages = [\"git\"]"
 	b.succeed(b.planRequest(plan.Request{Fleet: b.fleet(spec), Adopt: []string{"old"}}))
-	b.wantConfig("old", "cores", "1")
-	b.applyTwice(spec)
+	b.wantActions(b.plan(spec), "old:keep")
+	b.wantNoStrays()
 	b.wantConfig("old", "cores", "2")
 	b.wantConfig("old", "description", "by hand")
 	b.wantConfig("old", "tags", "legacy;pvefleet")

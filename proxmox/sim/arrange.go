@@ -44,7 +44,9 @@ func (h *Host) AddVM(vm VM) int {
 	g := h.addGuest(owner.node, vmid, settings{"lock": "create"})
 	must((&diskAllocator{task: owner.newTask("qmcreate", ""), owner: vmid}).createDrives(config))
 	for _, key := range config.keysOf("net") {
-		config[key] = h.formatNIC(param.NIC.Parse(config[key]))
+		if !vm.Container { // a container's NICs have another format
+			config[key] = h.formatNIC(param.NIC.Parse(config[key]))
+		}
 	}
 	config.fillDefaults()
 	g.config = config

@@ -24,6 +24,7 @@ func configRoutes() []*route {
 	return []*route{
 		newRoute("GET "+atVM+"/config", withGuest((*call).readConfig)).requires(onVM, "VM.Audit").
 			withParams(param.Rules{"current": param.Boolean, "snapshot": param.Format("pve-configid").MaxLen(40)}),
+		newRoute("GET "+atNode+"/lxc/{vmid}/config", (*call).readContainerConfig).requires(onVM, "VM.Audit"),
 		newRoute("GET "+atVM+"/pending", withGuest((*call).readPending)).requires(onVM, "VM.Audit"),
 		newRoute("PUT "+atVM+"/config", (*call).updateAtOnce).requires(onVM, anyChange...).withParams(change),
 		newRoute("POST "+atVM+"/config", (*call).updateInTask).requires(onVM, anyChange...).
@@ -76,6 +77,14 @@ func (c *call) readConfig(g *guest) (any, error) {
 		answer[key] = replyValue(key, value)
 	}
 	return answer, nil
+}
+
+func (c *call) readContainerConfig() (any, error) {
+	g := c.host.guests[c.vmid()]
+	if g == nil || g.node != c.node || !g.container {
+		return nil, refuse("Configuration file 'nodes/%s/lxc/%d.conf' does not exist", c.node.name, c.vmid())
+	}
+	return c.readConfig(g)
 }
 
 func (*call) readPending(g *guest) (any, error) {

@@ -33,6 +33,7 @@ func Create(vm *model.VM, imports map[string]string) (proxmox.Params, error) {
 func SeedDrive(vm *model.VM, upload string) string {
 	ci := vm.CloudInit
 	seed := model.Disk{Slot: ci.Slot, Storage: ci.Storage, Format: ci.Format, Backup: true, Replicate: true}
+	seed.Serial = seedSerial
 	return NewDrive(seed, upload)
 }
 

@@ -7,6 +7,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pvefleet/model"
@@ -22,12 +23,17 @@ type Drive struct {
 	Format           string // raw, qcow2 or vmdk
 	Size             units.Size
 	CDROM, CloudInit bool
+	Seed             bool // it looks like one of our seeds
 }
 
 // NIC is one netN.
 type NIC struct {
 	Index       int
 	MAC, Bridge string
+	VLAN        int
+	Addresses   []netip.Prefix // the static ones of its ipconfigN
+	Gateways    []netip.Addr   // likewise
+	DHCP        bool           // its ipconfigN asks for an IPv4 lease
 }
 
 // Facts is a VM's config as the engine needs it. All text but Description and Volume is printable.
@@ -35,6 +41,7 @@ type Facts struct {
 	Name, Description, Lock, User string
 	Tags                          []string
 	Template, Protected, Agent    bool
+	CustomUserData                bool // a snippet takes the place of the user-data that Proxmox writes
 	Cores, Sockets                int
 	Memory                        units.Size
 	UUID                          string
@@ -64,13 +71,14 @@ func Describe(config proxmox.Config) Facts {
 		Memory:      units.Size(current(config).mebibytes()) * units.MiB,
 		UUID:        proxmox.ParseProperties(config["smbios1"], "").Get("uuid"),
 	}
+	facts.CustomUserData = proxmox.ParseProperties(config["cicustom"], "").Has("user")
 	for _, name := range inOrder(config) {
 		if d, ok := readDrive(name, config[name]); ok {
 			facts.Drives = append(facts.Drives, d)
 		}
 		if n, ok := numberIn(network.name, name); ok {
 			p := network.parse(textutil.Printable(config[name]))
-			facts.NICs = append(facts.NICs, NIC{Index: n, MAC: strings.ToUpper(p.Get("macaddr")), Bridge: p.Get("bridge")})
+			facts.NICs = append(facts.NICs, readNIC(n, p, addresses.parse(config[addresses.name+strconv.Itoa(n)])))
 		}
 		if _, ok := numberIn(addresses.name, name); ok {
 			for _, family := range []string{"ip", "ip6"} {
@@ -85,6 +93,36 @@ func Describe(config proxmox.Config) Facts {
 	})
 	facts.Boot = bootDisk(config, facts.Drives)
 	return facts
+}
+
+// readNIC reads a NIC from its device and its address settings.
+func readNIC(index int, device, settings proxmox.Properties) NIC {
+	nic := NIC{
+		Index: index, MAC: strings.ToUpper(device.Get("macaddr")), Bridge: device.Get("bridge"),
+		DHCP: settings.Get("ip") == "dhcp",
+	}
+	nic.VLAN, _ = strconv.Atoi(device.Get("tag")) // none: zero
+	for _, suffix := range []string{"", "6"} {
+		if prefix, err := netip.ParsePrefix(settings.Get("ip" + suffix)); err == nil {
+			nic.Addresses = append(nic.Addresses, prefix)
+		}
+		if gateway, err := netip.ParseAddr(settings.Get("gw" + suffix)); err == nil {
+			nic.Gateways = append(nic.Gateways, gateway)
+		}
+	}
+	return nic
+}
+
+// ContainerNICs reads the NICs of a container's config, in which each netN also holds its addresses.
+func ContainerNICs(config proxmox.Config) []NIC {
+	var nics []NIC
+	for _, name := range inOrder(config) {
+		if n, ok := numberIn(network.name, name); ok {
+			p := proxmox.ParseProperties(textutil.Printable(config[name]), "")
+			nics = append(nics, readNIC(n, p, p))
+		}
+	}
+	return nics
 }
 
 // inOrder sorts the names of a config so that net2 comes before net10.
@@ -113,6 +151,7 @@ func readDrive(name, value string) (Drive, bool) {
 		d.Format = formatOf(p)
 		d.CloudInit = d.Storage != "" && cloudInitVolume.MatchString(d.Volume)
 		d.CDROM = d.CloudInit || p.Get("media") == "cdrom"
+		d.Seed = looksLikeSeed(d, p.Get("serial"))
 		return d, true
 	}
 	return Drive{}, false

@@ -95,8 +95,14 @@ func TestDescribe(t *testing.T) {
 			{Slot: model.Slot{Bus: model.VirtIO}, Volume: "tank:vm-100-disk-0", Format: "raw", Storage: "tank", Size: 2252 * units.MiB},
 			{Slot: model.Slot{Bus: model.SATA}, Volume: "/dev/disk/by-path/pci-0000:01:00.0", Format: "raw", Size: units.MiB},
 		},
-		Boot:      model.Slot{Bus: model.VirtIO},
-		NICs:      []NIC{{2, "BC:24:11:00:00:02", "vmbr0"}, {10, "BC:24:11:00:00:0A", ""}},
+		Boot: model.Slot{Bus: model.VirtIO},
+		NICs: []NIC{
+			{
+				Index: 2, MAC: "BC:24:11:00:00:02", Bridge: "vmbr0", Gateways: []netip.Addr{netip.MustParseAddr("192.0.2.1")},
+				Addresses: []netip.Prefix{netip.MustParsePrefix("192.0.2.5/24"), netip.MustParsePrefix("2001:db8::5/64")},
+			},
+			{Index: 10, MAC: "BC:24:11:00:00:0A", DHCP: true},
+		},
 		Addresses: []netip.Prefix{netip.MustParsePrefix("192.0.2.5/24"), netip.MustParsePrefix("2001:db8::5/64")},
 	}
 	if !reflect.DeepEqual(got, want) {

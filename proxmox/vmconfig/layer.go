@@ -6,12 +6,8 @@ import (
 	"strings"
 
 	"pvefleet/model"
-	"pvefleet/model/units"
 	"pvefleet/proxmox"
 )
-
-// largestSeed tells a cloud-init seed from a disk: Proxmox rounds ours up to 4 MiB at most.
-const largestSeed = 4 * units.MiB
 
 // Layer is a spec for another VM like the one with this config. It has no name, MAC, UUID, password
 // or static address, and leaves out values that our keys cannot hold.
@@ -131,7 +127,7 @@ func (c *copier) copyDrives(facts Facts) {
 			c.set("cdrom.interface", at.name)
 			continue
 		case d.Slot == facts.Boot:
-		case d.Storage == "" || d.Size <= largestSeed:
+		case d.Storage == "" || d.Seed || d.Size <= largestSeed:
 			continue
 		default:
 			at.key = c.addRow("extra_disks")

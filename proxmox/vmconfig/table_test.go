@@ -11,7 +11,7 @@ import (
 
 // elsewhere lists the keys, and tables of keys, that are no row of the table.
 var elsewhere = strings.Fields(`
-	preset host hosts count placement nodes after vars secrets playbooks
+	preset host hosts count placement nodes after vars secrets playbooks renamed_from reuse_address
 	vm_id description tags pool protection template started reboot_after_create reboot_after_update on_destroy timeouts
 	image image_checksum image_storage linked_clone clone
 	agent.timeout agent.wait_for_ipv4 agent.wait_for_ipv6 agent.wait_for_cloud_init

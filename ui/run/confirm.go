@@ -41,6 +41,7 @@ var confirmations = map[plan.Action]confirmation{
 	plan.Shutdown:       {confirmEnter, ""},
 	plan.Reboot:         {confirmEnter, ""},
 	plan.Migrate:        {confirmEnter, ""},
+	plan.Rename:         {confirmYes, "At its next start, cloud-init runs again and makes new SSH host keys."},
 	plan.Stop:           {confirmYes, "The power is cut: what the guest has not written is lost."},
 	plan.DeleteSnapshot: {confirmYes, cannotBeUndone},
 	plan.Replace:        {confirmName, cannotBeUndone},

@@ -86,6 +86,10 @@ func (a *actions) keys(vm *inventory.VM, many bool, chosen func() []inventory.VM
 		operation("D", "destroy", "Remove it from its host, with its disks", plan.Destroy).
 			Dangerous().
 			Unless(!many && !vm.Ours, "pvefleet destroys only the VMs that it made"),
+		kit.Bind("N", "rename", "Give it another name", func() tea.Cmd { return a.rename(*vm) }).
+			Unless(none, noVM).
+			Unless(host.ReadOnly, "This host is read-only").
+			Unless(!vm.Ours, "pvefleet renames only the VMs that it made"),
 		kit.Bind("c", "copy VM", "Make a new VM like this one", func() tea.Cmd { return a.newLike(*vm) }).
 			Unless(none, noVM),
 	}

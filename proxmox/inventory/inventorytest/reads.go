@@ -101,3 +101,23 @@ func (s *Source) BackupJobs(context.Context) ([]proxmox.BackupJob, error) { retu
 func (s *Source) ReplicationJobs(context.Context) ([]proxmox.ReplicationJob, error) {
 	return s.Replication, nil
 }
+
+func (s *Source) Identity(context.Context, string) (string, error) { return s.Name, nil }
+
+func (s *Source) Tasks(context.Context, string, proxmox.TaskFilter) ([]proxmox.Task, error) {
+	return nil, nil
+}
+
+func (s *Source) NodeInterfaces(context.Context, string) ([]proxmox.NodeInterface, error) {
+	return sliceutil.Map(s.BridgeList, func(bridge proxmox.Bridge) proxmox.NodeInterface {
+		return proxmox.NodeInterface{Name: bridge.Name}
+	}), nil
+}
+
+func (s *Source) ContainerConfig(context.Context, proxmox.Ref) (proxmox.Config, error) {
+	return nil, missing("the container")
+}
+
+func (s *Source) AgentInterfaces(context.Context, proxmox.Ref) ([]proxmox.Interface, error) {
+	return nil, missing("its guest agent")
+}

@@ -8,7 +8,8 @@ import (
 	"pvefleet/proxmox/vmconfig"
 )
 
-// adopt writes a marker and our tag. The digest makes Proxmox refuse that if the VM has changed since the plan.
+// adopt writes a marker and our tag, and then brings the VM to its spec. The digest makes Proxmox refuse the marker
+// if the VM has changed since the plan.
 func (j *job) adopt(ctx context.Context, op *plan.AdoptOp) error {
 	j.begin(StepConfigure, "")
 	h, ref := j.host, op.VM.Ref
@@ -29,8 +30,12 @@ func (j *job) adopt(ctx context.Context, op *plan.AdoptOp) error {
 		},
 		tookEffect: func(ctx context.Context) bool { return h.verify(ctx, adopted) == nil },
 	})
-	if err == nil {
-		j.outcome.SetMarker(op.Marker)
+	if err != nil {
+		return err
 	}
-	return err
+	j.outcome.SetMarker(op.Marker)
+	if op.Then == nil {
+		return nil
+	}
+	return j.execute(ctx, op.Then)
 }

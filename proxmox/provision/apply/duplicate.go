@@ -24,8 +24,9 @@ import (
 // the one to stay.
 type duplicateError struct {
 	other   *inventory.Guest
-	address netip.Addr // set where it is a different VM with our address
-	stalled bool       // it neither started nor went away
+	address netip.Addr   // set where it is a different VM with our address
+	taken   []netip.Addr // with address: all that the VMs made since the plan have
+	stalled bool         // it neither started nor went away
 }
 
 func (e duplicateError) Error() string {
@@ -35,12 +36,26 @@ func (e duplicateError) Error() string {
 	return fmt.Sprintf("another run has made it too, as %s", e.other)
 }
 
-// findDuplicates looks on every host where the VM could have been made. Only its own must answer.
+// hostsToWatch are those where the VM could have been made. An address from a range may be handed out on any host.
+func (c *creation) hostsToWatch() []*host {
+	hosts := slices.Clone(c.allowedHosts)
+	if len(c.op.RangeAddresses) == 0 {
+		return hosts
+	}
+	for _, other := range c.job.run.plan.Inventory.Clusters() {
+		if !slices.ContainsFunc(hosts, func(h *host) bool { return h.Cluster == other.Cluster }) {
+			hosts = append(hosts, c.job.run.hosts[other.Name])
+		}
+	}
+	return hosts
+}
+
+// findDuplicates looks for another run's VM. Only the VM's own host must answer.
 // Copies of the same VM come before other VMs with its address.
 func (c *creation) findDuplicates(ctx context.Context) ([]duplicateError, error) {
 	j := c.job
 	var ownErr error
-	lists := parallel.Map(c.allowedHosts, func(h *host) (guests []*inventory.Guest) {
+	lists := parallel.Map(c.hostsToWatch(), func(h *host) (guests []*inventory.Guest) {
 		if h == j.host {
 			guests, ownErr = c.findNewGuestsOnOwnHost(ctx)
 			return guests
@@ -54,18 +69,32 @@ func (c *creation) findDuplicates(ctx context.Context) ([]duplicateError, error)
 		return nil, fmt.Errorf("cannot look whether another run has made it too: %w", ownErr)
 	}
 	var copies, clashes []duplicateError
-	isOurAddress := func(address netip.Addr) bool { return slices.Contains(c.op.RangeAddresses, address) }
+	isOurAddress := func(address netip.Addr) bool {
+		return slices.ContainsFunc(c.op.RangeAddresses, func(own plan.RangeAddress) bool { return own.Address == address })
+	}
+	var taken []netip.Addr
 	for _, g := range slices.Concat(lists...) {
 		address, clash := sliceutil.Find(g.Addresses(), isOurAddress)
 		switch {
 		case g.Marker != nil && g.Marker.Instance == c.vm.Instance: // our own, seen through another entry
-		case g.InFleet(c.marker.Fleet) && g.Marker.Name == c.marker.Name:
+			continue
+		case c.isCopy(g):
 			copies = append(copies, duplicateError{other: g})
 		case clash:
 			clashes = append(clashes, duplicateError{other: g, address: address})
 		}
+		taken = append(taken, g.Addresses()...)
+	}
+	for i := range clashes {
+		clashes[i].taken = taken
 	}
 	return append(copies, clashes...), nil
+}
+
+// isCopy reports whether a guest is the same VM. Without a fleet, one with its name on another host is not.
+func (c *creation) isCopy(g *inventory.Guest) bool {
+	onAllowedHost := slices.ContainsFunc(c.allowedHosts, func(h *host) bool { return h.Cluster == g.Cluster })
+	return g.InFleet(c.marker.Fleet) && g.Marker.Name == c.marker.Name && (c.marker.Fleet != "" || onAllowedHost)
 }
 
 func (c *creation) findNewGuestsOnOwnHost(ctx context.Context) ([]*inventory.Guest, error) {
@@ -146,10 +175,37 @@ func (c *creation) giveWay(ctx context.Context, duplicate duplicateError) error 
 	}
 	if duplicate.address.IsValid() {
 		j.outcome.VMID, j.outcome.Status, j.outcome.IPv4, j.outcome.IPv6 = 0, "", nil, nil
-		return proxmox.Decline("run again, for another address",
-			"%v, so this VM was removed before its first start", duplicate)
+		return lostAddressError{duplicate}
 	}
 	return c.awaitOtherRun(duplicate)
+}
+
+// lostAddressError says that a new VM has been removed, because another run's VM has its address.
+type lostAddressError struct{ duplicateError }
+
+// maxAddressTries ends a contest with runs that keep choosing the same next address.
+const maxAddressTries = 5
+
+// createWithFreeAddress makes the VM again, with the next address of its range, each time that it loses its own.
+func (j *job) createWithFreeAddress(ctx context.Context, op *plan.CreateOp) error {
+	for tries := 1; ; tries++ {
+		err := j.create(ctx, op)
+		lost, hasLost := errors.AsType[lostAddressError](err)
+		if !hasLost {
+			return err
+		}
+		next, found := j.run.addresses.Reassign(op, lost.taken)
+		if !found || tries == maxAddressTries {
+			return proxmox.Decline("run again, for another address",
+				"%v, so this VM was removed before its first start", lost)
+		}
+		op = next
+		j.outcome.AddAddresses(op.Marker.StaticAddresses())
+		j.warn("%v, so this VM gets the next address", lost)
+		if len(j.run.addresses.Peers()) > 1 {
+			j.warn("VMs of its fleet that were made before it have %s in their list of peers", lost.address)
+		}
+	}
 }
 
 // deleteOwnVM deletes a VM that this run made and never started.

@@ -47,11 +47,11 @@ func newJob(r *Run, index int) *job {
 
 func (j *job) limits() *nodeLimits { return j.run.limitsOf(j.host, j.item.Node) }
 
-// execute carries out the item's operation.
-func (j *job) execute(ctx context.Context) error {
-	switch op := j.item.Op.(type) {
+// execute carries out an operation of the item.
+func (j *job) execute(ctx context.Context, operation plan.Operation) error {
+	switch op := operation.(type) {
 	case *plan.CreateOp:
-		return j.create(ctx, op)
+		return j.createWithFreeAddress(ctx, op)
 	case *plan.UpdateOp:
 		return j.update(ctx, op)
 	case *plan.FinishOp:
@@ -64,6 +64,8 @@ func (j *job) execute(ctx context.Context) error {
 		return j.dropOldDisks(ctx, op.VM, op.Deletes)
 	case *plan.AdoptOp:
 		return j.adopt(ctx, op)
+	case *plan.RenameOp:
+		return j.rename(ctx, op)
 	case *plan.DestroyOp:
 		return j.destroy(ctx, op)
 	case *plan.PowerOp:
@@ -92,7 +94,7 @@ func (j *job) do(previous *job) {
 	if err == nil {
 		began := time.Now()
 		j.outcome.Acted = true
-		err = j.execute(j.run.working)
+		err = j.execute(j.run.working, j.item.Op)
 		j.release()
 		j.outcome.Took = time.Since(began)
 		j.run.runner.Reader.Invalidate(j.item.Host, j.outcome.VMID)

@@ -60,14 +60,15 @@ type Options struct {
 
 // Run is a plan being carried out. It goes on until it ends or is aborted, whoever watches.
 type Run struct {
-	runner  *Runner
-	plan    *plan.Plan
-	options Options
-	hosts   map[string]*host
-	jobs    []*job
-	journal journal
-	result  Result
-	done    chan struct{}
+	runner    *Runner
+	plan      *plan.Plan
+	options   Options
+	hosts     map[string]*host
+	addresses *plan.Addresses
+	jobs      []*job
+	journal   journal
+	result    Result
+	done      chan struct{}
 
 	// Each context ends with the one before it: all work, the start of further VMs, and the waits for guests.
 	working, starting, waiting context.Context
@@ -83,7 +84,7 @@ type Run struct {
 
 // Start begins to carry a plan out. It does not change the plan, which is run only once.
 func (runner *Runner) Start(p *plan.Plan, options Options) *Run {
-	r := &Run{runner: runner, plan: p, options: options, done: make(chan struct{})}
+	r := &Run{runner: runner, plan: p, options: options, addresses: plan.NewAddresses(p), done: make(chan struct{})}
 	r.working, r.abort = context.WithCancel(context.Background())
 	r.starting, r.drain = context.WithCancel(r.working)
 	r.waiting, r.skipWaits = context.WithCancel(r.starting)
@@ -98,6 +99,7 @@ func (runner *Runner) Start(p *plan.Plan, options Options) *Run {
 }
 
 func (r *Run) run() {
+	warnings := r.addFleetHosts()
 	var jobs sync.WaitGroup
 	lastOnNode := map[*nodeLimits]*job{} // so that a node takes its VMs in the plan's order
 	for _, j := range r.jobs {
@@ -108,8 +110,9 @@ func (r *Run) run() {
 		}
 		jobs.Go(func() { j.do(previous) })
 	}
-	warnings := r.cleanUpSeeds()
+	warnings = append(warnings, r.cleanUpSeeds()...)
 	jobs.Wait()
+	warnings = append(warnings, r.dropFleetHosts()...)
 	r.result = Result{
 		Outcomes:    sliceutil.Map(r.jobs, func(j *job) Outcome { return j.outcome }),
 		Hosts:       r.plan.Hosts,

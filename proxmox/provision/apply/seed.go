@@ -32,7 +32,7 @@ func (n *newVM) uploadSeed(ctx context.Context) (volume string, err error) {
 	j := n.job
 	j.begin(StepSeed, "")
 	files, err := cloudinit.Render(cloudinit.Guest{
-		VM: n.spec, InstanceID: n.vm.Instance, Peers: j.run.plan.Peers, Secrets: n.resources.Secrets,
+		VM: n.spec, InstanceID: n.vm.Instance, Peers: j.run.addresses.Peers(), Secrets: n.resources.Secrets,
 	})
 	if err != nil {
 		return "", err

@@ -60,6 +60,8 @@ type Diff struct {
 	Changes []Change // those that can be made to this VM
 	Rebuild []Change // those that need a new one
 	Notes   []string
+	// RerunsCloudInit is set where a new name makes the guest take its next start for a first boot.
+	RerunsCloudInit bool
 
 	// The rest makes Changes, and none of Rebuild.
 	Set         proxmox.Params
@@ -87,6 +89,7 @@ func Compare(spec *model.VM, g *inventory.Guest) (Diff, error) {
 	}}
 	c.compareRanges()
 	inheritFrom(c.Spec, g)
+	c.compareName()
 	c.compareOrigin()
 	c.compareInputs()
 	if err := c.compareDisks(); err != nil {
@@ -154,7 +157,7 @@ func (c *comparison) change(change Change) {
 	slot, _ := model.ParseSlot(change.Slot)
 	onColdBus := change.Slot != "" && (slot.Bus == model.SATA || slot.Bus == model.IDE)
 	hotplugs := field.Hotplug != "" && vmconfig.HasHotplug(c.guest.Config, field.Hotplug) && !onColdBus
-	if field.OnChange == model.InPlace || hotplugs {
+	if field.OnChange == model.InPlace || change.Key == "name" || hotplugs {
 		change.Effect = model.InPlace
 	}
 	c.Changes = append(c.Changes, change)

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"slices"
 
 	"pvefleet/model"
@@ -50,50 +51,22 @@ func NewMarker(spec *model.VM, source *inventory.Guest, salt, peersDigest string
 	return mark
 }
 
-// AdoptedMarker returns a marker that describes a VM as it is, as a member of the spec's fleet.
-// A VM that was ours keeps what is known of how it was made.
-func AdoptedMarker(spec *model.VM, g *inventory.Guest, salt string) *marker.Marker {
-	if g.Ours() {
-		mark := g.Marker.Copy()
-		setIdentity(mark, spec)
-		return mark
-	}
-	mark := &marker.Marker{
-		VMID: g.VMID, Instance: marker.NewInstance(), Salt: salt, Made: marker.Adopted, Done: true,
-		Destroy: destroyOptions(spec), User: g.Facts.User,
-	}
-	setIdentity(mark, spec)
-	if spec.Written("cloud_init.user") {
-		mark.User = spec.CloudInit.User
-	}
-	if len(g.Facts.Addresses) == 0 { // the guest was set up by hand, so only the spec can say
-		mark.Addresses = staticAddresses(spec)
-	}
-	for _, drive := range g.Disks() {
-		disk := marker.Disk{Slot: drive.Slot.String(), Storage: drive.Storage}
-		if drive.Slot == g.Facts.Boot {
-			mark.Disks = slices.Insert(mark.Disks, 0, disk)
-		} else {
-			mark.Disks = append(mark.Disks, disk)
-		}
-	}
-	// The spec is taken to describe how the VM was made, so that a later edit of it shows as a change.
-	if writesSource(spec) {
-		mark.Source = sourceName(spec)
-	}
+// RecordAddresses brings the marker of a VM that is about to be made up to date with new addresses in its spec.
+func RecordAddresses(mark *marker.Marker, spec *model.VM, peersDigest string) {
+	mark.Addresses = staticAddresses(spec)
 	for _, input := range spec.Inputs() {
-		if input.Written && !isLogin(input) {
+		if slices.ContainsFunc(spec.Addressings(), func(a model.NICAddressing) bool { return a.Key == input.Key }) {
 			setDigest(mark, input)
 		}
 	}
-	return mark
+	setDigest(mark, model.Input{Key: peersKey, Text: peersDigest})
 }
 
 // setIdentity records which VM of which fleet this is.
 func setIdentity(mark *marker.Marker, spec *model.VM) {
 	mark.Fleet = spec.Fleet
 	mark.Name = spec.Name
-	mark.Host = spec.Host
+	mark.Host = cmp.Or(spec.Identity.Host, spec.Host)
 	mark.Node = spec.Node
 	mark.Pattern = spec.Identity.Pattern
 	mark.Each = spec.Identity.Each

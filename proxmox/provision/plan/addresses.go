@@ -13,49 +13,62 @@ import (
 	"pvefleet/proxmox/marker"
 )
 
-func usesRange(d *model.DesiredVM) bool {
+func usesRange(d *model.DesiredVM) bool { return onAnyHost(d, (*model.VM).HasRange) }
+
+func hasStaticAddressing(d *model.DesiredVM) bool {
+	return onAnyHost(d, func(spec *model.VM) bool { return spec.HasRange() || len(spec.StaticAddresses()) > 0 })
+}
+
+func onAnyHost(d *model.DesiredVM, holds func(*model.VM) bool) bool {
 	return slices.ContainsFunc(d.Hosts, func(host string) bool {
 		spec, _ := d.Resolve(model.Location{Host: host, Node: d.Node})
-		return spec != nil && spec.HasRange()
+		return spec != nil && holds(spec)
 	})
 }
 
-// assignAddresses gives each new VM addresses from its ranges that no guest is known to have.
+// assignAddresses gives each new VM addresses from its ranges that nothing is known to have, and checks its fixed ones.
 func (p *planner) assignAddresses(ctx context.Context) error {
-	withRanges := sliceutil.Filter(p.decisions, func(d *decision) bool { return d.getsNewSystem() && d.spec.HasRange() })
-	if len(withRanges) > 0 { // anyone's VM may have an address in the range
-		p.snapshot = p.snapshot.WithConfigs(ctx, p.lookups, func(*inventory.Guest) bool { return true })
+	decisions := sliceutil.Filter(p.decisions, (*decision).getsNewSystem)
+	wanted := p.wantedAddresses(ctx, decisions)
+	if len(wanted) == 0 {
+		return nil
 	}
-	holders := map[netip.Addr]*inventory.Guest{}
-	for _, g := range p.snapshot.Guests() {
-		for _, address := range g.Addresses() {
-			holders[address] = g
+	taken := p.findTakenAddresses(ctx, wanted)
+	for _, w := range wanted {
+		if w.Mode == model.AddressStatic {
+			p.checkFixedAddress(ctx, w, taken)
 		}
 	}
-	p.warnOfTakenAddresses(holders)
+	withRanges := sliceutil.Filter(decisions, func(d *decision) bool { return d.work != nil && d.spec.HasRange() })
 	if len(withRanges) == 0 {
 		return nil
 	}
+	unknown := p.findUnknownAddresses(ctx, taken)
 	pool := newAddressPool(p.resolvedSpecs())
-	for address := range holders {
+	for address := range taken {
 		pool.taken[address] = true
 	}
+	p.addresses = &Addresses{pool: pool}
 
 	// A VM that cannot be read has a low address, or a high one from its own node's share of the range.
-	ownUnreadable := slices.ContainsFunc(p.decisions, func(d *decision) bool {
-		return d.item.Action == Unknown && usesRange(d.desired)
-	})
-	fromTop := ownUnreadable || p.snapshot.Incomplete()
+	ownUnreadable := p.fleetHosts != nil && len(p.fleetHosts.unseen) > 0 ||
+		slices.ContainsFunc(p.decisions, func(d *decision) bool { return d.item.Action == Unknown && usesRange(d.desired) })
+	fromTop := ownUnreadable || p.snapshot.Incomplete() ||
+		slices.ContainsFunc(unknown, func(u unknownAddress) bool { return !u.hasSeed() })
 	if fromTop {
 		p.warnings = append(p.warnings,
 			"not every VM's address can be read, so new ones come from the top of their range where there is room")
 	}
+	reserve := len(p.decisions) + taken.countOfGuests()
 	var problems model.Problems
 	for _, d := range withRanges {
-		written := d.spec.StaticAddresses()
-		unassigned := pool.assign(d.spec, func(a model.Addressing) (address netip.Addr, found bool) {
+		if u, found := sliceutil.Find(unknown, func(u unknownAddress) bool { return u.hasSeed() && u.overlaps(d.spec) }); found {
+			d.skip(u.explain())
+			continue
+		}
+		assigned, unassigned := pool.assign(d.spec, func(a model.Addressing) (address netip.Addr, found bool) {
 			if fromTop {
-				address, found = pool.highest(a, p.shareOf(d), len(p.decisions)+len(holders))
+				address, found = pool.highest(a, p.shareOf(d), reserve)
 			}
 			if found || ownUnreadable {
 				return address, found
@@ -69,11 +82,10 @@ func (p *planner) assignAddresses(ctx context.Context) error {
 		}
 		problems = append(problems, unassigned...)
 		if op := d.create(); op != nil {
-			op.RangeAddresses = sliceutil.Filter(d.spec.StaticAddresses(), func(address netip.Addr) bool {
-				return !slices.Contains(written, address)
-			})
+			op.RangeAddresses = assigned
 		}
 	}
+	p.addresses.mayReassign = !fromTop
 	return problems.Sorted().Err()
 }
 
@@ -84,20 +96,6 @@ func (p *planner) resolvedSpecs() (specs []*model.VM) {
 		}
 	}
 	return specs
-}
-
-// warnOfTakenAddresses only warns, since separate networks may well use the same addresses.
-func (p *planner) warnOfTakenAddresses(holders map[netip.Addr]*inventory.Guest) {
-	for _, d := range p.creations() {
-		for _, address := range d.spec.StaticAddresses() {
-			holder := holders[address]
-			if !d.selected || holder == nil || holder.Template || d.existing != nil && holder.Key() == d.existing.Key() {
-				continue
-			}
-			warning := fmt.Sprintf("%s gets %s, which %s (%s) also has", d.spec.Name, address, holder, holder.Name)
-			p.warnings = append(p.warnings, warning)
-		}
-	}
 }
 
 func (p *planner) shareOf(d *decision) rangeShare {
@@ -131,9 +129,11 @@ func (p *planner) findPeers() {
 		}
 	}
 	if len(p.peers) > 0 {
-		p.peersDigest = marker.Digest("", fmt.Sprint(p.peers))
+		p.peersDigest = digestOfPeers(p.peers)
 	}
 }
+
+func digestOfPeers(peers []cloudinit.Peer) string { return marker.Digest("", fmt.Sprint(peers)) }
 
 func appendPeer(peers []cloudinit.Peer, name string, addresses []netip.Addr) []cloudinit.Peer {
 	if len(addresses) == 0 {

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"pvefleet/model"
 )
@@ -14,15 +15,11 @@ type addressPool struct {
 	cursors map[model.Addressing]netip.Addr
 }
 
-// newAddressPool returns a pool in which the specs' gateways and static addresses are taken.
+// newAddressPool returns a pool in which the specs' gateways, resolvers and static addresses are taken.
 func newAddressPool(specs []*model.VM) *addressPool {
 	pool := &addressPool{taken: map[netip.Addr]bool{}, cursors: map[model.Addressing]netip.Addr{}}
 	for _, spec := range specs {
-		for _, nic := range spec.NICs() {
-			pool.taken[nic.Gateway4] = true
-			pool.taken[nic.Gateway6] = true
-		}
-		for _, address := range spec.StaticAddresses() {
+		for _, address := range slices.Concat(serversOf(spec), spec.StaticAddresses()) {
 			pool.taken[address] = true
 		}
 	}
@@ -76,8 +73,9 @@ func (s rangeShare) has(offset int) bool {
 }
 
 // assign replaces each range of the spec with the address that pick finds in it.
-func (p *addressPool) assign(spec *model.VM, pick func(model.Addressing) (netip.Addr, bool)) model.Problems {
-	var problems model.Problems
+func (p *addressPool) assign(
+	spec *model.VM, pick func(model.Addressing) (netip.Addr, bool),
+) (assigned []RangeAddress, problems model.Problems) {
 	for _, a := range spec.Addressings() {
 		if a.Mode != model.AddressRange {
 			continue
@@ -90,7 +88,8 @@ func (p *addressPool) assign(spec *model.VM, pick func(model.Addressing) (netip.
 			continue
 		}
 		p.taken[address] = true
+		assigned = append(assigned, RangeAddress{Key: a.Key, Range: *a.Addressing, Address: address})
 		*a.Addressing = a.WithAddress(address)
 	}
-	return problems
+	return assigned, problems
 }

@@ -19,6 +19,7 @@ func (p *planner) assemble(ctx context.Context, deferred map[*decision]*decision
 	result := newPlan(p.name, p.snapshot)
 	result.Warnings = append(result.Warnings, p.warnings...)
 	result.Peers = p.peers
+	result.addresses = p.addresses
 	selected := p.selected()
 	for _, d := range selected {
 		if deferred[d] != nil {
@@ -43,8 +44,8 @@ func (p *planner) finalItem(d *decision) Item {
 		item.Spec = d.spec
 		item.Notes = sliceutil.AppendUnique(slices.Clone(d.spec.Notes), item.Notes...)
 	}
-	if d.work != nil {
-		item.setOp(d.work)
+	if op := d.operation(); op != nil {
+		item.setOp(op)
 	}
 	_, finishes := d.work.(*FinishOp)
 	switch op := d.create(); {
@@ -115,7 +116,7 @@ func orderByAfter(items []Item, decisions []*decision) {
 		for _, glob := range d.desired.After {
 			matches, known := matchesOf[glob]
 			for other := 0; !known && other < len(decisions); other++ {
-				if textutil.Match(glob, decisions[other].desired.Name) {
+				if textutil.Match(glob, decisions[other].nameInFile) {
 					matches = append(matches, other)
 					items[other].Awaited = true
 				}

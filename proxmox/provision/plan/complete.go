@@ -95,8 +95,9 @@ func (p *planner) complete(ctx context.Context, t target, d *decision) {
 		checker{t, d.spec, d.existing.VMID}.checkFinish(ctx, d.existing, op)
 	case *RebuildOp:
 		p.completeRebuild(ctx, t, d, op)
-	case *AdoptOp:
-		g := p.guests.byID[inventory.GuestKey{Cluster: t.Cluster, VMID: op.VM.Ref.VMID}]
+	}
+	if d.adoption != nil {
+		g := p.guests.byID[d.existing.Key()]
 		checker{t, d.spec, g.VMID}.checkAdopt(ctx, g)
 	}
 }

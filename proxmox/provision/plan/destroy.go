@@ -17,6 +17,7 @@ func ForDestroy(
 	hosts := hostsByName(selected.Snapshot, lookups)
 	p := forEach(selection, selected, func(g *inventory.Guest) Item { return hosts[g.Host].destroyItem(ctx, g) })
 	removeTemplatesLast(p.Items, 0)
+	recordDestroyed(ctx, p, selection, selected, lookups)
 	if len(selection.Names) > 0 {
 		return p
 	}

@@ -38,7 +38,7 @@ func (p *planner) decideExisting(ctx context.Context, d *decision) model.Problem
 	if len(problems) > 0 {
 		return problems
 	}
-	spec.Node = g.Node
+	spec.Name, spec.Node = d.desired.Name, g.Node
 	spec.GenerateMACs() // for new NICs; the others keep theirs
 	difference, err := diff.Compare(spec, g)
 	item.Changes = slices.Concat(difference.Rebuild, difference.Changes)

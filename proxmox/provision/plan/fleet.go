@@ -22,10 +22,12 @@ type Request struct {
 	Replace []string      // globs over the names of VMs that get a new system and new extra disks
 	Rebuild []string      // globs over the names of VMs that get a new system and keep their extra disks
 	AtOnce  int           // how many VMs of one spec are rebuilt at a time; 0 is one
-	Adopt   []string      // names of existing VMs to take into the fleet
+	Adopt   []string      // globs over the names of existing VMs to take into the fleet
 	Prune   bool          // remove leftovers
 	Notify  func(string)  // is told when planning has to wait, from any goroutine; may be nil
 
+	// ForgetHosts names hosts that are gone for good, although markers say that the fleet has VMs there.
+	ForgetHosts []string
 	WithoutFile bool // the specs come from the VMs themselves: see RequestFor
 }
 
@@ -72,7 +74,7 @@ func (f *Fleet) WithNodes(snapshot *inventory.Snapshot) (*Fleet, error) {
 func (f *Fleet) Query() inventory.Query {
 	needed, names := map[string]bool{}, map[string]bool{}
 	for _, d := range f.desired {
-		names[d.Name] = true
+		names[d.Name], names[d.RenamedFrom] = true, true
 		for _, host := range d.Hosts {
 			needed[host] = needed[host] || f.selects(d)
 		}
@@ -83,8 +85,8 @@ func (f *Fleet) Query() inventory.Query {
 			return g.Name == "" || names[g.Name] || strings.HasPrefix(g.Name, helperPrefix)
 		},
 	}
-	// A fleet's VMs may be on any host, and so may the addresses of a range.
-	if f.name == "" && !slices.ContainsFunc(f.desired, usesRange) {
+	// A fleet's VMs may be on any host, and so may whatever has one of their addresses.
+	if f.name == "" && !slices.ContainsFunc(f.desired, hasStaticAddressing) {
 		for host := range needed {
 			query.Hosts = append(query.Hosts, host)
 		}
@@ -92,12 +94,27 @@ func (f *Fleet) Query() inventory.Query {
 	return query
 }
 
+// NeedsEveryConfig reports whether the plan could go wrong by missing a VM that has lost our tag: it would make or
+// prune VMs of a fleet. Such a VM that still has its name is found without that.
+func (f *Fleet) NeedsEveryConfig(snapshot *inventory.Snapshot) bool {
+	if f.name == "" {
+		return false
+	}
+	matched := f.match(snapshot)
+	for i, g := range matched.existing {
+		if g == nil && f.selects(matched.desired[i]) {
+			return true
+		}
+	}
+	return f.request.Prune
+}
+
 // TaskWait says which running tasks could change the fleet's plan.
 func (f *Fleet) TaskWait(snapshot *inventory.Snapshot) inventory.TaskWait {
-	matches, _ := f.match(snapshot)
+	matched := f.match(snapshot)
 	makesVMs := len(f.request.Replace)+len(f.request.Rebuild) > 0
-	for i, d := range f.desired {
-		makesVMs = makesVMs || f.selects(d) && (matches[i] == nil || !matches[i].Marker.Done)
+	for i, g := range matched.existing {
+		makesVMs = makesVMs || f.selects(matched.desired[i]) && (g == nil || !g.Marker.Done)
 	}
 	return inventory.TaskWait{
 		Guests: func(g *inventory.Guest) bool { return g.InFleet(f.name) || g.IsBase() },
@@ -155,7 +172,8 @@ func ResolveOffline(config *model.Config, fleet *model.Fleet, options model.Opti
 	var peers []cloudinit.Peer
 	pool := newAddressPool(specs)
 	for _, spec := range specs {
-		problems = append(problems, pool.assign(spec, pool.lowest)...)
+		_, unassigned := pool.assign(spec, pool.lowest)
+		problems = append(problems, unassigned...)
 		spec.GenerateMACs()
 		if spec.Fleet != "" {
 			peers = appendPeer(peers, spec.Name, spec.StaticAddresses())

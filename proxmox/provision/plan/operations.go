@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"net/netip"
 	"slices"
 	"time"
 
@@ -26,14 +25,18 @@ func IsHarmless(op Operation) bool {
 	case *CreateOp:
 		return op.Replaces == nil
 	case *UpdateOp:
-		return op.Diff.Power != diff.PowerOff && len(op.Diff.Delete) == 0 && !op.MayReboot
+		return op.Diff.Power != diff.PowerOff && len(op.Diff.Delete) == 0 && !op.MayReboot && !op.Diff.RerunsCloudInit
 	case *FinishOp:
 		return len(op.Losses()) == 0
 	case *PowerOp:
 		return op.Action == Start
 	case *SnapshotOp:
 		return op.Action == Snapshot
-	case *AdoptOp, *FetchImageOp:
+	case *AdoptOp:
+		return op.Then == nil || IsHarmless(op.Then)
+	case *RenameOp:
+		return !op.ReachesGuest
+	case *FetchImageOp:
 		return true
 	default:
 		return false
@@ -102,8 +105,8 @@ type CreateOp struct {
 	Base     *Base       // for a linked clone, the base that is there already; nil makes one
 	Replaces *DestroyOp  // done as late as possible, once all that the new VM needs is on the node
 
-	RangeAddresses []netip.Addr // those that it got from ranges, which another run may have handed out too
-	AllowedHosts   []string     // where another run could be making the same VM
+	RangeAddresses []RangeAddress // those that it got from ranges, which another run may have handed out too
+	AllowedHosts   []string       // where another run could be making the same VM
 }
 
 // Losses are those of the VM that it replaces.
@@ -149,17 +152,33 @@ type FinishOp struct {
 // Losses are the first-boot drives that a half-made clone gets anew, and the disks that a rebuild replaced.
 func (op *FinishOp) Losses() []Loss { return slices.Concat(op.Deletes, op.OldDisks) }
 
-// AdoptOp writes a marker and our tag, and changes nothing else. It expects the config to be unchanged.
+// AdoptOp writes a marker and our tag. It expects the config to be unchanged.
 type AdoptOp struct {
 	VM          ExpectedVM
 	Digest      string // of the config
 	Marker      *marker.Marker
 	Description string
 	Tags        []string
+	Then        Operation // brings the VM to its spec afterwards; nil where it matches
+}
+
+// Losses are those of the work that follows.
+func (op *AdoptOp) Losses() []Loss {
+	if op.Then == nil {
+		return nil
+	}
+	return op.Then.Losses()
+}
+
+// RenameOp gives a VM another name, in Proxmox and in its marker.
+type RenameOp struct {
+	VM           ExpectedVM
+	Name         string
+	ReachesGuest bool // cloud-init will run again at the next start
 }
 
 // Losses is empty.
-func (op *AdoptOp) Losses() []Loss { return nil }
+func (op *RenameOp) Losses() []Loss { return nil }
 
 // DestroyOp stops and deletes a VM. It leaves the VM alone if that would delete anything beyond Deletes.
 type DestroyOp struct {

@@ -41,6 +41,7 @@ const (
 	Stop           Action = "stop"
 	Reboot         Action = "reboot"
 	Migrate        Action = "migrate"
+	Rename         Action = "rename"
 	Snapshot       Action = "snapshot"
 	Rollback       Action = "rollback"
 	DeleteSnapshot Action = "delete-snapshot"
@@ -55,9 +56,13 @@ type Plan struct {
 	Hosts    []inventory.HostReport // those that were asked, in the order of the config
 	Warnings []string
 
+	FleetHostsUpdates []FleetHostsUpdate
+
 	SeedCleanups []SeedCleanup
 	Peers        []cloudinit.Peer    // the fleet's static addresses, which each new guest is told
 	Inventory    *inventory.Snapshot // what the plan was made from
+
+	addresses *Addresses // as the plan left them; nil where it uses no range
 }
 
 // SeedCleanup removes the uploaded seeds that killed runs of a fleet left on a host.
@@ -136,7 +141,9 @@ func (item *Item) makePrintable() {
 }
 
 // Acts reports whether running the plan changes anything.
-func (p *Plan) Acts() bool { return len(p.SeedCleanups) > 0 || p.anyItem((*Item).Acts) }
+func (p *Plan) Acts() bool {
+	return len(p.SeedCleanups) > 0 || len(p.FleetHostsUpdates) > 0 || p.anyItem((*Item).Acts)
+}
 
 // Deletes reports whether running the plan deletes something for good.
 func (p *Plan) Deletes() bool { return p.anyItem((*Item).Deletes) }

@@ -9,6 +9,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
+	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
 )
@@ -21,14 +22,17 @@ type planner struct {
 	hosts    map[string]*host
 	guests   guestIndex
 
-	decisions []*decision
-	leftovers []*inventory.Guest // the fleet's VMs that are no longer in its file
-	warnings  []string
+	decisions  []*decision
+	leftovers  []*inventory.Guest // the fleet's VMs that are no longer in its file
+	warnings   []string
+	fleetHosts *fleetHosts // nil where the plan has no need of them
+	hiddenVMs  parallel.Cache[hiddenKey, *inventory.Guest]
 
 	peers       []cloudinit.Peer
 	peersDigest string // what markers keep of the peers
 	salt        string // of the fleet's markers
 
+	addresses *Addresses
 	placer    placer
 	vmids     VMIDPools
 	checksums checksums
@@ -40,6 +44,10 @@ type decision struct {
 	selected bool             // not left out by Request.Only
 	existing *inventory.Guest // the VM that it already has
 	item     Item
+
+	nameInFile    string             // differs from desired.Name where the VM is named after what its host was once called
+	addressHolder inventory.GuestKey // of the guest that has its fixed address, where that is a conflict
+	adoption      *AdoptOp           // comes before the work; existing is then the VM as it will be once adopted
 
 	// These are set once there is a spec to work to.
 	spec *model.VM
@@ -71,6 +79,7 @@ func (f *Fleet) Plan(ctx context.Context, snapshot *inventory.Snapshot, lookups 
 	if err := p.checkRequestedNames(); err != nil {
 		return nil, err
 	}
+	p.findFleetHosts(ctx)
 	if err := p.decide(ctx); err != nil {
 		return nil, err
 	}
@@ -86,6 +95,7 @@ func (f *Fleet) Plan(ctx context.Context, snapshot *inventory.Snapshot, lookups 
 	result := p.assemble(ctx, deferred)
 	result.skipFailedHosts(problems)
 	p.orderPruning(result.Items)
+	p.recordFleetHosts(result)
 	return result, ctx.Err()
 }
 
@@ -94,10 +104,12 @@ func newPlanner(f *Fleet, snapshot *inventory.Snapshot, lookups inventory.Lookup
 		Fleet: f, snapshot: snapshot, lookups: lookups, hosts: hostsByName(snapshot, lookups),
 		guests: indexGuests(snapshot), vmids: NewVMIDPools(snapshot), salt: fleetSalt(f.name, snapshot),
 	}
-	var matches []*inventory.Guest
-	matches, p.leftovers = f.match(snapshot)
-	for i, desired := range f.desired {
-		d := &decision{desired: desired, selected: f.selects(desired), existing: matches[i]}
+	matched := f.match(snapshot)
+	p.leftovers = matched.leftovers
+	for i, desired := range matched.desired {
+		d := &decision{
+			desired: desired, nameInFile: f.desired[i].Name, selected: f.selects(desired), existing: matched.existing[i],
+		}
 		d.item.VM = inventory.VM{Name: desired.Name, Fleet: f.name, Node: desired.Node}
 		if len(desired.Hosts) == 1 {
 			d.item.Host = desired.Hosts[0]
@@ -119,7 +131,7 @@ func fleetSalt(fleet string, snapshot *inventory.Snapshot) string {
 
 // checkRequestedNames refuses a name or glob in the request that picks nothing.
 func (p *planner) checkRequestedNames() error {
-	names := sliceutil.Map(p.desired, func(d *model.DesiredVM) string { return d.Name })
+	names := sliceutil.Map(p.decisions, func(d *decision) string { return d.desired.Name })
 	matchesNone := func(glob string) bool {
 		return !slices.ContainsFunc(names, func(name string) bool { return textutil.Match(glob, name) })
 	}
@@ -140,7 +152,7 @@ func (p *planner) checkRequestedNames() error {
 func (p *planner) decide(ctx context.Context) error {
 	var problems model.Problems
 	for _, d := range p.decisions {
-		if d.existing != nil {
+		if d.existing != nil && !p.decideNameConflict(d) {
 			problems = append(problems, p.decideExisting(ctx, d)...)
 		}
 	}

@@ -20,20 +20,48 @@ func (p *planner) leftoverItems(ctx context.Context) []Item {
 	leftovers := sliceutil.Filter(p.leftovers, func(g *inventory.Guest) bool {
 		return p.selectsName(g.Marker.Name) && !inUse[g.Marker.Name]
 	})
+	renames, contested := p.likelyRenames(), p.contestedLeftovers()
 	items := parallel.Map(leftovers, func(g *inventory.Guest) Item {
-		if !p.request.Prune {
-			return Item{
-				VM: g.VM(), Action: Leftover, Reason: "no longer in the file", Advice: "remove it with --prune or destroy",
-			}
+		item := Item{VM: g.VM(), Reason: "no longer in the file"}
+		switch {
+		case p.request.Prune && contested[g] != "":
+			item.Skipped = "it stays while " + contested[g] + " is in conflict with it"
+		case p.request.Prune:
+			item = p.hosts[g.Host].destroyItem(ctx, g)
+			item.Reason = "no longer in the file; it will be destroyed"
+		default:
+			item.Advice = "remove it with --prune or destroy"
 		}
-		item := p.hosts[g.Host].destroyItem(ctx, g)
-		item.Action, item.Reason = Leftover, "no longer in the file; it will be destroyed"
+		item.Action = Leftover
+		if renames[g] != "" {
+			item.Notes = append(item.Notes, renames[g])
+		}
 		return item
 	})
 	if p.request.Prune && len(p.request.Only) == 0 {
 		items = append(items, unreadableItems(p.snapshot)...)
 	}
 	return items
+}
+
+// contestedLeftovers gives, for each leftover that a VM of the file is in conflict with, that VM's name. The
+// leftover may well be the VM that the user means, so it is never pruned.
+func (p *planner) contestedLeftovers() map[*inventory.Guest]string {
+	contested := map[*inventory.Guest]string{}
+	for _, d := range p.decisions {
+		if d.item.Action != Conflict {
+			continue
+		}
+		name := d.desired.Name
+		for _, g := range p.leftovers {
+			byName := g.Name == name || g.Marker.FormerName == name || g.Marker.Name == d.desired.RenamedFrom
+			byID := d.spec != nil && d.spec.VMID.Fixed() && g.Cluster == d.host.Cluster && g.VMID == d.spec.VMID.First
+			if byName || byID || d.addressHolder == g.Key() {
+				contested[g] = name
+			}
+		}
+	}
+	return contested
 }
 
 // orderPruning lets a leftover go only after the rest of the plan for its host has succeeded, since the VM that

@@ -30,6 +30,7 @@ var actions = map[plan.Action]struct {
 	plan.Stop:           {"stop", "stopped", MarkChanged},
 	plan.Reboot:         {"reboot", "rebooted", MarkChanged},
 	plan.Migrate:        {"migrate", "migrated", MarkChanged},
+	plan.Rename:         {"rename", "renamed", MarkChanged},
 	plan.Snapshot:       {"snapshot", "snapshot taken", MarkChanged},
 	plan.Rollback:       {"roll back", "rolled back", MarkChanged},
 	plan.DeleteSnapshot: {"delete a snapshot of", "snapshot deleted", MarkChanged},

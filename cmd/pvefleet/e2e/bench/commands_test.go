@@ -79,3 +79,26 @@ func BenchmarkReadingCommands(b *testing.B) {
 		}
 	})
 }
+
+// BenchmarkAmongOtherVMs measures what the search for VMs without our tag costs, and which commands are spared it.
+func BenchmarkAmongOtherVMs(b *testing.B) {
+	const ours = 10
+	h := simulated(b, sim.Options{Hosts: []sim.HostOptions{{Name: "pve1", VMs: 10_000}}, Fast: true})
+	file := h.fleet(1, ours, "")
+	h.Succeed("apply", file, "--yes")
+	for _, command := range []struct {
+		name string
+		args []string
+	}{
+		{"plan", []string{"plan", file}},
+		{"plan_prune", []string{"plan", file, "--prune"}},
+		{"plan_create", []string{"plan", file, "--set", fmt.Sprint("count=", ours+1)}},
+		{"list", []string{"list"}},
+		{"list_tagged_only", []string{"list", "--tagged-only"}},
+	} {
+		b.Run(command.name, func(b *testing.B) {
+			h.b, h.TB = b, b
+			h.measure(ours, nil, nil, command.args...)
+		})
+	}
+}

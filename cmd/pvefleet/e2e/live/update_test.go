@@ -162,8 +162,8 @@ func adopt(s *scenarioEnv) {
 	s.expectNoWrites(1, "destroy", s.name("old"), "--yes")
 
 	s.runWithYes("adopt", file, s.name("old"))
-	s.wantStored("old", map[string]string{"cores": "^1$", "tags": "pvefleet"})
-	s.applyAndCheck(file)
+	s.wantStored("old", map[string]string{"tags": "pvefleet"})
+	s.wantAllKept(1, "plan", file)
 	s.wantStored("old", map[string]string{"cores": "^2$", "virtio0": "size=2G", "scsi0": "^$", "description": "^by hand"})
 	s.wantEqual("the VMID", s.seen["old"].VMID, ref.VMID)
 }

@@ -25,6 +25,7 @@ func TestMain(m *testing.M) { e2e.Main(m) }
 type flow struct {
 	name, before, after string
 	args                []string
+	adopts              bool // after is adopted, not applied
 	// then is the command that is disturbed, where that is not the apply of after. The apply then comes first.
 	then []string
 	// keepsData: the VM web, and the data disk in its scsi1 or one that replaces it, exist at every point.
@@ -52,6 +53,11 @@ var flows = []flow{
 	{name: "undo", before: plain, after: plain + "started = false\ncpu = 3\nhostname = \"other\"",
 		args: []string{"--rebuild", "web"}, then: []string{"rebuild", "web", "--undo", "--yes"}, keepsData: true},
 	{name: "recreate", before: plain, after: plain + "vm_id = 200", args: []string{"--replace", "web"}},
+	{name: "rename by file", before: plain, args: []string{"--prune"}, keepsData: true,
+		after: strings.Replace(plain, `"web"`, `"www"`, 1) + `renamed_from = "web"`},
+	{name: "rename", before: plain, after: plain, then: []string{"rename", "web", "www", "--yes"}, keepsData: true},
+	{name: "adopt", before: plain, after: plain + "cpu = 3\ndisk = 30", args: []string{"--fleet", "other"},
+		adopts: true, keepsData: true},
 	{name: "prune", before: gold + plain, after: gold, args: []string{"--prune"}},
 	{name: "destroy", before: plain},
 }
@@ -100,6 +106,9 @@ func (f flow) prepare(p e2e.Program, fleet, timeout string) (args []string) {
 		return []string{"destroy", "--fleet", fleet, "--yes"}
 	}
 	args = append([]string{"apply", file(f.after), "--yes"}, f.args...)
+	if f.adopts {
+		args[0] = "adopt"
+	}
 	if f.then == nil {
 		return args
 	}

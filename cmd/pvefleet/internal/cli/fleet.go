@@ -65,18 +65,21 @@ func (a *app) applyCommand() *cobra.Command {
 func (a *app) adoptCommand() *cobra.Command {
 	var flags fleetFlags
 	command := &cobra.Command{
-		Use:   "adopt FILE NAME...",
+		Use:   "adopt FILE [NAME...]",
 		Short: "Take existing VMs into a fleet without recreating them",
-		Long: "Take existing VMs into a fleet without recreating them.\n" +
-			"Each NAME is that of a VM in the file and on its host.",
-		Example: "  pvefleet adopt web.toml app-01 app-02",
-		Args:    argumentCount(2, -1),
+		Long: "Take existing VMs into a fleet without recreating them, and bring them to their specs.\n" +
+			"Each NAME is a glob, or the name of a VM in the file and on its host. None means all that exist.",
+		Example: "  pvefleet adopt web.toml app-01 app-02\n  pvefleet adopt web.toml",
+		Args:    argumentCount(1, -1),
 		RunE: a.online(func(ctx context.Context, args []string) error {
 			request, err := a.readRequest(a.engine.Config(), args[0], &flags)
 			if err != nil {
 				return err
 			}
 			request.Adopt = args[1:]
+			if len(request.Adopt) == 0 {
+				request.Adopt = []string{"*"}
+			}
 			return a.change(ctx, func() (*plan.Plan, error) { return a.engine.Plan(ctx, request) })
 		}),
 	}

@@ -17,6 +17,7 @@ type fleetFlags struct {
 	only, replace  []string
 	rebuild        []string
 	atOnce         count
+	forgetHosts    []string
 	prune          bool
 }
 
@@ -40,6 +41,8 @@ func (a *app) planFlags(command *cobra.Command, f *fleetFlags) {
 	flags.StringSliceVar(&f.replace, "replace", nil, "as --rebuild, but the VMs that match `NAME` get new extra disks too")
 	atOnceFlag(command, &f.atOnce)
 	flags.BoolVar(&f.prune, "prune", false, "destroy the fleet's VMs that are no longer in the file")
+	flags.StringSliceVar(&f.forgetHosts, "forget-host", nil,
+		"take the fleet's VMs on the host `NAME`, which this run cannot see, to be gone for good")
 	a.completeFlag(command, "only", a.vmNames)
 	a.completeFlag(command, "rebuild", a.vmNames)
 	a.completeFlag(command, "replace", a.vmNames)
@@ -61,6 +64,7 @@ func (f *fleetFlags) request() (plan.Request, model.Problems) {
 	return plan.Request{
 		Options: model.Options{Fleet: f.fleet, Vars: vars, Overrides: overrides},
 		Only:    f.only, Replace: f.replace, Rebuild: f.rebuild, AtOnce: int(f.atOnce), Prune: f.prune,
+		ForgetHosts: f.forgetHosts,
 	}, append(problems, varProblems...)
 }
 

@@ -110,7 +110,7 @@ func (a *app) withFleetHint(ctx context.Context, err error, selection inventory.
 	if file, _ := config.LoadFleet(fleet); file != nil && file.Name != "" {
 		fleet = file.Name
 	} else {
-		listing, _ := a.engine.List(ctx, inventory.Selection{Fleet: fleet, Hosts: selection.Hosts})
+		listing, _ := a.engine.List(ctx, inventory.Selection{Fleet: fleet, Hosts: selection.Hosts, TaggedOnly: true})
 		if len(listing.VMs) == 0 {
 			return err
 		}

@@ -36,7 +36,13 @@ func (a *app) listCommand() *cobra.Command {
 	}
 	a.scopeFlags(command, &selection)
 	command.Flags().BoolVar(&selection.All, "all", false, "every VM, not only those that pvefleet made")
+	taggedOnlyFlag(command, &selection)
 	return command
+}
+
+func taggedOnlyFlag(command *cobra.Command, selection *inventory.Selection) {
+	command.Flags().BoolVar(&selection.TaggedOnly, "tagged-only", false,
+		"do not look for VMs that have lost the tag pvefleet; quicker among thousands of other VMs")
 }
 
 // scopeFlags adds the flags that narrow where VMs are looked for.
@@ -85,7 +91,7 @@ func (a *app) findVM(ctx context.Context, name string) (inventory.VM, error) {
 	err := a.withLogin(ctx, func() (_ []inventory.HostReport, err error) {
 		if listing, err = a.engine.List(ctx, inventory.Selection{Names: []string{name}, All: true}); err != nil {
 			// It may be on a host that could not be read, and a failed search does not say which those are.
-			var where inventory.Selection
+			where := inventory.Selection{TaggedOnly: true}
 			if host, _, found := strings.Cut(name, "/"); found {
 				where.Hosts = []string{host}
 			}
@@ -134,7 +140,7 @@ func (a *app) inventoryCommand() *cobra.Command {
 		Use:   "inventory",
 		Short: "Print a dynamic inventory for Ansible",
 		Long: "Print a dynamic inventory for Ansible, with the groups pvefleet, fleet_NAME, host_NAME and tag_NAME.\n" +
-			"It fails if a host cannot be read, so that no play runs on part of a fleet unnoticed.",
+			"It fails if a host or a VM cannot be read, so that no play runs on part of a fleet unnoticed.",
 		Example: "  printf '#!/bin/sh\\nexec pvefleet inventory \"$@\"\\n' > inventory && chmod +x inventory\n" +
 			"  ansible -i inventory fleet_k3s -m ping",
 		Args: argumentCount(0, 0),
@@ -147,6 +153,7 @@ func (a *app) inventoryCommand() *cobra.Command {
 	flags.StringVar(&host, "host", "", "print the variables of the VM `NAME`")
 	flags.StringVar(&selection.Fleet, "fleet", "", "only the VMs of this `FLEET`")
 	flags.StringSliceVar(&selection.Hosts, "on", nil, "only the VMs on this `HOST`, glob or @group")
+	taggedOnlyFlag(command, &selection)
 	command.MarkFlagsMutuallyExclusive("list", "host")
 	a.completeFlag(command, "host", a.vmNames)
 	a.completeFlag(command, "fleet", a.fleetNames)
@@ -160,6 +167,9 @@ func (a *app) printInventory(ctx context.Context, selection inventory.Selection,
 		return err
 	}
 	hostErr := a.reportHosts(listing)
+	if hostErr == nil && listing.Incomplete {
+		hostErr = errors.New("some VMs cannot be read, so the inventory may lack part of a fleet")
+	}
 	stateDir, err := config.StateDir()
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ func (a *app) root() *cobra.Command {
 	group("VMs", a.createCommand(), a.listCommand(), a.showCommand(), a.sshCommand(), a.consoleCommand(),
 		a.startCommand(), a.stopCommand(),
 		a.rebootCommand(), a.migrateCommand(), a.snapshotCommand(), a.rollbackCommand(), a.rebuildCommand(),
-		a.destroyCommand())
+		a.renameCommand(), a.destroyCommand())
 	group("Fleets", a.validateCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.adoptCommand(),
 		a.importCommand(), a.inventoryCommand())
 	group("Hosts", a.hostsCommand(), a.doctorCommand(), a.imagesCommand())

@@ -145,6 +145,12 @@ func controlSim(ts *testscript.TestScript, _ bool, args []string) {
 	case "restore":
 		host.Restore()
 		host.Intercept(nil)
+	case "offline": // NODE
+		host.SetOnline(args[2], false)
+	case "untag":
+		for _, vm := range host.VMs() {
+			host.EditVM(vm.VMID, func(config map[string]string) { delete(config, "tags") })
+		}
 	case "add":
 		host.AddVM(sim.VM{Status: "stopped", Config: map[string]string{"name": args[2], "scsi0": "local-lvm:20"}})
 	case "fail":
