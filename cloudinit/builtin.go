@@ -51,11 +51,13 @@ func builtinConfig(vm *model.VM, passwordHash string, extraFiles []model.GuestFi
 		add("package_upgrade", boolean(settings.Upgrade)).
 		addNonEmpty("packages", texts(packages)).
 		addNonEmpty("write_files", writeFiles(slices.Concat(extraFiles, own.files, settings.WriteFiles))).
-		addNonEmpty("runcmd", texts(slices.Concat(own.commands, settings.RunCmd)))
+		addNonEmpty("runcmd", texts(slices.Concat(mountGuard(vm), own.commands, settings.RunCmd)))
 
+	var early []string
 	if script := networkScript(vm); script != "" {
-		config.add("bootcmd", list(text(oncePerInstance(script))))
+		early = append(early, oncePerInstance(script))
 	}
+	config.addNonEmpty("bootcmd", texts(append(early, mountCommands(vm)...)))
 
 	problems := mergeExtras(vm, config.Node)
 	problems = append(problems, settleLogins(vm, config.Node)...)

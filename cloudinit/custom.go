@@ -35,7 +35,8 @@ func checkCustom(vm *model.VM) model.Problems {
 	_, vendorErrors := readUserData(settings.VendorData)
 	problems := slices.Concat(
 		documentProblems(vm, "cloud_init.user_data", 0, userErrors),
-		documentProblems(vm, "cloud_init.vendor_data", 0, vendorErrors))
+		documentProblems(vm, "cloud_init.vendor_data", 0, vendorErrors),
+		checkMounts(vm, switchesOffVendorData(config)))
 
 	switch {
 	case len(vm.Secrets) == 0:

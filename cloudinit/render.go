@@ -105,10 +105,10 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 	case isIgnition(userData):
 		vendorData = cmp.Or(vendorData, afterburnVendorData)
 	case vendorData == "":
-		vendorData = bootHook(extraFiles, networkScript(guest.VM))
+		vendorData = bootHook(extraFiles, networkScript(guest.VM)) + mountHook(guest.VM)
 		userData = cmp.Or(userData, cloudConfigHeader+"\n{}\n")
 	case userData == "":
-		userData = bootHook(extraFiles, networkScript(guest.VM))
+		userData = bootHook(extraFiles, networkScript(guest.VM)) + mountHook(guest.VM)
 	}
 	meta, metaErr := ownOrGenerated(settings.MetaData, guest, metaData)
 	network, networkErr := ownOrGenerated(settings.NetworkData, guest, networkConfig)

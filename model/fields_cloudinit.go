@@ -215,10 +215,10 @@ func cloudInitFields() []Field {
 				describeDefault("a slot that shifts no disk's name").onChange(NeedsRebuild),
 			scalar("storage", "Drive storage", "Where the cloud-init drive goes.",
 				storageID, func(t *target) *string { return &t.CloudInit.Storage }).
-				from(SourceDiskStorages).describeDefault("the primary disk's").onChange(NeedsRebuild),
+				from(SourceDiskStorages).describeDefault("the primary disk's").onChange(InPlace),
 			scalar("format", "Drive format", "The format of the cloud-init drive.",
 				diskFormat, func(t *target) *string { return &t.CloudInit.Format }).
-				describeDefault("one that allows snapshots").onChange(NeedsRebuild),
+				describeDefault("one that allows snapshots").onChange(InPlace),
 		})),
 		scalarFunc("secrets", "Secrets",
 			`Read at creation from { env = "NAME" } or { file = "PATH" }, for root-only /etc/pvefleet.secrets.`,

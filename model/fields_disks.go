@@ -43,7 +43,7 @@ func diskSection() []Field {
 				byDefault("20G").shorthand().onChange(InPlace),
 			scalar("storage", "Storage", "Where the disk goes; also the default for the VM's other disks.",
 				storageID, func(t *target) *string { return &t.Disk.Storage }).
-				from(SourceDiskStorages).describeDefault(defaultFromHost).onChange(NeedsRebuild),
+				from(SourceDiskStorages).describeDefault(defaultFromHost).onChange(InPlace),
 			scalar("interface", "Interface", "scsi, virtio or sata, with an index if wanted. A bus alone means index 0.",
 				diskInterface("the primary disk", SCSI, VirtIO, SATA), func(t *target) *string { return &t.Disk.Interface }).
 				describeDefault("scsi0").onChange(NeedsRebuild),
@@ -56,7 +56,7 @@ func diskSection() []Field {
 						shorthand().onChange(InPlace),
 					scalar("storage", "Storage", "Where the disk goes.",
 						storageID, func(t *target) *string { return &extra(t).Storage }).
-						from(SourceDiskStorages).describeDefault("the primary disk's").onChange(NeedsRebuild),
+						from(SourceDiskStorages).describeDefault("the primary disk's").onChange(InPlace),
 					scalar("interface", "Interface", "scsi, virtio, sata or ide, with an index if wanted. A bus alone means index 0.",
 						diskInterface("a disk", SCSI, VirtIO, SATA, IDE), func(t *target) *string { return &extra(t).Interface }).
 						describeDefault("the next free on the primary disk's bus").onChange(NeedsReboot),
@@ -112,7 +112,7 @@ func diskOptions(disk func(*target) *Disk) []Field {
 	return []Field{
 		scalar("format", "Format", "As far as the storage can hold it.",
 			diskFormat, func(t *target) *string { return &disk(t).Format }).
-			describeDefault("one that allows snapshots").onChange(NeedsRebuild),
+			describeDefault("one that allows snapshots").onChange(InPlace),
 		scalar("discard", "Discard", "Give space that the guest frees back to the storage.",
 			discard, func(t *target) *bool { return &disk(t).Discard }).
 			byDefault("true").onChange(NeedsReboot),

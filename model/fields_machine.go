@@ -76,10 +76,10 @@ func machineFields() []Field {
 
 		scalar("efi_disk.storage", "EFI disk: storage", "Where UEFI keeps its settings.",
 			storageID, func(t *target) *string { return &efi(t).Storage }).
-			from(SourceDiskStorages).describeDefault("the primary disk's").onChange(NeedsRebuild),
+			from(SourceDiskStorages).describeDefault("the primary disk's").onChange(InPlace),
 		scalar("efi_disk.format", "EFI disk: format", "Raw on file storage blocks snapshots of the whole VM.",
 			diskFormat, func(t *target) *string { return &efi(t).Format }).
-			describeDefault("one that allows snapshots").onChange(NeedsRebuild),
+			describeDefault("one that allows snapshots").onChange(InPlace),
 		scalar("efi_disk.type", "EFI disk: type", "Secure Boot needs 4m.",
 			oneOf("4m", "2m"), func(t *target) *string { return &efi(t).Type }).
 			describeDefault("4m").onChange(NeedsRebuild),
@@ -91,7 +91,7 @@ func machineFields() []Field {
 			shorthand().onChange(NeedsReboot),
 		scalar("tpm.storage", "TPM: storage", "Where its state is kept.",
 			storageID, func(t *target) *string { return &ensure(&t.TPM).Storage }).
-			from(SourceDiskStorages).describeDefault("the primary disk's").onChange(NeedsRebuild),
+			from(SourceDiskStorages).describeDefault("the primary disk's").onChange(InPlace),
 		scalar("tpm.version", "TPM: version", "Fixed once it is made.",
 			oneOf("v2.0", "v1.2"), func(t *target) *string { return &ensure(&t.TPM).Version }).
 			byDefault("v2.0").onChange(NeedsRebuild),

@@ -51,9 +51,10 @@ type Disk struct {
 
 	// For extra disks only:
 	Name       string
-	Mount      string // where the guest mounts it
-	Filesystem string // set whenever Mount is
-	Remove     bool   // the entry names a disk to delete, and is no part of the VM
+	Mount      string      // where the guest mounts it
+	Filesystem string      // set whenever Mount is
+	Remove     bool        // the entry names a disk to delete, and is no part of the VM
+	Content    DiskContent // set by the engine
 }
 
 // DiskSpeed limits a disk, in megabytes or operations a second.

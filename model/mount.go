@@ -58,3 +58,21 @@ func (r *resolver) resolveMount(key string, disk *Disk) {
 		disk.Filesystem = cmp.Or(disk.Filesystem, defaultFilesystem)
 	}
 }
+
+// GuestSerial is the serial that the disk is to have. The guest finds a disk with Mount by its id. Proxmox gives
+// every SCSI disk one, drive-scsiN; on another bus the disk gets a serial of the same form.
+func (d Disk) GuestSerial() string {
+	if d.Serial == "" && d.Mount != "" && d.Slot.Bus != SCSI {
+		return "drive-" + d.Slot.String()
+	}
+	return d.Serial
+}
+
+// DiskContent is what a disk is known to hold when its guest first boots.
+type DiskContent int
+
+const (
+	ContentUnknown   DiskContent = iota // it may hold data
+	ContentZeros                        // it is made for this boot
+	ContentLeftovers                    // likewise, but on storage that does not wipe what earlier volumes wrote
+)

@@ -112,13 +112,14 @@ func printableKeys(set map[string]number) []string {
 type Volume struct {
 	ID, Content, Format string
 	Size                units.Size
+	Used                units.Size // what it takes on its storage; 0 where the host does not say
 	VMID                int
 	Made                time.Time
 }
 
 type volumeRow struct {
-	VolID, Content, Format scalar
-	Size, VMID, CTime      number
+	VolID, Content, Format  scalar
+	Size, Used, VMID, CTime number
 }
 
 func (r volumeRow) volume() Volume {
@@ -127,6 +128,7 @@ func (r volumeRow) volume() Volume {
 		Content: r.Content.String(),
 		Format:  r.Format.String(),
 		Size:    r.Size.size(),
+		Used:    r.Used.size(),
 		VMID:    int(r.VMID),
 		Made:    r.CTime.time(),
 	}

@@ -36,6 +36,8 @@ type Marker struct {
 	FirstBoot map[string]string `json:"first_boot,omitempty"` // a short digest for each key that the host cannot tell
 	Salt      string            `json:"salt,omitempty"`       // of the fleet's slow hashes; empty in format 1
 	Disks     []Disk            `json:"disks,omitempty"`      // the primary disk is first
+	Detached  []Disk            `json:"detached,omitempty"`   // disks that a run has detached, and has yet to delete
+	NICs      []int             `json:"nics,omitempty"`       // the numbers of the extra NICs, in the order of their entries
 	Seed      string            `json:"seed,omitempty"`       // the seed disk's slot
 	Inherited []string          `json:"inherited,omitempty"`  // slots in which a clone's source had first-boot data
 	Addresses []Address         `json:"addresses,omitempty"`
@@ -102,6 +104,11 @@ type Disk struct {
 	Name       string `json:"name,omitempty"`
 	Mount      string `json:"mount,omitempty"` // as the guest was told at its first boot
 	Filesystem string `json:"filesystem,omitempty"`
+
+	// Only for a detached disk, of which the config says nothing but its volume:
+	Volume string `json:"volume,omitempty"`
+	Serial string `json:"serial,omitempty"`
+	Moved  bool   `json:"moved,omitempty"` // it is the source of a move, which Proxmox failed to delete
 }
 
 // Address is a static address of a NIC.
@@ -140,6 +147,8 @@ func (m *Marker) Copy() *Marker {
 	copied.FirstBoot = maps.Clone(m.FirstBoot)
 	copied.Disks = slices.Clone(m.Disks)
 	copied.FleetHosts = slices.Clone(m.FleetHosts)
+	copied.Detached = slices.Clone(m.Detached)
+	copied.NICs = slices.Clone(m.NICs)
 	copied.Inherited = slices.Clone(m.Inherited)
 	copied.Addresses = slices.Clone(m.Addresses)
 	copied.Tags = slices.Clone(m.Tags)
@@ -164,7 +173,7 @@ func (m *Marker) AddressOf(nic int, ipv4 bool) (netip.Prefix, bool) {
 // Describe is the VM's description: the user's text, then the marker, which Markdown does not show.
 func (m *Marker) Describe(text string) string {
 	encoded, _ := json.Marshal(m) // none of its types can fail
-	comment := "<!-- pvefleet:" + version + " " + string(encoded) + " -->"
+	comment := "<!-- pvefleet:" + version + " " + pack(encoded) + " -->"
 	if text = strings.TrimRight(text, " \t\r\n"); text == "" {
 		return comment
 	}
@@ -187,7 +196,10 @@ func Parse(description string) (text string, found *Marker, err error) {
 		return text, nil, ErrNewer
 	}
 	found = new(Marker)
-	err = json.Unmarshal([]byte(description[at[4]:at[5]]), found)
+	encoded, err := unpack(description[at[4]:at[5]])
+	if err == nil {
+		err = json.Unmarshal(encoded, found)
+	}
 	if err != nil || found.Name == "" || found.Instance == "" || !found.Previous.isWhole(found) {
 		return text, nil, ErrDamaged
 	}

@@ -68,6 +68,11 @@ func (m *Marker) OnVM(current *Marker, replacedSlots []string) *Marker {
 		}
 		disks = append(disks, disk)
 	}
+	for _, disk := range system.Disks[1:] {
+		if disk.Mount != "" && !slices.ContainsFunc(disks, disk.hasSlot) { // the system's seed names it already
+			disks = append(disks, disk)
+		}
+	}
 	combined.Disks = disks
 	return combined
 }

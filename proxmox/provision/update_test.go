@@ -73,12 +73,11 @@ func TestRebootsOnlyWhereAllowedAndNeeded(t *testing.T) {
 func TestWhatNeedsANewVM(t *testing.T) {
 	const spec = "name = \"web\"\n"
 	b := newFixture(t)
-	b.pve1.AddStorage(sim.Storage{ID: "other"})
 	b.apply(spec + "disk.storage = \"local-lvm\"\nnetwork.ipv4 = \"192.0.2.5/24\"")
 	before := b.writes()
 	for change, key := range map[string]string{
 		`image = "local:import/other.qcow2"`: "image", `disk = "10G"`: "disk.size", `disk.interface = "virtio"`: "disk.interface",
-		`disk.storage = "other"`: "disk.storage", `cloud_init.packages = ["git"]`: "cloud_init.packages", `vm_id = 500`: "vm_id",
+		`cloud_init.packages = ["git"]`: "cloud_init.packages", `vm_id = 500`: "vm_id",
 		`network.ipv4 = "192.0.2.6/24"`: "network.ipv4", `network.ipv4 = "dhcp"`: "network.ipv4", `network.mac = "02:00:00:00:00:01"`: "network.mac",
 		`extra_networks = [{ ipv4 = "198.51.100.2/24" }]`: "extra_networks[0].ipv4", `hostname = "other"`: "hostname",
 	} {

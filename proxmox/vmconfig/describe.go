@@ -21,6 +21,7 @@ type Drive struct {
 	Slot             model.Slot
 	Volume, Storage  string
 	Format           string // raw, qcow2 or vmdk
+	Serial           string
 	Size             units.Size
 	CDROM, CloudInit bool
 	Seed             bool // it looks like one of our seeds
@@ -149,6 +150,7 @@ func readDrive(name, value string) (Drive, bool) {
 		}
 		d.Size, _ = units.ParseSize(p.Get("size"), 1) // none: zero
 		d.Format = formatOf(p)
+		d.Serial = textutil.Printable(serialRow.read(p))
 		d.CloudInit = d.Storage != "" && cloudInitVolume.MatchString(d.Volume)
 		d.CDROM = d.CloudInit || p.Get("media") == "cdrom"
 		d.Seed = looksLikeSeed(d, p.Get("serial"))

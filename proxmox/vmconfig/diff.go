@@ -67,7 +67,27 @@ func Diff(vm *model.VM, config proxmox.Config, scope Scope, made []string) (Diff
 // or such as "extra_disks[1]". Without changes, the value is the current one.
 func DiffDrive(vm *model.VM, key string, d model.Disk, value string, scope Scope) (string, []Change) {
 	at := bind(drive, part[disk]{of: d, key: key}, driveRows)
-	return at.amend(nil, value, func(i int) bool { return rules{vm, scope}.counts(at, i) })
+	return at.amend(nil, value, func(i int) bool {
+		neededForMount := at.options[i].property == "serial" && d.Mount != "" && at.values[i] != ""
+		return neededForMount || rules{vm, scope}.counts(at, i)
+	})
+}
+
+// DriveDistance counts the options in which a drive differs from an entry, written or not.
+// unchanged is false if the entry writes one of them.
+func DriveDistance(vm *model.VM, key string, d model.Disk, value string) (distance int, unchanged bool) {
+	return bind(drive, part[disk]{of: d, key: key}, driveRows).distanceTo(vm, value)
+}
+
+// NICDistance is DriveDistance for a NIC.
+func NICDistance(vm *model.VM, key string, n model.Network, value string) (distance int, unchanged bool) {
+	return bind(network, part[nic]{of: n, key: key}, nicRows).distanceTo(vm, value)
+}
+
+func (at place) distanceTo(vm *model.VM, value string) (distance int, unchanged bool) {
+	_, written := at.amend(nil, value, func(i int) bool { return rules{vm, WrittenOnly}.counts(at, i) })
+	_, all := at.amend(nil, value, at.restated)
+	return len(all), len(written) == 0
 }
 
 func checkCDROM(vm *model.VM, config proxmox.Config) model.Problems {

@@ -169,7 +169,9 @@ var devices = []*parameter{
 
 var network = define(parameter{
 	name: "net", keyAt: nicKey, bare: "model", privilege: configNetwork, device: true, unpack: unpackNIC, pack: packNIC,
-}, nics("net"),
+}, nics("net"), nicRows...)
+
+var nicRows = []row[nic]{
 	text("model", "model", func(n nic) string { return cmp.Or(n.Model, "virtio") }).following("network.model"),
 	text("mac", "macaddr", func(n nic) string { return n.MAC }).spelled(asAnyCase).personal(),
 	text("bridge", "bridge", func(n nic) string { return n.Bridge }).following("network.bridge"),
@@ -179,7 +181,8 @@ var network = define(parameter{
 	number("queues", "queues", func(n nic) int { return n.Queues }),
 	number("rate_limit", "rate", func(n nic) float64 { return n.RateLimit }),
 	flag("firewall", "firewall", func(n nic) bool { return n.Firewall }),
-	flag("disconnected", "link_down", func(n nic) bool { return n.Disconnected }))
+	flag("disconnected", "link_down", func(n nic) bool { return n.Disconnected }),
+}
 
 // The drives take their names from their slots.
 var cdrom = define(parameter{key: "cdrom", bare: "file", privilege: configCDROM, device: true, unpack: unpackDrive,
@@ -189,10 +192,12 @@ var cdrom = define(parameter{key: "cdrom", bare: "file", privilege: configCDROM,
 var drive = define(parameter{key: "disk", bare: "file", privilege: configDisk, unpack: unpackDrive}, disks,
 	driveRows...)
 
+var serialRow = text("serial", "serial", disk.GuestSerial).spelled(asEscaped)
+
 var driveRows = []row[disk]{
 	text("aio", "aio", func(d disk) string { return d.AIO }).absentIs("io_uring"),
 	text("cache", "cache", func(d disk) string { return d.Cache }).absentIs("none"),
-	text("serial", "serial", func(d disk) string { return d.Serial }).spelled(asEscaped),
+	serialRow,
 	flag("backup", "backup", func(d disk) bool { return d.Backup }).or("true"),
 	flag("replicate", "replicate", func(d disk) bool { return d.Replicate }).or("true"),
 	flag("discard", "discard", func(d disk) bool { return d.Discard }).spelled(asDiscard),

@@ -58,6 +58,9 @@ func confirmationOf(item *plan.Item) confirmation {
 	if plan.IsHarmless(item.Op) {
 		return confirmation{level: confirmNone}
 	}
+	if item.WorkAction() == plan.Update && item.Deletes() {
+		return confirmation{confirmName, cannotBeUndone}
+	}
 	if listed, found := confirmations[item.WorkAction()]; found {
 		return listed
 	}

@@ -23,6 +23,8 @@ const (
 	StepCreate      Step = "create"
 	StepClone       Step = "clone"
 	StepConfigure   Step = "configure"
+	StepMoveDisk    Step = "move disk"
+	StepDeleteDisk  Step = "delete disk"
 	StepResize      Step = "resize"
 	StepTemplate    Step = "template"
 	StepStart       Step = "start"

@@ -12,7 +12,14 @@ import (
 // update changes a finished VM in place.
 func (j *job) update(ctx context.Context, op *plan.UpdateOp) error {
 	j.maskSecrets(op.Resources)
+	if err := j.checkNoSnapshotHolds(ctx, op); err != nil {
+		return err
+	}
 	imports, err := j.fetchImages(ctx, op.Images)
+	if err != nil {
+		return err
+	}
+	op, err = j.moveDisks(ctx, op)
 	if err != nil {
 		return err
 	}
@@ -31,7 +38,10 @@ func (j *job) update(ctx context.Context, op *plan.UpdateOp) error {
 	for _, resize := range unattached {
 		j.warn("%s grows to %s at the first apply after that reboot", resize.Slot, resize.Size)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return j.deleteDisks(ctx, op, done.Removals)
 }
 
 func (j *job) updatePower(ctx context.Context, op *plan.UpdateOp, power diff.Power) error {

@@ -8,7 +8,6 @@ package diff
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"pvefleet/model"
@@ -69,7 +68,9 @@ type Diff struct {
 	Delete      []string
 	NewDisks    []int // indexes into Spec.Disks()
 	Resizes     []Resize
-	Pool        string // to move the VM to; empty to leave it
+	Moves       []Move        // made before all else
+	Removals    []marker.Disk // to delete once they are detached
+	Pool        string        // to move the VM to; empty to leave it
 	Power       Power
 	Description string
 	Marker      *marker.Marker
@@ -87,6 +88,9 @@ func Compare(spec *model.VM, g *inventory.Guest) (Diff, error) {
 	c := &comparison{guest: g, Diff: Diff{
 		Spec: spec.Copy(), Set: proxmox.Params{}, Description: g.Description, Marker: g.Marker.Copy(),
 	}}
+	if err := NumberNICs(c.Spec, g); err != nil {
+		return c.Diff, err
+	}
 	c.compareRanges()
 	inheritFrom(c.Spec, g)
 	c.compareName()
@@ -122,12 +126,18 @@ func (d *Diff) Params(imports map[string]string) proxmox.Params {
 
 // Beyond returns the first difference that this diff has and the planned one had not, or "".
 func (d *Diff) Beyond(planned *Diff) string {
+	for _, removal := range d.Removals {
+		if !holdsVolume(planned.Removals, removal.Volume) {
+			return removal.Slot
+		}
+	}
 	plannedChanges := slices.Concat(planned.Changes, planned.Rebuild)
 	for _, change := range slices.Concat(d.Changes, d.Rebuild) {
 		isPlanned := func(other Change) bool {
 			return other.Label() == change.Label() && other.needsRebuild() == change.needsRebuild()
 		}
-		if !slices.ContainsFunc(plannedChanges, isPlanned) {
+		isRemoval := slices.ContainsFunc(d.Removals, func(disk marker.Disk) bool { return disk.Slot == change.Slot })
+		if !isRemoval && !slices.ContainsFunc(plannedChanges, isPlanned) {
 			return change.Label()
 		}
 	}
@@ -217,7 +227,8 @@ func (c *comparison) compareSettings() error {
 		return err
 	}
 	maps.Copy(c.Set, settings.Set)
-	c.SetAfter, c.Delete = settings.After, settings.Delete
+	c.SetAfter = settings.After
+	c.Delete = append(c.Delete, settings.Delete...)
 	for _, change := range settings.Changes {
 		if parameter := c.waitsForRebuild(change.Key); parameter != "" {
 			c.needRebuild(fromConfig(change))
@@ -231,9 +242,7 @@ func (c *comparison) compareSettings() error {
 		added := c.Set[device] != "" && g.Config[device] == ""
 		return added || slices.Contains(g.Marker.Devices, device)
 	})
-	c.Marker.Addresses = sliceutil.Filter(g.Marker.Addresses, func(address marker.Address) bool {
-		return !slices.Contains(c.Delete, "net"+strconv.Itoa(address.NIC))
-	})
+	c.recordNICs()
 	return nil
 }
 
@@ -247,7 +256,7 @@ func (c *comparison) waitsForRebuild(key string) (parameter string) {
 		nic := c.Spec.NICKey(number)
 		ofThisNIC := func(key string) bool { return key == nic || strings.HasPrefix(key, nic+".") }
 		if ofThisNIC(key) && slices.ContainsFunc(c.Rebuild, func(change Change) bool { return ofThisNIC(change.Key) }) {
-			return "net" + strconv.Itoa(number)
+			return nicParameter(number)
 		}
 	}
 	return ""

@@ -36,7 +36,7 @@ func setDigest(mark *marker.Marker, input model.Input) {
 	if mark.FirstBoot == nil {
 		mark.FirstBoot = map[string]string{}
 	}
-	key := markerKey(input.Key)
+	key := markerKey(input)
 	mark.FirstBoot[key] = digestOf(mark, input)
 	if mark.FirstBoot[key] == "" {
 		delete(mark.FirstBoot, key)
@@ -45,7 +45,7 @@ func setDigest(mark *marker.Marker, input model.Input) {
 
 // matchesDigest reports whether the guest would see no difference between the input and what the marker recorded.
 func matchesDigest(mark *marker.Marker, input model.Input) bool {
-	recorded := mark.FirstBoot[markerKey(input.Key)]
+	recorded := mark.FirstBoot[markerKey(input)]
 	if digestOf(mark, input) == recorded {
 		return true
 	}

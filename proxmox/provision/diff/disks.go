@@ -2,6 +2,7 @@ package diff
 
 import (
 	"cmp"
+	"slices"
 
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
@@ -11,40 +12,149 @@ import (
 	"pvefleet/proxmox/vmconfig"
 )
 
-// compareDisks finds what the VM's disks lack. No disk is ever removed or moved.
+// compareDisks finds what the VM's disks lack. Only an entry with remove deletes one.
 func (c *comparison) compareDisks() error {
 	spec, g := c.Spec, c.guest
 	if spec.Written("disk.interface") && spec.Disk.Interface != "" {
 		wanted, _ := model.ParseSlot(spec.Disk.Interface)
 		c.needRebuildUnlessCloned(Change{Key: "disk.interface", From: g.BootSlot(), To: wanted.String()})
 	}
-	unlisted, err := AssignSlots(spec, g, g.Marker.Disks)
+	m, err := pairDisks(spec, g, g.Marker.Disks, stillDetached(g, false))
 	if err != nil {
 		return err
 	}
-	c.Marker.Disks = nil
-	for i := range spec.Disks() {
-		c.Marker.Disks = append(c.Marker.Disks, c.compareDisk(i))
+	if !g.Marker.Done {
+		m.forgetUnmade()
+	} else if err := m.checkNewEntries(); err != nil {
+		return err
 	}
+	if err := m.assignSlots(); err != nil {
+		return err
+	}
+	if m.doubt != nil {
+		c.Notes = append(c.Notes, proxmox.Explain(m.doubt))
+	}
+	c.Marker.Disks = []marker.Disk{c.compareDisk(0, g.Marker.Disks[0])}
+	for _, entry := range m.entries {
+		if !entry.Remove {
+			c.Marker.Disks = append(c.Marker.Disks, c.compareExtraDisk(len(c.Marker.Disks), entry))
+		}
+	}
+	if err := c.compareRemovals(m); err != nil {
+		return err
+	}
+	c.recordUnlisted(m.spare)
+	c.noteOrder(m)
+	c.compareStorage()
+	c.compareCloudInitSlot()
+	return c.checkResizes()
+}
+
+func (c *comparison) recordUnlisted(disks []*vmDisk) {
+	for _, disk := range disks {
+		switch {
+		case !disk.known:
+		case disk.attached:
+			if !disk.Loose {
+				c.unlist(disk)
+			}
+			disk.Loose = true
+			c.Marker.Disks = append(c.Marker.Disks, disk.record())
+		case holdsVolume(c.guest.Marker.Detached, disk.Volume) && !holdsVolume(c.Marker.Detached, disk.Volume):
+			c.Notes = append(c.Notes, disk.String()+" is detached, and no entry removes it any more; it stays unused")
+			c.Marker.Detached = append(c.Marker.Detached, disk.Disk)
+		}
+	}
+}
+
+// unlist makes a change of an entry that is gone, so that the marker learns of it. Otherwise, an entry that is added
+// later would be taken for an edit of this disk.
+func (c *comparison) unlist(disk *vmDisk) {
+	c.Notes = append(c.Notes, disk.Slot+" has no entry in extra_disks; it stays attached")
+	// An adopted disk never had an entry, and a VM of format 1 that matched its spec must go on matching it.
+	if disk.Size != 0 && c.guest.Marker.Salt != "" && c.Spec.Written("extra_disks") {
+		c.Changes = append(c.Changes, Change{
+			Key: "extra_disks", Slot: disk.Slot, From: disk.Size.String(), To: "no entry", Effect: model.InPlace,
+		})
+	}
+}
+
+// noteOrder warns of a new order that only sizes tell. It is no change, so no run may record it before the next edit.
+func (c *comparison) noteOrder(m *diskMatcher) {
+	var places []int
+	for _, entry := range m.entries {
+		if disk := entry.match; disk != nil && disk.known && mayBe(entry, disk) && entry.Name+entry.writtenSerial == "" {
+			isDisk := func(marked marker.Disk) bool { return marked.Slot == disk.Slot }
+			places = append(places, slices.IndexFunc(c.guest.Marker.Disks, isDisk))
+		}
+	}
+	if !slices.IsSorted(places) {
+		c.Notes = append(c.Notes, "extra_disks is in a new order; give each entry a name before you change a size")
+	}
+}
+
+func (c *comparison) checkResizes() error {
 	for _, resize := range c.Resizes {
-		if drive, _ := g.Drive(resize.Slot); drive.Format == "vmdk" {
-			return proxmox.Decline("move it to qcow2 or raw in Proxmox first",
+		drive, _ := c.guest.Drive(resize.Slot)
+		move, _ := sliceutil.Find(c.Moves, func(move Move) bool { return move.Slot == resize.Slot })
+		if cmp.Or(move.Format, drive.Format) == "vmdk" {
+			return proxmox.Decline(`write format = "qcow2" or "raw" for it`,
 				"%s is a vmdk disk, which Proxmox cannot grow", resize.Slot)
 		}
 	}
-	for _, disk := range unlisted {
-		if !disk.Loose {
-			c.Notes = append(c.Notes, disk.Slot+" has no entry in extra_disks; it stays attached")
-		}
-		disk.Loose = true
-		c.Marker.Disks = append(c.Marker.Disks, disk)
-	}
-	c.compareCloudInitDrive()
 	return nil
 }
 
-// compareDisk compares one disk of the spec, and returns what the marker is to say of it.
-func (c *comparison) compareDisk(index int) marker.Disk {
+// compareExtraDisk returns what the marker is to say of an entry. index is its place in Spec.Disks.
+func (c *comparison) compareExtraDisk(index int, entry *diskEntry) marker.Disk {
+	disk, slot := entry.match, entry.Slot.String()
+	var before marker.Disk
+	switch {
+	case disk == nil:
+	case disk.attached, entry.Volume != "", !c.guest.Marker.Done:
+		before = disk.record()
+	default:
+		c.Notes = append(c.Notes, disk.String()+" is gone from the VM; a blank disk takes its place")
+	}
+	marked := c.compareDisk(index, before)
+	if disk != nil && disk.attached && entry.Name != "" && entry.Name != before.Name {
+		c.change(Change{Key: entry.key + ".name", Slot: slot, From: before.Name, To: entry.Name})
+	} else if disk != nil && !disk.known && c.guest.Marker.Done {
+		c.Changes = append(c.Changes, Change{
+			Key: entry.key, Slot: slot, From: "no entry", To: disk.Volume, Effect: model.InPlace,
+		})
+	}
+	marked.Name = cmp.Or(entry.Name, before.Name)
+	marked.Mount, marked.Filesystem = before.Mount, before.Filesystem
+	if entry.Mount != "" {
+		c.compareMount(entry, before)
+	}
+	return marked
+}
+
+// compareMount goes by what the guest was told at its first boot, which is the only time that it listens.
+func (c *comparison) compareMount(entry *diskEntry, before marker.Disk) {
+	slot := entry.Slot.String()
+	if !c.Spec.Written(entry.key + ".filesystem") {
+		entry.Filesystem = cmp.Or(before.Filesystem, entry.Filesystem)
+	}
+	if c.guest.Marker.Made == marker.Adopted && entry.match != nil && before.Mount == "" {
+		c.Notes = append(c.Notes, notCompared+entry.key+".mount")
+		return
+	}
+	if entry.Mount != before.Mount {
+		c.needRebuild(Change{Key: entry.key + ".mount", Slot: slot, From: before.Mount, To: entry.Mount})
+		c.Notes = append(c.Notes, "the guest mounts "+slot+" at "+entry.Mount+" only after a rebuild")
+	}
+	if before.Filesystem != "" && entry.Filesystem != before.Filesystem {
+		c.needRebuild(Change{Key: entry.key + ".filesystem", Slot: slot, From: before.Filesystem, To: entry.Filesystem})
+		c.Notes = append(c.Notes, slot+" holds "+before.Filesystem+" and is never formatted again; "+
+			"only --replace, which deletes its data, gives it "+entry.Filesystem)
+	}
+}
+
+// compareDisk compares one disk of the spec with what the marker says of it, and returns what that is to say now.
+func (c *comparison) compareDisk(index int, marked marker.Disk) marker.Disk {
 	g, key, disk := c.guest, c.Spec.DiskKey(index), c.Spec.Disks()[index]
 	slot := disk.Slot.String()
 	drive, exists := g.Drive(slot)
@@ -56,9 +166,8 @@ func (c *comparison) compareDisk(index int) marker.Disk {
 		}
 		return markedDisk(disk)
 	}
-	marked, _ := sliceutil.Find(g.Marker.Disks, func(known marker.Disk) bool { return known.Slot == slot })
 	marked.Slot, marked.Loose = slot, false
-	c.compareVolume(key, disk, drive, marked)
+	c.compareSource(key, disk, drive, marked)
 	c.compareSize(key, disk, drive, &marked)
 	value, changes := vmconfig.DiffDrive(c.Spec, key, *disk, g.Config[slot], c.scope())
 	for _, change := range changes {
@@ -68,29 +177,23 @@ func (c *comparison) compareDisk(index int) marker.Disk {
 	return marked
 }
 
-// compareVolume compares what was settled when a disk was made. A value that is still the one that the disk was
-// made with is no change, even if Proxmox chose otherwise or someone has moved the disk since.
-func (c *comparison) compareVolume(key string, disk *model.Disk, drive vmconfig.Drive, marked marker.Disk) {
-	made := c.guest.Marker.Made
-	storageKey, storage := key+".storage", disk.Storage
-	if disk == &c.Spec.Disk && c.Spec.Clone.Wanted() && c.Spec.Written("clone.storage") {
-		storageKey, storage = "clone.storage", c.Spec.Clone.Storage // for the copied disk, it wins over disk.storage
-	}
-	if c.Spec.Written(storageKey) && disk.Volume == "" && storage != marked.Storage {
-		c.needRebuild(Change{Key: storageKey, Slot: marked.Slot, From: drive.Storage, To: storage})
-	}
-	// The format of a linked clone is Proxmox's choice, and format 1 did not record what was asked for.
-	formatUnknown := made == marker.Linked && c.guest.Marker.Salt == ""
-	if c.Spec.Written(key+".format") && disk.Format != "" && disk.Format != marked.Format && !formatUnknown {
-		c.needRebuildUnlessCloned(Change{Key: key + ".format", Slot: marked.Slot, From: drive.Format, To: disk.Format})
+// compareSource compares what a disk was copied from, and how.
+func (c *comparison) compareSource(key string, disk *model.Disk, drive vmconfig.Drive, marked marker.Disk) {
+	if storage := c.Spec.Clone.Storage; key == "disk" && c.writesCloneStorage() && storage != marked.Storage {
+		c.needRebuild(Change{Key: "clone.storage", Slot: marked.Slot, From: drive.Storage, To: storage})
 	}
 	switch image := disk.Image.DisplayName(); {
 	case image == "":
-	case made == marker.Adopted && marked.Image == "":
+	case c.guest.Marker.Made == marker.Adopted && marked.Image == "":
 		c.Notes = append(c.Notes, notCompared+key+".image")
 	default:
 		c.needRebuild(Change{Key: key + ".image", Slot: marked.Slot, From: marked.Image, To: image})
 	}
+}
+
+// writesCloneStorage reports whether clone.storage is written. For the copied disk, it wins over disk.storage.
+func (c *comparison) writesCloneStorage() bool {
+	return c.Spec.Clone.Wanted() && c.Spec.Written("clone.storage")
 }
 
 func (c *comparison) compareSize(key string, disk *model.Disk, drive vmconfig.Drive, marked *marker.Disk) {
@@ -118,22 +221,12 @@ func (c *comparison) compareSize(key string, disk *model.Disk, drive vmconfig.Dr
 	}
 }
 
-// compareCloudInitDrive compares the seed disk, or Proxmox's own drive.
-func (c *comparison) compareCloudInitDrive() {
-	slots := c.guest.CloudInitSlots()
-	if len(slots) == 0 || !c.guest.Marker.Done {
-		return // an unfinished clone may still have its source's
-	}
-	drive, _ := c.guest.Drive(slots[0])
-	wanted := c.Spec.CloudInit
-	compare := func(key, from, to string) {
-		if c.Spec.Written(key) && to != "" {
-			c.needRebuild(Change{Key: key, Slot: slots[0], From: from, To: to})
-		}
-	}
-	compare("cloud_init.storage", drive.Storage, wanted.Storage)
-	compare("cloud_init.format", drive.Format, wanted.Format)
-	if wanted.Interface != "" {
-		compare("cloud_init.interface", slots[0], wanted.Slot.String())
+// compareCloudInitSlot compares the place of the seed disk, or of Proxmox's own drive.
+func (c *comparison) compareCloudInitSlot() {
+	const key = "cloud_init.interface"
+	slots, wanted := c.guest.CloudInitSlots(), c.Spec.CloudInit
+	// An unfinished clone may still have its source's.
+	if len(slots) > 0 && c.guest.Marker.Done && wanted.Interface != "" && c.Spec.Written(key) {
+		c.needRebuild(Change{Key: key, Slot: slots[0], From: slots[0], To: wanted.Slot.String()})
 	}
 }

@@ -14,7 +14,11 @@ import (
 // keeps a digest of each; model.VM.Inputs lists them.
 
 // markerKey is the name under which markers keep an input's digest.
-func markerKey(key string) string {
+func markerKey(input model.Input) string {
+	key := input.Key
+	if _, cell, _ := strings.Cut(key, "]."); input.NIC > 0 {
+		return nicMarkerKey(input.NIC) + "." + cell
+	}
 	if key == "cloud_init.ssh_keys" {
 		return "SSH keys"
 	}
@@ -47,7 +51,7 @@ func describesSource(input model.Input) bool {
 // isRecorded reports whether a marker says what the input was. A missing digest usually means that it was not set.
 func isRecorded(mark *marker.Marker, input model.Input) bool {
 	switch {
-	case mark.FirstBoot[markerKey(input.Key)] != "":
+	case mark.FirstBoot[markerKey(input)] != "":
 		return true
 	case mark.Made == marker.Adopted || describesSource(input):
 		return false
@@ -74,7 +78,7 @@ func (c *comparison) compareInputs() {
 		case input.Effect == model.NeedsRebuild:
 			c.needRebuild(inputChange(mark, input))
 		default:
-			changed = append(changed, markerKey(input.Key))
+			changed = append(changed, markerKey(input))
 			if steersRun(input) { // the note ends with the next update, since nothing in the VM is out of date
 				setDigest(c.Marker, input)
 			}
@@ -90,7 +94,7 @@ func (c *comparison) compareInputs() {
 
 func inputChange(mark *marker.Marker, input model.Input) Change {
 	change := Change{Key: input.Key, To: input.Text}
-	if mark.FirstBoot[markerKey(input.Key)] != "" {
+	if mark.FirstBoot[markerKey(input)] != "" {
 		change.From = "its first value" // only a digest of it is kept
 	}
 	if input.FreeText && input.Text != "" {
@@ -108,7 +112,7 @@ func (c *comparison) compareAddresses() (settled []string) {
 	}
 	for _, a := range spec.Addressings() {
 		given, hasAddress := g.Marker.AddressOf(a.NIC, a.IPv4)
-		configured := g.Marker.FirstBoot[a.Key] != ""
+		configured := g.Marker.FirstBoot[markerKey(model.Input{Key: a.Key, NIC: a.NIC})] != ""
 		switch {
 		case hasAddress && spec.Written(a.Key):
 			settled = append(settled, a.Key)

@@ -16,6 +16,9 @@ import (
 // InheritNetwork gives each NIC whose addressing nobody wrote the addressing and gateway that the VM has, so that a
 // rebuilt VM stays where it was on the network. The spec must be the caller's own copy.
 func InheritNetwork(spec *model.VM, g *inventory.Guest) {
+	if NumberNICs(spec, g) != nil {
+		return // Compare reports it
+	}
 	nics := map[int]*model.Network{}
 	for number, nic := range spec.NICs() {
 		nics[number] = nic
@@ -33,7 +36,7 @@ func InheritNetwork(spec *model.VM, g *inventory.Guest) {
 		}
 		*a.Addressing = currentAddressing(g.Marker, a, address)
 		if a.Mode == model.AddressStatic && !spec.Written(gatewayKey) {
-			*gatewayField = currentGateway(g.Marker, gatewayKey, a.Prefix, gateway)
+			*gatewayField = currentGateway(g.Marker, model.Input{Key: gatewayKey, NIC: a.NIC}, a.Prefix, gateway)
 		}
 	}
 }
@@ -47,7 +50,7 @@ func currentAddressing(mark *marker.Marker, a model.NICAddressing, ipconfig stri
 		return model.Addressing{Mode: model.AddressStatic, Prefix: prefix}
 	}
 	for _, mode := range []model.AddressMode{model.AddressDHCP, model.AddressSLAAC} {
-		if ipconfig == string(mode) || matchesDigest(mark, model.Input{Key: a.Key, Text: string(mode)}) {
+		if ipconfig == string(mode) || matchesDigest(mark, model.Input{Key: a.Key, NIC: a.NIC, Text: string(mode)}) {
 			return model.Addressing{Mode: mode}
 		}
 	}
@@ -61,8 +64,8 @@ func currentAddressing(mark *marker.Marker, a model.NICAddressing, ipconfig stri
 // start or the end of its network.
 const maxGatewayGuesses = 4096
 
-func currentGateway(mark *marker.Marker, key string, network netip.Prefix, ipconfig string) netip.Addr {
-	if gateway, err := netip.ParseAddr(ipconfig); err == nil || mark.FirstBoot[key] == "" {
+func currentGateway(mark *marker.Marker, input model.Input, network netip.Prefix, ipconfig string) netip.Addr {
+	if gateway, err := netip.ParseAddr(ipconfig); err == nil || mark.FirstBoot[markerKey(input)] == "" {
 		return gateway
 	}
 	candidates := []netip.Addr{netip.MustParseAddr("fe80::1")}
@@ -72,7 +75,8 @@ func currentGateway(mark *marker.Marker, key string, network netip.Prefix, ipcon
 		next = next.Next()
 	}
 	for _, candidate := range candidates {
-		if matchesDigest(mark, model.Input{Key: key, Text: candidate.String()}) {
+		input.Text = candidate.String()
+		if matchesDigest(mark, input) {
 			return candidate
 		}
 	}
@@ -88,8 +92,8 @@ func LostInputs(spec *model.VM, mark *marker.Marker, given func(key string) bool
 	imageChanges := sourceName(spec) != mark.Source
 	unmatched := maps.Clone(mark.FirstBoot)
 	for _, input := range spec.Inputs() {
-		_, recorded := unmatched[markerKey(input.Key)]
-		delete(unmatched, markerKey(input.Key))
+		_, recorded := unmatched[markerKey(input)]
+		delete(unmatched, markerKey(input))
 		switch {
 		case !recorded || given(input.Key) || steersRun(input) || describesSource(input) && imageChanges:
 		case input.Key == "cloud_init.ssh_keys" && input.Text != "": // each operator brings their own
@@ -111,7 +115,8 @@ func LostInputs(spec *model.VM, mark *marker.Marker, given func(key string) bool
 func RecoverChoices(mark *marker.Marker) map[string]string {
 	values := map[string]string{}
 	try := func(key, inputText, value string) {
-		if mark.FirstBoot[markerKey(key)] != "" && matchesDigest(mark, model.Input{Key: key, Text: inputText}) {
+		input := model.Input{Key: key, Text: inputText}
+		if mark.FirstBoot[markerKey(input)] != "" && matchesDigest(mark, input) {
 			values[key] = value
 		}
 	}

@@ -86,6 +86,7 @@ func (p *planner) complete(ctx context.Context, t target, d *decision) {
 		op.Diff, op.Resources = p.completeChange(ctx, t, d.existing, op.Diff, false)
 		d.spec = op.Diff.Spec
 		checker{t, d.spec, d.existing.VMID}.checkUpdate(ctx, d.existing, op)
+		checker{t, d.spec, d.existing.VMID}.planDiskDeletions(ctx, d.existing, op, &d.item)
 	case *FinishOp:
 		secrets := op.Secrets
 		op.Diff, op.Resources = p.completeChange(ctx, t, d.existing, op.Diff, op.ConfigureClone)
@@ -150,6 +151,9 @@ func newParts(difference diff.Diff, g *inventory.Guest, newSeed bool) func(model
 	params := difference.Params(nil)
 	return func(part model.StoredPart) bool {
 		if newSeed && part.Key == "cloud_init" {
+			return true
+		}
+		if slices.ContainsFunc(difference.Moves, func(move diff.Move) bool { return move.Key == part.Key }) {
 			return true
 		}
 		return g.Config[part.Parameter] == "" && params[part.Parameter] != ""

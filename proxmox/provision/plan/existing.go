@@ -219,6 +219,9 @@ func (p *planner) replaceExisting(d *decision) {
 			}
 		}
 	}
+	if err := diff.NumberNICs(d.spec, g); err != nil {
+		item.Skipped = proxmox.Explain(err)
+	}
 	diff.InheritMACs(d.spec, g)
 	diff.InheritAddresses(d.spec, g, model.Addressing.InRange)
 }

@@ -45,6 +45,7 @@ func (p *planner) fillNew(
 	for i, disk := range f.spec.Disks() {
 		if !isInherited(disk, source) {
 			f.fillImage(ctx, i)
+			f.fillContent(ctx, disk, true)
 		}
 	}
 	f.fillSeed(ctx)
@@ -60,6 +61,7 @@ func (p *planner) fillExisting(
 	f.fillFormats(ctx, isNew)
 	for _, i := range difference.NewDisks {
 		f.fillImage(ctx, i)
+		f.fillContent(ctx, f.spec.Disks()[i], newSeed)
 	}
 	if newSeed {
 		f.fillSeed(ctx)

@@ -12,6 +12,7 @@ import (
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/vmconfig"
 )
 
@@ -100,12 +101,8 @@ func oldDisks(g *inventory.Guest) []Loss {
 
 // UnusedEntryOf finds the unusedN that lists a detached volume.
 func UnusedEntryOf(g *inventory.Guest, volume string) (entry string, found bool) {
-	for name, drive := range vmconfig.Volumes(g.Config) {
-		if drive.Volume == volume && vmconfig.IsUnused(name) {
-			return name, true
-		}
-	}
-	return "", false
+	entry, found = diff.UnusedVolumes(g)[volume]
+	return entry, found
 }
 
 // deletable leaves out the volumes that Proxmox would refuse to delete, and says why those stay.

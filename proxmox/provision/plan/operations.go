@@ -25,7 +25,8 @@ func IsHarmless(op Operation) bool {
 	case *CreateOp:
 		return op.Replaces == nil
 	case *UpdateOp:
-		return op.Diff.Power != diff.PowerOff && len(op.Diff.Delete) == 0 && !op.MayReboot && !op.Diff.RerunsCloudInit
+		deletes := len(op.Diff.Delete) > 0 || len(op.Deletes) > 0
+		return op.Diff.Power != diff.PowerOff && !deletes && !op.MayReboot && !op.Diff.RerunsCloudInit
 	case *FinishOp:
 		return len(op.Losses()) == 0
 	case *PowerOp:
@@ -129,12 +130,14 @@ type UpdateOp struct {
 	Diff diff.Diff
 	Resources
 
+	Deletes []Loss
+
 	MayReboot   bool // if changes are pending afterwards
 	RebootGroup int  // the VMs of one group reboot one at a time
 }
 
-// Losses is empty: no update deletes a disk.
-func (op *UpdateOp) Losses() []Loss { return nil }
+// Losses are the disks that the spec removes, and the sources of those that it moves.
+func (op *UpdateOp) Losses() []Loss { return op.Deletes }
 
 // FinishOp goes on with a VM that an earlier run left half made.
 type FinishOp struct {

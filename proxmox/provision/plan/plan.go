@@ -124,7 +124,7 @@ func (item *Item) Unsettled() bool {
 // setOp gives the item its work, and lists what that deletes.
 func (item *Item) setOp(op Operation) {
 	item.Op = op
-	if !item.NeedsReplace {
+	if !item.NeedsReplace || len(op.Losses()) > 0 {
 		item.Loses = op.Losses()
 	}
 }

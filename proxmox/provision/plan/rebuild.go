@@ -103,6 +103,7 @@ func (p *planner) decideRebuild(d *decision, action Action) model.Problems {
 	if item.Skipped = d.host.cannotRebuild(d, difference, err); item.Skipped != "" {
 		return nil
 	}
+	postponedByRebuild(item, difference, g)
 	item.Reason = "it gets a new boot disk, and keeps its id, addresses and settings"
 	switch {
 	case len(d.spec.ExtraDisks) == 0:

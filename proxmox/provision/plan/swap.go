@@ -110,6 +110,11 @@ func (s *swapPlanner) fill(ctx context.Context, withExtraDisks bool) bool {
 			s.fillImage(ctx, i)
 		}
 	}
+	for i, disk := range spec.Disks() {
+		if _, exists := g.Drive(disk.Slot.String()); !exists || slices.Contains(s.disks, i) {
+			s.fillContent(ctx, disk, true)
+		}
+	}
 	s.fillSeed(ctx)
 	return len(s.problems) == 0
 }

@@ -35,6 +35,7 @@ type flow struct {
 const (
 	web   = "[[vm]]\nname = \"web\"\nprotection = true\nnetwork.ipv4 = \"192.0.2.10-192.0.2.20/24\"\ncloud_init.runcmd = [\"true\"]\n"
 	plain = "[[vm]]\nname = \"web\"\nextra_disks = [{ size = 1 }]\n"
+	db    = "[[vm]]\nname = \"db\"\n"
 	gold  = "[[vm]]\nname = \"gold\"\nstarted = false\ndisk = 2\n"
 )
 
@@ -46,6 +47,10 @@ var flows = []flow{
 		after: gold + "protection = true\n" + plain + "clone.name = \"gold\"\ndisk = 4"},
 	{name: "update", before: web + "extra_disks = [{ size = 1 }]",
 		after: web + "extra_disks = [{ size = 3 }, { size = 1 }]\ndisk = 30\ncpu = 3\ntags = [\"new\"]\nextra_networks = [{}]\nreboot_after_update = true"},
+	{name: "remove disk", before: db + `extra_disks = [{ name = "a", size = 1 }, { name = "b", size = 2 }]`,
+		after: db + `extra_disks = [{ name = "a", remove = true }, { name = "b", size = 2 }]`},
+	{name: "move disks", before: db + "extra_disks = [{ size = 1 }]\ndisk.storage = \"local-lvm\"",
+		after: db + "extra_disks = [{ size = 2 }]\ndisk.storage = \"other\""},
 	{name: "replace", before: plain, after: plain + "cpu = 3\ncloud_init.packages = [\"git\"]",
 		args: []string{"--replace", "web"}, keepsData: true},
 	{name: "rebuild", before: plain, after: plain + "cloud_init.mode = \"native\"\nlinked_clone = true",
@@ -121,6 +126,9 @@ func (f flow) setUp(t *testing.T, timeout string) flowEnv {
 	t.Helper()
 	world, _ := simtest.Start(t, sim.HostOptions{Name: "dc", Nodes: []string{"n1", "n2", "n3"}})
 	s := flowEnv{Program: e2e.Program{TB: t}, host: world.Hosts()[0]}
+	if strings.Contains(f.after, `"other"`) { // the other flows leave the storage to the host, which needs it to have only one
+		s.host.AddStorage(sim.Storage{ID: "other"})
+	}
 	s.Config = s.File("config.toml", fmt.Sprintf(`
 		[defaults]
 		image = "local:import/demo.qcow2"
