@@ -96,6 +96,11 @@ func account(vm *model.VM, passwordHash string) *yaml.Node {
 		if len(groups) == 0 {
 			groups = []string{profile.AdminGroup}
 		}
+		if settings.Docker {
+			// Joining now, before the package is there, also serves a login during the first boot. cloud-init makes
+			// missing groups in this order, so the user's own comes first to keep its usual id.
+			groups = slices.Concat([]string{name}, groups, []string{"docker"})
+		}
 		// Left to make the user's group, useradd fails if one of that name exists. cloud-init
 		// makes a named one only where it is missing.
 		user.add("primary_group", text(name)).

@@ -40,6 +40,10 @@ func builtinSetup(vm *model.VM, passwordLogin bool) setup {
 		own.packages = append(own.packages, "chrony")
 		own.commands = append(own.commands, chronyScript(profile))
 	}
+	if settings.Docker {
+		own.packages = append(own.packages, profile.Docker)
+		own.commands = append(own.commands, "systemctl enable --now docker")
+	}
 	if userOf(vm) == rootUser {
 		own.addRootSetup(settings.Shell, profile, passwordLogin)
 	}

@@ -180,6 +180,10 @@ func cloudInitFields() []Field {
 			boolean, func(t *target) *bool { return &t.CloudInit.Chrony }).
 			describeDefault("false").onChange(NeedsRebuild).
 			recorded(func(vm *VM) string { return onOrEmpty(vm.CloudInit.Chrony) }),
+		scalar("docker", "Docker", "Install the distribution's Docker Engine, and let the user run it without sudo.",
+			boolean, func(t *target) *bool { return &t.CloudInit.Docker }).
+			describeDefault("false").onChange(NeedsRebuild).
+			recorded(func(vm *VM) string { return onOrEmpty(vm.CloudInit.Docker) }),
 		scalarFunc("extra", "Extra cloud-config", "Any other cloud-config, as YAML text or a table, merged into ours.",
 			verbatimText, func(t *target, yaml string) error {
 				t.CloudInit.Extra = append(t.CloudInit.Extra, yaml)

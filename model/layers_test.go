@@ -221,7 +221,7 @@ func TestPresets(t *testing.T) {
 	same(t, "strict",
 		fmt.Sprint(strict.CPU.Type, " ", strict.Memory.Size, " ", strict.Agent.Enabled, " ", strict.Disk.SSD),
 		"qemu64 512M false false")
-	same(t, "built in", len(model.BuiltinPresets()), 2)
+	same(t, "built in", len(model.BuiltinPresets()), 3)
 }
 
 func TestFilesAreReadFromBesideTheFileThatNamesThem(t *testing.T) {

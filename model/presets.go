@@ -5,12 +5,13 @@ import (
 	"sync"
 )
 
-// builtinPresets are the two sets of defaults of the Terraform module bgp-proxmox-vm-cloudimage. They differ from it
-// in two ways: the SCSI controller stays one that honours iothread, and the agent stays off in the modes that do not
-// install it.
+// builtinPresets are docker, and the two sets of defaults of the Terraform module bgp-proxmox-vm-cloudimage. Those
+// differ from the module in two ways: the SCSI controller stays one that honours iothread, and the agent stays off in
+// the modes that do not install it.
 var builtinPresets = sync.OnceValue(func() map[string]Layer {
 	presets := map[string]Layer{}
 	for name, settings := range map[string][]string{
+		"docker": {"cloud_init.docker=true"},
 		"terraform-module": {
 			"cpu.cores=2", "cpu.type=host", "memory.size=4G", "bios=ovmf", "agent.timeout=10m",
 			"disk.discard=true", "disk.iothread=true", "disk.ssd=true", "on_boot=false", "on_destroy.stop=true",

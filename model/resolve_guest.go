@@ -88,7 +88,28 @@ func (r *resolver) resolveCloudInit() {
 			r.fail(key+".source", "content and source are both set", "keep one")
 		}
 	}
+	r.checkDockerIsPackaged(profile)
 	r.checkLoginIsPossible()
+}
+
+func (r *resolver) checkDockerIsPackaged(profile catalogue.Profile) {
+	if !r.vm.CloudInit.Docker || profile.Docker != "" || !r.allValid("image", "cloud_init.profile") {
+		return
+	}
+	var packagers []string
+	for _, other := range catalogue.Profiles() {
+		if other.Docker != "" {
+			packagers = append(packagers, other.Name)
+		}
+	}
+	choices := strings.Join(packagers, ", ")
+	if profile.Name == catalogue.GenericProfile {
+		r.fail("cloud_init.docker", "the image's distribution is unknown, and so is its Docker package",
+			"set cloud_init.profile to one of "+choices)
+		return
+	}
+	r.fail("cloud_init.docker", profile.Name+" does not package Docker",
+		"use an image of "+choices+`, or write cloud_init.packages = ["podman"] instead`)
 }
 
 var errNoLogin = errors.New("nobody could log in: the VM has no SSH key and no password")

@@ -173,6 +173,7 @@ type CloudInit struct {
 	Firewall     bool
 	InstallAgent bool
 	Chrony       bool
+	Docker       bool
 	Extra        []string // cloud-config YAML documents to merge in, weakest first
 
 	UserData, MetaData, NetworkData, VendorData string

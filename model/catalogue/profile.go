@@ -32,6 +32,7 @@ type Profile struct {
 	Shell      string
 	Firewall   string         // empty when no firewall is known to be packaged
 	Network    NetworkBackend // empty when unknown
+	Docker     string         // the package of Docker Engine; empty when the distribution has none
 
 	// All are empty when the guest has to find out.
 	ChronyService string
@@ -41,15 +42,20 @@ type Profile struct {
 
 var profiles = []Profile{
 	{Name: GenericProfile, User: "cloud-user", AdminGroup: "sudo", Shell: "/bin/bash"},
-	debianLike("debian"),
-	debianLike("ubuntu"),
-	wheelProfile("fedora", "fedora", FirewallFirewalld, NetworkManager, ""),
+	debianLike("debian").withDocker("docker.io"),
+	debianLike("ubuntu").withDocker("docker.io"),
+	wheelProfile("fedora", "fedora", FirewallFirewalld, NetworkManager, "").withDocker("moby-engine"),
 	wheelProfile("rhel", "cloud-user", FirewallFirewalld, NetworkManager, ""),
 	wheelProfile("centos_stream", "cloud-user", FirewallFirewalld, NetworkManager, ""),
 	wheelProfile("rocky", "rocky", FirewallFirewalld, NetworkManager, ""),
 	wheelProfile("almalinux", "almalinux", FirewallFirewalld, NetworkManager, ""),
-	wheelProfile("opensuse", "opensuse", FirewallFirewalld, NetworkManager, "/etc/chrony.d"),
-	wheelProfile("arch", "arch", FirewallUFW, Networkd, ""),
+	wheelProfile("opensuse", "opensuse", FirewallFirewalld, NetworkManager, "/etc/chrony.d").withDocker("docker"),
+	wheelProfile("arch", "arch", FirewallUFW, Networkd, "").withDocker("docker"),
+}
+
+func (p Profile) withDocker(name string) Profile {
+	p.Docker = name
+	return p
 }
 
 func debianLike(name string) Profile {

@@ -17,7 +17,7 @@ var elsewhere = strings.Fields(`
 	agent.timeout agent.wait_for_ipv4 agent.wait_for_ipv6 agent.wait_for_cloud_init
 	hostname cloud_init.profile cloud_init.lock_password cloud_init.shell cloud_init.groups cloud_init.timezone
 	cloud_init.packages cloud_init.runcmd cloud_init.write_files cloud_init.firewall cloud_init.install_agent
-	cloud_init.chrony cloud_init.extra
+	cloud_init.chrony cloud_init.docker cloud_init.extra
 	cloud_init.user_data cloud_init.meta_data cloud_init.network_data cloud_init.vendor_data
 	cloud_init.user_data_file cloud_init.meta_data_file cloud_init.network_data_file cloud_init.vendor_data_file
 	extra_disks.image extra_disks.image_checksum extra_disks.name extra_disks.mount extra_disks.filesystem`)
