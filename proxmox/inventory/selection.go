@@ -15,7 +15,7 @@ import (
 
 // Selection picks VMs that exist.
 type Selection struct {
-	Names []string // NAME or HOST/NAME; after a host, a VMID can stand in place of NAME
+	Names []string // NAME or HOST/NAME; NAME may be a glob, or after a host a VMID
 	Fleet string
 	Hosts []string // where to look; empty is everywhere
 	All   bool     // other people's VMs too
@@ -68,7 +68,7 @@ func (s selector) matches(g *Guest) bool {
 	case s.vmid != 0:
 		return g.VMID == s.vmid
 	default:
-		return g.Name == s.name || g.Ours() && g.Marker.Name == s.name
+		return textutil.Match(s.name, g.Name) || g.Ours() && textutil.Match(s.name, g.Marker.Name)
 	}
 }
 
@@ -130,7 +130,7 @@ func (s *Snapshot) Select(selection Selection) (*Selected, error) {
 		return s.selectByName(names, candidates, selection.All)
 	}
 	guests := sliceutil.Filter(candidates, func(g *Guest) bool {
-		return selection.All || g.Ours() || g.Err != nil && g.Tagged()
+		return selection.All || mayBeOurs(g)
 	})
 	order := map[string]int{}
 	for i, h := range s.Hosts {
@@ -160,25 +160,36 @@ func (s *Snapshot) withFleetWarning(wanted string) *Snapshot {
 	return &Snapshot{Hosts: s.Hosts, Warnings: append(slices.Clone(s.Warnings), warning)}
 }
 
-// selectByName finds the one VM that each selector means. A name alone means one of ours, unless all is set.
+// pick returns those of the matching VMs that a selector means. A name means one of ours. Where we have none of that
+// name and all is set, it means someone else's.
+func (s selector) pick(matching []*Guest, all bool) []*Guest {
+	if s.isGlob() {
+		return pickByGlob(matching)
+	}
+	ours := sliceutil.Filter(matching, func(g *Guest) bool { return g.Ours() || g.Err != nil })
+	if s.vmid != 0 || all && len(ours) == 0 {
+		return matching
+	}
+	return ours
+}
+
+// selectByName finds the one VM that each name means, and the VMs of each glob.
 func (s *Snapshot) selectByName(names selectors, candidates []*Guest, all bool) (*Selected, error) {
 	selected := &Selected{Snapshot: s}
 	var notFound []string
 	for _, name := range names {
 		matching := sliceutil.Filter(candidates, name.matches)
-		allowed := sliceutil.Filter(matching, func(g *Guest) bool {
-			return all || name.vmid != 0 || g.Ours() || g.Err != nil
-		})
+		allowed := name.pick(matching, all)
 		switch {
-		case len(allowed) > 1:
+		case len(allowed) > 1 && !name.isGlob():
 			return nil, ambiguousName(name, allowed)
-		case len(allowed) == 1:
-			selected.Guests = sliceutil.AppendUnique(selected.Guests, allowed[0])
-		case len(matching) > 0:
+		case len(allowed) > 0:
+			selected.Guests = sliceutil.AppendUnique(selected.Guests, allowed...)
+		case len(matching) > 0 && !name.isGlob():
 			reason := fmt.Sprintf("%s is %s, and is left alone", matching[0], matching[0].Owner())
 			selected.Misses = append(selected.Misses, Miss{VM: matching[0].VM(), Foreign: true, Reason: reason})
 		default:
-			miss := Miss{VM: VM{Name: textutil.Printable(name.name), Host: name.host}, Reason: s.notFound(name)}
+			miss := Miss{VM: VM{Name: textutil.Printable(name.name), Host: name.host}, Reason: s.notFound(name, matching)}
 			selected.Misses = append(selected.Misses, miss)
 			notFound = append(notFound, miss.Reason)
 		}
@@ -186,7 +197,8 @@ func (s *Snapshot) selectByName(names selectors, candidates []*Guest, all bool) 
 	if len(notFound) == len(names) && !s.Incomplete() {
 		return nil, model.UsageError(strings.Join(notFound, "\n"))
 	}
-	if len(notFound) == 0 { // a host that cannot be read then takes nothing away from the result
+	// Once every name has its VM, a host that cannot be read takes nothing away. A glob may have more VMs there.
+	if len(notFound) == 0 && !slices.ContainsFunc(names, selector.isGlob) {
 		selected.Snapshot = s.WithHosts(sliceutil.Map(s.Hosts, func(h *Host) *Host {
 			optional := *h
 			optional.Needed = false
@@ -208,13 +220,20 @@ func ambiguousName(name selector, guests []*Guest) error {
 		textutil.List(choices)))
 }
 
-func (s *Snapshot) notFound(name selector) string {
+func (s *Snapshot) notFound(name selector, foreign []*Guest) string {
 	reason := fmt.Sprintf("no VM is called %q", textutil.Printable(name.text))
+	if name.isGlob() {
+		reason = fmt.Sprintf("no VM of ours matches %q", textutil.Printable(name.text))
+	}
 	if s.Incomplete() {
 		reason += " on the hosts that can be read"
 	}
 	ours := sliceutil.Filter(s.Guests(), (*Guest).Ours)
-	return reason + textutil.DidYouMean(name.name, sliceutil.Map(ours, func(g *Guest) string { return g.Name }))
+	ourNames := sliceutil.AppendUnique(nil, sliceutil.Map(ours, func(g *Guest) string { return g.Name })...)
+	if name.isGlob() {
+		return reason + globHint(name.name, foreign, ourNames)
+	}
+	return reason + textutil.DidYouMean(name.name, ourNames)
 }
 
 // Listing is the VMs of a selection, and how each host that was asked is.

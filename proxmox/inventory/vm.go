@@ -58,6 +58,18 @@ func (vm VM) Running() bool { return vm.Status == "running" }
 // Selector names this VM and no other in a Selection.
 func (vm VM) Selector() string { return vm.Host + "/" + strconv.Itoa(vm.VMID) }
 
+// FullName is HOST/NAME for a VM of ours, which stays right when the VM is made anew. For other VMs, and for a name
+// that a shell or a Selection would misread, it is the Selector.
+func (vm VM) FullName() string {
+	if !vm.Ours || !plainName().MatchString(vm.Name) {
+		return vm.Selector()
+	}
+	return vm.Host + "/" + vm.Name
+}
+
+// plainName matches a name that has a letter, so that it is no VMID.
+var plainName = textutil.LazyRegexp(`^[\w.-]*[A-Za-z][\w.-]*$`)
+
 // Address is the one to connect to.
 func (vm VM) Address() (netip.Addr, bool) {
 	for _, family := range [][]netip.Addr{vm.IPv4, vm.IPv6} {

@@ -16,7 +16,7 @@ import (
 type createFlags struct {
 	hosts, presets, settings []string
 	count                    int
-	image                    string
+	image, cpu, memory, disk string
 	ssh                      bool
 	options                  apply.Options
 }
@@ -29,7 +29,7 @@ func (a *app) createCommand() *cobra.Command {
 		Long: "Create VMs without a file. With several hosts or a count, the name gains {host} and {n} as needed.\n" +
 			"Running it again finishes or keeps the same VMs.",
 		Example: "  pvefleet create web --ssh\n" +
-			"  pvefleet create worker --host 'pve*' --count 2 --image ubuntu-24.04 --set cpu=4 --set memory=8G",
+			"  pvefleet create worker --host 'pve*' --count 2 --image ubuntu-24.04 --cpu 4 --memory 8G",
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -41,6 +41,9 @@ func (a *app) createCommand() *cobra.Command {
 	flags.StringSliceVar(&f.hosts, "host", nil, "a `HOST`, glob or @group (default: the config's default host)")
 	flags.IntVar(&f.count, "count", 1, "make `N` VMs on each host")
 	flags.StringVar(&f.image, "image", "", "the `IMAGE`: a catalogue name, URL, volume id or local file")
+	flags.StringVar(&f.cpu, "cpu", "", "give it `N` cores")
+	flags.StringVar(&f.memory, "memory", "", "the `SIZE` of its memory, such as 4G")
+	flags.StringVar(&f.disk, "disk", "", "the `SIZE` of its boot disk, such as 40G")
 	flags.StringSliceVar(&f.presets, "preset", nil, "start from a `PRESET`")
 	a.setFlag(command, &f.settings, "set any key of a fleet file, as `KEY=VALUE`")
 	flags.BoolVar(&f.ssh, "ssh", false, "wait for the guest, and log in")
@@ -61,6 +64,7 @@ func (f createFlags) layer(name string, hasCount bool) (model.Layer, model.Probl
 	for _, flag := range []struct{ name, key, text string }{
 		{"NAME", "name", name}, {"--host", "hosts", strings.Join(f.hosts, "\n")}, {"--count", "count", count},
 		{"--image", "image", f.image}, {"--preset", "preset", strings.Join(f.presets, "\n")},
+		{"--cpu", "cpu.cores", f.cpu}, {"--memory", "memory.size", f.memory}, {"--disk", "disk.size", f.disk},
 	} {
 		if flag.text == "" {
 			continue

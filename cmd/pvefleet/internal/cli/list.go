@@ -9,6 +9,8 @@ import (
 
 	"pvefleet/cmd/pvefleet/internal/report"
 	"pvefleet/model/config"
+	"pvefleet/model/sliceutil"
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/ansible"
 )
@@ -105,6 +107,11 @@ func (a *app) findVM(ctx context.Context, name string) (inventory.VM, error) {
 	}
 	if err != nil {
 		return inventory.VM{}, err
+	}
+	if len(listing.VMs) > 1 {
+		names := textutil.List(sliceutil.Map(listing.VMs, inventory.VM.FullName))
+		return inventory.VM{}, usageErrorf("%q matches %d VMs, and this takes one; say which: %s",
+			name, len(listing.VMs), names)
 	}
 	return listing.VMs[0], nil
 }

@@ -25,7 +25,7 @@ func (a *app) vmsCommandWith(name, short string, options *apply.Options, makePla
 	command := &cobra.Command{
 		Use:   name + " NAME... | --fleet FLEET",
 		Short: short,
-		Long:  short + ". A VM is NAME, HOST/NAME or HOST/VMID.",
+		Long:  short + ". A VM is NAME, HOST/NAME or HOST/VMID.\nA glob such as 'web-*' picks only VMs that pvefleet made.",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 && selection.Fleet == "" {
 				return usageErrorf("name the VMs, or a fleet")
