@@ -21,7 +21,7 @@ import (
 func Command(vm inventory.VM, stateDir string, extra ...string) (*exec.Cmd, error) {
 	address, known := vm.Address()
 	if !known {
-		return nil, fmt.Errorf("the address of %s is unknown", vm.Name)
+		return nil, unknownAddress(vm)
 	}
 	arguments, err := Options(vm, stateDir)
 	if err != nil {

@@ -39,10 +39,10 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("VMs", a.createCommand(), a.listCommand(), a.showCommand(), a.sshCommand(), a.consoleCommand(),
-		a.startCommand(), a.stopCommand(),
+	group("VMs", a.createCommand(), a.listCommand(), a.showCommand(), a.startCommand(), a.stopCommand(),
 		a.rebootCommand(), a.migrateCommand(), a.snapshotCommand(), a.rollbackCommand(), a.rebuildCommand(),
 		a.renameCommand(), a.destroyCommand())
+	group("In guests", a.sshCommand(), a.execCommand(), a.cpCommand(), a.sshConfigCommand(), a.consoleCommand())
 	group("Fleets", a.validateCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.adoptCommand(),
 		a.importCommand(), a.inventoryCommand())
 	group("Hosts", a.hostsCommand(), a.doctorCommand(), a.imagesCommand())

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -23,7 +24,7 @@ import (
 	"pvefleet/proxmox/simtest"
 )
 
-// ssh and ansible-playbook are fakes, so no test can dial a guest.
+// ssh, scp and ansible-playbook are fakes, so no test can dial a guest.
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
 		"pvefleet": func() {
@@ -32,7 +33,8 @@ func TestMain(m *testing.M) {
 			program := Program{Version: "1.2.3", Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Greeting: greet}
 			os.Exit(program.Run(os.Args[1:]))
 		},
-		"ssh":              fakeProgram,
+		"ssh":              fakeSSH,
+		"scp":              fakeSSH,
 		"ansible-playbook": fakeProgram,
 	})
 }
@@ -41,6 +43,21 @@ func fakeProgram() {
 	fmt.Println("ran", filepath.Base(os.Args[0]), strings.Join(os.Args[1:], " "))
 	code, _ := strconv.Atoi(os.Getenv("FAKE_PROGRAM_EXIT"))
 	os.Exit(code)
+}
+
+// fakeSSH is fakeProgram, unless FAKE_SSH says to show the arguments after -- one by one, or to run the last of them
+// in a local shell with the address in $ADDRESS.
+func fakeSSH() {
+	operands := os.Args[slices.Index(os.Args, "--")+1:]
+	switch os.Getenv("FAKE_SSH") {
+	case "operands":
+		fmt.Printf("%q\n", operands)
+	case "shell":
+		environment := append(os.Environ(), "ADDRESS="+operands[0])
+		panic(syscall.Exec("/bin/sh", []string{"sh", "-c", operands[1]}, environment))
+	default:
+		fakeProgram()
+	}
 }
 
 func TestScripts(t *testing.T) {

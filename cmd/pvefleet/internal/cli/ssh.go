@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 
@@ -72,15 +73,20 @@ func (a *app) sshWhenReady(ctx context.Context, vm inventory.VM, extra []string)
 	return execSSH(vm, extra)
 }
 
-// execSSH replaces this process, so that signals and the exit code are ssh's own.
 func execSSH(vm inventory.VM, extra []string) error {
 	stateDir, err := config.StateDir()
 	if err != nil {
 		return err
 	}
 	command, err := guestssh.Command(vm, stateDir, extra...)
-	if err == nil {
-		err = syscall.Exec(command.Path, command.Args, os.Environ())
+	if err != nil {
+		return fmt.Errorf("ssh cannot be started: %w", err)
 	}
-	return fmt.Errorf("ssh cannot be started: %w", err)
+	return replaceProcess(command)
+}
+
+// replaceProcess runs a command in place of this process, so that signals and the exit code are the command's own.
+func replaceProcess(command *exec.Cmd) error {
+	err := syscall.Exec(command.Path, command.Args, os.Environ())
+	return fmt.Errorf("%s cannot be started: %w", command.Args[0], err)
 }

@@ -27,6 +27,8 @@ type document struct {
 	Error    string            `json:"error"`
 	Log      string            `json:"log,omitzero"`
 	File     string            `json:"fleet_file,omitzero"`
+
+	SSHConfig *string `json:"ssh_config,omitzero"`
 }
 
 // list is a slice that is never null.
@@ -85,6 +87,8 @@ type vmJSON struct {
 	Files     list[string]       `json:"files,omitzero"`
 	Config    proxmox.Config     `json:"config,omitzero"`
 	Snapshots list[snapshotJSON] `json:"snapshots,omitzero"`
+
+	*remoteJSON
 }
 
 type changeJSON struct {
