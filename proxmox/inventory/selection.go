@@ -19,6 +19,7 @@ type Selection struct {
 	Fleet string
 	Hosts []string // where to look; empty is everywhere
 	All   bool     // other people's VMs too
+	One   bool     // a glob must match one VM, as a name must
 	// TaggedOnly skips the search for VMs that have lost our tag, which reads the config of every VM.
 	TaggedOnly bool
 }
@@ -127,7 +128,7 @@ func (s *Snapshot) Select(selection Selection) (*Selected, error) {
 	names := selection.selectors()
 	candidates := Distinct(sliceutil.Filter(s.Guests(), func(g *Guest) bool { return selection.includes(names, g) }))
 	if len(names) > 0 {
-		return s.selectByName(names, candidates, selection.All)
+		return s.selectByName(names, candidates, selection)
 	}
 	guests := sliceutil.Filter(candidates, func(g *Guest) bool {
 		return selection.All || mayBeOurs(g)
@@ -174,14 +175,14 @@ func (s selector) pick(matching []*Guest, all bool) []*Guest {
 }
 
 // selectByName finds the one VM that each name means, and the VMs of each glob.
-func (s *Snapshot) selectByName(names selectors, candidates []*Guest, all bool) (*Selected, error) {
+func (s *Snapshot) selectByName(names selectors, candidates []*Guest, selection Selection) (*Selected, error) {
 	selected := &Selected{Snapshot: s}
 	var notFound []string
 	for _, name := range names {
 		matching := sliceutil.Filter(candidates, name.matches)
-		allowed := name.pick(matching, all)
+		allowed := name.pick(matching, selection.All)
 		switch {
-		case len(allowed) > 1 && !name.isGlob():
+		case len(allowed) > 1 && (selection.One || !name.isGlob()):
 			return nil, ambiguousName(name, allowed)
 		case len(allowed) > 0:
 			selected.Guests = sliceutil.AppendUnique(selected.Guests, allowed...)
@@ -210,11 +211,17 @@ func (s *Snapshot) selectByName(names selectors, candidates []*Guest, all bool) 
 
 func ambiguousName(name selector, guests []*Guest) error {
 	choices := sliceutil.Map(guests, func(g *Guest) string {
-		onSameHost := sliceutil.Filter(guests, func(other *Guest) bool { return other.Host == g.Host })
+		own := name.name
+		if name.isGlob() {
+			own = g.Name
+		}
+		onSameHost := sliceutil.Filter(guests, func(other *Guest) bool {
+			return other.Host == g.Host && parseSelector(own).matches(other)
+		})
 		if len(onSameHost) > 1 {
 			return g.VM().Selector()
 		}
-		return g.Host + "/" + name.name
+		return g.Host + "/" + own
 	})
 	return model.UsageError(fmt.Sprintf("%q matches %d VMs; say which: %s", name.text, len(guests),
 		textutil.List(choices)))

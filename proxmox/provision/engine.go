@@ -104,7 +104,7 @@ func (e *Engine) PlanRename(ctx context.Context, vm, name string) (*plan.Plan, e
 	if err := model.CheckName(name); err != nil {
 		return nil, model.UsageError(err.Error())
 	}
-	selection := inventory.Selection{Names: []string{vm}}
+	selection := inventory.Selection{Names: []string{vm}, One: true}
 	selected, err := e.Select(ctx, selection, true)
 	if err != nil {
 		if selected = e.findRenamed(ctx, vm, name); selected == nil {

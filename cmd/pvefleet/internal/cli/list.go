@@ -9,8 +9,6 @@ import (
 
 	"pvefleet/cmd/pvefleet/internal/report"
 	"pvefleet/model/config"
-	"pvefleet/model/sliceutil"
-	"pvefleet/model/textutil"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/ansible"
 )
@@ -91,7 +89,8 @@ func (a *app) findVM(ctx context.Context, name string) (inventory.VM, error) {
 	}
 	var listing inventory.Listing
 	err := a.withLogin(ctx, func() (_ []inventory.HostReport, err error) {
-		if listing, err = a.engine.List(ctx, inventory.Selection{Names: []string{name}, All: true}); err != nil {
+		selection := inventory.Selection{Names: []string{name}, All: true, One: true}
+		if listing, err = a.engine.List(ctx, selection); err != nil {
 			// It may be on a host that could not be read, and a failed search does not say which those are.
 			where := inventory.Selection{TaggedOnly: true}
 			if host, _, found := strings.Cut(name, "/"); found {
@@ -107,11 +106,6 @@ func (a *app) findVM(ctx context.Context, name string) (inventory.VM, error) {
 	}
 	if err != nil {
 		return inventory.VM{}, err
-	}
-	if len(listing.VMs) > 1 {
-		names := textutil.List(sliceutil.Map(listing.VMs, inventory.VM.FullName))
-		return inventory.VM{}, usageErrorf("%q matches %d VMs, and this takes one; say which: %s",
-			name, len(listing.VMs), names)
 	}
 	return listing.VMs[0], nil
 }
