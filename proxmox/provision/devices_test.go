@@ -112,6 +112,20 @@ func TestAddressesStayWithTheirNIC(t *testing.T) {
 	b.wantText(b.seed("db"), "eth2", "198.51.100.10/24", "via: \"198.51.100.1\"")
 }
 
+func TestAnAdoptedNICKeepsItsNumberAndAddress(t *testing.T) {
+	b := newFixture(t)
+	b.pve1.AddVM(sim.VM{Config: map[string]string{
+		"name": "db", "scsi0": "local-lvm:8", "net0": "virtio,bridge=vmbr0",
+		"net3": "virtio,bridge=vmbr0,tag=20", "ipconfig3": "ip=192.0.2.15/24",
+	}})
+	spec := "name = \"db\"\nextra_networks = [{ vlan = 20, ipv4 = \"192.0.2.10-192.0.2.20/24\" }]"
+	b.succeed(b.planRequest(plan.Request{Fleet: b.fleet(spec), Adopt: []string{"db"}}))
+	b.wantActions(b.plan(spec), "db:keep")
+	if got := fmt.Sprint(b.marker("db").Addresses); got != "[{3 192.0.2.15/24}]" || b.vm("db").Config["net1"] != "" {
+		t.Errorf("the addresses are %s in %v", got, b.vm("db").Config)
+	}
+}
+
 func TestADetachedDiskIsNotReplacedByABlankOne(t *testing.T) {
 	b := newFixture(t)
 	const entry = `{ size = 1, serial = "db", mount = "/srv"`

@@ -75,7 +75,7 @@ func newMeddler(t *testing.T, seed uint64) *meddler {
 	b.shared = b.engine()
 	m := &meddler{fixture: b, random: rand.New(rand.NewPCG(seed, 2)), client: b.engine().Client("pve1")}
 	m.drafts = []draft{{"a", 2, 1, 4, nil, []int{1}}, {"b", 1, 1, 4, nil, nil}}
-	b.succeedNow(b.planRequest(m.request()))
+	b.succeed(b.planRequest(m.request()))
 	return m
 }
 

@@ -35,8 +35,13 @@ func markerFromConfig(spec *model.VM, g *inventory.Guest, salt string, reported 
 	mark := &marker.Marker{
 		VMID: g.VMID, Instance: marker.NewInstance(), Salt: salt, Made: marker.Adopted, Done: true,
 		Destroy: destroyOptions(spec), User: g.Facts.User, Seed: seedSlot(spec, g),
-		Addresses: adoptedAddresses(spec, g, reported),
 	}
+	// Addresses and digests are kept by the numbers that the VM's NICs have.
+	adopted := *g
+	adopted.Marker = mark
+	spec = spec.Copy()
+	_ = NumberNICs(spec, &adopted) // the comparison that follows reports it
+	mark.Addresses = adoptedAddresses(spec, g, reported)
 	setIdentity(mark, spec)
 	if spec.Written("cloud_init.user") || mark.Seed != "" && spec.CloudInit.Mode == model.ModeBuiltin {
 		mark.User = spec.CloudInit.User
