@@ -1,6 +1,7 @@
 package cloudinit
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -27,6 +28,13 @@ func Seed(files []File) ([]byte, error) {
 		}
 	}
 	return nil, fmt.Errorf("building the cloud-init seed: %w", err)
+}
+
+// WithoutPadding cuts a seed down to its file system.
+func WithoutPadding(seed []byte) []byte {
+	// The primary volume descriptor is in sector 16, and counts the file system's sectors at its byte 80.
+	sectors := binary.LittleEndian.Uint32(seed[16*sectorSize+80:])
+	return seed[:sectors*sectorSize]
 }
 
 // pack has the library, which works only through a folder, lay out blank files of the right sizes.

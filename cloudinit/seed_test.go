@@ -1,6 +1,7 @@
 package cloudinit
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"strings"
@@ -77,4 +78,12 @@ func BenchmarkSeed(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+func TestWithoutPaddingDropsOnlyZeros(t *testing.T) {
+	seed, err := Seed([]File{{userDataFile, bytes.Repeat([]byte("x"), 100_001)}, {metaDataFile, []byte("y")}})
+	equal(t, "packing", err, nil)
+	short := WithoutPadding(seed)
+	equal(t, "what is dropped", len(bytes.Trim(seed[len(short):], "\x00")), 0)
+	equal(t, "under 256 KiB", len(short) < 256<<10, true)
 }

@@ -108,10 +108,14 @@ func (vm *VM) ShareStorageAndBridge() {
 func (vm *VM) GenerateMACs() {
 	for _, nic := range vm.NICs() {
 		if nic.MAC == "" {
-			mac := make(net.HardwareAddr, 6)
-			_, _ = rand.Read(mac) // never fails
-			mac[0] = 0x02
-			nic.MAC = strings.ToUpper(mac.String())
+			nic.MAC = RandomMAC("02") // a local, unicast address
 		}
 	}
+}
+
+// RandomMAC makes a MAC that begins with an upper-case prefix, such as "02" or "BC:24:11:A".
+func RandomMAC(prefix string) string {
+	mac := make(net.HardwareAddr, 6)
+	_, _ = rand.Read(mac) // never fails
+	return prefix + strings.ToUpper(mac.String())[len(prefix):]
 }

@@ -3,6 +3,7 @@ package proxmox
 import (
 	"errors"
 	"fmt"
+	"net/http"
 )
 
 // ErrorKind says what went wrong, and with that what may safely be done next.
@@ -46,8 +47,9 @@ type Error struct {
 	Fix     string
 	Log     []string // the end of a failed task's log
 
-	cause     error // the context's error, if that ended the call
-	transient bool  // trying again at once may help
+	cause        error // the context's error, if that ended the call
+	recoveryOnly bool  // of NeedCode: the user has no TOTP
+	transient    bool  // trying again at once may help
 }
 
 // Error gives the cause and the URL, and leaves Fix out.
@@ -95,3 +97,6 @@ func IsNetworkFault(err error) bool {
 	kind := KindOf(err)
 	return kind == Lost || kind == Unreachable || kind == NodeDown
 }
+
+// IsTooLarge reports whether a proxy refused a request for its size.
+func IsTooLarge(err error) bool { return asError(err).Status == http.StatusRequestEntityTooLarge }

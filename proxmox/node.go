@@ -3,6 +3,8 @@ package proxmox
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/pem"
 	"slices"
 	"strings"
 )
@@ -13,18 +15,44 @@ func (c *Client) Identity(ctx context.Context, node string) (string, error) {
 	if known := c.identity.Load(); known != nil {
 		return *known, nil
 	}
-	rows, err := get[[]struct{ Filename, Fingerprint scalar }](ctx, c, Path("nodes", node, "certificates", "info"), nil)
+	authority, err := c.rootCA(ctx, node)
 	if err != nil {
 		return "", err
 	}
+	identity := authority.Fingerprint.String()
+	c.identity.Store(&identity)
+	return identity, nil
+}
+
+// ClusterCA reads the cluster's root CA, in the form of hostconfig.Host.ClusterCA.
+func (c *Client) ClusterCA(ctx context.Context) (string, error) {
+	authority, err := c.rootCA(ctx, "localhost")
+	if err != nil {
+		return "", err
+	}
+	block, _ := pem.Decode([]byte(authority.PEM))
+	if block == nil {
+		return "", Decline("run on the node: pvecm updatecerts", "the cluster's root CA cannot be read")
+	}
+	return base64.StdEncoding.EncodeToString(block.Bytes), nil
+}
+
+type certificateRow struct {
+	Filename, Fingerprint scalar
+	PEM                   string
+}
+
+func (c *Client) rootCA(ctx context.Context, node string) (certificateRow, error) {
+	rows, err := get[[]certificateRow](ctx, c, Path("nodes", node, "certificates", "info"), nil)
+	if err != nil {
+		return certificateRow{}, err
+	}
 	for _, row := range rows {
 		if row.Filename == "pve-root-ca.pem" {
-			identity := row.Fingerprint.String()
-			c.identity.Store(&identity)
-			return identity, nil
+			return row, nil
 		}
 	}
-	return "", Decline("run on the node: pvecm updatecerts", "node %s lists no root CA", node)
+	return certificateRow{}, Decline("run on the node: pvecm updatecerts", "node %s lists no root CA", node)
 }
 
 // NodeGuests lists a node's VMs live, by VMID, without containers and without their pools.

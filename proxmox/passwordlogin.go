@@ -111,12 +111,8 @@ func (l *passwordLogin) logIn(ctx context.Context, password string) (ticketReply
 }
 
 func (l *passwordLogin) sendCode(ctx context.Context, challenge, code string) (ticketReply, *Error) {
-	need := &Error{
-		Kind:    NeedCode,
-		Message: l.client.Caller() + " needs a TOTP code to log in",
-		Fix:     "enter the current code from the authenticator app, or a recovery key; a token needs neither",
-	}
-	if code == "" {
+	need := needSecondFactor(l.client.Caller(), challenge)
+	if code == "" || need.Kind != NeedCode {
 		return ticketReply{}, need
 	}
 	factor := "totp:"

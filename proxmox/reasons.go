@@ -29,6 +29,8 @@ const (
 	NoSuchDisk
 	// WouldShrink is a resize to less than the disk's present size.
 	WouldShrink
+	// ResizeTimedOut is a resize that took qemu-img more than the 10 s that Proxmox gives it. It may have worked.
+	ResizeTimedOut
 	// HotplugFailed is a change that a running VM did not take. It stays pending for the next start.
 	HotplugFailed
 	// AlreadyInPool is a move of a VM into the pool that it is in.
@@ -60,6 +62,7 @@ var reasonTexts = map[Reason]*regexp.Regexp{
 	NoSuchVolume:      regexp.MustCompile(`failed - no format`),
 	NoSuchDisk:        regexp.MustCompile(`disk '\w+' does not exist`),
 	WouldShrink:       regexp.MustCompile(`shrinking disks`),
+	ResizeTimedOut:    regexp.MustCompile(`qemu-img.* resize .*got timeout`),
 	HotplugFailed:     regexp.MustCompile(`hotplug problem`),
 	AlreadyInPool:     regexp.MustCompile(`already a pool member`),
 	NoOverrule:        regexp.MustCompile(`overrule-shutdown`),
@@ -69,6 +72,10 @@ var reasonTexts = map[Reason]*regexp.Regexp{
 var (
 	storageOfflineText = regexp.MustCompile(`unable to activate storage|storage '.*' is not online`)
 	noQuorumText       = regexp.MustCompile(`no quorum`)
+	noSnapshotsText    = regexp.MustCompile(`snapshot feature is not available`)
+	notNewestText      = regexp.MustCompile(`is not most recent snapshot`)
+	noSpaceText        = regexp.MustCompile(`(?i)no space left|out of space|insufficient free (space|extents)`)
+	noFreeIDText       = regexp.MustCompile(`unable to get any free VMID`)
 	undeletedDiskText  = regexp.MustCompile(`Could not remove disk '([^']+)', check manually`)
 )
 
@@ -106,6 +113,16 @@ func fixFor(message string) string {
 		return "bring enough of the cluster's nodes back online"
 	case storageOfflineText.MatchString(message):
 		return "see what is wrong with the storage on the node: pvesm status"
+	case noSnapshotsText.MatchString(message):
+		return "every disk must be a qcow2 file, or on thin LVM, ZFS or Ceph; move the others with: qm disk move"
+	case notNewestText.MatchString(message):
+		return "this storage goes back only to its newest snapshot: delete the newer ones first, or clone this one in Proxmox"
+	case noSpaceText.MatchString(message):
+		return "make room on the storage, or choose another"
+	case noFreeIDText.MatchString(message):
+		return "set vm_id, or widen Next Free VMID Range in the datacenter's options"
+	case reasonTexts[ResizeTimedOut].MatchString(message):
+		return "the storage is too slow for Proxmox's 10 s: lower the host's parallel, or turn off its preallocation"
 	}
 	return ""
 }

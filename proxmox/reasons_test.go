@@ -29,6 +29,7 @@ func TestEachTextHasExactlyItsReasons(t *testing.T) {
 		"qemu-img: Could not open '/var/tmp/a': Image is not in qcow2 format":                {NotQcow2},
 		"disk 'scsi1' does not exist":                                                        {Missing, NoSuchDisk},
 		"shrinking disks is not supported":                                                   {WouldShrink},
+		"command '/usr/bin/qemu-img resize -f raw /mnt/a.raw 1024' failed: got timeout":      {ResizeTimedOut},
 		"Parameter verification failed: net0: hotplug problem - error on hot-unplugging":     {HotplugFailed},
 		"update pools failed: VM 100 is already a pool member":                               {AlreadyInPool},
 		"Parameter verification failed: overrule-shutdown: Not applicable for HA resources.": {NoOverrule},

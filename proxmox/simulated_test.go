@@ -246,22 +246,22 @@ func TestTagPolicyAgreesWithTheHost(t *testing.T) {
 		s := simulate(t)
 		s.addVM("stopped", map[string]string{"tags": "used"})
 		s.host.SetTagAccess(sim.TagAccess{UserAllow: mode, AllowList: []string{"listed"}, Registered: []string{"prod"}})
-		blind, err := s.withACL(sim.ACL{"/vms": {"PVEVMAdmin"}}).TagPolicy(t.Context())
+		blind, err := s.withACL(sim.ACL{"/vms": {"PVEVMAdmin"}}).Options(t.Context())
 		s.must(err)
 		limited := s.withACL(sim.ACL{"/": {"Sys.Audit", "PVEVMAdmin"}})
-		policy, err := limited.TagPolicy(t.Context())
+		policy, err := limited.Options(t.Context())
 		s.must(err)
 		for _, tag := range []string{"listed", "used", "new", "prod"} {
 			err := limited.SetConfig(t.Context(), s.addVM("stopped", nil), proxmox.Params{"tags": tag})
 			wanted := slices.Contains(allowed, tag)
-			if policy.Allows(tag) != wanted || proxmox.Is(err, proxmox.TagForbidden) == wanted || !blind.Allows(tag) {
+			if policy.Tags.Allows(tag) != wanted || proxmox.Is(err, proxmox.TagForbidden) == wanted || !blind.Tags.Allows(tag) {
 				t.Errorf("mode %q, tag %s: policy %+v, without Sys.Audit %+v, host %v", mode, tag, policy, blind, err)
 			}
 		}
 		err = limited.finish(
 			limited.Create(t.Context(), proxmox.Ref{Node: "pve1", VMID: 200}, proxmox.Params{"tags": "listed"}),
 		)
-		want(t, policy.Restricted)(proxmox.Is(err, proxmox.TagForbidden), nil)
+		want(t, policy.Tags.Restricted)(proxmox.Is(err, proxmox.TagForbidden), nil)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -172,6 +173,12 @@ func (c *Client) DeleteVolume(ctx context.Context, node, volid string) (UPID, er
 	return c.startTask(ctx, request{method: http.MethodDelete, path: volumePath(node, volid)})
 }
 
+// volumePath leaves a volume's slashes as they are, since Apache refuses an escaped one. A name that a proxy would
+// resolve to another path stays escaped.
 func volumePath(node, volid string) string {
-	return Path("nodes", node, "storage", StorageOf(volid), "content", volid)
+	parts := []string{volid}
+	if !strings.HasPrefix(volid, "/") && !strings.Contains(volid, "..") && path.Clean(volid) == volid {
+		parts = strings.Split(volid, "/")
+	}
+	return Path("nodes", node, "storage", StorageOf(volid), "content") + Path(parts...)
 }

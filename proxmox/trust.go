@@ -22,7 +22,9 @@ type Certificate struct {
 	Fingerprint     string // SHA-256, upper case with colons
 	Subject, Issuer string
 	NotAfter        time.Time
-	Trusted         bool // by the host's pin, its CA file, `insecure` or the system's CAs
+	Trusted         bool // by the host's pin, its cluster's CA, its CA file, `insecure` or the system's CAs
+	FromCluster     bool // signed by the host's ClusterCA
+	Public          bool // trusted by the system's CAs alone
 }
 
 // Probe gets a host's certificate from a TLS handshake, and sends no request.
@@ -46,12 +48,15 @@ func Probe(ctx context.Context, host hostconfig.Host) (Certificate, error) {
 	defer conn.Close()
 	state := conn.(*tls.Conn).ConnectionState()
 	leaf := state.PeerCertificates[0]
+	trust := newTrust(host)
 	return Certificate{
 		Fingerprint: fingerprint(leaf),
 		Subject:     textutil.Printable(leaf.Subject.String()),
 		Issuer:      textutil.Printable(leaf.Issuer.String()),
 		NotAfter:    leaf.NotAfter,
-		Trusted:     newTrust(host).verify(state) == nil,
+		Trusted:     trust.verify(state) == nil,
+		FromCluster: trust.isFromCluster(leaf),
+		Public:      trust.verifyChain(state.PeerCertificates, nil) == nil,
 	}, nil
 }
 
@@ -89,8 +94,19 @@ func (t trust) verify(state tls.ConnectionState) error {
 	seen := fingerprint(state.PeerCertificates[0])
 	accept := "compare it with `pvenode cert info` on the node; " +
 		fmt.Sprintf("if they agree, set fingerprint = %q for this host", seen)
+	if t.host.ClusterCA != "" {
+		accept += ", and remove its cluster_ca"
+	}
 	pin := t.host.Fingerprint
 	switch {
+	case t.isFromCluster(state.PeerCertificates[0]):
+		return nil
+	case pin == "" && t.host.ClusterCA != "":
+		return &Error{
+			Kind:    Untrusted,
+			Message: "the certificate is not a valid one from the cluster's CA: its fingerprint is " + seen,
+			Fix:     accept,
+		}
 	case pin != "" && !strings.EqualFold(pin, seen):
 		return &Error{
 			Kind:    Untrusted,
@@ -117,6 +133,19 @@ func (t trust) verify(state tls.ConnectionState) error {
 		}
 	}
 	return nil
+}
+
+// isFromCluster asks for no name. The CA signs only its own nodes, whose certificates do not know the names and
+// forwarded addresses under which people reach them.
+func (t trust) isFromCluster(leaf *x509.Certificate) bool {
+	authority, err := hostconfig.ParseClusterCA(t.host.ClusterCA)
+	if err != nil {
+		return false
+	}
+	roots := x509.NewCertPool()
+	roots.AddCert(authority)
+	_, err = leaf.Verify(x509.VerifyOptions{Roots: roots})
+	return err == nil
 }
 
 func (t trust) verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {

@@ -99,19 +99,21 @@ func (c *Client) History(ctx context.Context, vm Ref) ([]Sample, error) {
 // Snapshot is a saved state of a VM.
 type Snapshot struct {
 	Name, Description string
+	Parent            string // the snapshot that it follows, if any
 	Time              time.Time
 }
 
 // Snapshots lists a VM's snapshots, oldest first.
 func (c *Client) Snapshots(ctx context.Context, vm Ref) ([]Snapshot, error) {
 	type row struct {
-		Name, Description scalar
-		SnapTime          number
+		Name, Description, Parent scalar
+		SnapTime                  number
 	}
 	snapshots, err := getList(ctx, c, vm.path("snapshot"), nil, func(r row) Snapshot {
 		return Snapshot{
 			Name:        r.Name.String(),
 			Description: strings.TrimSpace(r.Description.String()),
+			Parent:      r.Parent.String(),
 			Time:        r.SnapTime.time(),
 		}
 	})

@@ -87,7 +87,7 @@ func TestRetryDoesOnlyWhatFailed(t *testing.T) {
 		})
 		a := launch(t, window, Options{Config: cfg, FleetPath: fleetFile(t, webFleet)})
 		applyFleet(a)
-		a.WaitFor("web-pve2-1 failed, 3 VMs created", "no space left on device", "→ run it again once the cause is gone")
+		a.WaitFor("web-pve2-1 failed, 3 VMs created", "no space left on device", "→ make room on the storage")
 		a.Check("results-failed")
 		pve2.Intercept(nil)
 		made := len(pve1.Requests())

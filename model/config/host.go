@@ -20,7 +20,7 @@ var (
 		"token_secret", "token_secret_env", "token_secret_cmd", "password", "password_env", "password_cmd",
 	}
 	loginKeys      = slices.Concat([]string{"token_id", "username"}, secretKeys)
-	trustKeys      = []string{"fingerprint", "ca_file", "insecure"}
+	trustKeys      = []string{"fingerprint", "cluster_ca", "ca_file", "insecure"}
 	connectionKeys = slices.Concat([]string{"endpoint"}, loginKeys, trustKeys, []string{"headers"})
 	hostKeys       = slices.Concat(connectionKeys, []string{"read_only", "parallel", "groups", "vars", "defaults"})
 
@@ -73,6 +73,9 @@ func (r *reader) host(table entry) model.Host {
 	if !host.Insecure {
 		delete(given, "insecure")
 	}
+	if host.Fingerprint != "" {
+		delete(given, "cluster_ca") // these two go together
+	}
 	r.atMostOne(given, trustKeys...)
 	return host
 }
@@ -84,6 +87,11 @@ func (r *reader) hostKey(host *model.Host, e entry) bool {
 		host.Endpoint = r.parsed(e, hostconfig.ParseEndpoint)
 	case "fingerprint":
 		host.Fingerprint = r.parsed(e, hostconfig.ParseFingerprint)
+	case "cluster_ca":
+		host.ClusterCA = r.parsed(e, func(text string) (string, error) {
+			_, err := hostconfig.ParseClusterCA(text)
+			return text, err
+		})
 	case "ca_file":
 		path, err := resolvePath(r.text(e), e.At.Dir)
 		r.check(e, err)
@@ -202,6 +210,7 @@ func hostTable(host model.Host) model.Value {
 		model.Member{Key: secret + "_env", Value: tree.Text(host.Secret.Env)},
 		model.Member{Key: secret + "_cmd", Value: tree.Text(host.Secret.Command)},
 		model.Member{Key: "fingerprint", Value: tree.Text(host.Fingerprint)},
+		model.Member{Key: "cluster_ca", Value: tree.Text(host.ClusterCA)},
 		model.Member{Key: "ca_file", Value: tree.Text(host.CAFile)},
 		model.Member{Key: "insecure", Value: ifTrue(host.Insecure)},
 		model.Member{Key: "headers", Value: tree.TableOf(host.Headers, tree.Text)},

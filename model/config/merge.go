@@ -110,7 +110,7 @@ func DiffHosts(before, after model.Host) []KeyChange {
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		switch {
 		case was[key] == now[key]:
-		case mayBeSecret(key):
+		case mayBeSecret(key), key == "cluster_ca": // the latter is too long to read
 			changes = append(changes, KeyChange{Key: key, Secret: true})
 		default:
 			changes = append(changes, KeyChange{Key: key, From: was[key], To: now[key]})

@@ -1,6 +1,8 @@
 package hostconfig
 
 import (
+	"crypto/x509"
+	"encoding/base64"
 	"encoding/hex"
 	"fmt"
 	"net"
@@ -119,4 +121,15 @@ func ParseFingerprint(text string) (string, error) {
 		return "", textutil.WithFix("a fingerprint is 32 pairs of hex digits", fix)
 	}
 	return strings.ReplaceAll(fmt.Sprintf("% X", sum), " ", ":"), nil
+}
+
+// ParseClusterCA reads the value of Host.ClusterCA.
+func ParseClusterCA(text string) (*x509.Certificate, error) {
+	der, err := base64.StdEncoding.DecodeString(text)
+	if err == nil {
+		if authority, err := x509.ParseCertificate(der); err == nil {
+			return authority, nil
+		}
+	}
+	return nil, textutil.WithFix("this is not a certificate in base64", "remove it, and run `pvefleet hosts add` again")
 }

@@ -11,6 +11,7 @@ type Host struct {
 	Secret   Credential // of the token or the user
 
 	Fingerprint string // SHA-256, upper case with colons
+	ClusterCA   string // the cluster's own CA, as base64 DER: what it has signed is trusted, as well as the pin
 	CAFile      string
 	Insecure    bool
 	Headers     map[string]string // for a reverse proxy

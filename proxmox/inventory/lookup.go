@@ -15,7 +15,7 @@ type Source interface {
 	NextID(ctx context.Context) (int, error)
 	IDFree(ctx context.Context, vmid int) (bool, error)
 	Pools(ctx context.Context) ([]string, error)
-	TagPolicy(ctx context.Context) (proxmox.TagPolicy, error)
+	Options(ctx context.Context) (proxmox.Options, error)
 	Mappings(ctx context.Context, kind string) ([]proxmox.Mapping, error)
 
 	Identity(ctx context.Context, node string) (string, error)
@@ -48,7 +48,7 @@ type Lookup struct {
 	Source
 
 	pools      parallel.Cache[struct{}, []string]
-	tagPolicy  parallel.Cache[struct{}, proxmox.TagPolicy]
+	options    parallel.Cache[struct{}, proxmox.Options]
 	mappings   parallel.Cache[string, []proxmox.Mapping]
 	bridges    parallel.Cache[string, []proxmox.Bridge]
 	dns        parallel.Cache[string, proxmox.DNS]
@@ -86,9 +86,9 @@ func (l *Lookup) Pools(ctx context.Context) ([]string, error) {
 	return l.pools.Get(struct{}{}, func() ([]string, error) { return l.Source.Pools(ctx) })
 }
 
-// TagPolicy says which tags the datacenter lets the login set.
-func (l *Lookup) TagPolicy(ctx context.Context) (proxmox.TagPolicy, error) {
-	return l.tagPolicy.Get(struct{}{}, func() (proxmox.TagPolicy, error) { return l.Source.TagPolicy(ctx) })
+// Options gives the datacenter's rules for tags, MACs and VMIDs.
+func (l *Lookup) Options(ctx context.Context) (proxmox.Options, error) {
+	return l.options.Get(struct{}{}, func() (proxmox.Options, error) { return l.Source.Options(ctx) })
 }
 
 // Mappings lists the datacenter's mappings of one kind: pci, usb or dir.

@@ -53,6 +53,9 @@ func (p *Plan) complete(draft Draft) Draft {
 		draft.SetToken(p.tokenID)
 		draft.Host.Secret = p.secret
 	}
+	if p.clusterCA != "" && draft.Host.Fingerprint != "" {
+		draft.Host.ClusterCA = p.clusterCA
+	}
 	draft.SuggestName(p.Name)
 	draft.Host = p.Choices.Fill(draft.Host)
 	return draft

@@ -2,7 +2,6 @@ package setup
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -38,6 +37,7 @@ const (
 	CheckCertificate Check = "certificate"
 	CheckLogin       Check = "login"
 	CheckVersion     Check = "version"
+	CheckProxy       Check = "proxy"
 	CheckNodes       Check = "nodes"
 	CheckPrivileges  Check = "privileges"
 	CheckStorage     Check = "storage"
@@ -131,6 +131,7 @@ func Doctor(ctx context.Context, client *proxmox.Client, defaults model.Layer) [
 		return append(findings, failed(CheckVersion, err))
 	}
 	findings = append(findings, Finding{Check: CheckVersion, Detail: "Proxmox VE " + version.Text})
+	findings = append(findings, checkProxy(ctx, client)...)
 
 	c := checker{host: host, version: version, permissions: permissions}
 	if err := c.read(ctx, client); err != nil {
@@ -154,28 +155,6 @@ func failed(check Check, err error) Finding {
 		finding.Remedy = PinCertificate
 	case kind == proxmox.NeedSecret, kind == proxmox.NeedCode, kind == proxmox.Unauthorized:
 		finding.Remedy = IssueToken
-	}
-	return finding
-}
-
-const expiryWarning = 7 * 24 * time.Hour
-
-func checkCertificate(host model.Host, certificate proxmox.Certificate, now time.Time) Finding {
-	finding := Finding{Check: CheckCertificate, Detail: "signed by " + certificate.Issuer}
-	switch {
-	case host.Fingerprint != "":
-		finding.Detail = "matches the pinned fingerprint"
-	case host.Insecure:
-		finding.Level = Warning
-		finding.Detail = "not checked, so anyone on the way could read the secret"
-		finding.Fix = fmt.Sprintf(
-			"replace insecure = true by fingerprint = %q, once `pvenode cert info` on the node shows the same",
-			certificate.Fingerprint)
-		finding.Remedy = PinCertificate
-	case certificate.NotAfter.Sub(now) < expiryWarning:
-		finding.Level = Warning
-		finding.Detail = "expires on " + certificate.NotAfter.Format(time.DateOnly)
-		finding.Fix = "renew it on the node: `pvenode acme cert renew`, or `pvecm updatecerts --force` for Proxmox's own"
 	}
 	return finding
 }

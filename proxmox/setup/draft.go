@@ -142,6 +142,7 @@ func (d Draft) NeedsSecret() bool {
 // with none, the system's CAs decide.
 func (d *Draft) SetTrust(fingerprint, caFile string, insecure bool) {
 	d.Host.Fingerprint = fingerprint
+	d.Host.ClusterCA = ""
 	d.Host.CAFile = caFile
 	d.Host.Insecure = insecure
 	d.insecureChosen = insecure
@@ -155,11 +156,15 @@ func (d Draft) Probe(ctx context.Context) (proxmox.Certificate, error) {
 	return proxmox.Probe(ctx, host)
 }
 
-// Trust accepts a certificate from Probe. One that is trusted already is not pinned:
+// Trust accepts a certificate from Probe. One that is trusted already, or by the system's CAs, is not pinned:
 // a CA's certificate is renewed often, and a pin would break each time.
 func (d *Draft) Trust(certificate proxmox.Certificate) {
 	if certificate.Trusted {
 		d.Host.Insecure = d.insecureChosen
+		return
+	}
+	if certificate.Public {
+		d.SetTrust("", "", false)
 		return
 	}
 	d.SetTrust(certificate.Fingerprint, "", false)

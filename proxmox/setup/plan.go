@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 
@@ -29,6 +30,7 @@ type Plan struct {
 	Findings []Finding
 
 	admin        *proxmox.Client
+	clusterCA    string // to trust beside the pin; "" if it has not signed the host's certificate
 	newTokenName string // the name of the token that the last change issues; "" if none is issued
 	applied      int    // how many of the changes are made
 
@@ -65,6 +67,7 @@ func PlanAsAdmin(ctx context.Context, draft Draft, login AdminLogin) (*Plan, err
 		return nil, err
 	}
 	plan.admin = admin
+	plan.clusterCA = findClusterCA(ctx, admin)
 	plan.Caller = login.User
 	return plan, nil
 }
@@ -92,7 +95,8 @@ func checkVersion(version proxmox.Version) error {
 // PlanWithToken checks the draft's token, which the user already has. The plan changes nothing on the host.
 func PlanWithToken(ctx context.Context, draft Draft) (*Plan, error) {
 	host := draft.Host
-	client := proxmox.New(host.Host, secrets.NewStore())
+	store := secrets.NewStore()
+	client := proxmox.New(host.Host, store)
 	defer client.Close()
 	resources, err := client.Resources(ctx)
 	if err != nil {
@@ -103,7 +107,12 @@ func PlanWithToken(ctx context.Context, draft Draft) (*Plan, error) {
 	cluster, _ := client.Cluster(ctx)
 	plan.Name = nameFor(host, cluster, resources.Nodes)
 	plan.Choices, _ = readChoices(ctx, client, host.Defaults)
-	plan.Findings = Doctor(ctx, client, plan.Choices.Fill(host).Defaults)
+	plan.clusterCA = findClusterCA(ctx, client)
+	// The doctor sees the host as it will be saved, so that it finds nothing which saving puts right.
+	host.ClusterCA = cmp.Or(plan.clusterCA, host.ClusterCA)
+	asSaved := proxmox.New(host.Host, store)
+	defer asSaved.Close()
+	plan.Findings = Doctor(ctx, asSaved, plan.Choices.Fill(host).Defaults)
 	return plan, ctx.Err()
 }
 

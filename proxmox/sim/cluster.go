@@ -205,7 +205,7 @@ func (c *call) readClusterStatus() (any, error) {
 }
 
 func (h *Host) freeID() int {
-	vmid := 100
+	vmid := h.datacenter.lowerID()
 	for h.guests[vmid] != nil {
 		vmid++
 	}
@@ -214,7 +214,9 @@ func (h *Host) freeID() int {
 
 func (c *call) nextID() (any, error) {
 	vmid := c.vmid()
-	switch {
+	switch limits := c.host.datacenter; {
+	case vmid == 0 && c.host.freeID() >= limits.upperID():
+		return nil, refuse("unable to get any free VMID in range [%d, %d]", limits.lowerID(), limits.upperID())
 	case vmid == 0:
 		return strconv.Itoa(c.host.freeID()), nil
 	case c.host.guests[vmid] != nil:

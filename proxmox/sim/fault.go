@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"strings"
 )
 
 // Fault says what goes wrong with one request. The zero value lets it through.
@@ -45,11 +46,15 @@ func (h *Host) exchange(client connection, r *http.Request) bool {
 	}
 	var answer reply
 	c := &call{host: h, fault: fault, file: file}
+	version := r.Header.Get("Sec-WebSocket-Version")
 	replaced := fault.Reset || fault.Stall || fault.Status != 0 || fault.HTML
 	switch {
 	case replaced && !fault.Act:
 	case err != nil:
 		answer = replyWithError(err)
+	case r.Header.Get("Upgrade") != "" && strings.HasSuffix(request.Path, "websocket") && version != "13":
+		answer = replyWithError(plainTextError(http.StatusInternalServerError,
+			fmt.Sprintf("unsupported websocket-version '%s'", version)))
 	default:
 		answer = c.answer(request, r.Header)
 	}

@@ -45,3 +45,12 @@ func (c *call) requestFromHA(verb, state, workKind string, work func(*task, *gue
 		return nil
 	})
 }
+
+// StartOn moves a VM to a node and has it run there, as the high-availability manager may when asked to start it.
+// Its disks stay where they are.
+func (h *Host) StartOn(vmid int, node string) {
+	h.lock()
+	mustFind(h.guests[vmid], "VM", vmid).node = mustFind(h.node(node), "node", node)
+	h.unlock()
+	h.SetStatus(vmid, "running")
+}

@@ -51,6 +51,7 @@ type Host struct {
 	intercept func(Request) Fault
 
 	terminalProxies map[string]*terminalProxy // by ticket
+	datacenter      Datacenter
 	tagAccess       TagAccess
 	firewallRules   map[int][]settings // by VMID
 	backupJobs      []backupJob

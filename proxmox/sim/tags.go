@@ -29,6 +29,7 @@ func (c *call) readOptions() (any, error) {
 	if !c.can("/", "Sys.Audit") {
 		return options, nil
 	}
+	c.host.datacenter.addTo(options)
 	rule := c.host.tagAccess
 	userAccess := object{}.with("user-allow", rule.UserAllow)
 	if len(rule.AllowList) > 0 {

@@ -24,6 +24,8 @@ func (e *Env) AskLogin(name string, err error, again func() tea.Cmd) tea.Cmd {
 	code := proxmox.KindOf(err) == proxmox.NeedCode
 	what, account := "password", host.Username
 	switch {
+	case proxmox.NeedsRecoveryKey(err):
+		what = "recovery key"
 	case code:
 		what = "one-time code"
 	case host.TokenID != "":

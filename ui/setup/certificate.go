@@ -116,6 +116,8 @@ func commonName(name string) string {
 // describeTrust says in a few words why a host's certificate is trusted.
 func describeTrust(host model.Host) string {
 	switch {
+	case host.ClusterCA != "":
+		return "signed by the cluster's CA"
 	case host.Fingerprint != "":
 		return "pinned, " + host.Fingerprint[:11] + "…"
 	case host.Insecure:

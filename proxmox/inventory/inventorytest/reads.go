@@ -31,7 +31,9 @@ func (s *Source) has(vmid int) bool {
 
 func (s *Source) Pools(context.Context) ([]string, error) { return s.PoolList, nil }
 
-func (s *Source) TagPolicy(context.Context) (proxmox.TagPolicy, error) { return s.Tags, nil }
+func (s *Source) Options(context.Context) (proxmox.Options, error) {
+	return proxmox.Options{Tags: s.Tags}, nil
+}
 
 func (s *Source) Mappings(context.Context, string) ([]proxmox.Mapping, error) { return nil, nil }
 

@@ -129,11 +129,9 @@ func (c claim) lockedVMError(err error, holder idHolder) error {
 
 func (h *host) nextID(ctx context.Context, ids model.VMIDs) (int, error) {
 	if ids.First == 0 {
-		next, err := h.client.NextID(ctx)
-		if err != nil {
+		if err := h.vmids.Refresh(ctx, h.lookup); err != nil {
 			return 0, err
 		}
-		h.vmids.SkipTo(next)
 	}
 	return h.vmids.Take(ids)
 }

@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"pvefleet/model"
 	"pvefleet/proxmox"
@@ -19,12 +20,13 @@ type newVM struct {
 	resources    plan.Resources
 	allowedHosts []*host // where earlier runs may have uploaded a seed for it
 
-	imports    map[string]string // the volume that each slot is copied from
-	resizes    []diff.Resize
-	isTemplate bool            // an earlier run has converted it
-	upload     *inventory.File // its seed, until that is removed
-	oldDisks   []plan.Loss     // of a VM that is being rebuilt
-	mayStart   func() error    // waits for the look for a duplicate
+	imports     map[string]string // the volume that each slot is copied from
+	resizes     []diff.Resize
+	seedResizes []diff.Resize   // for a seed that was uploaded without its padding
+	isTemplate  bool            // an earlier run has converted it
+	upload      *inventory.File // its seed, until that is removed
+	oldDisks    []plan.Loss     // of a VM that is being rebuilt
+	mayStart    func() error    // waits for the look for a duplicate
 }
 
 func (j *job) newVM(spec *model.VM, vm plan.ExpectedVM, resources plan.Resources, allowedHosts []string) *newVM {
@@ -89,8 +91,8 @@ func (n *newVM) finish(ctx context.Context) error {
 
 func (n *newVM) boot(ctx context.Context) error {
 	j := n.job
-	for _, resize := range n.resizes {
-		if err := j.resize(ctx, n.vm.Ref, resize); err != nil {
+	for _, resize := range slices.Concat(n.resizes, n.seedResizes) {
+		if err := j.resize(ctx, n.vm, resize); err != nil {
 			return err
 		}
 	}
@@ -102,7 +104,9 @@ func (n *newVM) boot(ctx context.Context) error {
 		j.begin(StepTemplate, "")
 		return j.makeTemplate(ctx, n.vm.Ref)
 	case n.spec.Started && !j.outcome.Running():
-		return j.startAfterWrite(ctx, n.vm, n.spec.Timeouts.Start)
+		err := j.startAfterWrite(ctx, n.vm, n.spec.Timeouts.Start)
+		n.vm.Ref.Node = j.outcome.Node // high availability may have started it elsewhere
+		return err
 	default:
 		return nil
 	}

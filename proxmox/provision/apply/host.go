@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
@@ -17,6 +18,8 @@ type host struct {
 	vmids  *plan.VMIDPool
 
 	newGuests newGuestWatcher
+
+	limitsUploads atomic.Bool // a proxy in front of it has refused a whole seed
 
 	listUploads sync.Once
 	uploads     uploadList

@@ -172,7 +172,17 @@ func (j *job) recordFailure(err error) {
 	default:
 		j.outcome.Err = errors.New(j.mask(err.Error()))
 	}
-	if j.outcome.Fix == "" && j.outcome.Acted {
-		j.outcome.Fix = "run it again once the cause is gone; it goes on from here"
+	if j.outcome.Fix == "" && j.outcome.Acted && j.outcome.Unfinished && goesOn(j.item.Op) {
+		j.outcome.Fix = "the VM is kept, half made: run it again to go on from here"
+	}
+}
+
+// goesOn reports whether the next run takes up a VM that this operation leaves unfinished.
+func goesOn(op plan.Operation) bool {
+	switch op.(type) {
+	case *plan.CreateOp, *plan.FinishOp:
+		return true
+	default:
+		return false
 	}
 }

@@ -64,7 +64,10 @@ func (j *job) changePower(
 	}
 	wanted := plan.StatusAfter(action)
 	hasStatus := func(ctx context.Context) bool {
-		now, err := h.client.Status(ctx, ref)
+		now, err := h.statusAnywhere(ctx, ref)
+		if err == nil && h == j.host && ref.VMID == j.outcome.VMID {
+			j.outcome.Node = now.Node
+		}
 		return err == nil && now.Status == wanted
 	}
 	w := write{host: h, ref: ref, timeout: timeout + min(timeout, taskMargin), tookEffect: hasStatus}
@@ -95,6 +98,20 @@ func (j *job) changePower(
 		j.outcome.Status = wanted
 	}
 	return err
+}
+
+// statusAnywhere reads a VM's status, also if high availability has moved it to another node.
+func (h *host) statusAnywhere(ctx context.Context, ref proxmox.Ref) (proxmox.Guest, error) {
+	now, err := h.client.Status(ctx, ref)
+	if !proxmox.Is(err, proxmox.Missing) && proxmox.KindOf(err) != proxmox.NodeDown {
+		return now, err
+	}
+	all, listErr := h.client.Resources(ctx)
+	moved, found := sliceutil.Find(all.Guests, func(g proxmox.Guest) bool { return g.VMID == ref.VMID })
+	if listErr != nil || !found || moved.Node == ref.Node {
+		return now, err
+	}
+	return h.client.Status(ctx, moved.Ref)
 }
 
 // watchReboots returns a function that tells whether the VM has been rebooted since this call. It goes by the VM's

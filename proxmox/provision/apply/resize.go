@@ -9,12 +9,14 @@ import (
 )
 
 // resize sends an absolute size, which is safe to send twice.
-func (j *job) resize(ctx context.Context, ref proxmox.Ref, resize diff.Resize) error {
+func (j *job) resize(ctx context.Context, vm plan.ExpectedVM, resize diff.Resize) error {
 	j.begin(StepResize, resize.Slot+" to "+resize.Size.String())
-	h := j.host
-	return j.write(ctx, write{
+	h, ref := j.host, vm.Ref
+	tries := 0
+	err := j.write(ctx, write{
 		host: h, ref: ref,
 		send: func(ctx context.Context) (proxmox.UPID, error) {
+			tries++
 			return h.client.Resize(ctx, ref, resize.Slot, resize.Size)
 		},
 		tookEffect: func(ctx context.Context) bool {
@@ -22,6 +24,11 @@ func (j *job) resize(ctx context.Context, ref proxmox.Ref, resize diff.Resize) e
 			return drive.Size >= resize.Size // the storage may have rounded it up
 		},
 	})
+	// The disk is large enough while its config says otherwise: the storage rounded it up, or an earlier try grew it.
+	if proxmox.Is(err, proxmox.WouldShrink) || err == nil && tries > 1 {
+		return j.refreshSize(ctx, vm, resize)
+	}
+	return err
 }
 
 // resizeAttached grows the disks of a finished VM. It returns those that are attached only at the next start,
@@ -30,12 +37,12 @@ func (j *job) resizeAttached(
 	ctx context.Context, vm plan.ExpectedVM, resizes []diff.Resize,
 ) (unattached []diff.Resize, err error) {
 	for _, resize := range resizes {
-		err := j.resize(ctx, vm.Ref, resize)
+		err := j.resize(ctx, vm, resize)
 		if proxmox.Is(err, proxmox.NoSuchDisk) {
 			unattached = append(unattached, resize)
 			continue
 		}
-		if err == nil || proxmox.Is(err, proxmox.WouldShrink) {
+		if err == nil {
 			err = j.refreshSize(ctx, vm, resize)
 		}
 		if err != nil {

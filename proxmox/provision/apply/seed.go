@@ -14,10 +14,12 @@ import (
 	"pvefleet/cloudinit"
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/provision/plan"
 )
 
@@ -43,7 +45,17 @@ func (n *newVM) uploadSeed(ctx context.Context) (volume string, err error) {
 	}
 	volume = importVolume(n.resources.ImportStorage, n.seedPrefix()+marker.RandomText(10)+".raw")
 	n.upload = &inventory.File{Volume: proxmox.Volume{ID: volume}, Node: n.spec.Node}
-	return volume, j.write(ctx, j.fileUpload(j.host, *n.upload, image))
+	if !j.host.limitsUploads.Load() {
+		err = j.write(ctx, j.fileUpload(j.host, *n.upload, image))
+		if !proxmox.IsTooLarge(err) {
+			return volume, err
+		}
+		j.host.limitsUploads.Store(true)
+	}
+	// Nearly all of a seed is padding, and nginx takes less than 1 MiB unless told otherwise. The disk gets its
+	// padding on the host then, which costs one more task.
+	n.seedResizes = []diff.Resize{{Slot: n.spec.CloudInit.Slot.String(), Size: units.Size(len(image))}}
+	return volume, j.write(ctx, j.fileUpload(j.host, *n.upload, cloudinit.WithoutPadding(image)))
 }
 
 func (n *newVM) seedPrefix() string { return inventory.VMSeedPrefix(n.spec.Fleet, n.spec.Name) }

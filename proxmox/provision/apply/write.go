@@ -40,7 +40,7 @@ type backoff struct {
 	timeouts Timeouts
 	began    time.Time
 	pause    time.Duration
-	faults   int // of the network
+	faults   int // of the network, or of a slow storage
 	minTries int // that a held lock gets, even after the time for it is up
 }
 
@@ -51,7 +51,7 @@ func (j *job) newBackoff() *backoff {
 // retry reports whether the error is worth another try, and waits before it.
 func (b *backoff) retry(ctx context.Context, err error) bool {
 	switch {
-	case proxmox.IsNetworkFault(err):
+	case proxmox.IsNetworkFault(err), proxmox.Is(err, proxmox.ResizeTimedOut):
 		b.faults++
 		if b.faults >= maxNetworkTries {
 			return false

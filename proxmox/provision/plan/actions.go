@@ -125,7 +125,11 @@ func (h *host) checkSnapshot(ctx context.Context, g *inventory.Guest, request Ac
 		return proxmox.Explain(err)
 	case exists && request.Action == Snapshot:
 		return fmt.Sprintf("it has a snapshot %q already; choose another name", request.Snapshot)
-	case exists || request.Action == Snapshot:
+	case request.Action == Snapshot:
+		return h.checkCanSnapshot(ctx, g)
+	case exists && request.Action == Rollback:
+		return h.checkCanRollBack(ctx, g, snapshots, request.Snapshot)
+	case exists:
 		return ""
 	case len(names) == 0:
 		return "it has no snapshots"

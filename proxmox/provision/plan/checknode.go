@@ -85,16 +85,18 @@ func (c checker) checkPool(ctx context.Context) {
 	}
 }
 
-// tagPolicy returns nil where the login may set any tag, or the datacenter's rules cannot be read.
+// tagPolicy returns nil where the login may set any tag.
 func (h *host) tagPolicy(ctx context.Context) *proxmox.TagPolicy {
 	if h.Can("/", "Sys.Modify") {
 		return nil
 	}
-	policy, err := h.lookup.TagPolicy(ctx)
-	if err != nil {
-		return nil
-	}
-	return &policy
+	return new(h.options(ctx).Tags)
+}
+
+// options has no rules where they cannot be read.
+func (h *host) options(ctx context.Context) proxmox.Options {
+	options, _ := h.lookup.Options(ctx)
+	return options
 }
 
 // canTagOnCreate is false where Proxmox would fail a create over its tags, even over those that it allows afterwards:

@@ -68,7 +68,7 @@ func (h *host) prefetch(ctx context.Context, decisions []*decision) {
 		go parallel.Do(
 			func() { _, _ = h.lookup.Storages(ctx, n.node) },
 			func() { _, _ = h.lookup.Bridges(ctx, n.node) },
-			func() { _ = h.tagPolicy(ctx) },
+			func() { _ = h.options(ctx) },
 			func() {
 				if n.image != "" {
 					_, _ = h.lookup.Volume(ctx, n.node, n.image)

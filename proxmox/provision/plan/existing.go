@@ -39,7 +39,7 @@ func (p *planner) decideExisting(ctx context.Context, d *decision) model.Problem
 		return problems
 	}
 	spec.Name, spec.Node = d.desired.Name, g.Node
-	spec.GenerateMACs() // for new NICs; the others keep theirs
+	p.generateMACs(ctx, d.host, spec, g) // for new NICs; the others keep theirs
 	difference, err := diff.Compare(spec, g)
 	item.Changes = slices.Concat(difference.Rebuild, difference.Changes)
 	rebuild := textutil.MatchAny(p.request.Rebuild, d.desired.Name)

@@ -36,7 +36,7 @@ func (p *planner) fillNew(
 	ctx context.Context, t target, spec *model.VM, source *inventory.Guest,
 ) (filled *model.VM, resources Resources, usable bool) {
 	f := p.newFiller(t, spec)
-	f.spec.GenerateMACs()
+	p.generateMACs(ctx, t.host, f.spec, nil)
 	if source != nil && !f.fillFromSource(source) {
 		return f.spec, f.resources, false
 	}

@@ -35,6 +35,7 @@ type planner struct {
 	addresses *Addresses
 	placer    placer
 	vmids     VMIDPools
+	macs      macPool
 	checksums checksums
 }
 

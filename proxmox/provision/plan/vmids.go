@@ -17,6 +17,7 @@ type VMIDPool struct {
 	taken   map[int]bool
 	cursors map[int]int // how far the search from each start number has got
 	next    int         // no id below it is free for a VM whose spec names none
+	limit   int         // nor is any from here up; 0 if there is no limit
 }
 
 // VMIDPools has a pool for each cluster.
@@ -43,11 +44,18 @@ func (p *VMIDPool) Reserve(id int) {
 	p.taken[id] = true
 }
 
-// SkipTo notes the lowest id that the cluster calls free.
-func (p *VMIDPool) SkipTo(id int) {
+// Refresh asks the cluster which ids it would give to a VM whose spec names none.
+func (p *VMIDPool) Refresh(ctx context.Context, lookup *inventory.Lookup) error {
+	next, err := lookup.NextID(ctx)
+	if err != nil {
+		return err
+	}
+	options, _ := lookup.Options(ctx) // where they cannot be read, there is no limit to go by
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.next = max(p.next, id)
+	p.next = max(p.next, next)
+	p.limit = options.VMIDLimit
+	return nil
 }
 
 // Take hands out the next id that the spec allows.
@@ -62,6 +70,9 @@ func (p *VMIDPool) Take(ids model.VMIDs) (int, error) {
 		id++
 	}
 	switch {
+	case ids.First == 0 && p.limit > 0 && id >= p.limit:
+		return 0, proxmox.Decline("set vm_id, or widen Next Free VMID Range in the datacenter's options",
+			"every VMID below the datacenter's limit of %d is taken", p.limit)
 	case ids.Allows(id):
 		p.taken[id] = true
 		p.cursors[ids.First] = id
@@ -87,11 +98,9 @@ func (p *planner) assignVMIDs(ctx context.Context, h *host, decisions []*decisio
 	}
 	pool := p.vmids[h.Cluster]
 	if slices.ContainsFunc(others, func(d *decision) bool { return d.spec.VMID.First == 0 }) {
-		next, err := h.lookup.NextID(ctx)
-		if err != nil {
+		if err := pool.Refresh(ctx, h.lookup); err != nil {
 			return []string{"cannot get a free VMID: " + proxmox.Explain(err)}
 		}
-		pool.SkipTo(next)
 	}
 	// Fixed ids go first, so that no other VM of the plan takes one.
 	for _, d := range slices.Concat(fixed, others) {

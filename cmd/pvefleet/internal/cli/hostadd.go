@@ -138,7 +138,10 @@ func (h *hostAdder) logInAsAdmin(ctx context.Context) (plan *setup.Plan, err err
 		if proxmox.KindOf(err) != proxmox.NeedCode || !h.ask.Possible() || codes == maxLoginAttempts {
 			return plan, err
 		}
-		if login.Code, err = h.ask.Text(ctx, "One-time code of "+textutil.Printable(login.User)+":"); err != nil {
+		if proxmox.NeedsRecoveryKey(err) {
+			h.report.Err.Warn(proxmox.Explain(err))
+		}
+		if login.Code, err = h.ask.Text(ctx, codeName(err)+" of "+textutil.Printable(login.User)+":"); err != nil {
 			return nil, err
 		}
 	}

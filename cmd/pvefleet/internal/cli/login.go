@@ -48,7 +48,7 @@ func (a *app) askLogin(ctx context.Context, report inventory.HostReport, tries m
 	ask := a.ask.Secret
 	give := func(secret string) { a.secrets.Give(host.Name, secret) }
 	if kind == proxmox.NeedCode {
-		what = "One-time code"
+		what = codeName(report.Err)
 		ask = a.ask.Text
 		give = a.engine.Client(host.Name).GiveCode
 	}
@@ -100,4 +100,12 @@ func firstProblem(hosts []inventory.HostReport) string {
 		}
 	}
 	return ""
+}
+
+// codeName says what to ask for after an error of kind proxmox.NeedCode.
+func codeName(err error) string {
+	if proxmox.NeedsRecoveryKey(err) {
+		return "Recovery key"
+	}
+	return "One-time code"
 }

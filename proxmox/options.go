@@ -2,7 +2,9 @@ package proxmox
 
 import (
 	"context"
+	"regexp"
 	"slices"
+	"strings"
 )
 
 // TagPolicy says which tags a caller without Sys.Modify on / may set or remove. The zero value allows all.
@@ -22,19 +24,34 @@ func (p TagPolicy) Allows(tag string) bool {
 	return !p.Restricted || slices.Contains(p.Allowed, tag)
 }
 
-// TagPolicy reads the datacenter's tag rules. Proxmox shows them only to a caller with Sys.Audit on /.
+// Options are the datacenter's rules for guests. The zero value has none.
+type Options struct {
+	Tags TagPolicy
+	// MACPrefix is in upper case. It is empty for Proxmox's own, which nobody chose.
+	MACPrefix string
+	// VMIDLimit is the lowest id above those that the datacenter hands out, or 0.
+	VMIDLimit int
+}
+
+const proxmoxMACPrefix = "BC:24:11"
+
+var macPrefix = regexp.MustCompile(`^[0-9A-F][02468ACE](:[0-9A-F]{2}){0,2}(:[0-9A-F]?)?$`)
+
+// Options reads the datacenter's rules. Proxmox shows them only to a caller with Sys.Audit on /.
 // Any other caller gets a list of allowed tags that may or may not be complete, so its policy allows all.
-func (c *Client) TagPolicy(ctx context.Context) (TagPolicy, error) {
+func (c *Client) Options(ctx context.Context) (Options, error) {
 	options, err := get[struct {
 		Access struct {
 			Mode scalar   `json:"user-allow"`
 			List []scalar `json:"user-allow-list"`
 		} `json:"user-tag-access"`
-		Registered []scalar `json:"registered-tags"`
-		Allowed    []scalar `json:"allowed-tags"`
+		Registered []scalar               `json:"registered-tags"`
+		Allowed    []scalar               `json:"allowed-tags"`
+		MACPrefix  scalar                 `json:"mac_prefix"`
+		NextID     struct{ Upper number } `json:"next-id"`
 	}](ctx, c, "/cluster/options", nil)
 	if err != nil {
-		return TagPolicy{}, err
+		return Options{}, err
 	}
 	policy := TagPolicy{Registered: texts(options.Registered)}
 	switch options.Access.Mode {
@@ -47,5 +64,9 @@ func (c *Client) TagPolicy(ctx context.Context) (TagPolicy, error) {
 		policy.Restricted = true
 		policy.Allowed = texts(options.Allowed) // the list, and the tags of the guests that we see
 	}
-	return policy, nil
+	prefix := strings.ToUpper(options.MACPrefix.String())
+	if prefix == proxmoxMACPrefix || !macPrefix.MatchString(prefix) {
+		prefix = ""
+	}
+	return Options{Tags: policy, MACPrefix: prefix, VMIDLimit: int(options.NextID.Upper)}, nil
 }
