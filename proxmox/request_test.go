@@ -131,7 +131,7 @@ func TestProxyPathAndHeaders(t *testing.T) {
 	if _, err := New(s.host, pasted).Volume(t.Context(), "pve1", "local:import/a b?.raw"); err != nil {
 		t.Fatal(err)
 	}
-	if got.RequestURI != "/pve/api2/json/nodes/pve1/storage/local/content/local:import%2Fa%20b%3F.raw" || got.Host != "pve.example" ||
+	if got.RequestURI != "/pve/api2/json/nodes/pve1/storage/local/content/local:import/a%20b%3F.raw" || got.Host != "pve.example" ||
 		got.Header.Get("X-Gate") != "open" ||
 		got.Header.Get("Authorization") != "PVEAPIToken=ops@pve!fleet="+testSecret {
 		t.Errorf("got %s %s %v", got.Host, got.RequestURI, got.Header)

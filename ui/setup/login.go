@@ -50,7 +50,7 @@ func newLoginPage(w *wizard) *loginPage {
 	p.password = textField(t, "Password", "", "", "The one that you use in the web interface.")
 	p.password.input.Secret = true
 	p.password.edited = w.forgetLogin
-	p.code = textField(t, "Code", "", "123456",
+	p.code = textField(t, "TOTP code", "", "123456",
 		"This login has a second factor. Type the code from your authenticator app, or a recovery key.")
 	p.tokenID = textField(t, "Token ID", "", "user@realm!name", "Paste the ID, or the whole user@realm!name=SECRET.")
 	p.tokenID.edited = p.splitToken
@@ -171,8 +171,11 @@ func (p *loginPage) submitPassword() tea.Cmd {
 		switch {
 		case proxmox.KindOf(err) != proxmox.NeedCode:
 			return p.loggedIn(plan, p.password, err)
-		case p.wantsCode, proxmox.NeedsRecoveryKey(err):
+		case proxmox.NeedsRecoveryKey(err):
 			p.wantsCode = true
+			p.code.label = "Recovery key"
+			return p.fail(p.code, err)
+		case p.wantsCode:
 			return p.fail(p.code, err)
 		}
 		p.wantsCode = true
