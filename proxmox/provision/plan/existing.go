@@ -48,9 +48,9 @@ func (p *planner) decideExisting(ctx context.Context, d *decision) model.Problem
 		return p.decideRecreation(d)
 	case isMidRebuild(g) && len(difference.Rebuild) == 0: // the same command again goes on where it was
 	case replace:
-		return p.decideRebuild(d, Replace)
+		return p.decideRebuild(ctx, d, Replace)
 	case rebuild:
-		return p.decideRebuild(d, Rebuild)
+		return p.decideRebuild(ctx, d, Rebuild)
 	case isSwapping(g):
 		decideInterruptedSwap(d)
 		return nil

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -79,7 +80,7 @@ func decideInterruptedSwap(d *decision) {
 }
 
 // decideRebuild gives a VM a new system in place. action is Rebuild, or Replace for new extra disks too.
-func (p *planner) decideRebuild(d *decision, action Action) model.Problems {
+func (p *planner) decideRebuild(ctx context.Context, d *decision, action Action) model.Problems {
 	g, item := d.existing, &d.item
 	spec, problems := d.desired.Resolve(model.Location{Host: g.Host, Node: g.Node})
 	if len(problems) > 0 {
@@ -89,7 +90,7 @@ func (p *planner) decideRebuild(d *decision, action Action) model.Problems {
 		spec.Identity.Pattern, spec.Identity.Each, spec.Identity.N = g.Marker.Pattern, g.Marker.Each, g.Marker.N
 	}
 	item.Action = action
-	spec.GenerateMACs()
+	p.generateMACs(ctx, d.host, spec, g)
 	diff.InheritNetwork(spec, g)
 	// A changed range gives the VM a new address only now that it has a new system to tell.
 	ranges := spec.Copy()
