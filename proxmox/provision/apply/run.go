@@ -18,6 +18,7 @@ import (
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/guestssh"
 	"pvefleet/proxmox/provision/plan"
 )
 
@@ -40,7 +41,7 @@ type Timeouts struct {
 
 // NewRunner returns a runner with the usual timeouts.
 func NewRunner(reader *inventory.Reader) *Runner {
-	return &Runner{Reader: reader, ProbeSSH: probeSSH, Timeouts: Timeouts{
+	return &Runner{Reader: reader, ProbeSSH: guestssh.Probe, Timeouts: Timeouts{
 		FirstRetry: 100 * time.Millisecond,
 		Busy:       2 * time.Minute,
 		OtherHost:  3 * time.Second,

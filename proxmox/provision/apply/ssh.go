@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
-	"time"
 
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
@@ -39,19 +36,4 @@ func (runner *Runner) AwaitSSH(ctx context.Context, vm inventory.VM) (inventory.
 		return vm, fmt.Errorf("%s does not answer on SSH: %w", vm.Name, lastErr)
 	}
 	return vm, err
-}
-
-// probeSSH reads the first byte that the SSH server at an address sends.
-func probeSSH(ctx context.Context, address netip.Addr) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(address, 22).String())
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	defer stop()
-	_, err = conn.Read(make([]byte, 1))
-	return err
 }
