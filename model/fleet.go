@@ -16,6 +16,10 @@ type Fleet struct {
 	Defaults   Layer
 	Presets    map[string]Layer
 	Entries    []Entry
+
+	// Partial is set for entries that describe VMs which exist, and say only what is known of them or is to change.
+	// Such a VM needs no login, and loses no device but those of a list that is written.
+	Partial bool
 }
 
 // Entry is one [[vm]]. An Each that is empty but not nil makes no VM.

@@ -33,7 +33,12 @@ func (l Layer) Empty() bool { return len(l.settings) == 0 }
 
 // ParseSettings reads KEY=VALUE flags in order. A list key that is repeated adds to its list.
 func ParseSettings(settings []string, at Position) (Layer, Problems) {
-	layer := Layer{name: at.File}
+	return Layer{name: at.File}.WithSettings(settings, at)
+}
+
+// WithSettings is ParseSettings on top of a layer.
+func (l Layer) WithSettings(settings []string, at Position) (Layer, Problems) {
+	layer := l
 	var problems Problems
 	for i, flag := range settings {
 		key, text, found := strings.Cut(flag, "=")

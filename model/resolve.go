@@ -36,7 +36,7 @@ type resolver struct {
 
 func (s *source) resolver(m *merged, v placeholderValues) *resolver {
 	v.each, v.vars = s.each.Name, m.vars
-	vm := &VM{Fleet: s.name, settings: m.settings, values: v, usedVars: s.variables.used}
+	vm := &VM{Fleet: s.name, Partial: s.fleet.Partial, settings: m.settings, values: v, usedVars: s.variables.used}
 	vm.Vars = map[string]string{}
 	vm.Secrets = map[string]SecretSource{}
 	return &resolver{

@@ -121,7 +121,8 @@ func (r *resolver) checkLoginIsPossible() {
 	i, written := r.strongest[keys]
 	declined := written && r.settings[i].field.Type == TypeList && len(r.settings[i].items) == 0
 	switch {
-	case declined || r.vm.Template || !r.allValid(keys, "cloud_init.password", "cloud_init.mode") || r.failedPreset():
+	case declined || r.vm.Template || r.vm.Partial:
+	case !r.allValid(keys, "cloud_init.password", "cloud_init.mode") || r.failedPreset():
 	case guest.Mode == ModeCustom:
 		if guest.UserData+guest.VendorData+guest.MetaData == "" && r.allValid("cloud_init.user_data_file") {
 			key := "cloud_init.user_data"

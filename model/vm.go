@@ -18,6 +18,7 @@ type VM struct {
 	Node     string
 	Identity Identity
 	Notes    []string // such as an inherited value that was dropped
+	Partial  bool     // as in its Fleet
 
 	settings []mergedSetting
 	dropped  map[int]bool // by index in settings

@@ -44,7 +44,54 @@ func (e *Engine) Config() *model.Config { return e.config }
 
 // Plan reads the hosts, and says what would bring them to a fleet.
 func (e *Engine) Plan(ctx context.Context, request plan.Request) (*plan.Plan, error) {
+	if request.Edit != nil {
+		return e.planEdit(ctx, request)
+	}
 	return e.planFleet(ctx, e.config, request)
+}
+
+func (e *Engine) planEdit(ctx context.Context, request plan.Request) (*plan.Plan, error) {
+	selected, err := e.selectOurs(ctx, request.Edit.Selection)
+	if err != nil {
+		return nil, err
+	}
+	if err := selected.Err(); err != nil {
+		return nil, err
+	}
+	parts, err := request.ForGuests(e.config, selected.Guests)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(parts) == 0:
+		return nil, model.UsageError("there is no such VM")
+	}
+	plans := make([]*plan.Plan, len(parts))
+	for i, part := range parts {
+		// A plan tells each new system the peers of one fleet.
+		if len(parts) > 1 && part.Request.Fleet.Name != "" && len(part.Request.Rebuild)+len(part.Request.Replace) > 0 {
+			return nil, model.UsageError("these VMs are of different fleets; rebuild one fleet at a time")
+		}
+		if plans[i], err = e.planFleet(ctx, part.Config, part.Request); err != nil {
+			return nil, err
+		}
+	}
+	return plan.Join(plans), nil
+}
+
+// CurrentValues reads what one of our VMs is set to now, for a form to show.
+func (e *Engine) CurrentValues(ctx context.Context, vm inventory.VM) (model.Layer, error) {
+	selection := inventory.Selection{Names: []string{vm.Selector()}, Hosts: []string{vm.Host}}
+	selected, err := e.Select(ctx, selection, false)
+	if err == nil {
+		err = selected.Err()
+	}
+	if err != nil {
+		return model.Layer{}, err
+	}
+	if len(selected.Guests) == 0 || !selected.Guests[0].Ours() {
+		return model.Layer{}, model.UsageError(vm.Name + " is not a VM that pvefleet made or adopted")
+	}
+	return plan.CurrentLayer(selected.Guests[0]), nil
 }
 
 func (e *Engine) planFleet(ctx context.Context, config *model.Config, request plan.Request) (*plan.Plan, error) {

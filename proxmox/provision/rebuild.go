@@ -8,31 +8,6 @@ import (
 	"pvefleet/proxmox/provision/plan"
 )
 
-// RebuildRequest says how to rebuild VMs whose file is not at hand.
-type RebuildRequest struct {
-	Overrides model.Layer // such as another image
-	AtOnce    int         // how many are rebuilt at a time; 0 is one
-}
-
-// PlanRebuild plans to give the selected VMs new systems, made as their markers say that the old ones were.
-func (e *Engine) PlanRebuild(
-	ctx context.Context, selection inventory.Selection, rebuild RebuildRequest,
-) (*plan.Plan, error) {
-	selected, err := e.selectOurs(ctx, selection)
-	if err != nil {
-		return nil, err
-	}
-	if err := selected.Err(); err != nil {
-		return nil, err
-	}
-	config, request, err := plan.RequestFor(e.config, selected.Guests, rebuild.Overrides)
-	if err != nil {
-		return nil, err
-	}
-	request.Rebuild, request.AtOnce = request.Only, rebuild.AtOnce
-	return e.planFleet(ctx, config, request)
-}
-
 // PlanUndo plans to take the selected VMs back to the systems that their last rebuilds replaced.
 func (e *Engine) PlanUndo(ctx context.Context, selection inventory.Selection) (*plan.Plan, error) {
 	selected, err := e.selectOurs(ctx, selection)

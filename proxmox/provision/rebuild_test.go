@@ -296,13 +296,13 @@ func TestARebuildWithoutAFile(t *testing.T) {
 	b := newFixture(t)
 	spec := "name = \"db-{n}\"\ncpu = 3\ndisk = \"9G\"\nextra_disks = [{ size = \"5G\" }]\ncloud_init.chrony = true\n" +
 		"network = { ipv4 = \"198.51.100.7/24\", gateway4 = \"198.51.100.254\" }\n" +
-		"extra_networks = [{ ipv4 = \"dhcp\" }]\ncloud_init.packages = [\"git\"]"
+		"extra_networks = [{ ipv4 = \"dhcp\" }]\ncloud_init.packages = [\"git\"]\nserial_devices = [\"socket\", \"socket\"]"
 	b.apply(spec)
 	b.config.Defaults, _ = b.config.Defaults.With("memory", "7G", model.Position{})
 	rebuild := func(settings ...string) *plan.Plan {
-		overrides, _ := model.ParseSettings(settings, model.Position{File: "--set"})
-		selection := inventory.Selection{Names: []string{"db-1"}}
-		return b.must(b.engine().PlanRebuild(t.Context(), selection, RebuildRequest{Overrides: overrides}))
+		request := editRequest("db-1", settings...)
+		request.Edit.RebuildAll = true
+		return b.planRequest(request)
 	}
 	p := rebuild()
 	if b.wantText(planText(p), "its first boot had cloud_init.packages, which", "--rebuild db-1"); p.Acts() {
@@ -312,6 +312,7 @@ func TestARebuildWithoutAFile(t *testing.T) {
 	b.succeed(rebuild("cloud_init.packages=git"))
 	b.wantText(b.seed("db-1"), "git", "chrony", "198.51.100.7/24", "198.51.100.254", "dhcp4: true")
 	b.wantConfig("db-1", "memory", "2048")
+	b.wantConfig("db-1", "serial1", "socket")
 	b.wantConfig("db-1", "scsi0", "size=9G")
 	b.wantConfig("db-1", "scsi1", data)
 	b.config.Defaults = b.config.Defaults.Without("memory")

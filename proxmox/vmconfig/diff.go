@@ -49,7 +49,7 @@ func Diff(vm *model.VM, config proxmox.Config, scope Scope, made []string) (Diff
 		d.bring(at)
 	}
 	for _, name := range made {
-		if at, ok := d.before.placeOf(name); ok && at.device && !slices.Contains(d.devices, name) {
+		if at, ok := d.before.placeOf(name); ok && at.device && d.drops(at) {
 			d.remove(at)
 		}
 	}
@@ -88,6 +88,12 @@ func (at place) distanceTo(vm *model.VM, value string) (distance int, unchanged 
 	_, written := at.amend(nil, value, func(i int) bool { return rules{vm, WrittenOnly}.counts(at, i) })
 	_, all := at.amend(nil, value, at.restated)
 	return len(all), len(written) == 0
+}
+
+// drops reports whether the spec no longer has a device that it once made.
+func (d *differ) drops(at place) bool {
+	list, _, _ := strings.Cut(at.key, "[")
+	return !slices.Contains(d.devices, at.name) && (!d.vm.Partial || d.vm.Written(list))
 }
 
 func checkCDROM(vm *model.VM, config proxmox.Config) model.Problems {

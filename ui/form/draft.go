@@ -20,7 +20,7 @@ type draft struct {
 
 // complete gives the names of a VM without a fleet the placeholders that they need.
 func (s *Screen) complete(fleet *model.Fleet) *model.Fleet {
-	if fleet.Name != "" {
+	if fleet.Name != "" || fleet.Partial {
 		return fleet
 	}
 	return model.Single(s.env.Config, fleet.Entries[0].Layer)
@@ -28,7 +28,7 @@ func (s *Screen) complete(fleet *model.Fleet) *model.Fleet {
 
 func (s *Screen) evaluate() {
 	d := draft{fleet: s.complete(s.doc.fleet)}
-	d.vm, d.problems = model.Draft(s.env.Config, d.fleet, s.doc.entry, s.files.read)
+	d.vm, d.problems = model.Draft(s.config(), d.fleet, s.doc.entry, s.files.read)
 	d.problems = slices.DeleteFunc(d.problems, func(p model.Problem) bool { return p.Kind == model.FileNotRead })
 	d.values = valuesOf(d.vm)
 	patterns := d.vm.Hosts
@@ -69,7 +69,7 @@ func (s *Screen) inheritedSetting(key string) model.Setting {
 
 // draftWithout is the VM as it would be if the entry did not set a key.
 func (s *Screen) draftWithout(key string) *model.VM {
-	vm, _ := model.Draft(s.env.Config, s.doc.with(s.doc.without(key)), s.doc.entry, s.files.peek)
+	vm, _ := model.Draft(s.config(), s.doc.with(s.doc.without(key)), s.doc.entry, s.files.peek)
 	return vm
 }
 

@@ -13,6 +13,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/model"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/setup/sshkeys"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -49,6 +50,10 @@ func New(env *nav.Env, start nav.FormStart) *Screen {
 		s.preview.fleet = nil // The placement each-node depends on the host's nodes.
 		return s.updatePreview()
 	})
+	if s.editsVMs() {
+		s.show(newEditDocument(start.Layer))
+		return s
+	}
 	layer := start.Layer
 	if len(start.Hosts) > 0 {
 		layer, _ = layer.With(keyHosts, strings.Join(start.Hosts, ", "), formPosition(""))
@@ -69,6 +74,8 @@ func (s *Screen) show(doc *document) {
 func (s *Screen) Title() string {
 	doc := s.doc
 	switch {
+	case s.editsVMs():
+		return "Edit " + wording.NameOrCount(s.start.Edit)
 	case doc.fleet.Path != "" && len(doc.fleet.Entries) > 1:
 		file := filepath.Base(doc.fleet.Path)
 		return fmt.Sprintf("Edit %s, [[vm]] %d of %d", file, doc.entry+1, len(doc.fleet.Entries))

@@ -39,8 +39,8 @@ func (s *Screen) Keys() []kit.Binding {
 			Unless(row == "", "Move to a row that was added"),
 		kit.Act("pgdown ctrl+n", "sections", "Next section", func() { s.moveSections(1) }).In(kit.GroupMove),
 		kit.Act("ctrl+f /", "find", "Find any key by its name or its help", func() { s.keySearch = newKeySearch(s) }),
-		kit.Bind("ctrl+s", "save", "Save as a fleet file or a preset", s.save),
-		kit.Bind("ctrl+o", "open", "Open a fleet file, another of its [[vm]] entries, or a preset", s.open),
+		s.unlessEditing(kit.Bind("ctrl+s", "save", "Save as a fleet file or a preset", s.save)),
+		s.unlessEditing(kit.Bind("ctrl+o", "open", "Open a fleet file, another of its [[vm]] entries, or a preset", s.open)),
 		nextProblem,
 		reset,
 		kit.Bind("ctrl+e", "", "Edit this field in $EDITOR", func() tea.Cmd { return s.edit(c) }).

@@ -65,7 +65,7 @@ func (s *Screen) load() tea.Cmd {
 	cmd := nav.Async(s.env, read, func(found initialValues, _ error) tea.Cmd {
 		s.loading = false
 		s.ownKeys = found.keys
-		if s.start.Path != "" || doc != s.doc {
+		if s.start.Path != "" || doc != s.doc || s.editsVMs() {
 			return s.continueSubmit()
 		}
 		focused := s.doc.text(s.cell().key)

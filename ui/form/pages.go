@@ -83,7 +83,7 @@ func (s *Screen) linesOf(at pageID) []line {
 			lines = append(lines, fieldLine(key))
 		}
 	case at.section == 0:
-		for _, key := range slices.Concat(basicKeys, s.doc.pinned) {
+		for _, key := range s.firstPageKeys() {
 			lines = append(lines, fieldLine(key))
 		}
 	default:

@@ -31,7 +31,7 @@ func (s *Screen) updatePreview() tea.Cmd {
 	s.preview.busy = true
 	s.preview.fleet = s.draft.fleet
 	// The work runs off the event loop, so it gets copies.
-	doc, cfg, fleet, entry := s.doc, s.env.Config, s.draft.fleet, s.doc.entry
+	doc, cfg, fleet, entry := s.doc, s.config(), s.draft.fleet, s.doc.entry
 	valid := len(s.draft.problems) == 0
 	options := model.Options{Nodes: s.hostChoices.nodes()}
 	work := func(context.Context) (preview, error) {

@@ -49,5 +49,8 @@ func (s *Screen) review() tea.Cmd {
 	}
 	s.doc.reviewed = s.doc.version
 	s.doc.runsBefore = len(s.env.Runs)
+	if s.editsVMs() {
+		return s.env.OpenReview(s.editRequest())
+	}
 	return tea.Batch(s.saveLastUsed(), s.env.OpenReview(plan.Request{Fleet: s.draft.fleet}))
 }

@@ -104,6 +104,8 @@ func (s *Screen) summary(problems model.Problems, width int) string {
 		return t.Hint("ctrl+g", "goes to ") + t.Bad.Paint(textutil.Printable(p.Key+": "+p.Cause))
 	}
 	switch {
+	case s.editsVMs():
+		return s.editSummary()
 	case s.awaitingName():
 		return t.Muted.Paint("A name is enough: the rest has defaults")
 	case len(desiredVMs) == 0:

@@ -106,6 +106,8 @@ func (s *Screen) source(c cell) string {
 		return "set by " + origin.Layer
 	case own:
 		return s.doc.autofilled[c.key]
+	case written && s.editsVMs():
+		return currentValue
 	case written:
 		return origin.Layer
 	case s.hostDefault(c) != "":

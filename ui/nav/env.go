@@ -12,6 +12,7 @@ import (
 	"pvefleet/model/config"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/plan"
@@ -53,7 +54,8 @@ type StartedRun struct {
 type FormStart struct {
 	Hosts []string
 	Layer model.Layer
-	Path  string // a fleet file to edit
+	Path  string         // a fleet file to edit
+	Edit  []inventory.VM // VMs to change; Layer then has the current values of the first
 
 	FromReview bool // the screen below is the review of Path: submitting goes back to it, with its options
 }

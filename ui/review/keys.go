@@ -5,6 +5,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"pvefleet/model"
+	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
@@ -120,7 +122,18 @@ func (s *Screen) requestKeys() []kit.Binding {
 		return s.env.OpenDoctor(current.host)
 	}).Unless(current.item != nil || current.host == "", "Move to a host's finding first")
 
-	return []kit.Binding{rebuild, replace, prune, adopt, doctor}
+	const rebootHelp = "Allow reboots where a change needs one, or forbid them again"
+	reboot := kit.Bind("b", "reboot", rebootHelp, func() tea.Cmd {
+		s.request.Reboot = !s.request.Reboot
+		return s.replan()
+	}).Unless(!s.request.Reboot && !needsReboot(item), "This VM has no change that needs a reboot")
+
+	return []kit.Binding{reboot, rebuild, replace, prune, adopt, doctor}
+}
+
+func needsReboot(item *plan.Item) bool {
+	waits := func(change diff.Change) bool { return change.Effect == model.NeedsReboot }
+	return item.Running() && (len(item.Pending) > 0 || slices.ContainsFunc(item.Changes, waits))
 }
 
 func (s *Screen) hasLeftovers() bool {

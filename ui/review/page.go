@@ -27,7 +27,7 @@ func (s *Screen) page(r *row, width, height int) []string {
 	default:
 		const roomForValues = 20
 		lines := planPage(t, r.item, width)
-		if r.item.Spec != nil && height-len(lines) > roomForValues {
+		if r.item.Spec != nil && !r.item.Spec.Partial && height-len(lines) > roomForValues {
 			lines = slices.Concat(lines, []string{"", t.Heading("Values", width)}, valuesPage(t, r.item, width))
 		}
 		return lines
@@ -59,7 +59,7 @@ func planPage(t *kit.Theme, item *plan.Item, width int) []string {
 	const labelWidth = 9
 	addFact := func(name, text string) { add(t.Muted.Paint(kit.Fit(name, labelWidth)), kit.Style{}, text) }
 	addFact("Host", describeLocation(&item.VM))
-	if item.Spec != nil {
+	if item.Spec != nil && !item.Spec.Partial { // a partial spec has defaults where the VM has other values
 		addSpecFacts(item.Spec, addFact)
 	}
 	for _, note := range item.Notes {
@@ -161,6 +161,9 @@ func valuesPage(t *kit.Theme, item *plan.Item, width int) []string {
 	}
 	lines := []string{t.Muted.Paint(line("KEY", "VALUE", "FROM"))}
 	for _, setting := range item.Spec.Explain() {
+		if item.Spec.Partial && !item.Spec.Written(setting.Key) {
+			continue
+		}
 		origin := setting.Origin.Layer
 		if at := setting.Origin.At; at.Line > 0 {
 			origin += ", line " + strconv.Itoa(at.Line)

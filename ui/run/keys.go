@@ -118,7 +118,10 @@ func (s *Screen) resultKeys() []kit.Binding {
 	logs := kit.Act("l", "logs", "Show the hosts' logs", func() { s.showLogs = true })
 	leave := kit.Bind("esc", "done", "Go home; after a failure, back to the plan", s.leave)
 
-	keys := []kit.Binding{retry, ssh, cause, copyAddress, copySSHLine, logs, s.saveKey(), leave}
+	reboot := kit.Bind("b", "reboot", "Reboot the VMs whose changes wait for that", s.rebootPending).
+		Unless(len(s.results.pendingVMs()) == 0, "No change waits for a reboot")
+
+	keys := []kit.Binding{retry, reboot, ssh, cause, copyAddress, copySSHLine, logs, s.saveKey(), leave}
 	return append(keys, s.results.table.Keys()...)
 }
 

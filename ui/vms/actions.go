@@ -64,6 +64,9 @@ func (a *actions) keys(vm *inventory.VM, many bool, chosen func() []inventory.VM
 		kit.Bind("s", "ssh", "Log in with ssh", func() tea.Cmd { return guest.SSH(a.env, *vm) }).
 			Unless(none, noVM).
 			Unless(!vm.Running(), "It is not running"),
+		change("e", "edit", "Change its settings in the form", a.edit).
+			Unless(!many && !vm.Ours, "pvefleet edits only the VMs that it made or adopted"),
+		guest.ConsoleKey(a.env, vm),
 		power("u", "start", "Start", plan.Start),
 		power("S", "shut down", "Shut down cleanly", plan.Shutdown),
 	}

@@ -8,7 +8,6 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/proxmox/inventory"
-	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
@@ -27,7 +26,8 @@ func (a *actions) rebuild(vms []inventory.VM) tea.Cmd {
 				if len(problems) > 0 {
 					return nil, problems
 				}
-				return engine.PlanRebuild(ctx, selection, provision.RebuildRequest{Overrides: overrides})
+				edit := &plan.Edit{Selection: selection, RebuildAll: true}
+				return engine.Plan(ctx, plan.Request{Edit: edit, Options: model.Options{Overrides: overrides}})
 			})
 		},
 	})

@@ -84,6 +84,7 @@ type Outcome struct {
 	Fix          string      // what to do about Err
 	Log          []string    // the end of the output of the task, package or command that failed
 	Warnings     []string
+	NeedsReboot  bool // it has changes that are pending
 	Took         time.Duration
 }
 

@@ -61,6 +61,8 @@ type Diff struct {
 	Notes   []string
 	// RerunsCloudInit is set where a new name makes the guest take its next start for a first boot.
 	RerunsCloudInit bool
+	// InputNote is the one of Notes that lists values such as SSH keys, which differ from operator to operator.
+	InputNote string
 
 	// The rest makes Changes, and none of Rebuild.
 	Set         proxmox.Params
@@ -242,6 +244,10 @@ func (c *comparison) compareSettings() error {
 		added := c.Set[device] != "" && g.Config[device] == ""
 		return added || slices.Contains(g.Marker.Devices, device)
 	})
+	if c.Spec.Partial {
+		kept := sliceutil.Filter(g.Marker.Devices, func(device string) bool { return !slices.Contains(c.Delete, device) })
+		c.Marker.Devices = slices.Sorted(slices.Values(sliceutil.AppendUnique(kept, c.Marker.Devices...)))
+	}
 	c.recordNICs()
 	return nil
 }

@@ -85,7 +85,8 @@ func (c *comparison) compareInputs() {
 		}
 	}
 	if len(changed) > 0 {
-		c.Notes = append(c.Notes, "made with other "+textutil.List(changed)+"; these change nothing in a VM that exists")
+		c.InputNote = "made with other " + textutil.List(changed) + "; these change nothing in a VM that exists"
+		c.Notes = append(c.Notes, c.InputNote)
 	}
 	if len(unknown) > 0 {
 		c.Notes = append(c.Notes, notCompared+textutil.List(unknown))

@@ -24,11 +24,9 @@ func InheritNetwork(spec *model.VM, g *inventory.Guest) {
 		nics[number] = nic
 	}
 	for _, a := range spec.Addressings() {
-		ipconfig := proxmox.ParseProperties(g.Config["ipconfig"+strconv.Itoa(a.NIC)], "")
-		address, gateway := ipconfig.Get("ip"), ipconfig.Get("gw")
+		address, gateway := ipconfigOf(g, a)
 		gatewayKey, gatewayField := strings.TrimSuffix(a.Key, "ipv4")+"gateway4", &nics[a.NIC].Gateway4
 		if !a.IPv4 {
-			address, gateway = ipconfig.Get("ip6"), ipconfig.Get("gw6")
 			gatewayKey, gatewayField = strings.TrimSuffix(a.Key, "ipv6")+"gateway6", &nics[a.NIC].Gateway6
 		}
 		if spec.Written(a.Key) {
@@ -39,6 +37,33 @@ func InheritNetwork(spec *model.VM, g *inventory.Guest) {
 			*gatewayField = currentGateway(g.Marker, model.Input{Key: gatewayKey, NIC: a.NIC}, a.Prefix, gateway)
 		}
 	}
+}
+
+func ipconfigOf(g *inventory.Guest, a model.NICAddressing) (address, gateway string) {
+	ipconfig := proxmox.ParseProperties(g.Config["ipconfig"+strconv.Itoa(a.NIC)], "")
+	if a.IPv4 {
+		return ipconfig.Get("ip"), ipconfig.Get("gw")
+	}
+	return ipconfig.Get("ip6"), ipconfig.Get("gw6")
+}
+
+// CurrentNetwork returns the values of ipv4, ipv6, gateway4 and gateway6 that a NIC has. key is the NIC's in a spec.
+func CurrentNetwork(g *inventory.Guest, number int, key string) map[string]string {
+	values := map[string]string{}
+	for _, family := range []string{"4", "6"} {
+		a := model.NICAddressing{Addressing: &model.Addressing{}, NIC: number, IPv4: family == "4"}
+		a.Key = key + ".ipv" + family
+		address, gateway := ipconfigOf(g, a)
+		addressing := currentAddressing(g.Marker, a, address)
+		if addressing.Mode != model.AddressNone {
+			values["ipv"+family] = addressing.String()
+		}
+		input := model.Input{Key: key + ".gateway" + family, NIC: number}
+		if found := currentGateway(g.Marker, input, addressing.Prefix, gateway); found.IsValid() {
+			values["gateway"+family] = found.String()
+		}
+	}
+	return values
 }
 
 // currentAddressing goes by the VM's ipconfig, and then by its marker. Where neither tells, the spec's default stays.

@@ -123,7 +123,7 @@ func (p *planner) findPeers() {
 			}
 		}
 	}
-	if p.request.WithoutFile { // the rest of the fleet then looks like leftovers
+	if p.request.Edit != nil { // the rest of the fleet then looks like leftovers
 		for _, g := range p.leftovers {
 			p.peers = appendPeer(p.peers, g.Marker.Name, g.Addresses())
 		}

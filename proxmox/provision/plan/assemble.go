@@ -53,7 +53,7 @@ func (p *planner) finalItem(d *decision) Item {
 		describeNewVM(&item, op)
 	case d.getsNewSystem():
 		item.Notes = append(item.Notes, specNotes(d.spec)...)
-	case d.spec != nil && d.existing != nil && diff.PeersChanged(d.existing.Marker, p.peersDigest):
+	case d.spec != nil && !d.spec.Partial && d.existing != nil && diff.PeersChanged(d.existing.Marker, p.peersDigest):
 		item.Notes = append(item.Notes, "made with other peers; a guest reads these at its first boot only")
 	}
 	if d.getsNewSystem() || finishes {

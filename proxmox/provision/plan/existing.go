@@ -41,6 +41,9 @@ func (p *planner) decideExisting(ctx context.Context, d *decision) model.Problem
 	spec.Name, spec.Node = d.desired.Name, g.Node
 	p.generateMACs(ctx, d.host, spec, g) // for new NICs; the others keep theirs
 	difference, err := diff.Compare(spec, g)
+	if p.request.Edit != nil {
+		keepGivenChanges(&difference, g)
+	}
 	item.Changes = slices.Concat(difference.Rebuild, difference.Changes)
 	rebuild := textutil.MatchAny(p.request.Rebuild, d.desired.Name)
 	switch {
@@ -86,7 +89,7 @@ func (p *planner) decideUpdate(d *decision, difference diff.Diff, err error) {
 	g, item := d.existing, &d.item
 	needsRebuild := len(difference.Rebuild) > 0
 	differs := err != nil || len(difference.Changes) > 0
-	if p.name == "" && !p.request.WithoutFile && (needsRebuild || g.Marker.Done && differs) {
+	if p.name == "" && p.request.Edit == nil && (needsRebuild || g.Marker.Done && differs) {
 		item.Action = Conflict
 		item.Reason = fmt.Sprintf("%s has this name and other settings; choose another name, or destroy it first", g)
 		return
@@ -113,6 +116,9 @@ func (p *planner) decideUpdate(d *decision, difference diff.Diff, err error) {
 	if needsRebuild {
 		item.Action, item.NeedsReplace = Replace, true
 		item.Reason, item.Advice, item.Suggests = adviseRebuild(d.desired.Name, g, difference.Rebuild)
+		if p.request.Edit != nil && item.Suggests == Rebuild {
+			item.Advice = "`pvefleet rebuild " + d.desired.Name + " --set KEY=VALUE` gives it one, and keeps its extra disks"
+		}
 		item.Loses = wouldLose(g, difference.Rebuild, item.Suggests)
 		if d.work != nil {
 			item.Reason += "; its other changes are made in place"
@@ -123,7 +129,7 @@ func (p *planner) decideUpdate(d *decision, difference diff.Diff, err error) {
 // decideInPlace is for a finished VM.
 func (p *planner) decideInPlace(d *decision, difference diff.Diff) {
 	g, item := d.existing, &d.item
-	mayReboot := d.spec.RebootAfterUpdate && g.Running()
+	mayReboot := (d.spec.RebootAfterUpdate || p.request.Reboot) && g.Running()
 	switch {
 	case len(difference.Changes) > 0:
 		item.Notes = append(item.Notes, rebootNotes(difference, g, mayReboot)...)
@@ -133,7 +139,15 @@ func (p *planner) decideInPlace(d *decision, difference diff.Diff) {
 		item.Action = Keep
 		return
 	}
-	d.work = &UpdateOp{VM: Expect(g), Diff: difference, MayReboot: mayReboot, RebootGroup: d.desired.Entry}
+	d.work = &UpdateOp{VM: Expect(g), Diff: difference, MayReboot: mayReboot, RebootGroup: p.rebootGroup(d)}
+}
+
+// rebootGroup is the same for the VMs that reboot one at a time: those of one spec, or all those of an edit.
+func (p *planner) rebootGroup(d *decision) int {
+	if p.request.Edit != nil {
+		return 0
+	}
+	return d.desired.Entry
 }
 
 func rebootNotes(difference diff.Diff, g *inventory.Guest, mayReboot bool) []string {

@@ -23,12 +23,14 @@ type Request struct {
 	Rebuild []string      // globs over the names of VMs that get a new system and keep their extra disks
 	AtOnce  int           // how many VMs of one spec are rebuilt at a time; 0 is one
 	Adopt   []string      // globs over the names of existing VMs to take into the fleet
+	Reboot  bool          // running VMs may be rebooted, where a change needs that
 	Prune   bool          // remove leftovers
 	Notify  func(string)  // is told when planning has to wait, from any goroutine; may be nil
 
 	// ForgetHosts names hosts that are gone for good, although markers say that the fleet has VMs there.
 	ForgetHosts []string
-	WithoutFile bool // the specs come from the VMs themselves: see RequestFor
+	// Edit takes the place of Fleet, for VMs that exist and whose file is not at hand. See Request.ForGuests.
+	Edit *Edit
 }
 
 // Fleet is a request with the VMs that it asks for.

@@ -86,7 +86,7 @@ func (p *planner) decideRebuild(ctx context.Context, d *decision, action Action)
 	if len(problems) > 0 {
 		return problems
 	}
-	if p.request.WithoutFile {
+	if p.request.Edit != nil {
 		spec.Identity.Pattern, spec.Identity.Each, spec.Identity.N = g.Marker.Pattern, g.Marker.Each, g.Marker.N
 	}
 	item.Action = action
@@ -117,7 +117,7 @@ func (p *planner) decideRebuild(ctx context.Context, d *decision, action Action)
 	if action == Rebuild {
 		op.Group = d.desired.Entry + 1
 	}
-	if action == Rebuild && p.request.WithoutFile {
+	if action == Rebuild && p.request.Edit != nil {
 		op.Group = 1 // each has an entry of its own
 	}
 	d.work = op

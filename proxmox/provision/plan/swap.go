@@ -74,7 +74,7 @@ func (p *planner) completeRebuild(ctx context.Context, t target, d *decision, op
 	t.listRebuildLosses(ctx, g, op)
 	p.listHelpers(ctx, t, op)
 	checker{t, d.spec, g.VMID}.checkRebuild(ctx, s, swapped, op)
-	if p.request.WithoutFile {
+	if p.request.Edit != nil {
 		p.checkNothingLost(t, d)
 	}
 }
@@ -426,13 +426,16 @@ func (p *planner) listHelpers(ctx context.Context, t target, op *RebuildOp) {
 	}
 }
 
+const sshKeysKey = "cloud_init.ssh_keys"
+
 // checkNothingLost refuses a rebuild without a file that would leave out part of the VM's first boot.
 func (p *planner) checkNothingLost(t target, d *decision) {
-	given := func(key string) bool {
-		origin, written := d.spec.Origin(key)
-		return written && origin.Layer == model.OverridesLayer
-	}
+	given := func(key string) bool { return isGiven(d.spec, d.existing, key) }
 	lost := diff.LostInputs(d.spec, d.existing.Marker, given)
+	ci := d.spec.CloudInit
+	if len(lost) == 0 && d.spec.HasSeed() && len(ci.SSHKeys) == 0 && ci.Password+ci.UserData == "" && !given(sshKeysKey) {
+		t.problem("nobody could log in to its new system; add --set %s=~/.ssh/id_ed25519.pub", sshKeysKey)
+	}
 	if len(lost) == 0 {
 		return
 	}

@@ -18,7 +18,7 @@ type fleetFlags struct {
 	rebuild        []string
 	atOnce         count
 	forgetHosts    []string
-	prune          bool
+	prune, reboot  bool
 }
 
 // specFlags adds the flags that change what the file says.
@@ -43,6 +43,7 @@ func (a *app) planFlags(command *cobra.Command, f *fleetFlags) {
 	flags.BoolVar(&f.prune, "prune", false, "destroy the fleet's VMs that are no longer in the file")
 	flags.StringSliceVar(&f.forgetHosts, "forget-host", nil,
 		"take the fleet's VMs on the host `NAME`, which this run cannot see, to be gone for good")
+	rebootFlag(command, &f.reboot)
 	a.completeFlag(command, "only", a.vmNames)
 	a.completeFlag(command, "rebuild", a.vmNames)
 	a.completeFlag(command, "replace", a.vmNames)
@@ -51,6 +52,10 @@ func (a *app) planFlags(command *cobra.Command, f *fleetFlags) {
 func (a *app) setFlag(command *cobra.Command, settings *[]string, usage string) {
 	command.Flags().StringArrayVar(settings, "set", nil, usage)
 	_ = command.RegisterFlagCompletionFunc("set", a.completeSetting) // It fails only for an unknown flag.
+}
+
+func rebootFlag(command *cobra.Command, reboot *bool) {
+	command.Flags().BoolVar(reboot, "reboot", false, "reboot running VMs, one at a time, where a change needs that")
 }
 
 func noWaitFlag(command *cobra.Command, noWait *bool) {
@@ -64,7 +69,7 @@ func (f *fleetFlags) request() (plan.Request, model.Problems) {
 	return plan.Request{
 		Options: model.Options{Fleet: f.fleet, Vars: vars, Overrides: overrides},
 		Only:    f.only, Replace: f.replace, Rebuild: f.rebuild, AtOnce: int(f.atOnce), Prune: f.prune,
-		ForgetHosts: f.forgetHosts,
+		Reboot: f.reboot, ForgetHosts: f.forgetHosts,
 	}, append(problems, varProblems...)
 }
 

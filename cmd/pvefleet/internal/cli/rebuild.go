@@ -9,7 +9,6 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/proxmox/inventory"
-	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/plan"
 )
@@ -33,11 +32,14 @@ func (a *app) rebuildCommand() *cobra.Command {
 			case f.finish:
 				return a.engine.PlanDropOldDisks(ctx, selection)
 			}
-			overrides, problems := f.overrides()
+			overrides, problems := model.Layer{}.With("image", f.image, flagPosition("--image"))
 			if len(problems) > 0 {
 				return nil, problems.Sorted()
 			}
-			return a.engine.PlanRebuild(ctx, selection, provision.RebuildRequest{Overrides: overrides, AtOnce: int(f.atOnce)})
+			return a.engine.Plan(ctx, plan.Request{
+				Edit:    &plan.Edit{Selection: selection, Settings: f.settings, At: flagPosition("--set"), RebuildAll: true},
+				Options: model.Options{Overrides: overrides}, AtOnce: int(f.atOnce),
+			})
 		})
 	command.Long += "\nThe old boot disk is deleted once the new guest is ready. If its first boot fails, --undo goes back."
 	command.Example = "  pvefleet rebuild web --image ubuntu-24.04\n  pvefleet rebuild web --undo"
@@ -53,15 +55,6 @@ func (a *app) rebuildCommand() *cobra.Command {
 	}
 	a.completeFlag(command, "image", a.imageNames)
 	return command
-}
-
-func (f *rebuildFlags) overrides() (model.Layer, model.Problems) {
-	layer, problems := model.ParseSettings(f.settings, flagPosition("--set"))
-	if f.image == "" {
-		return layer, problems
-	}
-	layer, imageProblems := layer.With("image", f.image, flagPosition("--image"))
-	return layer, append(problems, imageProblems...)
 }
 
 // count is the value of a flag that takes a number from 1 up.

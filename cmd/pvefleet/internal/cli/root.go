@@ -39,7 +39,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("VMs", a.createCommand(), a.listCommand(), a.showCommand(), a.startCommand(), a.stopCommand(),
+	group("VMs", a.createCommand(), a.listCommand(), a.showCommand(), a.setCommand(), a.startCommand(), a.stopCommand(),
 		a.rebootCommand(), a.migrateCommand(), a.snapshotCommand(), a.rollbackCommand(), a.rebuildCommand(),
 		a.renameCommand(), a.destroyCommand())
 	group("In guests", a.sshCommand(), a.execCommand(), a.cpCommand(), a.sshConfigCommand(), a.consoleCommand())
