@@ -84,7 +84,7 @@ func takenAddresses(s *scenarioEnv) {
 	s.wantRefusal(s.spec("web", onBridge, fmt.Sprintf(`network.ipv4 = "%s"`, subnet)), "is taken by node")
 
 	leased := s.spec("leased", onBridge)
-	s.applyAndCheck(s.fleet(leased))
+	s.runWithYes("apply", s.fleet(leased))
 	fixed := fmt.Sprintf(`network.ipv4 = "%s/%d"`, s.seen["leased"].IPv4[0], subnet.Bits())
 	s.wantRefusal(leased+s.spec("web", onBridge, fixed), "is taken by VM")
 }
