@@ -50,8 +50,9 @@ func rename(s *scenarioEnv) {
 
 // adoptCopy takes in a VM that has another's marker and seed, as a restored backup has.
 func adoptCopy(s *scenarioEnv) {
+	image := s.blankImage()
 	spec := func(lines ...string) string {
-		return s.spec("db-{n}", append(lines, unusedRange, "started = false", s.blankImage(), `disk = "64M"`)...)
+		return s.spec("db-{n}", append(lines, unusedRange, "started = false", image, `disk = "64M"`)...)
 	}
 	s.applyAndCheck(s.fleet(spec()))
 	address := s.seen["db-1"].IPv4
