@@ -77,10 +77,12 @@ func (g *Guest) usesOfNICs(nics []vmconfig.NIC, config proxmox.Config) (uses []A
 }
 
 // mentionedUses lists an interface's gateways, and those of the resolvers that are in its subnets.
-func mentionedUses(owner string, network Network, subnets []netip.Prefix, gateways, resolvers []netip.Addr) []AddressUse {
-	var uses []AddressUse
+func mentionedUses(
+	owner string, network Network, subnets []netip.Prefix, gateways, resolvers []netip.Addr,
+) (uses []AddressUse) {
 	for _, gateway := range gateways {
-		uses = append(uses, AddressUse{Address: gateway, Network: network, Holder: "the gateway of " + owner, Mentioned: true})
+		uses = append(uses,
+			AddressUse{Address: gateway, Network: network, Holder: "the gateway of " + owner, Mentioned: true})
 	}
 	for _, resolver := range resolvers {
 		if slices.ContainsFunc(subnets, func(subnet netip.Prefix) bool { return subnet.Contains(resolver) }) {

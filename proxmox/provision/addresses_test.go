@@ -103,7 +103,8 @@ func TestAFixedAddressThatMayBeUsedAgain(t *testing.T) {
 	t.Run("a host that is not known to share the bridge", func(t *testing.T) {
 		b := newFixture(t, sim.Singles(2)...)
 		b.pve1.AddBridge(sim.Bridge{Name: "vmbr1"})
-		addTheirs(b.world.Host("pve2"), false, map[string]string{"net0": "virtio,bridge=vmbr1", "ipconfig0": "ip=192.0.2.10/24"})
+		addTheirs(b.world.Host("pve2"), false,
+			map[string]string{"net0": "virtio,bridge=vmbr1", "ipconfig0": "ip=192.0.2.10/24"})
 		b.wantActions(b.plan(web+"\nnetwork.bridge = \"vmbr1\""), "web:create")
 	})
 	t.Run("the fleet's own resolver", func(t *testing.T) {

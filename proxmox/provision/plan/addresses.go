@@ -62,7 +62,8 @@ func (p *planner) assignAddresses(ctx context.Context) error {
 	reserve := len(p.decisions) + taken.countOfGuests()
 	var problems model.Problems
 	for _, d := range withRanges {
-		if u, found := sliceutil.Find(unknown, func(u unknownAddress) bool { return u.hasSeed() && u.overlaps(d.spec) }); found {
+		mayBeAnywhere := func(u unknownAddress) bool { return u.hasSeed() && u.overlaps(d.spec) }
+		if u, found := sliceutil.Find(unknown, mayBeAnywhere); found {
 			d.skip(u.explain())
 			continue
 		}
@@ -116,7 +117,7 @@ func (p *planner) findPeers() {
 		case d.getsNewSystem():
 			p.peers = appendPeer(p.peers, d.spec.Name, d.spec.StaticAddresses())
 		case d.existing != nil:
-			p.peers = appendPeer(p.peers, d.existing.Marker.Name, d.existing.Addresses())
+			p.peers = appendPeer(p.peers, d.desired.Name, d.existing.Addresses())
 		case len(d.desired.Hosts) == 1:
 			if spec, _ := d.desired.Resolve(model.Location{Host: d.desired.Hosts[0], Node: d.desired.Node}); spec != nil {
 				p.peers = appendPeer(p.peers, spec.Name, spec.StaticAddresses())

@@ -40,7 +40,8 @@ type fleetHosts struct {
 }
 
 func membersOf(fleet string, snapshot *inventory.Snapshot) []*inventory.Guest {
-	return inventory.Distinct(sliceutil.Filter(snapshot.Guests(), func(g *inventory.Guest) bool { return g.InFleet(fleet) }))
+	isMember := func(g *inventory.Guest) bool { return g.InFleet(fleet) }
+	return inventory.Distinct(sliceutil.Filter(snapshot.Guests(), isMember))
 }
 
 func namesOtherHosts(g *inventory.Guest) bool { return len(g.Marker.FleetHosts) > 0 }

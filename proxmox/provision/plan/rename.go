@@ -16,11 +16,13 @@ func ForRename(
 	name string, selection inventory.Selection, selected *inventory.Selected, snapshot *inventory.Snapshot,
 ) *Plan {
 	hosts := hostsByName(selected.Snapshot, nil)
-	namesakes := indexGuests(snapshot).byName[name]
-	return forEach(selection, selected, func(g *inventory.Guest) Item { return hosts[g.Host].renameItem(g, name, namesakes) })
+	sameName := indexGuests(snapshot).byName[name]
+	return forEach(selection, selected, func(g *inventory.Guest) Item {
+		return hosts[g.Host].renameItem(g, name, sameName)
+	})
 }
 
-func (h *host) renameItem(g *inventory.Guest, name string, namesakes []*inventory.Guest) Item {
+func (h *host) renameItem(g *inventory.Guest, name string, sameName []*inventory.Guest) Item {
 	item := Item{VM: g.VM(), Action: Conflict}
 	if !g.Ours() {
 		item.Reason = fmt.Sprintf("%s is %s, and is left alone", g, g.Owner())
@@ -30,7 +32,7 @@ func (h *host) renameItem(g *inventory.Guest, name string, namesakes []*inventor
 		item.Action, item.Reason = Keep, "it has this name already"
 		return item
 	}
-	holder, taken := sliceutil.Find(namesakes, func(other *inventory.Guest) bool {
+	holder, taken := sliceutil.Find(sameName, func(other *inventory.Guest) bool {
 		inSameFleet := g.Marker.Fleet != "" && other.InFleet(g.Marker.Fleet)
 		isItself := other.VMID == g.VMID && Expect(other).Instance == g.Marker.Instance
 		return !isItself && (other.Host == g.Host || inSameFleet)
@@ -85,7 +87,8 @@ func (p *planner) leftoverNamed(name string) *inventory.Guest {
 // decideRenamedAway reports whether a missing VM has been renamed and the file has not, and then makes its item a
 // conflict. Otherwise the run would make an empty VM, and might prune the real one.
 func (p *planner) decideRenamedAway(d *decision) bool {
-	g, found := sliceutil.Find(p.leftovers, func(g *inventory.Guest) bool { return g.Marker.FormerName == d.desired.Name })
+	hadName := func(g *inventory.Guest) bool { return g.Marker.FormerName == d.desired.Name }
+	g, found := sliceutil.Find(p.leftovers, hadName)
 	if !found {
 		return false
 	}

@@ -212,7 +212,9 @@ func (p *planner) findUnknownAddresses(ctx context.Context, taken takenAddresses
 }
 
 // learnAddress reports whether it is known which address a NIC has. One that only its agent knows becomes taken.
-func (p *planner) learnAddress(ctx context.Context, g *inventory.Guest, a model.NICAddressing, taken takenAddresses) bool {
+func (p *planner) learnAddress(
+	ctx context.Context, g *inventory.Guest, a model.NICAddressing, taken takenAddresses,
+) bool {
 	nic, exists := g.NIC(a.NIC)
 	if _, known := g.StaticAddressOf(a.NIC, a.IPv4); known || !exists || a.IPv4 && nic.DHCP {
 		return true
