@@ -45,7 +45,7 @@ func removeDisk(s *scenarioEnv) {
 	s.wantEqual("volumes", len(s.host.leftovers(s.id)), volumes-2)
 }
 
-// moveDisk moves a running VM to another storage, and then its TPM state, which needs it stopped.
+// moveDisk moves a running VM to another storage, and then the EFI disk and TPM state of the stopped VM.
 func moveDisk(s *scenarioEnv) {
 	var storages []proxmox.Storage
 	s.useHost("two storages for disks", func(h *host) bool {
@@ -55,20 +55,23 @@ func moveDisk(s *scenarioEnv) {
 	from, to := storages[0].ID, storages[1].ID
 	spec := func(storage string, lines ...string) string {
 		disk := fmt.Sprintf("disk = { size = '256M', storage = %q }", storage)
-		return s.spec("db", append(lines, disk, "bios = 'ovmf'", "agent = false", "extra_disks = ['32M']")...)
+		return s.spec("db", append(lines, disk, "agent = false", "extra_disks = ['32M']")...)
 	}
 	s.applyAndCheck(s.fleet(spec(from)))
 	before, volumes := s.storedConfig("db"), len(s.host.leftovers(s.id))
 
 	moved := "^" + to + ":"
 	s.applyAndCheck(s.fleet(spec(to)))
-	s.wantStored("db", map[string]string{"scsi0": moved, "scsi1": moved, "efidisk0": moved})
+	s.wantStored("db", map[string]string{"scsi0": moved, "scsi1": moved})
 	s.wantStatus("db", "running")
 
 	s.runWithYes("stop", s.name("db"))
 	for _, storage := range []string{from, to} {
-		s.applyAndCheck(s.fleet(spec(to, fmt.Sprintf("tpm.storage = %q", storage))))
+		state := fmt.Sprintf("bios = 'ovmf'\nefi_disk.storage = %q\ntpm.storage = %[1]q", storage)
+		s.applyAndCheck(s.fleet(spec(to, state)))
 	}
-	s.wantStored("db", map[string]string{"tpmstate0": moved, "unused0": "^$", "smbios1": before["smbios1"]})
-	s.wantEqual("volumes, with the TPM's", len(s.host.leftovers(s.id)), volumes+1)
+	s.wantStored("db", map[string]string{
+		"efidisk0": moved, "tpmstate0": moved, "unused0": "^$", "smbios1": before["smbios1"],
+	})
+	s.wantEqual("volumes, with those two", len(s.host.leftovers(s.id)), volumes+2)
 }
