@@ -126,7 +126,7 @@ func (f flow) setUp(t *testing.T, timeout string) flowEnv {
 	t.Helper()
 	world, _ := simtest.Start(t, sim.HostOptions{Name: "dc", Nodes: []string{"n1", "n2", "n3"}})
 	s := flowEnv{Program: e2e.Program{TB: t}, host: world.Hosts()[0]}
-	if strings.Contains(f.after, `"other"`) { // the other flows leave the storage to the host, which needs it to have only one
+	if strings.Contains(f.after, "disk.storage") { // other flows leave it to the host, which needs there to be one
 		s.host.AddStorage(sim.Storage{ID: "other"})
 	}
 	s.Config = s.File("config.toml", fmt.Sprintf(`
