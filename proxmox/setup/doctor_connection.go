@@ -61,7 +61,7 @@ func checkProxy(ctx context.Context, client *proxmox.Client) []Finding {
 		finding := Finding{
 			Check:  CheckProxy,
 			Level:  Warning,
-			Detail: fmt.Sprintf("refuses an upload of %s, so no image of that size can come from this machine", proxy.RefusedSize),
+			Detail: fmt.Sprintf("refuses an upload of %s, so no such image can come from this machine", proxy.RefusedSize),
 			Fix:    "lift the proxy's limit on the size of a request; for nginx: client_max_body_size 0;",
 		}
 		if proxy.RefusedSize < 512*units.KiB {

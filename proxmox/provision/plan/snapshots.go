@@ -61,7 +61,9 @@ func (h *host) checkCanRollBack(
 }
 
 // snapshotsHold reports whether any of the snapshots covers a volume.
-func (h *host) snapshotsHold(ctx context.Context, g *inventory.Guest, snapshots []proxmox.Snapshot, volume string) bool {
+func (h *host) snapshotsHold(
+	ctx context.Context, g *inventory.Guest, snapshots []proxmox.Snapshot, volume string,
+) bool {
 	for _, snapshot := range snapshots {
 		config, _ := h.lookup.SnapshotConfig(ctx, g.Ref, snapshot.Name)
 		for _, drive := range vmconfig.Volumes(config) {
