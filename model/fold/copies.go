@@ -153,18 +153,40 @@ func numberedText(texts []string) (string, bool) {
 	return "", false
 }
 
-// asEach writes the group with each. It declines where separate entries would be as short.
+// asEach writes the group with each. Unless they are numbered, it declines where the VMs differ in more than they
+// share, since a word in common does not make them copies.
 func (g group) asEach() (model.Entry, bool) {
-	shared, own := extractShared(g.specs, "name")
+	shared, own := extractShared(withEachPlaceholders(g.specs), "name")
 	var entry model.Entry
-	onlyNamesDiffer := true
+	differences := 0
 	for _, spec := range own {
 		part := spec.namePart()
 		entry.Each = append(entry.Each, model.Variant{Name: part, Layer: spec.without("name").layer("each." + part)})
-		onlyNamesDiffer = onlyNamesDiffer && len(spec) == 1
+		differences += len(spec) - 1
 	}
 	name, _ := own[0].get("name")
 	name.Text = g.prefix + "{each}" + g.suffix
 	entry.Layer = shared.with("name", name).layer("[[vm]]")
-	return entry, onlyNamesDiffer || len(shared)*(len(own)-1) >= 2
+	isNumbered := strings.Trim(own[0].namePart(), digits) == ""
+	return entry, isNumbered || differences <= len(shared)*len(own)
+}
+
+// withEachPlaceholders writes {each} into the texts that repeat the VM's name, where that makes them all the same.
+func withEachPlaceholders(specs []settings) []settings {
+	for _, key := range []string{"hostname", "description"} {
+		changed := sliceutil.Map(specs, func(spec settings) settings {
+			value, ok := spec.get(key)
+			if !ok {
+				return spec
+			}
+			name, _ := spec.get("name")
+			prefix, _, suffix := splitName(name.Text)
+			value.Text = strings.ReplaceAll(value.Text, name.Text, prefix+"{each}"+suffix)
+			return spec.with(key, value)
+		})
+		if allAgree(changed, key) {
+			specs = changed
+		}
+	}
+	return specs
 }

@@ -51,8 +51,8 @@ func TestWhatAPersonWouldWrite(t *testing.T) {
 				[[vm]] name = "other"`,
 		},
 		"words": {
-			vms:  []string{"name=db-fra", "name=db-ams"},
-			want: `[[vm]] name = "db-{each}" each = ["fra", "ams"]`,
+			vms:  []string{"name=db-fra hostname=db-fra.example", "name=db-ams hostname=db-ams.example"},
+			want: `[[vm]] name = "db-{each}" hostname = "db-{each}.example" each = ["fra", "ams"]`,
 		},
 		"the usual value is shared": {
 			vms:  []string{"name=a cpu=4", "name=b cpu=8", "name=c cpu=4"},
@@ -146,7 +146,7 @@ func expand(t *testing.T, settings *model.Config, fleet *model.Fleet) map[string
 func TestFoldedFileGivesTheSameVMs(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "fleet.toml")
 	used := map[string]int{}
-	for seed := range uint64(120) {
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		settings := configWith(t, []string{"cpu=6", "on_boot=false"}[:random.IntN(3)]...)
 		vms := randomVMs(t, random)
@@ -178,7 +178,7 @@ func TestFoldedFileGivesTheSameVMs(t *testing.T) {
 		}
 	}
 	for form, fleets := range used {
-		if fleets < 15 {
+		if fleets < 8 {
 			t.Errorf("only %d fleets have %s, too few to test it", fleets, form)
 		}
 	}

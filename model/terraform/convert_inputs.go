@@ -15,7 +15,8 @@ func (im *importer) convertInputs(
 	spec model.Value, prefix string, inputs []input, given model.Value, label string,
 ) model.Value {
 	for _, m := range given.Members {
-		if !slices.ContainsFunc(inputs, func(in input) bool { return in.name == m.Key }) {
+		isEmptyList := m.Value.Kind == model.KindList && len(m.Value.Items) == 0
+		if !isEmptyList && !slices.ContainsFunc(inputs, func(in input) bool { return in.name == m.Key }) {
 			im.skip(m.Value.At, label+"."+m.Key, "left out, because pvefleet does not know this name",
 				"see whether a key of the fleet file does the same")
 		}
@@ -23,10 +24,16 @@ func (im *importer) convertInputs(
 	for _, in := range inputs {
 		value, ok := tree.Get(given, in.name)
 		key, label := strings.Trim(prefix+"."+in.key, "."), label+"."+in.name
+		if in.fields != nil && !in.list && value.Kind == model.KindList && len(value.Items) <= 1 { // a nested block
+			ok = len(value.Items) == 1
+			if ok {
+				value = value.Items[0]
+			}
+		}
 		switch {
 		case !ok || in.byHand:
 		case in.key == "" && in.fields == nil:
-			im.skip(value.At, label, "not needed: "+in.note, "")
+			im.mention(value.At, label, "not needed: "+in.note, "")
 		case in.list && value.Kind == model.KindList:
 			rows := model.Value{Kind: model.KindList, At: value.At}
 			for i, item := range value.Items {
@@ -38,7 +45,7 @@ func (im *importer) convertInputs(
 				spec = put(spec, key, rows)
 			}
 		case in.fields != nil && (in.list || value.Kind != model.KindTable):
-			im.skip(value.At, label, "left out, because it does not have the type that the module asks for", setByHand)
+			im.skip(value.At, label, "left out, because it does not have the type that is asked for", setByHand)
 		case in.fields != nil:
 			for _, m := range in.implies {
 				m.Value.At = value.At
@@ -46,30 +53,27 @@ func (im *importer) convertInputs(
 			}
 			spec = im.convertInputs(spec, key, in.fields, value, label)
 		default:
-			spec = im.convertInput(spec, prefix, in, value, label)
+			spec = im.convertInput(spec, prefix, in, value)
 		}
 	}
 	return spec
 }
 
-func (im *importer) convertInput(
-	spec model.Value, prefix string, in input, value model.Value, label string,
-) model.Value {
-	key, ok := in.key, true
-	if strings.Contains(value.Text, fileMark) {
+func (im *importer) convertInput(spec model.Value, prefix string, in input, value model.Value) model.Value {
+	key := in.key
+	if _, _, isFile := fileAndContent(value.Text); isFile && in.fileKey != "" {
 		key = in.fileKey
-		value, ok = im.pathOf(value, in, label)
 	}
-	items := value.Items
-	value.Items = nil
-	for _, item := range items {
-		if !strings.Contains(item.Text, fileMark) {
-			value.Items = append(value.Items, item)
-		} else if path, ok := im.pathOf(item, in, label); ok {
-			value.Items = append(value.Items, path)
+	value = tree.MapScalars(value, nil, func(_ []string, scalar model.Value) model.Value {
+		path, content, isFile := fileAndContent(scalar.Text)
+		scalar.Text = content
+		if isFile && in.fileKey != "" {
+			scalar.Text = path
 		}
-	}
-	if ok && in.convert != nil {
+		return scalar
+	})
+	ok := true
+	if in.convert != nil {
 		value, ok = in.convert(value)
 	}
 	if !ok {
@@ -78,27 +82,11 @@ func (im *importer) convertInput(
 	return put(spec, strings.Trim(prefix+"."+key, "."), value)
 }
 
-// pathOf gives the path in file("PATH"), for a key that can name a file.
-func (im *importer) pathOf(value model.Value, in input, label string) (model.Value, bool) {
-	parts := strings.Split(value.Text, fileMark)
-	if in.fileKey == "" || len(parts) != 3 || parts[0] != "" || parts[2] != "" {
-		im.skip(value.At, label, "left out, because it is made from the content of a file()", setByHand)
-		return value, false
-	}
-	value.Text = parts[1]
-	return value, true
-}
-
 // put sets a dotted key. A list is added to one that is there.
 func put(table model.Value, key string, value model.Value) model.Value {
-	first, rest, nested := strings.Cut(key, ".")
-	old, _ := tree.Get(table, first)
-	if nested {
-		old.At = value.At
-		return tree.With(table, first, put(old, rest, value))
-	}
+	old, _ := get(table, key)
 	value.Items = slices.Concat(old.Items, value.Items)
-	return tree.With(table, first, value)
+	return tree.WithPath(table, key, value)
 }
 
 func get(table model.Value, key string) (value model.Value, ok bool) {

@@ -2,13 +2,13 @@ package terraform
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"pvefleet/model"
+	"pvefleet/model/terraform/source"
 	"pvefleet/model/testenv"
 )
 
@@ -71,7 +71,7 @@ func TestPageIsCurrent(t *testing.T) {
 	const path = "../../docs/terraform.md"
 	page := read(t, path)
 	for name, text := range map[string]string{"inputs": inputRows(), "fields": fieldRows(), "machines": machineRows(),
-		"functions": codes(slices.Sorted(maps.Keys(functions()))) + "\n"} {
+		"functions": codes(source.FunctionNames()) + "\n"} {
 		opening := "<!-- " + name + " -->\n"
 		part := regexp.MustCompile(`(?s)` + opening + `.*?<!-- end -->`)
 		if !part.MatchString(page) {
@@ -90,17 +90,23 @@ func TestEveryInputLeadsToAKey(t *testing.T) {
 				in.key += "[0]"
 			}
 			if in.fields != nil {
-				walk(strings.TrimPrefix(prefix+in.key+".", "."), in.fields)
+				walk(strings.TrimPrefix(strings.TrimSuffix(prefix+in.key, ".")+".", "."), in.fields)
 				continue
 			}
 			for _, key := range []string{in.key, in.fileKey} {
-				if _, ok := model.Lookup(prefix + key); !ok && key != "" {
+				_, isKey := model.Lookup(prefix + key)
+				isTable := slices.ContainsFunc(model.Fields(), func(field model.Field) bool {
+					return in.convert != nil && strings.HasPrefix(field.Key, prefix+key+".")
+				})
+				if !isKey && !isTable && key != "" {
 					t.Errorf("%s leads to %s, which is no key", in.name, prefix+key)
 				}
 			}
 		}
 	}
-	walk("", slices.Concat(moduleInputs, machineFields))
+	walk("", slices.Concat(moduleInputs, machineFields, bpgInputs(), bpgInitializationFields(), telmateInputs()))
+	walk("network.", slices.Concat(bpgNICFields(), bpgAddressFields(), telmateNICFields()))
+	walk("extra_disks[0].", telmateDiskFields())
 }
 
 func TestAllNinetyInputsAreKnown(t *testing.T) {

@@ -1,80 +1,121 @@
 package terraform
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/fold"
 	"pvefleet/model/hostconfig"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/tree"
 )
 
-// fleet puts together the machines, less whatever `validate` would refuse in them.
-func (im *importer) fleet(name string) (*model.Fleet, model.Problems) {
-	config := im.validationConfig()
-	var specs []model.Value
-	var kept []machine
-	names := map[string][]string{} // by label
-	taken := map[string]bool{}
-	for _, m := range im.machines {
-		spec, ok := im.withoutInvalidKeys(config, m)
-		vmName, _ := tree.Get(spec, "name")
-		switch {
-		case !ok:
-		case taken[vmName.Text]:
-			im.skip(m.spec.At, m.label,
-				fmt.Sprintf("a second VM named %q is left out, because names are unique in a fleet", vmName.Text),
-				"import it on its own, with another --fleet")
-		default:
-			taken[vmName.Text] = true
-			names[m.label] = append(names[m.label], vmName.Text)
-			specs, kept = append(specs, spec), append(kept, m)
-		}
-	}
-	for i, m := range kept {
-		for _, label := range m.needs {
-			if len(names[label]) > 0 {
-				specs[i] = put(specs[i], "after", listAt(m.spec.At, names[label]...))
-			}
-		}
-	}
-	root := tree.With(model.Value{At: model.Position{File: "--fleet"}}, "fleet",
-		textAt(name, model.Position{File: "--fleet"}))
-	if len(specs) == 0 {
-		return &model.Fleet{Name: name}, nil
-	}
-	if shared := extractDefaults(specs); len(shared.Members) > 0 {
-		root = tree.With(root, "defaults", shared)
-	}
-	fleet, problems := model.ReadFleet(tree.With(root, "vm", model.Value{Kind: model.KindList, Items: specs}))
-	if problems != nil {
+// result puts together the machines, less whatever `validate` would refuse in them.
+func (im *importer) result(name string) (*Result, model.Problems) {
+	flag := model.Position{File: "--fleet"}
+	if _, problems := model.ReadFleet(tree.With(model.Value{At: flag}, "fleet", textAt(name, flag))); problems != nil {
 		return nil, problems
 	}
-	fleet.Path = ""
+	trial := im.trialConfig(&model.Config{})
+	trial.Defaults, _ = model.NewLayer("config defaults", put(model.Value{}, "cloud_init.ssh_keys", tree.Text(trialKey)))
+	kept := im.validMachines(trial)
+	im.noteMissingHosts(kept)
+	result := &Result{Hosts: im.hosts}
+	layers := make([]model.Layer, len(kept))
+	for i, m := range kept {
+		layers[i], _ = model.NewLayer(m.label, withAfter(m, kept))
+		result.VMs = append(result.VMs, m.name())
+		result.addManaged(m)
+	}
+	result.Fleet = fold.Fleet(im.trialConfig(im.config), name, layers)
 	// What remains is between VMs, such as one address given to two: only their owner can choose.
-	_, problems = model.Expand(config, fleet, model.Options{})
+	_, problems := model.Expand(trial, result.Fleet, model.Options{})
 	for _, problem := range problems {
 		im.skip(problem.At, problem.Key, "carried over, but `validate` will refuse it: "+problem.Cause, problem.Fix)
 	}
-	return fleet, nil
+	result.Skipped = im.sorted()
+	return result, nil
+}
+
+func (m machine) name() string {
+	name, _ := tree.Get(m.spec, "name")
+	return name.Text
+}
+
+func (im *importer) validMachines(config *model.Config) (kept []machine) {
+	taken := map[string]bool{}
+	for _, m := range im.machines {
+		spec, ok := im.withoutInvalidKeys(config, m)
+		m.spec = spec
+		switch name := strings.ToLower(m.name()); {
+		case !ok:
+		case taken[name]:
+			im.skipVM(m.spec.At, m.label,
+				fmt.Sprintf("a second VM named %q is left out, because names are unique in a fleet", m.name()),
+				"import it on its own, with another --fleet")
+		case len(kept) == model.MaxVMs:
+			im.skipVM(m.spec.At, m.label, "left out, because it would pass the limit of 10,000 VMs in a fleet", "split it")
+		default:
+			taken[name] = true
+			kept = append(kept, m)
+		}
+	}
+	return kept
+}
+
+// withAfter makes a VM wait for those that its block depends on.
+func withAfter(m machine, all []machine) model.Value {
+	var names []string
+	for _, needed := range m.needs {
+		for _, other := range all {
+			if len(other.addresses) == 0 || other.dir != m.dir {
+				continue
+			}
+			rest, found := strings.CutPrefix(other.addresses[0], needed)
+			if found && (rest == "" || rest[0] == '.' || rest[0] == '[') {
+				names = sliceutil.AppendUnique(names, other.name())
+			}
+		}
+	}
+	if names == nil {
+		return m.spec
+	}
+	return put(m.spec, "after", listAt(m.spec.At, names...))
+}
+
+func (r *Result) addManaged(m machine) {
+	if len(m.addresses) == 0 {
+		return
+	}
+	if len(r.Managed) == 0 || r.Managed[len(r.Managed)-1].Dir != m.dir {
+		r.Managed = append(r.Managed, Managed{Dir: m.dir})
+	}
+	last := &r.Managed[len(r.Managed)-1]
+	last.Addresses = sliceutil.AppendUnique(append(last.Addresses, m.addresses[0]), m.addresses[1:]...)
 }
 
 const trialKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
 
-// validationConfig stands in for the user's: it has every host that is named, a default one, and an SSH key.
-func (im *importer) validationConfig() *model.Config {
-	config := &model.Config{DefaultHost: "default", Hosts: []model.Host{{Host: hostconfig.Host{Name: "default"}}}}
+// trialConfig is a config with every host that is named, and a default one.
+func (im *importer) trialConfig(base *model.Config) *model.Config {
+	config := *base
+	config.Hosts = slices.Clone(base.Hosts)
+	config.DefaultHost = cmp.Or(base.DefaultHost, "default")
+	names := []string{config.DefaultHost}
 	for _, m := range im.machines {
-		if host, ok := tree.Get(m.spec, "host"); ok {
-			if _, known := config.Host(host.Text); !known {
-				config.Hosts = append(config.Hosts, model.Host{Host: hostconfig.Host{Name: host.Text}})
-			}
+		host, _ := tree.Get(m.spec, "host")
+		names = sliceutil.AppendUnique(names, cmp.Or(host.Text, config.DefaultHost))
+	}
+	for _, name := range names {
+		if _, known := config.Host(name); !known {
+			config.Hosts = append(config.Hosts, model.Host{Host: hostconfig.Host{Name: name}})
 		}
 	}
-	config.Defaults, _ = model.NewLayer("config defaults", put(model.Value{}, "cloud_init.ssh_keys", tree.Text(trialKey)))
-	return config
+	return &config
 }
 
 // withoutInvalidKeys takes out each setting that is refused, and names it. It is false if no valid VM is left.
@@ -103,8 +144,8 @@ func (im *importer) withoutInvalidKeys(config *model.Config, m machine) (model.V
 		if problem.At.File == "" {
 			problem.At = spec.At
 		}
-		if key == "name" || tree.Equal(next.Table(), layer.Table()) {
-			im.skip(problem.At, m.label, "the VM is left out: "+problem.Key+": "+problem.Cause, problem.Fix)
+		if m.required(key) || tree.Equal(next.Table(), layer.Table()) {
+			im.skipVM(problem.At, m.label, "the VM is left out: "+problem.Key+": "+problem.Cause, problem.Fix)
 			return spec, false
 		}
 		im.skip(problem.At, m.label, what+" is left out: "+problem.Cause, problem.Fix)
@@ -113,7 +154,8 @@ func (im *importer) withoutInvalidKeys(config *model.Config, m machine) (model.V
 	spec = layer.Table()
 	spec.At = m.spec.At
 	cloudInit, _ := tree.Get(spec, "cloud_init")
-	if !slices.ContainsFunc(cloudInit.Members, func(m model.Member) bool {
+	isTemplate, _ := layer.Text("template")
+	if isTemplate != "true" && !slices.ContainsFunc(cloudInit.Members, func(m model.Member) bool {
 		return slices.Contains([]string{"ssh_keys", "password", "user_data", "user_data_file"}, m.Key)
 	}) {
 		im.skip(spec.At, m.label, "no SSH key or password was carried over, and a VM needs a way in",

@@ -9,11 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-
 	"pvefleet/model"
 	"pvefleet/model/hostconfig"
+	"pvefleet/model/terraform/block"
 	"pvefleet/model/textutil"
 	"pvefleet/model/tree"
 )
@@ -26,83 +24,61 @@ var (
 	secretNames   = []string{"password", "pm_password", "pm_api_token_secret", "api_token_secret", "token_secret"}
 	insecureNames = []string{"insecure", "pm_tls_insecure"}
 	hostFields    = slices.Concat(endpointNames, tokenNames, userNames, secretNames, insecureNames,
-		[]string{"name", "alias", "for_each"})
+		[]string{"name", "alias"})
 
 	notInName = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 )
 
-// providers gives the host of each proxmox provider, by what a module calls it: "" for the default,
-// its alias, or alias[key]. The default provider's host is "" if its endpoint is not known.
-func (im *importer) providers(s *scope, blocks []*hclsyntax.Block) map[string]string {
-	hosts := map[string]string{"": ""}
-	for _, block := range blocks {
-		if block.Type != "provider" || !slices.Equal(block.Labels, []string{"proxmox"}) {
-			continue
-		}
-		for _, in := range im.instances(s, block, "provider.proxmox") {
-			given := blockReader{importer: im, scope: s, in: in, secrets: true}.provider(block)
-			alias, _ := tree.Get(given, "alias")
-			reference, name := alias.Text, alias.Text
-			if each, ok := in["each"]; ok {
-				name, _ = plainText(each.GetAttr("key"))
-				reference += "[" + name + "]"
-			}
-			hosts[reference] = im.addHost(name, given, strings.TrimSuffix("provider.proxmox."+name, "."))
+// addProvider makes a host entry of a provider's block.
+func (im *importer) addProvider(provider block.Provider) {
+	label := strings.TrimSuffix("provider.proxmox."+provider.Name, ".")
+	given := model.Value{Kind: model.KindTable, At: provider.Body.At}
+	for _, m := range revealed(*provider.Body).Members {
+		switch {
+		case slices.Contains(secretNames, m.Key):
+		case m.Value.Kind == model.KindList:
+			im.mention(m.Value.At, "provider.proxmox."+m.Key, "not needed: pvefleet uses the API alone", "")
+		case !m.Value.Known():
+			im.mention(m.Value.At, "provider.proxmox."+m.Key, "left out, because "+dependsOn(m.Value.Unknown),
+				"set it in config.toml")
+		case m.Value.Text != "":
+			given = tree.With(given, m.Key, textAt(m.Value.Text, m.Value.At))
 		}
 	}
-	return hosts
+	im.providerHosts[provider.Body] = im.addHost(provider.Name, given, label)
 }
 
-func (r blockReader) provider(block *hclsyntax.Block) model.Value {
-	given := model.Value{Kind: model.KindTable, At: position(block.TypeRange)}
-	for _, attribute := range inOrder(block.Body) {
-		if slices.Contains(secretNames, attribute.Name) || attribute.Name == "for_each" {
-			continue
-		}
-		if value, ok := r.attribute("provider.proxmox."+attribute.Name, attribute.Expr); ok {
-			given = tree.With(given, attribute.Name, value)
-		}
+// hostOf is the name of a provider's host. It is "" for a default provider whose endpoint is not known.
+func (im *importer) hostOf(provider block.Provider) string {
+	if provider.Body == nil {
+		return hostName(provider.Name)
 	}
-	for _, inner := range block.Body.Blocks {
-		r.skip(position(inner.TypeRange), "provider.proxmox."+inner.Type, "not needed: pvefleet uses the API alone", "")
-	}
-	return given
+	return im.providerHosts[provider.Body]
 }
 
-// providerOf gives the host that a module's `providers` chooses.
-func (r blockReader) providerOf(block *hclsyntax.Block, hosts map[string]string) (string, bool) {
-	var reference string
-	if chosen := block.Body.Attributes["providers"]; chosen != nil {
-		expr := r.fieldsOf(chosen.Expr)["proxmox"]
-		var key string
-		if indexed, ok := expr.(*hclsyntax.IndexExpr); ok {
-			value, _ := r.scope.evaluate(indexed.Key, r.in)
-			key, _ = plainText(value)
-			expr = indexed.Collection
-		}
-		if named, ok := expr.(*hclsyntax.ScopeTraversalExpr); ok {
-			_, reference, _ = strings.Cut(referenceName(named.Traversal), ".")
-			if index, ok := named.Traversal[len(named.Traversal)-1].(hcl.TraverseIndex); ok {
-				key, _ = plainText(index.Key)
-			}
-		}
-		if key != "" {
-			reference += "[" + key + "]"
+// noteMissingHosts names the providers' aliases that neither the import nor the config has a host for.
+func (im *importer) noteMissingHosts(machines []machine) {
+	noted := map[string]bool{"": true}
+	for _, host := range slices.Concat(im.hosts, im.config.Hosts) {
+		noted[host.Name] = true
+	}
+	for _, m := range machines {
+		if host, _ := tree.Get(m.spec, "host"); !noted[host.Text] {
+			noted[host.Text] = true
+			im.skip(m.spec.At, m.label, "its host "+host.Text+" is not in the config",
+				"add one with `pvefleet hosts add` "+renameHint(host.Text))
 		}
 	}
-	host, ok := hosts[reference]
-	if !ok && !strings.Contains(reference, "[") { // declared in a file that was not given
-		return reference, true
-	}
-	return host, ok
 }
+
+func hostName(name string) string { return strings.Trim(notInName.ReplaceAllString(name, "-"), ".-") }
 
 // addHost makes a host entry without its secret, and gives the name by which VMs choose it.
 func (im *importer) addHost(name string, given model.Value, label string) string {
-	name = strings.Trim(notInName.ReplaceAllString(name, "-"), ".-")
+	name = hostName(name)
 	for _, m := range given.Members {
 		if !slices.Contains(hostFields, m.Key) {
-			im.skip(m.Value.At, label+"."+m.Key, "left out, because a host has no such setting", "")
+			im.mention(m.Value.At, label+"."+m.Key, "left out, because a host has no such setting", "")
 		}
 	}
 	written := firstOf(given, endpointNames)
@@ -115,6 +91,10 @@ func (im *importer) addHost(name string, given model.Value, label string) string
 		im.skip(given.At, label, "no host entry was made: "+cause,
 			strings.TrimSpace("add one with `pvefleet hosts add` "+renameHint(name)))
 		return name
+	}
+	// A host that the config has under another name is not added twice.
+	if i := slices.IndexFunc(im.config.Hosts, func(h model.Host) bool { return h.Endpoint == endpoint }); i >= 0 {
+		name = cmp.Or(name, im.config.Hosts[i].Name)
 	}
 	host := model.Host{
 		Host: hostconfig.Host{
@@ -149,14 +129,15 @@ func (im *importer) withLogin(host model.Host, given model.Value, label string) 
 	user := firstOf(given, userNames).Text
 	switch {
 	case host.TokenID != "":
-		im.skip(given.At, label, "the token's secret is not copied",
+		im.mention(given.At, label, "the token's secret is not copied",
 			"pvefleet asks for it, or set token_secret_env on host "+host.Name)
 	case strings.Contains(user, "@") && !strings.ContainsAny(user, "!:/ "):
 		host.Username = user
-		im.skip(given.At, label, "the password is not copied", "pvefleet asks for it, or set password_env on host "+host.Name)
+		im.mention(given.At, label, "the password is not copied",
+			"pvefleet asks for it, or set password_env on host "+host.Name)
 	default:
 		host.Username = "root@pam"
-		im.skip(given.At, label, "its login is not known, so the host logs in as root@pam and asks for the password",
+		im.mention(given.At, label, "its login is not known, so the host logs in as root@pam and asks for the password",
 			"set token_id on host "+host.Name+" to use a token")
 	}
 	return host

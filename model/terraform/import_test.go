@@ -45,6 +45,7 @@ func wantFile(t *testing.T, path, got string) {
 func inFolder(t testing.TB, files ...string) string {
 	dir := t.TempDir()
 	for i := 0; i < len(files); i += 2 {
+		check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, files[i])), 0o755))
 		check(t, os.WriteFile(filepath.Join(dir, files[i]), []byte(files[i+1]), 0o644))
 	}
 	return dir
@@ -56,6 +57,7 @@ func resolved(t *testing.T, fleet *model.Fleet, hosts []model.Host) map[string]*
 	path := filepath.Join(inFolder(t, "c.toml", "[defaults]\ncloud_init.ssh_keys = '"+trialKey+"'\n"), "c.toml")
 	for _, host := range append([]model.Host{
 		{Host: hostconfig.Host{Name: "usual", Endpoint: "https://usual.example", Username: "root@pam"}},
+		{Host: hostconfig.Host{Name: "home", Endpoint: "https://home.example", Username: "root@pam"}},
 	}, hosts...) {
 		check(t, config.AddHost(path, host))
 	}
@@ -74,7 +76,7 @@ func resolved(t *testing.T, fleet *model.Fleet, hosts []model.Host) map[string]*
 // imported saves the result in another folder and reads it back, as a user would.
 func imported(t *testing.T, paths ...string) (*Result, map[string]*model.VM) {
 	t.Helper()
-	result, err := Import(paths, "")
+	result, err := Import(paths, "", &model.Config{})
 	check(t, err)
 	path := filepath.Join(t.TempDir(), "fleet.toml")
 	check(t, config.SaveFleet(path, result.Fleet))
@@ -186,11 +188,20 @@ module "vm" {
 	storage, _ := result.Fleet.Defaults.Text("disk.storage")
 	want(t, []any{len(vms), vms["a"].Host, vms["b"].Host, vms["b"].Clone.VMID, vms["b"].Disk.Storage, storage},
 		"[2 p2 p1 9000 tank tank]")
-	for _, text := range []string{"description: left out, because it depends on local.a", "clone.retries: left out, because its expression fails"} {
+	for _, text := range []string{"description: left out, because it depends on local.a", "clone.retries: left out, because it depends on an expression that fails (main.tf:19: invalid operand)"} {
 		if !strings.Contains(result.Skipped.Error(), text) {
 			t.Errorf("%q is not in\n%v", text, result.Skipped)
 		}
 	}
+}
+
+// refusal is why an import gave neither a VM nor a host, or nil.
+func refusal(paths ...string) error {
+	result, err := Import(paths, "", &model.Config{})
+	if err == nil && len(result.VMs)+len(result.Hosts) == 0 {
+		return result.Skipped.Err()
+	}
+	return err
 }
 
 func TestRefusals(t *testing.T) {
@@ -203,22 +214,23 @@ func TestRefusals(t *testing.T) {
 		"a = " + strings.Repeat("f(1, 2) + ", 10_001):                             "10,000 operators",
 		strings.Repeat("1,", 1_000_001):                                           "2,000,000",
 		strings.Repeat(" ", 8<<20+1):                                              "8 MiB",
-		`resource "proxmox_vm_qemu" "hunter" {}`:                                  "nothing to import",
+		`resource "proxmox_vm_qemu" "hunter" {}`:                                  "the VM is left out",
+		`module "m" { source = "./" }`:                                            "modules nested deeper than the limit of 32",
 		"module \"m\" {\nvm_name = \"a\"\ndisk_datastore = \"a\"\ncount = 1e9\n}": "at most 10000",
 	} {
-		_, err := Import([]string{inFolder(t, "main.tf", text)}, "")
+		err := refusal(inFolder(t, "main.tf", text))
 		if err == nil || !strings.Contains(err.Error(), message) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.40q gives %v; want %q", text, err, message)
 		}
 	}
 	for row, message := range map[string]string{`{ vm_name = "a" },`: "limit of 10,000 VMs", `{ ip = "192.0.2.1", api_token = "a@pve!b=c" },`: "limit of 1,000 hosts"} {
-		_, err := Import([]string{inFolder(t, "terraform.tfvars", "all = ["+strings.Repeat(row, model.MaxVMs+1)+"]")}, "")
+		err := refusal(inFolder(t, "terraform.tfvars", "all = ["+strings.Repeat(row, model.MaxVMs+1)+"]"))
 		if err == nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("a long list of %s gives %v; want %q", row, err, message)
 		}
 	}
 	for path, message := range map[string]string{"testdata/none": "cannot be read", "testdata/module/web.yml": "not a Terraform source file", "testdata/module": "--fleet"} {
-		if _, err := Import([]string{path}, "a b"); err == nil || !strings.Contains(err.Error(), message) {
+		if _, err := Import([]string{path}, "a b", &model.Config{}); err == nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("%s gives %v; want %q", path, err, message)
 		}
 	}
@@ -242,10 +254,11 @@ func TestModuleExamples(t *testing.T) {
 // Whatever is imported can be saved and read back.
 func FuzzImport(f *testing.F) {
 	f.Add(read(f, "testdata/module/main.tf"), read(f, "testdata/module/terraform.tfvars"))
+	f.Add(read(f, "testdata/telmate.tf"), "")
 	f.Add(read(f, "testdata/every-input.tf"), `vms = [{ vm_name = "a", ip = "192.0.2.1", cidr = 24 }]`)
 	f.Fuzz(func(t *testing.T, source, values string) {
 		dir := inFolder(t, "main.tf", source, "terraform.tfvars", values)
-		if result, err := Import([]string{dir}, "f"); err == nil {
+		if result, err := Import([]string{dir}, "f", &model.Config{}); err == nil {
 			check(t, config.SaveFleet(filepath.Join(dir, "f.toml"), result.Fleet))
 		}
 	})

@@ -5,7 +5,8 @@ import (
 	"pvefleet/model/tree"
 )
 
-// input says where one of the module's inputs, or one field of it, goes. docs/terraform.md is made from these.
+// input says where an input of the module, an attribute of a resource or one of their fields goes.
+// The tables of docs/terraform.md are made from these.
 type input struct {
 	name    string
 	key     string // under the parent's key; with none and no fields, it is not carried over
@@ -15,7 +16,7 @@ type input struct {
 	list    bool           // of objects with those fields
 	implies []model.Member // under key, unless a field says otherwise
 	fileKey string         // takes the path, where the value is file("...")
-	byHand  bool           // importer.derive reads it, along with other inputs
+	byHand  bool           // other code reads it, or nothing needs to
 }
 
 func to(name, key string) input { return input{name: name, key: key} }
@@ -38,6 +39,14 @@ func sameNames(names []string, others ...input) []input {
 	return others
 }
 
+// limits lists fields that keep their names, and in which 0 is no limit.
+func limits(names ...string) (fields []input) {
+	for _, name := range names {
+		fields = append(fields, to(name, name).as(unlessZero))
+	}
+	return fields
+}
+
 func implied(key string, value model.Value) []model.Member {
 	return []model.Member{{Key: key, Value: value}}
 }
@@ -46,8 +55,8 @@ const noSnippets = "cloud-init data goes on a disk of the VM, not into snippets"
 
 var (
 	speed = input{name: "speed", key: "speed",
-		fields: sameNames([]string{"read", "read_burstable", "write", "write_burstable",
-			"iops_read", "iops_read_burstable", "iops_write", "iops_write_burstable"})}
+		fields: limits("read", "read_burstable", "write", "write_burstable",
+			"iops_read", "iops_read_burstable", "iops_write", "iops_write_burstable")}
 	nicFields = sameNames([]string{"disconnected", "enabled", "firewall"}, to("mac_address", "mac"),
 		to("vlan_id", "vlan").as(unlessZero),
 		to("trunks", "trunks").as(splitAt(";")), to("mtu", "mtu").as(unlessZero), to("queues", "queues").as(unlessZero),
@@ -97,7 +106,8 @@ var moduleInputs = []input{
 
 	to("cpu_cores", "cpu.cores"),
 	to("cpu_type", "cpu.type"),
-	{name: "cpu_additional", key: "cpu", fields: sameNames([]string{"numa", "sockets", "units", "affinity"},
+	{name: "cpu_additional", key: "cpu", fields: sameNames([]string{"numa", "sockets", "affinity"},
+		to("units", "units").as(unlessZero),
 		to("architecture", "arch"),
 		to("hotplugged", "vcpus").as(unlessZero), to("limit", "limit").as(unlessZero), to("flags", "flags").as(unlessEmpty))},
 	to("assigned_memory", "memory.size").as(mebibytes),

@@ -3,130 +3,85 @@ package terraform
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
-
 	"pvefleet/model"
+	"pvefleet/model/terraform/block"
 )
 
 const setByHand = "set it in the fleet file"
 
-// blockReader turns one block's expressions into values, and names each part that it must leave out.
-type blockReader struct {
-	*importer
-	scope   *scope
-	in      instance
-	secrets bool // sensitive values are read too, by a caller that knows which of them to leave
+var (
+	// loginFields are public, or saved only as a hash.
+	loginFields = []string{"password", "user_password", "cipassword", "username", "user_name", "ciuser"}
+	keyFields   = []string{"ssh_keys", "keys", "sshkeys"}
+	// fileFields are those whose key can name a file in place of its content.
+	fileFields = append([]string{"data", "content"}, documents...)
+)
+
+// mayBeSensitive is true of a guest's user, password and public keys.
+func mayBeSensitive(key string, value block.Value) bool {
+	if slices.Contains(keyFields, lastName(key)) {
+		_, err := model.ParseKeys(value.Text)
+		return err == nil
+	}
+	return slices.Contains(loginFields, lastName(key))
 }
 
-// mayBeSensitive are the fields that are public, or saved only as a hash.
-var mayBeSensitive = []string{"password", "user_password", "ssh_keys", "username", "user_name"}
+// fileMark stands between a file's path and its content in the text of a value that was read from a file, so that a
+// key that can name the file does. No text that anyone would write holds it.
+const fileMark = "\x00"
 
-func (r blockReader) attribute(key string, expr hclsyntax.Expression) (model.Value, bool) {
-	value, diagnostics := r.scope.evaluate(expr, r.in)
-	if !diagnostics.HasErrors() {
-		return r.literal(key, value, expr, false)
-	}
-	// One failing field must not take the rest of an object with it.
-	object, ok := expr.(*hclsyntax.ObjectConsExpr)
-	if !ok {
-		return r.literal(key, cty.DynamicVal, expr, false)
-	}
-	table := model.Value{Kind: model.KindTable, At: position(expr.Range())}
-	for _, item := range object.Items {
-		name, ok := r.keyOf(item)
-		if !ok {
-			r.literal(key, cty.DynamicVal, item.KeyExpr, false)
-		} else if field, ok := r.attribute(key+"."+name, item.ValueExpr); ok {
-			table.Members = append(table.Members, model.Member{Key: name, Value: field})
-		}
-	}
-	return table, true
-}
-
-// literal is false for what is null, empty text or left out. expr is the nearest expression that gave the value.
-func (r blockReader) literal(key string, value cty.Value, expr hclsyntax.Expression, secret bool) (model.Value, bool) {
-	value, marks := value.Unmark()
-	secret = secret || len(marks) > 0 && !r.secrets
-	out := model.Value{At: position(expr.Range())}
-	switch kind := value.Type(); {
-	case !value.IsKnown():
-		fix := setByHand
-		if strings.HasPrefix(key, "provider.") {
-			fix = "set it in config.toml"
-		}
-		r.skip(out.At, key, "left out, because "+r.scope.whyUnknown(expr, r.in), fix)
+// literal returns a value without the parts that are unknown or secret, and names those. It is false for what is
+// left out or empty text.
+func (im *importer) literal(key string, value block.Value) (model.Value, bool) {
+	out := model.Value{Kind: value.Kind, Text: value.Text, At: value.At}
+	switch {
+	case !value.Known():
+		im.skip(out.At, key, "left out, because "+dependsOn(value.Unknown), setByHand)
 		return out, false
-	case value.IsNull():
+	case value.Secrecy == block.Withheld:
+		im.skip(out.At, key, "left out, because nothing that may be secret is copied from a state", setByHand)
 		return out, false
-	case kind.IsObjectType() || kind.IsMapType():
-		out.Kind = model.KindTable
-		fields := r.fieldsOf(expr)
-		for name, field := range value.Elements() {
-			if field, ok := r.literal(key+"."+name.AsString(), field, nearest(fields[name.AsString()], expr), secret); ok {
-				out.Members = append(out.Members, model.Member{Key: name.AsString(), Value: field})
-			}
-		}
-		return out, true
-	case value.CanIterateElements():
-		out.Kind = model.KindList
-		for i, item := range value.AsValueSlice() {
-			from := expr
-			if tuple, ok := expr.(*hclsyntax.TupleConsExpr); ok && len(tuple.Exprs) == value.LengthInt() {
-				from = tuple.Exprs[i]
-			}
-			if item, ok := r.literal(fmt.Sprintf("%s[%d]", key, i), item, from, secret); ok {
-				out.Items = append(out.Items, item)
-			}
-		}
-		return out, true
-	case secret && !slices.Contains(mayBeSensitive, lastName(key)):
-		r.skip(out.At, key, "left out, because it comes from a sensitive variable and a fleet file holds no secrets",
+	case value.Secrecy == block.Sensitive && value.File != "" && slices.Contains(fileFields, lastName(key)):
+		out.Text = fileMark + value.File + fileMark // the file is named, not copied
+	case value.Secrecy == block.Sensitive && !mayBeSensitive(key, value):
+		im.skip(out.At, key, "left out, because it is sensitive or holds a secret, and a fleet file holds no secrets",
 			"pass it to the guest through `secrets`, or "+setByHand)
-		return out, false
-	case kind == cty.Bool:
-		out.Kind, out.Text = model.KindBool, fmt.Sprint(value.True())
-	case kind == cty.Number:
-		number, _ := value.AsBigFloat().Float64()
-		out.Kind, out.Text = model.KindNumber, strconv.FormatFloat(number, 'f', -1, 64)
-	default:
-		out.Text = value.AsString()
+		return model.Value{}, false
+	case value.File != "":
+		out.Text = fileMark + value.File + fileMark + value.Text
 	}
-	return out, out.Text != "" || lastName(key) == "content"
-}
-
-func (r blockReader) fieldsOf(expr hclsyntax.Expression) map[string]hclsyntax.Expression {
-	fields := map[string]hclsyntax.Expression{}
-	if object, ok := expr.(*hclsyntax.ObjectConsExpr); ok {
-		for _, item := range object.Items {
-			if name, ok := r.keyOf(item); ok {
-				fields[name] = item.ValueExpr
-			}
+	for _, m := range value.Members {
+		if field, ok := im.literal(key+"."+m.Key, m.Value); ok {
+			out.Members = append(out.Members, model.Member{Key: m.Key, Value: field})
 		}
 	}
-	return fields
-}
-
-func (r blockReader) keyOf(item hclsyntax.ObjectConsItem) (string, bool) {
-	key, _ := r.scope.evaluate(item.KeyExpr, r.in)
-	return plainText(key)
-}
-
-func plainText(value cty.Value) (string, bool) {
-	if value, _ = value.Unmark(); value.IsKnown() && !value.IsNull() && value.Type() == cty.String {
-		return value.AsString(), true
+	for i, item := range value.Items {
+		if item, ok := im.literal(fmt.Sprintf("%s[%d]", key, i), item); ok {
+			out.Items = append(out.Items, item)
+		}
 	}
-	return "", false
+	return out, out.Kind != model.KindText || out.Text != "" || lastName(key) == "content"
 }
 
-func nearest(inner, outer hclsyntax.Expression) hclsyntax.Expression {
-	if inner != nil {
-		return inner
+// fileAndContent takes apart the text of a value that was read from a file.
+func fileAndContent(text string) (path, content string, isFile bool) {
+	if rest, ok := strings.CutPrefix(text, fileMark); ok {
+		return strings.Cut(rest, fileMark)
 	}
-	return outer
+	return "", text, false
+}
+
+// revealed is for a host's settings, of which the caller takes only those that are no secret.
+func revealed(value block.Value) block.Value {
+	return value.Map("", func(_ string, leaf block.Value) block.Value {
+		if leaf.Secrecy == block.Sensitive {
+			leaf.Secrecy = block.Public
+		}
+		leaf.File = ""
+		return leaf
+	})
 }
 
 // lastName is the last field in a key: ssh_keys in a.ssh_keys[0].

@@ -1,100 +1,42 @@
 package terraform
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
-
 	"pvefleet/model"
+	"pvefleet/model/terraform/block"
+	"pvefleet/model/terraform/source"
 	"pvefleet/model/tree"
 )
 
-var metaArguments = []string{"source", "version", "count", "for_each", "providers", "depends_on"}
-
 // isReferenceModule goes by the inputs too, since people keep copies of the module under any name.
-func isReferenceModule(block *hclsyntax.Block) bool {
-	has := func(name string) bool { return block.Body.Attributes[name] != nil }
-	if has("source") {
-		value, _ := block.Body.Attributes["source"].Expr.Value(nil)
-		source, _ := plainText(value)
-		if strings.Contains(source, "proxmox-vm-cloudimage") || strings.Contains(source, "proxmox-vm-linux-cloudinit") {
-			return true
-		}
-	}
-	return has("vm_name") && (has("cloud_image_reference") || has("disk_datastore"))
+func isReferenceModule(call source.ModuleCall) bool {
+	has := func(name string) bool { return slices.Contains(call.Inputs, name) }
+	return strings.Contains(call.Source, "proxmox-vm-cloudimage") ||
+		strings.Contains(call.Source, "proxmox-vm-linux-cloudinit") ||
+		has("vm_name") && (has("cloud_image_reference") || has("disk_datastore") && !call.Readable)
 }
 
-func (im *importer) module(s *scope, block *hclsyntax.Block, providers map[string]string) {
-	label := "module." + block.Labels[0]
-	for _, in := range im.instances(s, block, label) {
-		r := blockReader{importer: im, scope: s, in: in}
-		given := model.Value{Kind: model.KindTable, At: position(block.TypeRange)}
-		for _, attribute := range inOrder(block.Body) {
-			if slices.Contains(metaArguments, attribute.Name) {
-				continue
-			}
-			if value, ok := r.attribute(label+"."+attribute.Name, attribute.Expr); ok {
-				given.Members = append(given.Members, model.Member{Key: attribute.Name, Value: value})
-			}
-		}
-		host, ok := r.providerOf(block, providers)
-		if !ok {
-			im.skip(given.At, label, "its VM is left out, because its provider cannot be worked out", "add it to the fleet file")
-			continue
-		}
-		im.machines = append(im.machines,
-			machine{label: label, dir: given.At.Dir, spec: im.moduleSpec(given, host, label), needs: dependencies(block)})
+func (im *importer) module(instance block.Instance) {
+	label, at := instance.Label(), instance.Body.At
+	if instance.Provider.Unknown {
+		im.skipVM(at, label, "its VM is left out, because its provider cannot be worked out", "add it to the fleet file")
+		return
 	}
-}
-
-// instances gives count or each for every copy of a block.
-func (im *importer) instances(s *scope, block *hclsyntax.Block, label string) []instance {
-	repeat := block.Body.Attributes["count"]
-	if repeat == nil {
-		repeat = block.Body.Attributes["for_each"]
+	given, _ := im.literal(label, instance.Body)
+	spec := im.moduleSpec(given, im.hostOf(instance.Provider), label)
+	_, hasImage := get(spec, "image")
+	_, hasSource := get(spec, "clone.vm_id")
+	if !hasImage && !hasSource {
+		im.skipVM(at, instance.Address, "the VM is left out, because its image or template is not known",
+			"give what is missing in a .tfvars file")
+		return
 	}
-	if repeat == nil {
-		return []instance{nil}
-	}
-	value, diagnostics := s.evaluate(repeat.Expr, nil)
-	value, _ = value.Unmark()
-	why := fmt.Sprintf("it is not a map, a set or a count of at most %d", model.MaxVMs)
-	var all []instance
-	switch {
-	case diagnostics.HasErrors() || !value.IsKnown() || value.Type().IsSetType() && !value.IsWhollyKnown():
-		why = s.whyUnknown(repeat.Expr, nil)
-	case value.IsNull():
-	case repeat.Name == "count":
-		if number, err := convert.Convert(value, cty.Number); err == nil {
-			if count, _ := number.AsBigFloat().Int64(); count >= 0 && count <= int64(model.MaxVMs-len(im.machines)) {
-				for i := range count {
-					all = append(all, instance{"count": cty.ObjectVal(map[string]cty.Value{"index": cty.NumberIntVal(i)})})
-				}
-				return all
-			}
-		}
-	case value.CanIterateElements() && value.LengthInt() <= model.MaxVMs-len(im.machines):
-		for key, item := range value.Elements() {
-			all = append(all, instance{"each": cty.ObjectVal(map[string]cty.Value{"key": key, "value": item})})
-		}
-		return all
-	}
-	im.skip(position(repeat.SrcRange), label+"."+repeat.Name, "the whole block is left out, because "+why,
-		"give the value in a .tfvars file, or write it out")
-	return nil
-}
-
-func dependencies(block *hclsyntax.Block) (labels []string) {
-	if after := block.Body.Attributes["depends_on"]; after != nil {
-		for _, reference := range after.Expr.Variables() {
-			labels = append(labels, referenceName(reference))
-		}
-	}
-	return labels
+	im.machines = append(im.machines, machine{
+		label: label, dir: instance.Dir, spec: spec, needs: instance.DependsOn, addresses: []string{instance.Address},
+		required: isSourceKey,
+	})
 }
 
 // moduleSpec carries the inputs over, with what the module does when they are not given.
@@ -136,7 +78,12 @@ func (im *importer) moduleSpec(given model.Value, host, label string) model.Valu
 	if !chosen && preset == "terraform-module" && mode.Text != "" && mode.Text != string(model.ModeBuiltin) {
 		spec = put(spec, "agent.enabled", model.Value{Kind: model.KindBool, Text: "true", At: at})
 	}
-	return withDiskDefaults(spec)
+	disks, _ := tree.Get(spec, "extra_disks")
+	storage, _ := get(spec, "disk.storage")
+	for i, disk := range disks.Items {
+		disks.Items[i] = completeDisk(disk, storage)
+	}
+	return spec
 }
 
 func (im *importer) moduleImage(spec, given model.Value, label string) model.Value {
@@ -148,7 +95,6 @@ func (im *importer) moduleImage(spec, given model.Value, label string) model.Val
 	storage, stored := tree.Get(reference, "datastore_id")
 	switch content, _ := tree.Get(reference, "content_type"); {
 	case !named:
-		im.skip(given.At, label, "its image is not known, so the VM would get the default one", "set `image`")
 		return spec
 	case stored && content.Text == "import":
 		return put(spec, "image", textAt(storage.Text+":import/"+file.Text, file.At))
@@ -156,24 +102,24 @@ func (im *importer) moduleImage(spec, given model.Value, label string) model.Val
 	return put(spec, "image", im.imageNamed(file, label+".cloud_image_reference"))
 }
 
-// withDiskDefaults completes extra disks as the provider does.
-func withDiskDefaults(spec model.Value) model.Value {
-	disks, _ := tree.Get(spec, "extra_disks")
-	for i, disk := range disks.Items {
-		volume, exists := tree.Get(disk, "volume")
-		_, imported := tree.Get(disk, "image")
-		_, sized := tree.Get(disk, "size")
-		switch {
-		case exists && !strings.HasPrefix(volume.Text, "/"):
-			storage, ok := tree.Get(disk, "storage")
-			if !ok {
-				storage, _ = get(spec, "disk.storage")
-			}
-			volume.Text = storage.Text + ":" + volume.Text
-			disks.Items[i] = tree.With(tree.Without(tree.Without(disk, "storage"), "size"), "volume", volume)
-		case !exists && !imported && !sized:
-			disks.Items[i] = tree.With(disk, "size", textAt("8G", disk.At))
+// completeDisk does what bpg's provider does with a disk. usualStorage is for a volume that names none.
+func completeDisk(disk, usualStorage model.Value) model.Value {
+	volume, exists := tree.Get(disk, "volume")
+	_, imported := tree.Get(disk, "image")
+	_, sized := tree.Get(disk, "size")
+	switch {
+	case exists:
+		storage, ok := tree.Get(disk, "storage")
+		if !ok {
+			storage = usualStorage
 		}
+		if !strings.HasPrefix(volume.Text, "/") {
+			volume.Text = storage.Text + ":" + volume.Text
+		}
+		disk = tree.Without(tree.Without(tree.Without(disk, "storage"), "size"), "format")
+		return tree.With(disk, "volume", volume)
+	case !imported && !sized:
+		return tree.With(disk, "size", textAt("8G", disk.At))
 	}
-	return spec
+	return disk
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,22 +26,12 @@ func (a *app) importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import PATH...",
 		Short: "Turn Terraform files into a fleet file and hosts",
-		Long: "Turn Terraform files into a fleet file and hosts. A PATH is a folder, a .tf file or a .tfvars file.\n" +
-			"Whatever cannot be carried over is named on stderr.",
+		Long: "Turn Terraform files into a fleet file and hosts. A PATH is a folder, a .tf or .tfvars file, a state, or\n" +
+			"the output of `terraform show -json`. Whatever cannot be carried over is named on stderr.",
 		Example: "  pvefleet import ./infra --fleet web --out web.toml --save-hosts",
 		Args:    argumentCount(1, -1),
 		RunE: func(command *cobra.Command, args []string) error {
-			result, err := terraform.Import(args, name)
-			if err != nil {
-				return err
-			}
-			for _, skipped := range result.Skipped {
-				a.report.Warn(skipped.Error())
-			}
-			if err := a.importFleet(command.Context(), result, out); err != nil {
-				return err
-			}
-			return a.importHosts(hostsByUse(result), saveHosts)
+			return a.runImport(command.Context(), args, name, out, saveHosts)
 		},
 	}
 	flags := command.Flags()
@@ -50,13 +41,56 @@ func (a *app) importCommand() *cobra.Command {
 	return command
 }
 
+var errNoVMImported = errors.New("no VM was found that could be imported")
+
+func (a *app) runImport(ctx context.Context, paths []string, name, out string, saveHosts bool) error {
+	settings, err := a.configOrEmpty()
+	if err != nil {
+		return err
+	}
+	result, err := terraform.Import(paths, name, settings)
+	if err != nil {
+		return err
+	}
+	for _, skipped := range result.Skipped {
+		a.report.Warn(skipped.Error())
+	}
+	if len(result.VMs) == 0 {
+		return cmp.Or(a.importHosts(result.Hosts, saveHosts), errNoVMImported)
+	}
+	if err := a.importFleet(ctx, result, out); err != nil {
+		return err
+	}
+	if err := a.importHosts(hostsByUse(result), saveHosts); err != nil {
+		return err
+	}
+	a.report.NextSteps(fmt.Sprintf("Imported %s. To take over those that exist:", wording.Count(len(result.VMs), "VM")),
+		takeOverSteps(result, cmp.Or(out, "FILE")))
+	return nil
+}
+
+// takeOverSteps are the commands that move the VMs from Terraform to the fleet, as lines for a shell.
+func takeOverSteps(result *terraform.Result, path string) []string {
+	file := textutil.ShellWord(path)
+	steps := []string{
+		"pvefleet adopt " + file,
+		"pvefleet plan " + file + "   # should keep every VM",
+	}
+	for _, managed := range result.Managed {
+		for _, address := range managed.Addresses {
+			steps = append(steps,
+				"terraform -chdir="+textutil.ShellWord(managed.Dir)+" state rm "+textutil.ShellWord(address))
+		}
+	}
+	if len(result.Managed) > 0 {
+		steps = append(steps, "# Then delete those blocks, or Terraform would make the VMs again.")
+	}
+	return steps
+}
+
 func (a *app) importFleet(ctx context.Context, result *terraform.Result, path string) error {
 	fleet := result.Fleet
-	switch {
-	case len(fleet.Entries) == 0:
-		a.report.Warn("no VMs were found")
-		return nil
-	case path == "":
+	if path == "" {
 		a.report.FleetFile(append(config.EncodeFleet(fleet), asComments(result.Skipped)...))
 		return nil
 	}
@@ -78,7 +112,7 @@ func (a *app) importFleet(ctx context.Context, result *terraform.Result, path st
 		err = appendTo(path, asComments(result.Skipped))
 	}
 	if err == nil {
-		a.report.Err.Note("Wrote %s. Next: pvefleet validate %s", path, path)
+		a.report.Err.Note("Wrote %s.", path)
 	}
 	return err
 }

@@ -31,6 +31,7 @@ func TestOutputThatCannotBeWrittenIsAFailure(t *testing.T) {
 	const module = `module "web" {
   source  = "github.com/GingerGraham/terraform-bgp-proxmox-vm-cloudimage"
   vm_name = "web"
+  clone   = { vm_id = 9000 }
 }`
 	must(0, os.WriteFile(terraform, []byte(module), 0o600))
 

@@ -28,7 +28,8 @@ type document struct {
 	Log      string            `json:"log,omitzero"`
 	File     string            `json:"fleet_file,omitzero"`
 
-	SSHConfig *string `json:"ssh_config,omitzero"`
+	SSHConfig *string  `json:"ssh_config,omitzero"`
+	Next      []string `json:"next_steps,omitempty"`
 }
 
 // list is a slice that is never null.

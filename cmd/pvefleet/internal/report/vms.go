@@ -140,6 +140,15 @@ func (r *Report) OfflineVM(spec *model.VM, files []string) {
 	}
 }
 
+// NextSteps prints lines for a shell under a heading. They are never wrapped, so that they can be pasted.
+func (r *Report) NextSteps(heading string, commands []string) {
+	r.document.Next = commands
+	r.Err.Note("%s", heading)
+	for _, command := range commands {
+		r.Err.Line("  %s", textutil.Printable(command))
+	}
+}
+
 // FleetFile prints the text of a fleet file.
 func (r *Report) FleetFile(text []byte) {
 	r.document.File = string(text)

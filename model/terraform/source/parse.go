@@ -1,10 +1,8 @@
-package terraform
+package source
 
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,89 +22,6 @@ const (
 	maxOperators = 10_000
 )
 
-// folder is the .tf files of one directory, which Terraform reads as one configuration.
-type folder struct {
-	dir    string
-	blocks []*hclsyntax.Block
-	values []*hclsyntax.Attribute // from .tfvars files, weakest first
-}
-
-// readPaths reads folders as Terraform would, and files as they are named. A .tfvars file that is
-// named gives its values to every folder, like -var-file.
-func (im *importer) readPaths(paths []string) ([]*folder, model.Problems) {
-	var folders []*folder
-	var named []*hclsyntax.Attribute
-	var problems model.Problems
-	read := map[string]bool{}
-	for _, path := range paths {
-		files, problem := im.filesOf(filepath.Clean(path), paths)
-		problems = append(problems, problem...)
-		for _, file := range files {
-			isValues := endingOf(file) == ".tfvars"
-			if read[file] && !isValues {
-				continue
-			}
-			read[file] = true
-			body, problem := parseFile(file)
-			if problems = append(problems, problem...); body == nil {
-				continue
-			}
-			if isValues && len(files) == 1 && file == filepath.Clean(path) {
-				named = append(named, inOrder(body)...)
-				continue
-			}
-			i := slices.IndexFunc(folders, func(f *folder) bool { return f.dir == filepath.Dir(file) })
-			if i < 0 {
-				i, folders = len(folders), append(folders, &folder{dir: filepath.Dir(file)})
-			}
-			folders[i].blocks = append(folders[i].blocks, body.Blocks...)
-			folders[i].values = append(folders[i].values, inOrder(body)...)
-		}
-	}
-	if len(folders) == 0 {
-		folders = []*folder{{dir: filepath.Dir(paths[0])}}
-	}
-	for _, f := range folders {
-		f.values = append(f.values, named...)
-	}
-	return folders, problems
-}
-
-func (im *importer) filesOf(path string, named []string) ([]string, model.Problems) {
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		ending := endingOf(path)
-		if ending != ".tf" && ending != ".tofu" && ending != ".tfvars" && !errors.Is(err, fs.ErrNotExist) {
-			return nil, model.Problems{{
-				At: model.Position{File: path}, Cause: "not a Terraform source file",
-				Fix: "give a folder, or .tf and .tfvars files",
-			}}
-		}
-		return []string{path}, nil
-	}
-	var files []string
-	for _, entry := range entries {
-		name, file := entry.Name(), filepath.Join(path, entry.Name())
-		switch ending := filepath.Ext(name); {
-		case entry.IsDir() || strings.HasPrefix(name, "."):
-		case name == "terraform.tfvars":
-			files = slices.Insert(files, 0, file)
-		case strings.HasSuffix(name, "override.tf"), strings.HasSuffix(name, ".tf.json"),
-			strings.HasSuffix(name, ".tfvars.json"):
-			im.skip(model.Position{File: file}, "", "override files and JSON are not read",
-				"copy what they say into the fleet file")
-		case ending == ".tf", ending == ".tofu", strings.HasSuffix(name, ".auto.tfvars"):
-			files = append(files, file)
-		case ending == ".tfvars" && !slices.ContainsFunc(named, func(p string) bool { return filepath.Clean(p) == file }):
-			im.skip(model.Position{File: file}, "", "not read, as Terraform reads it only with -var-file",
-				"to use it, give its path to `pvefleet import` too")
-		}
-	}
-	return files, nil
-}
-
-func endingOf(path string) string { return strings.ToLower(filepath.Ext(path)) }
-
 func parseFile(path string) (*hclsyntax.Body, model.Problems) {
 	data, err := config.ReadFile(path)
 	if problems, ok := errors.AsType[model.Problems](err); ok {
@@ -119,7 +34,8 @@ func parseFile(path string) (*hclsyntax.Body, model.Problems) {
 			Fix: "split it",
 		}}
 	}
-	if problems := checkDepth(path, data); problems != nil {
+	tokens, _ := hclsyntax.LexConfig(data, path, hcl.InitialPos)
+	if problems := checkDepth(tokens); problems != nil {
 		return nil, problems
 	}
 	file, diagnostics := hclsyntax.ParseConfig(data, path, hcl.InitialPos)
@@ -152,8 +68,7 @@ func countTokens(data []byte) (count int) {
 }
 
 // checkDepth comes before the parser, which recurses without a limit.
-func checkDepth(path string, data []byte) model.Problems {
-	tokens, _ := hclsyntax.LexConfig(data, path, hcl.InitialPos)
+func checkDepth(tokens hclsyntax.Tokens) model.Problems {
 	operators := []int{0} // of the expression that is open at each level
 	signs := 0
 	for _, token := range tokens {

@@ -1,0 +1,3 @@
+#cloud-config
+hostname: ${name}
+${yamlencode({ packages = packages })}
