@@ -60,7 +60,7 @@ func markerFromConfig(spec *model.VM, g *inventory.Guest, salt string, reported 
 		mark.Source = sourceName(spec)
 	}
 	for _, input := range spec.Inputs() {
-		if input.Written && !isLogin(input) {
+		if input.Written || isLogin(input) {
 			setDigest(mark, input)
 		}
 	}

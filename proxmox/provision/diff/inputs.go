@@ -53,6 +53,8 @@ func isRecorded(mark *marker.Marker, input model.Input) bool {
 	switch {
 	case mark.FirstBoot[markerKey(input)] != "":
 		return true
+	case mark.Made == marker.Adopted && mark.Salt != "" && input.Effect == model.NoteOnly:
+		return true // the spec that adopted it did not have the key
 	case mark.Made == marker.Adopted || describesSource(input):
 		return false
 	case mark.Salt == "": // format 1 had no digests of these
