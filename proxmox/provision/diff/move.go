@@ -109,6 +109,8 @@ func (c *comparison) compareFormat(move Move, asked *marker.Disk) (converts bool
 	case move.Format != asked.Format && !unknown:
 		c.change(Change{Key: move.Key + ".format", Slot: move.Slot, From: move.Source.Format, To: move.Format})
 		return true
+	case mark.Made == marker.Cloned:
+		c.Notes = append(c.Notes, fmt.Sprintf("%s stays %s, as the clone got it", move.Slot, move.Source.Format))
 	}
 	return false
 }
