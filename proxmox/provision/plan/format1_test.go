@@ -38,7 +38,7 @@ func TestEditsShowOnVMsWithAMarkerOfFormat1(t *testing.T) {
 		{"f1-custom", `packages: [jq]`, `packages: [git]`, Replace, "cloud_init.user_data"},
 		{"f1-custom", `packages: [jq]\n`, `packages: [jq]`, Keep, ""},
 		{"f1-custom", "pre_enrolled_keys = true", "pre_enrolled_keys = false", Replace, "efi_disk.pre_enrolled_keys"},
-		{"f1-custom", `cloud_init.storage = "vmdata2"`, `cloud_init.storage = "vmdata"`, Replace, "cloud_init.storage"},
+		{"f1-custom", `cloud_init.storage = "vmdata2"`, `cloud_init.storage = "vmdata"`, Update, "cloud_init.storage"},
 		{"f1-native", `"native", user = "ops"`, `"native", user = "dev"`, Replace, "cloud_init.user"},
 		{"f1-linked", "linked_clone = true", "linked_clone = false", Replace, "linked_clone"},
 		{"f1-clone", `{ name = "f1-template"`, `{ name = "f1-native"`, Replace, "image"},
