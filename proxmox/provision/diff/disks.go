@@ -28,7 +28,7 @@ func (c *comparison) compareDisks() error {
 	} else if err := m.checkNewEntries(); err != nil {
 		return err
 	}
-	if err := m.assignSlots(); err != nil {
+	if err := cmp.Or(m.checkVolumes(), m.assignSlots()); err != nil {
 		return err
 	}
 	if m.doubt != nil {
@@ -48,6 +48,18 @@ func (c *comparison) compareDisks() error {
 	c.compareStorage()
 	c.compareCloudInitSlot()
 	return c.checkResizes()
+}
+
+// checkVolumes refuses an entry whose name or serial says that it is one disk, and whose volume that it is another.
+func (m *diskMatcher) checkVolumes() error {
+	for _, entry := range m.entries {
+		disk := entry.match
+		if disk != nil && disk.attached && entry.Volume != "" && entry.Volume != disk.Volume {
+			return proxmox.Decline("detach that in Proxmox first, or give the entry another name or serial",
+				"%s is %s, which holds %s, not %s", entry.key, disk.Slot, disk.Volume, entry.Volume)
+		}
+	}
+	return nil
 }
 
 func (c *comparison) recordUnlisted(disks []*vmDisk) {
