@@ -73,7 +73,7 @@ var documented = map[string]string{
 		net0: virtio,bridge=vmbr0
 		net1: virtio,bridge=vmbr0
 		onboot: 1
-		ostype: win11
+		ostype: l24
 		scsi0: tank:0,import-from=local:import/image.qcow2,discard=on,ssd=1
 		scsi5: tank:cloudinit,format=raw
 		scsihw: pvscsi

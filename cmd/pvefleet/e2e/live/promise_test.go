@@ -30,13 +30,16 @@ func destroyNamesLosses(s *scenarioEnv) {
 	s.wantEqual("what waits for a reboot", s.pending("db"), "[sata1]")
 	check(s, h.Call(ctx, http.MethodPost, proxmox.Path("nodes", ref.Node, "qemu", vmid, "firewall", "rules"),
 		proxmox.Params{"type": "in", "action": "ACCEPT", "source": "192.0.2.77", "enable": "1"}, nil))
+	token := proxmox.Path("access", "users", "root@pam", "token", s.id)
+	check(s, h.Call(ctx, http.MethodPost, token, nil, nil))
+	s.Cleanup(func() { check(s, h.Call(ctx, http.MethodDelete, token, nil, nil)) })
 	check(s, h.Call(ctx, http.MethodPut, "/access/acl",
-		proxmox.Params{"path": "/vms/" + vmid, "users": "root@pam", "roles": "PVEVMUser"}, nil))
+		proxmox.Params{"path": "/vms/" + vmid, "tokens": "root@pam!" + s.id, "roles": "PVEVMUser"}, nil))
 	check(s, h.Call(ctx, http.MethodPost, "/cluster/backup",
 		proxmox.Params{"id": s.id, "vmid": vmid, "schedule": "yearly", "enabled": "0"}, nil))
 
 	destroyed := s.runWithYes("destroy", s.name("db"))
-	s.wantPrinted(destroyed, detached, "192.0.2.77", "PVEVMUser for root@pam", "backup job "+s.id)
+	s.wantPrinted(destroyed, detached, "192.0.2.77", "PVEVMUser for root@pam!"+s.id, "backup job "+s.id)
 	if jobs := fmt.Sprint(must(h.BackupJobs(ctx))(s)); strings.Contains(jobs, s.id) {
 		s.Errorf("its backup job is left: %s", jobs)
 	}
