@@ -12,7 +12,7 @@ import (
 
 var (
 	bridgeID     = matching(`[A-Za-z0-9._-]{1,15}`, "a bridge such as vmbr0")
-	nicInterface = matching(`net([1-9]|[12][0-9]|3[01])`, "net1 to net31; net0 is the first NIC, `network`")
+	nicInterface = matching(`net([1-9]|[12][0-9]|3[01])`, "net1 to net31")
 	nicModel     = oneOf("virtio", "e1000", "e1000e", "vmxnet3", "rtl8139", "e1000-82540em", "e1000-82544gc",
 		"e1000-82545em", "i82551", "i82557b", "i82559er", "ne2k_isa", "ne2k_pci", "pcnet")
 )

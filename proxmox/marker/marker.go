@@ -37,7 +37,7 @@ type Marker struct {
 	Salt      string            `json:"salt,omitempty"`       // of the fleet's slow hashes; empty in format 1
 	Disks     []Disk            `json:"disks,omitempty"`      // the primary disk is first
 	Detached  []Disk            `json:"detached,omitempty"`   // disks that a run has detached, and has yet to delete
-	NICs      []int             `json:"nics,omitempty"`       // the numbers of the extra NICs, in the order of their entries
+	NICs      []int             `json:"nics,omitempty"`       // the extra NICs, in the order of their entries
 	Seed      string            `json:"seed,omitempty"`       // the seed disk's slot
 	Inherited []string          `json:"inherited,omitempty"`  // slots in which a clone's source had first-boot data
 	Addresses []Address         `json:"addresses,omitempty"`
