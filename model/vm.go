@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pvefleet/model/catalogue"
 	"pvefleet/model/textutil"
 )
 
@@ -106,7 +107,7 @@ func (vm *VM) Explain() []Setting {
 
 func (vm *VM) mainValues() map[string]string {
 	return map[string]string{
-		"image":           vm.Image.Written,
+		"image":           vm.Image.DisplayName(),
 		"cpu.cores":       strconv.Itoa(vm.CPU.Cores),
 		"cpu.type":        vm.CPU.Type,
 		"memory.size":     vm.Memory.Size.String(),
@@ -139,7 +140,7 @@ func (vm *VM) displayText(ms mergedSetting) string {
 			item.text, _ = vm.values.fill(item.text, ms.field.braces) // a failure is among the VM's problems
 		}
 		if item.fault == nil && !isPrivateKey(item.text) {
-			texts = append(texts, textutil.Printable(item.text))
+			texts = append(texts, textutil.Printable(catalogue.WithoutQuery(item.text)))
 		}
 	}
 	return strings.Join(texts, ", ")

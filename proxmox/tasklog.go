@@ -1,8 +1,12 @@
 package proxmox
 
 import (
+	"context"
 	"regexp"
+	"strconv"
 	"strings"
+
+	"pvefleet/model/textutil"
 )
 
 const (
@@ -97,3 +101,17 @@ func (l *taskLog) migrationCause() string {
 	cause, _, _ := strings.Cut(line, " at /usr/share/") // Perl appends the place in its source
 	return cause
 }
+
+// maxTaskLogLines is how much of a task's log TaskLog reads.
+const maxTaskLogLines = 20_000
+
+// TaskLog reads a task's log as far as it has come. The lines are safe to draw.
+func (c *Client) TaskLog(ctx context.Context, upid UPID) ([]string, error) {
+	params := Params{"limit": strconv.Itoa(maxTaskLogLines)}
+	return getList(ctx, c, upid.path("log"), params, func(row logRow) string { return row.T.String() })
+}
+
+var progressLine = textutil.LazyRegexp(`transferred [\d.]+ \w+ of |^ *\d+K[ .]+\d+%`)
+
+// IsProgressLine reports whether a line is one of those that Proxmox repeats during a copy, a migration or a download.
+func IsProgressLine(line string) bool { return progressLine().MatchString(line) }

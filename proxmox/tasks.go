@@ -70,6 +70,9 @@ type Task struct {
 	Start, End time.Time // End is zero while it runs
 }
 
+// Succeeded reports whether the task has ended well, with warnings or without.
+func (t Task) Succeeded() bool { return succeeded(t.Status) }
+
 // TaskFilter narrows a task list. The zero value gives the latest 50, running or not.
 type TaskFilter struct {
 	Active      bool // only those that are running

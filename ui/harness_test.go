@@ -89,9 +89,15 @@ func createFleet(t testing.TB, cfg *model.Config, text string) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	applyRequest(t, cfg, plan.Request{Fleet: fleet})
+}
+
+// applyRequest carries a request out as another shell would.
+func applyRequest(t testing.TB, cfg *model.Config, request plan.Request) {
+	t.Helper()
 	engine := provision.New(cfg, secrets.NewStore())
 	defer engine.Close()
-	plan, err := engine.Plan(t.Context(), plan.Request{Fleet: fleet})
+	plan, err := engine.Plan(t.Context(), request)
 	if err != nil {
 		t.Fatal(err)
 	}

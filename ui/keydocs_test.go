@@ -12,6 +12,7 @@ import (
 
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"
+	"pvefleet/proxmox/provision/runlog"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/form"
 	"pvefleet/ui/hostpoll"
@@ -20,6 +21,7 @@ import (
 	"pvefleet/ui/nav"
 	"pvefleet/ui/review"
 	"pvefleet/ui/run"
+	"pvefleet/ui/runs"
 	"pvefleet/ui/setup"
 	"pvefleet/ui/uitest"
 	"pvefleet/ui/vms"
@@ -47,6 +49,8 @@ func keyTables(t *testing.T) []keyTable {
 		{"Hosts", hosts.New(env).Keys()},
 		{"VMs", vms.New(env, hostpoll.New(env), nil).Keys()},
 		{"Details", vms.NewDetails(env, hostpoll.New(env), inventory.VM{}).Keys()},
+		{"Runs", runs.New(env).Keys()},
+		{"A run's log", runs.NewViewer(env, runlog.Summary{}).Keys()},
 		{"Form", form.New(env, nav.FormStart{}).Keys()},
 		{"Review", review.New(env, plan.Request{}).Keys()},
 		{"Run", run.New(env, &plan.Plan{}, run.Options{}).Keys()},

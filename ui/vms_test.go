@@ -47,7 +47,7 @@ func TestVMsAndDetails(t *testing.T) {
 		a.Press("O", "I", "g")
 		a.WaitFor("by name, reversed", "▌  日本語")
 		a.Press("M")
-		a.WaitFor("4 VMs of ours")
+		a.WaitFor("4 VMs made by pvefleet")
 		filter(a, "pve2-1 running")
 		a.WaitFor("1 of 31")
 		a.Press("enter")
@@ -150,7 +150,7 @@ func TestSSHAndCopy(t *testing.T) {
 			strings.Contains(a.Output(), "]52;c;"+base64.StdEncoding.EncodeToString([]byte("192.0.2.7")))
 	})
 	a.Press("s")
-	a.WaitFor("ssh ops@192.0.2.7 failed")
+	a.WaitFor("ssh to db failed")
 	if args, _ := os.ReadFile(filepath.Join(bin, "ssh.args")); !strings.Contains(string(args), "192.0.2.7") {
 		t.Errorf("ssh was given %q", args)
 	}

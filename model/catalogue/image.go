@@ -2,6 +2,7 @@ package catalogue
 
 import (
 	"net/url"
+	"strings"
 
 	"pvefleet/model/units"
 )
@@ -31,10 +32,16 @@ type Image struct {
 }
 
 // DisplayName is the image as written, without a URL's query, which may hold a signature.
-func (i Image) DisplayName() string {
-	address, err := url.Parse(i.Written)
+func (i Image) DisplayName() string { return WithoutQuery(i.Written) }
+
+// WithoutQuery drops the query of a URL, and returns any other text as it is.
+func WithoutQuery(text string) string {
+	if !strings.Contains(text, "://") {
+		return text
+	}
+	address, err := url.Parse(text)
 	if err != nil || address.Host == "" {
-		return i.Written
+		return text
 	}
 	address.RawQuery = ""
 	return address.String()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"pvefleet/model"
@@ -70,11 +71,13 @@ type overviewCache struct {
 	reading     sync.Mutex
 	checked     bool // the login may see VMs, and the cluster's name is known
 	clusterName string
-	records     map[int]Record // of the VMs that have our tag or our marker
-	foreign     map[int]string // the listed names of the other VMs that have been read
+	records     map[int]Record        // of the VMs that have our tag or our marker
+	foreign     map[int]string        // the listed names of the other VMs that have been read
+	listed      map[int]proxmox.Guest // as the last overview had them
 
 	mu         sync.Mutex
 	changed    map[int]bool
+	allChanged atomic.Bool
 	lastChange time.Time
 }
 
@@ -91,6 +94,15 @@ func (r *Reader) Invalidate(host string, vmid int) {
 	}
 	cache.changed[vmid] = true
 	cache.lastChange = time.Now()
+}
+
+// InvalidateHost makes the next overview read all of a host's configs again.
+func (r *Reader) InvalidateHost(host string) { r.caches[host].allChanged.Store(true) }
+
+// showsChange reports whether the host's list hints that someone else has changed a VM since it was last listed.
+func showsChange(before, now proxmox.Guest) bool {
+	restarted := now.Status != before.Status || now.Uptime < before.Uptime
+	return restarted || now.Lock != before.Lock || now.Node != before.Node || !slices.Equal(now.Tags, before.Tags)
 }
 
 func (c *overviewCache) takeChanges() (changed map[int]bool, listLags bool) {
@@ -152,14 +164,19 @@ func (c *overviewCache) readGuests(ctx context.Context, s *scan) {
 	if listLags || slices.ContainsFunc(h.Guests, func(g *Guest) bool { return g.Status == "unknown" && !g.Container }) {
 		s.mergeNodeLists(s.listNodes(ctx))
 	}
+	allChanged := c.allChanged.Swap(false)
+	listed := make(map[int]proxmox.Guest, len(h.Guests))
 	for _, g := range h.Guests {
+		listed[g.VMID] = g.Guest
+		unchanged := !allChanged && !changed[g.VMID] && !showsChange(c.listed[g.VMID], g.Guest)
 		known, cached := c.records[g.VMID]
 		finished := known.Marker == nil || known.Marker.Done
 		wasTagged := slices.Contains(known.Facts.Tags, model.IndexTag)
-		if cached && finished && !changed[g.VMID] && g.Tagged() == wasTagged && known.Facts.Name == g.Name {
+		if cached && finished && unchanged && g.Tagged() == wasTagged && known.Facts.Name == g.Name {
 			g.Record = known
 		}
 	}
+	c.listed = listed
 	h.Guests = c.searchUntagged(ctx, s, changed)
 	h.Guests = readConfigs(ctx, s.client, h, (*Guest).Tagged)
 	c.records = make(map[int]Record, len(c.records))

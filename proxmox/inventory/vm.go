@@ -36,6 +36,8 @@ type VM struct {
 	User        string // the guest's login, where we know it
 	Instance    string // differs for every VM that we make, even under one name
 
+	AwaitsReboot []string // the parameters whose change takes effect at the next reboot
+
 	Boot        Boot
 	BootReason  string     // why it failed
 	BootPending bool       // it is unknown, and the guest may still tell
@@ -125,6 +127,9 @@ func (g *Guest) VM() VM {
 		CPUs: g.CPUs, CPU: g.CPU, Memory: g.Memory, MemoryUsed: g.MemoryUsed, Disk: g.Disk, Uptime: g.Uptime,
 	}
 	vm.AddAddresses(g.Addresses())
+	if g.Running() {
+		vm.AwaitsReboot = sliceutil.Map(g.Pending(), textutil.Printable)
+	}
 	if g.Ours() {
 		vm.SetMarker(g.Marker)
 	}

@@ -259,7 +259,10 @@ func TestLookingAtAHost(t *testing.T) {
 		t.Error("a second look read configs again")
 	}
 	details, err := e.Details(t.Context(), web)
-	if err != nil || len(details.IPv4) != 1 || len(details.Tasks) == 0 || details.Layer.Rows("extra_disks") != 1 {
+	if copied, err := e.CopyOf(t.Context(), web); err != nil || copied.Layer.Rows("extra_disks") != 1 {
+		t.Errorf("%v: %+v", err, copied)
+	}
+	if err != nil || len(details.IPv4) != 1 || len(details.Tasks) == 0 {
 		t.Errorf("%v: %+v", err, details)
 	}
 	choices, err := e.Choices(t.Context(), "pve1")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/tree"
 )
 
@@ -17,6 +18,8 @@ const (
 	keyHosts    = "hosts"
 	keyHost     = "host"
 	keyPreset   = "preset"
+	keyImage    = "image"
+	keyUser     = "cloud_init.user"
 	keyDisk     = "disk"
 	keyDisks    = "extra_disks"
 	keySSHKeys  = "cloud_init.ssh_keys"
@@ -40,6 +43,8 @@ type document struct {
 	names       []string          // entries of maps, which stay in view while they have no value
 	autofilled  map[string]string // values that were filled in for the user, and why
 	pinned      []string          // keys that join the first page, so that nothing is filled in out of sight
+	notCopied   []string          // keys that the VM that is being copied has, and that could not be read from it
+	typed       map[string]bool   // keys whose values the user has typed
 	history     []model.Layer
 
 	version    int // counts the changes
@@ -60,6 +65,7 @@ func openDocument(fleet *model.Fleet, entry int, onDisk []byte) *document {
 		onDisk:      onDisk,
 		invalidText: map[string]string{},
 		autofilled:  map[string]string{},
+		typed:       map[string]bool{},
 	}
 	if entry == len(fleet.Entries) {
 		longer := *fleet
@@ -158,6 +164,23 @@ func (d *document) fill(key, text, why string) {
 	if !slices.Contains(basicKeys, key) {
 		d.pinned = append(d.pinned, key)
 	}
+}
+
+// noteNotCopied puts the keys that a copy lacks on the first page, where they have a field of their own.
+func (d *document) noteNotCopied(keys []string) {
+	d.notCopied = keys
+	for _, key := range keys {
+		field, known := model.Lookup(key)
+		hasOwnField := known && field.Key == key && field.Type != model.TypeTables && field.Type != model.TypeMap
+		if hasOwnField && !slices.Contains(basicKeys, key) {
+			d.pinned = append(d.pinned, key)
+		}
+	}
+}
+
+// stillNotCopied lists the keys that a copy lacks and that the user has not filled in.
+func (d *document) stillNotCopied() []string {
+	return sliceutil.Filter(d.notCopied, func(key string) bool { return d.text(key) == "" && d.layer().Rows(key) == 0 })
 }
 
 // forget drops what is noted of a key, or of all keys under it.

@@ -14,6 +14,7 @@ type focus struct {
 	line, column     int
 	input            *kit.Input // nil unless the cell is typed into
 	edited           bool       // since the focus came
+	selected         bool       // typing replaces the text, because the user did not type it
 	inheritedSetting model.Setting
 }
 
@@ -85,6 +86,7 @@ func (s *Screen) focusOn(y, x int) {
 		if input := kit.NewInput(s.env.Theme, text); input.Value() == text {
 			input.Secret = c.field.Secret
 			s.focus.input = input
+			s.focus.selected = text != "" && !c.field.Multiline && !s.doc.typed[c.key]
 		}
 	}
 }

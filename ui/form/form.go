@@ -58,7 +58,9 @@ func New(env *nav.Env, start nav.FormStart) *Screen {
 	if len(start.Hosts) > 0 {
 		layer, _ = layer.With(keyHosts, strings.Join(start.Hosts, ", "), formPosition(""))
 	}
-	s.show(newDocument(layer))
+	doc := newDocument(layer)
+	doc.noteNotCopied(start.NotCopied)
+	s.show(doc)
 	return s
 }
 
@@ -137,12 +139,33 @@ func (s *Screen) typed(msg tea.Msg) tea.Cmd {
 	if key, pressed := msg.(tea.KeyPressMsg); pressed && key.Text != "" && c.field.Source == model.SourceSSHKeys {
 		return s.keyMenu(key.Text)
 	}
-	if input == nil || !input.Update(msg) {
+	if input == nil {
 		return nil
 	}
+	replaces := s.focus.selected && replacesSelection(c, msg)
+	s.focus.selected = false
+	if replaces {
+		input.SetValue("")
+	}
+	if !input.Update(msg) && !replaces {
+		return nil
+	}
+	s.doc.typed[c.key] = true
 	cmd := s.change(c.key, input.Value(), s.focus.edited)
 	s.focus.edited = true
 	return cmd
+}
+
+// replacesSelection reports whether a key or a paste brings new text. After a comma, that is added to a list.
+func replacesSelection(c cell, msg tea.Msg) bool {
+	var text string
+	switch msg := msg.(type) {
+	case tea.KeyPressMsg:
+		text = msg.Text
+	case tea.PasteMsg:
+		text = msg.Content
+	}
+	return text != "" && (c.field.Type != model.TypeList || text[0] != ',')
 }
 
 // set gives a key a whole new value.

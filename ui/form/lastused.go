@@ -100,15 +100,16 @@ func (s *Screen) fillLastUsed(last model.Layer) {
 	}
 }
 
-// dropConflictingAutofill removes the filled-in values that conflict with the user's change to a key: the hosts are
-// others, a preset sets the value, or it is no longer valid.
+// dropConflictingAutofill removes the filled-in values that conflict with the user's change to a key: the hosts or
+// the image are others, a preset sets the value, or it is no longer valid.
 func (s *Screen) dropConflictingAutofill(changed string) {
 	before := s.doc.fleet
 	for key := range s.doc.autofilled {
 		_, hasProblem := problemAt(s.draft.problems, cell{key: key})
 		otherHosts := changed == keyHosts && slices.Contains(rememberedForHosts, key)
 		inPreset := changed == keyPreset && s.draftWithout(key).OriginLayer(key).Kind() == model.PresetLayer
-		if hasProblem || otherHosts || inPreset {
+		otherImage := changed == keyImage && key == keyUser
+		if hasProblem || otherHosts || otherImage || inPreset {
 			s.doc.fleet = s.doc.with(s.doc.without(key))
 			s.doc.forget(key)
 		}

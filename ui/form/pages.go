@@ -78,7 +78,7 @@ func (s *Screen) linesOf(at pageID) []line {
 	var lines []line
 	switch {
 	case at.row != "":
-		lines = []line{{title: at.row}}
+		lines = []line{{title: rowTitle(at.row)}}
 		for _, key := range keysOfRow(at.row) {
 			lines = append(lines, fieldLine(key))
 		}

@@ -2,6 +2,7 @@ package form
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -24,6 +25,17 @@ func rowOf(key string) string {
 		return keyDisk
 	}
 	return ""
+}
+
+// rowTitle heads a row's own page: "Extra disks, row 2".
+func rowTitle(row string) string {
+	list, index, _ := strings.Cut(strings.TrimSuffix(row, "]"), "[")
+	number, err := strconv.Atoi(index)
+	if err != nil {
+		return "Primary disk"
+	}
+	field, _ := model.Lookup(list)
+	return fmt.Sprintf("%s, row %d", field.Label, number+1)
 }
 
 func listOf(key string) string {
@@ -79,7 +91,7 @@ func (s *Screen) table(field model.Field) []line {
 		if i == 0 {
 			lines = append(lines, heading(field))
 		}
-		lines = append(lines, rowLine(rowKey("", i), rowKey(field.Key, i)))
+		lines = append(lines, rowLine(fmt.Sprint(i+1), rowKey(field.Key, i)))
 	}
 	return append(lines, line{cells: []cell{{addCell, field.Key, field}}}, line{})
 }
@@ -97,7 +109,7 @@ func (s *Screen) diskTable(field model.Field) []line {
 		if i < len(vm.ExtraDisks) {
 			slot = vm.ExtraDisks[i].Slot
 		}
-		lines = append(lines, at(slot, rowLine(rowKey("Extra ", i), rowKey(keyDisks, i))))
+		lines = append(lines, at(slot, rowLine(fmt.Sprint("Extra ", i+1), rowKey(keyDisks, i))))
 	}
 	var cdrom model.Slot
 	if vm.CDROM != nil {

@@ -20,7 +20,7 @@ func TestDiskSlotsAndClashes(t *testing.T) {
 		r.Press("up", "tab", "tab")
 		r.Type("virtio3")
 		for _, line := range []string{
-			"Primary virtio0 20G", "Extra [0] virtio1 50G", "Extra [1] virtio3 100G", "Extra [2] virtio2 200G",
+			"Primary virtio0 20G", "Extra 1 virtio1 50G", "Extra 2 virtio3 100G", "Extra 3 virtio2 200G",
 			"Cloud-init scsi30",
 		} {
 			r.waitLine(line)
@@ -30,7 +30,7 @@ func TestDiskSlotsAndClashes(t *testing.T) {
 
 		r.Press("backspace", "0")
 		r.waitLine("Primary ✗ virtio0")
-		r.waitLine("Extra [1] ✗ virtio0")
+		r.waitLine("Extra 2 ✗ virtio0")
 		r.WaitFor("virtio0 is also taken by the primary disk", "2 problems")
 		r.Check("form-clash")
 
@@ -38,12 +38,12 @@ func TestDiskSlotsAndClashes(t *testing.T) {
 		r.waitLine("CD-ROM ide3")
 		r.fill("extra_disks[1].interface", "ide3")
 		r.waitLine("CD-ROM ✗ ide3")
-		r.waitLine("Extra [1] ✗ ide3")
+		r.waitLine("Extra 2 ✗ ide3")
 
 		r.Press("ctrl+d")
-		r.waitLine("Extra [1] virtio2 200G")
+		r.waitLine("Extra 2 virtio2 200G")
 		r.Press("tab", "enter")
-		r.WaitFor("extra_disks[1] ─", "Discard")
+		r.WaitFor("Extra disks, row 2 ─", "Discard")
 		r.Check("form-row")
 		r.Press("ctrl+d")
 		r.WaitFor("Primary")
@@ -59,7 +59,7 @@ func TestInheritedRowsAreCopiedBeforeTheyChange(t *testing.T) {
 	r.open(uitest.Small, onPVE1).Type("web")
 	r.fill("preset", "data")
 	r.find("extra_disks[1].size")
-	r.waitLine("Extra [0] scsi1 10G")
+	r.waitLine("Extra 1 scsi1 10G")
 	r.Type("40G")
 	wantLayer(t, r.review().Entries[0].Layer,
 		map[string]string{"extra_disks[0].size": "10G", "extra_disks[0].serial": "d-{host}", "extra_disks[1].size": "40G"})
@@ -70,7 +70,7 @@ func TestInheritedRowsAreCopiedBeforeTheyChange(t *testing.T) {
 	r.Press("esc")
 	r.find(keyDisks)
 	r.Press("ctrl+x")
-	r.waitLine("Extra [1] scsi2 30G")
+	r.waitLine("Extra 2 scsi2 30G")
 }
 
 func TestVarsAndSecrets(t *testing.T) {
@@ -93,7 +93,7 @@ func TestOtherTables(t *testing.T) {
 		r := newFormTest(t).open(window, onPVE1)
 		r.Type("web")
 		r.fill("extra_networks[0].bridge", "vmbr9\t192.0.2.3/24")
-		r.waitLine("[0] vmbr9 192.0.2.3/24")
+		r.waitLine("1 vmbr9 192.0.2.3/24")
 		r.WaitFor("! not on pve1")
 		r.Check("form-nics")
 		r.fill("extra_networks[0].vlan", "x")
@@ -109,7 +109,7 @@ func TestRowsOfAHostsDefaultsAreShown(t *testing.T) {
 	r.configure("[hosts.pve1.defaults]\n" + `extra_disks = [{ size = "10G" }, { size = "30G" }]`)
 	r.open(uitest.Small, onPVE1).Type("web")
 	r.find("extra_disks[1].size")
-	r.waitLine("Extra [1] scsi2 30G")
+	r.waitLine("Extra 2 scsi2 30G")
 	r.Type("40G")
 	wantLayer(t, r.review().Entries[0].Layer,
 		map[string]string{"extra_disks[0].size": "10G", "extra_disks[1].size": "40G"})

@@ -61,7 +61,7 @@ func (s *Screen) origin(c cell) string {
 		layer = c.field.Default // it says where such a value is taken from
 	}
 	if value != "" {
-		text = kit.Cut(value, 36) + " (" + layer + ")"
+		text = kit.Cut(withBoolSymbol(c, value), 36) + " (" + layer + ")"
 	}
 	if s.doc.text(c.key) != "" {
 		return " " + t.Hint("ctrl+x", "resets to "+textutil.Printable(text))
@@ -103,9 +103,13 @@ func (s *Screen) summary(problems model.Problems, width int) string {
 		p := s.nextProblem(problems)
 		return t.Hint("ctrl+g", "goes to ") + t.Bad.Paint(textutil.Printable(p.Key+": "+p.Cause))
 	}
+	notCopied := s.doc.stillNotCopied()
 	switch {
 	case s.editsVMs():
 		return s.editSummary()
+	case len(notCopied) > 0:
+		keys := textutil.Printable(textutil.List(notCopied))
+		return t.Warning.Paint(kit.SymbolWarning + " Not copied, since the VM does not tell: " + keys)
 	case s.awaitingName():
 		return t.Muted.Paint("A name is enough: the rest has defaults")
 	case len(desiredVMs) == 0:
@@ -159,7 +163,7 @@ func (s *Screen) previewLines(problems model.Problems, width, height int) []stri
 		return append(lines, t.Muted.Paint("  Nothing yet."))
 	}
 	vm := s.draft.vm
-	from := cmp.Or(vm.Image.Written, "a clone")
+	from := cmp.Or(vm.Image.DisplayName(), "a clone")
 	lines = append(lines, "  "+t.Muted.Paint(textutil.Printable(from+", "+s.sizeSummary())), "")
 	for _, note := range vm.Notes {
 		warning := t.Warning.Paint(kit.SymbolWarning + " " + textutil.Printable(note))

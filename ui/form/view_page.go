@@ -91,6 +91,10 @@ func (s *Screen) drawLine(l line, problems model.Problems, column, label, width 
 
 func (s *Screen) drawCell(c cell, focused bool, width int) (string, int) {
 	if input := s.focus.input; focused && input != nil && input.Value() != "" {
+		if s.focus.selected {
+			value := kit.Cut(s.value(c), width-1)
+			return kit.Fit(s.env.Theme.Selected(value), width), kit.Width(value)
+		}
 		return input.View(width)
 	}
 	return kit.Fit(s.value(c), width), 0

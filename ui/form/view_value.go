@@ -2,6 +2,7 @@ package form
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"pvefleet/model"
@@ -39,9 +40,9 @@ func isSlot(key string) bool { return strings.HasSuffix(key, ".interface") }
 func withBoolSymbol(c cell, text string) string {
 	switch {
 	case c.field.Type == model.TypeBool && text == "true":
-		return kit.SymbolOn + " true"
+		return kit.SymbolOn + " yes"
 	case c.field.Type == model.TypeBool && text == "false":
-		return kit.SymbolOff + " false"
+		return kit.SymbolOff + " no"
 	}
 	return text
 }
@@ -91,6 +92,9 @@ func (s *Screen) problemNote(p model.Problem) string {
 }
 
 func (s *Screen) warning(c cell) string {
+	if slices.Contains(s.doc.stillNotCopied(), c.key) {
+		return s.env.Theme.Warning.Paint(kit.SymbolWarning + " not copied")
+	}
 	if missingOnHosts := s.missingOnHosts(c.field, s.doc.text(c.key)); missingOnHosts != "" {
 		return s.env.Theme.Warning.Paint(kit.SymbolWarning + " " + missingOnHosts)
 	}

@@ -4,9 +4,7 @@ package guest
 
 import (
 	"context"
-	"errors"
 	"os/exec"
-	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -18,46 +16,59 @@ import (
 	"pvefleet/ui/nav"
 )
 
-// sshFailed is the exit code with which ssh reports its own failure, rather than the remote command's.
-const sshFailed = 255
-
-// State draws a VM's state. While Proxmox holds a lock on the VM, the lock's name takes its place.
+// State draws a VM's state.
 func State(t *kit.Theme, vm *inventory.VM) string {
-	if vm.Lock != "" {
-		return t.Label(wording.Label{Text: vm.Lock, Mark: wording.MarkWarning})
+	return t.Label(StateLabel(vm)) + t.Warning.Paint(PendingMark(vm))
+}
+
+// StateLabel names a VM's state. While Proxmox holds a lock on the VM, the lock's name takes its place.
+func StateLabel(vm *inventory.VM) wording.Label {
+	switch {
+	case vm.Lock != "":
+		return wording.Label{Text: vm.Lock, Mark: wording.MarkWarning}
+	case vm.Status == "":
+		return wording.Label{Text: "gone", Mark: wording.MarkRemoved}
+	case vm.Running() && vm.Boot == inventory.Booting:
+		return wording.Label{Text: string(vm.Boot), Mark: wording.MarkChanged}
+	default:
+		return wording.VMState(vm)
 	}
-	return t.Label(wording.VMState(vm))
+}
+
+// PendingMark follows the state of a VM whose changes wait for a reboot.
+func PendingMark(vm *inventory.VM) string {
+	if len(vm.AwaitsReboot) == 0 {
+		return ""
+	}
+	return " " + kit.SymbolPending
 }
 
 const noAddress = "No address is known: the guest agent has not given one. Try again in a moment"
 
-// withAddresses asks the agents of those VMs that have no address, and goes on with the ones that then have one.
+// withAddresses reads the VMs again, because they may have been replaced since they were listed, and goes on with the
+// ones that have an address.
 func withAddresses(env *nav.Env, vms []inventory.VM, then func([]inventory.VM) tea.Cmd) tea.Cmd {
-	unknown := func(vm inventory.VM) bool { return wording.Address(&vm) == "" }
-	if !slices.ContainsFunc(vms, unknown) {
-		return then(vms)
-	}
 	engine, screen := env.Engine, env.Top()
-	ask := func(ctx context.Context) ([]inventory.VM, error) {
-		for i, vm := range vms {
-			if vm.Ours || !unknown(vm) {
-				continue
+	read := func(ctx context.Context) ([]inventory.VM, error) { return engine.Reread(ctx, vms), nil }
+	return nav.Async(env, read, func(current []inventory.VM, _ error) tea.Cmd {
+		var reachable []inventory.VM
+		for i, vm := range current {
+			if wording.Address(&vm) == "" && vm.Instance == vms[i].Instance {
+				vm.IPv4, vm.IPv6 = vms[i].IPv4, vms[i].IPv6 // Its agent is silent just now, or it has none.
 			}
-			// A list does not read the configs of other people's VMs.
-			if details, err := engine.Details(ctx, vm); err == nil {
-				vms[i] = details.VM
+			if wording.Address(&vm) != "" && vm.Status != "" {
+				reachable = append(reachable, vm)
 			}
 		}
-		return slices.DeleteFunc(engine.AskAgents(ctx, vms), unknown), nil
-	}
-	return nav.Async(env, ask, func(vms []inventory.VM, _ error) tea.Cmd {
 		switch {
 		case env.Top() != screen:
 			return nil
-		case len(vms) == 0:
+		case len(current) == 1 && current[0].Status == "":
+			return env.Warn(current[0].Name + " is gone")
+		case len(reachable) == 0:
 			return env.Warn(noAddress)
 		default:
-			return then(vms)
+			return then(reachable)
 		}
 	})
 }
@@ -86,21 +97,10 @@ func SSH(env *nav.Env, vm inventory.VM) tea.Cmd {
 			if err != nil {
 				return env.Explain("ssh cannot be started", err)
 			}
-			return tea.ExecProcess(command, func(err error) tea.Msg {
-				return nav.Then(func() tea.Cmd { return afterSSH(env, vm, err) })
+			session := &sshSession{command: command, vm: vm}
+			return tea.Exec(session, func(err error) tea.Msg {
+				return nav.Then(func() tea.Cmd { return session.explain(env, err) })
 			})
 		})
 	})
-}
-
-func afterSSH(env *nav.Env, vm inventory.VM, err error) tea.Cmd {
-	exit, exited := errors.AsType[*exec.ExitError](err)
-	switch {
-	case exited && exit.ExitCode() == sshFailed:
-		return env.Warn(vm.SSHLine() + " failed. A new VM may still be booting: try again")
-	case err != nil && !exited:
-		return env.Explain("ssh cannot be started", err)
-	default:
-		return nil
-	}
 }

@@ -92,6 +92,26 @@ func (p *Poller) Refresh() tea.Cmd {
 	return tea.Batch(p.Ask(slices.DeleteFunc(slices.Clone(p.Hosts), (*Host).waitsForUser)...), p.tick())
 }
 
+// Reread is Ask for when the user wants to be sure: no config is taken as it was remembered.
+func (p *Poller) Reread(hosts ...*Host) tea.Cmd {
+	for _, host := range hosts {
+		p.env.Engine.InvalidateHost(host.Name)
+	}
+	return p.Ask(hosts...)
+}
+
+// Names lists the hosts and their nodes.
+func (p *Poller) Names() []string {
+	var names []string
+	for _, host := range p.Hosts {
+		names = append(names, host.Name)
+		for _, node := range host.View.Nodes {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
 // waitsForUser keeps a refused login from being sent over and over, which could lock the account.
 func (h *Host) waitsForUser() bool {
 	return nav.NeedsLogin(h.Err) || proxmox.KindOf(h.Err) == proxmox.Unauthorized

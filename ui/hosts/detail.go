@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/model/units"
 	"pvefleet/proxmox/provision/wording"
@@ -14,14 +15,45 @@ import (
 	"pvefleet/ui/nav"
 )
 
-// detail is the box under the table, for the host under the cursor.
-func (s *Screen) detail(host *hostpoll.Host, width, height int) []string {
+// The least room for each box where several hosts have one.
+const (
+	minBoxWidth  = 78
+	minBoxHeight = 13
+)
+
+// boxes fills the room under the table with the host under the cursor and, as far as they fit, its neighbours.
+func (s *Screen) boxes(current *hostpoll.Host, width, height int) []string {
+	t, hosts := s.env.Theme, s.table.Rows()
+	columns := min(max(width/minBoxWidth, 1), len(hosts))
+	rows := min(max(height/minBoxHeight, 1), (len(hosts)+columns-1)/columns)
+	perPage := columns * rows
+	first := slices.Index(hosts, current) / perPage * perPage
+	page := slices.Collect(slices.Chunk(hosts[first:min(first+perPage, len(hosts))], columns))
+	var lines []string
+	for i, row := range page {
+		boxHeight := (height - len(lines)) / (len(page) - i)
+		blocks := sliceutil.Map(row, func(host *hostpoll.Host) func(int) []string {
+			border := t.Faint
+			if host == current && perPage > 1 {
+				border = t.Accent
+			}
+			return func(width int) []string { return s.detail(host, host == current, width, boxHeight, border) }
+		})
+		lines = append(lines, kit.SideBySide(width, " ", blocks...)...)
+	}
+	return lines
+}
+
+// detail is the box of one host. Only that of the current host names keys, because they act on it.
+func (s *Screen) detail(host *hostpoll.Host, isCurrent bool, width, height int, border kit.Style) []string {
 	t := s.env.Theme
 	inner, rows := width-4, height-2
 	var lines []string
 	switch {
 	case !host.Answered:
 		lines = t.Notice(t.Spinner()+" Asking "+address(host), "The other hosts do not wait for it.", inner, rows)
+	case host.Err != nil && !isCurrent:
+		lines = nav.ErrorLines(t, host.Err, inner)
 	case nav.NeedsLogin(host.Err):
 		lines = []string{"Press " + t.Hint("enter", "") + "to log in.", ""}
 		lines = append(lines, t.Muted.Wrap(textutil.Printable(host.Err.Error()), inner)...)
@@ -53,7 +85,7 @@ func (s *Screen) detail(host *hostpoll.Host, width, height int) []string {
 	if host.Up() {
 		remarks = append(remarks, t.Muted.Paint(fmt.Sprintf("%d ms", host.View.Latency.Milliseconds())))
 	}
-	return t.Box(title, t.Joined(remarks...), kit.Fill(lines, rows), width, t.Faint)
+	return t.Box(title, t.Joined(remarks...), kit.Fill(lines, rows), width, border)
 }
 
 // contents puts the VMs beside the nodes and storages where there is room, and under them otherwise.
@@ -66,7 +98,14 @@ func (s *Screen) contents(host *hostpoll.Host, width, height int) []string {
 		vms := func(width int) []string { return vmLines(t, host, width, height) }
 		return kit.SideBySide(width, "      ", resources, vms)
 	}
-	lines := append(resources(width), "")
+	lines := resources(width)
+	if len(lines) > height && height > 1 {
+		hidden := len(lines) - height + 1
+		return append(lines[:height-1], t.Muted.Paint("and "+wording.Count(hidden, "more line")))
+	}
+	if len(lines) < height-1 {
+		lines = append(lines, "")
+	}
 	return append(lines, vmLines(t, host, width, height-len(lines))...)
 }
 
@@ -122,15 +161,15 @@ func vmLines(t *kit.Theme, host *hostpoll.Host, width, height int) []string {
 	if len(all) == 0 {
 		return []string{t.Muted.Paint("No VMs yet. Press ") + t.Hint("n", "to make one.")}
 	}
-	if height < 3 {
-		return nil
+	if height < min(len(all)+1, 3) {
+		return []string{t.Muted.Paint("and " + wording.Count(len(all), "VM"))}
 	}
 	lines := headingLine(t, "VM", "STATE", "MEMORY", width)
 	for i := range all {
 		vm := &all[i]
 		switch {
 		case len(lines) == height-1 && i < len(all)-1:
-			return append(lines, t.Muted.Paint(fmt.Sprintf("and %d more: ", len(all)-i))+t.Hint("enter", "lists them"))
+			return append(lines, t.Muted.Paint(fmt.Sprintf("and %d more", len(all)-i)))
 		case vm.Running():
 			lines = append(lines, usageLine(t, vm.Name, guest.State(t, vm), vm.MemoryUsed, vm.Memory, width))
 		default:

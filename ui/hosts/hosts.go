@@ -17,16 +17,18 @@ import (
 	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
+	"pvefleet/ui/runs"
 	"pvefleet/ui/vms"
 )
 
 // Screen lists the hosts. It is drawn at once from the config, and filled in as each answers.
 type Screen struct {
-	env     *nav.Env
-	poller  *hostpoll.Poller
-	table   *kit.Table[*hostpoll.Host]
-	filter  *kit.Search
-	welcome *welcome
+	env        *nav.Env
+	poller     *hostpoll.Poller
+	table      *kit.Table[*hostpoll.Host]
+	filter     *kit.Search
+	welcome    *welcome
+	latestRuns *runs.Latest
 	// loginAsked is set once a login dialog has opened by itself, because more of them would be in the way.
 	loginAsked bool
 }
@@ -35,13 +37,30 @@ type Screen struct {
 func New(env *nav.Env) *Screen {
 	s := &Screen{env: env, poller: hostpoll.New(env), table: newTable(env.Theme), welcome: newWelcome(env)}
 	s.filter = kit.NewSearch(env.Theme, "filter", func(query string) {
-		s.table.Filter(func(host *hostpoll.Host) bool {
-			words := append([]string{host.Name, host.Endpoint, stateLabel(host).Text}, host.Groups...)
-			return kit.Matches(strings.ToLower(strings.Join(words, " ")), query)
-		})
+		keep, _ := filterable(s.poller.Names()).Compile(query, s.poller.Hosts)
+		s.table.Filter(keep)
 	})
+	s.filter.Suggest("a name, or group:lab  state:online  !word")
+	s.latestRuns = runs.NewLatest(env)
 	s.table.SetRows(s.poller.Hosts)
 	return s
+}
+
+// filterable says what the words of the filter match.
+func filterable(hostNames []string) kit.Filterable[*hostpoll.Host] {
+	return kit.Filterable[*hostpoll.Host]{
+		Name: func(host *hostpoll.Host) string { return host.Name },
+		Text: func(host *hostpoll.Host) string {
+			words := append([]string{host.Name, host.Endpoint, stateLabel(host).Text}, host.Groups...)
+			return strings.ToLower(strings.Join(words, " "))
+		},
+		Fields: map[string]func(*hostpoll.Host) []string{
+			"host":  func(host *hostpoll.Host) []string { return []string{host.Name} },
+			"group": func(host *hostpoll.Host) []string { return host.Groups },
+			"state": func(host *hostpoll.Host) []string { return []string{stateLabel(host).Text} },
+		},
+		WholeWords: hostNames,
+	}
 }
 
 func (s *Screen) empty() bool { return len(s.poller.Hosts) == 0 }
@@ -61,7 +80,7 @@ func (s *Screen) ShowsHosts()   {}
 func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case nav.Drawn: // Any sooner, and hundreds of TLS handshakes would take the CPU from the first frame.
-		return s.poller.Refresh()
+		return tea.Batch(s.poller.Refresh(), s.latestRuns.Watch(s))
 	case nav.ConfigChanged:
 		s.poller.Reload()
 		s.table.SetRows(s.poller.Hosts)
@@ -71,7 +90,7 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 		locked := slices.DeleteFunc(slices.Clone(s.poller.Hosts), func(host *hostpoll.Host) bool {
 			return !nav.NeedsLogin(host.Err)
 		})
-		return tea.Batch(s.poller.Refresh(), s.poller.Ask(locked...))
+		return tea.Batch(s.poller.Refresh(), s.poller.Ask(locked...), s.latestRuns.Watch(s))
 	case hostpoll.Changed:
 		s.table.SetRows(s.poller.Hosts)
 		host, found := s.table.Current()
@@ -125,6 +144,7 @@ func (s *Screen) Keys() []kit.Binding {
 		kit.Bind("o", "open", "Open a fleet file, and show its plan", s.openFile),
 		kit.Bind("a", "add host", "Add a host", func() tea.Cmd { return s.env.OpenSetup("") }),
 		doctor,
+		s.latestRuns.Key(),
 		onHost("e", "edit", "Edit this host", s.env.OpenSetup),
 		onHost("D", "remove", "Remove this host from the config", s.remove).Dangerous(),
 		kit.Bind("r", "refresh", "Ask every host again now", s.askAllHosts),
@@ -136,7 +156,7 @@ func (s *Screen) Keys() []kit.Binding {
 
 func (s *Screen) askAllHosts() tea.Cmd {
 	hosts := s.poller.Hosts
-	return tea.Batch(s.poller.Ask(hosts...), s.env.Flash("Asking "+wording.Count(len(hosts), "host")+" again"))
+	return tea.Batch(s.poller.Reread(hosts...), s.env.Flash("Asking "+wording.Count(len(hosts), "host")+" again"))
 }
 
 func (s *Screen) chosen() []string {

@@ -53,7 +53,7 @@ func newTable(t *kit.Theme) *kit.Table[*hostpoll.Host] {
 	}
 	muted := func(title string, width, drop int, text func(*hostpoll.Host) string) column {
 		return column{
-			Title: title, Min: width, Max: 30, Drop: drop, Text: text,
+			Title: title, Min: width, Keep: 8, Max: 30, Drop: drop, Text: text,
 			Cell: func(host *hostpoll.Host, _ int) string { return t.Muted.Paint(text(host)) },
 		}
 	}
@@ -63,19 +63,19 @@ func newTable(t *kit.Theme) *kit.Table[*hostpoll.Host] {
 	storageShare := func(host *hostpoll.Host) float64 { return kit.Share(host.Totals.StorageUsed, host.Totals.Storage) }
 	table := kit.NewTable(t, func(host *hostpoll.Host) string { return host.Name },
 		column{
-			Title: "HOST", Min: 6, Max: 28, Text: name,
+			Title: "HOST", Min: 6, Keep: 16, Max: 28, Text: name,
 			Cell: func(host *hostpoll.Host, _ int) string { return t.Strong.Paint(name(host)) },
 		},
 		column{
-			Title: "STATE", Min: 8, Max: 10, Text: stateColumnText,
+			Title: "STATE", Min: 8, Keep: 10, Text: stateColumnText,
 			Cell: func(host *hostpoll.Host, _ int) string { return state(t, host) },
 		},
 		muted("PVE", 3, 3, func(host *hostpoll.Host) string { return host.View.Version }),
-		column{Title: "NODES", Min: 5, Right: true, Drop: 4, Text: nodeCount},
+		column{Title: "NODES", Min: 5, Keep: 7, Right: true, Drop: 4, Text: nodeCount},
 		gauge("CPU", 1, func(host *hostpoll.Host) float64 { return host.Totals.CPU }),
 		gauge("MEMORY", 0, memoryShare),
 		gauge("STORAGE", 2, storageShare),
-		column{Title: "VMS", Min: 3, Max: 11, Right: true, Text: vmCount},
+		column{Title: "VMS", Min: 3, Keep: 11, Right: true, Text: vmCount},
 		muted("ADDRESS", 22, 5, address),
 		muted("GROUPS", 8, 6, groups),
 	)
@@ -124,9 +124,10 @@ func (s *Screen) View(width, height int) kit.View {
 		}
 		rows := min(s.table.Total()+1, height*2/3)
 		lines := append(kit.Fill(s.table.View(width, rows), rows), "")
-		return append(lines, s.detail(host, width, height-len(lines))...)
+		return append(lines, s.boxes(host, width, height-len(lines))...)
 	})
 	view.Status = s.status()
+	view.Note = s.latestRuns.Note()
 	if marks := s.table.Marks(); marks > 0 {
 		view.Note = t.Accent.Paint(wording.Count(marks, "host") + " selected")
 	}

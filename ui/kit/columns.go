@@ -8,6 +8,7 @@ const columnGap = 2
 type Column[T any] struct {
 	Title    string
 	Min, Max int  // cells; it grows from Min towards Max as room allows. A Max of 0 keeps it at Min.
+	Keep     int  // a Text of up to this many cells is shown whole, at the cost of columns that can be dropped
 	Right    bool // for numbers
 	Drop     int  // when the table is narrow, columns with the highest Drop go first; 0 stays
 
@@ -25,7 +26,7 @@ func (c *Column[T]) measure(rows []T) {
 	}
 	c.widest = max(c.widest, Width(c.Title))
 	for _, row := range rows {
-		if c.widest >= c.Max {
+		if c.widest >= max(c.Max, c.Keep) {
 			return
 		}
 		if text := c.Text(row); len(text) > c.widest { // No text has more cells than bytes.
@@ -45,7 +46,7 @@ func (c *Column[T]) draw(row T, width int) string {
 func layOut[T any](columns []Column[T], room int) []int {
 	widths := make([]int, len(columns))
 	for i, column := range columns {
-		widths[i] = max(column.Min, 1)
+		widths[i] = max(column.Min, min(column.Keep, column.widest), 1)
 	}
 	for usedWidth(widths)-columnGap > room {
 		dropped := -1
@@ -59,6 +60,7 @@ func layOut[T any](columns []Column[T], room int) []int {
 		}
 		widths[dropped] = 0
 	}
+	shrink(columns, widths, room)
 	spare := room - usedWidth(widths) + columnGap
 	spare = grow(widths, spare, func(i int) int { return min(columns[i].Max, columns[i].widest) })
 	grow(widths, spare, func(i int) int {
@@ -68,6 +70,30 @@ func layOut[T any](columns []Column[T], room int) []int {
 		return columns[i].Max
 	})
 	return widths
+}
+
+// shrink makes the columns that cannot be dropped fit: it narrows the widest text, and then drops the numbers, last
+// first, because a number that is cut reads as another one.
+func shrink[T any](columns []Column[T], widths []int, room int) {
+	for usedWidth(widths)-columnGap > room {
+		widest, lastNumber := -1, -1
+		for i, column := range columns {
+			switch {
+			case column.Right && widths[i] > 0:
+				lastNumber = i
+			case widths[i] > column.Min && (widest < 0 || widths[i] > widths[widest]):
+				widest = i
+			}
+		}
+		switch {
+		case widest >= 0:
+			widths[widest]--
+		case lastNumber >= 0:
+			widths[lastNumber] = 0
+		default:
+			return
+		}
+	}
 }
 
 // grow shares spare cells evenly among the columns that are shown, up to each one's limit. It returns what is left.

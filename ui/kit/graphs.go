@@ -13,6 +13,9 @@ func (t *Theme) Bar(share float64, width int, style Style) string {
 	return style.Paint(repeat("━", filled)) + t.Faint.Paint(repeat("─", width-filled))
 }
 
+// minGaugeWidth is the least width at which a gauge has its bar.
+const minGaugeWidth = 9
+
 // Gauge is a percentage and its bar in width cells, coloured by how full it is. The figure comes first: after the bar,
 // it would stand nearer to the next column's.
 func (t *Theme) Gauge(share float64, width int) string {
@@ -23,7 +26,14 @@ func (t *Theme) Gauge(share float64, width int) string {
 	case share >= 0.75:
 		style = t.Warning
 	}
-	return fmt.Sprintf("%3d%% ", int(math.Round(clamp(share)*100))) + t.Bar(share, width-5, style)
+	figure := fmt.Sprintf("%3d%%", int(math.Round(clamp(share)*100)))
+	if width >= minGaugeWidth {
+		return figure + " " + t.Bar(share, width-5, style)
+	}
+	if style == t.Good {
+		return figure
+	}
+	return style.Paint(figure)
 }
 
 // Share is part over whole, and 0 for a whole of nothing.

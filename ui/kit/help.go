@@ -15,7 +15,7 @@ type KeyList []Binding
 func (table KeyList) Open(theme *Theme) *Dialog {
 	const columnWidth = 56
 	text := NewText(theme)
-	d := Message{Title: "Keys"}.dialogFor(text)
+	d := Message{Title: "Keys (: finds one by name)"}.dialogFor(text)
 	d.width = 150
 	groups := Grouped(table)
 	d.view = func(width, height int) View {
@@ -46,14 +46,14 @@ func splitEvenly(groups [][]Binding) int {
 }
 
 func groupLines(theme *Theme, groups [][]Binding) func(width int) []string {
-	keyWidth := 0
-	for _, binding := range slices.Concat(groups...) {
-		keyWidth = max(keyWidth, Width(strings.Join(binding.Names(), " ")))
-	}
 	return func(width int) (lines []string) {
 		for i, rows := range groups {
 			if i > 0 {
 				lines = append(lines, "")
+			}
+			keyWidth := len("ctrl+a")
+			for _, binding := range rows {
+				keyWidth = max(keyWidth, Width(strings.Join(binding.Names(), " ")))
 			}
 			lines = append(lines, theme.Heading(rows[0].Group().String(), width))
 			for _, binding := range rows {
@@ -90,7 +90,8 @@ func (a ActionList) Open(theme *Theme) *Dialog {
 			Detail: binding.Help, Keywords: letter.Name,
 		}
 		if option.Label == binding.Help {
-			option.Label, option.Detail, _ = strings.Cut(strings.ToLower(binding.Help), "; ")
+			option.Label = strings.ToLower(binding.Help[:1]) + binding.Help[1:]
+			option.Detail = ""
 		}
 		if binding.Why == "" {
 			available = append(available, option)

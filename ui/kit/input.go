@@ -76,6 +76,9 @@ func (in *Input) View(width int) (line string, cursor int) {
 	return Fit(ansi.Truncate(shown, width, ""), width), max(at-hidden, 0)
 }
 
+// Selected draws text that typing would replace.
+func (t *Theme) Selected(text string) string { return t.Accent.reversed().Paint(text) }
+
 // Path is a typed path as a shell would pass it on, with ~/ for the home folder.
 func Path(typed string) string {
 	if expanded, err := userdir.Expand(typed); err == nil {
@@ -97,6 +100,9 @@ type Search struct {
 func NewSearch(theme *Theme, verb string, changed func(query string)) *Search {
 	return &Search{theme: theme, input: NewInput(theme, ""), verb: verb, changed: changed}
 }
+
+// Suggest shows examples in the line while it is empty.
+func (s *Search) Suggest(examples string) { s.input.Placeholder = examples }
 
 // Typing reports whether the line has the focus. The screen's Keys should then be only those of the Search.
 func (s *Search) Typing() bool { return s.typing }

@@ -68,6 +68,12 @@ func (p Pick) Open(theme *Theme) *Dialog {
 		table.Columns = slices.Insert(table.Columns, 0, Column[Option]{Min: 6, Cell: func(option Option, _ int) string {
 			return theme.Accent.Bold().Paint(option.Key)
 		}})
+		table.Span = func(option Option) (int, string) {
+			if option.Detail != "" {
+				return 0, ""
+			}
+			return 1, option.label()
+		}
 	}
 	table.SetRows(p.Options)
 	for _, value := range slices.Backward(p.Chosen) {

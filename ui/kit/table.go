@@ -11,6 +11,8 @@ type Table[T any] struct {
 	Columns []Column[T] // without any title, there is no heading line
 	// Span, if set, may give a row one text in place of its cells from a column on, such as the cause of a failure.
 	Span func(row T) (from int, text string)
+	// HoldView keeps the view in place when a new order takes the cursor's row out of it.
+	HoldView bool
 
 	theme       *Theme
 	id          func(T) string
@@ -45,8 +47,12 @@ func (t *Table[T]) SetRows(rows []T) {
 
 // Reorder takes the rows that the table has, in another order.
 func (t *Table[T]) Reorder(rows []T) {
+	cursor := t.cursor
 	t.all = rows
 	t.Filter(t.keep)
+	if t.HoldView && (t.cursor < t.top || t.cursor >= t.top+t.page) {
+		t.Move(cursor - t.cursor)
+	}
 }
 
 // Filter shows only the rows that keep accepts, now and after SetRows; nil shows all.
@@ -69,6 +75,9 @@ func (t *Table[T]) Rows() []T { return t.rows }
 func (t *Table[T]) Visible() []T {
 	return t.rows[min(t.top, len(t.rows)):min(t.top+t.page, len(t.rows))]
 }
+
+// All are the rows, filtered out or not.
+func (t *Table[T]) All() []T { return t.all }
 
 // Total counts the rows, filtered out or not.
 func (t *Table[T]) Total() int { return len(t.all) }

@@ -22,6 +22,7 @@ const (
 	SymbolOff     = "○"
 	SymbolCursor  = "▌"
 	SymbolArrow   = "→"
+	SymbolPending = "↻"
 )
 
 // Style paints text. It undoes only what it set, so painted text can lie on a highlighted row.
@@ -93,11 +94,20 @@ func (t *Theme) Adapt(dark bool, profile colorprofile.Profile) {
 		t.Accent = foreground(pick("#0b62c4", "#6cb6ff"))
 		t.Muted = foreground(pick("#636c76", "#8d96a0"))
 		t.Faint = foreground(pick("#c4cad1", "#434a54"))
-		t.Good = foreground(pick("#1a7f37", "#6bd08a"))
-		t.Warning = foreground(pick("#9a6700", "#e8b75a"))
-		t.Bad = foreground(pick("#cf222e", "#ff7b72"))
+		t.Good = foreground(pick("#15732f", "#6bd08a"))
+		t.Warning = foreground(pick("#8a5c00", "#e8b75a"))
+		t.Bad = foreground(pick("#c21c28", "#ff7b72"))
 		t.rowText = foreground(pick("#1f2328", "#e6edf3"))
 		background := pick("#e4edf8", "#2a313c")
+		if profile == colorprofile.ANSI256 { // The nearest of the 256 colours would be purple on teal.
+			t.Muted = foreground(pick("242", "247"))
+			t.Faint = foreground(pick("251", "239"))
+			t.Good = foreground(pick("22", "78"))
+			t.Warning = foreground(pick("94", "179"))
+			t.Bad = foreground(pick("124", "210"))
+			t.rowText = foreground(pick("234", "255"))
+			background = pick("255", "236")
+		}
 		t.row = Style{}.with(ansi.Style{}.BackgroundColor(background), ansi.Style{}.BackgroundColor(nil))
 	}
 }
@@ -116,6 +126,7 @@ func (t *Theme) markedRow(mark, line string, selected bool) string {
 		return t.Accent.Paint(SymbolCursor) + Style{}.reversed().Paint(ansi.Strip(mark+line))
 	default:
 		// The row has its own text colour, so that it reads even where the terminal did not tell its background.
+		line = strings.ReplaceAll(line, t.Muted.open, t.rowText.open)
 		line = strings.ReplaceAll(t.Accent.Paint(SymbolCursor)+mark+line, t.rowText.close, t.rowText.open)
 		return t.row.Paint(t.rowText.Paint(line))
 	}

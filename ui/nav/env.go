@@ -57,6 +57,8 @@ type FormStart struct {
 	Path  string         // a fleet file to edit
 	Edit  []inventory.VM // VMs to change; Layer then has the current values of the first
 
+	NotCopied []string // Layer is a copy of a VM, but for these keys
+
 	FromReview bool // the screen below is the review of Path: submitting goes back to it, with its options
 }
 

@@ -116,7 +116,8 @@ func (s *Screen) requestKeys() []kit.Binding {
 	const adoptHelp = "Take the VM that has this name into the fleet, or leave it"
 	adoptable := item.Action == plan.Conflict || slices.Contains(s.request.Adopt, item.Name)
 	adopt := kit.Bind("A", "adopt", adoptHelp, toggleIn(&s.request.Adopt)).
-		Unless(!adoptable, "Only a VM in conflict can be adopted")
+		Unless(!adoptable, "Only a VM in conflict can be adopted").
+		Unless(s.plan != nil && s.plan.Fleet == "", "Only a fleet adopts VMs: press esc, then ctrl+s to save this as one")
 
 	doctor := kit.Bind("d", "doctor", "Check the host of this finding", func() tea.Cmd {
 		return s.env.OpenDoctor(current.host)

@@ -1,11 +1,11 @@
 package run
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
 	"pvefleet/model/textutil"
+	"pvefleet/proxmox"
 	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
@@ -158,7 +158,7 @@ func (pr *progress) logEvent(j *job, event apply.Event) {
 	}
 	symbol, style := eventSymbol(pr.theme, event)
 	name := pr.theme.Muted.Paint(kit.Fit(j.name, pr.nameWidth))
-	isPercentage := event.Kind == apply.Logged && percentagePattern.MatchString(event.Text)
+	isPercentage := event.Kind == apply.Logged && proxmox.IsProgressLine(event.Text)
 	j.writeLine(style.Paint(symbol)+" "+name+"  "+style.Paint(text), isPercentage)
 }
 
@@ -174,9 +174,6 @@ func eventSymbol(t *kit.Theme, event apply.Event) (string, kit.Style) {
 		return " ", kit.Style{}
 	}
 }
-
-// percentagePattern matches the lines that Proxmox repeats during a copy, a migration or a download.
-var percentagePattern = regexp.MustCompile(`transferred [\d.]+ \w+ of |^ *\d+K[ .]+\d+%`)
 
 // writeLine adds a line to the job's pane. A percentage replaces the one before it, so that a hundred of them do not
 // push everything else out.

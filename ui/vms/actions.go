@@ -9,6 +9,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"
@@ -100,9 +101,20 @@ func (a *actions) keys(vm *inventory.VM, many bool, chosen func() []inventory.VM
 }
 
 func (a *actions) newLike(vm inventory.VM) tea.Cmd {
-	return a.withDetails(vm, func(details inventory.Details) tea.Cmd {
-		return a.env.OpenForm(nav.FormStart{Hosts: []string{vm.Host}, Layer: details.Layer})
+	engine := a.env.Engine
+	read := func(ctx context.Context) (plan.Copy, error) { return engine.CopyOf(ctx, vm) }
+	return await(a, "Reading "+vm.Name, read, func(copied plan.Copy) tea.Cmd {
+		return a.env.OpenForm(nav.FormStart{Hosts: []string{vm.Host}, Layer: copied.Layer, NotCopied: copied.Missing})
 	})
+}
+
+// pendingNote offers the reboot that a VM's changes wait for. It is empty if none does.
+func pendingNote(t *kit.Theme, vm *inventory.VM) string {
+	if len(vm.AwaitsReboot) == 0 {
+		return ""
+	}
+	text := " A reboot applies the change of " + textutil.List(vm.AwaitsReboot)
+	return t.Joined(t.Hint("b", "reboot"), t.Warning.Paint(kit.SymbolPending+text))
 }
 
 // await shows what is being waited for, and goes on only if the user is still on the same screen.

@@ -7,36 +7,49 @@ import (
 	"slices"
 	"strings"
 
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
 
-const blockGap = "    "
+const (
+	blockGap = "    "
+	// sideBySideWidth is the least width at which the facts and the graphs stand in two columns.
+	sideBySideWidth = 72
+)
 
 var blank = []string{""}
 
-// pageLines is the whole page: one column that scrolls, or in a wide window the config beside the rest.
-func (d *Details) pageLines(width, height int) []string {
-	t := d.env.Theme
-	top := append(d.facts(width), "")
-	switch {
-	case !d.loaded && d.err != nil:
-		return slices.Concat(top, nav.ErrorLines(t, d.err, width), blank, []string{t.Hint("r", "try again")})
-	case !d.loaded:
-		return append(top, t.Spinner()+t.Muted.Paint(" Reading its config, tasks and history"))
-	}
-	top = slices.Concat(top, d.graphs(width, max(height/5, 3)), blank)
-	history := func(width int) []string { return slices.Concat(d.snapshots(width), blank, d.tasks(width)) }
-	if width >= 140 {
-		return append(top, kit.SideBySide(width, blockGap, d.config, history)...)
-	}
-	return slices.Concat(top, history(width), blank, d.config(width))
+// page draws one VM, for Details and for the list's preview.
+type page struct {
+	theme   *kit.Theme
+	details inventory.Details // only its VM is set until it is loaded
+	loaded  bool
+	err     error
 }
 
-func (d *Details) facts(width int) []string {
-	t, vm := d.env.Theme, &d.details.VM
+// pageLines is the whole page: one column that scrolls, or in a wide window the config beside the rest.
+func (p *page) pageLines(width, height int) []string {
+	t := p.theme
+	top := append(p.facts(width), "")
+	switch {
+	case !p.loaded && p.err != nil:
+		return slices.Concat(top, nav.ErrorLines(t, p.err, width), blank, []string{t.Hint("r", "try again")})
+	case !p.loaded:
+		return append(top, t.Spinner()+t.Muted.Paint(" Reading its config, tasks and history"))
+	}
+	top = slices.Concat(top, p.graphs(width, max(height/5, 3)), blank)
+	history := func(width int) []string { return slices.Concat(p.snapshots(width), blank, p.tasks(width)) }
+	if width >= 140 {
+		return append(top, kit.SideBySide(width, blockGap, p.config, history)...)
+	}
+	return slices.Concat(top, history(width), blank, p.config(width))
+}
+
+func (p *page) facts(width int) []string {
+	t, vm := p.theme, &p.details.VM
 	list := func(pairs ...string) func(int) []string {
 		return func(width int) (lines []string) {
 			for pair := range slices.Chunk(pairs, 2) {
@@ -59,7 +72,7 @@ func (d *Details) facts(width int) []string {
 	if vm.Protected {
 		state += ", protected"
 	}
-	lines := kit.SideBySide(width, blockGap,
+	blocks := []func(int) []string{
 		list(
 			"State", state,
 			"Host", fmt.Sprintf("%s, VM %d", wording.Location(vm.Host, vm.Node), vm.VMID),
@@ -70,15 +83,28 @@ func (d *Details) facts(width int) []string {
 			"Address", cmp.Or(strings.Join(wording.Addresses(vm), " "), "unknown"),
 			"Login", vm.SSHLine(),
 			"MAC", strings.Join(vm.MACs, " "),
-			"Tags", strings.Join(vm.Tags, " ")))
-	return append(lines, list("Notes", d.details.Description)(width)...)
+			"Tags", strings.Join(vm.Tags, " ")),
+	}
+	lines := kit.SideBySide(width, blockGap, blocks...)
+	if width < sideBySideWidth {
+		lines = slices.Concat(blocks[0](width), blocks[1](width))
+	}
+	boot := t.LabelText(wording.BootState(vm))
+	switch {
+	case vm.Boot == inventory.BootUnknown:
+		boot += t.Muted.Paint(": nobody saw its first boot end")
+	case vm.BootReason != "":
+		boot += ": " + vm.BootReason
+	}
+	pending := t.Warning.Paint(strings.Join(vm.AwaitsReboot, ", "))
+	return append(lines, list("Boot", boot, "Pending", pending, "Notes", p.details.Description)(width)...)
 }
 
-func (d *Details) graphs(width, height int) []string {
-	t, vm := d.env.Theme, &d.details.VM
+func (p *page) graphs(width, height int) []string {
+	t, vm := p.theme, &p.details.VM
 	var cpu, memory []float64
 	recorded := false // A new VM's samples hold only their time.
-	for _, sample := range d.details.History {
+	for _, sample := range p.details.History {
 		cpu = append(cpu, sample.CPU)
 		memory = append(memory, kit.Share(sample.MemoryUsed, sample.Memory))
 		recorded = recorded || sample.Memory > 0
@@ -99,14 +125,18 @@ func (d *Details) graphs(width, height int) []string {
 			return t.Box(title, now, kit.Sparkline(scaled, width-4, height, style), width, t.Faint)
 		}
 	}
-	return kit.SideBySide(width, "  ", graph("CPU", fmt.Sprintf("%.0f%%", vm.CPU*100), cpu, t.Accent),
-		graph("Memory", vm.MemoryUsed.Rounded()+"/"+vm.Memory.Rounded(), memory, t.Good))
+	cpuGraph := graph("CPU", fmt.Sprintf("%.0f%%", vm.CPU*100), cpu, t.Accent)
+	memoryGraph := graph("Memory", vm.MemoryUsed.Rounded()+"/"+vm.Memory.Rounded(), memory, t.Good)
+	if width < sideBySideWidth {
+		return append(cpuGraph(width), memoryGraph(width)...)
+	}
+	return kit.SideBySide(width, "  ", cpuGraph, memoryGraph)
 }
 
-func (d *Details) snapshots(width int) []string {
-	t := d.env.Theme
+func (p *page) snapshots(width int) []string {
+	t := p.theme
 	lines := []string{t.Heading("Snapshots", width)}
-	for _, snapshot := range newestFirst(d.details.Snapshots) {
+	for _, snapshot := range newestFirst(p.details.Snapshots) {
 		taken := t.Muted.Paint(wording.Time(snapshot.Time))
 		lines = append(lines, kit.Cut(taken+"  "+snapshot.Name+"  "+t.Muted.Paint(snapshot.Description), width))
 	}
@@ -116,10 +146,10 @@ func (d *Details) snapshots(width int) []string {
 	return lines
 }
 
-func (d *Details) tasks(width int) []string {
-	t := d.env.Theme
+func (p *page) tasks(width int) []string {
+	t := p.theme
 	lines := []string{t.Heading("Recent tasks", width)}
-	for _, task := range d.details.Tasks {
+	for _, task := range p.details.Tasks {
 		result := t.Bad.Paint(kit.SymbolBad + " " + task.Status)
 		switch {
 		case task.End.IsZero():
@@ -130,8 +160,11 @@ func (d *Details) tasks(width int) []string {
 			result = t.Warning.Paint(kit.SymbolWarning + " " + task.Status)
 		}
 		started := t.Muted.Paint(wording.Time(task.Start))
-		user := t.Muted.Paint(kit.Fit(task.User, 22))
-		lines = append(lines, kit.Cut(started+"  "+kit.Fit(task.Type, 14)+user+" "+result, width))
+		user := ""
+		if width >= sideBySideWidth {
+			user = t.Muted.Paint(kit.Fit(task.User, 22)) + " "
+		}
+		lines = append(lines, kit.Cut(started+"  "+kit.Fit(task.Type, 14)+user+result, width))
 	}
 	if len(lines) == 1 {
 		lines = append(lines, t.Muted.Paint("None."))
@@ -139,12 +172,16 @@ func (d *Details) tasks(width int) []string {
 	return lines
 }
 
-func (d *Details) config(width int) []string {
-	t := d.env.Theme
+func (p *page) config(width int) []string {
+	t := p.theme
 	lines := []string{t.Heading("Config", width)}
-	for _, key := range slices.Sorted(maps.Keys(d.details.Config)) {
-		label := t.Muted.Paint(kit.Fit(key, 17) + " ")
-		lines = append(lines, kit.Hang(label, kit.Style{}, d.details.Config[key], width)...)
+	keyWidth := 0
+	for key := range p.details.Config {
+		keyWidth = min(max(keyWidth, len(key)+1), 17)
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.details.Config)) {
+		label := t.Muted.Paint(kit.Fit(key, keyWidth) + " ")
+		lines = append(lines, kit.Hang(label, kit.Style{}, p.details.Config[key], width)...)
 	}
 	return lines
 }

@@ -5,37 +5,37 @@ package vms
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
+	"pvefleet/ui/guest"
 	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
+	"pvefleet/ui/runs"
 )
-
-// agentCacheTime is how long a guest agent's answer, or its silence, is taken as true.
-const agentCacheTime = 30 * time.Second
 
 type row struct {
 	position int // in the hosts' own order, which breaks ties
 	inventory.VM
 	id, searchText, address string
-	stale                   bool // its host has stopped answering
+	state                   string // as wide as it is drawn
+	stale                   bool   // its host has stopped answering
 }
 
 func newRow(vm inventory.VM, stale bool) *row {
 	r := &row{VM: vm, id: vm.Selector(), address: wording.Address(&vm), stale: stale}
-	state := wording.VMState(&vm).Text
-	words := []string{vm.Name, vm.Host, vm.Node, strconv.Itoa(vm.VMID), vm.Fleet, vm.Pool, vm.Lock, state}
+	state := guest.StateLabel(&vm).Text
+	r.state = "  " + state + guest.PendingMark(&vm)
+	words := []string{vm.Name, vm.Host, vm.Node, strconv.Itoa(vm.VMID), vm.Fleet, vm.Pool, vm.Status, state}
 	r.searchText = strings.ToLower(strings.Join(slices.Concat(words, vm.Tags, wording.Addresses(&vm)), " "))
 	return r
 }
@@ -50,21 +50,25 @@ type List struct {
 	order    int
 	reversed bool
 	oursOnly bool
-	agents   map[string]inventory.VM // what agents have said, by row
-	asked    map[string]bool
+	fuzzy    bool // a word of the filter is matched fuzzily
+
+	readings map[string]*reading // by row
+	reading  bool                // rows are being read
+	moves    int                 // counts the keys that may have brought other rows into view
+	preview  preview
 }
 
 // New lists the VMs of these hosts, or with nil of all.
 func New(env *nav.Env, poller *hostpoll.Poller, hosts []string) *List {
 	l := &List{
-		hosts:  hosts,
-		table:  newTable(env.Theme),
-		byHost: map[*hostpoll.Host][]*row{},
-		agents: map[string]inventory.VM{},
-		asked:  map[string]bool{},
+		hosts:    hosts,
+		table:    newTable(env.Theme),
+		byHost:   map[*hostpoll.Host][]*row{},
+		readings: map[string]*reading{},
 	}
 	l.actions = actions{env: env, poller: poller, started: l.table.Unmark}
 	l.filter = kit.NewSearch(env.Theme, "filter", func(string) { l.applyFilter() })
+	l.filter.Suggest("a name, or host:pve1  tag:web  fleet:shop  state:running  !word")
 	l.updateRows(poller.Hosts)
 	return l
 }
@@ -76,7 +80,7 @@ func (l *List) Title() string {
 	return "VMs on " + strings.Join(l.hosts, ", ")
 }
 
-func (l *List) Init() tea.Cmd { return l.poller.Refresh() }
+func (l *List) Init() tea.Cmd { return tea.Batch(l.poller.Refresh(), l.viewMoved()) }
 func (l *List) Typing() bool  { return l.filter.Typing() }
 func (l *List) Moving() bool {
 	return l.waitingFor != "" || l.table.Total() == 0 && l.poller.Waiting() > 0
@@ -86,15 +90,19 @@ func (l *List) ShowsHosts() {}
 func (l *List) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case nav.Shown:
+		l.expireReadings()
 		return l.poller.Refresh()
+	case tea.WindowSizeMsg:
+		return l.viewMoved()
 	case nav.ConfigChanged:
 		clear(l.byHost)
 		l.table.SetRows(nil)
 	case hostpoll.Changed:
 		l.updateRows(msg.Hosts)
-		return l.askAgents()
-	default:
+		return l.readVisible()
+	case tea.KeyPressMsg, tea.PasteMsg:
 		l.filter.Update(msg)
+		return l.viewMoved()
 	}
 	return nil
 }
@@ -110,22 +118,22 @@ func (l *List) updateRows(hosts []*hostpoll.Host) {
 		}
 		rows := make([]*row, len(host.View.VMs))
 		for i, vm := range host.View.VMs {
-			if len(l.agents) > 0 && vm.Running() {
-				answered, found := l.agents[vm.Selector()]
-				// An answer does not hold for another VM with the same id, or after a restart.
-				sameVM := answered.Name == vm.Name && answered.Instance == vm.Instance
-				if found && sameVM && answered.Uptime <= vm.Uptime {
-					vm.IPv4, vm.IPv6 = answered.IPv4, answered.IPv6
-				}
-			}
-			rows[i] = newRow(vm, host.Err != nil)
+			rows[i] = newRow(l.withReading(vm), host.Err != nil)
 		}
 		l.byHost[host] = rows
 	}
 	l.table.SetRows(l.sorted())
+	if l.fuzzy { // A VM that matches as typed may have come. One that goes must not widen the filter.
+		l.applyFilter()
+	}
 }
 
-func (l *List) sort() { l.table.Reorder(l.sorted()) }
+// sort shows the start of the new order.
+func (l *List) sort() {
+	l.table.HoldView = sortOrders[l.order].live
+	l.table.Reorder(l.sorted())
+	l.table.Move(-l.table.Total())
+}
 
 func (l *List) sorted() []*row {
 	rows := make([]*row, 0, l.table.Total())
@@ -145,48 +153,13 @@ func (l *List) sorted() []*row {
 }
 
 func (l *List) applyFilter() {
-	query, oursOnly := l.filter.Query(), l.oursOnly
-	if query == "" && !oursOnly {
-		l.table.Filter(nil)
+	keep, fuzzy := filterable(l.poller.Names()).Compile(l.filter.Query(), l.table.All())
+	l.fuzzy = fuzzy
+	if !l.oursOnly {
+		l.table.Filter(keep)
 		return
 	}
-	l.table.Filter(func(r *row) bool { return (r.Ours || !oursOnly) && kit.Matches(r.searchText, query) })
-}
-
-// askAgents finds the DHCP addresses of only the VMs in view, so that a long list costs the hosts no more than a
-// short one.
-func (l *List) askAgents() tea.Cmd {
-	var vms []inventory.VM
-	for _, r := range l.table.Visible() {
-		_, addressFromAgent := l.agents[r.id]
-		canAsk := r.Running() && r.Agent && !r.stale && !l.asked[r.id]
-		if canAsk && (addressFromAgent || r.address == "") {
-			l.asked[r.id] = true
-			vm := r.VM
-			vm.IPv4, vm.IPv6 = nil, nil
-			vms = append(vms, vm)
-		}
-	}
-	if len(vms) == 0 || l.env.Top() != l {
-		return nil
-	}
-	engine := l.env.Engine
-	ask := func(ctx context.Context) ([]inventory.VM, error) { return engine.AskAgents(ctx, vms), nil }
-	return nav.Async(l.env, ask, func(answered []inventory.VM, _ error) tea.Cmd {
-		hosts := map[string]bool{}
-		for _, vm := range answered {
-			l.agents[vm.Selector()] = vm
-			hosts[vm.Host] = true
-		}
-		unaffected := func(host *hostpoll.Host) bool { return !hosts[host.Name] }
-		l.updateRows(slices.DeleteFunc(slices.Clone(l.poller.Hosts), unaffected))
-		return nav.After(agentCacheTime, func() tea.Cmd {
-			for _, vm := range answered {
-				delete(l.asked, vm.Selector())
-			}
-			return nil
-		})
-	})
+	l.table.Filter(func(r *row) bool { return r.Ours && (keep == nil || keep(r)) })
 }
 
 func (l *List) chosen() []inventory.VM {
@@ -199,7 +172,7 @@ func (l *List) chosen() []inventory.VM {
 
 func (l *List) Keys() []kit.Binding {
 	if l.Typing() {
-		return append(l.filter.Keys(), l.table.Keys()[:2]...)
+		return kit.FollowedBy(append(l.filter.Keys(), l.table.Keys()[:2]...), l.viewMoved)
 	}
 	var current *inventory.VM
 	if r, found := l.table.Current(); found {
@@ -212,9 +185,10 @@ func (l *List) Keys() []kit.Binding {
 	newVM := kit.Bind("n", "new VM", "Make a new VM", func() tea.Cmd {
 		return l.env.OpenForm(nav.FormStart{Hosts: l.hosts})
 	})
+	moving := func(keys []kit.Binding) []kit.Binding { return kit.FollowedBy(keys, l.viewMoved) }
 	return slices.Concat(
-		[]kit.Binding{details}, l.filter.Keys(), first, l.table.MarkKeys(),
-		[]kit.Binding{newVM}, rest, l.listKeys(), l.table.Keys())
+		[]kit.Binding{details}, moving(l.filter.Keys()), first, moving(l.table.MarkKeys()),
+		[]kit.Binding{newVM}, rest, moving(l.listKeys()), []kit.Binding{runs.Key(l.env)}, moving(l.table.Keys()))
 }
 
 // listKeys change what the list shows.
@@ -229,21 +203,27 @@ func (l *List) listKeys() []kit.Binding {
 			l.reversed = !l.reversed
 			l.sort()
 		}),
-		kit.Act("M", "ours", "Show only the VMs that pvefleet made, or all", func() {
+		kit.Act("M", "only mine", "Show only the VMs that pvefleet made, or all", func() {
 			l.oursOnly = !l.oursOnly
 			l.applyFilter()
 		}),
-		kit.Bind("r", "", "Ask the hosts again now", l.poller.Refresh),
+		kit.Bind("r", "", "Ask the hosts again now", func() tea.Cmd {
+			l.expireReadings()
+			return l.poller.Reread(sliceutil.Filter(l.poller.Hosts, l.covers)...)
+		}),
 	}
 }
 
 func (l *List) View(width, height int) kit.View {
 	t := l.env.Theme
 	shown := fmt.Sprintf("%d of %d", len(l.table.Rows()), l.table.Total())
+	if l.fuzzy {
+		shown = "similar names: " + shown
+	}
 	view := l.filter.Above(width, height, shown, func(height int) []string {
 		switch {
 		case len(l.table.Rows()) > 0:
-			return l.table.View(width, height)
+			return l.tableAndPreview(width, height)
 		case l.table.Total() > 0 && l.filter.Query() == "":
 			const advice = "Press M to show all, or n to make one."
 			return t.Notice("None of these VMs was made by pvefleet", advice, width, height)
@@ -263,7 +243,7 @@ func (l *List) View(width, height int) kit.View {
 		order += ", reversed"
 	}
 	if l.oursOnly {
-		what += " of ours"
+		what += " made by pvefleet"
 	}
 	view.Status = t.Joined(t.Muted.Paint(l.table.Position()), t.Muted.Paint(what), t.Muted.Paint(order))
 	view.Note = l.note()
@@ -290,7 +270,14 @@ func (l *List) note() string {
 		return t.Accent.Paint(wording.Count(l.table.Marks(), "VM") + " selected")
 	case len(failedHosts) > 0:
 		return t.Warning.Paint(kit.SymbolWarning + " Missing or out of date: " + strings.Join(failedHosts, ", "))
-	default:
+	}
+	r, found := l.table.Current()
+	switch {
+	case !found:
 		return ""
+	case r.Boot == inventory.BootFailed:
+		return t.Bad.Paint(kit.SymbolBad + " " + strings.TrimSuffix("Its first boot failed: "+r.BootReason, ": "))
+	default:
+		return pendingNote(t, &r.VM)
 	}
 }

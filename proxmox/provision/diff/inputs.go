@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -98,10 +97,10 @@ func (c *comparison) compareInputs() {
 func inputChange(mark *marker.Marker, input model.Input) Change {
 	change := Change{Key: input.Key, To: input.Text}
 	if mark.FirstBoot[markerKey(input)] != "" {
-		change.From = "its first value" // only a digest of it is kept
+		change.From = "the old value" // only a digest of it is kept
 	}
 	if input.FreeText && input.Text != "" {
-		change.To = fmt.Sprintf("new text (%d bytes)", len(input.Text)) // it may hold a secret
+		change.To = "a new value (not shown)" // it may hold a secret
 	}
 	return change
 }

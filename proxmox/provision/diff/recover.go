@@ -161,3 +161,6 @@ func RecoverChoices(mark *marker.Marker) map[string]string {
 	}
 	return values
 }
+
+// HasInput reports whether the VM's first boot had a value for an input.
+func HasInput(mark *marker.Marker, input model.Input) bool { return mark.FirstBoot[markerKey(input)] != "" }

@@ -7,9 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"pvefleet/model/textutil"
+	"pvefleet/proxmox/provision/wording"
 )
 
 // Log is one run on disk.
@@ -57,21 +61,64 @@ func isRunning(path string) bool {
 	return errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
 
-// Describe says what the run set out to do and how it ended: "going" while it has not, "cut off" if its process died.
-func (l Log) Describe() (summary, end string, err error) {
-	running := isRunning(l.Path)
+// IsRunning reports whether a process is still writing the log.
+func (l Log) IsRunning() bool { return isRunning(l.Path) }
+
+// Summary is what a run set out to do, and how it ended. Its text is safe to draw.
+type Summary struct {
+	Log
+	Plan     string
+	VMs      []string // as the log's lines name them
+	End      string   // "going" while it has not ended, "cut off" if its process died, or why the log cannot be read
+	Mark     wording.Mark
+	Took     time.Duration // so far
+	Running  bool
+	Complete bool // the log has its last line
+}
+
+// Summarize reads the log.
+func (l Log) Summarize() Summary {
+	s := Summary{Log: l, Running: l.IsRunning(), End: "cut off", Mark: wording.MarkFailed}
 	content, err := os.ReadFile(l.Path)
-	text := string(content)
-	summary, _, _ = strings.Cut(strings.TrimPrefix(text, planPrefix), "\n")
-	_, end, ended := strings.Cut(text, "\n"+endPrefix)
+	if err != nil {
+		s.End = textutil.Printable(err.Error())
+		return s
+	}
+	title, rest, _ := strings.Cut(strings.TrimPrefix(string(content), planPrefix), "\n")
+	s.Plan = textutil.Printable(title)
+	s.VMs = plannedVMs(rest)
+	if info, err := os.Stat(l.Path); err == nil {
+		s.Took = max(info.ModTime().Sub(l.Started), 0)
+	}
+	_, end, ended := strings.Cut(string(content), "\n"+endPrefix)
 	switch {
 	case ended:
-		return summary, strings.TrimSpace(end), err
-	case running:
-		return summary, "going", err
-	default:
-		return summary, "cut off", err
+		s.End = textutil.Printable(strings.TrimSpace(end))
+		s.Mark = wording.SummaryMark(s.End)
+		s.Running = false
+		s.Complete = true
+	case s.Running:
+		s.End = "going"
+		s.Mark = wording.MarkOn
+		s.Took = time.Since(l.Started)
 	}
+	return s
+}
+
+// plannedVMs reads the names from the lines that writePlan puts under the title.
+func plannedVMs(text string) []string {
+	var names []string
+	for line := range strings.Lines(text) {
+		if !strings.HasPrefix(line, "  ") {
+			break
+		}
+		words := strings.Fields(line)
+		isItem := len(words) > 1 && !strings.HasPrefix(line, "   ") && !strings.HasSuffix(words[0], ":")
+		if at := slices.IndexFunc(words, func(word string) bool { return strings.Contains(word, "/") }); isItem && at > 0 {
+			names = append(names, textutil.Printable(words[at]))
+		}
+	}
+	return names
 }
 
 // Copy writes the log to out. With follow, it goes on until the run ends.

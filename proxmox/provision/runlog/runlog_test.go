@@ -39,8 +39,8 @@ func TestARunIsKeptForItsOwner(t *testing.T) {
 	if len(logs) != 1 || logs[0].Path != path || must(os.Stat(path)).Mode().Perm() != 0o600 {
 		t.Fatalf("got %+v for %s", logs, path)
 	}
-	if summary, end, err := logs[0].Describe(); summary != "1 create" || end != "1 done" || err != nil {
-		t.Errorf("got %q, %q, %v", summary, end, err)
+	if run := logs[0].Summarize(); run.Plan != "1 create" || run.End != "1 done" || fmt.Sprint(run.VMs) != "[pve1/web]" {
+		t.Errorf("got %+v", run)
 	}
 	var text strings.Builder
 	must(0, logs[0].Copy(t.Context(), &text, true))

@@ -3,6 +3,7 @@ package wording
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"pvefleet/model/textutil"
@@ -67,6 +68,18 @@ func ResultSummary(result apply.Result) string {
 		return interrupted + ": " + summary
 	}
 	return summary
+}
+
+// SummaryMark says how to mark a [ResultSummary], which is all that a log keeps of how its run ended.
+func SummaryMark(summary string) Mark {
+	switch {
+	case strings.Contains(summary, failed):
+		return MarkFailed
+	case strings.Contains(summary, notDone), strings.HasPrefix(summary, interrupted):
+		return MarkWarning
+	default:
+		return MarkSucceeded
+	}
 }
 
 // EventText says what happened. It is empty for an event that is not worth a line.

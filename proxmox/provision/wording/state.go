@@ -52,6 +52,8 @@ func HostFailure(host inventory.HostReport) string {
 // VMState names the state of a VM. The text is empty for a VM that does not exist.
 func VMState(vm *inventory.VM) Label {
 	switch {
+	case vm.Boot == inventory.BootFailed && vm.Running():
+		return Label{"boot failed", MarkFailed}
 	case vm.Unfinished:
 		return Label{"unfinished", MarkWarning}
 	case vm.Template && vm.Status != "":
@@ -62,6 +64,18 @@ func VMState(vm *inventory.VM) Label {
 		return Label{vm.Status, MarkOff}
 	default:
 		return Label{vm.Status, MarkWarning}
+	}
+}
+
+// BootState names how a VM's first boot went. The text is empty for a VM that has none to tell of.
+func BootState(vm *inventory.VM) Label {
+	switch vm.Boot {
+	case inventory.BootReady:
+		return Label{string(vm.Boot), MarkSucceeded}
+	case inventory.BootFailed:
+		return Label{string(vm.Boot), MarkFailed}
+	default:
+		return Label{string(vm.Boot), MarkUnchanged}
 	}
 }
 

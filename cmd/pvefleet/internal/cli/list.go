@@ -28,8 +28,11 @@ func (a *app) listCommand() *cobra.Command {
 			a.report.VMs(a.engine.AskAgents(ctx, listing.VMs))
 			err = a.reportHosts(listing)
 			if err == nil && len(listing.VMs) == 0 {
-				a.report.Err.Note("No VMs found. `pvefleet create NAME` makes one; " +
-					"`pvefleet list --all` shows other people's too.")
+				advice := "`pvefleet create NAME` makes one"
+				if !selection.All {
+					advice += "; `pvefleet list --all` shows other people's too"
+				}
+				a.report.Err.Note("No VMs found. " + advice + ".")
 			}
 			return err
 		}),

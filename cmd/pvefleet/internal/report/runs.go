@@ -29,9 +29,6 @@ func (r *Report) ShownLog(log runlog.Log) {
 }
 
 func newRunJSON(log runlog.Log) runJSON {
-	summary, end, err := log.Describe()
-	if err != nil {
-		end = err.Error()
-	}
-	return runJSON{ID: log.ID, Started: log.Started, Plan: summary, End: end, Path: log.Path}
+	run := log.Summarize()
+	return runJSON{ID: log.ID, Started: log.Started, Plan: run.Plan, End: run.End, Path: log.Path}
 }
