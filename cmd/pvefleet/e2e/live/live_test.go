@@ -47,6 +47,7 @@ var scenarios = []struct {
 	{"rebuild-kept-disks", rebuildKeptDisks},
 	{"adopt", adopt},
 	{"adopt-copy", adoptCopy},
+	{"import", importAndAdopt},
 	{"lost-tag", lostTag},
 	{"rename", rename},
 	{"taken-addresses", takenAddresses},
