@@ -103,7 +103,7 @@ func TestChecksOnlyRead(t *testing.T) {
 	f, fleet := busyFleet(t)
 	p, err := fleet.Plan(t.Context(), f.Snapshot(), f.Lookups())
 	f.check(err)
-	h := hostsByName(p.Inventory, f.Lookups())[f.Source.Name]
+	h := hostsByName(p.Inventory, f.Lookups())["lab"]
 	before := contents(p)
 	for _, item := range p.Items {
 		c := checker{newTarget(h, f.Node, item.Name), item.Spec, item.VMID}
