@@ -16,11 +16,7 @@ import (
 
 const rootUser = "root"
 
-func builtinUserData(vm *model.VM, passwordHash string, extraFiles []model.GuestFile) (string, error) {
-	config, problems := builtinConfig(vm, passwordHash, extraFiles)
-	if len(problems) > 0 {
-		return "", problems
-	}
+func builtinUserData(config *yaml.Node) (string, error) {
 	body, err := encode(config)
 	if looksLikeMIME(body) {
 		// cloud-init would read it as a message, and garble all that is not ASCII.
@@ -35,6 +31,7 @@ func builtinConfig(vm *model.VM, passwordHash string, extraFiles []model.GuestFi
 	passwordLogin := passwordHash != "" && !settings.LockPassword && len(settings.SSHKeys) == 0
 	own := builtinSetup(vm, passwordLogin)
 	packages := distinct(slices.Concat(settings.Packages, own.packages))
+	ownCommands := slices.Concat(mountGuard(vm), own.commands)
 	host, fqdn := hostNames(vm)
 
 	config := newMapping().
@@ -51,7 +48,7 @@ func builtinConfig(vm *model.VM, passwordHash string, extraFiles []model.GuestFi
 		add("package_upgrade", boolean(settings.Upgrade)).
 		addNonEmpty("packages", texts(packages)).
 		addNonEmpty("write_files", writeFiles(slices.Concat(extraFiles, own.files, settings.WriteFiles))).
-		addNonEmpty("runcmd", texts(slices.Concat(mountGuard(vm), own.commands, settings.RunCmd)))
+		addNonEmpty("runcmd", texts(slices.Concat(ownCommands, settings.RunCmd)))
 
 	var early []string
 	if script := networkScript(vm); script != "" {
@@ -62,7 +59,7 @@ func builtinConfig(vm *model.VM, passwordHash string, extraFiles []model.GuestFi
 	problems := mergeExtras(vm, config.Node)
 	problems = append(problems, settleLogins(vm, config.Node)...)
 	if commands := child(config.Node, "runcmd"); commands != nil {
-		commands.Content = stopAtFailure(commands.Content)
+		commands.Content = numberSteps(commands.Content, len(ownCommands))
 	}
 	return config.Node, problems
 }
@@ -134,19 +131,6 @@ func writeFiles(files []model.GuestFile) *yaml.Node {
 		entries.Content = append(entries.Content, entry.add("content", text(content)).Node)
 	}
 	return entries
-}
-
-// stopAtFailure makes the script fail at the first command that does: cloud-init joins them, and
-// reports only the last one's status. set -e alone would pass over `a && b` and `! a`.
-func stopAtFailure(commands []*yaml.Node) []*yaml.Node {
-	guarded := []*yaml.Node{text("set -e")}
-	for i, command := range commands {
-		if i > 0 {
-			guarded = append(guarded, text("[ $? = 0 ] || exit 1"))
-		}
-		guarded = append(guarded, command)
-	}
-	return guarded
 }
 
 func distinct(values []string) []string {

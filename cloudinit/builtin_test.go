@@ -1,6 +1,7 @@
 package cloudinit
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -78,8 +79,9 @@ func TestProfiles(t *testing.T) {
 			equal(t, "upgrade", config.Upgrade, true)
 			equal(t, "time zone", config.Timezone, "Europe/Amsterdam")
 
-			commands := slices.DeleteFunc(config.RunCmd, func(command string) bool { return strings.HasPrefix(command, "[ $?") })
-			equal(t, "first commands", commands[:2], []string{"set -e", "systemctl start qemu-guest-agent"})
+			commands := slices.DeleteFunc(config.RunCmd, func(command string) bool { return strings.HasPrefix(command, "pvefleet_step ") })
+			equal(t, "first commands", commands[:2],
+				[]string{stepPrelude + "\npvefleet_step setup", "systemctl start qemu-guest-agent || :"})
 			equal(t, "last commands", commands[len(commands)-2:], []string{"echo first: one", "echo last # one"})
 			script := strings.Join(commands, "\n")
 			contains(t, script, c.rule, c.chrony, "systemctl restart "+c.service+"\n")
@@ -171,7 +173,8 @@ func TestAgentIsNotStartedWithoutItsPort(t *testing.T) {
 func TestAFailingCommandFailsTheScriptWhereverItStands(t *testing.T) {
 	run := func(commands []string, extra ...string) (string, error) {
 		config := configOf(t, testGuest(func(vm *model.VM) { vm.CloudInit.RunCmd, vm.CloudInit.Extra = commands, extra }))
-		return shell(t, t.TempDir(), strings.Join(config.RunCmd, "\n")+"\n") // as cloud-init joins them
+		out, err := shell(t, t.TempDir(), strings.Join(config.RunCmd, "\n")+"\n") // as cloud-init joins them
+		return regexp.MustCompile(`pvefleet: step \d\n`).ReplaceAllString(out, ""), err
 	}
 	for _, failing := range []string{"false", "false && true", "! true", "false\ntrue", "false # note", "set +e; false"} {
 		for at := range 3 {

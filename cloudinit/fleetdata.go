@@ -108,12 +108,12 @@ func metaData(guest Guest) (string, error) {
 	return head + "  peers: " + string(tail) + "\n", errors.Join(err, peersErr)
 }
 
-// bootHook writes files and runs commands in a guest whose user-data is not ours. As cloud-config they would be
-// replaced by the user's own write_files; a boot hook is not merged, and runs before all else.
+// bootHook continues reportHook. It writes files and runs commands in a guest whose user-data is not ours. As
+// cloud-config they would be replaced by the user's own write_files; a boot hook is not merged, and runs first.
 // It runs on every boot, so it leaves a mark.
 func bootHook(files []model.GuestFile, commands string) string {
 	var script strings.Builder
-	script.WriteString("#cloud-boothook\n#!/bin/sh\nset -e\numask 077\n" +
+	script.WriteString("set -e\numask 077\n" +
 		"mark=/var/lib/cloud/instance/pvefleet-files-written\n" +
 		"[ ! -e $mark ] || exit 0\n")
 	for _, file := range files {

@@ -99,16 +99,21 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 	vendorData := settings.VendorData
 	switch {
 	case settings.Mode != model.ModeCustom:
-		if userData, err = builtinUserData(guest.VM, passwordHash, extraFiles); err != nil {
+		config, problems := builtinConfig(guest.VM, passwordHash, extraFiles)
+		if len(problems) > 0 {
+			return nil, problems
+		}
+		if userData, err = builtinUserData(config); err != nil {
 			return nil, err
 		}
+		vendorData = reportHook(guest, config)
 	case isIgnition(userData):
 		vendorData = cmp.Or(vendorData, afterburnVendorData)
 	case vendorData == "":
-		vendorData = bootHook(extraFiles, networkScript(guest.VM)) + mountHook(guest.VM)
+		vendorData = customHook(guest, extraFiles)
 		userData = cmp.Or(userData, cloudConfigHeader+"\n{}\n")
 	case userData == "":
-		userData = bootHook(extraFiles, networkScript(guest.VM)) + mountHook(guest.VM)
+		userData = customHook(guest, extraFiles)
 	}
 	meta, metaErr := ownOrGenerated(settings.MetaData, guest, metaData)
 	network, networkErr := ownOrGenerated(settings.NetworkData, guest, networkConfig)
@@ -131,6 +136,11 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 		return nil, model.Problems{tooLarge(guest.VM, size)}
 	}
 	return files, nil
+}
+
+// customHook does what pvefleet needs in a guest whose user-data is the user's own.
+func customHook(guest Guest, files []model.GuestFile) string {
+	return reportHook(guest, nil) + bootHook(files, networkScript(guest.VM)) + mountHook(guest.VM)
 }
 
 // ownOrGenerated is the user's own document or, without one, a generated one.

@@ -29,7 +29,8 @@ func builtinSetup(vm *model.VM, passwordLogin bool) setup {
 		own.packages = append(own.packages, guestAgent)
 		// The packaged service waits for the virtio port, and fails without it.
 		if vm.Agent.Enabled && vm.Agent.Type != "isa" {
-			own.commands = append(own.commands, "systemctl start "+guestAgent)
+			// Where no mirror had the agent, the user's commands still run.
+			own.commands = append(own.commands, "systemctl start "+guestAgent+" || :")
 		}
 	}
 	if settings.Firewall && profile.Firewall != "" {

@@ -66,7 +66,7 @@ var reasonTexts = map[Reason]*regexp.Regexp{
 	HotplugFailed:     regexp.MustCompile(`hotplug problem`),
 	AlreadyInPool:     regexp.MustCompile(`already a pool member`),
 	NoOverrule:        regexp.MustCompile(`overrule-shutdown`),
-	AgentCallDisabled: regexp.MustCompile(`has been disabled|is not allowed`),
+	AgentCallDisabled: regexp.MustCompile(`has been disabled|is not allowed|failed to open file .*Permission denied`),
 }
 
 var (

@@ -106,7 +106,7 @@ func TestRetryDoesOnlyWhatFailed(t *testing.T) {
 
 func TestWaitsCanBeSkipped(t *testing.T) {
 	world, cfg := simtest.Start(t)
-	world.Host("pve1").SetGuestOS(0, sim.GuestOS{NoAgent: true})
+	world.Host("pve1").SetGuestOS(0, sim.GuestOS{NoAgent: true, Silent: true})
 	a := launch(t, uitest.Small, Options{Config: cfg, FleetPath: fleetFile(t, webFleet)})
 	applyFleet(a)
 	a.WaitFor("Waiting for 2 guests to boot")

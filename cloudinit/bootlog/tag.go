@@ -1,4 +1,3 @@
-// Package bootlog reads what a guest prints on its serial port at its first boot.
 package bootlog
 
 import (

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"slices"
@@ -51,15 +52,19 @@ func (l *Lookup) ReportedAddresses(ctx context.Context, g *Guest) (map[int][]net
 	return byNIC, err
 }
 
-// AskAgents returns the VMs with the addresses that their guest agents give at once. It soon stops asking on a node
-// whose agents stay silent, so that a list never waits.
+// AskAgents returns the VMs with what their guest agents tell at once: addresses, and the outcomes of first boots that
+// nobody watched. It soon stops asking on a node whose agents stay silent, so that a list never waits.
 func (r *Reader) AskAgents(ctx context.Context, vms []VM) []VM {
 	return r.askAgents(ctx, vms, 600*time.Millisecond, 2)
 }
 
-// AwaitAgents is AskAgents for when no address may be missed: every agent gets its full time.
+// AwaitAgents is AskAgents for logging in, when no address may be missed: every agent gets its full time.
 func (r *Reader) AwaitAgents(ctx context.Context, vms []VM) []VM {
-	return r.askAgents(ctx, vms, 10*time.Second, len(vms))
+	vms = r.askAgents(ctx, vms, 10*time.Second, len(vms))
+	for i := range vms {
+		vms[i].FallBackOnBootAddress()
+	}
+	return vms
 }
 
 // agentQueue limits the calls to the guest agents of one node.
@@ -78,7 +83,7 @@ func (r *Reader) askAgents(ctx context.Context, vms []VM, timeout time.Duration,
 	var asked []*VM
 	for i := range vms {
 		vm := &vms[i]
-		if vm.Agent && vm.Running() && len(vm.IPv4) == 0 {
+		if vm.Agent && vm.Running() && (len(vm.IPv4) == 0 || vm.BootPending) {
 			asked = append(asked, vm)
 			queues[nodeKey{vm.Host, vm.Node}] = &agentQueue{calls: make(parallel.Semaphore, agentCallsPerNode)}
 		}
@@ -95,11 +100,29 @@ func (r *Reader) askAgents(ctx context.Context, vms []VM, timeout time.Duration,
 		}
 		limited, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		addresses, err := AgentAddresses(limited, r.clients[vm.Host], *vm)
-		if err != nil && limited.Err() != nil {
+		if askAgent(limited, r.clients[vm.Host], vm) != nil && limited.Err() != nil {
 			queue.silent.Add(1)
 		}
-		vm.AddAddresses(addresses)
 	})
 	return vms
+}
+
+// askAgent fills in what is not known of a VM: its addresses, and how its first boot ended.
+func askAgent(ctx context.Context, client *proxmox.Client, vm *VM) error {
+	if len(vm.IPv4) == 0 {
+		addresses, err := AgentAddresses(ctx, client, *vm)
+		if err != nil {
+			return err
+		}
+		vm.AddAddresses(addresses)
+	}
+	if !vm.BootPending {
+		return nil
+	}
+	report, err := AgentBoot(ctx, client, *vm)
+	if report != nil {
+		vm.SetBootResult(report.Result)
+		vm.HostKey = cmp.Or(report.HostKey, vm.HostKey)
+	}
+	return err
 }

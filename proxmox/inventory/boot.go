@@ -1,7 +1,12 @@
 package inventory
 
 import (
+	"context"
+	"net/netip"
+
+	"pvefleet/cloudinit/bootlog"
 	"pvefleet/model/textutil"
+	"pvefleet/proxmox"
 	"pvefleet/proxmox/marker"
 )
 
@@ -25,6 +30,51 @@ func (vm *VM) setBoot(mark *marker.Marker) {
 		vm.Boot = BootUnknown
 	}
 	vm.BootReason = textutil.Printable(mark.Boot.Reason)
-	vm.HostKey = textutil.Printable(mark.Boot.HostKey)
+	vm.HostKey = bootlog.CleanHostKey(mark.Boot.HostKey)
 	vm.BootAddress = mark.Boot.Address.WithZone("")
+}
+
+// SetBootResult records how the VM's first boot ended.
+func (vm *VM) SetBootResult(result bootlog.Result) {
+	vm.Boot, vm.BootReason, vm.BootPending = BootReady, result.Reason(), false
+	if result.Failed() {
+		vm.Boot = BootFailed
+	}
+}
+
+// AgentReport is what a guest agent can read of a first boot that has ended.
+type AgentReport struct {
+	bootlog.Result
+	HostKey string
+	// Brief is set where only cloud-init's own result was there. It names no culprit, and is that of the latest boot.
+	Brief bool
+}
+
+// AgentBoot asks a VM's guest agent once how the first boot ended. It gives nil while that has not ended.
+// It reads files, since running a command is often forbidden.
+func AgentBoot(ctx context.Context, client *proxmox.Client, vm VM) (*AgentReport, error) {
+	text, err := client.AgentReadFile(ctx, vm.Ref(), bootlog.ReportPath)
+	if err != nil && !proxmox.Is(err, proxmox.Missing) {
+		return nil, err
+	}
+	report := bootlog.ParseReport(vm.Instance, text)
+	if result, ended := report.Result(); ended {
+		return &AgentReport{Result: result, HostKey: report.HostKey}, nil
+	}
+	text, err = client.AgentReadFile(ctx, vm.Ref(), bootlog.ResultPath)
+	if result, ended := bootlog.ParseResult(text); ended {
+		return &AgentReport{Result: result, Brief: true}, nil
+	}
+	if proxmox.Is(err, proxmox.Missing) {
+		return nil, nil
+	}
+	return nil, err
+}
+
+// FallBackOnBootAddress is for logging in to a VM whose address nothing tells now. The one of its first boot may be
+// another machine's by now, which its host key then shows.
+func (vm *VM) FallBackOnBootAddress() {
+	if _, known := vm.Address(); !known && vm.Running() && vm.BootAddress.IsValid() && vm.HostKey != "" {
+		vm.AddAddresses([]netip.Addr{vm.BootAddress})
+	}
 }

@@ -117,7 +117,27 @@ func (e *Engine) planFleet(ctx context.Context, config *model.Config, request pl
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return fleet.Plan(ctx, snapshot, lookups)
+	p, err := fleet.Plan(ctx, snapshot, lookups)
+	if err == nil {
+		e.learnBoots(ctx, p)
+		p.NoteFailedBoots()
+	}
+	return p, err
+}
+
+// learnBoots asks guest agents how the first boots ended that nobody watched.
+func (e *Engine) learnBoots(ctx context.Context, p *plan.Plan) {
+	vms := make([]inventory.VM, len(p.Items))
+	for i, item := range p.Items {
+		if item.BootPending && !item.Unfinished && (item.Action == plan.Keep || item.Action == plan.Update) {
+			vms[i] = item.VM
+		}
+	}
+	for i, vm := range e.AskAgents(ctx, vms) {
+		if vm.Running() {
+			p.Items[i].VM = vm
+		}
+	}
 }
 
 // PlanDestroy plans the removal of named VMs, or of a fleet. Only ours are ever removed.

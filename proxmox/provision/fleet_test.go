@@ -143,24 +143,24 @@ func TestAfterWaitsForCloudInit(t *testing.T) {
 	b := newFixture(t)
 	spec := "name = \"worker\"\nafter = [\"cp\"]\n[[vm]]\nname = \"cp\"\nvm_id = 200"
 	b.pve1.SetGuestOS(200, sim.GuestOS{CloudInitErrors: []string{"runcmd failed"}})
-	b.wantText(failures(b.run(b.plan(spec))), "cp: started, but not known to be ready: cloud-init failed: runcmd failed", "worker: held back")
+	b.wantText(failures(b.run(b.plan(spec))), "cp: its first boot failed: cloud-init ended with an error", "worker: held back")
 	b.wantActions(b.plan(spec), "worker:create cp:update")
 	b.pve1.SetGuestOS(200, sim.GuestOS{})
-	if result := b.applyTwice(spec); !result.Outcomes[1].Ready {
+	if result := b.applyTwice(spec); result.Outcomes[1].Boot != inventory.BootReady {
 		t.Error("cp is not reported ready")
 	}
 }
 
-func TestAGuestWithoutAnAgent(t *testing.T) {
+func TestASilentGuestWithoutAnAgent(t *testing.T) {
 	b := newFixture(t)
-	b.pve1.SetGuestOS(0, sim.GuestOS{NoAgent: true})
-	b.wantText(fmt.Sprint(b.applyTwice("name = \"a\"\nagent.timeout = \"1s\"").Outcomes[0].Warnings), "running, address unknown")
+	b.pve1.SetGuestOS(0, sim.GuestOS{NoAgent: true, Silent: true})
+	b.wantText(fmt.Sprint(b.applyTwice("name = \"a\"\nagent.timeout = \"1s\"").Outcomes[0].Warnings), "not known to be ready")
 	b.wantText(failures(b.run(b.plan("name = \"b\"\nagent = { timeout = \"1s\", wait_for_ipv4 = true }"))), "gave no address")
 	if !b.marker("b").Done || b.vm("b").Status != "running" {
 		t.Error("a slow guest undid a good VM")
 	}
 	run := b.engine().Start(b.plan(`name = "c"`), apply.Options{})
-	awaitStep(t, run, apply.StepAddress)
+	awaitStep(t, run, apply.StepFirstBoot)
 	run.SkipWaits()
 	if result := run.Wait(); result.Failed() || result.Interrupted {
 		t.Error(failures(result))

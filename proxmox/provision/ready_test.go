@@ -8,9 +8,9 @@ import (
 	"pvefleet/proxmox/sim"
 )
 
-func TestWaitForCloudInitFailsWithoutAnAgent(t *testing.T) {
+func TestWaitForCloudInitFailsWhereNothingCanTell(t *testing.T) {
 	b := newFixture(t)
-	b.pve1.SetGuestOS(0, sim.GuestOS{NoAgent: true})
+	b.pve1.SetGuestOS(0, sim.GuestOS{NoAgent: true, Silent: true})
 	if result := b.run(b.plan("name = \"web\"\nagent = { wait_for_cloud_init = true, timeout = \"1s\" }")); !result.Failed() {
 		t.Errorf("success, with %v", result.Outcomes[0].Warnings)
 	}

@@ -92,6 +92,7 @@ func (c *checker) checkOptionalPrivileges(vmPath string, canMakeVMs bool) (warni
 		if !c.permissions.Has(vmPath, "VM.GuestAgent.Unrestricted") {
 			need("ask guest agents", g, vmPath, agentPrivileges(c.version)...)
 		}
+		need("follow boots or open consoles", g, vmPath, "VM.Console")
 		need("clone", g, vmPath, "VM.Clone")
 		need("migrate", g, vmPath, "VM.Migrate")
 		need("take snapshots", g, vmPath, "VM.Snapshot")

@@ -35,7 +35,7 @@ func agentPrivileges(version proxmox.Version) []string {
 
 func vmRole(version proxmox.Version) role {
 	privileges := slices.Concat(vmBasePrivileges, agentPrivileges(version), []string{
-		"VM.Clone", "VM.Migrate", "VM.Snapshot", "VM.Snapshot.Rollback",
+		"VM.Clone", "VM.Console", "VM.Migrate", "VM.Snapshot", "VM.Snapshot.Rollback",
 		"Datastore.AllocateSpace", "Datastore.Audit", "Mapping.Use", "Pool.Allocate", "Pool.Audit", "SDN.Use",
 	})
 	slices.Sort(privileges)

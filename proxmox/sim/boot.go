@@ -127,12 +127,13 @@ var (
 func (b *boot) runCommands() {
 	step := ""
 	for _, entry := range words(b.seed.userData.RunCmd) {
-		if strings.Contains(entry, "pvefleet_step()") {
-			continue
-		}
-		if number, isStep := strings.CutPrefix(entry, "pvefleet_step "); isStep {
+		lastLine := entry[strings.LastIndex(entry, "\n")+1:]
+		if number, isStep := strings.CutPrefix(lastLine, "pvefleet_step "); isStep {
 			step = number
 			b.commandOutput = append(b.commandOutput, "pvefleet: step "+step)
+			continue
+		}
+		if step == "setup" { // pvefleet's own commands are more than this shell knows
 			continue
 		}
 		output, status := runCommand(entry)

@@ -54,8 +54,8 @@ func (s *loginShell) answer(b *boot, keys []byte) string {
 func (s *loginShell) enter(b *boot, line string) string {
 	output := ""
 	switch {
-	case s.user == "" && line == "":
-		return b.loginPrompt()
+	case s.user == "" && line == "": // getty prints its banner only when it starts
+		return b.hostname + " login: "
 	case s.user == "":
 		s.user = line
 		return "Password: "

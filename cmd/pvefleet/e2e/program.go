@@ -77,6 +77,7 @@ type Output struct {
 
 // VM is one entry of the JSON output.
 type VM struct {
+	Boot                                           string
 	Name, Fleet, Host, Node, Action, Status, Error string
 
 	VMID int      `json:"vm_id"`

@@ -240,7 +240,7 @@ func (c *creation) awaitOtherRun(duplicate duplicateError) error {
 	j.warn("%v; that one stays", duplicate)
 	other, h := duplicate.other, j.run.hosts[duplicate.other.Host]
 	timeout := j.run.runner.Timeouts.OtherRun
-	if j.item.Awaited {
+	if j.item.Awaited || c.spec.Started && other.Running() {
 		timeout += c.spec.Agent.Timeout
 	}
 	j.begin(StepAfter, "the other run")

@@ -77,7 +77,6 @@ type Outcome struct {
 
 	Action       plan.Action // as planned
 	Acted        bool        // work on it began
-	Ready        bool        // cloud-init is known to have finished well
 	Err          error       // also for an item left unsettled
 	NeedsReplace bool        // Err only says that the VM stays other than its spec until the user asks to replace it
 	Suggests     plan.Action // with NeedsReplace, as in the item

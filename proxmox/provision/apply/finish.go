@@ -3,8 +3,10 @@ package apply
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
+	"pvefleet/cloudinit"
 	"pvefleet/model"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
@@ -70,15 +72,25 @@ func (j *job) finish(ctx context.Context, op *plan.FinishOp) (err error) {
 // finish takes the VM to its first boot, and then marks it as done. Every step can be repeated.
 func (n *newVM) finish(ctx context.Context) error {
 	j, spec := n.job, n.spec
+	startsIt := !j.outcome.Running()
 	seedsRemoved := n.startRemovingSeeds(ctx)
 	if err := cmp.Or(n.boot(ctx), seedsRemoved()); err != nil {
 		return err
 	}
 	j.release()
-	hasFollowUp := j.item.Awaited || spec.Agent.WaitForCloudInit || spec.RebootAfterCreate || len(spec.Playbooks) > 0
-	if spec.Started && hasFollowUp {
-		// The VM stays unfinished meanwhile, so that the next run does the rest if this one is killed.
-		if err := n.followUp(ctx); err != nil {
+	hasFollowUp := spec.Started &&
+		(j.item.Awaited || spec.Agent.WaitForCloudInit || spec.RebootAfterCreate || len(spec.Playbooks) > 0)
+	needsReady := hasFollowUp && cloudinit.Expected(spec)
+	// The VM stays unfinished meanwhile, so that the next run does the rest if this one is killed.
+	boot := n.awaitFirstBoot(needsReady, startsIt)
+	if boot.err != nil && (needsReady || len(n.oldDisks) > 0) {
+		return n.leaveUnfinished(ctx, boot.err)
+	}
+	// Whatever needs the guest, markDone's deleting of old disks included, now has one that is ready, or one that has
+	// started where its readiness is not awaited.
+
+	if hasFollowUp {
+		if err := n.followUp(ctx, boot); err != nil {
 			return err
 		}
 		return n.markDone(ctx)
@@ -86,7 +98,45 @@ func (n *newVM) finish(ctx context.Context) error {
 	if err := n.markDone(ctx); err != nil {
 		return err
 	}
-	return j.awaitGuest(spec, false)
+	if j.outcome.Boot == inventory.BootFailed {
+		return boot.err
+	}
+	if boot.err != nil && !errors.Is(boot.err, errCannotSee) {
+		j.warnOfWait(boot.err, "started, but not known to be ready")
+	}
+	return j.awaitAddress(spec, boot)
+}
+
+// awaitFirstBoot follows the guest if that is needed, or is the default of its mode.
+func (n *newVM) awaitFirstBoot(needed, justStarted bool) firstBoot {
+	j, spec := n.job, n.spec
+	if spec.Template {
+		j.outcome.Boot = ""
+		return firstBoot{}
+	}
+	j.outcome.Boot, j.outcome.BootReason = inventory.BootUnknown, ""
+	j.outcome.BootPending = cloudinit.Expected(spec)
+	byDefault := spec.Started && spec.CloudInit.Mode == model.ModeBuiltin && !j.run.options.NoWait
+	if !needed && !byDefault {
+		return firstBoot{}
+	}
+	return j.followBoot(sourcesOfSpec(spec, justStarted))
+}
+
+// leaveUnfinished is for a guest that is not known to be ready, although something needs that.
+func (n *newVM) leaveUnfinished(ctx context.Context, why error) error {
+	j := n.job
+	j.outcome.Unfinished = true
+	if len(n.oldDisks) > 0 {
+		j.warn("its old disks stay until it is ready; a run with --no-wait deletes them without knowing")
+	}
+	if j.outcome.Boot != inventory.BootFailed {
+		return j.notKnownReady(why)
+	}
+	if err := j.recordBoot(ctx, n.vm); err != nil {
+		j.warn("the failure could not be noted on the VM: %v", err)
+	}
+	return why
 }
 
 func (n *newVM) boot(ctx context.Context) error {
@@ -113,9 +163,9 @@ func (n *newVM) boot(ctx context.Context) error {
 }
 
 // followUp does what must come after the first boot: a reboot, and playbooks.
-func (n *newVM) followUp(ctx context.Context) error {
+func (n *newVM) followUp(ctx context.Context, boot firstBoot) error {
 	j, spec := n.job, n.spec
-	if err := cmp.Or(j.awaitGuest(spec, true), j.run.starting.Err()); err != nil {
+	if err := cmp.Or(j.awaitAddress(spec, boot), j.run.starting.Err()); err != nil {
 		return err
 	}
 	if spec.RebootAfterCreate {
@@ -149,20 +199,21 @@ func (n *newVM) markDone(ctx context.Context) error {
 			return err
 		}
 	}
-	h := n.job.host
-	err := n.job.write(ctx, write{host: h, ref: n.vm.Ref, send: func(ctx context.Context) (proxmox.UPID, error) {
-		g, err := h.readExpected(ctx, n.vm)
-		if err != nil || g.Marker.Done {
-			return "", err
+	err := n.job.editConfig(ctx, n.vm, func(g *inventory.Guest) (proxmox.Params, error) {
+		if g.Marker.Done {
+			return nil, nil
 		}
 		mark := g.Marker.Copy()
 		mark.Done = true
+		if !n.spec.Template && cloudinit.Expected(n.spec) {
+			mark.Boot = n.job.bootRecord(mark)
+		}
 		params := markerParams(g, mark, g.Description)
 		if n.spec.Protection {
 			params["protection"] = "1"
 		}
-		return "", h.client.SetConfig(ctx, g.Ref, params)
-	}})
+		return params, nil
+	})
 	n.job.outcome.Unfinished = err != nil
 	return err
 }

@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -11,51 +10,70 @@ import (
 	"time"
 
 	"pvefleet/model"
-	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 )
 
-func guestTimeout(spec *model.VM) time.Duration { return cmp.Or(spec.Agent.Timeout, 5*time.Minute) }
+const defaultGuestTimeout = 5 * time.Minute
 
-// awaitGuest waits for what the spec asks of a guest that has just started; with firstBoot, also for the end of
-// cloud-init. Running out of time fails the item only where the spec asked for the wait.
-func (j *job) awaitGuest(spec *model.VM, firstBoot bool) error {
+func guestTimeout(spec *model.VM) time.Duration {
+	return cmp.Or(spec.Agent.Timeout, defaultGuestTimeout)
+}
+
+// awaitAddress asks the guest agent for the addresses that the first boot has not shown. Running out of time fails
+// the item only where the spec asked for the wait.
+func (j *job) awaitAddress(spec *model.VM, boot firstBoot) error {
 	agent, nic := spec.Agent, spec.Network
 	if !spec.Started || !agent.Enabled {
 		return nil
 	}
 	ipv4, ipv6 := agent.WaitForIPv4, agent.WaitForIPv6
 	asked := ipv4 || ipv6
-	if _, known := j.outcome.Address(); !asked && !known && nic.Enabled && !j.run.options.NoWait {
+	_, known := j.outcome.Address()
+	isInVain := boot.hasNoAgent || boot.err != nil && !errors.Is(boot.err, errCannotSee)
+	if !asked && !known && !isInVain && nic.Enabled && !j.run.options.NoWait {
 		ipv4 = nic.IPv4.Mode == model.AddressDHCP
 		ipv6 = !ipv4 && (nic.IPv6.Mode == model.AddressDHCP || nic.IPv6.Mode == model.AddressSLAAC)
 	}
-	if ipv4 || ipv6 {
-		if err := j.awaitAddress(guestTimeout(spec), ipv4, ipv6); err != nil {
-			return j.warnUnlessRequired(err, asked || agent.WaitForCloudInit, "running, address unknown")
-		}
+	suffice := func(addresses []netip.Addr) bool {
+		hasIPv4, hasIPv6 := slices.ContainsFunc(addresses, netip.Addr.Is4), slices.ContainsFunc(addresses, netip.Addr.Is6)
+		return (hasIPv4 || !ipv4) && (hasIPv6 || !ipv6)
 	}
-	if !agent.WaitForCloudInit && !firstBoot {
+	if suffice(boot.addresses) {
 		return nil
 	}
-	err := j.awaitFirstBoot(guestTimeout(spec))
-	required := agent.WaitForCloudInit || proxmox.KindOf(err) == proxmox.TaskFailed
-	return j.warnUnlessRequired(err, required, "started, but not known to be ready")
+	timeout := guestTimeout(spec)
+	j.begin(StepAddress, upTo(timeout))
+	err := j.pollAgent(timeout, "its guest agent gave no address", func(ctx context.Context) (bool, error) {
+		addresses, err := inventory.AgentAddresses(ctx, j.host.client, j.outcome.VM)
+		j.outcome.AddAddresses(addresses)
+		return err == nil && suffice(addresses), err
+	})
+	return j.warnUnlessRequired(err, asked || agent.WaitForCloudInit, "running, address unknown")
 }
 
 // warnUnlessRequired turns a wait that was skipped, or that nobody asked for, into a warning.
 func (j *job) warnUnlessRequired(err error, required bool, state string) error {
-	switch {
-	case err == nil:
-	case errors.Is(err, context.Canceled):
-		j.warn("%s: the wait was skipped", state)
-	case required:
+	if err != nil && required && !errors.Is(err, context.Canceled) {
 		return fmt.Errorf("%s: %w", state, err)
-	default:
-		j.warn("%s: %v", state, err)
+	}
+	if err != nil {
+		j.warnOfWait(err, state)
 	}
 	return nil
+}
+
+func (j *job) warnOfWait(err error, state string) {
+	if errors.Is(err, context.Canceled) {
+		j.warn("%s: the wait was skipped", state)
+	} else {
+		j.warn("%s: %v", state, err)
+	}
+}
+
+// refusesAgent reports whether asking the guest agent again is of no use.
+func refusesAgent(err error) bool {
+	return proxmox.KindOf(err) == proxmox.Forbidden || proxmox.Is(err, proxmox.AgentCallDisabled)
 }
 
 // pollAgent asks a guest agent, one call at a time on a node, until ask is done or asking is of no use.
@@ -66,46 +84,15 @@ func (j *job) pollAgent(timeout time.Duration, failure string, ask func(context.
 			done, err = ask(ctx)
 			return err
 		})
-		if proxmox.KindOf(err) == proxmox.Forbidden || proxmox.Is(err, proxmox.AgentCallDisabled) {
+		if refusesAgent(err) {
 			refusal = err
 		}
 		return done || refusal != nil
 	})
 	if late, timedOut := errors.AsType[*proxmox.Error](err); timedOut {
-		late.Fix = "see its console in Proxmox; the VM stays as it is"
+		late.Fix = "`pvefleet doctor " + j.item.Name + "` looks for the cause; the VM stays as it is"
 	}
 	return cmp.Or(refusal, err)
-}
-
-func (j *job) awaitAddress(timeout time.Duration, ipv4, ipv6 bool) error {
-	j.begin(StepAddress, upTo(timeout))
-	return j.pollAgent(timeout, "its guest agent gave no address", func(ctx context.Context) (bool, error) {
-		addresses, err := inventory.AgentAddresses(ctx, j.host.client, j.outcome.VM)
-		j.outcome.AddAddresses(addresses)
-		hasIPv4, hasIPv6 := slices.ContainsFunc(addresses, netip.Addr.Is4), slices.ContainsFunc(addresses, netip.Addr.Is6)
-		return err == nil && (hasIPv4 || !ipv4) && (hasIPv6 || !ipv6), err
-	})
-}
-
-// awaitFirstBoot reads the file that cloud-init writes last. Running a command is often forbidden.
-func (j *job) awaitFirstBoot(timeout time.Duration) error {
-	j.begin(StepFirstBoot, upTo(timeout))
-	var result struct {
-		V1 *struct{ Errors []string }
-	}
-	err := j.pollAgent(timeout, "cloud-init had not finished", func(ctx context.Context) (bool, error) {
-		text, err := j.host.client.AgentReadFile(ctx, j.outcome.Ref(), "/run/cloud-init/result.json")
-		return err == nil && json.Unmarshal([]byte(text), &result) == nil && result.V1 != nil, err
-	})
-	if err == nil && len(result.V1.Errors) > 0 {
-		return &proxmox.Error{
-			Kind:    proxmox.TaskFailed,
-			Message: "cloud-init failed: " + textutil.List(result.V1.Errors),
-			Fix:     "see /var/log/cloud-init-output.log in the guest; then make it anew, with --replace or destroy",
-		}
-	}
-	j.outcome.Ready = err == nil
-	return err
 }
 
 // awaitReturn holds the next reboot back until this guest is up again.

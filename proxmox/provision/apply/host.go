@@ -17,7 +17,8 @@ type host struct {
 	lookup *inventory.Lookup
 	vmids  *plan.VMIDPool
 
-	newGuests newGuestWatcher
+	newGuests      newGuestWatcher
+	consoleRefusal atomic.Pointer[error] // why the login may open no console
 
 	limitsUploads atomic.Bool // a proxy in front of it has refused a whole seed
 

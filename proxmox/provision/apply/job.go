@@ -11,6 +11,7 @@ import (
 
 	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"
 )
 
@@ -68,6 +69,9 @@ func (j *job) execute(ctx context.Context, operation plan.Operation) error {
 		return j.rename(ctx, op)
 	case *plan.DestroyOp:
 		return j.destroy(ctx, op)
+	case *plan.WaitOp:
+		j.release()
+		return j.awaitEarlierBoot(ctx, op.VM, nil)
 	case *plan.PowerOp:
 		return j.power(ctx, op.VM, op.Action, manualPowerTimeout)
 	case *plan.MigrateOp:
@@ -87,7 +91,7 @@ func (j *job) execute(ctx context.Context, operation plan.Operation) error {
 func (j *job) do(previous *job) {
 	defer close(j.ended)
 	if !j.item.Acts() {
-		j.end(nil)
+		j.end(j.awaitForOthers(j.run.working))
 		return
 	}
 	err := j.awaitTurn(previous)
@@ -96,6 +100,9 @@ func (j *job) do(previous *job) {
 		j.outcome.Acted = true
 		err = j.execute(j.run.working, j.item.Op)
 		j.release()
+		if err == nil {
+			err = j.awaitForOthers(j.run.working)
+		}
 		j.outcome.Took = time.Since(began)
 		j.run.runner.Reader.Invalidate(j.item.Host, j.outcome.VMID)
 	}
@@ -131,6 +138,10 @@ func (j *job) awaitJob(other *job) error {
 		return err
 	}
 	staysUnusable := other.item.Unsettled() && (other.item.Status == "" || other.item.Unfinished)
+	if other.outcome.Boot == inventory.BootFailed {
+		return proxmox.Decline(plan.RemakeAdvice(other.outcome.VM),
+			"held back, since the first boot of %s failed", other.item.Name)
+	}
 	if other.failed || staysUnusable {
 		return proxmox.Decline("run again once that one has succeeded", "held back, since %s is not ready", other.item.Name)
 	}

@@ -26,8 +26,8 @@ func (j *job) maskSecrets(resources plan.Resources) {
 	for _, secret := range resources.Secrets {
 		for line := range strings.Lines(secret) {
 			line = strings.TrimSpace(line)
-			if len(line) >= minSecretLength {
-				pairs = append(pairs, line, "********")
+			if len(textutil.Printable(line)) >= minSecretLength {
+				pairs = append(pairs, line, "********", textutil.Printable(line), "********")
 			}
 		}
 	}
@@ -54,8 +54,8 @@ var progressSpans = map[Step]struct{ from, to float64 }{
 	StepReboot:     {.75, .85},
 	StepMigrate:    {0, 1},
 	StepSnapshot:   {0, 1},
-	StepAddress:    {.85, .9},
-	StepFirstBoot:  {.9, .95},
+	StepFirstBoot:  {.85, .9},
+	StepAddress:    {.9, .95},
 	StepPlaybooks:  {.95, 1},
 }
 

@@ -55,7 +55,7 @@ type PlaybookRunner func(ctx context.Context, vm inventory.VM, playbooks []strin
 
 // Options change how a plan is carried out.
 type Options struct {
-	NoWait    bool           // skip the wait for a DHCP address where the spec does not ask for it
+	NoWait    bool           // wait for no first boot and no DHCP address, unless a spec needs it
 	Playbooks PlaybookRunner // nil in the demo
 }
 
@@ -117,7 +117,7 @@ func (r *Run) run() {
 	r.result = Result{
 		Outcomes:    sliceutil.Map(r.jobs, func(j *job) Outcome { return j.outcome }),
 		Hosts:       r.plan.Hosts,
-		Warnings:    slices.Concat(r.plan.Warnings, warnings),
+		Warnings:    slices.Concat(r.plan.Warnings, warnings, r.consoleWarnings()),
 		Interrupted: r.starting.Err() != nil,
 	}
 	r.abort()
@@ -152,9 +152,10 @@ type nodeKey struct{ cluster, node string }
 
 // nodeLimits bound the work on one node.
 type nodeLimits struct {
-	jobs   parallel.Semaphore // VMs under way; more than copies, so that uploads and starts overlap those
-	copies parallel.Semaphore // tasks that move whole disks
-	agent  parallel.Semaphore // a call to a silent guest agent takes one of the node's three API workers
+	jobs     parallel.Semaphore // VMs under way; more than copies, so that uploads and starts overlap those
+	copies   parallel.Semaphore // tasks that move whole disks
+	agent    parallel.Semaphore // a call to a silent guest agent takes one of the node's three API workers
+	consoles parallel.Semaphore
 }
 
 const defaultParallel = 4
@@ -163,9 +164,10 @@ func (r *Run) limitsOf(h *host, node string) *nodeLimits {
 	limits, _ := r.limits.Get(nodeKey{h.Cluster, node}, func() (*nodeLimits, error) {
 		copies := cmp.Or(h.client.Host().Parallel, defaultParallel)
 		return &nodeLimits{
-			jobs:   make(parallel.Semaphore, 2*copies),
-			copies: make(parallel.Semaphore, copies),
-			agent:  make(parallel.Semaphore, 1),
+			jobs:     make(parallel.Semaphore, 2*copies),
+			copies:   make(parallel.Semaphore, copies),
+			consoles: make(parallel.Semaphore, consolesPerNode),
+			agent:    make(parallel.Semaphore, 1),
 		}, nil
 	})
 	return limits

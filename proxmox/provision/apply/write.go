@@ -155,9 +155,16 @@ func (j *job) setConfig(ctx context.Context, ref proxmox.Ref, params proxmox.Par
 
 // poll asks, ever more slowly, until done is true. failure says what is wrong if the time runs out.
 func poll(ctx context.Context, timeout time.Duration, failure string, done func(context.Context) bool) error {
+	return pollEvery(ctx, 3*time.Second, timeout, failure, done)
+}
+
+// pollEvery is poll with the longest pause between two tries.
+func pollEvery(
+	ctx context.Context, longest, timeout time.Duration, failure string, done func(context.Context) bool,
+) error {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for pause := 200 * time.Millisecond; !done(limited); pause = min(pause*3/2, 3*time.Second) {
+	for pause := 200 * time.Millisecond; !done(limited); pause = min(pause*3/2, longest) {
 		if parallel.Sleep(limited, pause) == nil {
 			continue
 		}

@@ -103,3 +103,6 @@ func staticAddresses(spec *model.VM) []marker.Address {
 	}
 	return addresses
 }
+
+// HadSecrets reports whether the VM was given secrets when it was made.
+func HadSecrets(mark *marker.Marker) bool { return mark.FirstBoot[markerKey(model.Input{Key: "secrets"})] != "" }

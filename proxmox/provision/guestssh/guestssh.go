@@ -1,5 +1,6 @@
 // Package guestssh builds ssh commands for guests. Host keys are kept for each VM instance rather than each
 // address, so a new VM at an old address raises no alarm, while a changed key on the same VM does.
+// A key that was seen at the VM's first boot is checked from the first login on.
 //
 // Use [Command] to log in, and [Options] to pass the same settings to another program that runs ssh.
 package guestssh
@@ -49,13 +50,36 @@ func Options(vm inventory.VM, stateDir string) ([]string, error) {
 	}
 	// The instance is read from the host, so only its hash reaches ssh.
 	instance := sha256.Sum256([]byte(vm.Instance))
-	file := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%").Replace(filepath.Join(dir, "known_hosts"))
-	return []string{
-		"-o", fmt.Sprintf("HostKeyAlias=pvefleet-%x", instance[:10]),
-		"-o", `UserKnownHostsFile="` + file + `"`,
-		"-o", "StrictHostKeyChecking=accept-new",
+	alias := fmt.Sprintf("pvefleet-%x", instance[:10])
+	options := []string{
+		"-o", "HostKeyAlias=" + alias,
+		"-o", "UserKnownHostsFile=" + quote(strings.ReplaceAll(filepath.Join(dir, "known_hosts"), "%", "%%")),
 		"-o", "CheckHostIP=no",
-	}, nil
+	}
+	if vm.HostKey == "" {
+		return append(options, "-o", "StrictHostKeyChecking=accept-new"), nil
+	}
+	// The key has a file of its own, which leaves known_hosts to the user, for a key that they have changed since.
+	path := filepath.Join(dir, "host_keys", alias)
+	if err := keep(path, alias+" "+vm.HostKey+"\n"); err != nil {
+		return nil, err
+	}
+	return append(options, "-o", "StrictHostKeyChecking=yes", "-o", "GlobalKnownHostsFile="+quote(path)), nil
+}
+
+func quote(path string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + `"`
+}
+
+// keep writes a file only if it differs, since another ssh may be reading it.
+func keep(path, content string) error {
+	if old, _ := os.ReadFile(path); string(old) == content {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(content), 0o600)
 }
 
 // User is the VM's login, or empty if what the host holds is more than an account name.

@@ -17,7 +17,7 @@ import (
 
 // ActionRequest is an action on VMs that exist, with its argument.
 type ActionRequest struct {
-	Action   Action // Start, Shutdown, Stop, Reboot, Migrate, Snapshot, Rollback or DeleteSnapshot
+	Action   Action // Start, Shutdown, Stop, Reboot, Wait, Migrate, Snapshot, Rollback or DeleteSnapshot
 	Target   string // the node to migrate to
 	Snapshot string
 }
@@ -48,6 +48,8 @@ func ForAction(
 		switch h := hosts[g.Host]; {
 		case request.isOnSnapshot():
 			return h.snapshotItem(ctx, g, request)
+		case request.Action == Wait:
+			return h.waitItem(g)
 		case request.Action == Migrate:
 			return h.migrateItem(g, request.Target)
 		default:

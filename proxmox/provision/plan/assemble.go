@@ -76,6 +76,7 @@ func describeNewVM(item *Item, op *CreateOp) {
 	setSize(&item.VM, spec)
 	item.SetMarker(op.Marker)
 	item.Unfinished = false
+	item.Boot, item.BootPending = "", false
 	item.AddAddresses(op.Marker.StaticAddresses())
 	for _, nic := range spec.NICs() {
 		item.MACs = append(item.MACs, nic.MAC)
@@ -119,6 +120,9 @@ func orderByAfter(items []Item, decisions []*decision) {
 				if textutil.Match(glob, decisions[other].nameInFile) {
 					matches = append(matches, other)
 					items[other].Awaited = true
+					if g := decisions[other].existing; g != nil {
+						items[other].Existing = new(Expect(g))
+					}
 				}
 			}
 			matchesOf[glob] = matches

@@ -37,7 +37,7 @@ func IsHarmless(op Operation) bool {
 		return op.Then == nil || IsHarmless(op.Then)
 	case *RenameOp:
 		return !op.ReachesGuest
-	case *FetchImageOp:
+	case *WaitOp, *FetchImageOp:
 		return true
 	default:
 		return false

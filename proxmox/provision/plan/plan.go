@@ -40,6 +40,7 @@ const (
 	Shutdown       Action = "shutdown"
 	Stop           Action = "stop"
 	Reboot         Action = "reboot"
+	Wait           Action = "wait"
 	Migrate        Action = "migrate"
 	Rename         Action = "rename"
 	Snapshot       Action = "snapshot"
@@ -89,9 +90,10 @@ type Item struct {
 	NeedsReplace bool
 	Suggests     Action // with NeedsReplace: Rebuild where that is enough, else Replace
 
-	Op      Operation // nil where there is nothing to do
-	After   []int     // the items that must have succeeded first
-	Awaited bool      // other items wait until this VM's first boot has ended
+	Op       Operation   // nil where there is nothing to do
+	After    []int       // the items that must have succeeded first
+	Awaited  bool        // other items wait until this VM's first boot has ended
+	Existing *ExpectedVM // the VM that an awaited item has already
 }
 
 // Why is the reason and the advice together.

@@ -29,6 +29,7 @@ var actions = map[plan.Action]struct {
 	plan.Shutdown:       {"shut down", "shut down", MarkChanged},
 	plan.Stop:           {"stop", "stopped", MarkChanged},
 	plan.Reboot:         {"reboot", "rebooted", MarkChanged},
+	plan.Wait:           {"wait for", "ready", MarkChanged},
 	plan.Migrate:        {"migrate", "migrated", MarkChanged},
 	plan.Rename:         {"rename", "renamed", MarkChanged},
 	plan.Snapshot:       {"snapshot", "snapshot taken", MarkChanged},

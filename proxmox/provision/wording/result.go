@@ -89,6 +89,16 @@ func EventText(event apply.Event) string {
 		return stepText(event)
 	case apply.Logged:
 		return "  " + event.Text
+	case apply.BootPhase:
+		return "  " + event.Text
+	case apply.BootPackage:
+		return "    installing " + event.Text
+	case apply.BootCommand:
+		return "    $ " + event.Text
+	case apply.BootOutput:
+		return "      " + event.Text
+	case apply.AddressFound:
+		return addressText(event)
 	case apply.Warned:
 		return "warning: " + event.Text
 	case apply.Ended:
@@ -96,6 +106,13 @@ func EventText(event apply.Event) string {
 	default:
 		return ""
 	}
+}
+
+func addressText(event apply.Event) string {
+	if event.VM != nil && event.VM.HostKey != "" {
+		return "  address " + event.Text + ", SSH host key recorded"
+	}
+	return "  address " + event.Text
 }
 
 func stepText(event apply.Event) string {
@@ -122,7 +139,8 @@ func endText(outcome *apply.Outcome) string {
 	}
 }
 
-// EventLog is an event as the lines of a log file, each with the time and the VM. It is empty where [EventText] is.
+// EventLog is an event as the lines of a log file, each with the time and the VM.
+// It has the console's lines, and is otherwise empty where [EventText] is.
 func EventLog(vm inventory.VM, event apply.Event) string {
 	line := func(text string) string {
 		return fmt.Sprintf("%s %s  %s\n", event.Time.Format(time.TimeOnly), QualifiedName(vm), textutil.Printable(text))
@@ -130,6 +148,10 @@ func EventLog(vm inventory.VM, event apply.Event) string {
 	text := EventText(event)
 	outcome := event.Outcome
 	switch {
+	case event.Kind == apply.ConsoleLine:
+		return line("  | " + event.Text)
+	case event.Kind == apply.BootOutput: // the console's line has it
+		return ""
 	case text == "":
 		return ""
 	case outcome != nil && outcome.Fix != "":

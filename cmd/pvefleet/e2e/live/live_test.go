@@ -45,6 +45,7 @@ var scenarios = []struct {
 	{"rebuild", rebuild},
 	{"rebuild-kinds", rebuildKinds},
 	{"rebuild-kept-disks", rebuildKeptDisks},
+	{"first-boot", firstBoot},
 	{"adopt", adopt},
 	{"adopt-copy", adoptCopy},
 	{"import", importAndAdopt},

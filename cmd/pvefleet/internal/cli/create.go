@@ -46,7 +46,7 @@ func (a *app) createCommand() *cobra.Command {
 	flags.StringVar(&f.disk, "disk", "", "the `SIZE` of its boot disk, such as 40G")
 	flags.StringSliceVar(&f.presets, "preset", nil, "start from a `PRESET`")
 	a.setFlag(command, &f.settings, "set any key of a fleet file, as `KEY=VALUE`")
-	flags.BoolVar(&f.ssh, "ssh", false, "wait for the guest, and log in")
+	flags.BoolVar(&f.ssh, "ssh", false, "log in as soon as the guest lets it, while its first boot goes on")
 	noWaitFlag(command, &f.options.NoWait)
 	command.MarkFlagsMutuallyExclusive("ssh", "no-wait")
 	a.completeFlag(command, "host", a.hostNames)
@@ -99,9 +99,15 @@ func (a *app) create(ctx context.Context, layer model.Layer, problems model.Prob
 		}
 	}
 	request := plan.Request{Fleet: model.Single(config, layer), Notify: a.notify}
+	if f.ssh {
+		a.earlyLogin = &earlyLogin{}
+	}
 	result, err := a.changeWith(ctx, f.options, func() (*plan.Plan, error) { return a.engine.Plan(ctx, request) })
 	if err != nil || !f.ssh || len(result.Outcomes) == 0 {
 		return err
+	}
+	if a.earlyLogin.happened {
+		return a.earlyLogin.err
 	}
 	return a.sshWhenReady(ctx, result.Outcomes[0].VM, nil)
 }

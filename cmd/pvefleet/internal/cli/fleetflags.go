@@ -59,7 +59,7 @@ func rebootFlag(command *cobra.Command, reboot *bool) {
 }
 
 func noWaitFlag(command *cobra.Command, noWait *bool) {
-	command.Flags().BoolVar(noWait, "no-wait", false, "do not wait for DHCP addresses, unless the spec asks to")
+	command.Flags().BoolVar(noWait, "no-wait", false, "do not wait for first boots, unless a spec needs it")
 }
 
 // request turns the flags into a request, and reports all their problems at once.

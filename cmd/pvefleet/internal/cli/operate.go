@@ -74,6 +74,12 @@ func (a *app) rebootCommand() *cobra.Command {
 	})
 }
 
+func (a *app) waitCommand() *cobra.Command {
+	return a.powerCommand("wait", "Follow the first boots that no run has seen end", func() plan.Action {
+		return plan.Wait
+	})
+}
+
 func (a *app) stopCommand() *cobra.Command {
 	var force bool
 	command := a.powerCommand("stop", "Shut VMs down, or cut their power", func() plan.Action {

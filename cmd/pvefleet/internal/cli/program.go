@@ -49,6 +49,7 @@ type app struct {
 	stdout     *console.Stream // differs from report.Out with --json, which discards the text
 	secrets    *secrets.Store
 	engine     *provision.Engine // once connected
+	earlyLogin *earlyLogin       // with create --ssh
 	parsed     bool              // the flags and arguments were accepted
 	printsJSON bool              // the object of --json is due at the end
 }
@@ -91,7 +92,7 @@ func (a *app) reportEnd(ctx context.Context, command *cobra.Command, args []stri
 	case errors.Is(err, context.Canceled) || failedAfterSignal:
 		err = apply.ErrInterrupted
 	}
-	if err != nil {
+	if err != nil && !errors.As(err, new(sshExit)) {
 		a.report.Failure(err)
 	}
 	if badCommandLine {
@@ -119,6 +120,9 @@ func (a *app) checkOutput() error {
 var errDeclined = errors.New("not confirmed, so nothing was changed")
 
 func exitCode(err error) int {
+	if code, fromSSH := errors.AsType[sshExit](err); fromSSH {
+		return int(code)
+	}
 	switch {
 	case err == nil:
 		return 0

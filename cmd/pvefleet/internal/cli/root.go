@@ -40,8 +40,8 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	group("VMs", a.createCommand(), a.listCommand(), a.showCommand(), a.setCommand(), a.startCommand(), a.stopCommand(),
-		a.rebootCommand(), a.migrateCommand(), a.snapshotCommand(), a.rollbackCommand(), a.rebuildCommand(),
-		a.renameCommand(), a.destroyCommand())
+		a.rebootCommand(), a.waitCommand(), a.migrateCommand(), a.snapshotCommand(), a.rollbackCommand(),
+		a.rebuildCommand(), a.renameCommand(), a.destroyCommand())
 	group("In guests", a.sshCommand(), a.execCommand(), a.cpCommand(), a.sshConfigCommand(), a.consoleCommand())
 	group("Fleets", a.validateCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.adoptCommand(),
 		a.importCommand(), a.inventoryCommand())

@@ -230,11 +230,11 @@ func TestTheQuestionCanBeTurnedDownOrOutlived(t *testing.T) {
 
 func TestTheWaitForAGuestCanBeSkipped(t *testing.T) {
 	user, host := newUserMachine(t)
-	host.SetGuestOS(0, sim.GuestOS{NoAgent: true})
+	host.SetGuestOS(0, sim.GuestOS{NoAgent: true, Silent: true})
 	user.start(true, "create", "web", "--yes").
 		expect("answer s").press(ctrlC).
 		expect("[y/N/s]").press("s\n").
-		expect("address unknown").exits(0)
+		expect("not known to be ready: the wait was skipped").exits(0)
 }
 
 func TestARunOutlivesItsReader(t *testing.T) {

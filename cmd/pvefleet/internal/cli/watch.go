@@ -27,6 +27,9 @@ func (a *app) watch(run *apply.Run, signals <-chan os.Signal) {
 	var goroutines sync.WaitGroup
 	goroutines.Go(w.printProgress)
 	goroutines.Go(func() { w.handleSignals(running, signals) })
+	if a.earlyLogin != nil {
+		goroutines.Go(func() { a.earlyLogin.run(running, a, run, &w.screen) })
+	}
 	run.Wait()
 	end()
 	goroutines.Wait()

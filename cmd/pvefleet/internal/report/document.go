@@ -185,7 +185,7 @@ func newVMJSON(vm inventory.VM) vmJSON {
 		Name: vm.Name, Fleet: vm.Fleet, Host: vm.Host, Node: vm.Node, VMID: vm.VMID, Status: vm.Status,
 		IPv4: vm.IPv4, IPv6: vm.IPv6, MACs: vm.MACs, User: vm.User, Tags: vm.Tags,
 		Ours: vm.Ours, Template: vm.Template, Unfinished: vm.Unfinished, CPUs: vm.CPUs, Memory: vm.Memory,
-		Boot: vm.Boot, BootReason: vm.BootReason,
+		Boot: vm.Boot, BootReason: vm.BootReason, Ready: vm.Boot == inventory.BootReady,
 	}
 }
 
@@ -213,7 +213,6 @@ func newOutcomeJSON(item plan.Item, outcome apply.Outcome) vmJSON {
 	vm.LogTail = outcome.Log
 	vm.Warnings = outcome.Warnings
 	vm.Acted = outcome.Acted
-	vm.Ready = outcome.Ready
 	return vm
 }
 

@@ -60,6 +60,8 @@ func (p *Progress) line(event apply.Event) string {
 			return ""
 		}
 		line = p.out.Muted.Paint(line)
+	case apply.BootPackage, apply.BootOutput:
+		line = p.out.Muted.Paint(line)
 	case apply.Warned:
 		line = p.out.Warning.Paint(line)
 	case apply.Ended:

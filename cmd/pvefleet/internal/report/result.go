@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
@@ -85,8 +86,23 @@ func (r *Report) writeOutcomes(result apply.Result) {
 			s.Strong.Paint(outcome.Name),
 			location(outcome.Host, outcome.Node),
 			formatVMID(outcome.VMID),
-			s.LabelText(wording.VMState(&outcome.VM)),
+			s.LabelText(wording.VMState(&outcome.VM)) + bootSuffix(&outcome),
 			access,
 		}
 	}))
+}
+
+// bootSuffix says whether a VM that the run has made and started is known to be ready.
+func bootSuffix(outcome *apply.Outcome) string {
+	isNew := outcome.Action == plan.Create || outcome.Action == plan.Replace
+	switch {
+	case !isNew || !outcome.Acted || !outcome.Running():
+		return ""
+	case outcome.Boot == inventory.BootReady:
+		return ", ready"
+	case outcome.Boot == inventory.BootUnknown:
+		return ", boot unknown"
+	default:
+		return ""
+	}
 }

@@ -81,6 +81,7 @@ func (r *Report) writeFacts(vm *inventory.VM) {
 	add("host", location(vm.Host, vm.Node))
 	add("vmid", formatVMID(vm.VMID))
 	add("status", state)
+	add("first boot", strings.TrimSuffix(s.LabelText(wording.BootState(vm))+": "+vm.BootReason, ": "))
 	add("lock", vm.Lock)
 	add("pool", vm.Pool)
 	add("tags", strings.Join(vm.Tags, ", "))

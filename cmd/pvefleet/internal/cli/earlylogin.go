@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"time"
+
+	"pvefleet/model/config"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/guestssh"
+)
+
+// earlyLogin is `create --ssh`: it logs in as soon as the guest lets it, while the run goes on behind the session.
+type earlyLogin struct {
+	happened bool
+	err      error // of the session
+}
+
+// sshExit is the exit code of an ssh session, which becomes the program's.
+type sshExit int
+
+func (code sshExit) Error() string { return "ssh exited with status " + strconv.Itoa(int(code)) }
+
+const (
+	// sshRefused is ssh's own exit code. sshd listens a moment before the guest admits users, and refuses them so long.
+	sshRefused    = 255
+	maxLoginTries = 20
+	// A session that ssh refuses sooner than this was never open.
+	shortestSession = 10 * time.Second
+)
+
+// run returns when the session has ended, or the run has without one. It holds screen during the session.
+func (l *earlyLogin) run(running context.Context, a *app, run *apply.Run, screen *sync.Mutex) {
+	if spec := run.Plan().Items[0].Spec; spec == nil || spec.RebootAfterCreate { // a reboot would end the session
+		return
+	}
+	vm, found := latestVM(running, run, func(inventory.VM) bool { return true })
+	if !found {
+		return
+	}
+	if _, err := a.engine.AwaitSSH(running, vm); err != nil {
+		return
+	}
+	// The guest prints its host key before sshd starts, but the console may be a moment behind.
+	briefly, cancel := context.WithTimeout(running, time.Second)
+	defer cancel()
+	if keyed, found := latestVM(briefly, run, func(vm inventory.VM) bool { return vm.HostKey != "" }); found {
+		vm = keyed
+	}
+	if running.Err() != nil {
+		return
+	}
+	screen.Lock()
+	defer screen.Unlock()
+	a.report.Err.Note("Logging in while the first boot goes on. Its outcome follows the session.")
+	for range maxLoginTries {
+		began := time.Now()
+		l.err = runSSH(vm)
+		l.happened = !errors.Is(l.err, sshExit(sshRefused)) || time.Since(began) > shortestSession
+		if l.happened || running.Err() != nil {
+			return
+		}
+		time.Sleep(500 * time.Millisecond)
+	}
+}
+
+// latestVM waits until the run's one VM has an address and is good enough, and gives it as it was last told of.
+func latestVM(ctx context.Context, run *apply.Run, suffices func(inventory.VM) bool) (vm inventory.VM, found bool) {
+	for from, done := 0, false; !done && !found; {
+		var events []apply.Event
+		events, done = run.Events(ctx, from)
+		from += len(events)
+		for _, event := range events {
+			if event.Kind == apply.AddressFound && suffices(*event.VM) {
+				vm, found = *event.VM, true
+			}
+		}
+	}
+	return vm, found
+}
+
+func runSSH(vm inventory.VM) error {
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return err
+	}
+	command, err := guestssh.Command(vm, stateDir)
+	if err != nil {
+		return err
+	}
+	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
+	err = command.Run()
+	if exit, exited := errors.AsType[*exec.ExitError](err); exited && exit.ExitCode() > 0 {
+		return sshExit(exit.ExitCode())
+	}
+	return err
+}
