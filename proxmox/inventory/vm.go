@@ -27,6 +27,8 @@ type VM struct {
 	Ours        bool
 	Unfinished  bool // ours, and left half made
 	HasOldDisks bool // from before a rebuild, which can then be undone
+	Temporary   bool // it is deleted when its user logs out
+	Abandoned   bool // temporary, and the process that would delete it is gone
 	Template    bool
 	Protected   bool
 	Agent       bool
@@ -102,6 +104,8 @@ func (vm VM) Ref() proxmox.Ref { return proxmox.Ref{Node: vm.Node, VMID: vm.VMID
 func (vm *VM) SetMarker(mark *marker.Marker) {
 	vm.Ours = true
 	vm.Unfinished = !mark.Done
+	vm.Temporary = !mark.Session.IsZero()
+	vm.Abandoned = mark.Session.Ended()
 	vm.HasOldDisks = mark.Previous != nil
 	vm.Fleet = textutil.Printable(mark.Fleet)
 	vm.Instance = textutil.Printable(mark.Instance)

@@ -47,7 +47,8 @@ type Marker struct {
 	User      string            `json:"user,omitempty"`
 	Destroy   Destroy           `json:"destroy"`
 
-	Boot Boot `json:"boot,omitzero"`
+	Boot    Boot    `json:"boot,omitzero"`
+	Session Session `json:"session,omitzero"` // of a temporary VM
 
 	MigrateSeconds int `json:"migrate_seconds,omitempty"` // where the spec limits a migration
 	BaseVMID       int `json:"base_vmid,omitempty"`       // of a linked clone

@@ -71,6 +71,9 @@ func setIdentity(mark *marker.Marker, spec *model.VM) {
 	mark.Pattern = spec.Identity.Pattern
 	mark.Each = spec.Identity.Each
 	mark.N = spec.Identity.N
+	if spec.Fleet != "" {
+		mark.Session = marker.Session{} // a temporary VM that joins a fleet stays
+	}
 }
 
 func markedDisk(disk *model.Disk) marker.Disk {

@@ -121,6 +121,10 @@ func (p *planner) completeCreate(ctx context.Context, t target, d *decision, op 
 	}
 	op.Spec = d.spec
 	op.Marker = diff.NewMarker(d.spec, source, p.salt, p.peersDigest)
+	if !p.request.Session.IsZero() {
+		op.Marker.Session = p.request.Session
+		d.item.Notes = append(d.item.Notes, "it is deleted, with its disks, when you log out")
+	}
 	if !usable {
 		return
 	}

@@ -27,6 +27,8 @@ type Request struct {
 	Prune   bool          // remove leftovers
 	Notify  func(string)  // is told when planning has to wait, from any goroutine; may be nil
 
+	// Session makes the new VMs temporary: the caller deletes them when it ends.
+	Session marker.Session
 	// ForgetHosts names hosts that are gone for good, although markers say that the fleet has VMs there.
 	ForgetHosts []string
 	// Edit takes the place of Fleet, for VMs that exist and whose file is not at hand. See Request.ForGuests.

@@ -147,6 +147,12 @@ func (p *Plan) Acts() bool {
 	return len(p.SeedCleanups) > 0 || len(p.FleetHostsUpdates) > 0 || p.anyItem((*Item).Acts)
 }
 
+// Matches reports whether the hosts are as the plan wants them. A difference that no run would settle unasked, such as
+// a leftover or a VM that needs replacing, counts too.
+func (p *Plan) Matches() bool {
+	return !p.Acts() && !p.anyItem(func(item *Item) bool { return item.Action != Keep || item.Unsettled() })
+}
+
 // Deletes reports whether running the plan deletes something for good.
 func (p *Plan) Deletes() bool { return p.anyItem((*Item).Deletes) }
 

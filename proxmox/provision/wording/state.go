@@ -52,6 +52,10 @@ func HostFailure(host inventory.HostReport) string {
 // VMState names the state of a VM. The text is empty for a VM that does not exist.
 func VMState(vm *inventory.VM) Label {
 	switch {
+	case vm.Abandoned && vm.Status != "":
+		return Label{"abandoned", MarkWarning}
+	case vm.Temporary && vm.Status != "":
+		return Label{"temporary", MarkWarning}
 	case vm.Boot == inventory.BootFailed && vm.Running():
 		return Label{"boot failed", MarkFailed}
 	case vm.Unfinished:

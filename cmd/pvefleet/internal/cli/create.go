@@ -17,23 +17,35 @@ type createFlags struct {
 	hosts, presets, settings []string
 	count                    int
 	image, cpu, memory, disk string
-	ssh                      bool
+	ssh, remove              bool
 	options                  apply.Options
 }
 
 func (a *app) createCommand() *cobra.Command {
 	var f createFlags
 	command := &cobra.Command{
-		Use:   "create NAME",
+		Use:   "create [NAME]",
 		Short: "Create VMs without a file",
 		Long: "Create VMs without a file. With several hosts or a count, the name gains {host} and {n} as needed.\n" +
 			"Running it again finishes or keeps the same VMs.",
 		Example: "  pvefleet create web --ssh\n" +
+			"  pvefleet create --ssh --rm --preset docker\n" +
 			"  pvefleet create worker --host 'pve*' --count 2 --image ubuntu-24.04 --cpu 4 --memory 8G",
-		Args:              argumentCount(1, 1),
+		Args: func(command *cobra.Command, args []string) error {
+			switch {
+			case f.remove && !f.ssh:
+				return usageErrorf("--rm goes with --ssh: the VM is deleted when you log out")
+			case len(args) == 0 && !f.remove:
+				return usageErrorf("NAME is missing")
+			}
+			return argumentCount(0, 1)(command, args)
+		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	command.RunE = a.online(func(ctx context.Context, args []string) error {
+		if len(args) == 0 {
+			args = []string{temporaryName()}
+		}
 		layer, problems := f.layer(args[0], command.Flags().Changed("count"))
 		return a.create(ctx, layer, problems, f)
 	})
@@ -47,6 +59,7 @@ func (a *app) createCommand() *cobra.Command {
 	flags.StringSliceVar(&f.presets, "preset", nil, "start from a `PRESET`")
 	a.setFlag(command, &f.settings, "set any key of a fleet file, as `KEY=VALUE`")
 	flags.BoolVar(&f.ssh, "ssh", false, "log in as soon as the guest lets it, while its first boot goes on")
+	flags.BoolVar(&f.remove, "rm", false, "with --ssh: delete the VM when you log out; NAME may then be left out")
 	noWaitFlag(command, &f.options.NoWait)
 	command.MarkFlagsMutuallyExclusive("ssh", "no-wait")
 	a.completeFlag(command, "host", a.hostNames)
@@ -55,17 +68,24 @@ func (a *app) createCommand() *cobra.Command {
 	return command
 }
 
+// flagSetting is the value that a flag gives to a key.
+type flagSetting struct{ name, key, text string }
+
 func (f createFlags) layer(name string, hasCount bool) (model.Layer, model.Problems) {
 	layer, problems := model.ParseSettings(f.settings, flagPosition("--set"))
 	count := ""
 	if hasCount {
 		count = strconv.Itoa(f.count)
 	}
-	for _, flag := range []struct{ name, key, text string }{
+	settings := []flagSetting{
 		{"NAME", "name", name}, {"--host", "hosts", strings.Join(f.hosts, "\n")}, {"--count", "count", count},
 		{"--image", "image", f.image}, {"--preset", "preset", strings.Join(f.presets, "\n")},
 		{"--cpu", "cpu.cores", f.cpu}, {"--memory", "memory.size", f.memory}, {"--disk", "disk.size", f.disk},
-	} {
+	}
+	if f.remove {
+		settings = append(settings, temporarySettings...)
+	}
+	for _, flag := range settings {
 		if flag.text == "" {
 			continue
 		}
@@ -99,8 +119,11 @@ func (a *app) create(ctx context.Context, layer model.Layer, problems model.Prob
 		}
 	}
 	request := plan.Request{Fleet: model.Single(config, layer), Notify: a.notify}
+	if f.remove {
+		return a.createTemporary(ctx, request)
+	}
 	if f.ssh {
-		a.earlyLogin = &earlyLogin{}
+		a.earlyLogin = &earlyLogin{session: ctx}
 	}
 	result, err := a.changeWith(ctx, f.options, func() (*plan.Plan, error) { return a.engine.Plan(ctx, request) })
 	if err != nil || !f.ssh || len(result.Outcomes) == 0 {

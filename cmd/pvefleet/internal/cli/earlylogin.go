@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"strconv"
 	"sync"
 	"time"
 
@@ -17,14 +16,12 @@ import (
 
 // earlyLogin is `create --ssh`: it logs in as soon as the guest lets it, while the run goes on behind the session.
 type earlyLogin struct {
+	session   context.Context // ssh is ended when this ends
+	temporary bool            // the VM is deleted after the session, so the run ends with it
+
 	happened bool
 	err      error // of the session
 }
-
-// sshExit is the exit code of an ssh session, which becomes the program's.
-type sshExit int
-
-func (code sshExit) Error() string { return "ssh exited with status " + strconv.Itoa(int(code)) }
 
 const (
 	// sshRefused is ssh's own exit code. sshd listens a moment before the guest admits users, and refuses them so long.
@@ -60,8 +57,11 @@ func (l *earlyLogin) run(running context.Context, a *app, run *apply.Run, screen
 	a.report.Err.Note("Logging in while the first boot goes on. Its outcome follows the session.")
 	for range maxLoginTries {
 		began := time.Now()
-		l.err = runSSH(vm)
-		l.happened = !errors.Is(l.err, sshExit(sshRefused)) || time.Since(began) > shortestSession
+		l.err = runSSH(l.session, vm)
+		l.happened = !errors.Is(l.err, exitStatus(sshRefused)) || time.Since(began) > shortestSession
+		if l.happened && l.temporary {
+			run.SkipWaits()
+		}
 		if l.happened || running.Err() != nil {
 			return
 		}
@@ -84,7 +84,7 @@ func latestVM(ctx context.Context, run *apply.Run, suffices func(inventory.VM) b
 	return vm, found
 }
 
-func runSSH(vm inventory.VM) error {
+func runSSH(ctx context.Context, vm inventory.VM) error {
 	stateDir, err := config.StateDir()
 	if err != nil {
 		return err
@@ -94,9 +94,9 @@ func runSSH(vm inventory.VM) error {
 		return err
 	}
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
-	err = command.Run()
+	err = guestssh.Run(ctx, command)
 	if exit, exited := errors.AsType[*exec.ExitError](err); exited && exit.ExitCode() > 0 {
-		return sshExit(exit.ExitCode())
+		return exitStatus(exit.ExitCode())
 	}
 	return err
 }

@@ -15,7 +15,7 @@ import (
 
 func (a *app) planCommand() *cobra.Command {
 	var flags fleetFlags
-	var explain bool
+	var explain, exitCode bool
 	command := &cobra.Command{
 		Use:     "plan FILE",
 		Short:   "Show what apply would do, and change nothing",
@@ -31,11 +31,15 @@ func (a *app) planCommand() *cobra.Command {
 				return err
 			}
 			a.report.Plan(p, explain)
+			if exitCode && !p.HostsFailed() && !p.Matches() {
+				return exitWorkToDo
+			}
 			return hostsFailed(p.Hosts)
 		}),
 	}
 	a.planFlags(command, &flags)
 	command.Flags().BoolVar(&explain, "explain", false, "say which layer gave each value")
+	command.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 3 if the hosts differ from the file")
 	return command
 }
 

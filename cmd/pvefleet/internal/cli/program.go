@@ -77,7 +77,11 @@ func (p Program) Run(args []string) int {
 		err = nil // checkOutput reports it, in the same way for every command.
 	}
 	err = a.reportEnd(ctx, command, args, err)
-	return exitCode(cmp.Or(err, a.checkOutput()))
+	outputErr := a.checkOutput()
+	if errors.As(err, new(exitStatus)) {
+		return exitCode(cmp.Or(outputErr, err))
+	}
+	return exitCode(cmp.Or(err, outputErr))
 }
 
 // reportEnd prints a command's error and its JSON. It returns the error that decides the exit code.
@@ -92,15 +96,19 @@ func (a *app) reportEnd(ctx context.Context, command *cobra.Command, args []stri
 	case errors.Is(err, context.Canceled) || failedAfterSignal:
 		err = apply.ErrInterrupted
 	}
-	if err != nil && !errors.As(err, new(sshExit)) {
-		a.report.Failure(err)
+	failure := err
+	if errors.As(err, new(exitStatus)) {
+		failure = nil
+	}
+	if failure != nil {
+		a.report.Failure(failure)
 	}
 	if badCommandLine {
 		a.report.Err.Note("usage: %s", command.UseLine())
 		a.report.Err.Note("`%s --help` says more.", command.CommandPath())
 	}
 	if a.printsJSON {
-		_ = a.report.WriteJSON(a.stdout, err) // The stream remembers a failed write.
+		_ = a.report.WriteJSON(a.stdout, failure) // The stream remembers a failed write.
 	}
 	return err
 }
@@ -119,8 +127,16 @@ func (a *app) checkOutput() error {
 
 var errDeclined = errors.New("not confirmed, so nothing was changed")
 
+// exitStatus is an exit code that needs no message, such as that of an ssh session.
+type exitStatus int
+
+// exitWorkToDo is the answer of plan --exit-code.
+const exitWorkToDo exitStatus = 3
+
+func (code exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(code)) }
+
 func exitCode(err error) int {
-	if code, fromSSH := errors.AsType[sshExit](err); fromSSH {
+	if code, found := errors.AsType[exitStatus](err); found {
 		return int(code)
 	}
 	switch {

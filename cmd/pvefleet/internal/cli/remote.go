@@ -55,7 +55,11 @@ func (a *app) findGuests(ctx context.Context, selection inventory.Selection) (vm
 	if !namesOneVM(selection) {
 		listing.VMs = slices.DeleteFunc(listing.VMs, func(vm inventory.VM) bool { return vm.Template })
 	}
-	return a.engine.AwaitAgents(ctx, listing.VMs), hostErr, ctx.Err()
+	vms = a.engine.AwaitAgents(ctx, listing.VMs)
+	for i := range vms {
+		vms[i].FallBackOnBootAddress()
+	}
+	return vms, hostErr, ctx.Err()
 }
 
 // remoteCommand builds the ssh or scp command for one VM.

@@ -45,13 +45,18 @@ func fakeProgram() {
 	os.Exit(code)
 }
 
-// fakeSSH is fakeProgram, unless FAKE_SSH says to show the arguments after -- one by one, or to run the last of them
-// in a local shell with the address in $ADDRESS.
+// fakeSSH is fakeProgram, unless FAKE_SSH says to show the arguments after -- one by one, to stay open until
+// it reads an exit code, or to run its command in a local shell with the address in $ADDRESS.
 func fakeSSH() {
 	operands := os.Args[slices.Index(os.Args, "--")+1:]
 	switch os.Getenv("FAKE_SSH") {
 	case "operands":
 		fmt.Printf("%q\n", operands)
+	case "session":
+		fmt.Println("logged in")
+		code := 255
+		_, _ = fmt.Scanln(&code) // Without input, the connection is lost.
+		os.Exit(code)
 	case "shell":
 		environment := append(os.Environ(), "ADDRESS="+operands[0])
 		panic(syscall.Exec("/bin/sh", []string{"sh", "-c", operands[1]}, environment))

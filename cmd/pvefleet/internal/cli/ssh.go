@@ -62,11 +62,15 @@ func (a *app) ssh(ctx context.Context, target string, extra []string, wait bool)
 	return execSSH(vm, extra)
 }
 
-func (a *app) sshWhenReady(ctx context.Context, vm inventory.VM, extra []string) error {
+func (a *app) awaitSSH(ctx context.Context, vm inventory.VM) (inventory.VM, error) {
 	if vm.Running() {
 		a.report.Err.Note("Waiting for %s to answer on SSH.", vm.Name)
 	}
-	vm, err := a.engine.AwaitSSH(ctx, vm)
+	return a.engine.AwaitSSH(ctx, vm)
+}
+
+func (a *app) sshWhenReady(ctx context.Context, vm inventory.VM, extra []string) error {
+	vm, err := a.awaitSSH(ctx, vm)
 	if err != nil {
 		return err
 	}

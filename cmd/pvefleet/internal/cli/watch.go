@@ -26,7 +26,12 @@ func (a *app) watch(run *apply.Run, signals <-chan os.Signal) {
 	running, end := context.WithCancel(context.Background())
 	var goroutines sync.WaitGroup
 	goroutines.Go(w.printProgress)
-	goroutines.Go(func() { w.handleSignals(running, signals) })
+	if a.endsWithSession() {
+		// The run is never aborted, because only a VM whose tasks have ended can be deleted.
+		defer context.AfterFunc(a.earlyLogin.session, run.Drain)()
+	} else {
+		goroutines.Go(func() { w.handleSignals(running, signals) })
+	}
 	if a.earlyLogin != nil {
 		goroutines.Go(func() { a.earlyLogin.run(running, a, run, &w.screen) })
 	}
@@ -37,7 +42,7 @@ func (a *app) watch(run *apply.Run, signals <-chan os.Signal) {
 
 func (w *runWatcher) printProgress() {
 	progress := report.NewProgress(w.report.Err, w.run.Plan())
-	hinted := !w.ask.Possible()
+	hinted := !w.ask.Possible() || w.endsWithSession()
 	for from, done := 0, false; !done; {
 		var events []apply.Event
 		events, done = w.run.Events(context.Background(), from)

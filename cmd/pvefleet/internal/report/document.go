@@ -70,6 +70,8 @@ type vmJSON struct {
 	Ours       bool             `json:"ours"`
 	Template   bool             `json:"template"`
 	Unfinished bool             `json:"unfinished"`
+	Temporary  bool             `json:"temporary"`
+	Abandoned  bool             `json:"abandoned"`
 	CPUs       int              `json:"cpus"`
 	Memory     units.Size       `json:"memory_bytes"`
 	Reason     string           `json:"reason"`
@@ -185,7 +187,7 @@ func newVMJSON(vm inventory.VM) vmJSON {
 		Name: vm.Name, Fleet: vm.Fleet, Host: vm.Host, Node: vm.Node, VMID: vm.VMID, Status: vm.Status,
 		IPv4: vm.IPv4, IPv6: vm.IPv6, MACs: vm.MACs, User: vm.User, Tags: vm.Tags,
 		Ours: vm.Ours, Template: vm.Template, Unfinished: vm.Unfinished, CPUs: vm.CPUs, Memory: vm.Memory,
-		Boot: vm.Boot, BootReason: vm.BootReason, Ready: vm.Boot == inventory.BootReady,
+		Boot: vm.Boot, BootReason: vm.BootReason, Temporary: vm.Temporary, Abandoned: vm.Abandoned, Ready: vm.Boot == inventory.BootReady,
 	}
 }
 

@@ -37,6 +37,12 @@ func (r *Report) VMs(vms []inventory.VM) {
 			orDash(existingAddress(vm)),
 		}
 	}))
+	for _, vm := range vms {
+		if vm.Abandoned {
+			r.Err.Note("%s was left by a `create --rm` that was killed. `pvefleet destroy %s` deletes it.",
+				vm.Name, vm.FullName())
+		}
+	}
 }
 
 // Details shows all that is known of one VM.
