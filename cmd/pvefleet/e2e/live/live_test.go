@@ -55,6 +55,8 @@ var scenarios = []struct {
 	{"unseen-host", unseenHost},
 	{"protection", protection},
 	{"power", power},
+	{"globs", globs},
+	{"temporary-vm", temporaryVM},
 	{"snapshots", snapshots},
 	{"clones", clones},
 	{"linked-clone-base", linkedCloneBase},
