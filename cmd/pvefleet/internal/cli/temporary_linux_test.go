@@ -103,3 +103,18 @@ func TestATemporaryVMThatIsLeftIsShownAsSuch(t *testing.T) {
 		t.Errorf("the host has %v", vmsOn(host))
 	}
 }
+
+func TestATemporaryVMGoesUnderANewNameAndStaysInAFleet(t *testing.T) {
+	user, host := newUserMachine(t)
+	session := user.openTemporary("box")
+	user.start(false, "rebuild", "box", "--yes").exits(0)
+	user.start(false, "rename", "box", "renamed", "--yes").exits(0)
+	session.press("0\n").expect("Deleting renamed").exits(0)
+	wantVMs(t, host)
+
+	session = user.openTemporary("first")
+	user.start(false, "wait", "first", "--yes").exits(0)
+	user.start(false, "adopt", user.writeOrderedFleet(), "first", "--yes").exits(0)
+	session.press("0\n").exits(0)
+	wantVMs(t, host, "first:running")
+}
