@@ -45,7 +45,7 @@ func TestARunShowsEachHostAndEndsOnSSHLines(t *testing.T) {
 			t.Errorf("the saved log is:\n%s", text)
 		}
 		release()
-		a.WaitFor("6 VMs created", "ssh ops@")
+		a.WaitFor("6 VMs created", "pvefleet ssh pve1/", "198.51.100.")
 		a.Press("g")
 		a.WaitGone("Saved ")
 		a.Check("results")

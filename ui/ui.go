@@ -24,6 +24,7 @@ import (
 type Options struct {
 	Config               *model.Config // nil: there is none yet
 	ConfigPath, StateDir string
+	ConfigFlag           string       // the path that --config gave, if any
 	FleetPath            string       // opens on this file's plan
 	Request              plan.Request // goes with FleetPath; its Fleet is read from there
 	Demo                 bool
@@ -49,6 +50,7 @@ func Run(ctx context.Context, options Options) (Exit, error) {
 	defer env.Close()
 	env.Demo = options.Demo
 	env.Version = options.Version
+	env.ConfigFlag = options.ConfigFlag
 	env.Routes = routes
 	screens := []nav.Screen{hosts.New(env)}
 	switch {

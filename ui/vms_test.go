@@ -51,7 +51,7 @@ func TestVMsAndDetails(t *testing.T) {
 		filter(a, "pve2-1 running")
 		a.WaitFor("1 of 31")
 		a.Press("enter")
-		a.WaitFor("ssh ops@", "Recent tasks", "qmstart", "No history yet")
+		a.WaitFor("pvefleet ssh pve2/web-pve2-1", "Recent tasks", "qmstart", "No history yet")
 		a.Check("details-new")
 		a.Press("esc", "esc", "M")
 		filter(a, "resolver pve1")

@@ -84,17 +84,17 @@ func (vm VM) Address() (netip.Addr, bool) {
 	return netip.Addr{}, false
 }
 
-// SSHLine is a command to paste, or empty while no address is known.
-func (vm VM) SSHLine() string {
-	address, known := vm.Address()
-	switch {
-	case !known:
+// SSHLine is a command to paste, or empty while no address is known. configFlag is the value of --config, if any.
+// A plain ssh line would raise an alarm once the VM is rebuilt, or another VM has had its address.
+func (vm VM) SSHLine(configFlag string) string {
+	if _, known := vm.Address(); !known {
 		return ""
-	case vm.User == "":
-		return "ssh " + address.String()
-	default:
-		return "ssh " + vm.User + "@" + address.String()
 	}
+	line := "pvefleet ssh " + textutil.ShellWord(vm.FullName())
+	if configFlag != "" {
+		line += " --config " + textutil.ShellWord(textutil.Printable(configFlag))
+	}
+	return line
 }
 
 // Ref names the VM on its host.

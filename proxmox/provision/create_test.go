@@ -24,7 +24,7 @@ func TestSixVMsOnThreeHosts(t *testing.T) {
 	}
 	for _, outcome := range result.Outcomes {
 		name := outcome.Name
-		if vm := b.vm(name); vm.Status != "running" || vm.VMID != outcome.VMID || outcome.SSHLine() == "" || len(outcome.Warnings) > 0 {
+		if vm := b.vm(name); vm.Status != "running" || vm.VMID != outcome.VMID || outcome.SSHLine("") == "" || len(outcome.Warnings) > 0 {
 			t.Errorf("%s: %+v, reported as %+v", name, vm, outcome)
 		}
 		b.wantConfig(name, "virtio0", "size=40G")

@@ -186,7 +186,7 @@ func TestPlaybooksRunUntilTheySucceed(t *testing.T) {
 	spec := "name = \"web\"\nplaybooks = [\"site.yml\"]"
 	runs := 0
 	options := apply.Options{Playbooks: func(_ context.Context, vm inventory.VM, _ []string, _ func(string)) error {
-		if runs++; runs == 1 || vm.SSHLine() == "" {
+		if runs++; runs == 1 || vm.SSHLine("") == "" {
 			return errors.New("unreachable")
 		}
 		return nil

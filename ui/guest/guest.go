@@ -90,7 +90,7 @@ func SSH(env *nav.Env, vm inventory.VM) tea.Cmd {
 		vm := vms[0]
 		stateDir := env.StateDir
 		if env.Demo {
-			return env.Warn("Demo VMs are not real. This would run: " + vm.SSHLine())
+			return env.Warn("Demo VMs are not real. This would run: " + vm.SSHLine(env.ConfigFlag))
 		}
 		prepare := func(context.Context) (*exec.Cmd, error) { return guestssh.Command(vm, stateDir) }
 		return nav.Async(env, prepare, func(command *exec.Cmd, err error) tea.Cmd {

@@ -55,7 +55,7 @@ func (s *sshSession) explain(env *nav.Env, err error) tea.Cmd {
 		return nil
 	}
 	t := env.Theme
-	lines := []string{t.Muted.Paint("$ " + s.vm.SSHLine())}
+	lines := []string{t.Muted.Paint("$ " + s.vm.SSHLine(env.ConfigFlag))}
 	for line := range strings.Lines(strings.TrimSpace(string(s.said))) {
 		lines = append(lines, textutil.Printable(strings.TrimSpace(line)))
 	}

@@ -26,6 +26,7 @@ type Env struct {
 	Theme      *kit.Theme
 	Config     *model.Config // never nil; it has no hosts before set-up
 	ConfigPath string
+	ConfigFlag string // the path that --config gave, which a command to paste needs too
 	StateDir   string
 	Engine     *provision.Engine
 	Secrets    *secrets.Store

@@ -113,8 +113,9 @@ func (s *Screen) resultKeys() []kit.Binding {
 	copyAddress := kit.Bind("y", "copy address", "Copy this VM's address", func() tea.Cmd {
 		return guest.CopyAddresses(s.env, []inventory.VM{row.VM})
 	}).Unless(row.Status == "", "This VM does not exist")
-	copySSHLine := kit.Bind("Y", "", "Copy this VM's ssh line", func() tea.Cmd { return s.env.Copy(row.SSHLine()) }).
-		Unless(row.SSHLine() == "", "No address is known")
+	sshLine := row.SSHLine(s.env.ConfigFlag)
+	copySSHLine := kit.Bind("Y", "", "Copy this VM's ssh line", func() tea.Cmd { return s.env.Copy(sshLine) }).
+		Unless(sshLine == "", "No address is known")
 	logs := kit.Act("l", "logs", "Show the hosts' logs", func() { s.showLogs = true })
 	leave := kit.Bind("esc", "done", "Go home; after a failure, back to the plan", s.leave)
 

@@ -32,7 +32,7 @@ type results struct {
 	took  time.Duration
 }
 
-func newResults(t *kit.Theme, result apply.Result, took time.Duration) *results {
+func newResults(t *kit.Theme, result apply.Result, took time.Duration, configFlag string) *results {
 	all := slices.Clone(result.Outcomes)
 	for _, host := range result.Hosts {
 		if host.Failed() {
@@ -48,7 +48,7 @@ func newResults(t *kit.Theme, result apply.Result, took time.Duration) *results 
 		rows[i] = &resultRow{all[i], strconv.Itoa(i)}
 	}
 	slices.SortStableFunc(rows, func(a, b *resultRow) int { return cmp.Compare(a.kind(), b.kind()) })
-	r := &results{Result: result, theme: t, table: resultTable(t), took: took}
+	r := &results{Result: result, theme: t, table: resultTable(t, configFlag), took: took}
 	r.table.SetRows(rows)
 	return r
 }
@@ -104,7 +104,7 @@ func (row *resultRow) fix() string {
 	return row.Fix
 }
 
-func resultTable(t *kit.Theme) *kit.Table[*resultRow] {
+func resultTable(t *kit.Theme, configFlag string) *kit.Table[*resultRow] {
 	type column = kit.Column[*resultRow]
 	muted := func(title string, drop int, text func(*resultRow) string) column {
 		return column{
@@ -114,7 +114,7 @@ func resultTable(t *kit.Theme) *kit.Table[*resultRow] {
 	}
 	login := func(row *resultRow, _ int) string {
 		if row.Running() {
-			return cmp.Or(t.Accent.Paint(row.SSHLine()), t.Muted.Paint("running, address unknown"))
+			return cmp.Or(t.Accent.Paint(row.SSHLine(configFlag)), t.Muted.Paint("running, address unknown"))
 		}
 		return t.Joined(t.Muted.Paint(wording.VMState(&row.VM).Text), wording.Address(&row.VM))
 	}
@@ -130,14 +130,14 @@ func resultTable(t *kit.Theme) *kit.Table[*resultRow] {
 			Text: func(row *resultRow) string { return "  " + row.label().Text },
 			Cell: func(row *resultRow, _ int) string { return t.Label(row.label()) },
 		},
-		muted("ID", 1, func(row *resultRow) string { return strconv.Itoa(row.VMID) }),
+		muted("ID", 2, func(row *resultRow) string { return strconv.Itoa(row.VMID) }),
 		column{
 			Title: "LOG IN", Min: 26, Max: 64,
-			Text: func(row *resultRow) string { return row.SSHLine() },
+			Text: func(row *resultRow) string { return row.SSHLine(configFlag) },
 			Cell: login,
 		},
 		column{
-			Title: "ADDRESSES", Min: 30, Max: 70, Drop: 3,
+			Title: "ADDRESSES", Min: 15, Max: 70, Drop: 1,
 			Text: func(row *resultRow) string { return strings.Join(wording.Addresses(&row.VM), " ") },
 		},
 		column{

@@ -131,7 +131,7 @@ func (s *Screen) listen(from int) tea.Cmd {
 
 func (s *Screen) end(result apply.Result) tea.Cmd {
 	result.Outcomes = append(slices.Clone(s.earlierOutcomes), result.Outcomes...)
-	s.results = newResults(s.env.Theme, result, s.took)
+	s.results = newResults(s.env.Theme, result, s.took, s.env.ConfigFlag)
 	if s.confirmingStop {
 		s.confirmingStop = false
 		s.env.Dismiss()

@@ -33,7 +33,7 @@ type Details struct {
 func NewDetails(env *nav.Env, poller *hostpoll.Poller, vm inventory.VM) *Details {
 	d := &Details{
 		actions: actions{env: env, poller: poller},
-		page:    page{theme: env.Theme, details: inventory.Details{VM: vm}},
+		page:    page{theme: env.Theme, configFlag: env.ConfigFlag, details: inventory.Details{VM: vm}},
 		text:    kit.NewText(env.Theme),
 	}
 	d.search = kit.NewSearch(env.Theme, "search", d.text.Find)

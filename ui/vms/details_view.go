@@ -28,6 +28,8 @@ type page struct {
 	details inventory.Details // only its VM is set until it is loaded
 	loaded  bool
 	err     error
+
+	configFlag string // for the ssh line
 }
 
 // pageLines is the whole page: one column that scrolls, or in a wide window the config beside the rest.
@@ -81,7 +83,7 @@ func (p *page) facts(width int) []string {
 			"Pool", vm.Pool),
 		list(
 			"Address", cmp.Or(strings.Join(wording.Addresses(vm), " "), "unknown"),
-			"Login", vm.SSHLine(),
+			"Login", vm.SSHLine(p.configFlag),
 			"MAC", strings.Join(vm.MACs, " "),
 			"Tags", strings.Join(vm.Tags, " ")),
 	}

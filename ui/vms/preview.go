@@ -64,6 +64,7 @@ func (l *List) tableAndPreview(width, height int) []string {
 		shown = l.preview.page
 	}
 	shown.theme = t
+	shown.configFlag = l.env.ConfigFlag
 	shown.details.VM = r.VM
 	lines := kit.Fill(shown.previewLines(previewWidth-4), height-2)
 	box := t.Box(t.Strong.Paint(r.Name), t.Hint("enter", "details"), lines, previewWidth, t.Faint)

@@ -45,7 +45,7 @@ func TestARunIsKeptForItsOwner(t *testing.T) {
 	var text strings.Builder
 	must(0, logs[0].Copy(t.Context(), &text, true))
 	for _, want := range []string{
-		"  create pve1/web\n", " pve1/web  start\n", " pve1/web    TASK OK\n", " pve1/web  ssh ",
+		"  create pve1/web\n", " pve1/web  start\n", " pve1/web    TASK OK\n", " pve1/web  address: 198.51.100.101",
 	} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &text)

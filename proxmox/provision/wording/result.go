@@ -156,8 +156,8 @@ func EventLog(vm inventory.VM, event apply.Event) string {
 		return ""
 	case outcome != nil && outcome.Fix != "":
 		return line(text) + line("fix: "+outcome.Fix)
-	case outcome != nil && outcome.Running() && outcome.SSHLine() != "":
-		return line(text) + line(outcome.SSHLine())
+	case outcome != nil && outcome.Running() && Address(&outcome.VM) != "":
+		return line(text) + line("address: "+Address(&outcome.VM))
 	default:
 		return line(text)
 	}

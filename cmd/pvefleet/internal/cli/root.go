@@ -2,11 +2,13 @@ package cli
 
 import (
 	"io"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"pvefleet/cmd/pvefleet/internal/console"
+	"pvefleet/model/config"
 	"pvefleet/proxmox"
 )
 
@@ -64,6 +66,10 @@ func (a *app) afterParsing(command *cobra.Command, args []string) error {
 	}
 	if a.debug {
 		proxmox.SetDebugLog(a.report.Err)
+	}
+	if a.configFlag != "" {
+		path, _ := config.Path(a.configFlag) // A command that reads the config reports the error.
+		a.report.ConfigFlag, _ = filepath.Abs(path)
 	}
 	a.parsed = true
 	a.printsJSON = a.json

@@ -97,6 +97,7 @@ func (a *app) runUI(ctx context.Context, options ui.Options) (ui.Exit, error) {
 	defer restore()
 	console.OutliveTerminal()
 	options.Version = a.Version
+	options.ConfigFlag = a.report.ConfigFlag
 	options.Stdin = a.Stdin
 	options.Stdout = a.Stdout
 	return ui.Run(ctx, options)

@@ -20,8 +20,9 @@ import (
 
 // Report writes results to Out and everything else to Err. It also records them for WriteJSON.
 type Report struct {
-	Out, Err *console.Stream
-	document document
+	Out, Err   *console.Stream
+	ConfigFlag string // the absolute path that --config gave, which a command to paste needs too
+	document   document
 }
 
 // Failure says why a command ended, and what to do about it.

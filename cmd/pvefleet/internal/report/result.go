@@ -77,9 +77,9 @@ func sameFailure(a, b apply.Outcome) bool {
 func (r *Report) writeOutcomes(result apply.Result) {
 	s := r.Out
 	s.Table("", "", mapSlice(result.Outcomes, func(outcome apply.Outcome) []string {
-		access := existingAddress(outcome.VM)
+		login := ""
 		if outcome.Running() && outcome.Err == nil {
-			access = outcome.SSHLine()
+			login = outcome.SSHLine(r.ConfigFlag)
 		}
 		return []string{
 			s.Label(wording.OutcomeLabel(&outcome)),
@@ -87,7 +87,8 @@ func (r *Report) writeOutcomes(result apply.Result) {
 			location(outcome.Host, outcome.Node),
 			formatVMID(outcome.VMID),
 			s.LabelText(wording.VMState(&outcome.VM)) + bootSuffix(&outcome),
-			access,
+			existingAddress(outcome.VM),
+			login,
 		}
 	}))
 }

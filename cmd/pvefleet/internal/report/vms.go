@@ -94,7 +94,8 @@ func (r *Report) writeFacts(vm *inventory.VM) {
 	add("size", wording.Hardware(vm.CPUs, vm.Memory)+", "+vm.Disk.Rounded()+" disk")
 	add("addresses", strings.Join(wording.Addresses(vm), ", "))
 	add("macs", strings.Join(vm.MACs, ", "))
-	add("log in", vm.SSHLine())
+	add("user", vm.User)
+	add("log in", vm.SSHLine(r.ConfigFlag))
 	s.Table("", "", rows)
 }
 
