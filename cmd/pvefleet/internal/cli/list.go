@@ -32,7 +32,7 @@ func (a *app) listCommand() *cobra.Command {
 				if !selection.All {
 					advice += "; `pvefleet list --all` shows other people's too"
 				}
-				a.report.Err.Note("No VMs found. " + advice + ".")
+				a.report.Err.Note("No VMs found. %s.", advice)
 			}
 			return err
 		}),
