@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/textutil"
 )
 
 const (
@@ -118,7 +119,7 @@ func bootHook(files []model.GuestFile, commands string) string {
 		"[ ! -e $mark ] || exit 0\n")
 	for _, file := range files {
 		// printf is built into the shell, so no secret shows among a process's arguments.
-		write := "printf %s " + shellWord(file.Content)
+		write := "printf %s " + textutil.ShellWord(file.Content)
 		if !isASCIILines(file.Content) || looksLikeMIME(file.Content) {
 			// cloud-init rewrites a script's line ends, and decodes it.
 			write = "printf %s " + base64.StdEncoding.EncodeToString([]byte(file.Content)) + " | base64 -d"
@@ -132,13 +133,8 @@ func bootHook(files []model.GuestFile, commands string) string {
 // assignments is a file that a shell can source.
 type assignments struct{ strings.Builder }
 
-func (a *assignments) set(name, value string) { a.WriteString(name + "=" + shellWord(value) + "\n") }
-
-func shellWord(value string) string {
-	if value != "" && consistsOf(value, "_-.,:/@%+") {
-		return value
-	}
-	return "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+func (a *assignments) set(name, value string) {
+	a.WriteString(name + "=" + textutil.ShellWord(value) + "\n")
 }
 
 func isShellName(name string) bool {

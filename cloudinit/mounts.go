@@ -9,6 +9,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
+	"pvefleet/model/textutil"
 	"pvefleet/model/units"
 )
 
@@ -41,7 +42,7 @@ func mountScript(vm *model.VM) string {
 	script := "(\n[ ! -e " + mountedMark + " ] || exit 0\n" + mountFunctions
 	for _, disk := range disks {
 		words := append([]string{disk.Mount, disk.Filesystem, bytesToCheck(disk.Content)}, deviceIDs(disk)...)
-		script += "mount_disk " + strings.Join(sliceutil.Map(words, shellWord), " ") + "\n"
+		script += "mount_disk " + strings.Join(sliceutil.Map(words, textutil.ShellWord), " ") + "\n"
 	}
 	return script + ": >" + mountedMark + "\n)"
 }
@@ -99,7 +100,7 @@ func mountHook(vm *model.VM) string {
 	if script == "" {
 		return ""
 	}
-	failing := shellWord("#!/bin/sh\ncat " + mountLog + " >&2\nexit 1\n")
+	failing := textutil.ShellWord("#!/bin/sh\ncat " + mountLog + " >&2\nexit 1\n")
 	return fmt.Sprintf("%s || {\nprintf %%s %s >%[3]s\nchmod 700 %[3]s\nexit 1\n}\n", script, failing, mountFailure)
 }
 

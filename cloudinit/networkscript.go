@@ -6,6 +6,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
 )
 
 // runsOurScript reports whether the seed has room for a script of ours. In mode custom that is whichever of user-data
@@ -75,7 +76,7 @@ func networkManagerProperties(nic guestNIC) (properties []string) {
 		}
 	}
 	if nic.hasOnlySearchDomains() && nic.isUsable() {
-		properties = append(properties, searchIn+".dns-search "+shellWord(strings.Join(nic.searchDomains, ",")))
+		properties = append(properties, searchIn+".dns-search "+textutil.ShellWord(strings.Join(nic.searchDomains, ",")))
 	}
 	return properties
 }
@@ -90,7 +91,7 @@ func networkdScript(nics []guestNIC) string {
 			lines = append(lines, "'[DHCPv4]'", "ClientIdentifier=mac")
 		}
 		if nic.hasOnlySearchDomains() {
-			lines = append(lines, "'[Network]'", shellWord("Domains="+strings.Join(nic.searchDomains, " ")))
+			lines = append(lines, "'[Network]'", textutil.ShellWord("Domains="+strings.Join(nic.searchDomains, " ")))
 		}
 		if len(lines) > 0 {
 			folder := "/etc/systemd/network/10-cloud-init-" + nic.name() + ".network.d"

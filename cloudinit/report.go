@@ -12,6 +12,7 @@ import (
 	"pvefleet/cloudinit/bootlog"
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
+	"pvefleet/model/textutil"
 )
 
 // reportScript runs beside cloud-init, and prints the lines that package bootlog reads.
@@ -29,7 +30,7 @@ func reportHook(guest Guest, config *yaml.Node) string {
 	if config != nil && !upgrades(config) {
 		settings.set("only_agent_may_fail", "yes")
 	}
-	arguments := sliceutil.Map(requiredPackages(guest.VM, config), shellWord)
+	arguments := sliceutil.Map(requiredPackages(guest.VM, config), textutil.ShellWord)
 	return bootHookHeader + "(\n" + settings.String() + strings.Join(append([]string{"set --"}, arguments...), " ") + "\n" +
 		reportScript + ") </dev/null >/dev/null 2>&1 &\n"
 }
@@ -101,7 +102,7 @@ func Commands(vm *model.VM) []string {
 	config := newMapping().add("runcmd", texts(vm.CloudInit.RunCmd)).Node
 	_ = mergeExtras(vm, config) // Check has reported its problems
 	return sliceutil.Map(child(config, "runcmd").Content, func(command *yaml.Node) string {
-		words := sliceutil.Map(command.Content, func(word *yaml.Node) string { return shellWord(word.Value) })
+		words := sliceutil.Map(command.Content, func(word *yaml.Node) string { return textutil.ShellWord(word.Value) })
 		return cmp.Or(command.Value, strings.Join(words, " "))
 	})
 }

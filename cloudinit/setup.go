@@ -6,6 +6,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
+	"pvefleet/model/textutil"
 )
 
 const (
@@ -54,7 +55,7 @@ func builtinSetup(vm *model.VM, passwordLogin bool) setup {
 // addRootSetup does what cloud-init leaves undone for an account that exists.
 func (own *setup) addRootSetup(shell string, profile catalogue.Profile, passwordLogin bool) {
 	if shell != "" && shell != profile.Shell {
-		own.commands = append(own.commands, "usermod --shell "+shellWord(shell)+" root")
+		own.commands = append(own.commands, "usermod --shell "+textutil.ShellWord(shell)+" root")
 	}
 	if passwordLogin {
 		own.files = append(own.files, model.GuestFile{
