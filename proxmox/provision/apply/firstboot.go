@@ -114,7 +114,11 @@ func (j *job) notKnownReady(why error) error {
 // bootRecord is what the marker keeps of the outcome's first boot.
 func (j *job) bootRecord(mark *marker.Marker) marker.Boot {
 	vm := j.outcome.VM
-	record := marker.Boot{State: string(vm.Boot), Reason: vm.BootReason, HostKey: vm.HostKey}
+	record := marker.Boot{State: string(vm.Boot), Reason: vm.BootReason}
+	if mark.Seed == "" { // in mode native, a new name or login gives the guest new host keys
+		return record
+	}
+	record.HostKey = vm.HostKey
 	// The address is kept only with the key, which tells whether it is still this guest's.
 	if address, _ := vm.Address(); vm.HostKey != "" && !slices.Contains(mark.StaticAddresses(), address) {
 		record.Address = address
