@@ -63,17 +63,21 @@ func (j *job) streamConsole(ctx context.Context, ref proxmox.Ref, events chan<- 
 	}
 	defer release()
 	pause := j.run.runner.Timeouts.FirstRetry
+	wasRefused := false
 	for range maxAttaches {
 		if j.host.consoleRefusal.Load() != nil || j.run.waiting.Err() != nil {
 			return
 		}
 		console, err := j.host.client.OpenConsole(ctx, ref)
-		switch {
-		case err == nil:
+		if err == nil {
 			copyConsole(ctx, console, events)
-		case proxmox.KindOf(err) == proxmox.Forbidden:
+		}
+		// An old host refuses by hanging up, which a broken connection does too, but hardly twice.
+		isRefused := proxmox.KindOf(err) == proxmox.Forbidden
+		if isRefused && wasRefused {
 			j.host.refuseConsoles(err)
 		}
+		wasRefused = isRefused
 		if parallel.Sleep(ctx, pause) != nil {
 			return
 		}

@@ -117,6 +117,10 @@ func (r *recordingProxy) serve(client net.Conn) {
 		if request.Write(host) != nil {
 			return
 		}
+		if request.Header.Get("Upgrade") != "" {
+			_, _ = io.Copy(host, requests)
+			return
+		}
 	}
 }
 
@@ -128,7 +132,8 @@ var (
 
 func (r *recordingProxy) allow(request *http.Request, replies *replyWriter) bool {
 	target := request.URL.Path
-	if request.Method == http.MethodGet || strings.HasSuffix(target, "/access/ticket") {
+	if request.Method == http.MethodGet || strings.HasSuffix(target, "/access/ticket") ||
+		strings.HasSuffix(target, "/termproxy") {
 		return true
 	}
 	head, _ := io.ReadAll(io.LimitReader(request.Body, 64<<10))

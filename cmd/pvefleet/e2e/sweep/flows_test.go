@@ -63,6 +63,7 @@ var flows = []flow{
 	{name: "rename", before: plain, after: plain, then: []string{"rename", "web", "www", "--yes"}, keepsData: true},
 	{name: "adopt", before: plain, after: plain + "cpu = 3\ndisk = 30", args: []string{"--fleet", "other"},
 		adopts: true, keepsData: true},
+	{name: "wait", after: plain, args: []string{"--no-wait"}, then: []string{"wait", "web", "--yes"}},
 	{name: "prune", before: gold + plain, after: gold, args: []string{"--prune"}},
 	{name: "destroy", before: plain},
 }
@@ -148,7 +149,7 @@ func (f flow) setUp(t *testing.T, timeout string) flowEnv {
 }
 
 // volatileText matches what differs from run to run.
-var volatileText = regexp.MustCompile(`pvefleet-[a-z2-7]{16}"|"first_boot":\{.*?\}|"salt":"\w+"|"(migrate_)?seconds":\d+|(?i:[0-9a-f]{2}(:[0-9a-f]{2}){5})|[0-9a-f]{8}-[0-9a-f-]{27}|(ctime=|@)\d+|-disk-\d+`)
+var volatileText = regexp.MustCompile(`pvefleet-[a-z2-7]{16}"|"first_boot":\{.*?\}|"salt":"\w+"|"key":"ssh-[^"]+"|"address":"[^"]+"|"(migrate_)?seconds":\d+|(?i:[0-9a-f]{2}(:[0-9a-f]{2}){5})|[0-9a-f]{8}-[0-9a-f-]{27}|(ctime=|@)\d+|-disk-\d+`)
 
 // state is all that is on the host.
 func (s flowEnv) state() string {
