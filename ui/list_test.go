@@ -213,3 +213,23 @@ func TestHostsShowsWholeCountsAndSaysWhatItLeavesOut(t *testing.T) {
 	a.waitMatch(`online .* \d+/120\n`)
 	a.waitMatch(`and \d+ more`)
 }
+
+func TestDetailsSaysWhyItCannotBeReadAndTriesAgain(t *testing.T) {
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		world, cfg := simtest.Start(t)
+		createFleet(t, cfg, dbFleet)
+		a := launch(t, window, Options{Config: cfg})
+		a.Press("v")
+		a.WaitFor("192.0.2.7")
+		world.Host("pve1").Refuse()
+		a.Press("enter")
+		a.WaitFor("› db", "r try again")
+		a.Check("details-failed")
+		a.Press("esc")
+		a.WaitFor("? unknown", "Missing or out of date")
+		a.Check("vms-failed")
+		world.Host("pve1").Restore()
+		a.Press("enter")
+		a.WaitFor("Recent tasks", "› db")
+	})
+}

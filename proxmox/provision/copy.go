@@ -2,6 +2,7 @@ package provision
 
 import (
 	"context"
+	"os"
 
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"
@@ -13,5 +14,5 @@ func (e *Engine) CopyOf(ctx context.Context, vm inventory.VM) (plan.Copy, error)
 	if err != nil {
 		return plan.Copy{}, err
 	}
-	return plan.CopyOf(e.config, g), nil
+	return plan.CopyOf(e.config, g, os.ReadFile), nil
 }

@@ -47,7 +47,8 @@ func (w *welcome) keys() []kit.Binding {
 	return []kit.Binding{
 		kit.Bind("enter", "choose", "Do what is selected", w.choices[w.cursor].binding.Do),
 		w.choices[0].binding, w.choices[1].binding,
-		kit.Act("up down k j tab", "", "Up or down, to the other choice", func() { w.cursor = 1 - w.cursor }).In(kit.GroupMove),
+		kit.Act("up down k j tab", "", "Up or down, to the other choice", func() { w.cursor = 1 - w.cursor }).
+			In(kit.GroupMove),
 	}
 }
 

@@ -48,7 +48,7 @@ type Pick struct {
 	Chosen  []string                      // the values to start on, or with Many to start selected
 	Many    bool                          // space selects; with none selected, enter takes the row under the cursor
 	Other   bool                          // what is typed is offered too
-	Ranked  bool                          // options whose label starts with what is typed come first, then those whose label holds it
+	Ranked  bool                          // options whose label fits what is typed come first
 	Done    func(values []string) tea.Cmd // never called with none
 }
 

@@ -17,8 +17,8 @@ import (
 // Screen is one page of the program. It is a pointer, and its methods change it in place.
 //
 // A key goes to the open dialog; else to the first row of Keys that has it; else to the keys of every screen
-// (esc back, ? keys, : actions, q and ctrl+c quit); else to Update. Pastes go to Update too. Other messages reach every screen
-// on the stack.
+// (esc back, ? keys, : actions, q and ctrl+c quit); else to Update. Pastes go to Update too. Other messages reach
+// every screen on the stack.
 type Screen interface {
 	Title() string // its breadcrumb
 	Init() tea.Cmd // called once, when it is pushed

@@ -93,7 +93,10 @@ func newTable(t *kit.Theme) *kit.Table[*row] {
 // fitLocation shortens the cluster's name before the node's, which is what tells rows apart.
 func fitLocation(vm *inventory.VM, width int) string {
 	node := strings.TrimPrefix(wording.Location(vm.Host, vm.Node), vm.Host)
-	return kit.Cut(vm.Host, max(width-kit.Width(node), 2)) + node
+	if node != "" && width-kit.Width(node) < 2 {
+		return vm.Node
+	}
+	return kit.Cut(vm.Host, width-kit.Width(node)) + node
 }
 
 // filterable says what the words of the list's filter match.
