@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"pvefleet/model/units"
 )
 
 const (
@@ -193,7 +195,7 @@ func (f *follower) taskError(status string) *Error {
 }
 
 func (f *follower) timeoutError(cause error) *Error {
-	waited := time.Since(f.began).Round(time.Second)
+	waited := units.FormatDuration(time.Since(f.began))
 	return &Error{
 		Kind:    TaskTimeout,
 		Message: fmt.Sprintf("task %s on %s had not ended after %s", f.upid.taskType(), f.upid.Node(), waited),

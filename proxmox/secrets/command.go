@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"pvefleet/model/units"
 )
 
 // commandTimeout leaves time to touch a hardware key or unlock a vault.
@@ -21,7 +23,7 @@ func runCommand(command string) (string, error) {
 	shell.WaitDelay = time.Second // An agent that it started may keep the pipe open for ever.
 	output, err := shell.Output()
 	if ctx.Err() != nil {
-		return "", fmt.Errorf("its command did not end within %s", commandTimeout)
+		return "", fmt.Errorf("its command did not end within %s", units.FormatDuration(commandTimeout))
 	}
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return "", fmt.Errorf("its command failed (%w)", err)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/apply"
@@ -146,7 +147,7 @@ func resultTable(t *kit.Theme, configFlag string) *kit.Table[*resultRow] {
 		},
 		column{
 			Title: "TOOK", Min: 7, Right: true, Drop: 2,
-			Cell: func(row *resultRow, _ int) string { return t.Muted.Paint(wording.Duration(row.Took)) },
+			Cell: func(row *resultRow, _ int) string { return t.Muted.Paint(units.FormatDuration(row.Took)) },
 		},
 	)
 	table.Span = func(row *resultRow) (int, string) {
@@ -231,7 +232,7 @@ func (row *resultRow) explain(t *kit.Theme, width, logLines int) []string {
 // view is the table, and under it why the VM under the cursor failed, or else the logs.
 func (r *results) view(pr *progress, width, height int) []string {
 	t := r.theme
-	lines := []string{kit.Cut(" "+r.headline()+t.Muted.Paint(" in "+wording.Duration(r.took)), width)}
+	lines := []string{kit.Cut(" "+r.headline()+t.Muted.Paint(" in "+units.FormatDuration(r.took)), width)}
 	for _, warning := range r.Warnings[:min(len(r.Warnings), 2)] {
 		lines = append(lines, kit.Cut(" "+t.Warning.Paint(kit.SymbolWarning+" ")+warning, width))
 	}

@@ -15,6 +15,7 @@ import (
 
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 	"pvefleet/proxmox/provision/runlog"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
@@ -69,7 +70,7 @@ func New(env *nav.Env) *List {
 	return l
 }
 
-func took(run runlog.Summary) string { return wording.Duration(run.Took.Round(time.Second)) }
+func took(run runlog.Summary) string { return units.FormatDuration(run.Took.Round(time.Second)) }
 
 func vmNames(run runlog.Summary) string { return strings.Join(run.VMs, " ") }
 

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pvefleet/model/units"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/guest"
@@ -55,7 +56,7 @@ func newTable(t *kit.Theme) *kit.Table[*row] {
 		if !r.Running() {
 			return ""
 		}
-		return wording.Duration(r.Uptime)
+		return units.FormatDuration(r.Uptime)
 	}
 	number := func(title string, width, drop int, text func(*row) string) column {
 		return muted(column{Title: title, Min: width, Right: true, Drop: drop, Text: text})

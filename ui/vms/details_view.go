@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"pvefleet/model/units"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/guest"
@@ -64,7 +65,7 @@ func (p *page) facts(width int) []string {
 	}
 	state := guest.State(t, vm)
 	if vm.Running() {
-		state += t.Muted.Paint(" for " + wording.Duration(vm.Uptime))
+		state += t.Muted.Paint(" for " + units.FormatDuration(vm.Uptime))
 	}
 	owner := "not made by pvefleet"
 	if vm.Ours {
@@ -157,7 +158,7 @@ func (p *page) tasks(width int) []string {
 		case task.End.IsZero():
 			result = t.Accent.Paint(kit.SymbolOn + " running")
 		case task.Status == "OK":
-			result = t.Good.Paint(kit.SymbolGood) + " " + wording.Duration(task.End.Sub(task.Start))
+			result = t.Good.Paint(kit.SymbolGood) + " " + units.FormatDuration(task.End.Sub(task.Start))
 		case strings.HasPrefix(task.Status, "WARNINGS"):
 			result = t.Warning.Paint(kit.SymbolWarning + " " + task.Status)
 		}

@@ -9,6 +9,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
@@ -160,7 +161,8 @@ func (t target) listRebuildLosses(ctx context.Context, g *inventory.Guest, op *R
 		t.note("its old disks are deleted last; if the first boot fails they stay, for: pvefleet rebuild %s --undo", g.Name)
 	}
 	if g.Running() {
-		t.note("it is shut down first; its power is cut if that takes more than %s", ShutdownTimeout(op.Diff.Spec))
+		t.note("it is shut down first; its power is cut if that takes more than %s",
+			units.FormatDuration(ShutdownTimeout(op.Diff.Spec)))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/plan"
@@ -131,7 +132,7 @@ func endText(outcome *apply.Outcome) string {
 	case outcome.Err == nil && !outcome.Acted:
 		return ""
 	case outcome.Err == nil:
-		return done + " in " + Duration(outcome.Took)
+		return done + " in " + units.FormatDuration(outcome.Took)
 	case outcome.Acted && !outcome.NeedsReplace && !errors.Is(outcome.Err, apply.ErrInterrupted):
 		return failed + ": " + outcome.Err.Error()
 	default:

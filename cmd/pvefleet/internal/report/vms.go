@@ -9,6 +9,7 @@ import (
 	"pvefleet/cloudinit"
 	"pvefleet/model"
 	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
@@ -80,7 +81,7 @@ func (r *Report) writeFacts(vm *inventory.VM) {
 	}
 	state := s.LabelText(wording.VMState(vm))
 	if vm.Running() {
-		state += ", up " + wording.Duration(vm.Uptime)
+		state += ", up " + units.FormatDuration(vm.Uptime)
 	}
 	add("name", s.Strong.Paint(vm.Name))
 	add("fleet", vm.Fleet)
