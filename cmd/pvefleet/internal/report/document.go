@@ -187,7 +187,8 @@ func newVMJSON(vm inventory.VM) vmJSON {
 		Name: vm.Name, Fleet: vm.Fleet, Host: vm.Host, Node: vm.Node, VMID: vm.VMID, Status: vm.Status,
 		IPv4: vm.IPv4, IPv6: vm.IPv6, MACs: vm.MACs, User: vm.User, Tags: vm.Tags,
 		Ours: vm.Ours, Template: vm.Template, Unfinished: vm.Unfinished, CPUs: vm.CPUs, Memory: vm.Memory,
-		Boot: vm.Boot, BootReason: vm.BootReason, Temporary: vm.Temporary, Abandoned: vm.Abandoned, Ready: vm.Boot == inventory.BootReady,
+		Boot: vm.Boot, BootReason: vm.BootReason,
+		Temporary: vm.Temporary, Abandoned: vm.Abandoned, Ready: vm.Boot == inventory.BootReady,
 	}
 }
 
