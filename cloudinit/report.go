@@ -31,8 +31,8 @@ func reportHook(guest Guest, config *yaml.Node) string {
 		settings.set("only_agent_may_fail", "yes")
 	}
 	arguments := sliceutil.Map(requiredPackages(guest.VM, config), textutil.ShellWord)
-	return bootHookHeader + "(\n" + settings.String() + strings.Join(append([]string{"set --"}, arguments...), " ") + "\n" +
-		reportScript + ") </dev/null >/dev/null 2>&1 &\n"
+	setArguments := strings.Join(append([]string{"set --"}, arguments...), " ") + "\n"
+	return bootHookHeader + "(\n" + settings.String() + setArguments + reportScript + ") </dev/null >/dev/null 2>&1 &\n"
 }
 
 func upgrades(config *yaml.Node) bool {

@@ -217,7 +217,8 @@ func (b *boot) lines() []bootLine {
 		spread(packagesPercent, commandsPercent, cloudInit, b.packageOutput...)
 		spread(commandsPercent, endPercent, cloudInit, b.commandOutput...)
 		for _, text := range b.system.CloudInitErrors {
-			spread(endPercent, endPercent, cloudInit, warning("util.py", text), warning("util.py", "Running module other failed"))
+			spread(endPercent, endPercent, cloudInit,
+				warning("util.py", text), warning("util.py", "Running module other failed"))
 		}
 		spread(endPercent, endPercent, "",
 			"-----BEGIN SSH HOST KEY KEYS-----", b.hostKey+" root@"+b.hostname, "-----END SSH HOST KEY KEYS-----")
