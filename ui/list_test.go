@@ -233,3 +233,20 @@ func TestDetailsSaysWhyItCannotBeReadAndTriesAgain(t *testing.T) {
 		a.WaitFor("Recent tasks", "› db")
 	})
 }
+
+func TestAVMWithoutAnAgentIsDialledAtTheAddressOfItsFirstBoot(t *testing.T) {
+	_, cfg := simtest.Start(t)
+	path := fleetFile(t, "fleet = \"shop\"\n[[vm]]\nname = \"web\"\nagent.enabled = false\n")
+	arguments := fakeSSH(t, "exit 255\n")
+	a := launch(t, uitest.Small, Options{Config: cfg, FleetPath: path})
+	a.WaitFor("The checks passed")
+	a.Press("enter")
+	a.WaitFor("created", "esc done")
+	a.Press("esc", "v")
+	a.WaitFor("ADDRESS", "● running")
+	a.Press("s")
+	a.WaitFor("ssh to web failed")
+	if given, _ := os.ReadFile(arguments); !strings.Contains(string(given), "198.51.100.") {
+		t.Errorf("ssh was given %q", given)
+	}
+}

@@ -46,8 +46,8 @@ func PendingMark(vm *inventory.VM) string {
 const noAddress = "No address is known: the guest agent has not given one. Try again in a moment"
 
 // withAddresses reads the VMs again, because they may have been replaced since they were listed, and goes on with the
-// ones that have an address.
-func withAddresses(env *nav.Env, vms []inventory.VM, then func([]inventory.VM) tea.Cmd) tea.Cmd {
+// ones that have an address. The address of a first boot will do only to log in, where the host key is checked.
+func withAddresses(env *nav.Env, vms []inventory.VM, toLogIn bool, then func([]inventory.VM) tea.Cmd) tea.Cmd {
 	engine, screen := env.Engine, env.Top()
 	read := func(ctx context.Context) ([]inventory.VM, error) { return engine.Reread(ctx, vms), nil }
 	return nav.Async(env, read, func(current []inventory.VM, _ error) tea.Cmd {
@@ -55,6 +55,9 @@ func withAddresses(env *nav.Env, vms []inventory.VM, then func([]inventory.VM) t
 		for i, vm := range current {
 			if wording.Address(&vm) == "" && vm.Instance == vms[i].Instance {
 				vm.IPv4, vm.IPv6 = vms[i].IPv4, vms[i].IPv6 // Its agent is silent just now, or it has none.
+			}
+			if toLogIn {
+				vm.FallBackOnBootAddress()
 			}
 			if wording.Address(&vm) != "" && vm.Status != "" {
 				reachable = append(reachable, vm)
@@ -75,7 +78,7 @@ func withAddresses(env *nav.Env, vms []inventory.VM, then func([]inventory.VM) t
 
 // CopyAddresses puts one address of each VM on the clipboard, a line each.
 func CopyAddresses(env *nav.Env, vms []inventory.VM) tea.Cmd {
-	return withAddresses(env, vms, func(vms []inventory.VM) tea.Cmd {
+	return withAddresses(env, vms, false, func(vms []inventory.VM) tea.Cmd {
 		lines := make([]string, len(vms))
 		for i := range vms {
 			lines[i] = wording.Address(&vms[i])
@@ -86,7 +89,7 @@ func CopyAddresses(env *nav.Env, vms []inventory.VM) tea.Cmd {
 
 // SSH hands the terminal to ssh, and takes it back when that ends.
 func SSH(env *nav.Env, vm inventory.VM) tea.Cmd {
-	return withAddresses(env, []inventory.VM{vm}, func(vms []inventory.VM) tea.Cmd {
+	return withAddresses(env, []inventory.VM{vm}, true, func(vms []inventory.VM) tea.Cmd {
 		vm := vms[0]
 		stateDir := env.StateDir
 		if env.Demo {
