@@ -37,6 +37,12 @@ type Variant struct {
 
 var fleetName = matching(`[A-Za-z0-9][A-Za-z0-9._-]{0,62}`, "a fleet's name: up to 63 letters, digits, dots, - and _")
 
+// CheckFleetName says why a fleet cannot have a name.
+func CheckFleetName(name string) error {
+	_, _, err := fleetName.parse(name)
+	return err
+}
+
 // ReadFleet reads the top-level table of a fleet file.
 func ReadFleet(root Value) (*Fleet, Problems) {
 	r := fleetReader{}

@@ -25,6 +25,8 @@ const (
 	maxLinks                = 40
 )
 
+var errNotPlain = errors.New("it is not a plain file")
+
 // format is one of the two kinds of file.
 type format struct {
 	newFileMode   fs.FileMode
@@ -188,7 +190,7 @@ func (f format) replace(target string, oldData []byte, next content, commit comm
 	if err == nil {
 		mode = old.Mode().Perm()
 		if !old.Mode().IsRegular() {
-			return errors.New("it is not a plain file")
+			return errNotPlain
 		}
 		if changed && mode&0o200 == 0 {
 			return errors.New("it is read-only; allow writing with chmod u+w")

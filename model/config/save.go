@@ -69,6 +69,39 @@ func SaveFleetIfUnchanged(path string, fleet *model.Fleet, known []byte) error {
 	return fleetFile.update(path, rewrite, os.Rename)
 }
 
+// ErrFileExists means that a new file would take the place of another.
+var ErrFileExists = errors.New("it exists")
+
+// CreateFleet writes a fleet file anew, with a comment before it. If there is a file, it returns ErrFileExists unless
+// replace is set. A file that holds anything but a fleet is never replaced.
+func CreateFleet(path string, fleet *model.Fleet, comment string, replace bool) error {
+	if err := refuseSpecialFile(path); err != nil {
+		return err
+	}
+	rewrite := func(path string, old []byte) (content, error) {
+		if len(old) > 0 {
+			if _, problems := fleetFile.decode(path, old); problems != nil {
+				return content{}, alreadyInvalid(path, problems)
+			}
+			if !replace {
+				return content{}, cannotSave(path, ErrFileExists)
+			}
+		}
+		next, err := fleetRewrite(fleet)(path, nil)
+		next.data = append([]byte(comment), next.data...)
+		return next, err
+	}
+	return fleetFile.update(path, rewrite, os.Rename)
+}
+
+// refuseSpecialFile keeps a save from waiting for ever to read a pipe or a terminal.
+func refuseSpecialFile(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return cannotSave(path, errNotPlain)
+	}
+	return nil
+}
+
 func fleetRewrite(fleet *model.Fleet) rewriteFunc {
 	return func(path string, old []byte) (content, error) {
 		return fleetFile.patch(path, old, func(model.Value) (model.Value, error) {

@@ -11,8 +11,10 @@ import (
 
 // Layer is a spec for another VM like the one with this config. It has no name, MAC, UUID, password
 // or static address, and leaves out values that our keys cannot hold.
-func Layer(config proxmox.Config) model.Layer {
-	c := copier{config: config}
+func Layer(config proxmox.Config) model.Layer { return copyConfig(config).layer }
+
+func copyConfig(config proxmox.Config) *copier {
+	c := &copier{config: config}
 	facts := Describe(config)
 	for _, p := range settings {
 		if p.keyAt == nil && p != cdrom && p.name != "boot" {
@@ -31,18 +33,21 @@ func Layer(config proxmox.Config) model.Layer {
 		c.copyFirstBoot(facts.NICs)
 	}
 	c.copyBootOrder(facts.Boot.String())
-	return c.layer
+	return c
 }
 
 type copier struct {
 	config proxmox.Config
 	layer  model.Layer
 	copied []string // parameters
+	left   []string // keys that refused their values, and properties that have no key
 }
 
 func (c *copier) set(key, value string) {
 	if layer, problems := c.layer.With(key, value, model.Position{File: "the VM's config"}); len(problems) == 0 {
 		c.layer = layer
+	} else {
+		c.left = append(c.left, key)
 	}
 }
 
@@ -59,6 +64,7 @@ func (c *copier) copy(at place) {
 	}
 	c.copied = append(c.copied, at.name)
 	properties := at.parse(c.config[at.name])
+	c.left = append(c.left, at.unknownProperties(properties)...)
 	for _, o := range at.options {
 		key, value := at.keyOf(o), o.read(properties)
 		field, _ := model.Lookup(key)
@@ -84,6 +90,7 @@ func (c *copier) copyDevices() {
 		case !ok || at.keyAt == nil || at.parameter == network:
 		case !at.isEntry():
 			ports = append(ports, c.config[name])
+			c.copied = append(c.copied, name)
 		default:
 			listKey, _, _ := strings.Cut(at.key, "[")
 			own := at.key

@@ -13,6 +13,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/ui/fleetfile"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
@@ -43,12 +44,12 @@ func (m *menu) pick(title string, other func(typed string) tea.Cmd) kit.Pick {
 
 // open offers the file's other entries, the TOML files here and one folder down, and the presets.
 func (s *Screen) open() tea.Cmd {
-	dir := filepath.Dir(s.resolvePath("any"))
+	dir := filepath.Dir(fleetfile.Path(s.env, "any"))
 	configPath := s.env.ConfigPath
 	find := func(context.Context) ([]string, error) { return nav.FleetFiles(dir, configPath), nil }
 	guarded := func(step func() tea.Cmd) tea.Cmd { return s.unlessUnsaved("Open it in place of this?", step) }
 	openPath := func(path string) tea.Cmd {
-		return guarded(func() tea.Cmd { return s.openFleet(s.resolvePath(path)) })
+		return guarded(func() tea.Cmd { return s.openFleet(fleetfile.Path(s.env, path)) })
 	}
 	s.listing = true
 	return nav.Async(s.env, find, func(paths []string, _ error) tea.Cmd {

@@ -15,6 +15,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/model/textutil"
+	"pvefleet/ui/fleetfile"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
@@ -22,7 +23,7 @@ import (
 func (s *Screen) save() tea.Cmd {
 	var m menu
 	if path := s.doc.fleet.Path; path != "" {
-		m.add("Save", s.resolvePath(path), func() tea.Cmd { return s.saveFleet(path, s.doc.fleet.Name, nil) })
+		m.add("Save", fleetfile.Path(s.env, path), func() tea.Cmd { return s.saveFleet(path, s.doc.fleet.Name, nil) })
 	}
 	if name := s.doc.preset; name != "" {
 		m.add("Save preset "+name, "in config.toml", func() tea.Cmd { return s.savePreset(name) })
@@ -34,50 +35,15 @@ func (s *Screen) save() tea.Cmd {
 
 func (s *Screen) askFleet() tea.Cmd {
 	stem, _, _ := strings.Cut(s.doc.text(keyName), "{")
-	checkName := func(name string) error {
-		_, problems := model.ReadFleet((&model.Fleet{Name: name}).Table())
-		return problems.Err()
-	}
-	askPath := func(name string) tea.Cmd {
-		return s.env.Ask(kit.Prompt{
-			Title: "Fleet file",
-			Lines: []string{"The path to save it at."},
-			Value: name + ".toml",
-			Check: requireText("path"),
-			Done:  func(path string) tea.Cmd { return s.saveFleet(path, name, nil) },
-		})
-	}
-	return s.env.Ask(kit.Prompt{
-		Title: "Fleet name",
-		Lines: []string{"The name that the file's VMs are known by."},
-		Value: cmp.Or(s.doc.fleet.Name, strings.Trim(stem, "-.")),
-		Check: checkName,
-		Done:  askPath,
-	})
-}
-
-func requireText(what string) func(string) error {
-	return func(text string) error {
-		if text == "" {
-			return errors.New("type a " + what + ", or press esc")
-		}
-		return nil
-	}
-}
-
-// resolvePath takes ~/ as a shell would. The demo keeps to its own folder.
-func (s *Screen) resolvePath(path string) string {
-	if s.env.Demo {
-		return filepath.Join(filepath.Dir(s.env.ConfigPath), filepath.Base(path))
-	}
-	return kit.Path(path)
+	save := func(name, path string) tea.Cmd { return s.saveFleet(path, name, nil) }
+	return fleetfile.AskNameAndPath(s.env, cmp.Or(s.doc.fleet.Name, strings.Trim(stem, "-.")), save)
 }
 
 // saveFleet writes the file and edits it from then on. It asks before replacing anything that the form has not read.
 func (s *Screen) saveFleet(path, name string, then func() tea.Cmd) tea.Cmd {
 	doc, version, fleet := s.doc, s.doc.version, *s.draft.fleet
 	var known []byte
-	path = s.resolvePath(path)
+	path = fleetfile.Path(s.env, path)
 	if filepath.Clean(path) == filepath.Clean(fleet.Path) {
 		known = doc.onDisk
 	}
@@ -151,7 +117,7 @@ func (s *Screen) askPreset() tea.Cmd {
 	return s.env.Ask(kit.Prompt{
 		Title: "Preset name",
 		Lines: []string{"Any VM can then name it under Presets."},
-		Check: requireText("name"),
+		Check: kit.Required("name"),
 		Done:  s.savePreset,
 	})
 }

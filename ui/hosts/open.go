@@ -2,7 +2,6 @@ package hosts
 
 import (
 	"context"
-	"errors"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -30,7 +29,7 @@ func (s *Screen) openFile() tea.Cmd {
 				Title:       title,
 				Lines:       []string{"There is none in this folder. Type its path."},
 				Placeholder: "fleet.toml",
-				Check:       notEmpty,
+				Check:       kit.Required("path"),
 				Done:        open,
 			})
 		}
@@ -38,11 +37,4 @@ func (s *Screen) openFile() tea.Cmd {
 			return open(paths[0])
 		}})
 	})
-}
-
-func notEmpty(text string) error {
-	if text == "" {
-		return errors.New("type a path, or press esc")
-	}
-	return nil
 }

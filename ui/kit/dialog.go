@@ -2,6 +2,7 @@ package kit
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -155,6 +156,16 @@ type Prompt struct {
 	Check              func(text string) error // may be nil; no I/O. Its error shows under the field.
 	Done               func(text string) tea.Cmd
 	Cancel             func() tea.Cmd // may be nil
+}
+
+// Required is a Prompt's Check that refuses an empty answer. what is such as "path".
+func Required(what string) func(string) error {
+	return func(text string) error {
+		if text == "" {
+			return errors.New("type a " + what + ", or press esc")
+		}
+		return nil
+	}
 }
 
 // Open makes the dialog.

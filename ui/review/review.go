@@ -232,7 +232,12 @@ func (s *Screen) loadPreview() tea.Cmd {
 
 func (s *Screen) startRun() tea.Cmd {
 	engine, request := s.env.Engine, s.request
+	var unsaved *model.Fleet
+	if request.Edit == nil && s.plan.Fleet == "" {
+		unsaved = request.Fleet
+	}
 	return run.Start(s.env, s.plan, run.Options{
+		Unsaved: unsaved,
 		Replan: func(ctx context.Context, failed []inventory.VM) (*plan.Plan, error) {
 			return engine.Plan(ctx, retryRequest(request, failed))
 		},

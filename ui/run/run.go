@@ -11,6 +11,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"pvefleet/model"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/ansible"
 	"pvefleet/proxmox/provision/apply"
@@ -29,6 +30,8 @@ type Options struct {
 	Brief   bool   // a day-two operation: it waits for no address, and its screen closes if all goes well
 	Subject string // the node or the snapshot that the operation names
 	Started func() // may be nil
+	// Unsaved is the form's spec, where the run's VMs belong to no fleet. The results offer to save it as one.
+	Unsaved *model.Fleet
 	// Replan plans again for the VMs that failed; with none, for everything. It runs off the event loop.
 	Replan func(ctx context.Context, failed []inventory.VM) (*plan.Plan, error)
 }

@@ -14,6 +14,7 @@ import (
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
+	"pvefleet/ui/fleetfile"
 	"pvefleet/ui/guest"
 	"pvefleet/ui/hostpoll"
 	"pvefleet/ui/kit"
@@ -90,6 +91,9 @@ func (a *actions) keys(vm *inventory.VM, many bool, chosen func() []inventory.VM
 		operation("D", "destroy", "Remove it from its host, with its disks", plan.Destroy).
 			Dangerous().
 			Unless(!many && !vm.Ours, "pvefleet destroys only the VMs that it made"),
+		bind("E", "save as fleet", "Export to a fleet file, and adopt", func(vms []inventory.VM) tea.Cmd {
+			return fleetfile.Export(a.env, vms)
+		}),
 		kit.Bind("N", "rename", "Give it another name", func() tea.Cmd { return a.rename(*vm) }).
 			Unless(none, noVM).
 			Unless(host.ReadOnly, "This host is read-only").

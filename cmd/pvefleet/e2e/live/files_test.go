@@ -60,6 +60,9 @@ func examples(s *scenarioEnv) {
 		if name == "pinned.toml" {
 			s.wantEqual("the pinned addresses", addresses, "[192.0.2.20 192.0.2.21]")
 		}
+		if strings.Contains(s.exportAndRemake(), secret) {
+			s.Errorf("the secret is in the export of %s", name)
+		}
 		s.runWithYes("destroy", "--fleet", s.id)
 	}
 }
@@ -110,6 +113,7 @@ func (s *scenarioEnv) readBack(file string) {
 			}
 		}
 	}
+	s.exportAndRemake()
 }
 
 // hostSpecificValue matches "KEY PROPERTY" where the value differs from one host or VM to the next.

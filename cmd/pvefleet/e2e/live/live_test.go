@@ -49,6 +49,7 @@ var scenarios = []struct {
 	{"adopt", adopt},
 	{"adopt-copy", adoptCopy},
 	{"import", importAndAdopt},
+	{"export-hand-made", exportHandMade},
 	{"lost-tag", lostTag},
 	{"rename", rename},
 	{"taken-addresses", takenAddresses},

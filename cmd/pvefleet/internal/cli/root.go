@@ -46,7 +46,7 @@ func (a *app) root() *cobra.Command {
 		a.rebuildCommand(), a.renameCommand(), a.destroyCommand())
 	group("In guests", a.sshCommand(), a.execCommand(), a.cpCommand(), a.sshConfigCommand(), a.consoleCommand())
 	group("Fleets", a.validateCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.adoptCommand(),
-		a.importCommand(), a.inventoryCommand())
+		a.exportCommand(), a.importCommand(), a.inventoryCommand())
 	group("Hosts", a.hostsCommand(), a.doctorCommand(), a.imagesCommand())
 	root.AddCommand(a.logsCommand(), a.demoCommand(), a.schemaCommand(), a.completionCommand(), a.manCommand())
 	refuseEmptyFlags(root)

@@ -163,3 +163,6 @@ func (r *Report) FleetFile(text []byte) {
 	r.document.File = string(text)
 	_, _ = r.Out.Write(text) // The stream remembers a failed write.
 }
+
+// Exported records the VMs of a fleet file that export has made.
+func (r *Report) Exported(vms []inventory.VM) { r.document.VMs = mapSlice(vms, newVMJSON) }

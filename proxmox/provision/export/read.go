@@ -1,0 +1,171 @@
+package export
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"pvefleet/model"
+	"pvefleet/model/sliceutil"
+	"pvefleet/model/textutil"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/diff"
+	"pvefleet/proxmox/provision/plan"
+	"pvefleet/proxmox/vmconfig"
+)
+
+// vmExport builds the layer of one VM.
+type vmExport struct {
+	config *model.Config
+	fleet  string
+	guest  *inventory.Guest
+	at     model.Position
+	layer  model.Layer
+	gaps   gaps
+}
+
+// set writes a key, or notes that it cannot hold the value. Empty text unsets it.
+func (e *vmExport) set(key, text string) {
+	layer, problems := e.layer.With(key, text, e.at)
+	if len(problems) > 0 {
+		e.gaps.add(inexpressible, key)
+		return
+	}
+	e.layer = layer
+}
+
+func (e *vmExport) text(key string) string {
+	text, _ := e.layer.Text(key)
+	return text
+}
+
+// read takes all that the VM's config and marker say in clear.
+func (e *vmExport) read(inCluster bool) {
+	g := *e.guest
+	g.Marker = g.AnyMarker()
+	if g.Marker == nil {
+		g.Marker = &marker.Marker{Made: marker.Adopted}
+	}
+	config := maps.Clone(g.Config)
+	delete(config, g.Marker.Seed)
+	e.layer = vmconfig.Layer(config)
+	e.gaps.add(inexpressible, vmconfig.LeftOut(config)...)
+
+	// The lists of disks and NICs stay those of the config, which has all their options.
+	current := plan.CurrentLayer(&g)
+	for _, field := range model.Fields() {
+		if text, isSet := current.Text(field.Key); isSet && field.Type != model.TypeTables && text != e.text(field.Key) {
+			e.set(field.Key, text)
+		}
+	}
+	e.set("name", g.Name)
+	if inCluster {
+		e.set("nodes", g.Node)
+	}
+	tags := sliceutil.Filter(g.Tags, func(tag string) bool { return tag != model.IndexTag })
+	e.set("tags", strings.Join(tags, "\n"))
+	e.readLifecycle()
+	e.readDisks(g.Marker)
+	e.readNICs(&g)
+	if e.text("cloud_init.mode") == string(model.ModeCustom) {
+		e.set("cloud_init.mode", "") // it is not valid without its documents
+	}
+	if config["cipassword"] != "" {
+		e.gaps.add(unreadable, "cloud_init.password")
+	}
+	e.leaveOutSecrets()
+}
+
+func (e *vmExport) readLifecycle() {
+	g := e.guest
+	if g.Template {
+		e.set("template", "true")
+		e.set("started", "")
+	}
+	if g.Ours() {
+		e.set("on_destroy.stop", strconv.FormatBool(g.Marker.Destroy.Stop))
+		e.set("on_destroy.purge", strconv.FormatBool(g.Marker.Destroy.Purge))
+		e.set("on_destroy.unreferenced_disks", strconv.FormatBool(g.Marker.Destroy.Unreferenced))
+	}
+}
+
+func (e *vmExport) diskKeys() []string {
+	keys := []string{"disk"}
+	for row := range e.layer.Rows("extra_disks") {
+		keys = append(keys, fmt.Sprintf("extra_disks[%d]", row))
+	}
+	return keys
+}
+
+func (e *vmExport) readDisks(mark *marker.Marker) {
+	for _, key := range e.diskKeys() {
+		slot := e.text(key + ".interface")
+		// On file storage a disk is qcow2 by default. Other storages leave no choice, and no extension.
+		if drive, _ := e.guest.Drive(slot); path.Ext(drive.Volume) == "."+drive.Format && drive.Format != "qcow2" {
+			e.set(key+".format", drive.Format)
+		}
+		marked, found := sliceutil.Find(mark.Disks, func(disk marker.Disk) bool { return disk.Slot == slot })
+		if !found || key == "disk" {
+			continue
+		}
+		e.set(key+".name", marked.Name)
+		e.set(key+".image", marked.Image)
+		if marked.Mount != "" {
+			e.set(key+".mount", marked.Mount)
+			e.set(key+".filesystem", marked.Filesystem)
+		}
+		if e.text(key+".serial") == marked.Name {
+			e.set(key+".serial", "") // the name gives it
+		}
+	}
+}
+
+// generatedMAC starts the addresses that Proxmox makes up. Any other may be one that a DHCP server knows.
+const generatedMAC = "BC:24:11:"
+
+func (e *vmExport) readNICs(g *inventory.Guest) {
+	isAddressingKnown := g.Marker.Made != marker.Adopted || e.text("cloud_init.mode") == string(model.ModeNative)
+	for _, nic := range g.Facts.NICs {
+		key := "network"
+		if nic.Index > 0 {
+			key = fmt.Sprintf("extra_networks[%d]", nic.Index-1)
+		}
+		values := diff.CurrentNetwork(g, nic.Index, key)
+		if nic.Index == 0 && values["ipv4"] == "" && isAddressingKnown && !g.Template {
+			values["ipv4"] = "none"
+		}
+		for _, cell := range slices.Sorted(maps.Keys(values)) {
+			e.set(key+"."+cell, values[cell])
+		}
+		if !strings.HasPrefix(nic.MAC, generatedMAC) {
+			e.set(key+".mac", nic.MAC)
+		}
+	}
+}
+
+// mentionsSecret matches the words that people write beside a secret in notes and in QEMU's arguments.
+var mentionsSecret = textutil.LazyRegexp(
+	`(?i)passw|passphrase|secret|token|api.?key|private key|\b(pw|pwd|pass|psk|osk)\s*[:=]|-fw_cfg|://[^/\s]*@`)
+
+func (e *vmExport) leaveOutSecrets() {
+	leaveOut := func(key string) {
+		e.set(key, "")
+		e.gaps.add(maybeSecret, key)
+	}
+	for _, key := range []string{"description", "kvm_arguments", "smbios.serial"} {
+		if mentionsSecret().MatchString(e.text(key)) {
+			leaveOut(key)
+		}
+	}
+	for _, disk := range e.diskKeys() {
+		key := strings.TrimPrefix(disk+".image", "disk.")
+		if address, err := url.Parse(e.text(key)); err == nil && address.User != nil {
+			leaveOut(key)
+		}
+	}
+}

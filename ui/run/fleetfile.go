@@ -1,0 +1,27 @@
+package run
+
+import (
+	tea "charm.land/bubbletea/v2"
+
+	"pvefleet/proxmox/inventory"
+	"pvefleet/ui/fleetfile"
+	"pvefleet/ui/kit"
+)
+
+// existingVMs are those of the run that are ours, and on their hosts.
+func (r *results) existingVMs() (vms []inventory.VM) {
+	for i := range r.Outcomes {
+		if vm := r.Outcomes[i].VM; vm.Ours && vm.Status != "" {
+			vms = append(vms, vm)
+		}
+	}
+	return vms
+}
+
+func (s *Screen) saveFleetKey() kit.Binding {
+	vms := s.results.existingVMs()
+	save := func() tea.Cmd { return fleetfile.SaveSpec(s.env, s.options.Unsaved, vms) }
+	return kit.Bind("E", "save as fleet", "Export the form's spec to a fleet file, and adopt these VMs", save).
+		Unless(s.options.Unsaved == nil, "These VMs were not just made from the form").
+		Unless(len(vms) == 0, "No VM was made")
+}
