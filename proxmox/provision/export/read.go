@@ -63,6 +63,8 @@ func (e *vmExport) read(inCluster bool) {
 			e.set(field.Key, text)
 		}
 	}
+	presets, _ := plan.CopyOf(e.config, e.guest).Layer.Text("preset") // those that explain the marker's digests
+	e.set("preset", presets)
 	e.set("name", g.Name)
 	if inCluster {
 		e.set("nodes", g.Node)

@@ -21,12 +21,12 @@ func (s *scenarioEnv) exportAndRemake() string {
 	hardware := map[string]proxmox.Config{}
 	for _, vm := range exported.VMs {
 		name := strings.TrimPrefix(vm.Name, s.id+"-")
-		hardware[name] = s.hardware(name)
+		hardware[name] = s.portableConfig(name)
 	}
 	s.runWithYes("destroy", "--fleet", s.id)
 	s.runWithYes("apply", file, "--no-wait")
 	for name, before := range hardware {
-		after := s.hardware(name)
+		after := s.portableConfig(name)
 		both := maps.Clone(before)
 		maps.Copy(both, after)
 		for key := range both {
@@ -44,8 +44,8 @@ func (s *scenarioEnv) exportAndRemake() string {
 // madeUp matches what each new VM gets anew: the names of its volumes, its UUID and its MACs.
 var madeUp = regexp.MustCompile(`(\d+/)?(vm|base)-\d+-(disk-\d+)?|uuid=[-\w]+|BC:24:11:[:\w]+`)
 
-// hardware is a VM's config without what is made up for it, and with its properties in order.
-func (s *scenarioEnv) hardware(name string) proxmox.Config {
+// portableConfig is a VM's config without what is made up for it, and with its properties in order.
+func (s *scenarioEnv) portableConfig(name string) proxmox.Config {
 	config := s.storedConfig(name)
 	// The description holds the marker, and a password is never exported.
 	for _, key := range []string{"description", "digest", "meta", "vmgenid", "cipassword"} {
@@ -68,7 +68,7 @@ func exportHandMade(s *scenarioEnv) {
 	check(s, h.SetConfig(ctx, ref, proxmox.Params{
 		"description": "root password: hunter2", "tags": "homelab", "localtime": "1", "scsi1": disk,
 	}))
-	before := s.hardware("old")
+	before := s.portableConfig("old")
 
 	file := s.File("exported.toml", "")
 	s.expectNoWrites(0, "export", s.name("old"), "--fleet", s.id, "--out", file)
@@ -85,6 +85,6 @@ func exportHandMade(s *scenarioEnv) {
 	s.wantEqual("adopted VMs", len(adopted.VMs), 1)
 	s.wantAllKept(1, "plan", file)
 	before["tags"] = "homelab;pvefleet"
-	s.wantEqual("the adopted VM", s.hardware("old"), before)
+	s.wantEqual("the adopted VM", s.portableConfig("old"), before)
 	s.wantStored("old", map[string]string{"description": "^root password: hunter2"})
 }
