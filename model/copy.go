@@ -2,6 +2,7 @@ package model
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 )
 
@@ -12,6 +13,18 @@ func (vm *VM) Copy() *VM {
 	copied.Spec = vm.clone()
 	copied.Notes = slices.Clone(vm.Notes)
 	return &copied
+}
+
+// SameVM reports whether two VMs have the same values, however those were written. A nil VM is like no other.
+func SameVM(a, b *VM) bool {
+	return a != nil && b != nil && a.Host == b.Host && reflect.DeepEqual(a.comparable(), b.comparable())
+}
+
+func (vm *VM) comparable() Spec {
+	spec := vm.Spec
+	spec.Count = 1
+	spec.Disk.Interface = "" // Disk.Slot says the same
+	return spec
 }
 
 // clone is a deep copy. A nil list stays nil and an empty one stays empty, as some keys tell them apart.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"pvefleet/model/sliceutil"
 )
 
 // Layer is one source of settings, read by the field table. It is immutable, and the zero value is empty.
@@ -194,6 +196,21 @@ func (l Layer) Without(key string) Layer {
 		list.rows = slices.Delete(list.rows, path.row, path.row+1)
 	}
 	l.settings = put(l.settings, list)
+	return l
+}
+
+// Keys lists the keys that the layer sets. A list of tables is one key.
+func (l Layer) Keys() []string {
+	return sliceutil.Map(l.settings, func(s setting) string { return s.key })
+}
+
+// WithKeysOf sets some keys as another layer has them.
+func (l Layer) WithKeysOf(other Layer, keys ...string) Layer {
+	for _, s := range other.settings {
+		if slices.Contains(keys, s.key) {
+			l.settings = put(l.settings, s)
+		}
+	}
 	return l
 }
 

@@ -114,3 +114,65 @@ func TestRunFromTheFormIsSavedAsAFleet(t *testing.T) {
 		t.Errorf("the form's packages are missing:\n%s", text)
 	}
 }
+
+func TestEditIsWrittenIntoTheFleetFile(t *testing.T) {
+	const head = "fleet = \"shop\"\n\n[[vm]]\nname = \"web-{each}\"\n"
+	const fleet = head + "each.a.cpu = 1 # small\neach.b.cpu = 2\n"
+	_, cfg := simtest.Start(t)
+	createFleet(t, cfg, fleet)
+	path := fleetFile(t, fleet)
+	t.Chdir(filepath.Dir(path))
+	a := launch(t, uitest.Small, Options{Config: cfg})
+	a.Press("v")
+	a.WaitFor("web-a", "running")
+	a.Press("e")
+	a.WaitFor("Edit web-a", "Type over what you want to change")
+	a.Type("3")
+	a.Press("enter")
+	a.WaitFor("~ update")
+	a.Press("enter")
+	a.WaitFor("Write the change into fleet.toml?", "for web-a only", "for the whole spec: web-a, web-b")
+	a.Check("edit-write")
+	a.Press("enter")
+	a.WaitGone("Write the change into")
+	if text, _ := os.ReadFile(path); string(text) != fleet {
+		t.Fatalf("no was the answer, and the file holds:\n%s", text)
+	}
+	a.Press("W")
+	a.WaitFor("Write the change into fleet.toml?")
+	a.Press("down", "enter")
+	a.WaitFor("Wrote fleet.toml")
+	if text := wantKeptBy(t, cfg, path, 2); text != head+"each.a.cpu = 3 # small\neach.b.cpu = 2\n" {
+		t.Errorf("the file holds:\n%s", text)
+	}
+}
+
+func TestEditOfOneCopyIsOfferedForItsSpec(t *testing.T) {
+	const fleet = "fleet = \"shop\"\n[[vm]]\nname = \"web-{n}\"\ncount = 2\nextra_disks = [{ size = \"5G\", backup = false }]\n"
+	_, cfg := simtest.Start(t)
+	createFleet(t, cfg, fleet)
+	path := fleetFile(t, fleet)
+	a := launch(t, uitest.Small, Options{Config: cfg})
+	a.Press("v")
+	a.WaitFor("web-1", "running")
+	a.Press("e")
+	a.WaitFor("Edit web-1", "Type over what you want to change")
+	a.Press("ctrl+f")
+	a.Type("extra_disks[0].size")
+	a.Press("enter", "ctrl+u")
+	a.Type("9G")
+	a.Press("ctrl+r")
+	a.WaitFor("5G → 9G")
+	a.Press("enter")
+	a.WaitFor("The next apply of shop may set this back")
+	a.Press("W")
+	a.WaitFor("Type its path")
+	a.Paste(path)
+	a.Press("enter")
+	a.WaitFor("cannot single out web-1", "for the whole spec: web-1, web-2")
+	a.Press("y")
+	a.WaitFor("Apply it to change the others")
+	if text, _ := os.ReadFile(path); string(text) != strings.Replace(fleet, "5G", "9G", 1) {
+		t.Errorf("the file holds:\n%s", text)
+	}
+}

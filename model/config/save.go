@@ -94,6 +94,41 @@ func CreateFleet(path string, fleet *model.Fleet, comment string, replace bool) 
 	return fleetFile.update(path, rewrite, os.Rename)
 }
 
+// EditFleet changes a fleet file, and rewrites only what differs. change gets the fleet as the file has it while the
+// lock is held, so no other edit is lost. The settings that it adds must come from ForFleetFile.
+func EditFleet(path string, change func(*model.Fleet) (*model.Fleet, error)) error {
+	if err := refuseSpecialFile(path); err != nil {
+		return err
+	}
+	return fleetFile.edit(path, func(root model.Value) (model.Value, error) {
+		fleet, problems := model.ReadFleet(root)
+		if problems != nil {
+			return root, problems
+		}
+		fleet, err := change(fleet)
+		if err != nil {
+			return root, err
+		}
+		return fleet.Table(), nil
+	})
+}
+
+// ForFleetFile gives a layer as the file at path would hold it: with its password hashed, and with relative paths that
+// lead from there to the same files.
+func ForFleetFile(layer model.Layer, path string) (model.Layer, error) {
+	dir := folderOf(path)
+	table, err := forFile(layer.Table(), dir, "defaults")
+	if err != nil {
+		return layer, err
+	}
+	table = tree.MapScalars(table, nil, func(_ []string, scalar model.Value) model.Value {
+		scalar.At = model.Position{File: path, Dir: dir}
+		return scalar
+	})
+	layer, problems := model.NewLayer("", table)
+	return layer, problems.Err()
+}
+
 // refuseSpecialFile keeps a save from waiting for ever to read a pipe or a terminal.
 func refuseSpecialFile(path string) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {

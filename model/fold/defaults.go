@@ -51,7 +51,7 @@ func (t *trimmer) withoutDefaults(layer model.Layer) model.Layer {
 			continue
 		}
 		shorter := layer.Without(key)
-		if slices.EqualFunc(t.resolve(shorter), wanted, sameVM) {
+		if slices.EqualFunc(t.resolve(shorter), wanted, model.SameVM) {
 			layer = shorter
 		} else if !dependsOnOtherKeys(key) {
 			t.needed[key+"="+text] = true

@@ -43,7 +43,7 @@ func foldGroup(config *model.Config, defaults model.Layer, copies group) []model
 	}
 	for _, fold := range []func() (model.Entry, bool){copies.asCount, copies.asEach} {
 		entry, ok := fold()
-		if ok && slices.EqualFunc(resolve(config, defaults, entry), wanted, sameVM) {
+		if ok && slices.EqualFunc(resolve(config, defaults, entry), wanted, model.SameVM) {
 			return []model.Entry{entry}
 		}
 	}

@@ -168,7 +168,7 @@ func TestFoldedFileGivesTheSameVMs(t *testing.T) {
 				t.Fatalf("seed %d: %d VMs became %d in\n%s", seed, len(want), len(got), text)
 			}
 			for name, vm := range want {
-				if !sameVM(got[name], vm) || vm.Clone.Wanted() && got[name].Written("cpu") != vm.Written("cpu") {
+				if !model.SameVM(got[name], vm) || vm.Clone.Wanted() && got[name].Written("cpu") != vm.Written("cpu") {
 					t.Fatalf("seed %d: %s differs in\n%s\nfrom\n%s", seed, name, text, config.EncodeFleet(plain))
 				}
 			}

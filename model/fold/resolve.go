@@ -1,10 +1,6 @@
 package fold
 
-import (
-	"reflect"
-
-	"pvefleet/model"
-)
+import "pvefleet/model"
 
 // resolve returns the VMs of one entry, with nil for one that is not valid.
 // Problems between VMs, such as an `after` that names another entry, do not count.
@@ -29,16 +25,4 @@ func isInvalid(problems model.Problems) bool {
 		}
 	}
 	return false
-}
-
-// sameVM reports whether two valid VMs have the same values, however those were written.
-func sameVM(a, b *model.VM) bool {
-	return a != nil && b != nil && a.Host == b.Host && reflect.DeepEqual(values(a), values(b))
-}
-
-func values(vm *model.VM) model.Spec {
-	spec := vm.Spec
-	spec.Count = 1
-	spec.Disk.Interface = "" // Disk.Slot says the same
-	return spec
 }

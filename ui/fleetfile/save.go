@@ -1,5 +1,6 @@
 // Package fleetfile holds the dialogs that lead from VMs to a fleet file. Screens call its functions from their keys:
-// Export and SaveSpec make a new file and offer to adopt its VMs.
+// Export and SaveSpec make a new file and offer to adopt its VMs. OfferEdits and WriteEdits write a change that was
+// made to VMs into the file that they have.
 package fleetfile
 
 import (

@@ -69,6 +69,7 @@ var Letters = []Letter{
 	{"U", "undo", GroupChange},
 	{"v", "VMs", GroupMain},
 	{"w", "save", GroupMain},
+	{"W", "write", GroupMain},
 	{"x", "skip", GroupMain},
 	{"X", "stop", GroupPower},
 	{"y", "copy", GroupConnect},

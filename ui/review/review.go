@@ -18,6 +18,7 @@ import (
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/plan"
+	"pvefleet/proxmox/provision/writeback"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/run"
@@ -238,6 +239,7 @@ func (s *Screen) startRun() tea.Cmd {
 	}
 	return run.Start(s.env, s.plan, run.Options{
 		Unsaved: unsaved,
+		Edits:   writeback.Changes(request, s.plan),
 		Replan: func(ctx context.Context, failed []inventory.VM) (*plan.Plan, error) {
 			return engine.Plan(ctx, retryRequest(request, failed))
 		},

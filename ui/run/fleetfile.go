@@ -25,3 +25,10 @@ func (s *Screen) saveFleetKey() kit.Binding {
 		Unless(s.options.Unsaved == nil, "These VMs were not just made from the form").
 		Unless(len(vms) == 0, "No VM was made")
 }
+
+func (s *Screen) writeEditsKey() kit.Binding {
+	write := func() tea.Cmd { return fleetfile.WriteEdits(s.env, s.options.Edits) }
+	return kit.Bind("W", "write to file", "Write the change into the VM's fleet file", write).
+		Unless(len(s.options.Edits) == 0, "No VM of a fleet was edited").
+		Unless(s.results.Failed(), "The change was not made in full")
+}

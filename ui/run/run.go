@@ -18,6 +18,8 @@ import (
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/runlog"
 	"pvefleet/proxmox/provision/wording"
+	"pvefleet/proxmox/provision/writeback"
+	"pvefleet/ui/fleetfile"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
@@ -32,6 +34,8 @@ type Options struct {
 	Started func() // may be nil
 	// Unsaved is the form's spec, where the run's VMs belong to no fleet. The results offer to save it as one.
 	Unsaved *model.Fleet
+	// Edits are what the run changes in VMs of fleets. The results offer to write them into the fleets' files.
+	Edits []writeback.Change
 	// Replan plans again for the VMs that failed; with none, for everything. It runs off the event loop.
 	Replan func(ctx context.Context, failed []inventory.VM) (*plan.Plan, error)
 }
@@ -143,6 +147,9 @@ func (s *Screen) end(result apply.Result) tea.Cmd {
 	s.showLogs = s.Typing() || len(s.panes) > 0 && !s.focusedPane().log.Follow
 	if s.options.Brief && s.results.allWell() && !s.showLogs {
 		return tea.Batch(s.env.Pop(), s.env.Flash(s.results.summary()))
+	}
+	if !s.results.Failed() && !s.showLogs {
+		return fleetfile.OfferEdits(s.env, s.options.Edits)
 	}
 	return nil
 }

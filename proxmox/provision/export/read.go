@@ -127,8 +127,10 @@ func (e *vmExport) readDisks(mark *marker.Marker) {
 	}
 }
 
-// generatedMAC starts the addresses that Proxmox makes up. Any other may be one that a DHCP server knows.
-const generatedMAC = "BC:24:11:"
+// isGeneratedMAC goes by the prefixes of Proxmox and of pvefleet. Any other MAC may be one that somebody chose.
+func isGeneratedMAC(mac string, made marker.Method) bool {
+	return strings.HasPrefix(mac, "BC:24:11:") || made != marker.Adopted && strings.HasPrefix(mac, "02:")
+}
 
 func (e *vmExport) readNICs(g *inventory.Guest) {
 	isAddressingKnown := g.Marker.Made != marker.Adopted || e.text("cloud_init.mode") == string(model.ModeNative)
@@ -144,7 +146,7 @@ func (e *vmExport) readNICs(g *inventory.Guest) {
 		for _, cell := range slices.Sorted(maps.Keys(values)) {
 			e.set(key+"."+cell, values[cell])
 		}
-		if !strings.HasPrefix(nic.MAC, generatedMAC) {
+		if !isGeneratedMAC(nic.MAC, g.Marker.Made) {
 			e.set(key+".mac", nic.MAC)
 		}
 	}
@@ -152,7 +154,7 @@ func (e *vmExport) readNICs(g *inventory.Guest) {
 
 // mentionsSecret matches the words that people write beside a secret in notes and in QEMU's arguments.
 var mentionsSecret = textutil.LazyRegexp(
-	`(?i)passw|passphrase|secret|token|api.?key|private key|\b(pw|pwd|pass|psk|osk)\s*[:=]|-fw_cfg|://[^/\s]*@`)
+	`(?i)passw|passphrase|secret|token|api.?key|private key|\b(pw|pwd|pass|psk|osk)\s*[:=]|://[^/\s]*@`)
 
 func (e *vmExport) leaveOutSecrets() {
 	leaveOut := func(key string) {

@@ -42,7 +42,7 @@ func (s *scenarioEnv) exportAndRemake() string {
 }
 
 // madeUp matches what each new VM gets anew: the names of its volumes, its UUID and its MACs.
-var madeUp = regexp.MustCompile(`(\d+/)?(vm|base)-\d+-(disk-\d+)?|uuid=[-\w]+|BC:24:11:[:\w]+`)
+var madeUp = regexp.MustCompile(`(\d+/)?(vm|base)-\d+-(disk-\d+)?|uuid=[-\w]+|=(BC:24:11|02):[:\w]+`)
 
 // portableConfig is a VM's config without what is made up for it, and with its properties in order.
 func (s *scenarioEnv) portableConfig(name string) proxmox.Config {

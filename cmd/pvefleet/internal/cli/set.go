@@ -19,13 +19,20 @@ func (a *app) setCommand() *cobra.Command {
 	var options apply.Options
 	var settings []string
 	var reboot bool
+	writer := &editWriter{app: a}
 	command := a.vmsCommandWith("set", "Change VMs without a fleet file", &options,
 		func(ctx context.Context, selection inventory.Selection) (*plan.Plan, error) {
 			edit := &plan.Edit{Selection: selection, Settings: settings, At: flagPosition("set")}
-			return a.engine.Plan(ctx, plan.Request{Edit: edit, Reboot: reboot})
+			request := plan.Request{Edit: edit, Reboot: reboot}
+			p, err := a.engine.Plan(ctx, request)
+			if err != nil {
+				return nil, err
+			}
+			return p, writer.prepare(request, p)
 		})
 	command.Use = "set NAME... KEY=VALUE..."
-	command.Long += "\nThe keys are those of a fleet file. All that is not named stays as it is."
+	command.Long += "\nThe keys are those of a fleet file. All that is not named stays as it is.\n" +
+		"For a VM of a fleet, it offers to write the change into the fleet's file."
 	command.Example = "  pvefleet set web memory=8G disk=60G\n" +
 		"  pvefleet set web cloud_init.ssh_keys=~/.ssh/id_ed25519.pub\n" +
 		"  pvefleet set db 'extra_disks[0].size=200G'"
@@ -45,7 +52,13 @@ func (a *app) setCommand() *cobra.Command {
 		return checkNames(command, args[:first])
 	}
 	command.RunE = func(command *cobra.Command, args []string) error {
-		return run(command, args[:len(args)-len(settings)])
+		if err := writer.checkFlags(); err != nil {
+			return err
+		}
+		if err := run(command, args[:len(args)-len(settings)]); err != nil {
+			return err
+		}
+		return writer.finish(command.Context())
 	}
 	completeName := command.ValidArgsFunction
 	command.ValidArgsFunction = func(c *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
@@ -54,6 +67,7 @@ func (a *app) setCommand() *cobra.Command {
 		}
 		return a.completeSetting(c, args, word)
 	}
+	writer.addFlags(command)
 	rebootFlag(command, &reboot)
 	noWaitFlag(command, &options.NoWait)
 	return command

@@ -28,6 +28,7 @@ type document struct {
 	Log      string            `json:"log,omitzero"`
 	File     string            `json:"fleet_file,omitzero"`
 
+	Written   []string `json:"written_files,omitzero"`
 	SSHConfig *string  `json:"ssh_config,omitzero"`
 	Next      []string `json:"next_steps,omitempty"`
 }

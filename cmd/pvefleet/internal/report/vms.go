@@ -166,3 +166,6 @@ func (r *Report) FleetFile(text []byte) {
 
 // Exported records the VMs of a fleet file that export has made.
 func (r *Report) Exported(vms []inventory.VM) { r.document.VMs = mapSlice(vms, newVMJSON) }
+
+// Written records a fleet file that set has written its change into.
+func (r *Report) Written(path string) { r.document.Written = append(r.document.Written, path) }
