@@ -81,7 +81,7 @@ func TestSelectionIsExportedAndAdopted(t *testing.T) {
 	a.Press("enter")
 	a.WaitFor("joins the fleet")
 	a.Press("enter")
-	a.WaitFor("2 updated")
+	a.WaitFor("2 VMs updated")
 	if text := wantKeptBy(t, cfg, path, 2); !strings.Contains(text, "count = 2") {
 		t.Errorf("the copies were not folded:\n%s", text)
 	}

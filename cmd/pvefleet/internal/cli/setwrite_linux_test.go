@@ -35,6 +35,6 @@ func TestSetAsksWhereToWriteAndKeepsAnotherEdit(t *testing.T) {
 	// A VM that has joined the spec since the question was not agreed to.
 	asking = set("cpu=5")
 	write(fleet + "each.c.cpu = 1\n")
-	asking.press("2\n").expect("would reach other VMs").exits(1)
+	asking.press("2\n").expect("has changed since").exits(1)
 	want(fleet + "each.c.cpu = 1\n")
 }
