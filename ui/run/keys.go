@@ -122,7 +122,10 @@ func (s *Screen) resultKeys() []kit.Binding {
 	reboot := kit.Bind("b", "reboot", "Reboot the VMs whose changes wait for that", s.rebootPending).
 		Unless(len(s.results.pendingVMs()) == 0, "No change waits for a reboot")
 
-	keys := []kit.Binding{retry, reboot, ssh, cause, s.saveFleetKey(), s.writeEditsKey(), copyAddress, copySSHLine, logs, s.saveKey(), leave}
+	keys := []kit.Binding{
+		retry, reboot, ssh, cause, s.saveFleetKey(), s.writeEditsKey(),
+		copyAddress, copySSHLine, logs, s.saveKey(), leave,
+	}
 	return append(keys, s.results.table.Keys()...)
 }
 

@@ -102,7 +102,8 @@ func exportable(guests []*inventory.Guest) (fit []*inventory.Guest, refusals []s
 }
 
 func isInCluster(snapshot *inventory.Snapshot, g *inventory.Guest) bool {
-	return slices.ContainsFunc(snapshot.Hosts, func(h *inventory.Host) bool { return h.Name == g.Host && len(h.Nodes) > 1 })
+	isItsCluster := func(h *inventory.Host) bool { return h.Name == g.Host && len(h.Nodes) > 1 }
+	return slices.ContainsFunc(snapshot.Hosts, isItsCluster)
 }
 
 // DefaultName is the fleet that all the VMs are of. Failing that, it comes from the file's name, or from theirs.

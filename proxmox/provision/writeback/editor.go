@@ -139,7 +139,9 @@ func (e *editor) wantedSpecs(layer model.Layer, meant []fileVM) map[string]*mode
 	for name, preset := range fleet.Presets {
 		fleet.Presets[name] = without(preset, appending)
 	}
-	fleet.Entries = sliceutil.Map(fleet.Entries, func(entry model.Entry) model.Entry { return entryWithout(entry, appending) })
+	fleet.Entries = sliceutil.Map(fleet.Entries, func(entry model.Entry) model.Entry {
+		return entryWithout(entry, appending)
+	})
 
 	vms, _ := e.expand(&fleet, layer) // here all VMs get the change, which two may not be able to share
 	wanted := map[string]*model.VM{}
