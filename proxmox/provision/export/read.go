@@ -63,7 +63,8 @@ func (e *vmExport) read(inCluster bool) {
 			e.set(field.Key, text)
 		}
 	}
-	presets, _ := plan.CopyOf(e.config, e.guest).Layer.Text("preset") // those that explain the marker's digests
+	// A preset that matches the marker's digests brings back the packages and commands.
+	presets, _ := plan.CopyOf(e.config, e.guest, model.ReadFile).Layer.Text("preset")
 	e.set("preset", presets)
 	e.set("name", g.Name)
 	if inCluster {
