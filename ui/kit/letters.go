@@ -68,6 +68,7 @@ var Letters = []Letter{
 	{"u", "start", GroupPower},
 	{"U", "undo", GroupChange},
 	{"v", "VMs", GroupMain},
+	{"V", "whole boot", GroupView},
 	{"w", "save", GroupMain},
 	{"W", "write", GroupMain},
 	{"x", "skip", GroupMain},

@@ -63,6 +63,8 @@ type Theme struct {
 	Warning Style
 	Bad     Style
 
+	Series []Style // tell several things of one kind apart; none is like a state's colour
+
 	row     Style // the selected row's background; unset where only 16 colours or none are to be had
 	rowText Style // its plain text
 	spin    int
@@ -78,7 +80,7 @@ func NewTheme() *Theme {
 // Adapt fits the colours to a terminal.
 func (t *Theme) Adapt(dark bool, profile colorprofile.Profile) {
 	dim := Style{}.with(ansi.Style{}.Faint(), ansi.Style{}.Normal())
-	*t = Theme{Strong: Style{}.Bold(), Muted: dim, Faint: dim, spin: t.spin}
+	*t = Theme{Strong: Style{}.Bold(), Muted: dim, Faint: dim, Series: []Style{{}}, spin: t.spin}
 	switch {
 	case profile < colorprofile.ANSI:
 		t.Accent, t.Warning, t.Bad = t.Strong, t.Strong, t.Strong
@@ -87,6 +89,7 @@ func (t *Theme) Adapt(dark bool, profile colorprofile.Profile) {
 		t.Good = foreground(lipgloss.Green)
 		t.Warning = foreground(lipgloss.Yellow)
 		t.Bad = foreground(lipgloss.Red)
+		t.Series = []Style{t.Accent, foreground(lipgloss.Magenta), {}}
 	default:
 		pick := func(onLight, onDark string) color.Color {
 			return lipgloss.LightDark(dark)(lipgloss.Color(onLight), lipgloss.Color(onDark))
@@ -97,6 +100,10 @@ func (t *Theme) Adapt(dark bool, profile colorprofile.Profile) {
 		t.Good = foreground(pick("#15732f", "#6bd08a"))
 		t.Warning = foreground(pick("#8a5c00", "#e8b75a"))
 		t.Bad = foreground(pick("#c21c28", "#ff7b72"))
+		t.Series = []Style{
+			t.Accent, foreground(pick("#8250df", "#d2a8ff")), foreground(pick("#0a7377", "#56d4dd")),
+			foreground(pick("#bf3989", "#ff9bce")), foreground(pick("#7d5a3c", "#d9b38c")),
+		}
 		t.rowText = foreground(pick("#1f2328", "#e6edf3"))
 		background := pick("#e4edf8", "#2a313c")
 		if profile == colorprofile.ANSI256 { // The nearest of the 256 colours would be purple on teal.

@@ -28,7 +28,7 @@ func (s *Screen) Keys() []kit.Binding {
 const oneHost = "There is only one host"
 
 func (s *Screen) logKeys() []kit.Binding {
-	log := s.focusedPane().log
+	log := s.currentLog()
 	isOneHost := len(s.panes) == 1
 
 	follow := kit.Act("f space", "pause", "Pause this host's log, or follow it again", func() {
@@ -45,8 +45,13 @@ func (s *Screen) logKeys() []kit.Binding {
 	}
 	next := kit.Act("tab right", "next host", "To the next host", func() { s.moveFocus(1) }).Unless(isOneHost, oneHost)
 	previous := kit.Act("shift+tab left", "", "To the host before", func() { s.moveFocus(-1) }).Unless(isOneHost, oneHost)
+	if s.single != nil {
+		next = kit.Act("tab right", "next VM", "To the next VM", func() { s.moveSingle(1) })
+		previous = kit.Act("shift+tab left", "", "To the VM before", func() { s.moveSingle(-1) })
+		zoom = zoom.Unless(true, "This VM has the whole window")
+	}
 	scroll := log.Keys()
-	if !s.zoomed && !isOneHost {
+	if !s.zoomed && !isOneHost && s.single == nil {
 		// With several panes in view, up and down move between them instead of scrolling.
 		up, down := scroll[0], scroll[1]
 		previous.Keys = append(previous.Keys, up.Keys...)
@@ -60,6 +65,7 @@ func (s *Screen) logKeys() []kit.Binding {
 
 	keys := slices.Concat(
 		log.MatchKeys(),
+		s.singleKeys(s.chosenJob()),
 		[]kit.Binding{next, previous, zoom, follow},
 		s.search.Keys(),
 		[]kit.Binding{s.saveKey(), results, skipWaits},
@@ -70,6 +76,28 @@ func (s *Screen) logKeys() []kit.Binding {
 	return append(keys, s.escapeKey())
 }
 
+// singleKeys show one VM's log alone, or all that its guest printed. j may be nil.
+func (s *Screen) singleKeys(j *job) []kit.Binding {
+	toggle := func(key, label, help string, console bool) kit.Binding {
+		isShown := s.showsLogs() && s.single != nil && s.single.isConsole == console
+		if isShown {
+			label = ""
+		}
+		return kit.Act(key, label, help, func() {
+			s.single, s.showLogs = nil, s.results != nil
+			if !isShown {
+				s.showSingle(j, console)
+			}
+		}).Unless(j == nil, "The run did nothing to a VM here")
+	}
+	return []kit.Binding{
+		toggle("v", "one VM", "Show the logs of the VMs one at a time, or together again", false),
+		toggle("V", "whole boot", "Show all that the VM printed on its serial console", true),
+	}
+}
+
+func (s *Screen) showsLogs() bool { return s.results == nil || s.showLogs }
+
 func (s *Screen) moveFocus(by int) {
 	s.focusedPane().log.Find("")
 	s.focus = (s.focus + by + len(s.panes)) % len(s.panes)
@@ -78,6 +106,8 @@ func (s *Screen) moveFocus(by int) {
 
 func (s *Screen) escapeKey() kit.Binding {
 	switch {
+	case s.single != nil:
+		return kit.Act("esc", "back", "Leave this VM's log", func() { s.single, s.showLogs = nil, false })
 	case s.zoomed && len(s.panes) > 1:
 		return kit.Act("esc", "", "Show all hosts", func() { s.zoomed = false })
 	case s.results != nil:
@@ -116,7 +146,7 @@ func (s *Screen) resultKeys() []kit.Binding {
 	sshLine := row.SSHLine(s.env.ConfigFlag)
 	copySSHLine := kit.Bind("Y", "", "Copy this VM's ssh line", func() tea.Cmd { return s.env.Copy(sshLine) }).
 		Unless(sshLine == "", "No address is known")
-	logs := kit.Act("l", "logs", "Show the hosts' logs", func() { s.showLogs = true })
+	logs := kit.Act("l", "logs", "Show the hosts' logs", func() { s.single, s.showLogs = nil, true })
 	leave := kit.Bind("esc", "done", "Go home; after a failure, back to the plan", s.leave)
 
 	reboot := kit.Bind("b", "reboot", "Reboot the VMs whose changes wait for that", s.rebootPending).
@@ -124,9 +154,19 @@ func (s *Screen) resultKeys() []kit.Binding {
 
 	keys := []kit.Binding{
 		retry, reboot, ssh, cause, s.saveFleetKey(), s.writeEditsKey(),
-		copyAddress, copySSHLine, logs, s.saveKey(), leave,
+		guest.ConsoleKey(s.env, &row.VM), copyAddress, copySSHLine, logs,
 	}
-	return append(keys, s.results.table.Keys()...)
+	return slices.Concat(keys, s.singleKeys(s.jobOf(row.VM)), []kit.Binding{s.saveKey(), leave}, s.results.table.Keys())
+}
+
+// jobOf finds the job of a VM in the results, or nil.
+func (s *Screen) jobOf(vm inventory.VM) *job {
+	for i, j := range s.jobs {
+		if j != nil && j.name == vm.Name && s.plan.Items[i].Host == vm.Host {
+			return j
+		}
+	}
+	return nil
 }
 
 func (s *Screen) saveKey() kit.Binding {

@@ -14,12 +14,15 @@ import (
 
 // job is how far one item has come.
 type job struct {
-	name         string
-	pane         *pane
-	step         apply.Step
-	stepFraction float64
-	overall      float64
-	outcome      *apply.Outcome // nil until the item has ended
+	name      string
+	style     kit.Style // of its name
+	pane      *pane
+	step      apply.Step
+	stepBegan time.Time
+	activity  string // what its guest is doing
+	address   string
+	overall   float64
+	outcome   *apply.Outcome // nil until the item has ended
 	// percentageLine is the number of the job's latest line in the pane if that line is a percentage, and else 0.
 	percentageLine int
 }
@@ -72,6 +75,7 @@ type progress struct {
 
 	focus  int
 	zoomed bool
+	single *singleLog // nil while the hosts' panes are shown
 	hosts  *kit.Table[*pane]
 }
 
@@ -106,6 +110,7 @@ func (pr *progress) addJob(index int, item *plan.Item, byHost map[string]*pane) 
 		byHost[item.Host] = p
 	}
 	j := &job{name: item.Name, pane: p, step: apply.StepQueued}
+	j.style = pr.theme.Series[len(p.jobs)%len(pr.theme.Series)]
 	pr.jobs[index] = j
 	p.jobs = append(p.jobs, j)
 	p.count++
@@ -124,6 +129,9 @@ func (pr *progress) addEvents(events []apply.Event) {
 		if j := pr.jobs[event.Item]; j != nil {
 			pr.updateJob(j, event)
 			pr.logEvent(j, event)
+			if pr.single != nil && pr.single.job == j {
+				pr.single.add(pr.theme, event)
+			}
 		}
 	}
 }
@@ -135,10 +143,11 @@ func (pr *progress) updateJob(j *job, event apply.Event) {
 	overall := max(j.overall, event.Overall)
 	switch event.Kind {
 	case apply.StepBegan:
-		j.step = event.Step
-		j.stepFraction = 0
-	case apply.Progressed:
-		j.stepFraction = event.Fraction
+		j.step, j.stepBegan, j.activity = event.Step, event.Time, ""
+	case apply.BootPhase, apply.BootPackage, apply.BootCommand:
+		j.activity = strings.TrimSpace(eventText(event))
+	case apply.AddressFound:
+		j.address = event.Text
 	case apply.Ended:
 		j.outcome = event.Outcome
 		overall = 1
@@ -151,14 +160,18 @@ func (pr *progress) updateJob(j *job, event apply.Event) {
 	}
 }
 
+func eventText(event apply.Event) string {
+	return strings.TrimPrefix(textutil.Printable(wording.EventText(event)), "  ")
+}
+
 func (pr *progress) logEvent(j *job, event apply.Event) {
-	text := strings.TrimPrefix(textutil.Printable(wording.EventText(event)), "  ")
+	text := eventText(event)
 	if text == "" {
 		return
 	}
 	symbol, style := eventSymbol(pr.theme, event)
-	name := pr.theme.Muted.Paint(kit.Fit(j.name, pr.nameWidth))
 	isPercentage := event.Kind == apply.Logged && proxmox.IsProgressLine(event.Text)
+	name := j.style.Paint(kit.Fit(j.name, pr.nameWidth))
 	j.writeLine(style.Paint(symbol)+" "+name+"  "+style.Paint(text), isPercentage)
 }
 
@@ -166,6 +179,12 @@ func eventSymbol(t *kit.Theme, event apply.Event) (string, kit.Style) {
 	switch event.Kind {
 	case apply.StepBegan:
 		return "›", t.Accent
+	case apply.BootPhase, apply.AddressFound:
+		return " ", t.Accent
+	case apply.BootCommand:
+		return " ", t.Strong
+	case apply.Logged, apply.BootOutput:
+		return " ", t.Muted
 	case apply.Warned:
 		return t.Mark(wording.MarkWarning)
 	case apply.Ended:

@@ -1,8 +1,10 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision/apply"
@@ -29,6 +31,9 @@ func grid(panes, width, height int) (columns, rows int) {
 
 // draw gives each host a pane. Where they are too many, each gets a line, and the one in focus a pane.
 func (pr *progress) draw(width, height int) []string {
+	if pr.single != nil {
+		return pr.drawSingle(width, height)
+	}
 	if pr.zoomed || len(pr.panes) == 1 {
 		return pr.drawPane(pr.focusedPane(), width, height, true)
 	}
@@ -100,7 +105,7 @@ func (pr *progress) drawPane(p *pane, width, height int, focused bool) []string 
 	if room-len(lines) > 5 {
 		lines = append(lines, t.Rule(inner))
 	}
-	p.log.Cut = !pr.zoomed && len(pr.panes) > 1
+	p.log.Cut = false
 	p.log.Indent = pr.nameWidth + 4
 	lines = append(lines, p.log.View(inner, room-len(lines))...)
 	title := t.Strong.Paint(p.host)
@@ -133,8 +138,12 @@ func (pr *progress) jobLines(p *pane, width, height int) []string {
 	for i, j := range jobs {
 		lines[i] = pr.jobLine(j, width)
 	}
-	if len(jobs) < len(p.jobs) && height > 3 {
-		lines[height-1] = pr.theme.Muted.Paint(fmt.Sprintf("  and %d more", len(p.jobs)-height+1))
+	switch hidden := len(p.jobs) - len(jobs); {
+	case hidden > 0 && height > 3:
+		lines[height-1] = pr.theme.Muted.Paint(fmt.Sprintf("  and %d more", hidden+1))
+	case hidden > 0: // a line is too much to spare
+		more := pr.theme.Muted.Paint(fmt.Sprintf(" and %d more", hidden))
+		lines[height-1] = kit.Fit(pr.jobLine(jobs[height-1], width-kit.Width(more)), width-kit.Width(more)) + more
 	}
 	return lines
 }
@@ -167,21 +176,26 @@ func (pr *progress) jobLine(j *job, width int) string {
 	t := pr.theme
 	name := " " + kit.Fit(j.name, min(pr.nameWidth, width/2-2)) + "  "
 	room := width - 1 - kit.Width(name)
-	barWidth := min(room-min(room/2+2, 27), 60)
+	barWidth := min(room/4, 40)
 	step := string(j.step)
+	boldName := j.style.Bold().Paint(name)
 	switch j.state() {
 	case jobFailed:
 		cause := textutil.Printable(j.outcome.Err.Error())
-		return t.Bad.Paint(kit.SymbolBad) + t.Strong.Paint(name) + t.Bad.Paint(cause)
+		return t.Bad.Paint(kit.SymbolBad) + boldName + t.Bad.Paint(cause)
 	case jobRunning:
-		if j.stepFraction > 0 {
-			step += fmt.Sprintf(" %.0f%%", j.stepFraction*100)
+		clock := t.Muted.Paint(wording.Duration(time.Since(j.stepBegan).Truncate(time.Second)))
+		if room-barWidth > 50 {
+			clock = t.Joined(j.address, clock)
 		}
-		return t.Spinner() + t.Strong.Paint(name) + t.Bar(j.overall, barWidth, t.Accent) + "  " + step
+		doing := kit.Fit(cmp.Or(j.activity, step), room-barWidth-3-kit.Width(clock))
+		return t.Spinner() + boldName + t.Bar(j.overall, barWidth, t.Accent) + "  " + doing + " " + clock
 	case jobQueued:
 		return t.Muted.Paint(kit.SymbolOff+name) + t.Bar(0, barWidth, t.Accent) + "  " + t.Muted.Paint(step)
 	default:
-		result := t.Joined(wording.PastTense(j.outcome.Action), wording.Address(&j.outcome.VM))
-		return t.Good.Paint(kit.SymbolGood) + t.Strong.Paint(name) + t.Bar(1, barWidth, t.Good) + "  " + result
+		label := wording.OutcomeLabel(j.outcome)
+		symbol, style := t.Mark(label.Mark)
+		result := t.Joined(label.Text, wording.Address(&j.outcome.VM))
+		return style.Paint(symbol) + boldName + t.Bar(1, barWidth, style) + "  " + result
 	}
 }

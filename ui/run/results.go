@@ -91,10 +91,14 @@ func (row *resultRow) canRetry() bool { return row.Err != nil && !row.NeedsRepla
 
 // ReplaceHint names the review screen's key for what a VM needs.
 func ReplaceHint(suggested plan.Action) string {
-	if suggested == plan.Rebuild {
+	switch suggested {
+	case plan.Reboot:
+		return "b allows the reboot"
+	case plan.Rebuild:
 		return "B gives it a new boot disk"
+	default:
+		return "R replaces it and its disks"
 	}
-	return "R replaces it and its disks"
 }
 
 // fix names this screen's keys where the engine advises a flag of the command line.

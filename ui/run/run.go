@@ -69,8 +69,8 @@ type Screen struct {
 func New(env *nav.Env, p *plan.Plan, options Options) *Screen {
 	s := &Screen{env: env, options: options, plan: p, progress: newProgress(env.Theme, p)}
 	s.search = kit.NewSearch(env.Theme, "search", func(query string) {
-		s.zoomed = s.zoomed || query != ""
-		s.focusedPane().log.Find(query)
+		s.zoomed = s.zoomed || query != "" && s.single == nil
+		s.currentLog().Find(query)
 	})
 	return s
 }
@@ -86,7 +86,9 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 
 // Init starts the run here and not in a command, so that the program knows of it even if it ends at this moment.
 func (s *Screen) Init() tea.Cmd {
-	options := apply.Options{NoWait: s.options.Brief}
+	// A rebuild deletes the old disks only once it has seen the new system ready.
+	rebuilds := slices.ContainsFunc(s.plan.Items, func(item plan.Item) bool { return item.Action == plan.Rebuild })
+	options := apply.Options{NoWait: s.options.Brief && !rebuilds}
 	if !s.env.Demo {
 		options.Playbooks = ansible.Runner(s.env.StateDir)
 	}
@@ -144,7 +146,7 @@ func (s *Screen) end(result apply.Result) tea.Cmd {
 		s.env.Dismiss()
 	}
 	// The results do not replace a log that the user is reading.
-	s.showLogs = s.Typing() || len(s.panes) > 0 && !s.focusedPane().log.Follow
+	s.showLogs = s.Typing() || s.single != nil && s.single.isConsole || !s.currentLog().Follow
 	if s.options.Brief && s.results.allWell() && !s.showLogs {
 		return tea.Batch(s.env.Pop(), s.env.Flash(s.results.summary()))
 	}
@@ -242,7 +244,7 @@ func (s *Screen) View(width, height int) kit.View {
 		return view
 	}
 	body := func(height int) []string { return s.draw(width, height) }
-	view := s.search.Above(width, height, s.focusedPane().log.Found(), body)
+	view := s.search.Above(width, height, s.currentLog().Found(), body)
 	view.Status = s.statusBar()
 	switch {
 	case s.results != nil:
