@@ -71,6 +71,9 @@ type Field struct {
 	// OnChange is what a change to the key means for a VM that exists. Where that depends on the values, as with a
 	// memory.minimum that goes to or from 0, it is the worse case.
 	OnChange Effect
+	// Reseeded is set where a guest can take a change from new first-boot data, at the cost of a reboot.
+	// OnChange is then what holds for a guest that cannot.
+	Reseeded bool
 	// Hotplug is the hotplug feature with which a running VM takes a NeedsReboot change at once, if there is one.
 	Hotplug string
 

@@ -82,6 +82,11 @@ func (f Field) onChange(effect Effect) Field {
 	return f
 }
 
+func (f Field) reseeded() Field {
+	f.Reseeded = true
+	return f
+}
+
 func (f Field) hotplug(feature string) Field {
 	f.Hotplug = feature
 	return f

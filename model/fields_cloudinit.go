@@ -69,10 +69,10 @@ func loginFields() []Field {
 		scalarFunc("ssh_keys", "SSH keys", "Public keys, or files of them. [] says that no key is wanted.", sshKeySource,
 			addSSHKeys).
 			asList(func(t *target) *[]string { return &t.CloudInit.SSHKeys }, splitKeys).multiline().from(SourceSSHKeys).
-			onlyIn(ModeBuiltin, ModeNative).onChange(NoteOnly).recorded(sshKeysInput),
+			onlyIn(ModeBuiltin, ModeNative).onChange(NoteOnly).reseeded().recorded(sshKeysInput),
 		scalar("password", "Password", "In clear or as a crypt hash. It leaves this machine only hashed.",
 			password, func(t *target) *string { return &t.CloudInit.Password }).
-			secret().onlyIn(ModeBuiltin, ModeNative).onChange(NoteOnly).recorded(passwordInput),
+			secret().onlyIn(ModeBuiltin, ModeNative).onChange(NoteOnly).reseeded().recorded(passwordInput),
 		scalar("lock_password", "Lock password", "Allow no login by password, not even on the console.",
 			boolean, func(t *target) *bool { return &t.CloudInit.LockPassword }).
 			describeDefault("true without a password").onlyIn(ModeBuiltin).onChange(NeedsRebuild).

@@ -45,11 +45,11 @@ func networkSection() []Field {
 		scalar("cloud_init.dns_domain", "DNS domain",
 			"Search domains, with spaces between them. The first is the tail of the guest's full name.",
 			searchDomains, func(t *target) *string { return &t.CloudInit.DNSDomain }).
-			describeDefault("from DHCP or the host").onChange(NeedsRebuild).
+			describeDefault("from DHCP or the host").onChange(NeedsRebuild).reseeded().
 			recorded(func(vm *VM) string { return vm.CloudInit.DNSDomain }),
 		list("cloud_init.dns_servers", "DNS servers", "Addresses of name servers.",
 			checkedText(dnsServer), func(t *target) *[]string { return &t.CloudInit.DNSServers }).
-			describeDefault("from DHCP or the host").onChange(NeedsRebuild).
+			describeDefault("from DHCP or the host").onChange(NeedsRebuild).reseeded().
 			recorded(func(vm *VM) string { return quotedList(vm.CloudInit.DNSServers...) }),
 		tables("extra_networks", "Extra NICs", "More network cards, net1 and up. They get no address unless one is written.",
 			31, func(t *target) *[]Network { return &t.ExtraNetworks }, extra...).
@@ -88,19 +88,19 @@ func nicFields(nic func(*target) *Network, bridge, model, ipv4 string) []Field {
 		scalar("ipv4", "IPv4",
 			`"dhcp", "none", an address ("192.0.2.3/24") or a range to take one from ("192.0.2.50-192.0.2.99/24").`,
 			parsedBy(family(4).parseAddressing), func(t *target) *Addressing { return &nic(t).IPv4 }).
-			byDefault(ipv4).onChange(NeedsRebuild).
+			byDefault(ipv4).onChange(NeedsRebuild).reseeded().
 			recordedPerNIC(func(n *Network) string { return addressingInput(n.IPv4) }),
 		scalar("gateway4", "IPv4 gateway", "The router, for a static address.",
 			parsedBy(family(4).parseAddress), func(t *target) *netip.Addr { return &nic(t).Gateway4 }).
-			onChange(NeedsRebuild).
+			onChange(NeedsRebuild).reseeded().
 			recordedPerNIC(func(n *Network) string { return gatewayInput(n.Gateway4) }),
 		scalar("ipv6", "IPv6", `"auto" (SLAAC), "dhcp", "none", an address ("2001:db8::3/64") or a range.`,
 			parsedBy(family(6).parseAddressing), func(t *target) *Addressing { return &nic(t).IPv6 }).
-			describeDefault("what a router offers").onChange(NeedsRebuild).
+			describeDefault("what a router offers").onChange(NeedsRebuild).reseeded().
 			recordedPerNIC(func(n *Network) string { return addressingInput(n.IPv6) }),
 		scalar("gateway6", "IPv6 gateway", "The router, for a static address.",
 			parsedBy(family(6).parseAddress), func(t *target) *netip.Addr { return &nic(t).Gateway6 }).
-			onChange(NeedsRebuild).
+			onChange(NeedsRebuild).reseeded().
 			recordedPerNIC(func(n *Network) string { return gatewayInput(n.Gateway6) }),
 		scalar("vlan", "VLAN", "The VLAN tag; 0 is untagged.",
 			integer(0, 4094), func(t *target) *int { return &nic(t).VLAN }).

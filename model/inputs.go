@@ -88,6 +88,14 @@ func (vm *VM) guestReceivesVars() bool {
 	return vm.HasSeed() && (guest.UserData == "" || guest.VendorData == "" || guest.MetaData == "")
 }
 
+// IsSameForEveryone reports whether a key is written so that every operator gets the same value: not in a config, and
+// with no file of a home folder.
+func (vm *VM) IsSameForEveryone(key string) bool {
+	ms := vm.strongestUnder(key)
+	isInHome := func(item string) bool { return strings.HasPrefix(item, "~") }
+	return ms != nil && !ms.inConfig && (ms.field.Type != TypeList || !slices.ContainsFunc(ms.itemTexts(), isInHome))
+}
+
 // writtenText is a key's value in its usual spelling. Paths and placeholders stay as written, so that the text is the
 // same on every machine and wherever the VM runs.
 func (vm *VM) writtenText(key string) string {

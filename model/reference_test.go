@@ -56,6 +56,9 @@ func referenceRow(key string, field model.Field) string {
 		kind += "; layers append"
 	}
 	effect := effectNames[field.OnChange]
+	if field.Reseeded {
+		effect = "reboot, by [new first-boot data](changing.md#keys-password-and-network)"
+	}
 	if field.Hotplug != "" {
 		effect += ", or hotplug `" + field.Hotplug + "`"
 	}

@@ -49,6 +49,8 @@ type Marker struct {
 
 	Boot    Boot    `json:"boot,omitzero"`
 	Session Session `json:"session,omitzero"` // of a temporary VM
+	DNS DNS `json:"dns,omitzero"`
+	Reseed Reseed `json:"reseed,omitzero"`
 
 	MigrateSeconds int `json:"migrate_seconds,omitempty"` // where the spec limits a migration
 	BaseVMID       int `json:"base_vmid,omitempty"`       // of a linked clone
@@ -154,6 +156,7 @@ func (m *Marker) Copy() *Marker {
 	copied.Addresses = slices.Clone(m.Addresses)
 	copied.Tags = slices.Clone(m.Tags)
 	copied.Devices = slices.Clone(m.Devices)
+	copied.Reseed = m.Reseed.copy()
 	copied.Previous = m.Previous.Copy()
 	return &copied
 }

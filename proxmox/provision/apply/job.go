@@ -59,6 +59,8 @@ func (j *job) execute(ctx context.Context, operation plan.Operation) error {
 		return j.finish(ctx, op)
 	case *plan.RebuildOp:
 		return j.rebuild(ctx, op)
+	case *plan.ReseedOp:
+		return j.reseed(ctx, op)
 	case *plan.UndoOp:
 		return j.undo(ctx, op)
 	case *plan.DropOldDisksOp:

@@ -25,6 +25,7 @@ type Change struct {
 	Key, From, To string
 	Slot          string       // of the disk that the key belongs to, if it does
 	Effect        model.Effect // InPlace, NeedsReboot or NeedsRebuild
+	Follows bool // it could be made in place, but only together with one that cannot
 }
 
 // Label is the key, with its disk's slot where it has one.
@@ -58,6 +59,7 @@ type Diff struct {
 	Spec    *model.VM
 	Changes []Change // those that can be made to this VM
 	Rebuild []Change // those that need a new one
+	Reseed  []Change // those that new first-boot data would make, and that are no reason for a new system
 	Notes   []string
 	// RerunsCloudInit is set where a new name makes the guest take its next start for a first boot.
 	RerunsCloudInit bool
@@ -233,7 +235,7 @@ func (c *comparison) compareSettings() error {
 	c.Delete = append(c.Delete, settings.Delete...)
 	for _, change := range settings.Changes {
 		if parameter := c.waitsForRebuild(change.Key); parameter != "" {
-			c.needRebuild(fromConfig(change))
+			c.needRebuild(Change{Key: change.Key, From: change.From, To: change.To, Follows: true})
 			delete(c.Set, parameter)
 			delete(c.SetAfter, parameter)
 		} else {

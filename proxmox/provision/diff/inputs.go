@@ -78,6 +78,8 @@ func (c *comparison) compareInputs() {
 		case matchesDigest(mark, input):
 		case input.Effect == model.NeedsRebuild:
 			c.needRebuild(inputChange(mark, input))
+		case IsReseeded(input.Key) && c.Spec.IsSameForEveryone(input.Key):
+			c.Reseed = append(c.Reseed, loginChange(input))
 		default:
 			changed = append(changed, markerKey(input))
 			if steersRun(input) { // the note ends with the next update, since nothing in the VM is out of date
@@ -121,7 +123,7 @@ func (c *comparison) compareAddresses() (settled []string) {
 			c.needRebuild(Change{Key: a.Key, From: given.String(), To: a.String()})
 		case a.NIC > 0 && !configured && !a.Prefix.IsValid() && spec.Written(a.Key) && a.Mode != model.AddressNone:
 			settled = append(settled, a.Key)
-			c.Notes = append(c.Notes, a.Key+" was written after the first boot, so the guest's own set-up decides it")
+			c.Reseed = append(c.Reseed, Change{Key: a.Key, To: a.String(), Effect: model.NeedsReboot})
 		}
 		if configured && g.Marker.Seed != "" && g.Marker.Done {
 			c.compareConfiguredMAC(a.NIC)

@@ -28,7 +28,7 @@ func onAnyHost(d *model.DesiredVM, holds func(*model.VM) bool) bool {
 
 // assignAddresses gives each new VM addresses from its ranges that nothing is known to have, and checks its fixed ones.
 func (p *planner) assignAddresses(ctx context.Context) error {
-	decisions := sliceutil.Filter(p.decisions, (*decision).getsNewSystem)
+	decisions := sliceutil.Filter(p.decisions, (*decision).getsAddresses)
 	wanted := p.wantedAddresses(ctx, decisions)
 	if len(wanted) == 0 {
 		return nil
@@ -114,7 +114,7 @@ func (p *planner) findPeers() {
 	}
 	for _, d := range p.decisions {
 		switch {
-		case d.getsNewSystem():
+		case d.getsAddresses():
 			p.peers = appendPeer(p.peers, d.spec.Name, d.spec.StaticAddresses())
 		case d.existing != nil:
 			p.peers = appendPeer(p.peers, d.desired.Name, d.existing.Addresses())

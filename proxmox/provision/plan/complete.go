@@ -94,6 +94,8 @@ func (p *planner) complete(ctx context.Context, t target, d *decision) {
 		d.spec = op.Diff.Spec
 		op.OldDisks = t.oldDisksToDelete(ctx, d.existing, d.spec)
 		checker{t, d.spec, d.existing.VMID}.checkFinish(ctx, d.existing, op)
+	case *ReseedOp:
+		p.completeReseed(ctx, t, d, op)
 	case *RebuildOp:
 		p.completeRebuild(ctx, t, d, op)
 	}

@@ -79,6 +79,8 @@ func layerOf(g *inventory.Guest) (layer model.Layer, problems model.Problems) {
 	for key, text := range diff.RecoverChoices(mark) {
 		set(key, text)
 	}
+	set("cloud_init.dns_servers", strings.ReplaceAll(mark.DNS.Servers, " ", "\n"))
+	set("cloud_init.dns_domain", mark.DNS.Domains)
 	if mark.Seed == "" && len(g.CloudInitSlots()) > 0 {
 		set("cloud_init.mode", string(model.ModeNative))
 	}

@@ -44,7 +44,7 @@ func (p *planner) decideExisting(ctx context.Context, d *decision) model.Problem
 	if p.request.Edit != nil {
 		keepGivenChanges(&difference, g)
 	}
-	item.Changes = slices.Concat(difference.Rebuild, difference.Changes)
+	item.Changes = slices.Concat(difference.Rebuild, difference.Reseed, difference.Changes)
 	rebuild := textutil.MatchAny(p.request.Rebuild, d.desired.Name)
 	switch {
 	case replace && (g.Marker.Deleted || g.Template || slices.ContainsFunc(difference.Rebuild, needsNewVM)):
@@ -59,9 +59,12 @@ func (p *planner) decideExisting(ctx context.Context, d *decision) model.Problem
 		return nil
 	}
 	d.spec = difference.Spec
+	reseeded := p.takeReseedChanges(&difference, g)
+	item.Changes = slices.Concat(difference.Rebuild, reseeded, difference.Changes)
 	item.Notes = slices.Concat(placementNotes(d), difference.Notes, keptDisksNote(g))
 	item.Pending = g.Pending()
 	p.decideUpdate(d, difference, err)
+	p.decideReseed(d, reseeded)
 	return nil
 }
 

@@ -180,6 +180,8 @@ func (p *planner) readSecrets() error {
 			resources = &op.Resources
 		case *RebuildOp:
 			resources = &op.Resources
+		case *ReseedOp:
+			resources = &op.Resources
 		case *FinishOp:
 			if op.ConfigureClone {
 				resources = &op.Resources

@@ -426,15 +426,14 @@ func (p *planner) listHelpers(ctx context.Context, t target, op *RebuildOp) {
 	}
 }
 
-const sshKeysKey = "cloud_init.ssh_keys"
-
 // checkNothingLost refuses a rebuild without a file that would leave out part of the VM's first boot.
 func (p *planner) checkNothingLost(t target, d *decision) {
 	given := func(key string) bool { return isGiven(d.spec, d.existing, key) }
 	lost := diff.LostInputs(d.spec, d.existing.Marker, given)
 	ci := d.spec.CloudInit
-	if len(lost) == 0 && d.spec.HasSeed() && len(ci.SSHKeys) == 0 && ci.Password+ci.UserData == "" && !given(sshKeysKey) {
-		t.problem("nobody could log in to its new system; add --set %s=~/.ssh/id_ed25519.pub", sshKeysKey)
+	hasLogin := len(ci.SSHKeys) > 0 || ci.Password != "" || ci.UserData != ""
+	if len(lost) == 0 && d.spec.HasSeed() && !hasLogin && !given(diff.SSHKeysKey) {
+		t.problem("nobody could log in to its new system; add --set %s=~/.ssh/id_ed25519.pub", diff.SSHKeysKey)
 	}
 	if len(lost) == 0 {
 		return

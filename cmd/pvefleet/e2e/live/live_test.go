@@ -42,6 +42,7 @@ var scenarios = []struct {
 	{"disk-remove", removeDisk},
 	{"disk-move", moveDisk},
 	{"replace-and-prune", replaceAndPrune},
+	{"set", set},
 	{"rebuild", rebuild},
 	{"rebuild-kinds", rebuildKinds},
 	{"rebuild-kept-disks", rebuildKeptDisks},

@@ -42,6 +42,24 @@ func rebuild(s *scenarioEnv) {
 	s.wantStored("db", map[string]string{"unused0": "^$"})
 }
 
+// set changes a VM without its file: first its hardware, and then, through a new seed, its network and login.
+func set(s *scenarioEnv) {
+	s.applyAndCheck(s.fleet(s.spec("db", `extra_disks = ["1G"]`, `tags = ["kept"]`)))
+	before := s.storedConfig("db")
+	s.runWithYes("set", s.name("db"), "cpu=3", "extra_disks[0].size=2G", "--reboot")
+	s.wantStored("db", map[string]string{"cores": "^3$", "scsi1": "size=2G", "tags": "kept"})
+	s.expectNoWrites(0, "set", s.name("db"), "cpu=3", "--yes")
+
+	s.runWithYes("set", s.name("db"), "cloud_init.password=long enough", "extra_networks[0].ipv4=dhcp", "--no-wait")
+	after := s.storedConfig("db")
+	s.wantEqual("the boot disk", after["scsi0"], before["scsi0"])
+	s.wantStored("db", map[string]string{"net1": "bridge=", "unused0": "^$"})
+	s.wantStatus("db", "running")
+	if after["virtio15"] == before["virtio15"] {
+		s.Errorf("it still has the seed %s", after["virtio15"])
+	}
+}
+
 // rebuildKinds takes one VM through each kind of system, and undoes each step once on the way.
 func rebuildKinds(s *scenarioEnv) {
 	gold := s.spec("gold", "template = true")

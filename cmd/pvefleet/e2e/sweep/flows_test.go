@@ -57,6 +57,8 @@ var flows = []flow{
 		args: []string{"--rebuild", "web"}, keepsData: true},
 	{name: "undo", before: plain, after: plain + "started = false\ncpu = 3\nhostname = \"other\"",
 		args: []string{"--rebuild", "web"}, then: []string{"rebuild", "web", "--undo", "--yes"}, keepsData: true},
+	{name: "reseed", before: plain, after: plain + "network.ipv4 = \"192.0.2.9/24\"\nnetwork.vlan = 4",
+		args: []string{"--reboot"}, keepsData: true},
 	{name: "recreate", before: plain, after: plain + "vm_id = 200", args: []string{"--replace", "web"}},
 	{name: "rename by file", before: plain, args: []string{"--prune"}, keepsData: true,
 		after: strings.Replace(plain, `"web"`, `"www"`, 1) + `renamed_from = "web"`},
@@ -149,7 +151,7 @@ func (f flow) setUp(t *testing.T, timeout string) flowEnv {
 }
 
 // volatileText matches what differs from run to run.
-var volatileText = regexp.MustCompile(`pvefleet-[a-z2-7]{16}"|"first_boot":\{.*?\}|"salt":"\w+"|"key":"ssh-[^"]+"|"address":"[^"]+"|"(migrate_)?seconds":\d+|(?i:[0-9a-f]{2}(:[0-9a-f]{2}){5})|[0-9a-f]{8}-[0-9a-f-]{27}|(ctime=|@)\d+|-disk-\d+`)
+var volatileText = regexp.MustCompile(`pvefleet-[a-z2-7]{16}(-\w+)?"|"first_boot":\{.*?\}|"salt":"\w+"|"key":"ssh-[^"]+"|"address":"[^"]+"|"(migrate_)?seconds":\d+|(?i:[0-9a-f]{2}(:[0-9a-f]{2}){5})|[0-9a-f]{8}-[0-9a-f-]{27}|(ctime=|@)\d+|-disk-\d+`)
 
 // state is all that is on the host.
 func (s flowEnv) state() string {

@@ -1,0 +1,308 @@
+package plan
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"pvefleet/cloudinit"
+	"pvefleet/model"
+	"pvefleet/model/sliceutil"
+	"pvefleet/model/textutil"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/diff"
+	"pvefleet/proxmox/vmconfig"
+)
+
+// ReseedOp changes a guest's login or network, by giving the VM new first-boot data while it is off.
+// A running VM is shut down for that, and started again.
+type ReseedOp struct {
+	VM ExpectedVM
+	Resources
+
+	Changed []string // the keys; the guest is told no other login
+	Record  marker.Reseed
+
+	SeedSlot  string           // empty in mode native
+	SeedDrive string           // makes the new seed's disk
+	Update    cloudinit.Update // for the seed
+	Set       proxmox.Params   // in mode native: Proxmox's own fields, and those to delete
+
+	Diff    diff.Diff // the changes that follow; its Spec is complete
+	Deletes []Loss    // earlier seeds
+
+	RebootGroup int // the VMs of one group reboot one at a time
+}
+
+// Losses are the seeds that the new one replaces.
+func (op *ReseedOp) Losses() []Loss { return op.Deletes }
+
+// getsAddresses reports whether the work tells a guest its addresses.
+func (d *decision) getsAddresses() bool {
+	op, reseeds := d.work.(*ReseedOp)
+	return d.getsNewSystem() || reseeds && slices.ContainsFunc(op.Changed, diff.IsNetworkKey)
+}
+
+// longestFirstBoot is how long a guest that nobody watched may still be in its first boot.
+const longestFirstBoot = 10 * time.Minute
+
+// canReseed reports whether the VM has first-boot data of the kind that the spec would give it.
+func canReseed(spec *model.VM, g *inventory.Guest) bool {
+	if spec.CloudInit.Mode == model.ModeNative {
+		return g.Marker.Seed == "" && len(g.CloudInitSlots()) > 0
+	}
+	return g.Config[g.Marker.Seed] != "" && cloudinit.CanUpdate(spec)
+}
+
+// takeReseedChanges moves out of a diff the changes that new first-boot data would make, and returns them.
+func (p *planner) takeReseedChanges(difference *diff.Diff, g *inventory.Guest) []diff.Change {
+	spec, changes := difference.Spec, difference.Reseed
+	if p.request.Edit != nil {
+		given := func(key string) bool { return isGiven(spec, g, key) }
+		changes = sliceutil.Filter(changes, func(c diff.Change) bool { return diff.IsNetworkKey(c.Key) && given(c.Key) })
+		for _, change := range diff.GivenChanges(spec, g.Marker, given) {
+			isListed := func(other diff.Change) bool { return other.Key == change.Key }
+			if !slices.ContainsFunc(slices.Concat(changes, difference.Rebuild), isListed) {
+				changes = append(changes, change)
+			}
+		}
+	}
+	isCreatedAgain := p.name == "" && p.request.Edit == nil
+	switch {
+	case !isCreatedAgain && !g.Template && g.Marker.Done && canReseed(spec, g):
+	case p.request.Edit != nil:
+		for _, change := range changes {
+			change.Effect = model.NeedsRebuild
+			difference.Rebuild = append(difference.Rebuild, change)
+		}
+		return nil
+	case len(changes) > 0:
+		difference.Notes = append(difference.Notes, "only a rebuild gives the guest its new "+diff.Labels(changes))
+		return nil
+	default:
+		return nil
+	}
+	changesMAC := slices.ContainsFunc(difference.Rebuild, func(c diff.Change) bool {
+		return strings.HasSuffix(c.Key, ".mac") && !c.Follows
+	})
+	var rest []diff.Change
+	for _, change := range difference.Rebuild {
+		if !changesMAC && (diff.IsReseeded(change.Key) || change.Follows && change.Key != "boot_order") {
+			change.Effect = model.NeedsReboot
+			changes = append(changes, change)
+		} else {
+			rest = append(rest, change)
+		}
+	}
+	difference.Rebuild = rest
+	return changes
+}
+
+// decideReseed follows decideUpdate. A running VM is rebooted only where that was asked for.
+func (p *planner) decideReseed(d *decision, changes []diff.Change) {
+	g, item := d.existing, &d.item
+	earlier := g.Marker.Reseed
+	if len(changes) == 0 && !earlier.Unfinished || item.Skipped != "" {
+		return
+	}
+	if item.Action == Keep {
+		item.Action = Update
+	}
+	mayReboot := d.spec.RebootAfterUpdate || p.request.Reboot || p.request.Edit != nil || earlier.Unfinished
+	stops := d.spec.Written("started") && !d.spec.Started
+	switch {
+	case g.Running() && !mayReboot && !stops:
+		if !item.NeedsReplace {
+			item.NeedsReplace, item.Suggests = true, Reboot
+			item.Reason = "its " + diff.Labels(changes) + " can change only with a reboot"
+			item.Advice = "add --reboot, or write reboot_after_update = true"
+		}
+		return
+	case g.Running() && g.VM().BootPending && g.Uptime < longestFirstBoot && !earlier.Unfinished:
+		d.skip("its first boot may still be under way; `pvefleet wait " + g.Name + "` follows it to its end")
+		return
+	}
+	op := &ReseedOp{VM: Expect(g), RebootGroup: p.rebootGroup(d)}
+	for _, change := range changes {
+		if diff.IsReseeded(change.Key) {
+			op.Changed = sliceutil.AppendUnique(op.Changed, change.Key)
+		}
+	}
+	if earlier.Unfinished || !g.Running() { // a running guest has booted from the seed that it has
+		op.Changed = sliceutil.AppendUnique(op.Changed, earlier.Changed...)
+	}
+	if earlier.Unfinished && !item.NeedsReplace {
+		item.Reason = "the change of its " + textutil.List(earlier.Changed) + " was not finished, and will be"
+	}
+	if update, updates := d.work.(*UpdateOp); updates { // its changes follow the new first-boot data
+		outdated := rebootNotes(update.Diff, g, update.MayReboot)
+		item.Notes = slices.DeleteFunc(item.Notes, func(note string) bool { return slices.Contains(outdated, note) })
+	}
+	diff.InheritNetwork(d.spec, g)
+	d.work = op
+}
+
+// completeReseed fills in what the host decides, and checks the work.
+func (p *planner) completeReseed(ctx context.Context, t target, d *decision, op *ReseedOp) {
+	g := d.existing
+	f := p.newFiller(t, d.spec)
+	if f.spec.HasSeed() && slices.ContainsFunc(op.Changed, diff.IsNetworkKey) {
+		f.fillDNS(ctx)
+	}
+	diff.InheritDNS(f.spec, g.Marker)
+	op.Record = reseedRecord(f.spec, g, op.Changed)
+
+	mark := diff.Reseeded(f.spec, g.Marker, op.Changed)
+	config := maps.Clone(g.Config)
+	config["description"] = mark.Describe(g.Description)
+	reseeded := g.WithRecord(t.NewRecord(g.VMID, config, g.Current))
+	op.Diff.Spec = f.spec // until it is complete
+	difference, err := diff.Compare(f.spec, reseeded)
+	if t.fail(err) {
+		return
+	}
+	secrets := op.Secrets
+	op.Diff, op.Resources = p.completeChange(ctx, t, reseeded, difference, false)
+	op.Secrets, d.spec = secrets, op.Diff.Spec
+
+	c := checker{t, d.spec, g.VMID}
+	if d.spec.HasSeed() {
+		op.ImportStorage = f.findImportStorage(ctx)
+		t.planNewSeed(ctx, d.spec, g, op)
+	} else {
+		c.planNativeFields(g, op)
+	}
+	if p.request.Edit != nil {
+		t.checkSeedIsWhole(d.spec, g, op)
+	}
+	if g.Running() {
+		t.note("it is shut down and started again; its power is cut if the shutdown takes more than %s",
+			ShutdownTimeout(d.spec))
+		c.requireOnVM("VM.PowerMgmt", "the reboot")
+	} else if !op.Record.WasRunning {
+		t.note("the guest takes this at its next start")
+	}
+	c.requireAll(vmconfig.NeedsToChange(mergeParams(op.Set, op.seedParams()), g.Config))
+	c.checkChanges(ctx, reseeded, op.Diff, op.Resources, false)
+	mark.Reseed = op.Record
+	c.checkDescriptionFits(mark.Describe(op.Diff.Description), markerGrowth)
+}
+
+func (op *ReseedOp) seedParams() proxmox.Params {
+	if op.SeedSlot == "" {
+		return nil
+	}
+	return proxmox.Params{op.SeedSlot: op.SeedDrive}
+}
+
+// reseedRecord is what the marker says from before the first change, so that any later run can finish the work.
+func reseedRecord(spec *model.VM, g *inventory.Guest, changed []string) marker.Reseed {
+	earlier := g.Marker.Reseed
+	record := marker.Reseed{
+		Instance: earlier.Instance, Changed: changed, Unfinished: true,
+		WasRunning: g.Running() || earlier.Unfinished && earlier.WasRunning,
+	}
+	if slices.ContainsFunc(changed, diff.IsNetworkKey) || !spec.HasSeed() {
+		record.Instance = g.Marker.Instance + "-" + marker.RandomText(6)
+	}
+	if spec.HasSeed() {
+		seeds := append(slices.Clone(earlier.OldSeeds), vmconfig.VolumeOf(g.Config[g.Marker.Seed]))
+		record.OldSeeds = sliceutil.Filter(lossesOf(g, seeds).names(), func(volume string) bool {
+			_, unused := UnusedEntryOf(g, volume)
+			return unused || volume == seeds[len(seeds)-1]
+		})
+	}
+	return record
+}
+
+func (t target) planNewSeed(ctx context.Context, spec *model.VM, g *inventory.Guest, op *ReseedOp) {
+	old, _ := g.Drive(g.Marker.Seed)
+	like := spec.Copy()
+	like.CloudInit.Slot, like.CloudInit.Storage, like.CloudInit.Format = old.Slot, old.Storage, old.Format
+	op.SeedSlot, op.SeedDrive = g.Marker.Seed, vmconfig.SeedDrive(like, "")
+	op.Update = cloudinit.Update{
+		Revision: marker.RandomText(10), InstanceID: op.Record.Instance, HasBooted: hasBooted(g),
+		Network:  slices.ContainsFunc(op.Changed, diff.IsNetworkKey),
+		Keys:     slices.Contains(op.Changed, diff.SSHKeysKey),
+		Password: slices.Contains(op.Changed, diff.PasswordKey),
+	}
+	deletes, why, err := t.deletable(ctx, g, lossesOf(g, op.Record.OldSeeds))
+	t.readFailed("the snapshots", err)
+	op.Deletes = deletes
+	if why != "" {
+		t.note("its old seed stays as an unused disk, since %s", why)
+	}
+	if op.Update.Keys && g.Marker.Salt == "" {
+		t.note("the SSH keys that it was made with stay valid, since the guest has no list of them")
+	}
+	if op.Update.Network {
+		t.note("cloud-init writes its network settings anew, over any changes that were made to them in the guest")
+	}
+}
+
+func hasBooted(g *inventory.Guest) bool {
+	boot := g.VM().Boot
+	return g.Running() || g.Marker.Reseed.WasRunning || boot == inventory.BootReady || boot == inventory.BootFailed
+}
+
+// planNativeFields sets those of Proxmox's cloud-init fields that the changed keys decide.
+func (c checker) planNativeFields(g *inventory.Guest, op *ReseedOp) {
+	fields, err := vmconfig.FirstBoot(c.spec)
+	c.fail(err)
+	networkChanges := slices.ContainsFunc(op.Changed, diff.IsNetworkKey)
+	isChanged := func(name string) bool {
+		key, _ := vmconfig.FirstBootKey(name)
+		return slices.Contains(op.Changed, key) || networkChanges && strings.HasPrefix(name, "ipconfig")
+	}
+	op.Set = proxmox.Params{}
+	for name, value := range fields {
+		if isChanged(name) {
+			op.Set[name] = value
+		}
+	}
+	unset := sliceutil.Filter(slices.Sorted(maps.Keys(g.Config)), func(name string) bool {
+		return fields[name] == "" && isChanged(name) && !strings.HasPrefix(name, "ipconfig")
+	})
+	if len(unset) > 0 {
+		op.Set["delete"] = strings.Join(unset, ",")
+	}
+	if slices.Contains(op.Changed, diff.PasswordKey) {
+		c.checkPasswordOnUpdate()
+	}
+	c.note("in mode native, cloud-init then repeats its first boot: it makes new SSH host keys, upgrades packages " +
+		"where that is on, and runs the commands of any cicustom again; it removes no SSH key")
+}
+
+// everyBootKeys are those that a guest reads from its seed at every boot, and not only at the first.
+var everyBootKeys = []string{
+	"hostname", "cloud_init.dns_domain", "cloud_init.extra", "cloud_init.user_data", "cloud_init.vendor_data",
+	"cloud_init.meta_data", "cloud_init.network_data",
+}
+
+// checkSeedIsWhole refuses a seed, made without the VM's file, that would lack something which the guest still needs.
+func (t target) checkSeedIsWhole(spec *model.VM, g *inventory.Guest, op *ReseedOp) {
+	if !spec.HasSeed() {
+		return
+	}
+	given := func(key string) bool { return isGiven(spec, g, key) }
+	lost := sliceutil.Filter(diff.LostInputs(spec, g.Marker, given), func(key string) bool {
+		if key == "hostname" && g.Marker.FormerName != "" {
+			return false // it becomes the VM's new name
+		}
+		isNetwork := diff.IsNetworkKey(key) || key == "cloud_init.profile"
+		return !op.Update.HasBooted || slices.Contains(everyBootKeys, key) || op.Update.Network && isNetwork
+	})
+	for _, key := range op.Changed {
+		if !diff.IsNetworkKey(key) && !given(key) {
+			lost = sliceutil.AppendUnique(lost, key) // of an earlier change, which the guest has not booted with yet
+		}
+	}
+	if len(lost) > 0 {
+		t.problem("its seed has %s, which cannot be read back from the VM; give each again as KEY=VALUE, "+
+			"or make the change in its fleet file", textutil.List(lost))
+	}
+}

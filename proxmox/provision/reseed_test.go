@@ -1,0 +1,119 @@
+package provision
+
+import (
+	"strings"
+	"testing"
+
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
+)
+
+const (
+	firstKey  = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB first"
+	secondKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAICAgICAgICAgICAgICAgICAgICAgICAgICAgICAgIC second"
+)
+
+func addressedVM(address, key string) string {
+	return "name = \"db\"\nnetwork = { ipv4 = \"198.51.100." + address + "/24\", gateway4 = \"198.51.100.1\" }\n" +
+		"cloud_init = { ssh_keys = [\"" + key + "\"], runcmd = [\"true\"], dns_servers = [\"198.51.100.2\"] }\n"
+}
+
+func (b *fixture) power(name string, action plan.Action) {
+	b.Helper()
+	selection := inventory.Selection{Names: []string{name}}
+	b.succeed(b.must(b.engine().PlanAction(b.Context(), selection, plan.ActionRequest{Action: action})))
+}
+
+func TestAFileChangesKeysAndAddressesOnlyWithLeaveToReboot(t *testing.T) {
+	b := newFixture(t)
+	b.apply(addressedVM("7", firstKey))
+	disk, first := b.volumeIn("db", "scsi0"), b.marker("db").Instance
+	changed := addressedVM("8", secondKey)
+
+	p := b.plan(changed + "tags = [\"new\"]")
+	b.wantText(planText(p), "can change only with a reboot", "--reboot")
+	stops := b.requests("POST", "/status/")
+	if result := b.run(p); !result.Failed() || b.requests("POST", "/status/") != stops {
+		t.Errorf("a run that may not reboot ended with %q", failures(result))
+	}
+	b.wantConfig("db", "tags", "new")
+
+	b.succeed(b.planRequest(plan.Request{Fleet: b.fleet(changed), Reboot: true}))
+	b.wantText(b.seed("db"), "198.51.100.8/24", secondKey, "sets_keys=yes", "instance-id: "+first+"-")
+	b.wantConfig("db", "scsi0", disk)
+	if vm := b.vm("db"); vm.Status != "running" || vm.Config["unused0"] != "" {
+		t.Errorf("db is %+v", vm)
+	}
+	b.wantAllKept(changed)
+	b.wantNoStrays()
+}
+
+func TestSetChangesALoginWithoutTouchingTheNetwork(t *testing.T) {
+	b := newFixture(t)
+	b.apply(addressedVM("7", firstKey))
+	b.succeed(b.set("db", "cloud_init.password=long enough"))
+	seed := b.seed("db")
+	b.wantText(seed, "instance-id: "+b.marker("db").Instance+"\n", "password='$")
+	if strings.Contains(seed, "long enough") || strings.Contains(seed, "sets_keys=yes") {
+		t.Error("the seed has the password in clear, or changes the keys")
+	}
+}
+
+func TestSetKeepsTheNetworkSettingsThatItDoesNotName(t *testing.T) {
+	b := newFixture(t)
+	b.apply(addressedVM("7", firstKey))
+	result := b.succeed(b.set("db", "network.ipv4=198.51.100.9/24", "network.vlan=4", "extra_networks[0].ipv4=dhcp"))
+	b.wantText(b.seed("db"), "198.51.100.9/24", "via: 198.51.100.1", "198.51.100.2", "dhcp4: true")
+	b.wantConfig("db", "net0", "tag=4")
+	b.wantConfig("db", "net1", "bridge=")
+	if address, _ := result.Outcomes[0].Address(); address.String() != "198.51.100.9" {
+		t.Errorf("the result has the address %s", address)
+	}
+	b.wantActions(b.set("db", "network.ipv4=198.51.100.9/24"), "db:keep")
+}
+
+func TestSetLosesNothingThatAGuestStillNeeds(t *testing.T) {
+	const newKey, newAddress = "cloud_init.ssh_keys=" + secondKey, "network.ipv4=198.51.100.9/24"
+	refused := func(b *fixture, setting, lost string) {
+		t.Helper()
+		p := b.set("db", setting)
+		if b.wantText(planText(p), lost, "cannot be read back"); p.Acts() {
+			t.Errorf("%s would be lost", lost)
+		}
+	}
+
+	b := newFixture(t)
+	b.apply(addressedVM("7", firstKey) + "started = false")
+	refused(b, newKey, "cloud_init.runcmd") // it has yet to run
+
+	b = newFixture(t)
+	b.apply("name = \"db\"\ncloud_init.extra = \"bootcmd: [date]\"")
+	refused(b, newKey, "cloud_init.extra") // it runs at every boot
+
+	b = newFixture(t)
+	b.apply(addressedVM("7", firstKey))
+	b.power("db", plan.Stop)
+	b.succeed(b.set("db", newKey))
+	refused(b, newAddress, "cloud_init.ssh_keys") // the guest has not booted with it
+	b.power("db", plan.Start)
+	b.succeed(b.set("db", newAddress))
+}
+
+func TestKeysFromAConfigStayANote(t *testing.T) {
+	b := newFixture(t)
+	b.apply(addressedVM("7", firstKey))
+	p := b.plan(`name = "db"`)
+	b.wantActions(p, "db:keep")
+	b.wantText(planText(p), "made with other SSH keys")
+}
+
+func TestInModeNativeThePlanSaysWhatIsRepeated(t *testing.T) {
+	b := newFixture(t)
+	b.apply("name = \"db\"\ncloud_init.mode = \"native\"\nagent = { enabled = true, wait_for_cloud_init = true }")
+	p := b.set("db", "network.ipv4=198.51.100.9/24", "cloud_init.ssh_keys="+secondKey)
+	b.wantText(planText(p), "repeats its first boot", "new SSH host keys")
+	b.succeed(p)
+	b.wantConfig("db", "ipconfig0", "ip=198.51.100.9/24")
+	b.wantConfig("db", "sshkeys", "second")
+	b.wantActions(b.set("db", "network.ipv4=198.51.100.9/24"), "db:keep")
+}
