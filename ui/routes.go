@@ -14,4 +14,6 @@ var routes = nav.Routes{
 	Form:   func(env *nav.Env, start nav.FormStart) nav.Screen { return form.New(env, start) },
 	Setup:  setup.New,
 	Doctor: setup.Doctor,
+
+	VMDoctor: setup.VMDoctor,
 }

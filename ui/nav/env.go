@@ -69,6 +69,8 @@ type Routes struct {
 	Form   func(*Env, FormStart) Screen
 	Setup  func(env *Env, host string) Screen
 	Doctor func(env *Env, host string) Screen
+
+	VMDoctor func(*Env, inventory.VM) Screen
 }
 
 // NewEnv does no I/O. A nil config stands for one without hosts.
@@ -182,6 +184,9 @@ func (e *Env) OpenSetup(host string) tea.Cmd { return e.Push(e.Routes.Setup(e, h
 
 // OpenDoctor shows what is wrong with a host.
 func (e *Env) OpenDoctor(host string) tea.Cmd { return e.Push(e.Routes.Doctor(e, host)) }
+
+// OpenVMDoctor shows why a VM cannot be reached.
+func (e *Env) OpenVMDoctor(vm inventory.VM) tea.Cmd { return e.Push(e.Routes.VMDoctor(e, vm)) }
 
 // Ask opens a kit.Confirm, Prompt, Pick or Message. It waits its turn behind a dialog that is open.
 // The command is always nil, so that a binding can return it.

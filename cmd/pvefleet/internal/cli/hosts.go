@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -60,16 +61,29 @@ func (a *app) showHosts(ctx context.Context, patterns []string) error {
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "doctor [HOST...]",
-		Short: "Find what is wrong with hosts, and give the fix",
+		Use:   "doctor [HOST|NAME]...",
+		Short: "Find what is wrong with hosts or VMs, and give the fix",
 		Long: "Check each host's reach, certificate, login, version, privileges, storage and bridges,\n" +
-			"and give the fix for what is wrong.",
-		ValidArgsFunction: a.completeEach(a.hostNames),
+			"and give the fix for what is wrong. For a VM, find why it cannot be reached: check its power,\n" +
+			"first boot, address, gateway and sshd, and whether it accepts your key.",
+		ValidArgsFunction: a.completeEach(a.hostAndVMNames),
 		RunE:              a.online(a.doctor),
 	}
 }
 
-func (a *app) doctor(ctx context.Context, patterns []string) error {
+func (a *app) doctor(ctx context.Context, names []string) error {
+	hosts, vms := a.splitDoctorNames(names)
+	var failures []error
+	if len(hosts) > 0 || len(vms) == 0 {
+		failures = append(failures, a.doctorHosts(ctx, hosts))
+	}
+	for _, name := range vms {
+		failures = append(failures, a.doctorVM(ctx, name))
+	}
+	return errors.Join(failures...)
+}
+
+func (a *app) doctorHosts(ctx context.Context, patterns []string) error {
 	hosts, err := a.selectHosts(patterns)
 	if err != nil {
 		return err

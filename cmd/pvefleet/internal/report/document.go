@@ -91,6 +91,7 @@ type vmJSON struct {
 	Files     list[string]       `json:"files,omitzero"`
 	Config    proxmox.Config     `json:"config,omitzero"`
 	Snapshots list[snapshotJSON] `json:"snapshots,omitzero"`
+	Findings  list[findingJSON]  `json:"findings,omitzero"`
 
 	*remoteJSON
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
 	"pvefleet/proxmox"
@@ -92,18 +93,26 @@ func (r *Report) Findings(name string, findings []setup.Finding) {
 	s.Line("%s", s.Strong.Paint(name))
 	host := hostJSON{Name: name, Reachable: true}
 	for _, finding := range findings {
-		symbol, style := s.Mark(findingMarks[finding.Level])
-		s.Hang(fmt.Sprintf("  %s %-12s", style.Paint(symbol), finding.Check), kit.Style{}, finding.Detail)
-		writeFix(s, "    ", finding.Fix)
+		writeFinding(s, finding)
 		host.addFinding(finding)
 	}
 	r.document.Hosts = append(r.document.Hosts, host)
 }
 
-func (h *hostJSON) addFinding(finding setup.Finding) {
-	h.Findings = append(h.Findings, findingJSON{
+func writeFinding(s *console.Stream, finding setup.Finding) {
+	symbol, style := s.Mark(findingMarks[finding.Level])
+	s.Hang(fmt.Sprintf("  %s %-12s", style.Paint(symbol), finding.Check), kit.Style{}, finding.Detail)
+	writeFix(s, "    ", finding.Fix)
+}
+
+func newFindingJSON(finding setup.Finding) findingJSON {
+	return findingJSON{
 		Check: string(finding.Check), Level: finding.Level.String(), Detail: finding.Detail, Fix: finding.Fix,
-	})
+	}
+}
+
+func (h *hostJSON) addFinding(finding setup.Finding) {
+	h.Findings = append(h.Findings, newFindingJSON(finding))
 	if finding.Level != setup.Failure {
 		return
 	}
