@@ -92,7 +92,7 @@ func metaData(guest Guest) (string, error) {
 		vars.add(key, text(vm.Vars[key]))
 	}
 	head, err := encode(newMapping().
-		add("instance-id", text(guest.InstanceID)).
+		add("instance-id", text(guest.cloudInitInstance())).
 		add("local-hostname", text(cmp.Or(vm.Hostname, vm.Name))).
 		add("pvefleet", facts.add("vars", vars.Node).Node).Node)
 

@@ -40,6 +40,7 @@ type Guest struct {
 	InstanceID string
 	Peers      []Peer
 	Secrets    map[string]string
+	Update     *Update // nil for a first seed
 }
 
 // Peer is a VM of the same fleet and its static addresses.
@@ -106,7 +107,7 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 		if userData, err = builtinUserData(config); err != nil {
 			return nil, err
 		}
-		vendorData = reportHook(guest, config)
+		vendorData = bootHookHeader + updateHook(guest, passwordHash) + reportHook(guest, config)
 	case isIgnition(userData):
 		vendorData = cmp.Or(vendorData, afterburnVendorData)
 	case vendorData == "":
@@ -140,7 +141,8 @@ func render(guest Guest, passwordHash string) ([]File, error) {
 
 // customHook does what pvefleet needs in a guest whose user-data is the user's own.
 func customHook(guest Guest, files []model.GuestFile) string {
-	return reportHook(guest, nil) + bootHook(files, networkScript(guest.VM)) + mountHook(guest.VM)
+	return bootHookHeader + updateHook(guest, "") + reportHook(guest, nil) +
+		bootHook(files, networkScript(guest.VM)) + mountHook(guest.VM)
 }
 
 // ownOrGenerated is the user's own document or, without one, a generated one.

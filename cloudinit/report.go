@@ -22,8 +22,9 @@ var reportScript string
 
 const bootHookHeader = "#cloud-boothook\n#!/bin/sh\n"
 
-// reportHook is a boot hook that starts reportScript. config is the user-data of mode builtin, or nil.
-// cloud-init waits for whatever holds a hook's output, so the script gives that up.
+// reportHook is the part of a boot hook that starts reportScript.
+// config is the user-data of mode builtin, or nil. cloud-init waits for whatever holds a hook's output,
+// so the script gives that up.
 func reportHook(guest Guest, config *yaml.Node) string {
 	var settings assignments
 	settings.set("tag", bootlog.Tag(guest.InstanceID))
@@ -32,7 +33,7 @@ func reportHook(guest Guest, config *yaml.Node) string {
 	}
 	arguments := sliceutil.Map(requiredPackages(guest.VM, config), textutil.ShellWord)
 	setArguments := strings.Join(append([]string{"set --"}, arguments...), " ") + "\n"
-	return bootHookHeader + "(\n" + settings.String() + setArguments + reportScript + ") </dev/null >/dev/null 2>&1 &\n"
+	return "(\n" + settings.String() + setArguments + reportScript + ") </dev/null >/dev/null 2>&1 &\n"
 }
 
 func upgrades(config *yaml.Node) bool {

@@ -24,6 +24,13 @@ type Update struct {
 //go:embed update.sh
 var updateScript string
 
+func (g Guest) cloudInitInstance() string {
+	if g.Update == nil {
+		return g.InstanceID
+	}
+	return cmp.Or(g.Update.InstanceID, g.InstanceID)
+}
+
 // CanUpdate reports whether a seed for the VM has room for an Update, in documents that cloud-init reads.
 func CanUpdate(vm *model.VM) bool {
 	return Expected(vm) && runsOurScript(vm) && vm.CloudInit.MetaData == ""
@@ -35,6 +42,9 @@ func updateHook(guest Guest, passwordHash string) string {
 	vm, update := guest.VM, guest.Update
 	var settings assignments
 	settings.set("keys", strings.Join(withoutComments(vm.CloudInit.SSHKeys), "\n"))
+	if update == nil && len(vm.CloudInit.SSHKeys) == 0 {
+		return ""
+	}
 	if update == nil {
 		return settings.String() + "list=/var/lib/cloud/instance/pvefleet-keys\n" +
 			`[ -z "$INSTANCE_ID" ] || [ -e $list ] || printf '%s\n' "$keys" >$list` + "\n"

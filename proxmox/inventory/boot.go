@@ -31,6 +31,9 @@ func (vm *VM) setBoot(mark *marker.Marker) {
 	}
 	vm.BootReason = textutil.Printable(mark.Boot.Reason)
 	vm.HostKey = bootlog.CleanHostKey(mark.Boot.HostKey)
+	if mark.Seed == "" { // in mode native, each change of its first-boot data is a first boot
+		vm.HostKeyEra = textutil.Printable(mark.Reseed.Instance)
+	}
 	vm.BootAddress = mark.Boot.Address.WithZone("")
 }
 

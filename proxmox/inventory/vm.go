@@ -44,6 +44,7 @@ type VM struct {
 	BootReason  string     // why it failed
 	BootPending bool       // it is unknown, and the guest may still tell
 	HostKey     string     // its public SSH host key, if that was seen at its first boot
+	HostKeyEra  string     // differs once its guest has made new host keys
 	BootAddress netip.Addr // that DHCP gave it at its first boot; it may have changed since
 
 	// The VM's own NICs come first. Static addresses are known even while it is stopped.

@@ -49,8 +49,8 @@ type Marker struct {
 
 	Boot    Boot    `json:"boot,omitzero"`
 	Session Session `json:"session,omitzero"` // of a temporary VM
-	DNS DNS `json:"dns,omitzero"`
-	Reseed Reseed `json:"reseed,omitzero"`
+	DNS     DNS     `json:"dns,omitzero"`
+	Reseed  Reseed  `json:"reseed,omitzero"`
 
 	MigrateSeconds int `json:"migrate_seconds,omitempty"` // where the spec limits a migration
 	BaseVMID       int `json:"base_vmid,omitempty"`       // of a linked clone

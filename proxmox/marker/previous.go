@@ -50,6 +50,7 @@ func (m *Marker) OnVM(current *Marker, replacedSlots []string) *Marker {
 	combined.Seed = system.Seed
 	combined.Inherited = nil
 	combined.Addresses = system.Addresses
+	combined.Boot = system.Boot
 	combined.DNS = system.DNS
 	combined.Reseed = system.Reseed
 	combined.User = system.User

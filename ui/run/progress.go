@@ -1,6 +1,7 @@
 package run
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -29,7 +30,7 @@ type job struct {
 
 // inSkippableWait reports whether the job is waiting for its guest.
 func (j *job) inSkippableWait() bool {
-	return j.outcome == nil && (j.step == apply.StepAddress || j.step == apply.StepFirstBoot)
+	return j.outcome == nil && slices.Contains([]apply.Step{apply.StepAddress, apply.StepFirstBoot, apply.StepGuestUpdate}, j.step)
 }
 
 // pane is one host's jobs and log.

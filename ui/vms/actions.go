@@ -69,6 +69,8 @@ func (a *actions) keys(vm *inventory.VM, many bool, chosen func() []inventory.VM
 		change("e", "edit", "Change its settings in the form", a.edit).
 			Unless(!many && !vm.Ours, "pvefleet edits only the VMs that it made or adopted"),
 		guest.ConsoleKey(a.env, vm),
+		kit.Bind("d", "doctor", "Find why it cannot be reached", func() tea.Cmd { return a.env.OpenVMDoctor(*vm) }).
+			Unless(none, noVM),
 		power("u", "start", "Start", plan.Start),
 		power("S", "shut down", "Shut down cleanly", plan.Shutdown),
 	}

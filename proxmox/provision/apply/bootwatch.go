@@ -174,7 +174,7 @@ func (w *bootWatch) readConsole(event consoleEvent) {
 	}
 	if w.wantsBanner && w.console != nil && w.reader.AtLoginPrompt() {
 		w.wantsBanner = false
-		_, _ = io.WriteString(w.console, restartLogin)
+		_, _ = io.WriteString(w.console, bootlog.RestartLogin)
 	}
 }
 
@@ -189,7 +189,7 @@ func (w *bootWatch) checkSilence(ctx context.Context) error {
 	}
 	wantsPrompt := w.mayHaveMissed || w.reader.Finished() && silent > 2*time.Second || silent > time.Minute
 	if w.seeded && w.console != nil && wantsPrompt && silent > watchTick && time.Since(w.promptedAt) > w.promptPause {
-		_, _ = io.WriteString(w.console, emptyLine) // a console that has broken is attached again
+		_, _ = io.WriteString(w.console, bootlog.EmptyLine) // a console that has broken is attached again
 		w.wantsBanner = true
 		w.promptedAt = time.Now()
 		w.promptPause = min(3*w.promptPause, time.Minute) // systemd gives up on a login that restarts too often

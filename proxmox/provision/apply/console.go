@@ -16,10 +16,6 @@ const (
 	consolesPerNode = 16
 	// maxAttaches bounds the tasks that a console which keeps breaking can leave in a node's history.
 	maxAttaches = 6
-	// emptyLine is Ctrl-U and Enter, which runs nothing in a shell that someone left open.
-	emptyLine = "\x15\r"
-	// restartLogin is Ctrl-D. At a login prompt it brings a new one, whose banner has the outcome of the first boot.
-	restartLogin = "\x04"
 )
 
 // consoleEvent is an attachment, some text, or the end of all tries.

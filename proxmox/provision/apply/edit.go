@@ -62,7 +62,7 @@ func (j *job) replaceMarker(ctx context.Context, vm plan.ExpectedVM, mark *marke
 	return j.write(ctx, w)
 }
 
-// withAdvice adds to the fix of an error. It leaves nil and an interruption as they are.
+// withAdvice replaces the fix of an error. It leaves nil and an interruption as they are.
 func withAdvice(err error, advice string) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err

@@ -31,8 +31,9 @@ const (
 	StepReboot      Step = "reboot"
 	StepMigrate     Step = "migrate"
 	StepSnapshot    Step = "snapshot"
-	StepAddress     Step = "address"    // skippable
-	StepFirstBoot   Step = "first boot" // skippable
+	StepAddress     Step = "address"      // skippable
+	StepFirstBoot   Step = "first boot"   // skippable
+	StepGuestUpdate Step = "guest update" // skippable
 	StepPlaybooks   Step = "playbooks"
 )
 

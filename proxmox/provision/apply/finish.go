@@ -24,11 +24,12 @@ type newVM struct {
 
 	imports     map[string]string // the volume that each slot is copied from
 	resizes     []diff.Resize
-	seedResizes []diff.Resize   // for a seed that was uploaded without its padding
-	isTemplate  bool            // an earlier run has converted it
-	upload      *inventory.File // its seed, until that is removed
-	oldDisks    []plan.Loss     // of a VM that is being rebuilt
-	mayStart    func() error    // waits for the look for a duplicate
+	seedResizes []diff.Resize     // for a seed that was uploaded without its padding
+	isTemplate  bool              // an earlier run has converted it
+	upload      *inventory.File   // its seed, until that is removed
+	oldDisks    []plan.Loss       // of a VM that is being rebuilt
+	update      *cloudinit.Update // for the seed of a VM that has had one
+	mayStart    func() error      // waits for the look for a duplicate
 }
 
 func (j *job) newVM(spec *model.VM, vm plan.ExpectedVM, resources plan.Resources, allowedHosts []string) *newVM {
@@ -82,12 +83,16 @@ func (n *newVM) finish(ctx context.Context) error {
 		(j.item.Awaited || spec.Agent.WaitForCloudInit || spec.RebootAfterCreate || len(spec.Playbooks) > 0)
 	needsReady := hasFollowUp && cloudinit.Expected(spec)
 	// The VM stays unfinished meanwhile, so that the next run does the rest if this one is killed.
-	boot := n.awaitFirstBoot(needsReady, startsIt)
-	if boot.err != nil && (needsReady || len(n.oldDisks) > 0) {
+	replacesSystem := len(n.oldDisks) > 0 && cloudinit.Expected(spec) && !j.run.options.NoWait
+	boot := n.awaitFirstBoot(needsReady || replacesSystem, startsIt)
+	if boot.err != nil && (needsReady || replacesSystem && !errors.Is(boot.err, errCannotSee)) {
 		return n.leaveUnfinished(ctx, boot.err)
 	}
-	// Whatever needs the guest, markDone's deleting of old disks included, now has one that is ready, or one that has
-	// started where its readiness is not awaited.
+	if len(n.oldDisks) > 0 && j.outcome.Boot != inventory.BootReady {
+		n.oldDisks = nil
+		j.warn("its old disks stay, since it is not known to be ready; `pvefleet rebuild %s --finish` deletes them",
+			j.item.Name)
+	}
 
 	if hasFollowUp {
 		if err := n.followUp(ctx, boot); err != nil {
@@ -127,9 +132,6 @@ func (n *newVM) awaitFirstBoot(needed, justStarted bool) firstBoot {
 func (n *newVM) leaveUnfinished(ctx context.Context, why error) error {
 	j := n.job
 	j.outcome.Unfinished = true
-	if len(n.oldDisks) > 0 {
-		j.warn("its old disks stay until it is ready; a run with --no-wait deletes them without knowing")
-	}
 	if j.outcome.Boot != inventory.BootFailed {
 		return j.notKnownReady(why)
 	}

@@ -54,7 +54,11 @@ func (j *job) rebuild(ctx context.Context, op *plan.RebuildOp) (err error) {
 
 // withUndoAdvice adds the way back to a failure that came after the old system was stopped.
 func withUndoAdvice(err error, name string) error {
-	return withAdvice(err, "its old disks are kept: rebuild it again, or go back with: pvefleet rebuild "+name+" --undo")
+	advice := "its old disks are kept: rebuild it again, or go back with: pvefleet rebuild " + name + " --undo"
+	if fix := proxmox.FixOf(err); fix != "" {
+		advice = fix + "; " + advice
+	}
+	return withAdvice(err, advice)
 }
 
 // prepare gets all that the new system needs to the node, while the old one still runs.

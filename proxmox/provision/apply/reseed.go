@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"pvefleet/cloudinit"
@@ -50,7 +51,7 @@ func (n *newVM) reseed(ctx context.Context, op *plan.ReseedOp) error {
 	if err != nil {
 		return err
 	}
-	if _, err := j.resizeAttached(ctx, n.vm, done.Resizes); err != nil {
+	if _, err := j.resizeAttached(ctx, n.vm, slices.Concat(done.Resizes, n.seedResizes)); err != nil {
 		return err
 	}
 	if err := j.deleteUnused(ctx, n.vm, op.Deletes); err != nil {
@@ -97,9 +98,7 @@ func (n *newVM) exchangeFirstBootData(ctx context.Context, op *plan.ReseedOp) er
 	j.begin(StepConfigure, "first-boot data")
 	err = j.editConfig(ctx, n.vm, func(g *inventory.Guest) (proxmox.Params, error) {
 		params := proxmox.Params{}
-		for name, value := range op.Set {
-			params[name] = value
-		}
+		maps.Copy(params, op.Set)
 		if op.SeedSlot != "" && isOldSeed(g) { // else a write whose reply was lost has made the new one
 			params[op.SeedSlot] = vmconfig.WithImport(op.SeedDrive, n.imports[op.SeedSlot])
 		}
@@ -143,7 +142,7 @@ func (n *newVM) awaitUpdate(update cloudinit.Update) error {
 	sources.seeded = false // no login prompt repeats this outcome
 	watch := j.newBootWatch(sources)
 	watch.reader = bootlog.NewReader(update.Revision)
-	j.begin(StepReturn, upTo(sources.timeout))
+	j.begin(StepGuestUpdate, upTo(sources.timeout))
 	result, err := watch.watch()
 	switch {
 	case result.Failed():

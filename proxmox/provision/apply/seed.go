@@ -35,6 +35,7 @@ func (n *newVM) uploadSeed(ctx context.Context) (volume string, err error) {
 	j.begin(StepSeed, "")
 	files, err := cloudinit.Render(cloudinit.Guest{
 		VM: n.spec, InstanceID: n.vm.Instance, Peers: j.run.addresses.Peers(), Secrets: n.resources.Secrets,
+		Update: n.update,
 	})
 	if err != nil {
 		return "", err

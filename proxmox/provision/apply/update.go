@@ -70,21 +70,28 @@ func (j *job) updatePower(ctx context.Context, op *plan.UpdateOp, power diff.Pow
 	return nil
 }
 
-// rebootInTurn reboots one VM of a group at a time, and no more once one has not come back.
 func (j *job) rebootInTurn(ctx context.Context, op *plan.UpdateOp, hasAgent bool) error {
-	j.release()
-	j.begin(StepAfter, "to reboot")
-	return j.run.lock(lockKey{rebootGroup: op.RebootGroup + 1}).Do(j.run.starting, func() error {
-		if _, failed := j.run.failedReboots.Load(op.RebootGroup); failed {
-			return proxmox.Decline("run again once that one is back",
-				"not rebooted, since another VM of its spec did not come back")
-		}
+	return j.inRebootTurn(op.RebootGroup, func() error {
 		err := j.power(ctx, op.VM, plan.Reboot, op.Diff.Spec.Timeouts.Reboot)
 		if err == nil && hasAgent {
 			err = j.awaitReturn(op.Diff.Spec)
 		}
+		return err
+	})
+}
+
+// inRebootTurn reboots one VM of a group at a time, and no more once one has not come back.
+func (j *job) inRebootTurn(group int, reboot func() error) error {
+	j.release()
+	j.begin(StepAfter, "to reboot")
+	return j.run.lock(lockKey{rebootGroup: group + 1}).Do(j.run.starting, func() error {
+		if _, failed := j.run.failedReboots.Load(group); failed {
+			return proxmox.Decline("run again once that one is back",
+				"not rebooted, since another VM of its spec did not come back")
+		}
+		err := reboot()
 		if err != nil {
-			j.run.failedReboots.Store(op.RebootGroup, true)
+			j.run.failedReboots.Store(group, true)
 		}
 		return err
 	})

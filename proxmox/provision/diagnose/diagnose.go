@@ -58,8 +58,8 @@ type Login struct {
 
 const (
 	agentTimeout = 4 * time.Second
-	// A login prompt answers at once, even in a slow guest.
-	consoleTimeout = 3 * time.Second
+	// consoleTimeout lets a slow guest start a new login prompt.
+	consoleTimeout = 10 * time.Second
 	loginTimeout   = 20 * time.Second
 )
 
@@ -120,20 +120,19 @@ func (f *Facts) askConsole(ctx context.Context, source Source) {
 	ctx, cancel := context.WithTimeout(ctx, consoleTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { console.Close() })()
-	go func() {
-		// The host drops what is typed before its terminal has attached.
-		for ctx.Err() == nil {
-			_, _ = io.WriteString(console, bootlog.RepeatPrompt)
-			_ = parallel.Sleep(ctx, consoleTimeout/4)
-		}
-	}()
+	_, _ = io.WriteString(console, bootlog.EmptyLine) // A console that has broken fails the read too.
 	reader := bootlog.NewReader(f.VM.Instance)
 	reader.Skipped()
 	buffer := make([]byte, 4096)
+	restarted := false
 	for ended := false; !ended && err == nil; _, ended = reader.Result() {
 		var count int
 		count, err = console.Read(buffer)
 		reader.Feed(buffer[:count])
+		if !restarted && reader.AtLoginPrompt() {
+			restarted = true
+			_, _ = io.WriteString(console, bootlog.RestartLogin)
+		}
 	}
 	for _, address := range reader.Addresses {
 		if slices.ContainsFunc(f.VM.MACs, func(mac string) bool { return strings.EqualFold(mac, address.MAC) }) {

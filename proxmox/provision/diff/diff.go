@@ -25,7 +25,7 @@ type Change struct {
 	Key, From, To string
 	Slot          string       // of the disk that the key belongs to, if it does
 	Effect        model.Effect // InPlace, NeedsReboot or NeedsRebuild
-	Follows bool // it could be made in place, but only together with one that cannot
+	Follows       bool         // it could be made in place, but only together with one that cannot
 }
 
 // Label is the key, with its disk's slot where it has one.

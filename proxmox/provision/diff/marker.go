@@ -108,4 +108,6 @@ func staticAddresses(spec *model.VM) []marker.Address {
 }
 
 // HadSecrets reports whether the VM was given secrets when it was made.
-func HadSecrets(mark *marker.Marker) bool { return mark.FirstBoot[markerKey(model.Input{Key: "secrets"})] != "" }
+func HadSecrets(mark *marker.Marker) bool {
+	return mark.FirstBoot[markerKey(model.Input{Key: "secrets"})] != ""
+}

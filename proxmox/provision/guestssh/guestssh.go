@@ -49,7 +49,7 @@ func Options(vm inventory.VM, stateDir string) ([]string, error) {
 		return nil, err
 	}
 	// The instance is read from the host, so only its hash reaches ssh.
-	instance := sha256.Sum256([]byte(vm.Instance))
+	instance := sha256.Sum256([]byte(vm.Instance + vm.HostKeyEra))
 	alias := fmt.Sprintf("pvefleet-%x", instance[:10])
 	options := []string{
 		"-o", "HostKeyAlias=" + alias,

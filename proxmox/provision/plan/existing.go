@@ -57,6 +57,9 @@ func (p *planner) decideExisting(ctx context.Context, d *decision) model.Problem
 	case isSwapping(g):
 		decideInterruptedSwap(d)
 		return nil
+	case isFailedRebuild(g):
+		decideFailedRebuild(d)
+		return nil
 	}
 	d.spec = difference.Spec
 	reseeded := p.takeReseedChanges(&difference, g)

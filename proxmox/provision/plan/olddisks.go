@@ -158,7 +158,7 @@ func (t target) listRebuildLosses(ctx context.Context, g *inventory.Guest, op *R
 		t.note("its old disks stay as unused disks, since %s", why)
 	}
 	if len(op.OldDisks) > 0 {
-		t.note("its old disks are deleted last; if the first boot fails they stay, for: pvefleet rebuild %s --undo", g.Name)
+		t.note("its old disks are deleted once it is ready; if the first boot fails they stay, and the rebuild can be undone")
 	}
 	if g.Running() {
 		t.note("it is shut down first; its power is cut if that takes more than %s",

@@ -68,7 +68,23 @@ func isSwapping(g *inventory.Guest) bool {
 	return g.Marker.Previous != nil && g.Marker.Previous.Swapping
 }
 
-func hasFailedBoot(g *inventory.Guest) bool { return false }
+func hasFailedBoot(g *inventory.Guest) bool {
+	return g.Marker.Boot.State == string(inventory.BootFailed)
+}
+
+// isFailedRebuild reports whether the first boot of a VM's new system failed, and the old one is still there.
+func isFailedRebuild(g *inventory.Guest) bool {
+	return hasFailedBoot(g) && g.Marker.Previous != nil && !g.Marker.Done
+}
+
+// decideFailedRebuild leaves the VM as it is, since only the user knows which system is to stay.
+func decideFailedRebuild(d *decision) {
+	item := &d.item
+	item.Action, item.NeedsReplace, item.Suggests = Replace, true, Rebuild
+	item.Reason = "the first boot of its new system failed: " + item.BootReason + "; its old disks are still there"
+	item.Advice = fmt.Sprintf("--rebuild %s tries again; `pvefleet rebuild %[1]s` with --undo goes back, "+
+		"and with --finish keeps the new system", d.desired.Name)
+}
 
 // decideInterruptedSwap handles a VM whose disks a killed run was exchanging. Only the user knows which way to go.
 func decideInterruptedSwap(d *decision) {

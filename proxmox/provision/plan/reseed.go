@@ -221,9 +221,8 @@ func reseedRecord(spec *model.VM, g *inventory.Guest, changed []string) marker.R
 
 func (t target) planNewSeed(ctx context.Context, spec *model.VM, g *inventory.Guest, op *ReseedOp) {
 	old, _ := g.Drive(g.Marker.Seed)
-	like := spec.Copy()
-	like.CloudInit.Slot, like.CloudInit.Storage, like.CloudInit.Format = old.Slot, old.Storage, old.Format
-	op.SeedSlot, op.SeedDrive = g.Marker.Seed, vmconfig.SeedDrive(like, "")
+	spec.CloudInit.Slot, spec.CloudInit.Storage, spec.CloudInit.Format = old.Slot, old.Storage, old.Format
+	op.SeedSlot, op.SeedDrive = g.Marker.Seed, vmconfig.SeedDrive(spec, "")
 	op.Update = cloudinit.Update{
 		Revision: marker.RandomText(10), InstanceID: op.Record.Instance, HasBooted: hasBooted(g),
 		Network:  slices.ContainsFunc(op.Changed, diff.IsNetworkKey),
