@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -70,6 +71,15 @@ func TestSetKeepsTheNetworkSettingsThatItDoesNotName(t *testing.T) {
 		t.Errorf("the result has the address %s", address)
 	}
 	b.wantActions(b.set("db", "network.ipv4=198.51.100.9/24"), "db:keep")
+
+	_, err := b.engine().Plan(t.Context(), editRequest("db", "network.ipv4=203.0.113.9/24"))
+	b.wantText(fmt.Sprint(err), "198.51.100.1 is outside the network")
+	b.succeed(b.set("db", "network.gateway4=198.51.100.254"))
+	b.wantText(b.seed("db"), "198.51.100.9/24", "via: 198.51.100.254", "dhcp4: true")
+	b.succeed(b.set("db", "network.ipv4=dhcp"))
+	if seed := b.seed("db"); strings.Contains(seed, "via:") {
+		t.Errorf("the gateway is left in:\n%s", seed)
+	}
 }
 
 func TestSetLosesNothingThatAGuestStillNeeds(t *testing.T) {

@@ -37,19 +37,32 @@ func CurrentLayer(g *inventory.Guest) model.Layer {
 	set("tags", strings.Join(g.Marker.Tags, "\n"))
 	set("protection", strconv.FormatBool(g.Facts.Protected))
 	set("started", strconv.FormatBool(g.Running()))
-	nicKeys := map[int]string{0: "network"}
+	for number, key := range nicKeys(layer) {
+		if nic := proxmox.ParseProperties(g.Config["net"+strconv.Itoa(number)], "model"); number > 0 {
+			set(key+".bridge", nic.Get("bridge"))
+			set(key+".vlan", nic.Get("tag"))
+		}
+	}
+	return withAddresses(layer, g)
+}
+
+// nicKeys gives the key of each NIC of a layer from layerOf, by its number.
+func nicKeys(layer model.Layer) map[int]string {
+	keys := map[int]string{0: "network"}
 	for row := range layer.Rows("extra_networks") {
 		key := fmt.Sprintf("extra_networks[%d]", row)
 		device, _ := layer.Text(key + ".interface")
 		number, _ := strconv.Atoi(strings.TrimPrefix(device, "net"))
-		nicKeys[number] = key
-		nic := proxmox.ParseProperties(g.Config[device], "model")
-		set(key+".bridge", nic.Get("bridge"))
-		set(key+".vlan", nic.Get("tag"))
+		keys[number] = key
 	}
-	for number, key := range nicKeys {
+	return keys
+}
+
+// withAddresses writes the addresses and gateways that the VM's NICs have.
+func withAddresses(layer model.Layer, g *inventory.Guest) model.Layer {
+	for number, key := range nicKeys(layer) {
 		for cell, text := range diff.CurrentNetwork(g, number, key) {
-			set(key+"."+cell, text)
+			layer, _ = layer.With(key+"."+cell, text, positionOf(g)) // each is an address or a mode
 		}
 	}
 	return layer

@@ -37,6 +37,12 @@ func (r Request) ForGuests(config *model.Config, guests []*inventory.Guest) ([]P
 	problems = append(problems, refuseIdentityKeys(r.Options.Overrides, r.Edit.At)...)
 	config = WithFirstBootDefaults(config)
 
+	changesNetwork := slices.ContainsFunc(ofRows, func(setting string) bool { return listOf(setting) == "extra_networks" })
+	for _, field := range model.Fields() {
+		_, set := r.Options.Overrides.Text(field.Key)
+		changesNetwork = changesNetwork || set && diff.IsNetworkKey(field.Key)
+	}
+
 	type owner struct{ fleet, host string } // VMs without a fleet may share a name with those of other hosts
 	var parts []Part
 	indexes := map[owner]int{}
@@ -61,6 +67,9 @@ func (r Request) ForGuests(config *model.Config, guests []*inventory.Guest) ([]P
 			parts = append(parts, part)
 		}
 		layer, found := layerOf(g)
+		if changesNetwork { // an address and its gateway are checked together, so the one needs the other
+			layer = withAddresses(layer, g)
+		}
 		layer, rowProblems := withRows(layer, g, ofRows, r.Edit.At)
 		problems = slices.Concat(problems, found, rowProblems)
 		parts[indexes[of]].add(g, layer, r)

@@ -289,6 +289,9 @@ func (t target) checkSeedIsWhole(spec *model.VM, g *inventory.Guest, op *ReseedO
 	}
 	given := func(key string) bool { return isGiven(spec, g, key) }
 	lost := sliceutil.Filter(diff.LostInputs(spec, g.Marker, given), func(key string) bool {
+		if strings.Contains(key, ".gateway") && given(strings.Replace(key, ".gateway", ".ipv", 1)) {
+			return false // it has gone with the static address
+		}
 		if key == "hostname" && g.Marker.FormerName != "" {
 			return false // it becomes the VM's new name
 		}
