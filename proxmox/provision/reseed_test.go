@@ -64,7 +64,7 @@ func TestSetKeepsTheNetworkSettingsThatItDoesNotName(t *testing.T) {
 	b := newFixture(t)
 	b.apply(addressedVM("7", firstKey))
 	result := b.succeed(b.set("db", "network.ipv4=198.51.100.9/24", "network.vlan=4", "extra_networks[0].ipv4=dhcp"))
-	b.wantText(b.seed("db"), "198.51.100.9/24", "via: 198.51.100.1", "198.51.100.2", "dhcp4: true")
+	b.wantText(b.seed("db"), "198.51.100.9/24", `via: "198.51.100.1"`, "198.51.100.2", "dhcp4: true")
 	b.wantConfig("db", "net0", "tag=4")
 	b.wantConfig("db", "net1", "bridge=")
 	if address, _ := result.Outcomes[0].Address(); address.String() != "198.51.100.9" {
@@ -75,7 +75,7 @@ func TestSetKeepsTheNetworkSettingsThatItDoesNotName(t *testing.T) {
 	_, err := b.engine().Plan(t.Context(), editRequest("db", "network.ipv4=203.0.113.9/24"))
 	b.wantText(fmt.Sprint(err), "198.51.100.1 is outside the network")
 	b.succeed(b.set("db", "network.gateway4=198.51.100.254"))
-	b.wantText(b.seed("db"), "198.51.100.9/24", "via: 198.51.100.254", "dhcp4: true")
+	b.wantText(b.seed("db"), "198.51.100.9/24", `via: "198.51.100.254"`, "dhcp4: true")
 	b.succeed(b.set("db", "network.ipv4=dhcp"))
 	if seed := b.seed("db"); strings.Contains(seed, "via:") {
 		t.Errorf("the gateway is left in:\n%s", seed)
