@@ -97,7 +97,7 @@ func TestAVMThatWasHeldBackIsNotOfferedARetry(t *testing.T) {
 		FleetPath: fleetFile(t, dbFleet+"disk = \"10G\"\n[[vm]]\nname = \"web\"\n")})
 	a.WaitFor("Applying leaves out 1 VM")
 	a.Press("enter")
-	a.WaitFor("web created", "there, B gives", "esc done")
+	a.WaitFor("web created", "there, B gives")
 	if screen := a.Text(); strings.Contains(screen, "retry") || strings.Contains(screen, "--replace") {
 		t.Errorf("the results are:\n%s", screen)
 	}

@@ -132,7 +132,12 @@ func (e keyEdit) test(t *testing.T) {
 	if e.refused {
 		return
 	}
-	if item.NeedsReplace {
+	switch {
+	case item.Suggests == plan.Reboot:
+		b.succeed(b.must(b.engine().PlanAction(t.Context(), inventory.Selection{Names: []string{"vm"}},
+			plan.ActionRequest{Action: plan.Stop})))
+		p = b.planRequest(after)
+	case item.NeedsReplace:
 		after.Replace = []string{"vm"}
 		p = b.planRequest(after)
 		after.Replace = nil
@@ -173,6 +178,8 @@ func (e keyEdit) checkItem(b *fixture, item *plan.Item, text string) {
 		agrees = item.Skipped != ""
 	case e.origin.settings == cloned && (isStateDriveKey(e.key) || e.key == "disk.interface") && item.Action == plan.Keep:
 		agrees = strings.Contains(fmt.Sprint(item.Notes), " stays ") // a clone may have these from its source
+	case e.field.Reseeded && item.Action == plan.Update:
+		agrees = changed && change.Effect == model.NeedsReboot && item.Suggests == plan.Reboot
 	case effect == model.NeedsRebuild && item.Action == plan.Keep:
 		// Nothing says how this VM was made, or its guest never gets the key.
 		agrees = noted && (e.origin.adopted || e.origin.name == "native" && e.key == "vars" ||

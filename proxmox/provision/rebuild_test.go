@@ -125,7 +125,7 @@ var rebuildKinds = map[string]struct{ from, to string }{
 	"a smaller disk":    {"", `disk = "10G"`},
 	"EFI and TPM":       {"bios = \"ovmf\"\ntpm = true", "bios = \"ovmf\"\nefi_disk.pre_enrolled_keys = true\ntpm.version = \"v1.2\""},
 	"without its TPM":   {"tpm = true", "tpm = false"},
-	"another network":   {"", "network = { vlan = 20, ipv4 = \"203.0.113.5/24\", gateway4 = \"203.0.113.1\" }"},
+	"another network":   {"", "network = { vlan = 20, ipv4 = \"203.0.113.5/24\", gateway4 = \"203.0.113.1\" }\nhostname = \"other\""},
 }
 
 func TestEachKindOfRebuildAndItsUndo(t *testing.T) {

@@ -47,7 +47,9 @@ func TestOnlyWhatWasWrittenIsADifference(t *testing.T) {
 	b.pve1.EditVM(id, func(config map[string]string) { config["memory"] = "8192" })
 	b.pve1.SetStatus(id, "stopped")
 	b.wantActions(b.plan(`name = "web"`), "web:keep")
-	p := b.plan("name = \"web\"\ncloud_init = { ssh_keys = [], password = \"other\", mode = \"builtin\" }\ndisk = \"20G\"")
+	b.config.Defaults, _ = b.config.Defaults.WithSettings([]string{"cloud_init.ssh_keys=[]", "cloud_init.password=other"},
+		model.Position{})
+	p := b.plan("name = \"web\"\ncloud_init.mode = \"builtin\"\ndisk = \"20G\"")
 	b.wantActions(p, "web:keep")
 	b.wantText(planText(p), "other SSH keys, password")
 	b.applyTwice("name = \"web\"\nstarted = true")
@@ -78,12 +80,21 @@ func TestWhatNeedsANewVM(t *testing.T) {
 	for change, key := range map[string]string{
 		`image = "local:import/other.qcow2"`: "image", `disk = "10G"`: "disk.size", `disk.interface = "virtio"`: "disk.interface",
 		`cloud_init.packages = ["git"]`: "cloud_init.packages", `vm_id = 500`: "vm_id",
-		`network.ipv4 = "192.0.2.6/24"`: "network.ipv4", `network.ipv4 = "dhcp"`: "network.ipv4", `network.mac = "02:00:00:00:00:01"`: "network.mac",
-		`extra_networks = [{ ipv4 = "198.51.100.2/24" }]`: "extra_networks[0].ipv4", `hostname = "other"`: "hostname",
+		`network.mac = "02:00:00:00:00:01"`: "network.mac", `hostname = "other"`: "hostname",
 	} {
 		p := b.plan(spec + change)
 		b.wantActions(p, "web:replace")
 		b.wantText(planText(p), "{"+key+" ", "--replace web", "scsi0 20G")
+		if !b.run(p).Failed() || b.writes() != before {
+			t.Errorf("%s: it passed, or wrote something", change)
+		}
+	}
+	for _, change := range []string{
+		`network.ipv4 = "192.0.2.6/24"`, `network.ipv4 = "dhcp"`, `extra_networks = [{ ipv4 = "198.51.100.2/24" }]`,
+	} {
+		p := b.plan(spec + change)
+		b.wantActions(p, "web:update")
+		b.wantText(planText(p), "ipv4", "only with a reboot")
 		if !b.run(p).Failed() || b.writes() != before {
 			t.Errorf("%s: it passed, or wrote something", change)
 		}
