@@ -13,6 +13,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/hostconfig"
 	"pvefleet/model/sliceutil"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/provision/plan"

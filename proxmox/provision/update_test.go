@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"pvefleet/model"
 	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"

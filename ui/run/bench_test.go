@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"testing"
 
+	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/plan"
@@ -62,4 +63,30 @@ func BenchmarkKeyToFrame(b *testing.B) {
 			b.ReportMetric(float64(memory.Sys)/(1<<20), "peak-MiB")
 		})
 	}
+}
+
+// BenchmarkKeyToFrameWhileBooting has 1,000 guests booting on 100 hosts. Before every key, each guest prints a line on
+// its console, and a fifth of them one that is shown.
+func BenchmarkKeyToFrameWhileBooting(b *testing.B) {
+	_, cfg := simtest.Start(b, sim.Singles(100)...)
+	layer, _ := model.ParseSettings([]string{"name=web", "hosts=*", "count=10", "memory=128M"}, model.Position{})
+	env := uitest.Env(b, cfg)
+	p, err := env.Engine.Plan(b.Context(), plan.Request{Fleet: model.Single(cfg, layer)})
+	if err != nil || len(p.Items) != 1000 {
+		b.Fatal(err)
+	}
+	screen := run.New(env, p, run.Options{})
+	round := 0
+	uitest.KeyToFrame(b, nav.NewShell(env, screen), "j", func() {
+		round++
+		var events []apply.Event
+		for i := range p.Items {
+			text := fmt.Sprintf("Unpacking libexample%d (1.2.3-4) ...", round)
+			events = append(events, apply.Event{Kind: apply.ConsoleLine, Item: i, Text: text})
+			if (i+round)%5 == 0 {
+				events = append(events, apply.Event{Kind: apply.BootOutput, Item: i, Text: text})
+			}
+		}
+		screen.AddEvents(events)
+	})
 }

@@ -32,7 +32,7 @@ func TestEditsShowOnVMsWithAMarkerOfFormat1(t *testing.T) {
 		{"f1-builtin-1", "echo one", "echo 1", Replace, "cloud_init.runcmd"},
 		{"f1-builtin-1", `hello\n`, `bye\n`, Replace, "cloud_init.write_files"},
 		{"f1-builtin-1", "echo early", "echo late", Replace, "cloud_init.extra"},
-		{"f1-builtin-2", "203.0.113.59/24", "203.0.113.59/25", Replace, "network.ipv4"},
+		{"f1-builtin-2", "203.0.113.59/24", "203.0.113.59/25", Update, "network.ipv4"},
 		{"f1-builtin-2", `"1G" }, {`, `"3G" }, {`, Update, "extra_disks[0].size"},
 		{"f1-builtin-2", `stop = "1m"`, `stop = "4m"`, Update, "timeouts.stop"},
 		{"f1-custom", `packages: [jq]`, `packages: [git]`, Replace, "cloud_init.user_data"},

@@ -43,21 +43,14 @@ func TestTourOfTheDemo(t *testing.T) {
 	term.Check("review")
 
 	term.Press("enter")
-	term.WaitUntil("three panes that show the image being copied", func(screen string) bool {
-		panes := strings.Split(screen, "╭")[1:]
-		for _, pane := range panes {
-			if !strings.Contains(pane, "of 64.0 MiB") {
-				return false
-			}
-		}
-		return len(panes) == 3
-	})
+	term.WaitFor("$ echo the site is up", "ngnix")
 	term.Check("run")
-	term.WaitFor("6 VMs created")
+	term.WaitFor("2 VMs failed", "4 VMs")
+	term.Check("results")
 }
 
 func startDemo(t *testing.T) *uitest.Terminal {
-	world, path, err := demo.Start(t.TempDir(), demo.Showcase())
+	world, path, err := demo.StartShowcase(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -109,7 +109,7 @@ func (a *app) runDemoUI(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	world, path, err := demo.Start(dir, demo.Showcase())
+	world, path, err := demo.StartShowcase(dir)
 	if err != nil {
 		return err
 	}

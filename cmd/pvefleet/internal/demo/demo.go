@@ -27,6 +27,24 @@ func Showcase() sim.Options {
 	}}
 }
 
+// showcaseDefaults give the demo's first boots something to show, and make those on one host fail.
+const showcaseDefaults = `
+[hosts.pve1.defaults]
+cloud_init.packages = ["nginx"]
+cloud_init.runcmd = ["echo the site is up"]
+
+[hosts.pve2.defaults]
+cloud_init.packages = ["postgresql"]
+
+[hosts.pve3.defaults]
+cloud_init.packages = ["ngnix"] # misspelt, to show a first boot that fails
+`
+
+// StartShowcase is Start for the hosts of Showcase, with guests that install packages.
+func StartShowcase(dir string) (world *sim.World, configPath string, err error) {
+	return start(dir, Showcase(), showcaseDefaults)
+}
+
 // Singles is count single-node hosts, with vms of other people's shared out among them.
 func Singles(count, vms int) []sim.HostOptions {
 	hosts := sim.Singles(count)
@@ -39,6 +57,10 @@ func Singles(count, vms int) []sim.HostOptions {
 // Start makes the hosts. Once they listen, config.toml appears in dir in one step.
 // It replaces only the config of an earlier demo.
 func Start(dir string, options sim.Options) (world *sim.World, configPath string, err error) {
+	return start(dir, options, "")
+}
+
+func start(dir string, options sim.Options, moreConfig string) (world *sim.World, configPath string, err error) {
 	configPath = filepath.Join(dir, "config.toml")
 	if err := removeOldConfig(configPath); err != nil {
 		return nil, "", err
@@ -49,7 +71,7 @@ func Start(dir string, options sim.Options) (world *sim.World, configPath string
 	if world, err = sim.Start(options); err != nil {
 		return nil, "", err
 	}
-	if err := writeAtomically(configPath, demoConfig(world)); err != nil {
+	if err := writeAtomically(configPath, append(demoConfig(world), moreConfig...)); err != nil {
 		world.Close()
 		return nil, "", err
 	}

@@ -1,0 +1,41 @@
+package ui
+
+import (
+	"strings"
+	"testing"
+
+	"pvefleet/proxmox/simtest"
+	"pvefleet/ui/uitest"
+)
+
+func TestAFailedFirstBootIsShownAndDiagnosed(t *testing.T) {
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		_, cfg := simtest.Start(t)
+		fleet := "fleet = \"f\"\n[[vm]]\nname = \"good\"\ncloud_init.runcmd = [\"echo all well\"]\n" +
+			"[[vm]]\nname = \"typo\"\ncloud_init.packages = [\"ngnix\"]\n"
+		a := launch(t, window, Options{Config: cfg, FleetPath: fleetFile(t, fleet), Demo: true})
+		a.WaitFor("2 create", "The checks passed")
+		a.Press("enter")
+		a.WaitFor("typo failed", "package ngnix could not be installed", "E: Unable to locate package ngnix")
+		a.Check("boot-failed")
+
+		a.Press("V")
+		a.WaitFor("serial console,", "Cloud-init v.")
+		a.Check("boot-console-log")
+		a.Press("esc", "down", "v")
+		a.WaitFor("$ echo all well")
+		a.Check("boot-one-vm")
+		if strings.Contains(a.Text(), "ngnix") {
+			t.Errorf("one VM's log has another's lines:\n%s", a.Text())
+		}
+
+		a.Press("esc", "esc", "esc")
+		a.WaitFor("hosts online")
+		a.Press("v")
+		a.WaitFor("typo", "good")
+		filter(a, "typo")
+		a.Press("d")
+		a.WaitFor("Likely cause: its first boot failed", "a simulated guest cannot be reached")
+		a.Check("vm-doctor")
+	})
+}
