@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
@@ -184,7 +185,7 @@ func (pr *progress) jobLine(j *job, width int) string {
 		cause := textutil.Printable(j.outcome.Err.Error())
 		return t.Bad.Paint(kit.SymbolBad) + boldName + t.Bad.Paint(cause)
 	case jobRunning:
-		clock := t.Muted.Paint(wording.Duration(time.Since(j.stepBegan).Truncate(time.Second)))
+		clock := t.Muted.Paint(units.FormatDuration(time.Since(j.stepBegan).Truncate(time.Second)))
 		if room-barWidth > 50 {
 			clock = t.Joined(j.address, clock)
 		}

@@ -292,9 +292,6 @@ func (t target) checkSeedIsWhole(spec *model.VM, g *inventory.Guest, op *ReseedO
 		if strings.Contains(key, ".gateway") && given(strings.Replace(key, ".gateway", ".ipv", 1)) {
 			return false // it has gone with the static address
 		}
-		if key == "hostname" && g.Marker.FormerName != "" {
-			return false // it becomes the VM's new name
-		}
 		isNetwork := diff.IsNetworkKey(key) || key == "cloud_init.profile"
 		return !op.Update.HasBooted || slices.Contains(everyBootKeys, key) || op.Update.Network && isNetwork
 	})
