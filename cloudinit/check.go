@@ -26,7 +26,7 @@ func Check(vm *model.VM) model.Problems {
 		problems = append(problems, problem(vm, "cloud_init.password", err.Error(), "choose another"))
 	}
 	switch settings.Mode {
-	case model.ModeNative:
+	case model.ModeNative, model.ModeNone:
 		return problems
 	case model.ModeCustom:
 		problems = append(problems, checkCustom(vm)...)

@@ -88,7 +88,7 @@ func Preview(guest Guest) ([]File, error) {
 
 func render(guest Guest, passwordHash string) ([]File, error) {
 	settings := &guest.VM.CloudInit
-	if settings.Mode == model.ModeNative {
+	if settings.Mode == model.ModeNative || settings.Mode == model.ModeNone {
 		return nil, nil
 	}
 	extraFiles, err := fleetFiles(guest)

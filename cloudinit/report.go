@@ -109,10 +109,10 @@ func Commands(vm *model.VM) []string {
 }
 
 // Expected reports whether cloud-init is what reads the VM's first-boot data. Talos, Ignition and Windows read it
-// with tools of their own, of whose end nothing can be seen.
+// with tools of their own, of whose end nothing can be seen. A VM without an image runs an installer first.
 func Expected(vm *model.VM) bool {
 	settings := &vm.CloudInit
-	if strings.HasPrefix(vm.OSType, "w") {
+	if strings.HasPrefix(vm.OSType, "w") || settings.Mode == model.ModeNone || vm.Image.IsEmptyDisk() {
 		return false
 	}
 	if settings.Mode != model.ModeCustom || settings.UserData == "" {

@@ -36,6 +36,7 @@ func (s Spec) clone() Spec {
 	s.Playbooks = slices.Clone(s.Playbooks)
 	s.CPU.Flags = slices.Clone(s.CPU.Flags)
 	s.ExtraDisks = slices.Clone(s.ExtraDisks)
+	s.ExtraCDROMs = slices.Clone(s.ExtraCDROMs)
 	s.Network.Trunks = slices.Clone(s.Network.Trunks)
 	s.ExtraNetworks = slices.Clone(s.ExtraNetworks)
 	s.BootOrder = slices.Clone(s.BootOrder)

@@ -197,10 +197,11 @@ func cloudInitFields() []Field {
 	}
 	return append(inTable("cloud_init", slices.Concat(
 		[]Field{
-			scalar("mode", "Mode", "builtin: made from these keys. custom: your own documents. native: Proxmox's own fields.",
-				oneOf(ModeBuiltin, ModeCustom, ModeNative).withBraces(literal),
+			scalar("mode", "Mode",
+				"builtin: made from these keys. custom: your own documents. native: Proxmox's own fields. none: no cloud-init.",
+				oneOf(ModeBuiltin, ModeCustom, ModeNative, ModeNone).withBraces(literal),
 				func(t *target) *CloudInitMode { return &t.CloudInit.Mode }).
-				describeDefault("builtin; custom when user data is given").onChange(NeedsRebuild).
+				describeDefault("builtin; custom when user data is given; none without an image").onChange(NeedsRebuild).
 				recorded(func(vm *VM) string { return string(vm.CloudInit.Mode) }),
 			scalar("upgrade", "Upgrade packages", "Upgrade all packages at first boot.",
 				boolean, func(t *target) *bool { return &t.CloudInit.Upgrade }).
@@ -216,13 +217,15 @@ func cloudInitFields() []Field {
 		[]Field{
 			scalar("interface", "Drive interface", "The slot of the cloud-init drive. Not virtio in mode native.",
 				diskInterface("a disk", SCSI, VirtIO, SATA, IDE), func(t *target) *string { return &t.CloudInit.Interface }).
-				describeDefault("a slot that shifts no disk's name").onChange(NeedsRebuild),
+				describeDefault("a slot that shifts no disk's name").onlyIn(ModeBuiltin, ModeCustom, ModeNative).
+				onChange(NeedsRebuild),
 			scalar("storage", "Drive storage", "Where the cloud-init drive goes.",
 				storageID, func(t *target) *string { return &t.CloudInit.Storage }).
-				from(SourceDiskStorages).describeDefault("the primary disk's").onChange(InPlace),
+				from(SourceDiskStorages).describeDefault("the primary disk's").onlyIn(ModeBuiltin, ModeCustom, ModeNative).
+				onChange(InPlace),
 			scalar("format", "Drive format", "The format of the cloud-init drive.",
 				diskFormat, func(t *target) *string { return &t.CloudInit.Format }).
-				describeDefault("one that allows snapshots").onChange(InPlace),
+				describeDefault("one that allows snapshots").onlyIn(ModeBuiltin, ModeCustom, ModeNative).onChange(InPlace),
 		})),
 		scalarFunc("secrets", "Secrets",
 			`Read at creation from { env = "NAME" } or { file = "PATH" }, for root-only /etc/pvefleet.secrets.`,

@@ -34,7 +34,6 @@ var diskName = matching(`[A-Za-z0-9][A-Za-z0-9._-]{0,31}`, "up to 32 letters, di
 func diskSection() []Field {
 	primary := func(t *target) *Disk { return &t.Disk }
 	extra := func(t *target) *Disk { return &t.ExtraDisks[t.row] }
-	cdrom := func(t *target) *CDROM { return ensure(&t.CDROM) }
 	diskSize := size(units.GiB, units.MiB)
 	return slices.Concat(
 		inTable("disk", append([]Field{
@@ -83,17 +82,8 @@ func diskSection() []Field {
 				oneOf("virtio-scsi-single", "virtio-scsi-pci", "lsi", "lsi53c810", "megasas", "pvscsi"),
 				func(t *target) *string { return &t.SCSIHardware }).
 				byDefault("virtio-scsi-single").onChange(NeedsReboot),
-			enableSwitch("cdrom.enabled", "CD-ROM", "An optical drive.", func(t *target) **CDROM { return &t.CDROM }).
-				onChange(NeedsReboot),
-			scalar("cdrom.file", "CD-ROM: file",
-				"An ISO such as local:iso/x.iso, none for an empty drive, or cdrom for the node's own.",
-				withKeywords(matching(volumeID, "none, cdrom or a volume id such as local:iso/x.iso"), "none", "cdrom"),
-				func(t *target) *string { return &cdrom(t).File }).
-				from(SourceISOs).byDefault("none").shorthand().onChange(InPlace),
-			scalar("cdrom.interface", "CD-ROM: interface", "ide, sata or scsi, with an index if wanted. It takes a disk slot.",
-				diskInterface("a CD-ROM", IDE, SATA, SCSI), func(t *target) *string { return &cdrom(t).Interface }).
-				byDefault("ide3").onChange(NeedsReboot),
 		},
+		cdromFields(),
 	)
 }
 

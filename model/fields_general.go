@@ -116,7 +116,7 @@ var checksum = kind[catalogue.Checksum]{parse: func(text string) (catalogue.Chec
 
 func imageFields() []Field {
 	return []Field{
-		imageField("A catalogue name, a URL, a volume id (local:import/x.qcow2) or a local file.",
+		imageField("A catalogue name, a URL, a volume id (local:import/x.qcow2), a local file, or none.",
 			func(t *target) *catalogue.Image { return &t.Image }).byDefault("debian-13").insteadOf("clone.vm_id", "clone.name"),
 		scalarFunc("image_checksum", "Image checksum", "Such as sha256:HEX, for a URL or a local file.",
 			checksum, func(t *target, sum catalogue.Checksum) error {

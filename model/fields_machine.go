@@ -59,7 +59,7 @@ func machineFields() []Field {
 		list("boot_order", "Boot order", "Devices to boot from, such as scsi0, ide3 or net0.",
 			caseInsensitive(matching(`(ide|sata|scsi|virtio|net|hostpci|usb)\d{1,2}`, "a device such as scsi0 or net0")),
 			func(t *target) *[]string { return &t.BootOrder }).
-			describeDefault("the primary disk").onChange(NeedsReboot),
+			describeDefault("the primary disk; without an image, then the CD-ROMs or the network").onChange(NeedsReboot),
 		scalar("acpi", "ACPI", "Without it and the guest agent, a clean shutdown cannot be asked for.",
 			boolean, func(t *target) *bool { return &t.ACPI }).
 			byDefault("true").onChange(NeedsReboot),

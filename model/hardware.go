@@ -63,9 +63,13 @@ type DiskSpeed struct {
 	IOPSRead, IOPSWrite, IOPSReadBurstable, IOPSWriteBurstable int
 }
 
-// CDROM is an optical drive. File is a volume id, "none" or "cdrom".
+// CDROM is an optical drive.
 type CDROM struct {
+	// File is a volume id, "none" or "cdrom". For an ISO it is the URL or the path, until Insert is called.
 	File      string
+	ISO       catalogue.Image // what has yet to be found on the host, or brought there
+	Checksum  catalogue.Checksum
+	IsFetched bool // it was given as a URL or a path
 	Interface string
 	Slot      Slot
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"pvefleet/model/catalogue"
 )
 
 // Location is the host and node that a VM is on, or will be created on.
@@ -69,6 +71,8 @@ func (d *DesiredVM) resolve(m *merged, location Location) *resolver {
 	r.resolveLifecycle()
 	r.assignSlots()
 	r.resolveDisks()
+	r.resolveCDROMs()
+	r.ruleOutGuestSettings()
 	r.resolveNetworks()
 	r.resolveMachine()
 	r.resolveCompute()
@@ -109,7 +113,16 @@ func (r *resolver) mode() (CloudInitMode, int) {
 	if ms := cmp.Or(r.given("cloud_init.user_data"), r.given("cloud_init.user_data_file")); ms != nil {
 		return ModeCustom, ms.rank
 	}
+	if ms := r.given("image"); ms != nil && r.filledText(ms) == catalogue.NoImage {
+		return ModeNone, ms.rank
+	}
 	return ModeBuiltin, 0
+}
+
+// filledText is a setting's text with its placeholders filled. A failure is reported when the setting is applied.
+func (r *resolver) filledText(ms *mergedSetting) string {
+	text, _ := r.vm.values.fill(ms.text(), ms.field.braces)
+	return strings.TrimSpace(text)
 }
 
 // apply stores one setting in the VM, after filling its placeholders.

@@ -34,6 +34,11 @@ func (r *resolver) assignSlots() {
 	if vm.CDROM != nil {
 		drives = append(drives, drive{"cdrom.interface", "the CD-ROM", vm.CDROM.Interface, &vm.CDROM.Slot})
 	}
+	cdroms := len(drives)
+	for i := range vm.ExtraCDROMs {
+		key := rowKey("extra_cdroms", i)
+		drives = append(drives, drive{key + ".interface", key, vm.ExtraCDROMs[i].Interface, &vm.ExtraCDROMs[i].Slot})
+	}
 	seed := drive{"cloud_init.interface", "the cloud-init drive", vm.CloudInit.Interface, &vm.CloudInit.Slot}
 	if slot, _ := ParseSlot(cmp.Or(seed.written, "scsi")); slot.Bus == VirtIO && vm.CloudInit.Mode == ModeNative {
 		r.ruleOut(seed.key, "the drive of mode native is a CD-ROM, which cannot be on virtio", "use scsi, sata or ide",
@@ -55,6 +60,11 @@ func (r *resolver) assignSlots() {
 			continue
 		}
 		*extra.slot, taken[free] = free, extra
+	}
+	for _, extra := range drives[cdroms : len(drives)-1] {
+		if extra.written == "" && r.allValid(extra.key) {
+			r.placeCDROM(extra, taken)
+		}
 	}
 	if seed.written == "" && r.allValid(seed.key) {
 		r.placeSeed(taken)

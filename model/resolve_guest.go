@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -45,6 +46,10 @@ func (r *resolver) resolveImage() {
 			vm.Clone.Storage = ""
 		}
 		return
+	case vm.Image.IsEmptyDisk():
+		r.ruleOut("image_checksum", "the VM has no image", "remove it; an ISO's sum goes in cdrom.checksum", "image")
+		r.ruleOut("linked_clone", "the VM has no image", "remove it", "image")
+		vm.LinkedClone = false
 	case r.target.checksum == catalogue.Checksum{}:
 	case vm.Image.Kind == catalogue.Volume:
 		r.ruleOut("image_checksum", "a volume on the host cannot be verified", "remove it", "image")
@@ -66,6 +71,9 @@ func (r *resolver) resolveCloudInit() {
 	}
 	guest.Profile = profile.Name
 	guest.User = cmp.Or(guest.User, profile.User)
+	if guest.Mode == ModeNone {
+		guest.User = "" // nobody knows which accounts the guest has
+	}
 	guest.SSHKeys = distinct(guest.SSHKeys)
 	guest.Packages = distinct(guest.Packages)
 	guest.Groups = distinct(guest.Groups)
@@ -90,6 +98,51 @@ func (r *resolver) resolveCloudInit() {
 	}
 	r.checkDockerIsPackaged(profile)
 	r.checkLoginIsPossible()
+}
+
+// ruleOutGuestSettings refuses the keys outside cloud_init that only cloud-init can give to a guest.
+func (r *resolver) ruleOutGuestSettings() {
+	vm := r.vm
+	if vm.CloudInit.Mode != ModeNone {
+		return
+	}
+	ruleOut := func(key string) {
+		r.ruleOut(key, "in cloud-init mode none, nothing gives it to the guest",
+			"remove it, and set it in the guest or on your DHCP server", "cloud_init.mode", "image")
+	}
+	ruleOut("hostname")
+	vm.Hostname = ""
+	ruleOut("agent.wait_for_cloud_init")
+	vm.Agent.WaitForCloudInit = false
+	for number, nic := range vm.NICs() {
+		key := vm.NICKey(number)
+		if nic.IPv4.Prefix.IsValid() {
+			ruleOut(key + ".ipv4")
+			nic.IPv4 = Addressing{Mode: AddressDHCP}
+		}
+		if nic.IPv6.Prefix.IsValid() {
+			ruleOut(key + ".ipv6")
+			nic.IPv6 = Addressing{Mode: AddressNone}
+		}
+		ruleOut(key + ".gateway4")
+		ruleOut(key + ".gateway6")
+		nic.Gateway4, nic.Gateway6 = netip.Addr{}, netip.Addr{}
+	}
+}
+
+// Applies reports whether a key can have an effect on the VM, as far as its image and cloud-init mode decide that.
+func (vm *VM) Applies(key string) bool {
+	if vm.Image.IsEmptyDisk() && (key == "image_checksum" || key == "linked_clone") {
+		return false
+	}
+	if vm.CloudInit.Mode != ModeNone {
+		return true
+	}
+	field, _ := Lookup(key)
+	onlyForGuests := []string{
+		"hostname", "agent.wait_for_cloud_init", "network.ipv4", "network.ipv6", "network.gateway4", "network.gateway6",
+	}
+	return field.modes == nil && !slices.Contains(onlyForGuests, key)
 }
 
 func (r *resolver) checkDockerIsPackaged(profile catalogue.Profile) {
@@ -121,7 +174,7 @@ func (r *resolver) checkLoginIsPossible() {
 	i, written := r.strongest[keys]
 	declined := written && r.settings[i].field.Type == TypeList && len(r.settings[i].items) == 0
 	switch {
-	case declined || r.vm.Template || r.vm.Partial:
+	case declined || r.vm.Template || r.vm.Partial || guest.Mode == ModeNone:
 	case !r.allValid(keys, "cloud_init.password", "cloud_init.mode") || r.failedPreset():
 	case guest.Mode == ModeCustom:
 		if guest.UserData+guest.VendorData+guest.MetaData == "" && r.allValid("cloud_init.user_data_file") {

@@ -130,14 +130,14 @@ func (r *resolver) checkDisplay() {
 func (r *resolver) resolveBootOrder(devices map[string]bool) {
 	vm := r.vm
 	if len(vm.BootOrder) == 0 {
-		vm.BootOrder = []string{vm.Disk.Slot.String()}
+		vm.BootOrder = vm.defaultBootOrder()
 		return
 	}
 	for _, disk := range vm.Disks() {
 		devices[disk.Slot.String()] = true
 	}
-	if vm.CDROM != nil {
-		devices[vm.CDROM.Slot.String()] = true
+	for _, drive := range vm.CDROMs() {
+		devices[drive.Slot.String()] = true
 	}
 	for number, nic := range vm.AllNICs() {
 		devices["net"+strconv.Itoa(number)] = nic.Enabled

@@ -36,6 +36,7 @@ type Spec struct {
 	Disk          Disk
 	ExtraDisks    []Disk
 	CDROM         *CDROM
+	ExtraCDROMs   []CDROM
 	Network       Network
 	ExtraNetworks []Network
 	ReuseAddress  bool // a fixed address may be one that something else is known to have
@@ -146,6 +147,7 @@ const (
 	ModeBuiltin CloudInitMode = "builtin"
 	ModeCustom  CloudInitMode = "custom"
 	ModeNative  CloudInitMode = "native"
+	ModeNone    CloudInitMode = "none"
 )
 
 // CloudInit is the guest's first-boot data. Files and key files are already read.

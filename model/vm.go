@@ -204,4 +204,6 @@ func (vm *VM) DiskKey(index int) string {
 }
 
 // HasSeed reports whether the VM gets a disk with cloud-init documents that pvefleet writes.
-func (vm *VM) HasSeed() bool { return vm.CloudInit.Mode != ModeNative && !vm.Template }
+func (vm *VM) HasSeed() bool {
+	return vm.CloudInit.Mode != ModeNative && vm.CloudInit.Mode != ModeNone && !vm.Template
+}

@@ -23,6 +23,8 @@ const (
 	TagForbidden
 	// NotQcow2 is a file named *.qcow2 that holds something else.
 	NotQcow2
+	// NoRouteToPublisher is a download for which the node could not resolve or reach the server.
+	NoRouteToPublisher
 	// NoSuchVolume is a volume that is not on its storage. It is also Missing.
 	NoSuchVolume
 	// NoSuchDisk is a resize of an empty slot. It is also Missing.
@@ -54,19 +56,20 @@ var reasonTexts = map[Reason]*regexp.Regexp{
 	Taken: regexp.MustCompile(`already (exists|defined)`),
 	Missing: regexp.MustCompile(
 		`(?i)does not exist|no such |unable to find configuration file|volume_size_info on .* failed`),
-	NoWorker:          regexp.MustCompile(noWorkerText),
-	Stale:             regexp.MustCompile(`detected modified configuration|file change by other user`),
-	StillRunning:      regexp.MustCompile(`VM \d+ is running`),
-	TagForbidden:      regexp.MustCompile(`Sys\.Modify for modifying tag`),
-	NotQcow2:          regexp.MustCompile(`not in qcow2 format`),
-	NoSuchVolume:      regexp.MustCompile(`failed - no format`),
-	NoSuchDisk:        regexp.MustCompile(`disk '\w+' does not exist`),
-	WouldShrink:       regexp.MustCompile(`shrinking disks`),
-	ResizeTimedOut:    regexp.MustCompile(`qemu-img.* resize .*got timeout`),
-	HotplugFailed:     regexp.MustCompile(`hotplug problem`),
-	AlreadyInPool:     regexp.MustCompile(`already a pool member`),
-	NoOverrule:        regexp.MustCompile(`overrule-shutdown`),
-	AgentCallDisabled: regexp.MustCompile(`has been disabled|is not allowed|failed to open file .*Permission denied`),
+	NoWorker:           regexp.MustCompile(noWorkerText),
+	Stale:              regexp.MustCompile(`detected modified configuration|file change by other user`),
+	StillRunning:       regexp.MustCompile(`VM \d+ is running`),
+	TagForbidden:       regexp.MustCompile(`Sys\.Modify for modifying tag`),
+	NotQcow2:           regexp.MustCompile(`not in qcow2 format`),
+	NoRouteToPublisher: regexp.MustCompile(`download failed: exit code 4\b`), // the code of wget
+	NoSuchVolume:       regexp.MustCompile(`failed - no format`),
+	NoSuchDisk:         regexp.MustCompile(`disk '\w+' does not exist`),
+	WouldShrink:        regexp.MustCompile(`shrinking disks`),
+	ResizeTimedOut:     regexp.MustCompile(`qemu-img.* resize .*got timeout`),
+	HotplugFailed:      regexp.MustCompile(`hotplug problem`),
+	AlreadyInPool:      regexp.MustCompile(`already a pool member`),
+	NoOverrule:         regexp.MustCompile(`overrule-shutdown`),
+	AgentCallDisabled:  regexp.MustCompile(`has been disabled|is not allowed|failed to open file .*Permission denied`),
 }
 
 var (

@@ -25,6 +25,12 @@ type Storage struct {
 	Size, Free       units.Size
 }
 
+// HoldsOnlyUploads reports whether the storage is for images and ISOs, and nothing else.
+func (s Storage) HoldsOnlyUploads() bool {
+	return slices.Equal(s.Content, []string{"import"}) ||
+		len(s.Content) == 2 && s.Holds("import") && s.Holds("iso")
+}
+
 // Holds reports whether the storage takes a content type, such as "images" or "import".
 func (s Storage) Holds(content string) bool { return slices.Contains(s.Content, content) }
 

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"path"
 
 	"pvefleet/model/catalogue"
 )
 
-// Upload is a file to send to a storage as import content. It overwrites one of the same name.
+// Upload is a file to send to a storage as import content, or as an ISO. It overwrites one of the same name.
 type Upload struct {
 	Node, Storage, Name string
 	Content             io.Reader // an io.ReaderAt is read from its start, and can be sent again after a 401
@@ -23,7 +24,7 @@ func (c *Client) Upload(ctx context.Context, upload Upload) (UPID, error) {
 	return c.startTask(ctx, request{
 		method: http.MethodPost,
 		path:   Path("nodes", upload.Node, "storage", upload.Storage, "upload"),
-		params: importParams(upload.Checksum),
+		params: fileParams(upload.Name, upload.Checksum),
 		upload: &upload,
 	})
 }
@@ -69,7 +70,7 @@ func (r *uploadReader) Read(buffer []byte) (int, error) {
 	return count, err
 }
 
-// Download is a file for a node to fetch into a storage as import content.
+// Download is a file for a node to fetch into a storage as import content, or as an ISO.
 type Download struct {
 	Node, Storage, Name, URL string
 	Checksum                 catalogue.Checksum // optional
@@ -78,14 +79,27 @@ type Download struct {
 // Download has a node fetch a file. It never overwrites: if the file exists, the task
 // succeeds only if the checksum matches.
 func (c *Client) Download(ctx context.Context, download Download) (UPID, error) {
-	params := importParams(download.Checksum)
+	params := fileParams(download.Name, download.Checksum)
 	params["filename"] = download.Name
 	params["url"] = download.URL
 	return c.post(ctx, Path("nodes", download.Node, "storage", download.Storage, "download-url"), params)
 }
 
-func importParams(checksum catalogue.Checksum) Params {
-	params := Params{"content": "import"}
+// ContentOf is the kind of content that an uploaded or downloaded file is stored as.
+func ContentOf(fileName string) string {
+	if path.Ext(fileName) == ".iso" {
+		return "iso"
+	}
+	return "import"
+}
+
+// FileVolume is the id that an uploaded or downloaded file has.
+func FileVolume(storage, fileName string) string {
+	return storage + ":" + ContentOf(fileName) + "/" + fileName
+}
+
+func fileParams(fileName string, checksum catalogue.Checksum) Params {
+	params := Params{"content": ContentOf(fileName)}
 	if checksum.Hex != "" {
 		params["checksum-algorithm"] = checksum.Algorithm
 		params["checksum"] = checksum.Hex

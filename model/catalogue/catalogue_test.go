@@ -39,6 +39,8 @@ func TestResolveImageSources(t *testing.T) {
 		"local-lvm:base-9000-disk-0":        {Kind: Volume},
 		"https://a.example/get?file=x.xz":   {Kind: URL},
 		"https://a.example/search-v2.qcow2": {Kind: URL},
+		"disk.raw.XZ":                       {Kind: File, Location: "/fleets/disk.raw.XZ"},
+		"app.ova":                           {Kind: File, Location: "/fleets/app.ova"},
 		"disk.qcow2":                        {Kind: File, Location: "/fleets/disk.qcow2"},
 		"../images/disk":                    {Kind: File, Location: "/images/disk"},
 		"~/disk.IMG":                        {Kind: File, Location: "/home/ops/disk.IMG"},
@@ -64,8 +66,10 @@ func TestResolveImageSources(t *testing.T) {
 
 func TestResolveImageRefuses(t *testing.T) {
 	for written, want := range map[string]string{
-		"https://a.example/x.qcow2.xz?v=1":     "unpack",
-		"x.raw.GZ":                             "unpack",
+		"https://a.example/x.qcow2.lz4?v=1":    "unpack",
+		"x.iso.BZ2":                            "cdrom.file",
+		"x.vhdx.zip":                           "qemu-img convert",
+		"x.raw.7Z":                             "unpack",
 		"./install.iso":                        "cdrom.file",
 		"x.vhdx":                               "qemu-img convert",
 		"local:iso/noble.img":                  "import content",

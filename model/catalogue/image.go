@@ -2,6 +2,8 @@ package catalogue
 
 import (
 	"net/url"
+	"path"
+	"path/filepath"
 	"strings"
 
 	"pvefleet/model/units"
@@ -17,18 +19,40 @@ const (
 	File   Kind = "file"
 )
 
-// Image is a disk image and what is known about it.
+// NoImage is what stands for an empty boot disk.
+const NoImage = "none"
+
+// Image is a disk image or an ISO, and what is known about it.
 type Image struct {
 	Written     string // as the user wrote it, which is what plans compare
 	Kind        Kind
 	Location    string // the URL, the volume id or the absolute path
 	Checksum    Checksum
 	ChecksumURL string // the publisher's list of sums, when there is no fixed one
+	ISO         bool   // for a CD-ROM drive
 	Title       string
 	Profile     string
 	User        string
 	CPULevel    int        // the x86-64 level that it needs; 0 when unknown
 	MinSize     units.Size // its virtual size as published; 0 when unknown
+}
+
+// IsEmptyDisk reports whether the user asked for no image. An image that was left out is not that.
+func (i Image) IsEmptyDisk() bool { return i.Kind == None && i.Written == NoImage }
+
+// FileName is the file's name where it comes from.
+func (i Image) FileName() string {
+	if i.Kind == URL {
+		if address, err := url.Parse(i.Location); err == nil {
+			return path.Base(address.Path)
+		}
+	}
+	return filepath.Base(i.Location)
+}
+
+// IsPacked reports whether the image has to be unpacked on this machine.
+func (i Image) IsPacked() bool {
+	return (i.Kind == URL || i.Kind == File) && isArchiveName(i.FileName())
 }
 
 // DisplayName is the image as written, without a URL's query, which may hold a signature.

@@ -25,6 +25,9 @@ func Resolve(written, dir string, own map[string]Image) (Image, error) {
 	if image, ok := namedImage(written, own); ok {
 		return image, nil
 	}
+	if written == NoImage {
+		return Image{Written: NoImage}, nil
+	}
 	kind, location, name, err := locateImage(written, dir, own)
 	if err != nil {
 		return Image{}, err
@@ -37,6 +40,28 @@ func Resolve(written, dir string, own map[string]Image) (Image, error) {
 	image.Kind = kind
 	image.Location = location
 	return image, nil
+}
+
+// ResolveISO reads the URL or the path of an ISO, which may be packed. A relative path starts from dir.
+func ResolveISO(written, dir string) (Image, error) {
+	image := Image{Written: written, ISO: true}
+	var err error
+	if strings.Contains(written, "://") {
+		image.Kind, image.Location = URL, written
+		_, err = imageURLName(written)
+	} else {
+		image.Kind = File
+		image.Location, err = AbsolutePath(written, dir)
+	}
+	return image, err
+}
+
+// LooksLikeFile reports whether the text is a URL or a path, and not a name or a volume id.
+func LooksLikeFile(written string) bool {
+	if strings.Contains(written, "://") {
+		return true
+	}
+	return !imageVolumeID().MatchString(written) && (strings.ContainsAny(written, `/\`) || hasImageEnding(written))
 }
 
 func namedImage(name string, own map[string]Image) (Image, bool) {
@@ -67,7 +92,7 @@ func locateImage(written, dir string, own map[string]Image) (kind Kind, location
 	case imageVolumeID().MatchString(written):
 		_, name, _ = strings.Cut(written, ":")
 		return Volume, written, name, checkImageVolume(name)
-	case strings.ContainsAny(written, `/\`) || hasImageEnding(written):
+	case LooksLikeFile(written):
 		location, err = AbsolutePath(written, dir)
 		return File, location, filepath.Base(location), err
 	}
@@ -138,19 +163,43 @@ func unknownImage(written string, own map[string]Image) error {
 	return textutil.WithFix(cause, "give a URL, a volume id, a path or one of "+strings.Join(names, ", "))
 }
 
+var (
+	imageEndings      = []string{".qcow2", ".qcow", ".img", ".raw", ".vmdk", ".iso"}
+	compressedEndings = []string{".xz", ".gz", ".bz2", ".zst"}
+	containerEndings  = []string{".zip", ".ova", ".tar", ".tgz", ".txz"}
+)
+
+func endingOf(name string) string { return strings.ToLower(path.Ext(name)) }
+
+func isArchiveName(name string) bool {
+	return slices.Contains(compressedEndings, endingOf(name)) || slices.Contains(containerEndings, endingOf(name))
+}
+
+// unpackedName gives disk.raw for disk.raw.xz and for disk.raw.zip, and any other name as it is.
+func unpackedName(name string) string {
+	if isArchiveName(name) {
+		return strings.TrimSuffix(name, path.Ext(name))
+	}
+	return name
+}
+
+// IsImageName reports whether a file in an archive is named like a disk image or an ISO, compressed or not.
+func IsImageName(name string) bool {
+	return slices.Contains(imageEndings, endingOf(unpackedName(name))) || endingOf(name) == ".ova"
+}
+
 func hasImageEnding(name string) bool {
-	ending := strings.ToLower(path.Ext(name))
-	return slices.Contains([]string{".qcow2", ".qcow", ".img", ".raw", ".vmdk"}, ending) || refuseImageEnding(name) != nil
+	return slices.Contains(imageEndings, endingOf(name)) || isArchiveName(name) || refuseImageEnding(name) != nil
 }
 
 func refuseImageEnding(name string) error {
-	switch ending := strings.ToLower(path.Ext(name)); ending {
-	case ".xz", ".gz", ".bz2", ".zst", ".lz4", ".lzo", ".zip", ".7z", ".tar", ".tgz", ".txz", ".ova":
-		return textutil.WithFix("a "+ending+" file is packed, and Proxmox does not unpack disk images",
+	switch ending := endingOf(unpackedName(name)); ending {
+	case ".lz4", ".lzo", ".7z":
+		return textutil.WithFix("pvefleet does not unpack "+ending+" files",
 			"unpack it and give the path of the image inside")
 	case ".iso":
 		return textutil.WithFix("an .iso is an installer, not a disk image",
-			"use the distribution's cloud image, or attach it with cdrom.file")
+			`write image = "none", and give the ISO as cdrom.file`)
 	case ".vhd", ".vhdx", ".vdi":
 		return textutil.WithFix("a "+ending+" file cannot be imported", "convert it with qemu-img convert -O qcow2")
 	}

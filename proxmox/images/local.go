@@ -23,7 +23,7 @@ import (
 
 // Local is an image file on this machine.
 type Local struct {
-	Format            string // qcow2, raw or vmdk
+	Format            string // qcow2, raw, vmdk or iso
 	Size, VirtualSize units.Size
 }
 
@@ -38,7 +38,9 @@ const (
 	isoMagicAt      = 0x8001
 	headerSize      = isoMagicAt + 5
 	convertAdvice   = "; make one whole image of it with qemu-img convert -O qcow2"
-	archiveText     = " archive, and Proxmox does not unpack disk images; unpack it first"
+	archiveText     = " archive; give its name the usual ending, and pvefleet unpacks it"
+	otherArchive    = " archive; unpack it first"
+	isoMagic        = "CD001"
 	unsupportedText = " image, which Proxmox does not import" + convertAdvice
 )
 
@@ -47,24 +49,26 @@ var unsupportedFormats = []struct {
 	at          int
 	magic, what string
 }{
-	{0, "\xfd7zXZ\x00", "an xz" + archiveText},
-	{0, "\x1f\x8b", "a gzip" + archiveText},
-	{0, "BZh", "a bzip2" + archiveText},
-	{0, "\x28\xb5\x2f\xfd", "a zstd" + archiveText},
-	{0, "\x04\x22\x4d\x18", "an lz4" + archiveText},
-	{0, "PK\x03\x04", "a zip" + archiveText},
-	{0, "7z\xbc\xaf", "a 7z" + archiveText},
-	{257, "ustar", "a tar" + archiveText},
+	{0, xzMagic, "an xz" + archiveText},
+	{0, gzipMagic, "a gzip" + archiveText},
+	{0, bzip2Magic, "a bzip2" + archiveText},
+	{0, zstdMagic, "a zstd" + archiveText},
+	{0, "\x04\x22\x4d\x18", "an lz4" + otherArchive},
+	{0, zipMagic, "a zip" + archiveText},
+	{0, "7z\xbc\xaf", "a 7z" + otherArchive},
+	{tarMagicAt, tarMagic, "a tar" + archiveText},
 	{0, "vhdxfile", "a VHDX" + unsupportedText},
 	{0, "conectix", "a VHD" + unsupportedText},
 	{64, "\x7f\x10\xda\xbe", "a VDI" + unsupportedText},
 	{0, "# Disk DescriptorFile", "a VMDK descriptor, whose data is in other files" + convertAdvice},
 	{0, "<", "a web page, not a disk image; download it again"},
-	{isoMagicAt, "CD001", "an ISO, not a disk image; use the distribution's cloud image"},
+	{isoMagicAt, isoMagic, `an ISO, not a disk image; write image = "none", and give it as cdrom.file`},
 }
 
-// Inspect reads an image's format and size from its header, and refuses what Proxmox would.
-func Inspect(path string) (Local, error) {
+// Inspect reads a local image's format and size from its header, and refuses what Proxmox would.
+// Of an archive it checks only that it is there, and returns nothing.
+func Inspect(image catalogue.Image) (Local, error) {
+	path := image.Location
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Local{}, fmt.Errorf("%s: no such file; check the path, or name a catalogue image, a URL or a volume", path)
@@ -73,22 +77,42 @@ func Inspect(path string) (Local, error) {
 		return Local{}, err
 	}
 	if !info.Mode().IsRegular() || info.Size() == 0 {
-		return Local{}, fmt.Errorf("%s is empty or not a file; give the path of a disk image", path)
+		return Local{}, fmt.Errorf("%s is empty or not a file; give the path of an image", path)
+	}
+	if image.IsPacked() {
+		return Local{}, nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return Local{}, err
 	}
 	defer file.Close()
-	header := make([]byte, headerSize)
-	if _, err := file.ReadAt(header, 0); err != nil && !errors.Is(err, io.EOF) {
-		return Local{}, err
-	}
-	local, err := readHeader(header, units.Size(info.Size()))
+	local, err := inspectFile(file, image.ISO)
 	if err != nil {
 		return Local{}, fmt.Errorf("%s %w", path, err)
 	}
 	return local, nil
+}
+
+// inspectFile returns an error that goes on from the file's name.
+func inspectFile(file *os.File, wantISO bool) (Local, error) {
+	info, err := file.Stat()
+	header := make([]byte, headerSize)
+	if err == nil {
+		_, err = file.ReadAt(header, 0)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return Local{}, fmt.Errorf("cannot be read: %w", err)
+	}
+	size := units.Size(info.Size())
+	if !wantISO {
+		return readHeader(header, size)
+	}
+	const udfMagic = "BEA01" // Some Windows media have no ISO 9660 part.
+	if magic := string(header[isoMagicAt:]); magic != isoMagic && magic != udfMagic {
+		return Local{}, errors.New("is not an ISO; download it again, or give a disk image as image")
+	}
+	return Local{Format: formatISO, Size: size, VirtualSize: size}, nil
 }
 
 // readHeader takes headerSize bytes, padded with zeros.

@@ -15,6 +15,10 @@ import (
 	"pvefleet/model/units"
 )
 
+func localImage(path string) catalogue.Image {
+	return catalogue.Image{Written: path, Kind: catalogue.File, Location: path}
+}
+
 func fileWith(t *testing.T, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "disk.img")
@@ -45,7 +49,7 @@ func TestInspectReadsWhatQEMUWrites(t *testing.T) {
 		if out, err := create.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, out)
 		}
-		local, err := Inspect(filepath.Join(dir, c.name))
+		local, err := Inspect(localImage(filepath.Join(dir, c.name)))
 		if got := fmt.Sprintf("%s %d %v", local.Format, int64(local.VirtualSize), err); !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
@@ -63,7 +67,7 @@ func TestInspectRefuses(t *testing.T) {
 		t.TempDir():                                         "not a file",
 		t.TempDir() + "/absent":                             "no such file",
 	} {
-		if _, err := Inspect(path); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := Inspect(localImage(path)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -71,7 +75,7 @@ func TestInspectRefuses(t *testing.T) {
 
 func TestALocalFilesContentDecidesItsEnding(t *testing.T) {
 	image := catalogue.Image{Kind: catalogue.File, Location: fileWith(t, strings.Repeat("\x00", 1024))}
-	local, err := Inspect(image.Location)
+	local, err := Inspect(image)
 	name := local.FileName(image, catalogue.Checksum{})
 	if err != nil || local != (Local{"raw", 1024, 1024}) || name != Prefix(image)+".raw" {
 		t.Errorf("got %+v, %s, %v", local, name, err)

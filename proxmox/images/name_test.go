@@ -36,7 +36,7 @@ func TestFileName(t *testing.T) {
 
 func TestOtherFilesAreNotOurs(t *testing.T) {
 	for _, name := range []string{
-		"debian.qcow2", "pvefleet-notes.raw", "my-pvefleet-a-01234567.raw", "pvefleet-a-01234567.iso",
+		"debian.qcow2", "pvefleet-notes.raw", "my-pvefleet-a-01234567.raw", "pvefleet-a-01234567.ova",
 	} {
 		if IsOurs(name) {
 			t.Errorf("%s counts as ours", name)

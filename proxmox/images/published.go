@@ -36,7 +36,7 @@ func PublishedSum(ctx context.Context, image catalogue.Image) (catalogue.Checksu
 	var sum catalogue.Checksum
 	if err == nil {
 		// A file that is named after the image may call it by its dated name.
-		sum, err = findSum(sums, sourceName(image), strings.HasPrefix(image.ChecksumURL, image.Location+"."))
+		sum, err = findSum(sums, image.FileName(), strings.HasPrefix(image.ChecksumURL, image.Location+"."))
 	}
 	if err != nil {
 		const fix = "try again, or set image_checksum"

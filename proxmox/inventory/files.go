@@ -20,19 +20,23 @@ type File struct {
 
 // ImportFiles lists the import content of the nodes, and says for each node where that failed, why.
 func (l *Lookup) ImportFiles(ctx context.Context, nodes []string) (files []File, errs map[string]error) {
+	return l.files(ctx, nodes, "import")
+}
+
+func (l *Lookup) files(ctx context.Context, nodes []string, content string) (files []File, errs map[string]error) {
 	// Each list is first read for all nodes at once; the loops below then find it cached.
 	parallel.Each(nodes, func(node string) { _, _ = l.Storages(ctx, node) })
 	errs = map[string]error{}
 	var locations []contentKey
 	for _, node := range nodes {
-		storages, err := l.StoragesFor(ctx, node, "import")
+		storages, err := l.StoragesFor(ctx, node, content)
 		if err != nil {
 			errs[node] = err
 		}
 		for _, storage := range storages {
 			listed := slices.ContainsFunc(locations, func(at contentKey) bool { return at.id == storage.ID })
 			if !storage.Shared || !listed {
-				locations = append(locations, contentKey{node, storage.ID, "import"})
+				locations = append(locations, contentKey{node, storage.ID, content})
 			}
 		}
 	}

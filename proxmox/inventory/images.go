@@ -27,7 +27,7 @@ type CachedImage struct {
 	Volume     string
 	Size       units.Size
 	BaseVMID   int  // 0 for a file
-	InUse      bool // a base that has linked clones
+	InUse      bool // a base that has linked clones, or an ISO in a drive
 }
 
 // CachedImages lists what pvefleet keeps on the hosts, and returns the snapshot that the list came from.
@@ -36,7 +36,8 @@ func (r *Reader) CachedImages(ctx context.Context, hosts []string, known []catal
 	snapshot := r.Read(ctx, Query{Hosts: hosts})
 	lookups := r.Lookups()
 	lists := parallel.Map(snapshot.Clusters(), func(h *Host) []CachedImage {
-		return slices.Concat(cachedFiles(ctx, lookups[h.Name], h, known), cachedBases(ctx, lookups[h.Name], h))
+		return slices.Concat(cachedFiles(ctx, lookups[h.Name], h, known), cachedISOs(ctx, lookups[h.Name], h),
+			cachedBases(ctx, lookups[h.Name], h))
 	})
 	return slices.Concat(lists...), snapshot
 }
@@ -63,6 +64,24 @@ func cachedFiles(ctx context.Context, lookup *Lookup, h *Host, known []catalogue
 		list = append(list, CachedImage{Host: h.Name, Node: file.Node, Name: name, Volume: file.ID, Size: file.Size})
 	}
 	return list
+}
+
+func cachedISOs(ctx context.Context, lookup *Lookup, h *Host) []CachedImage {
+	files, _ := lookup.files(ctx, NodeNames(h.ReadableNodes()), "iso") // a node that fails has been marked for its images
+	files = sliceutil.Filter(files, func(file File) bool { return images.IsOurs(path.Base(file.ID)) })
+	if len(files) == 0 {
+		return nil
+	}
+	guests := lookup.WithConfigs(ctx, h, EveryVM).Guests // a VM whose ISO is gone does not start
+	return sliceutil.Map(files, func(file File) CachedImage {
+		holdsFile := func(g *Guest) bool {
+			return slices.ContainsFunc(g.Facts.Drives, func(drive vmconfig.Drive) bool { return drive.Volume == file.ID })
+		}
+		return CachedImage{
+			Host: h.Name, Node: file.Node, Name: path.Base(file.ID), Volume: file.ID, Size: file.Size,
+			InUse: slices.ContainsFunc(guests, holdsFile),
+		}
+	})
 }
 
 func cachedBases(ctx context.Context, lookup *Lookup, h *Host) []CachedImage {

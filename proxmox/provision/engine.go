@@ -210,6 +210,9 @@ func (e *Engine) PlanFetch(ctx context.Context, hosts, names []string) (*plan.Pl
 		if err != nil {
 			return nil, model.UsageError(err.Error())
 		}
+		if image.IsEmptyDisk() {
+			return nil, model.UsageError("none stands for an empty disk, so there is nothing to fetch")
+		}
 		wanted = append(wanted, image)
 	}
 	snapshot := e.Read(ctx, inventory.Query{Hosts: hosts})

@@ -22,10 +22,11 @@ const (
 	sshKeyA = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB"
 	sshKeyB = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAICAgICAgICAgICAgICAgICAgICAgICAgICAgICAgIC"
 
-	custom   = "cloud_init.mode=custom cloud_init.user_data_file=a.yaml"
-	cloned   = "clone.name=gold"
-	numaNode = "cpu.numa=true cpu.cores=2 memory.size=2G numa[0].cpus=0-1 numa[0].memory=2G"
-	twoNodes = "cpu.numa=true cpu.cores=4 memory.size=3G numa[0].cpus=0-1 numa[0].memory=1G " +
+	custom    = "cloud_init.mode=custom cloud_init.user_data_file=a.yaml"
+	remoteISO = "https://images.example/a.iso" // a simulated node only pretends to download it
+	cloned    = "clone.name=gold"
+	numaNode  = "cpu.numa=true cpu.cores=2 memory.size=2G numa[0].cpus=0-1 numa[0].memory=2G"
+	twoNodes  = "cpu.numa=true cpu.cores=4 memory.size=3G numa[0].cpus=0-1 numa[0].memory=1G " +
 		"numa[1].cpus=2-3 numa[1].memory=2G"
 )
 
@@ -106,6 +107,11 @@ var keyCases = map[string]keyCase{
 	"cdrom.enabled":            {from: "false", to: "true", reported: "cdrom"},
 	"cdrom.file":               {from: "none", to: "local:iso/a.iso", with: "cdrom.enabled=true"},
 	"cdrom.interface":          {from: "ide3", to: "sata1", reported: "cdrom"},
+	"cdrom.checksum":           {from: "$sha256", to: "$sha512", with: "cdrom.file=" + remoteISO, reported: "cdrom.file"},
+	"extra_cdroms":             {to: "local:iso/a.iso"},
+	"extra_cdroms[].file":      {from: "none", to: "local:iso/a.iso"},
+	"extra_cdroms[].interface": {from: "ide2", to: "sata1", reported: "extra_cdroms"},
+	"extra_cdroms[].checksum":  {from: "$sha256", to: "$sha512", with: "$.file=" + remoteISO, reported: "extra_cdroms"},
 
 	// These stand for the keys of disk and of extra_disks.
 	"disk.format":                     {from: "qcow2", to: "raw"},

@@ -83,11 +83,14 @@ func addGrant(g grant, holder string) Change {
 		options...)
 }
 
+// uploadContent is all that set-up's storage holds, since the login may delete anything there.
+const uploadContent = "import,iso"
+
 func addStorage(id string) Change {
-	return newChange(fmt.Sprintf("Add the storage %s in %s, for images and seeds only", id, importParent+id),
+	return newChange(fmt.Sprintf("Add the storage %s in %s, for images, ISOs and seeds only", id, importParent+id),
 		request{http.MethodPost, "/storage", proxmox.Params{"type": "dir", "storage": id}},
 		[]string{"pvesm", "add", "dir", id},
-		"path", importParent+id, "content", "import")
+		"path", importParent+id, "content", uploadContent)
 }
 
 // addToken makes a token with its user's rights, so that each further machine needs a token and nothing else.

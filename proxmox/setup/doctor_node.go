@@ -45,7 +45,7 @@ func (c *checker) checkDiskStorage(node nodeInfo) Finding {
 	finding := Finding{Check: CheckStorage, Level: Failure}
 	inactive := slices.IndexFunc(node.storages, func(s proxmox.Storage) bool { return s.Holds("images") })
 	folder := slices.IndexFunc(node.storages, func(s proxmox.Storage) bool {
-		return s.Active && s.Type == "dir" && !importsOnly(s)
+		return s.Active && s.Type == "dir" && !uploadsOnly(s)
 	})
 	switch {
 	case len(active) > 0:
@@ -67,8 +67,13 @@ func (c *checker) checkDiskStorage(node nodeInfo) Finding {
 	return c.fixedBy(finding, nil, c.grantFor(vmRole(c.version), "/storage"))
 }
 
-func importsOnly(storage proxmox.Storage) bool {
-	return slices.Equal(storage.Content, []string{"import"})
+// uploadsOnly counts ISOs as uploads only on set-up's own storage. Elsewhere they are someone else's.
+func uploadsOnly(storage proxmox.Storage) bool {
+	return storage.HoldsOnlyUploads() && (isOwnStorage(storage.ID) || !storage.Holds("iso"))
+}
+
+func isOwnStorage(id string) bool {
+	return id == importStorageID || strings.HasPrefix(id, importStorageID+"-")
 }
 
 func (c *checker) checkImportStorage(node nodeInfo) Finding {
@@ -85,7 +90,7 @@ func (c *checker) checkImportStorage(node nodeInfo) Finding {
 			"may not delete uploads on "+storages[0].ID+" (Datastore.Allocate), so each seed leaves an empty file")
 	}
 	for _, storage := range storages {
-		if isFleetToken(c.host.TokenID) && slices.Contains(deletable, storage.ID) && !importsOnly(storage) {
+		if isFleetToken(c.host.TokenID) && slices.Contains(deletable, storage.ID) && !uploadsOnly(storage) {
 			return Finding{
 				Check:  CheckStorage,
 				Level:  Warning,
@@ -97,11 +102,11 @@ func (c *checker) checkImportStorage(node nodeInfo) Finding {
 	return Finding{Check: CheckStorage, Detail: "images and seeds on " + strings.Join(deletable, ", ")}
 }
 
-// deleteRightFix limits set-up's own storage to imports. On any other, that would cut off VM disks and backups,
+// deleteRightFix limits set-up's own storage to uploads. On any other, that would cut off VM disks and backups,
 // so the right has to go instead.
 func deleteRightFix(id string) string {
-	if id == importStorageID || strings.HasPrefix(id, importStorageID+"-") {
-		return shellLine("pvesm", "set", id, "--content", "import")
+	if isOwnStorage(id) {
+		return shellLine("pvesm", "set", id, "--content", uploadContent)
 	}
 	return fmt.Sprintf("take away the role that gives %s Datastore.Allocate on /storage/%s; `pveum acl list` shows it",
 		fleetUser, id)

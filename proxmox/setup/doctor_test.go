@@ -69,7 +69,7 @@ func TestDoctor(t *testing.T) {
 			h.AddStorage(sim.Storage{ID: "local", Content: []string{"iso"}})
 		},
 			setup.Finding{Check: "storage", Level: setup.Failure, Detail: "`import`",
-				Fix: "pvesm add dir pvefleet --path /var/lib/pvefleet --content import", Remedy: setup.RunSetUp}},
+				Fix: "pvesm add dir pvefleet --path /var/lib/pvefleet --content import,iso", Remedy: setup.RunSetUp}},
 		"no disk storage": {func(h *sim.Host, _ *model.Host) {
 			h.RemoveStorage("local-lvm")
 			h.AddStorage(sim.Storage{ID: "local", Content: []string{"iso", "import"}})

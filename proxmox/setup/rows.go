@@ -94,7 +94,8 @@ func without(all, some []string) []string {
 func (l storageList) importStorage() (id string, exists bool) {
 	id = firstUsable(importStorageID, func(id string) bool {
 		if row, found := l.find(id); found {
-			return row.Type == "dir" && row.Content == "import" && row.Nodes == "" && row.Disable != "1"
+			onlyUploads := proxmox.Storage{Content: strings.Split(row.Content, ",")}.HoldsOnlyUploads()
+			return row.Type == "dir" && onlyUploads && row.Nodes == "" && row.Disable != "1"
 		}
 		return !slices.ContainsFunc(l, func(row storageRow) bool { return row.Path == importParent+id })
 	})

@@ -71,7 +71,7 @@ func TestFromRootPasswordToSavedHost(t *testing.T) {
 			}
 			for _, want := range []string{
 				c.agentPrivilege,
-				"pvesm add dir pvefleet --path /var/lib/pvefleet --content import",
+				"pvesm add dir pvefleet --path /var/lib/pvefleet --content import,iso",
 				"pveum acl modify / --roles FleetNodes --users pvefleet@pve --propagate 0",
 			} {
 				if !strings.Contains(commands(plan), want) {

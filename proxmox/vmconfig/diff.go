@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
@@ -93,13 +94,25 @@ func (at place) distanceTo(vm *model.VM, value string) (distance int, unchanged 
 // drops reports whether the spec no longer has a device that it once made.
 func (d *differ) drops(at place) bool {
 	list, _, _ := strings.Cut(at.key, "[")
+	if at.parameter == cdrom && at.name != model.DefaultCDROMSlot && d.madeSeveralCDROMs() {
+		list = "extra_cdroms"
+	}
 	return !slices.Contains(d.devices, at.name) && (!d.vm.Partial || d.vm.Written(list))
+}
+
+func (d *differ) madeSeveralCDROMs() bool {
+	return len(sliceutil.Filter(d.made, func(name string) bool {
+		at, ok := d.before.placeOf(name)
+		return ok && at.parameter == cdrom
+	})) > 1
 }
 
 func checkCDROM(vm *model.VM, config proxmox.Config) model.Problems {
 	for _, at := range cdrom.places(vm) {
 		if _, optical := current(config).placeOf(at.name); config[at.name] != "" && !optical {
-			return model.Problems{{Key: "cdrom.interface", Cause: at.name + " already holds a disk", Fix: "choose a free slot"}}
+			return model.Problems{
+				{Key: at.key + ".interface", Cause: at.name + " already holds a disk", Fix: "choose a free slot"},
+			}
 		}
 	}
 	return nil
@@ -230,13 +243,16 @@ func (d *differ) difference(places []place) Difference {
 			result.Set[name] = value
 		}
 	}
-	if d.vm.CDROM == nil || result.Set[d.vm.CDROM.Slot.String()] == "" {
+	setDrives := sliceutil.Filter(cdrom.places(d.vm), func(at place) bool { return result.Set[at.name] != "" })
+	if len(setDrives) == 0 {
 		return result
 	}
 	order := slices.DeleteFunc(bootDevices(proxmox.Config(d.before)), func(device string) bool {
 		return d.config[device] == ""
 	})
-	if len(order) > 0 && !slices.Contains(order, d.vm.CDROM.Slot.String()) {
+	joinsOrder := slices.ContainsFunc(setDrives, func(at place) bool { return !slices.Contains(order, at.name) })
+	// A VM without an image has nothing else to start from, so there the drive stays where Proxmox puts it: last.
+	if len(order) > 0 && joinsOrder && !d.vm.Image.IsEmptyDisk() {
 		result.After = proxmox.Params{"boot": "order=" + strings.Join(order, ";")}
 	}
 	for _, at := range places {

@@ -42,11 +42,12 @@ func disks(vm spec) []part[disk] {
 	return parts
 }
 
-func opticalDrive(vm spec) []part[*model.CDROM] {
-	if vm.CDROM == nil {
-		return nil
+func opticalDrives(vm spec) []part[*model.CDROM] {
+	var parts []part[*model.CDROM]
+	for key, drive := range vm.CDROMs() {
+		parts = append(parts, part[*model.CDROM]{of: drive, name: drive.Slot.String(), key: key})
 	}
-	return []part[*model.CDROM]{{of: vm.CDROM, name: vm.CDROM.Slot.String()}}
+	return parts
 }
 
 func nativeDrive(vm spec) []part[model.CloudInit] {

@@ -186,7 +186,7 @@ var nicRows = []row[nic]{
 
 // The drives take their names from their slots.
 var cdrom = define(parameter{key: "cdrom", bare: "file", privilege: configCDROM, device: true, unpack: unpackDrive,
-	pack: packCDROM}, opticalDrive,
+	pack: packCDROM}, opticalDrives,
 	text("file", "file", func(c *model.CDROM) string { return cmp.Or(c.File, "none") }).needing(physicalDrive))
 
 var drive = define(parameter{key: "disk", bare: "file", privilege: configDisk, unpack: unpackDrive}, disks,

@@ -20,14 +20,15 @@ var elsewhere = strings.Fields(`
 	cloud_init.chrony cloud_init.docker cloud_init.extra
 	cloud_init.user_data cloud_init.meta_data cloud_init.network_data cloud_init.vendor_data
 	cloud_init.user_data_file cloud_init.meta_data_file cloud_init.network_data_file cloud_init.vendor_data_file
-	extra_disks.image extra_disks.image_checksum extra_disks.name extra_disks.mount extra_disks.filesystem`)
+	cdrom.checksum extra_cdroms.checksum extra_disks.image extra_disks.image_checksum extra_disks.name extra_disks.mount extra_disks.filesystem`)
 
 // structural keys choose a parameter's name, whether it is there at all, or the volume of NewDrive.
 var structural = strings.Fields(`
 	disk.interface disk.storage disk.size disk.format
 	extra_disks.interface extra_disks.storage extra_disks.size extra_disks.format extra_disks.volume
 	extra_disks.remove extra_networks.interface cdrom.interface cloud_init.mode cloud_init.interface hostpci.device numa.device
-	network.enabled extra_networks.enabled audio.enabled watchdog.enabled rng.enabled amd_sev.enabled tpm.enabled cdrom.enabled`)
+	network.enabled extra_networks.enabled audio.enabled watchdog.enabled rng.enabled amd_sev.enabled tpm.enabled cdrom.enabled
+	extra_cdroms.interface`)
 
 var rowNumber = regexp.MustCompile(`\[\d+\]`)
 
@@ -59,7 +60,9 @@ func fieldKeys() []string {
 }
 
 func TestEveryFieldIsMappedOrBelongsElsewhere(t *testing.T) {
-	mapped, fields := tableKeys(everyOption(t)), fieldKeys()
+	vms := everyOption(t)
+	vms["two-drives"] = vmOf(t, `extra_cdroms = ["none"]`)
+	mapped, fields := tableKeys(vms), fieldKeys()
 	for _, key := range fields {
 		_, inTable := mapped[key]
 		listed := slices.ContainsFunc(slices.Concat(elsewhere, structural), func(other string) bool {

@@ -62,6 +62,7 @@ func (s *Screen) options(field model.Field) []kit.Option {
 		for _, image := range catalogue.Images() {
 			add(image.Written, image.Title)
 		}
+		add(catalogue.NoImage, "An empty disk, to install from an ISO or the network")
 	}
 	for _, choice := range s.hostChoices.all(field.Source) {
 		add(choice.Value, strings.Trim(s.missingOnHosts(field, choice.Value)+", "+choice.Detail, ", "))

@@ -42,6 +42,18 @@ func TestFirstPage(t *testing.T) {
 	})
 }
 
+func TestAVMWithoutAnImageShowsItsCDROMAndNoLogin(t *testing.T) {
+	r := newFormTest(t).open(uitest.Small, onPVE1)
+	r.WaitFor("SSH keys", "IPv4")
+	r.Type("router")
+	r.fill("image", "none")
+	r.Press("tab")
+	r.WaitFor("CD-ROM: file")
+	r.WaitGone("SSH keys")
+	r.WaitGone("IPv4")
+	wantLayer(t, r.review().Entries[0].Layer, map[string]string{"name": "router", "image": "none"})
+}
+
 func TestErrorsKeepTypingAndAreReached(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		r := newFormTest(t).open(window, onPVE1)

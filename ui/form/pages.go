@@ -84,16 +84,26 @@ func (s *Screen) linesOf(at pageID) []line {
 		}
 	case at.section == 0:
 		for _, key := range s.firstPageKeys() {
-			lines = append(lines, fieldLine(key))
+			if s.shows(key) {
+				lines = append(lines, fieldLine(key))
+			}
+			if key == "image" && s.draft.vm.Image.IsEmptyDisk() && !slices.Contains(s.firstPageKeys(), "cdrom.file") {
+				lines = append(lines, fieldLine("cdrom.file"))
+			}
 		}
 	default:
 		for _, field := range fields() {
-			if field.Section == sections()[at.section] {
+			if field.Section == sections()[at.section] && s.shows(field.Key) {
 				lines = append(lines, s.linesOfField(field)...)
 			}
 		}
 	}
 	return trimGaps(lines)
+}
+
+// shows hides a key that cannot apply to the VM. One that has a value stays, so that its error can be mended.
+func (s *Screen) shows(key string) bool {
+	return s.draft.vm.Applies(key) || s.doc.text(key) != "" || s.draft.vm.Written(key) || s.doc.layer().Rows(key) > 0
 }
 
 func (s *Screen) linesOfField(field model.Field) []line {

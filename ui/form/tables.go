@@ -115,10 +115,12 @@ func (s *Screen) diskTable(field model.Field) []line {
 	if vm.CDROM != nil {
 		cdrom = vm.CDROM.Slot
 	}
-	return append(lines,
-		at(cdrom, tableLine("CD-ROM", "", "cdrom.file", "cdrom.interface")),
-		at(vm.CloudInit.Slot, tableLine("Cloud-init", "", "cloud_init.storage", "cloud_init.interface")),
-		line{title: "+ Add a disk", cells: []cell{{addCell, keyDisks, field}}}, line{})
+	lines = append(lines, at(cdrom, tableLine("CD-ROM", "", "cdrom.file", "cdrom.interface")))
+	if s.shows("cloud_init.storage") || s.shows("cloud_init.interface") {
+		seed := tableLine("Cloud-init", "", "cloud_init.storage", "cloud_init.interface")
+		lines = append(lines, at(vm.CloudInit.Slot, seed))
+	}
+	return append(lines, line{title: "+ Add a disk", cells: []cell{{addCell, keyDisks, field}}}, line{})
 }
 
 // rowsLayer is the layer whose rows a table shows: the entry, or if that sets none, the layer that it inherits

@@ -164,6 +164,9 @@ func (s *Screen) previewLines(problems model.Problems, width, height int) []stri
 	}
 	vm := s.draft.vm
 	from := cmp.Or(vm.Image.DisplayName(), "a clone")
+	if vm.Image.IsEmptyDisk() {
+		from = "an empty disk"
+	}
 	lines = append(lines, "  "+t.Muted.Paint(textutil.Printable(from+", "+s.sizeSummary())), "")
 	for _, note := range vm.Notes {
 		warning := t.Warning.Paint(kit.SymbolWarning + " " + textutil.Printable(note))

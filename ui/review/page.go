@@ -132,6 +132,9 @@ func describeLogin(vm *model.VM) string {
 	if settings.Mode == model.ModeCustom {
 		return "as your own user-data says"
 	}
+	if settings.Mode == model.ModeNone {
+		return "as the guest sets it up; it has no cloud-init"
+	}
 	user := cmp.Or(settings.User, vm.Image.User, "the image's user")
 	text := user + ", with " + wording.Count(len(settings.SSHKeys), "SSH key")
 	if settings.Password != "" {

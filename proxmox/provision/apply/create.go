@@ -70,6 +70,13 @@ func (c *creation) prepare(ctx context.Context) (source *proxmox.Ref, err error)
 
 // fetchImages also notes the disks that are to be larger than their images.
 func (c *creation) fetchImages(ctx context.Context) error {
+	for _, drive := range c.spec.CDROMs() {
+		if source := c.resources.Images[drive.Slot.String()]; source != nil {
+			if _, err := c.job.fetchImage(ctx, source); err != nil {
+				return err
+			}
+		}
+	}
 	for i, disk := range c.spec.Disks() {
 		slot := disk.Slot.String()
 		source := c.resources.Images[slot]

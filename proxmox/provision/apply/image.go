@@ -2,14 +2,16 @@ package apply
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
-	"pvefleet/model/catalogue"
 	"pvefleet/model/units"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/images"
 	"pvefleet/proxmox/marker"
 	"pvefleet/proxmox/provision/plan"
 )
@@ -26,8 +28,6 @@ type fetchedImage struct {
 	volume string
 	size   units.Size // virtual
 }
-
-func importVolume(storage, fileName string) string { return storage + ":import/" + fileName }
 
 // fetchAhead puts an image on a node before any VM needs it.
 func (j *job) fetchAhead(ctx context.Context, op *plan.FetchImageOp) error {
@@ -66,18 +66,34 @@ func (j *job) fetchImage(ctx context.Context, source *plan.ImageSource) (fetched
 	}
 	j.begin(StepImage, source.Image.DisplayName())
 	return j.run.images.Get(key, func() (fetchedImage, error) {
-		transfer := j.download
-		if source.Image.Kind == catalogue.File {
-			transfer = j.uploadImage
-		}
-		fileName, err := transfer(ctx, source)
+		fileName, err := j.transfer(ctx, source)
 		if err != nil {
 			return fetchedImage{}, err
 		}
-		id := importVolume(source.Storage, fileName)
+		id := proxmox.FileVolume(source.Storage, fileName)
 		volume, err := j.host.client.Volume(ctx, j.item.Node, id)
 		return fetchedImage{id, volume.Size}, err
 	})
+}
+
+// transfer returns the name that the image has on the node.
+func (j *job) transfer(ctx context.Context, source *plan.ImageSource) (fileName string, err error) {
+	switch {
+	case source.IsUploadedAsItIs():
+		return j.uploadLocalFile(ctx, source)
+	case source.Image.IsPacked():
+		return j.stageAndUpload(ctx, source)
+	}
+	fileName, err = j.download(ctx, source)
+	if !proxmox.Is(err, proxmox.NoRouteToPublisher) {
+		return fileName, err
+	}
+	j.log("the node cannot reach the publisher, so this machine downloads the image")
+	fileName, stageErr := j.stageAndUpload(ctx, source)
+	if stageErr != nil {
+		return "", fmt.Errorf("on the node, %s; on this machine, %w", err.Error(), stageErr)
+	}
+	return fileName, nil
 }
 
 func (j *job) download(ctx context.Context, source *plan.ImageSource) (fileName string, err error) {
@@ -90,7 +106,7 @@ func (j *job) download(ctx context.Context, source *plan.ImageSource) (fileName 
 		send: func(ctx context.Context) (proxmox.UPID, error) { return h.client.Download(ctx, request) },
 		// Another run may have been quicker. The node gives a download its name only once it is whole and verified.
 		tookEffect: func(ctx context.Context) bool {
-			_, err := h.client.Volume(ctx, node, importVolume(request.Storage, request.Name))
+			_, err := h.client.Volume(ctx, node, proxmox.FileVolume(request.Storage, request.Name))
 			return err == nil
 		},
 	}
@@ -104,39 +120,80 @@ func (j *job) download(ctx context.Context, source *plan.ImageSource) (fileName 
 	return request.Name, err
 }
 
-// uploadImage uses a name of its own, since an upload overwrites a file even while that is being imported.
-func (j *job) uploadImage(ctx context.Context, source *plan.ImageSource) (fileName string, err error) {
-	h, node := j.host, j.item.Node
-	fileName = plan.FileStem(source.FileName) + "-" + marker.Digest("", marker.RandomText(8)) + path.Ext(source.FileName)
-	send := func(ctx context.Context) (proxmox.UPID, error) {
-		file, err := os.Open(source.Image.Location)
-		if err != nil {
-			return "", err
+// uploadLocalFile gives a disk image a name of its own, since an upload overwrites a file even while that is being
+// imported. An ISO keeps the name that the plan has put in its drive.
+func (j *job) uploadLocalFile(ctx context.Context, source *plan.ImageSource) (fileName string, err error) {
+	file, err := os.Open(source.Image.Location)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	fileName = source.FileName
+	if !source.Image.ISO {
+		fileName = plan.FileStem(fileName) + "-" + randomDigits() + path.Ext(fileName)
+	}
+	return fileName, j.uploadImage(ctx, proxmox.Upload{
+		Storage: source.Storage, Name: fileName, Checksum: source.Checksum, Content: file, Size: int64(source.FileSize),
+	}, j.percentReporter(0, 1))
+}
+
+func randomDigits() string { return marker.Digest("", marker.RandomText(8)) }
+
+// stageAndUpload has the image fetched and unpacked on this machine, once for all nodes and hosts.
+func (j *job) stageAndUpload(ctx context.Context, source *plan.ImageSource) (fileName string, err error) {
+	const stagingShare = 0.6 // of the step's progress
+	staged, err := j.run.staged.Get(source.FileName, func() (images.Staged, error) {
+		limited, cancel := context.WithTimeout(ctx, j.timeoutOr(transferTimeout))
+		defer cancel()
+		j.log("reading " + source.Image.DisplayName() + " on this machine")
+		staged, err := images.Stage(limited, source.Image, source.Checksum, j.percentReporter(0, stagingShare))
+		if err == nil {
+			context.AfterFunc(j.run.working, func() { _ = staged.Close() }) // this frees its space
 		}
-		defer file.Close()
-		return h.client.Upload(ctx, proxmox.Upload{
-			Node: node, Storage: source.Storage, Name: fileName, Checksum: source.Checksum,
-			Content: file, Size: int64(source.FileSize), Progress: j.percentReporter(int64(source.FileSize)),
-		})
+		return staged, err
+	})
+	if err != nil {
+		return "", err
 	}
+	if source.Room > 0 && staged.Size > source.Room {
+		return "", proxmox.Decline("free some space, or choose another image_storage",
+			"%s unpacks to %s, and storage %s has %s free",
+			source.Image.DisplayName(), staged.Size.Rounded(), source.Storage, source.Room.Rounded())
+	}
+	fileName = source.FileName
+	if !source.Image.ISO {
+		fileName = images.UploadName(fileName, staged.Local, randomDigits())
+	}
+	j.log(fmt.Sprintf("uploading %s to %s", staged.Size.Rounded(), source.Storage))
+	return fileName, j.uploadImage(ctx, proxmox.Upload{
+		Storage: source.Storage, Name: fileName, Content: staged.File, Size: int64(staged.Size),
+	}, j.percentReporter(stagingShare, 1))
+}
+
+// uploadImage sends a file to the job's node. Each try reads the file from its start.
+func (j *job) uploadImage(ctx context.Context, upload proxmox.Upload, progress func(float64)) error {
+	h := j.host
+	upload.Node = j.item.Node
+	upload.Progress = func(sent int64) { progress(float64(sent) / float64(upload.Size)) }
 	isWhole := func(ctx context.Context) bool {
-		volumes, _ := h.client.Volumes(ctx, node, source.Storage, "import")
+		volumes, _ := h.client.Volumes(ctx, upload.Node, upload.Storage, proxmox.ContentOf(upload.Name))
 		return slices.ContainsFunc(volumes, func(v proxmox.Volume) bool {
-			return path.Base(v.ID) == fileName && v.Size == source.FileSize
+			return path.Base(v.ID) == upload.Name && int64(v.Size) == upload.Size
 		})
 	}
-	return fileName, j.write(ctx, write{
-		host: h, ref: proxmox.Ref{Node: node}, timeout: j.timeoutOr(transferTimeout), send: send, tookEffect: isWhole,
+	return j.write(ctx, write{
+		host: h, ref: proxmox.Ref{Node: upload.Node}, timeout: j.timeoutOr(transferTimeout), tookEffect: isWhole,
+		send: func(ctx context.Context) (proxmox.UPID, error) { return h.client.Upload(ctx, upload) },
 	})
 }
 
-// percentReporter returns a function that reports progress whenever another percent of total has been sent.
-func (j *job) percentReporter(total int64) func(sent int64) {
-	reported := int64(0)
-	return func(sent int64) {
-		if percent := 100 * sent / total; percent > reported {
-			reported = percent
-			j.progress(float64(percent) / 100)
+// percentReporter returns a function that reports each further percent, as progress within a part of the step.
+func (j *job) percentReporter(from, to float64) func(fraction float64) {
+	var reported atomic.Int32 // an upload that has failed may still be reading while the next try begins
+	return func(fraction float64) {
+		if percent := int32(100 * fraction); percent > reported.Load() {
+			reported.Store(percent)
+			j.progress(from + (to-from)*float64(percent)/100)
 		}
 	}
 }

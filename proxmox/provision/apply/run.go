@@ -16,6 +16,7 @@ import (
 
 	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/images"
 	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/guestssh"
@@ -78,6 +79,7 @@ type Run struct {
 	limits         parallel.Cache[nodeKey, *nodeLimits]
 	locks          parallel.Cache[lockKey, parallel.Semaphore]
 	images         parallel.Cache[imageKey, fetchedImage]
+	staged         parallel.Cache[string, images.Staged] // by the name that the plan gives the file
 	bases          parallel.Cache[baseKey, proxmox.Ref]
 	failedReboots  sync.Map // of reboot groups
 	failedRebuilds sync.Map // of rebuild groups

@@ -44,7 +44,7 @@ func (n *newVM) uploadSeed(ctx context.Context) (volume string, err error) {
 	if err != nil {
 		return "", err
 	}
-	volume = importVolume(n.resources.ImportStorage, n.seedPrefix()+marker.RandomText(10)+".raw")
+	volume = proxmox.FileVolume(n.resources.ImportStorage, n.seedPrefix()+marker.RandomText(10)+".raw")
 	n.upload = &inventory.File{Volume: proxmox.Volume{ID: volume}, Node: n.spec.Node}
 	if !j.host.limitsUploads.Load() {
 		err = j.write(ctx, j.fileUpload(j.host, *n.upload, image))

@@ -97,6 +97,7 @@ func Compare(spec *model.VM, g *inventory.Guest) (Diff, error) {
 	}
 	c.compareRanges()
 	inheritFrom(c.Spec, g)
+	c.recognizeISOs()
 	c.compareName()
 	c.compareOrigin()
 	c.compareInputs()

@@ -340,8 +340,7 @@ func (m *diskMatcher) freeSlot() (model.Slot, bool) {
 	for index := range spec.Disk.Slot.Bus.Slots() {
 		slot := model.Slot{Bus: spec.Disk.Slot.Bus, Index: index}
 		name := slot.String()
-		reserved := slot == spec.CloudInit.Slot || spec.CDROM != nil && slot == spec.CDROM.Slot ||
-			slices.Contains(m.given, slot)
+		reserved := slot == spec.CloudInit.Slot || spec.HasCDROMIn(slot) || slices.Contains(m.given, slot)
 		paired := slices.ContainsFunc(m.entries, func(e *diskEntry) bool { return e.match != nil && e.match.Slot == name })
 		if m.isVacant(name) && !reserved && !paired && m.guest.Current[name] == "" {
 			return slot, true

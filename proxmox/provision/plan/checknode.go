@@ -131,8 +131,10 @@ func (c checker) checkAttachments(ctx context.Context) {
 	for _, share := range spec.VirtioFS {
 		c.checkMapping(ctx, "dir", share.Mapping)
 	}
-	if spec.CDROM != nil && proxmox.StorageOf(spec.CDROM.File) != "" {
-		c.requireVolume(ctx, "cdrom.file", spec.CDROM.File)
+	for key, drive := range spec.CDROMs() {
+		if proxmox.StorageOf(drive.File) != "" && !drive.IsFetched {
+			c.requireVolume(ctx, key+".file", drive.File)
+		}
 	}
 	if spec.HookScript != "" && c.Root { // Proxmox looks for it only at the start
 		c.requireVolume(ctx, "hook_script", spec.HookScript)

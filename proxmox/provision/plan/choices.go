@@ -43,7 +43,7 @@ func ChoicesOf(ctx context.Context, summary *inventory.Host, lookup *inventory.L
 			return storageChoices(storages, len(storages) == 1)
 		},
 		model.SourceImportStorages: func() []Choice {
-			storages, _ := h.importStorages(ctx, node)
+			storages, _ := h.uploadStorages(ctx, node, "import")
 			return storageChoices(storages, true)
 		},
 		model.SourceBridges:     func() []Choice { return h.bridgeChoices(ctx, node) },

@@ -48,6 +48,7 @@ func (p *planner) fillNew(
 			f.fillContent(ctx, disk, true)
 		}
 	}
+	f.fillCDROMs(ctx)
 	f.fillSeed(ctx)
 	return f.spec, f.resources, true
 }
@@ -63,6 +64,7 @@ func (p *planner) fillExisting(
 		f.fillImage(ctx, i)
 		f.fillContent(ctx, f.spec.Disks()[i], newSeed)
 	}
+	f.fillCDROMs(ctx)
 	if newSeed {
 		f.fillSeed(ctx)
 	}
@@ -164,7 +166,7 @@ func (f *filler) fillSeed(ctx context.Context) {
 func (f *filler) findImportStorage(ctx context.Context) string {
 	id := f.spec.ImageStorage
 	if id == "" {
-		storages, err := f.importStorages(ctx, f.node)
+		storages, err := f.uploadStorages(ctx, f.node, "import")
 		if f.readFailed("the storages", err) {
 			return ""
 		}

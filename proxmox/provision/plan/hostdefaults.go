@@ -17,10 +17,10 @@ func (h *host) diskStorages(ctx context.Context, node string) ([]proxmox.Storage
 	}), err
 }
 
-// importStorages are those that hold import content, best first: where the login may upload, then where it may
+// uploadStorages are those that hold the content, best first: where the login may upload, then where it may
 // delete its uploads again, and then where nothing else is kept.
-func (h *host) importStorages(ctx context.Context, node string) ([]proxmox.Storage, error) {
-	storages, err := h.lookup.StoragesFor(ctx, node, "import")
+func (h *host) uploadStorages(ctx context.Context, node, content string) ([]proxmox.Storage, error) {
+	storages, err := h.lookup.StoragesFor(ctx, node, content)
 	drawbacks := func(storage proxmox.Storage) (weight int) {
 		if !h.Can("/storage/"+storage.ID, "Datastore.AllocateTemplate") {
 			weight += 4
@@ -28,7 +28,7 @@ func (h *host) importStorages(ctx context.Context, node string) ([]proxmox.Stora
 		if !h.Can("/storage/"+storage.ID, "Datastore.Allocate") {
 			weight += 2
 		}
-		if len(storage.Content) > 1 {
+		if !storage.HoldsOnlyUploads() {
 			weight++
 		}
 		return weight

@@ -118,6 +118,9 @@ func (h *host) imageRemovalItem(ctx context.Context, image inventory.CachedImage
 	switch {
 	case image.InUse:
 		item.Action, item.Reason = Keep, "linked clones use this base"
+		if base == nil {
+			item.Reason = "a VM has it in a drive"
+		}
 		return item
 	case base != nil:
 		h.planDestroy(ctx, base, &item)

@@ -28,18 +28,27 @@ type ImageSource struct {
 
 	FileSize units.Size // 0 where it is not known yet
 	Size     units.Size // virtual: the smallest disk that holds it; 0 where it is not known yet
+	Room     units.Size // free on Storage; 0 where the host does not say
 	Stamp    string     // tells the versions of a user's volume apart, for a base that is made of it
 }
 
 // FileStem is a file's name without its extension.
 func FileStem(name string) string { return strings.TrimSuffix(path.Base(name), path.Ext(name)) }
 
+// IsUploadedAsItIs is true of a local file that needs no unpacking.
+func (s *ImageSource) IsUploadedAsItIs() bool {
+	return s.Image.Kind == catalogue.File && !s.Image.IsPacked()
+}
+
 // isStoredAs reports whether a volume's name is one that the image gets on a node. The extension is settled only
 // by the download, and an upload has a random part at the end of its name.
 func (s *ImageSource) isStoredAs(volume string) bool {
+	stem, _, isStaged := images.ParseUploadName(path.Base(volume))
 	switch {
 	case volume == s.Volume || s.FileName == "":
 		return volume == s.Volume
+	case isStaged:
+		return stem == FileStem(s.FileName)
 	case s.Image.Kind == catalogue.File:
 		return strings.HasPrefix(path.Base(volume), FileStem(s.FileName))
 	default:
@@ -49,10 +58,16 @@ func (s *ImageSource) isStoredAs(volume string) bool {
 
 // isWholeCopy leaves out an upload that was cut short when its task died.
 func (s *ImageSource) isWholeCopy(volume proxmox.Volume) bool {
-	if s.Image.Kind == catalogue.File {
+	if s.IsUploadedAsItIs() {
 		return s.isStoredAs(volume.ID) && volume.Size == s.FileSize
 	}
-	return s.isStoredAs(volume.ID) && volume.Size > 0
+	return s.isStoredAs(volume.ID) && !isCutShort(volume)
+}
+
+// isCutShort goes by the size that the name of an unpacked image holds.
+func isCutShort(volume proxmox.Volume) bool {
+	_, size, isStaged := images.ParseUploadName(path.Base(volume.ID))
+	return volume.Size == 0 || isStaged && volume.Size != size
 }
 
 // checksums keeps a plan from hashing a file or asking a publisher twice.
@@ -99,17 +114,23 @@ func (f *filler) findImage(ctx context.Context, key string, image catalogue.Imag
 // findCopy names the file of a URL or a local image, and looks whether the node has it. It is false after a problem.
 func (f *filler) findCopy(ctx context.Context, key string, source *ImageSource) bool {
 	image := source.Image
-	source.Storage = f.findImportStorage(ctx)
+	content, findStorage := "import", f.findImportStorage
+	if image.ISO {
+		content, findStorage = "iso", f.findISOStorage
+	}
+	source.Storage = findStorage(ctx)
 	if source.Storage == "" {
 		return false
 	}
-	stored, err := f.lookup.Volumes(ctx, f.node, source.Storage, "import")
+	storage, _ := f.lookup.Storage(ctx, f.node, source.Storage)
+	source.Room = storage.Free
+	stored, err := f.lookup.Volumes(ctx, f.node, source.Storage, content)
 	if f.readFailed("storage "+source.Storage, err) {
 		return false
 	}
 	var local images.Local
 	if image.Kind == catalogue.File {
-		local, err = images.Inspect(image.Location)
+		local, err = images.Inspect(image)
 		if err != nil {
 			f.problem("%s: %v", key, err)
 			return false
@@ -122,10 +143,12 @@ func (f *filler) findCopy(ctx context.Context, key string, source *ImageSource) 
 	source.FileName = images.FileName(image, source.Checksum)
 	if image.Kind == catalogue.File {
 		if image.Checksum.Hex != "" && image.Checksum != source.Checksum {
-			f.problem("%s: %s has the checksum %s:%s, not the one in image_checksum; get the file again",
-				key, image.Written, source.Checksum.Algorithm, source.Checksum.Hex)
+			f.problem("%s: %s has the checksum %s:%s, not the one in %s; get the file again",
+				key, image.Written, source.Checksum.Algorithm, source.Checksum.Hex, checksumKey(image))
 			return false
 		}
+	}
+	if source.IsUploadedAsItIs() {
 		source.FileName = local.FileName(image, source.Checksum)
 		source.FileSize, source.Size = local.Size, local.VirtualSize
 	}
@@ -139,10 +162,11 @@ func (f *filler) findCopy(ctx context.Context, key string, source *ImageSource) 
 func (f *filler) findEarlierCopy(key string, source *ImageSource, stored []proxmox.Volume, cause error) bool {
 	name := source.Image.DisplayName()
 	copies := sliceutil.Filter(stored, func(volume proxmox.Volume) bool {
-		return strings.HasPrefix(path.Base(volume.ID), images.Prefix(source.Image)+"-")
+		return strings.HasPrefix(path.Base(volume.ID), images.Prefix(source.Image)+"-") && !isCutShort(volume)
 	})
 	if len(copies) == 0 || source.Image.Kind != catalogue.URL {
-		f.problem("%s: cannot verify %s: %v; give its sum as image_checksum, or name a file or volume", key, name, cause)
+		f.problem("%s: cannot verify %s: %v; give its sum as %s, or name a file or volume",
+			key, name, cause, checksumKey(source.Image))
 		return false
 	}
 	newest := slices.MaxFunc(copies, func(a, b proxmox.Volume) int { return a.Made.Compare(b.Made) })
@@ -151,20 +175,32 @@ func (f *filler) findEarlierCopy(key string, source *ImageSource, stored []proxm
 	return true
 }
 
+func checksumKey(image catalogue.Image) string {
+	if image.ISO {
+		return "cdrom.checksum"
+	}
+	return "image_checksum"
+}
+
 func (t target) describeTransfer(source *ImageSource) {
 	name := source.Image.DisplayName()
-	if source.Image.Kind == catalogue.File {
-		t.note("uploads %s (%s) to %s", name, source.FileSize.Rounded(), source.Storage)
-		return
-	}
-	// Proxmox's own refusal of a download does not name the privilege.
-	if !t.Can("/nodes/"+t.node, "Sys.AccessNetwork") && (!t.Can("/", "Sys.Audit") || !t.Can("/", "Sys.Modify")) {
-		t.lacks("/nodes/"+t.node, "Sys.AccessNetwork", "downloading "+name)
-	}
+	verification := "and verifies its " + source.Checksum.Algorithm + " sum"
 	if source.Checksum.Hex == "" {
-		t.note("the node downloads %s to %s, unverified: it has no image_checksum", name, source.Storage)
-	} else {
-		t.note("the node downloads %s to %s, and verifies its %s sum", name, source.Storage, source.Checksum.Algorithm)
+		verification = "unverified: it has no " + checksumKey(source.Image)
+	}
+	switch {
+	case source.IsUploadedAsItIs():
+		t.note("uploads %s (%s) to %s", name, source.FileSize.Rounded(), source.Storage)
+	case source.Image.Kind == catalogue.File:
+		t.note("unpacks %s on this machine, and uploads it to %s", name, source.Storage)
+	case source.Image.IsPacked():
+		t.note("this machine downloads and unpacks %s for %s, %s", name, source.Storage, verification)
+	default:
+		// Proxmox's own refusal of a download does not name the privilege.
+		if !t.Can("/nodes/"+t.node, "Sys.AccessNetwork") && (!t.Can("/", "Sys.Audit") || !t.Can("/", "Sys.Modify")) {
+			t.lacks("/nodes/"+t.node, "Sys.AccessNetwork", "downloading "+name)
+		}
+		t.note("the node downloads %s to %s, %s", name, source.Storage, verification)
 	}
 }
 

@@ -47,6 +47,7 @@ func (p *planner) completeRebuild(ctx context.Context, t target, d *decision, op
 	s.planStateDrives()
 	s.planFirstBoot()
 	s.planBootSettings()
+	s.addDiscsToBootOrder()
 
 	system := diff.NewMarker(s.spec, nil, p.salt, p.peersDigest)
 	op.Marker = system.OnVM(g.Marker, s.newSlots())

@@ -117,6 +117,9 @@ func Source(spec *model.VM) string {
 	if spec.Clone.Wanted() {
 		return "clone of " + textutil.Printable(cmp.Or(spec.Clone.Name, strconv.Itoa(spec.Clone.VMID)))
 	}
+	if spec.Image.IsEmptyDisk() {
+		return "an empty disk"
+	}
 	image, _, _ := strings.Cut(spec.Image.Written, "?")
 	fileName := image[strings.LastIndex(image, "/")+1:]
 	return cmp.Or(textutil.Printable(fileName), "an empty disk")

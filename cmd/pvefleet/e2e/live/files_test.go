@@ -31,12 +31,19 @@ func examples(s *scenarioEnv) {
 	}
 	counts := map[string]int{
 		"any-node.toml": 1, "environments.toml": 4, "pinned.toml": 2, "k3s.toml": 3 + 2*min(len(s.hosts), 3),
-		"module-minimal.toml": 1, "module-baseline.toml": 1,
+		"module-minimal.toml": 1, "module-baseline.toml": 1, "appliance.toml": 1, "installer.toml": 1, "talos.toml": 1,
+	}
+	// Nothing is fetched from these examples' publishers.
+	s.hasImages = true
+	packed := []string{"--set", "image=" + s.File(s.id+".raw.xz", asXZ(s, blankDisk))}
+	standIns := map[string][]string{
+		"appliance.toml": packed, "talos.toml": packed,
+		"installer.toml": {"--set", "cdrom.file=" + s.File(s.id+".iso", blankISO)},
 	}
 	files := must(filepath.Glob(repository + "examples/*.toml"))(s)
 	s.wantEqual("examples", len(files), len(counts))
 	for _, file := range files {
-		name, flags := filepath.Base(file), slices.Clone(flags)
+		name, flags := filepath.Base(file), slices.Concat(flags, standIns[filepath.Base(file)])
 		text := string(must(os.ReadFile(file))(s))
 		for i, variable := range []string{"first", "second", "third"} {
 			if strings.Contains(text, "{vars."+variable+"}") {

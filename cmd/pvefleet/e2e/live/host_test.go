@@ -87,7 +87,7 @@ func (h *host) strayUploads() (stray []string) {
 
 // importFilesNamed lists the import files that carry a text in their name.
 func (h *host) importFilesNamed(text string) []proxmox.Volume {
-	return slices.DeleteFunc(h.volumes("import"), func(file proxmox.Volume) bool {
+	return slices.DeleteFunc(slices.Concat(h.volumes("import"), h.volumes("iso")), func(file proxmox.Volume) bool {
 		return !strings.Contains(file.ID, text)
 	})
 }

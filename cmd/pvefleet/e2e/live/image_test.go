@@ -9,6 +9,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
+
+	"github.com/ulikunitz/xz"
 )
 
 // blankDisk is a raw image that boots nothing.
@@ -98,4 +100,75 @@ func imageFromFile(s *scenarioEnv) {
 	if listed := s.Succeed("images", "list"); !strings.Contains(listed.String(), s.id) {
 		s.Errorf("the image is not listed: %s", listed)
 	}
+}
+
+// blankISO passes for an ISO, and boots nothing.
+var blankISO = blankDisk[:0x8001] + "CD001" + blankDisk[:0x7ffa]
+
+func asXZ(s *scenarioEnv, content string) string {
+	var packed strings.Builder
+	writer := must(xz.NewWriter(&packed))(s)
+	must(io.WriteString(writer, content))(s)
+	if err := writer.Close(); err != nil {
+		s.Fatal(err)
+	}
+	return packed.String()
+}
+
+func packedImage(s *scenarioEnv) {
+	archive := asXZ(s, blankDisk)
+	var downloads atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		downloads.Add(1)
+		if strings.HasPrefix(r.URL.Path, "/cut/") {
+			_, _ = io.WriteString(w, archive[:len(archive)/2])
+		} else {
+			_, _ = io.WriteString(w, archive)
+		}
+	}))
+	defer server.Close()
+	s.hasImages = true
+	fleet := func(folder, count string) string {
+		return s.fleet(s.spec("app-{n}", count, "started = false", `cloud_init.mode = "none"`, `disk = "1G"`, fmt.Sprintf(
+			"image = '%s/%s/%s.img.xz'\nimage_checksum = 'sha256:%x'", server.URL, folder, s.id, sha256.Sum256([]byte(archive)))))
+	}
+	if failed := s.expect(1, "apply", fleet("cut", "count = 1"), "--yes"); !strings.Contains(failed.String(), "cut off") {
+		s.Errorf("the cause is missing: %s", failed)
+	}
+	s.wantEqual("writes for a cut-off archive", s.host.countWrites(""), 0)
+
+	downloads.Store(0)
+	s.applyAndCheck(fleet("whole", "count = 2"))
+	s.applyAndCheck(fleet("whole", "count = 3"))
+	s.wantEqual("downloads", downloads.Load(), 1)
+	s.wantEqual("uploads", s.host.countWrites("/upload$"), 1)
+	s.wantStored("app-3", map[string]string{"scsi0": "size=1G", "virtio15": "^$"})
+}
+
+func installFromISO(s *scenarioEnv) {
+	s.hasImages = true
+	first, second := s.File(s.id+"-a.iso", blankISO), s.File(s.id+"-b.iso.xz", asXZ(s, blankISO))
+	fleet := func(settings ...string) string {
+		return s.fleet(s.spec("router", append(settings, `image = "none"`, `disk = "1G"`)...))
+	}
+	s.applyAndCheck(fleet(fmt.Sprintf("cdrom = %q", first), fmt.Sprintf("extra_cdroms = [%q]", second)))
+	s.wantStatus("router", "running")
+	s.wantStored("router", map[string]string{
+		"boot": "^order=scsi0;ide3;ide2$", "ide3": ":iso/.*-a-", "ide2": ":iso/.*-b.iso-", "virtio15": "^$",
+	})
+	listed := s.Succeed("list", "--fleet", s.id, "--json").String()
+	if strings.Contains(listed, `"ready"`) || strings.Contains(listed, `"booting"`) {
+		s.Errorf("nobody can know this of its boot: %s", listed)
+	}
+
+	s.runWithYes("set", s.name("router"), "cdrom="+second)
+	s.wantStored("router", map[string]string{"ide3": ":iso/.*-b.iso-", "ide2": ":iso/.*-b.iso-"})
+	before := s.storedConfig(s.name("router"))["scsi0"]
+	s.runWithYes("rebuild", s.name("router"))
+	s.wantEqual("the disk is new", s.storedConfig(s.name("router"))["scsi0"] != before, true)
+	s.wantStored("router", map[string]string{"boot": "^order=scsi0;ide3;ide2$", "virtio15": "^$", "unused0": "^$"})
+
+	s.applyAndCheck(fleet(`cdrom = "none"`, "started = false"))
+	s.wantStored("router", map[string]string{"ide3": "^none", "ide2": "^$"})
+	s.wantEqual("uploads", s.host.countWrites("/upload$"), 2)
 }

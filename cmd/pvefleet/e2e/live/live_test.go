@@ -64,6 +64,8 @@ var scenarios = []struct {
 	{"linked-clone-base", linkedCloneBase},
 	{"image-by-url", imageByURL},
 	{"image-from-file", imageFromFile},
+	{"image-packed", packedImage},
+	{"image-none", installFromISO},
 	{"cluster-placement", placement},
 	{"cluster-shared-storage", sharedStorage},
 	{"cluster-migrate", migrate},

@@ -42,6 +42,7 @@ const (
 var flows = []flow{
 	{name: "create", after: web + "image = \"https://images.example/a.qcow2\"\nextra_disks = [{ size = 1 }]"},
 	{name: "create native", after: plain + `cloud_init.mode = "native"`},
+	{name: "create from an ISO", after: plain + "image = \"none\"\ncdrom = \"https://images.example/a.iso\""},
 	{name: "create linked", after: plain + "linked_clone = true"},
 	{name: "create clone", before: gold + "protection = true",
 		after: gold + "protection = true\n" + plain + "clone.name = \"gold\"\ndisk = 4"},
