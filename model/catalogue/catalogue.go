@@ -21,12 +21,16 @@ var builtinImages = sync.OnceValue(func() []Image {
 		rockyImage("10"), rockyImage("9"),
 		almaImage("10"), almaImage("9"),
 		centosImage("10"), centosImage("9"),
-		fedoraImage("44", "1.7"), fedoraImage("43", "1.6"),
+		fedoraImage("45", "1.4"), fedoraImage("44", "1.7"),
+		suseImage("leap-16.1", "Leap 16.1", "distribution/leap/16.1/appliances/Leap-16.1"),
 		suseImage("leap-16.0", "Leap 16.0", "distribution/leap/16.0/appliances/Leap-16.0"),
 		suseImage("tumbleweed", "Tumbleweed", "tumbleweed/appliances/openSUSE-Tumbleweed"),
 		archImage(),
 	}
 })
+
+// retiredImages are past their end of life. They are no longer offered, but the fleets that name them still load.
+func retiredImages() []Image { return []Image{fedoraImage("43", "1.6")} }
 
 // Images lists the built-in cloud images. Written is the catalogue name.
 func Images() []Image { return slices.Clone(builtinImages()) }
@@ -68,7 +72,8 @@ func almaImage(version string) Image {
 }
 
 func centosImage(version string) Image {
-	file := "CentOS-Stream-GenericCloud-" + version + "-latest.x86_64.qcow2"
+	// The file without the first x86_64 in its name boots only with a BIOS. This one also boots with UEFI.
+	file := "CentOS-Stream-GenericCloud-x86_64-" + version + "-latest.x86_64.qcow2"
 	return published("centos-stream-"+version, "CentOS Stream "+version,
 		"https://cloud.centos.org/centos/"+version+"-stream/x86_64/images/", file, file+".SHA256SUM", 10*units.GiB)
 }

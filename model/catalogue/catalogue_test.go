@@ -5,11 +5,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestCatalogueEntriesAreComplete(t *testing.T) {
 	levels := map[string]int{
-		"rocky-9": 2, "almalinux-9": 2, "centos-stream-9": 2, "opensuse-leap-16.0": 2,
+		"rocky-9": 2, "almalinux-9": 2, "centos-stream-9": 2, "opensuse-leap-16.0": 2, "opensuse-leap-16.1": 2,
 		"rocky-10": 3, "almalinux-10": 3, "centos-stream-10": 3,
 	}
 	for _, image := range Images() {
@@ -27,6 +28,26 @@ func TestCatalogueEntriesAreComplete(t *testing.T) {
 		if found, err := Resolve(" "+strings.ToUpper(image.Written), "", nil); err != nil || found != image {
 			t.Errorf("%s resolves to %+v, %v", image.Written, found, err)
 		}
+	}
+}
+
+// This fails one day by design. Then move the entry to retiredImages and add its successor, or correct the month.
+func TestNoEntryIsPastItsEndOfLife(t *testing.T) {
+	const rolling = "9999-12"
+	lastMonths := map[string]string{ // as expected; publishers move these dates
+		"debian-13": "2030-06", "debian-12": "2028-06",
+		"ubuntu-26.04": "2031-05", "ubuntu-24.04": "2029-05", "ubuntu-22.04": "2027-05",
+		"rocky-10": "2035-05", "rocky-9": "2032-05", "almalinux-10": "2035-05", "almalinux-9": "2032-05",
+		"centos-stream-10": "2030-05", "centos-stream-9": "2027-05", "fedora-45": "2027-12", "fedora-44": "2027-06",
+		"opensuse-leap-16.1": "2028-10", "opensuse-leap-16.0": "2027-10", "opensuse-tumbleweed": rolling, "arch": rolling,
+	}
+	for _, image := range Images() {
+		if last := lastMonths[image.Written]; last < time.Now().Format("2006-01") {
+			t.Errorf("the last month of support for %s is %q", image.Written, last)
+		}
+	}
+	if image, err := Resolve("fedora-43", "", nil); err != nil || image.Kind != URL {
+		t.Errorf("a retired name gives %+v, %v", image, err)
 	}
 }
 

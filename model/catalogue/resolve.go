@@ -71,7 +71,7 @@ func namedImage(name string, own map[string]Image) (Image, bool) {
 			return image, true
 		}
 	}
-	for _, image := range builtinImages() {
+	for _, image := range slices.Concat(builtinImages(), retiredImages()) {
 		if strings.EqualFold(image.Written, name) {
 			return image, true
 		}
