@@ -157,15 +157,15 @@ func installFromISO(s *scenarioEnv) {
 		"boot": "^order=scsi0;ide3;ide2$", "ide3": ":iso/.*-a-", "ide2": ":iso/.*-b.iso-", "virtio15": "^$",
 	})
 	listed := s.Succeed("list", "--fleet", s.id, "--json").String()
-	if strings.Contains(listed, `"ready"`) || strings.Contains(listed, `"booting"`) {
-		s.Errorf("nobody can know this of its boot: %s", listed)
+	if !strings.Contains(listed, `"boot": "unknown"`) {
+		s.Errorf("nobody can know how its boot ended: %s", listed)
 	}
 
 	s.runWithYes("set", s.name("router"), "cdrom="+second)
 	s.wantStored("router", map[string]string{"ide3": ":iso/.*-b.iso-", "ide2": ":iso/.*-b.iso-"})
-	before := s.storedConfig(s.name("router"))["scsi0"]
+	before := s.storedConfig("router")["scsi0"]
 	s.runWithYes("rebuild", s.name("router"))
-	s.wantEqual("the disk is new", s.storedConfig(s.name("router"))["scsi0"] != before, true)
+	s.wantEqual("the disk is new", s.storedConfig("router")["scsi0"] != before, true)
 	s.wantStored("router", map[string]string{"boot": "^order=scsi0;ide3;ide2$", "virtio15": "^$", "unused0": "^$"})
 
 	s.applyAndCheck(fleet(`cdrom = "none"`, "started = false"))

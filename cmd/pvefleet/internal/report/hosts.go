@@ -135,10 +135,11 @@ func (r *Report) Images(images []inventory.CachedImage) {
 	}
 	r.Out.Table("", "IMAGE HOST SIZE KIND VOLUME", mapSlice(images, func(image inventory.CachedImage) []string {
 		kind := "file"
-		if image.InUse {
-			kind = "base in use"
-		} else if image.BaseVMID != 0 {
+		if image.BaseVMID != 0 {
 			kind = "base"
+		}
+		if image.InUse {
+			kind += " in use"
 		}
 		name := r.Out.Strong.Paint(image.Name)
 		return []string{name, location(image.Host, image.Node), image.Size.Rounded(), kind, image.Volume}
