@@ -87,7 +87,7 @@ func askScope(env *nav.Env, offer writeback.Offer, change writeback.Change) tea.
 		})
 	}
 	if len(choices) == 1 {
-		lines := []string{"It is written " + choices[0].Label() + ".", "Otherwise " + change.Warning() + "."}
+		lines := []string{"It would be written " + choices[0].Label() + ".", "Otherwise " + change.Warning() + "."}
 		if err := offer.OnlyVMs.Err; err != nil {
 			cause := env.Theme.Warning.Paint(kit.SymbolWarning+" ") + textutil.Printable(err.Error())
 			lines = slices.Insert(lines, 0, cause, "")

@@ -4,15 +4,17 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/fleetfile"
 	"pvefleet/ui/kit"
 )
 
-// existingVMs are those of the run that are ours, and on their hosts.
+// existingVMs are those of the run that are on their hosts. A VM in conflict only has the same name as one of them.
 func (r *results) existingVMs() (vms []inventory.VM) {
 	for i := range r.Outcomes {
-		if vm := r.Outcomes[i].VM; vm.Ours && vm.Status != "" {
-			vms = append(vms, vm)
+		outcome := &r.Outcomes[i]
+		if outcome.Ours && outcome.Status != "" && outcome.Action != plan.Conflict {
+			vms = append(vms, outcome.VM)
 		}
 	}
 	return vms

@@ -24,6 +24,7 @@ func TestAdoptingAnExportChangesOnlyTheFleet(t *testing.T) {
 		defaults []string // of config.toml
 		want     []string // in the file
 		hidden   string
+		noLogin  bool
 	}{
 		"defaults of the config that the VM lacks": {
 			defaults: []string{
@@ -31,7 +32,6 @@ func TestAdoptingAnExportChangesOnlyTheFleet(t *testing.T) {
 				"memory.minimum=256M", "disk.cache=writeback", "bios=ovmf", "machine=q35", "cpu.flags=+aes",
 			},
 		},
-		"no login anywhere": {defaults: []string{"cloud_init.ssh_keys="}},
 		"notes that look like a placeholder": {
 			vm: parameters{"description": "runs on {host}"}, want: []string{"left alone on the VM: description"},
 		},
@@ -55,7 +55,12 @@ func TestAdoptingAnExportChangesOnlyTheFleet(t *testing.T) {
 			want:   []string{`"192.0.2.7/24"`, `"192.0.2.1"`, `"ops"`, "lack: cloud_init.password", "VM: cicustom"},
 			hidden: "hunter2",
 		},
-		"a template": {vm: parameters{"template": "1"}, want: []string{"template = true"}},
+		"no login anywhere": {noLogin: true, want: []string{"ssh_keys = []"}},
+		"raw volumes on file storage": {
+			vm:   parameters{"bios": "ovmf", "efidisk0": "files:1,format=raw", "ide0": "files:cloudinit,format=raw"},
+			want: []string{`efi_disk.format = "raw"`, `cloud_init.format = "raw"`},
+		},
+		"a template":        {vm: parameters{"template": "1"}, want: []string{"template = true"}},
 		"Windows": {vm: parameters{
 			"ostype": "win11", "bios": "ovmf", "machine": "pc-q35-8.1", "efidisk0": "local-lvm:1,efitype=4m",
 			"tpmstate0": "local-lvm:1,version=v2.0", "ide0": "local-lvm:64", "boot": "order=ide0;net0", "balloon": "0",
@@ -68,10 +73,14 @@ func TestAdoptingAnExportChangesOnlyTheFleet(t *testing.T) {
 			world, settings := simtest.Start(t)
 			stored := parameters{"name": "old", "scsi0": "local-lvm:20", "net0": "virtio,bridge=vmbr0"}
 			maps.Copy(stored, c.vm)
+			world.Host("pve1").AddStorage(sim.Storage{ID: "files"})
 			world.Host("pve1").AddVM(sim.VM{Status: "stopped", Config: stored})
 			var problems model.Problems
 			settings.Defaults, problems = settings.Defaults.WithSettings(c.defaults, model.Position{})
 			check(t, problems.Err())
+			if c.noLogin {
+				settings.Defaults = settings.Defaults.Without("cloud_init")
+			}
 			engine := provision.New(settings, secrets.NewStore())
 			defer engine.Close()
 

@@ -23,7 +23,7 @@ const (
 // gapSentences take the keys.
 var gapSentences = [...]string{
 	differs:       "a plan will show a change of %s, which the file cannot hold as it is; see the defaults in config.toml",
-	unknownImage:  "its %s is unknown, so a rebuild would get the default one",
+	unknownImage:  "the %s is unknown, so a rebuild would get the default one",
 	unreadable:    "cannot be read back, so a rebuild would lack: %s",
 	maybeSecret:   "may hold a secret, so left out: %s",
 	inexpressible: "no key can express, so left alone on the VM: %s",

@@ -105,13 +105,25 @@ func (e *vmExport) diskKeys() []string {
 	return keys
 }
 
+// readFormat writes a volume's format unless it is the one that it would get. On file storage that is qcow2. Other
+// storages leave no choice, and their volumes have no extension.
+func (e *vmExport) readFormat(key, parameter string) {
+	switch extension := path.Ext(vmconfig.VolumeOf(e.guest.Config[parameter])); extension {
+	case ".raw", ".vmdk":
+		e.set(key+".format", extension[1:])
+	}
+}
+
 func (e *vmExport) readDisks(mark *marker.Marker) {
+	if e.text("bios") == "ovmf" {
+		e.readFormat("efi_disk", "efidisk0")
+	}
+	for _, slot := range e.guest.CloudInitSlots() {
+		e.readFormat("cloud_init", slot)
+	}
 	for _, key := range e.diskKeys() {
 		slot := e.text(key + ".interface")
-		// On file storage a disk is qcow2 by default. Other storages leave no choice, and no extension.
-		if drive, _ := e.guest.Drive(slot); path.Ext(drive.Volume) == "."+drive.Format && drive.Format != "qcow2" {
-			e.set(key+".format", drive.Format)
-		}
+		e.readFormat(key, slot)
 		marked, found := sliceutil.Find(mark.Disks, func(disk marker.Disk) bool { return disk.Slot == slot })
 		if !found || key == "disk" {
 			continue

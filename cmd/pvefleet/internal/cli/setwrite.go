@@ -122,7 +122,7 @@ func (w *editWriter) finish(ctx context.Context) error {
 func (w *editWriter) offer(ctx context.Context, change writeback.Change) error {
 	offer, err := w.offerFor(change)
 	if err != nil {
-		w.report.Warn(change.Warning() + ": " + err.Error())
+		w.report.Warn(fmt.Sprintf("%s: %v", change.Warning(), err))
 		return nil
 	}
 	if offer.IsWritten() {
