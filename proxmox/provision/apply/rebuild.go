@@ -47,15 +47,16 @@ func (j *job) rebuild(ctx context.Context, op *plan.RebuildOp) (err error) {
 		return err
 	}
 	if err := r.exchange(ctx); err != nil {
-		return withUndoAdvice(err, j.item.Name)
+		return j.withUndoAdvice(err)
 	}
-	return withUndoAdvice(r.bootNewSystem(ctx), j.item.Name)
+	return j.withUndoAdvice(r.bootNewSystem(ctx))
 }
 
 // withUndoAdvice adds the way back to a failure that came after the old system was stopped.
-func withUndoAdvice(err error, name string) error {
+func (j *job) withUndoAdvice(err error) error {
+	name := j.item.Name
 	advice := "its old disks are kept: rebuild it again, or go back with: pvefleet rebuild " + name + " --undo"
-	if fix := proxmox.FixOf(err); fix != "" {
+	if fix := proxmox.FixOf(err); fix != "" && j.outcome.Boot != inventory.BootFailed {
 		advice = fix + "; " + advice
 	}
 	return withAdvice(err, advice)
