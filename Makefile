@@ -39,8 +39,9 @@ test:
 test-race: ## with the race detector, which needs a C compiler
 	go test -race -timeout 30m ./...
 
-test-sweeps: ## every kill and fault of the sweeps, of which the other targets run a sample
-	PVEFLEET_SWEEP=all go test -timeout 60m ./cmd/pvefleet/e2e/sweep
+SWEEP ?= all
+test-sweeps: ## every kill and fault of the sweeps, or SWEEP of each; the other targets run 25
+	PVEFLEET_SWEEP=$(SWEEP) go test -timeout 120m ./cmd/pvefleet/e2e/sweep
 
 test-live: ## against the real hosts of the config file in PVEFLEET_LIVE_CONFIG
 	@test -n "$$PVEFLEET_LIVE_CONFIG" || { echo "set PVEFLEET_LIVE_CONFIG to a config.toml that names the hosts" >&2; exit 2; }

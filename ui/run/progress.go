@@ -30,7 +30,8 @@ type job struct {
 
 // inSkippableWait reports whether the job is waiting for its guest.
 func (j *job) inSkippableWait() bool {
-	return j.outcome == nil && slices.Contains([]apply.Step{apply.StepAddress, apply.StepFirstBoot, apply.StepGuestUpdate}, j.step)
+	skippable := []apply.Step{apply.StepAddress, apply.StepFirstBoot, apply.StepGuestUpdate}
+	return j.outcome == nil && slices.Contains(skippable, j.step)
 }
 
 // pane is one host's jobs and log.

@@ -39,7 +39,9 @@ func (j *job) configEdit(vm plan.ExpectedVM, edit func(*inventory.Guest) (proxmo
 }
 
 // editMarker lets edit change a copy of the VM's marker, and writes it if that differs.
-func (j *job) editMarker(ctx context.Context, vm plan.ExpectedVM, edit func(*inventory.Guest, *marker.Marker) error) error {
+func (j *job) editMarker(
+	ctx context.Context, vm plan.ExpectedVM, edit func(*inventory.Guest, *marker.Marker) error,
+) error {
 	return j.editConfig(ctx, vm, func(g *inventory.Guest) (proxmox.Params, error) {
 		mark := g.Marker.Copy()
 		err := edit(g, mark)

@@ -196,10 +196,8 @@ func (n *newVM) followUp(ctx context.Context, boot firstBoot) error {
 
 // markDone says in the marker that the VM is finished. Protection comes only now, since it would block cleaning up.
 func (n *newVM) markDone(ctx context.Context) error {
-	if len(n.oldDisks) > 0 {
-		if err := n.job.dropOldDisks(ctx, n.vm, n.oldDisks); err != nil {
-			return err
-		}
+	if err := n.job.deleteUnused(ctx, n.vm, n.oldDisks); err != nil {
+		return err
 	}
 	err := n.job.editConfig(ctx, n.vm, func(g *inventory.Guest) (proxmox.Params, error) {
 		if g.Marker.Done {
@@ -207,6 +205,7 @@ func (n *newVM) markDone(ctx context.Context) error {
 		}
 		mark := g.Marker.Copy()
 		mark.Done = true
+		n.job.forgetDeletedSystem(g, mark)
 		if !n.spec.Template && cloudinit.Expected(n.spec) {
 			mark.Boot = n.job.bootRecord(mark)
 		}

@@ -32,22 +32,27 @@ func (j *job) deleteUnused(ctx context.Context, vm plan.ExpectedVM, volumes []pl
 	})
 }
 
-// dropOldDisks deletes the disks from before a rebuild. Once none is left, the marker forgets the old system.
+// dropOldDisks deletes the disks from before a rebuild.
 func (j *job) dropOldDisks(ctx context.Context, vm plan.ExpectedVM, volumes []plan.Loss) error {
 	if err := j.deleteUnused(ctx, vm, volumes); err != nil {
 		return err
 	}
 	return j.editMarker(ctx, vm, func(g *inventory.Guest, mark *marker.Marker) error {
-		isThere := func(volume string) bool {
-			_, unused := plan.UnusedEntryOf(g, volume)
-			return unused
-		}
-		if mark.Previous != nil && !slices.ContainsFunc(plan.OldVolumes(mark.Previous), isThere) {
-			mark.Previous = nil
-		}
-		j.outcome.HasOldDisks = mark.Previous != nil
+		j.forgetDeletedSystem(g, mark)
 		return nil
 	})
+}
+
+// forgetDeletedSystem takes the old system out of a marker once none of its disks is left.
+func (j *job) forgetDeletedSystem(g *inventory.Guest, mark *marker.Marker) {
+	isThere := func(volume string) bool {
+		_, unused := plan.UnusedEntryOf(g, volume)
+		return unused
+	}
+	if mark.Previous != nil && !slices.ContainsFunc(plan.OldVolumes(mark.Previous), isThere) {
+		mark.Previous = nil
+	}
+	j.outcome.HasOldDisks = mark.Previous != nil
 }
 
 // undo takes a VM back to the system that its last rebuild replaced. Every step can be repeated, and the marker

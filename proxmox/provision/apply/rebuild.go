@@ -3,9 +3,9 @@ package apply
 import (
 	"context"
 	"maps"
-	"slices"
 	"strings"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
@@ -134,7 +134,7 @@ func (r *rebuilding) exchange(ctx context.Context) error {
 		return g.Config[name] != "" && (!isDrive || vmconfig.VolumeOf(g.Config[name]) == volume)
 	}
 	err := j.editConfig(ctx, r.op.VM, func(g *inventory.Guest) (proxmox.Params, error) {
-		return deleteParams(slices.DeleteFunc(slices.Clone(swap.Detach), func(name string) bool { return !isOld(g, name) })), nil
+		return deleteParams(sliceutil.Filter(swap.Detach, func(name string) bool { return isOld(g, name) })), nil
 	})
 	if err != nil {
 		return err

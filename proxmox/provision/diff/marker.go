@@ -16,7 +16,8 @@ func NewMarker(spec *model.VM, source *inventory.Guest, salt, peersDigest string
 	mark := &marker.Marker{
 		Instance: marker.NewInstance(), Salt: salt, Made: marker.Imported, Source: sourceName(spec),
 		Tags: spec.Tags, Devices: vmconfig.Devices(spec), Pool: spec.Pool, Destroy: destroyOptions(spec),
-		Addresses: staticAddresses(spec), DNS: writtenDNS(spec, marker.DNS{}), User: spec.CloudInit.User, NICs: extraNICNumbers(spec),
+		Addresses: staticAddresses(spec), DNS: writtenDNS(spec, marker.DNS{}), NICs: extraNICNumbers(spec),
+		User: spec.CloudInit.User,
 	}
 	setIdentity(mark, spec)
 	switch {

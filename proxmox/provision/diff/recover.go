@@ -164,4 +164,6 @@ func RecoverChoices(mark *marker.Marker) map[string]string {
 }
 
 // HasInput reports whether the VM's first boot had a value for an input.
-func HasInput(mark *marker.Marker, input model.Input) bool { return mark.FirstBoot[markerKey(input)] != "" }
+func HasInput(mark *marker.Marker, input model.Input) bool {
+	return mark.FirstBoot[markerKey(input)] != ""
+}

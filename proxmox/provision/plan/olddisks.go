@@ -228,7 +228,8 @@ func NewVolumes(g *inventory.Guest) []string {
 func UndoDetaches(g *inventory.Guest) (slots []string) {
 	for name, drive := range vmconfig.Volumes(g.Config) {
 		old, exchanged := g.Marker.Previous.Config[name]
-		if exchanged && vmconfig.VolumeOf(old) != drive.Volume && (old == "" || drive.CloudInit || vmconfig.IsCloudInitDrive(old)) {
+		canBeOverwritten := old != "" && !drive.CloudInit && !vmconfig.IsCloudInitDrive(old)
+		if exchanged && vmconfig.VolumeOf(old) != drive.Volume && !canBeOverwritten {
 			slots = append(slots, name)
 		}
 	}

@@ -95,7 +95,8 @@ func (p *planner) decideRenamedAway(d *decision) bool {
 	item := &d.item
 	item.Action = Conflict
 	item.Host, item.Node, item.VMID = g.Host, g.Node, g.VMID
-	item.Reason = fmt.Sprintf("it has been renamed to %[1]s; write name = %[1]q, or renamed_from = %[1]q to rename it back",
+	item.Reason = fmt.Sprintf(
+		"it has been renamed to %[1]s; write name = %[1]q, or renamed_from = %[1]q to rename it back",
 		g.Marker.Name)
 	return true
 }

@@ -325,7 +325,8 @@ func (s *swapPlanner) planBootSettings() {
 		s.swap.Set["boot"] = "order=" + strings.Join(append([]string{to}, order...), ";")
 	}
 	cpu := proxmox.ParseProperties(g.Config["cpu"], "cputype")
-	if level, isGeneric := cpuLevel(cpu.Get("cputype")); isGeneric && level < spec.Image.CPULevel && !spec.Written("cpu.type") {
+	level, isGeneric := cpuLevel(cpu.Get("cputype"))
+	if isGeneric && level < spec.Image.CPULevel && !spec.Written("cpu.type") {
 		cpu.Set("cputype", spec.CPU.Type)
 		s.swap.Set["cpu"] = cpu.String()
 		s.note("cpu.type becomes %s, which its new image needs", spec.CPU.Type)
@@ -372,7 +373,8 @@ func (s *swapPlanner) previous(following diff.Diff) *marker.Previous {
 	if earlier := g.Marker.Previous; earlier != nil && !hasWorkingSystem(g) {
 		// The system to go back to stays the last one that worked.
 		previous.Config = maps.Clone(earlier.Config)
-		previous.Marker = g.Marker.Restored().AsPrevious(slices.Concat(s.newSlots(), slices.Collect(maps.Keys(earlier.Config))))
+		replaced := slices.Concat(s.newSlots(), slices.Collect(maps.Keys(earlier.Config)))
+		previous.Marker = g.Marker.Restored().AsPrevious(replaced)
 	}
 	changed := slices.Concat(s.newSlots(), s.swap.Detach, following.Delete)
 	for name, value := range mergeParams(s.swap.Set, following.Set, following.SetAfter) {
@@ -456,7 +458,9 @@ func (c checker) checkRebuild(ctx context.Context, s *swapPlanner, swapped *inve
 		c.checkNewDisk(ctx, i, op.Images[spec.Disks()[i].Slot.String()])
 	}
 	grown := op.Diff
-	grown.Resizes = sliceutil.Filter(grown.Resizes, func(r diff.Resize) bool { return !slices.Contains(s.newSlots(), r.Slot) })
+	grown.Resizes = sliceutil.Filter(grown.Resizes, func(resize diff.Resize) bool {
+		return !slices.Contains(s.newSlots(), resize.Slot)
+	})
 	c.checkChanges(ctx, swapped, grown, op.Resources, false)
 	c.checkPasswordOnUpdate()
 	c.checkAgentPrivileges()
@@ -473,9 +477,8 @@ func (c checker) checkRebuild(ctx context.Context, s *swapPlanner, swapped *inve
 	if s.source != nil {
 		c.checkRebuildSource(s.source, g, swapped, op.Diff)
 	}
-	if detachesDrive := len(op.Swap.Before) > len(op.Swap.Drives) || slices.ContainsFunc(op.Swap.Detach, func(name string) bool {
-		return op.Swap.Before[name] != ""
-	}); detachesDrive && g.Facts.Protected {
+	isDrive := func(name string) bool { return op.Swap.Before[name] != "" }
+	if g.Facts.Protected && slices.ContainsFunc(op.Swap.Detach, isDrive) {
 		c.problem("it is protected, so its drives cannot move to other slots; apply protection = false first")
 	}
 	// While the disks are exchanged, the description holds the old marker with the same record of the old system.

@@ -3,6 +3,7 @@
 package sweep
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -274,12 +276,17 @@ type trial struct {
 	run  func(*testing.T)
 }
 
-// runTrials runs all with PVEFLEET_SWEEP=all, and otherwise a seeded sample of the quick ones.
+// runTrials runs all with PVEFLEET_SWEEP=all, and otherwise a seeded sample of the quick ones: that many, or 25.
 func runTrials(t *testing.T, trials []trial) {
 	rand.New(rand.NewPCG(1, 2)).Shuffle(len(trials), func(i, j int) { trials[i], trials[j] = trials[j], trials[i] })
-	if os.Getenv("PVEFLEET_SWEEP") != "all" {
+	if wanted := cmp.Or(os.Getenv("PVEFLEET_SWEEP"), "25"); wanted != "all" {
+		count, err := strconv.Atoi(wanted)
+		if err != nil {
+			t.Fatal("PVEFLEET_SWEEP is neither all nor a number")
+		}
 		total := len(trials)
-		trials = slices.DeleteFunc(trials, func(trial trial) bool { return trial.slow })[:25]
+		trials = slices.DeleteFunc(trials, func(trial trial) bool { return trial.slow })
+		trials = trials[:min(count, len(trials))]
 		t.Logf("%d of %d trials; PVEFLEET_SWEEP=all runs every one", len(trials), total)
 	}
 	var group sync.WaitGroup

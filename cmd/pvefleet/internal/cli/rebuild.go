@@ -41,7 +41,7 @@ func (a *app) rebuildCommand() *cobra.Command {
 				Options: model.Options{Overrides: overrides}, AtOnce: int(f.atOnce),
 			})
 		})
-	command.Long += "\nThe old boot disk is deleted once the new guest is ready. If its first boot fails, --undo goes back."
+	command.Long += "\nThe old boot disk is deleted once the new guest is ready. If it fails, --undo goes back."
 	command.Example = "  pvefleet rebuild web --image ubuntu-24.04\n  pvefleet rebuild web --undo"
 	flags := command.Flags()
 	flags.StringVar(&f.image, "image", "", "the new `IMAGE` (default: the one that the VM was made from)")
