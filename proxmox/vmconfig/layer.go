@@ -127,11 +127,15 @@ func (c *copier) copyDrives(facts Facts) {
 		at := drive.named(d.Slot.String())
 		_, hasCDROM := c.layer.Text("cdrom.file")
 		switch {
-		case d.CloudInit || d.CDROM && hasCDROM:
+		case d.CloudInit:
 			continue
 		case d.CDROM:
-			c.copy(cdrom.named(at.name))
-			c.set("cdrom.interface", at.name)
+			at = cdrom.named(at.name)
+			if hasCDROM {
+				at.key = c.addRow("extra_cdroms")
+			}
+			c.copy(at)
+			c.set(at.key+".interface", at.name)
 			continue
 		case d.Slot == facts.Boot:
 		case d.Storage == "" || d.Seed || d.Size <= largestSeed:

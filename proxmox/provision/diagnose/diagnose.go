@@ -18,6 +18,7 @@ import (
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/vmconfig"
 )
 
 // Source is the host's side of an examination. An Engine is one.
@@ -38,6 +39,8 @@ type Network struct {
 type Facts struct {
 	VM     inventory.VM // with the addresses and the first boot's outcome that the guest has told
 	Config proxmox.Config
+	// NoCloudInit is set for a VM without first-boot data, such as an appliance or one that runs an installer.
+	NoCloudInit bool
 
 	Output         []string     // the end of what failed in the first boot
 	GuestAddresses []netip.Addr // that the guest itself has told of
@@ -70,6 +73,9 @@ func Examine(ctx context.Context, source Source, network Network, vm inventory.V
 		return Facts{}, err
 	}
 	f := Facts{VM: details.VM, Config: details.Config}
+	f.NoCloudInit = !slices.ContainsFunc(vmconfig.Describe(f.Config).Drives, func(drive vmconfig.Drive) bool {
+		return drive.CloudInit || drive.Seed || drive.HasSeedSize()
+	})
 	if !f.VM.Running() {
 		return f, nil
 	}
@@ -77,7 +83,8 @@ func Examine(ctx context.Context, source Source, network Network, vm inventory.V
 		f.askAgent(ctx, source.Client(vm.Host))
 	}
 	f.dial(ctx, network)
-	if f.VM.Ours && (f.VM.BootPending || !f.Login.Accepted && !f.GuestSpoke) {
+	// A key that is pressed on the console of an installer would answer its question.
+	if f.VM.Ours && !f.NoCloudInit && (f.VM.BootPending || !f.Login.Accepted && !f.GuestSpoke) {
 		f.askConsole(ctx, source)
 		if !f.Dialled {
 			f.dial(ctx, network)

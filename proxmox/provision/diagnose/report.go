@@ -68,7 +68,7 @@ func (f Facts) Report() Report {
 	if !add(CheckPower, f.power()) {
 		return report
 	}
-	if f.VM.Ours {
+	if f.VM.Ours && !f.NoCloudInit {
 		add(CheckFirstBoot, f.firstBoot())
 	}
 	add(CheckAddress, f.address())
@@ -151,6 +151,9 @@ func (f Facts) address() setup.Finding {
 		return failure("give it one, with network.enabled = true", "it has no network device")
 	case f.nic().Get("link_down") == "1":
 		return failure("connect it, with network.disconnected = false", "its network device is disconnected")
+	case !known && f.NoCloudInit:
+		return failure("look at its screen in Proxmox, or in your DHCP server's leases for "+f.VM.MACs[0],
+			"its address is unknown: it has no cloud-init, and no guest agent tells one")
 	case !known && f.GuestSpoke:
 		return failure("check that DHCP serves that network, or give it a static address: "+
 			f.command("set", "network.ipv4=ADDRESS/24", "network.gateway4=GATEWAY"), "it got no address on %s", f.network())

@@ -51,7 +51,8 @@ func TestTheVerdictNamesTheFirstThingToFix(t *testing.T) {
 		"accepts none of your keys": func(f *Facts) {
 			f.Login = Login{Tried: true, Words: "debian@198.51.100.20: Permission denied (publickey)."}
 		},
-		"another host key": func(f *Facts) { f.Login = Login{Tried: true, Words: "Host key verification failed."} },
+		"it has no cloud-init": func(f *Facts) { f.VM.IPv4, f.NoCloudInit = nil, true },
+		"another host key":     func(f *Facts) { f.Login = Login{Tried: true, Words: "Host key verification failed."} },
 	} {
 		facts := healthy()
 		change(&facts)

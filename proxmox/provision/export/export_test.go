@@ -41,7 +41,7 @@ func TestAdoptingAnExportChangesOnlyTheFleet(t *testing.T) {
 		},
 		"two CD-ROMs and a device of the node": {
 			vm:   parameters{"ide0": "none,media=cdrom", "ide2": "none,media=cdrom", "scsi3": "/dev/disk/by-id/ata-X,size=100G"},
-			want: []string{"left alone on the VM: ide2, scsi3"},
+			want: []string{"extra_cdroms", `"ide2"`, "left alone on the VM: scsi3"},
 		},
 		"a chosen MAC, and a gap between NICs": {
 			vm:   parameters{"net2": "e1000=52:54:00:12:34:56,bridge=vmbr0,tag=7"},

@@ -161,6 +161,11 @@ func installFromISO(s *scenarioEnv) {
 		s.Errorf("nobody can know how its boot ended: %s", listed)
 	}
 
+	if found := s.expect(1, "doctor", s.name("router")).String(); !strings.Contains(found, "it has no cloud-init") {
+		s.Errorf("doctor does not say why its address is unknown: %s", found)
+	}
+	s.wantEqual("consoles opened", s.host.countWrites("/termproxy$"), 0)
+
 	s.runWithYes("set", s.name("router"), "cdrom="+second)
 	s.wantStored("router", map[string]string{"ide3": ":iso/.*-b.iso-", "ide2": ":iso/.*-b.iso-"})
 	before := s.storedConfig("router")["scsi0"]
