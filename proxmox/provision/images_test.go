@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"pvefleet/model/sliceutil"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/sim"
 )
@@ -113,6 +114,8 @@ func TestAVMWithoutAnImageInstallsFromItsISO(t *testing.T) {
 
 	old := b.vm("vm").Config["scsi0"]
 	b.succeed(b.planRequest(plan.Request{Fleet: b.fleet(next), Rebuild: []string{"vm"}}))
+	b.wantConfig("vm", "unused0", "vm-100-disk-0") // nobody has seen the new system work
+	b.succeed(b.must(b.engine().PlanDropOldDisks(t.Context(), inventory.Selection{Names: []string{"vm"}})))
 	b.applyTwice(next)
 	if b.vm("vm").Config["scsi0"] == old {
 		t.Error("the rebuild kept the disk")

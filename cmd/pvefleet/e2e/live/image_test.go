@@ -170,6 +170,8 @@ func installFromISO(s *scenarioEnv) {
 	s.wantStored("router", map[string]string{"ide3": ":iso/.*-b.iso-", "ide2": ":iso/.*-b.iso-"})
 	before := s.storedConfig("router")["scsi0"]
 	s.runWithYes("rebuild", s.name("router"))
+	s.wantStored("router", map[string]string{"unused0": "-disk-"})
+	s.runWithYes("rebuild", s.name("router"), "--finish")
 	s.wantEqual("the disk is new", s.storedConfig("router")["scsi0"] != before, true)
 	s.wantStored("router", map[string]string{"boot": "^order=scsi0;ide3;ide2$", "virtio15": "^$", "unused0": "^$"})
 
