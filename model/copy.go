@@ -65,6 +65,7 @@ func (s Spec) clone() Spec {
 	s.Watchdog = clonePointer(s.Watchdog)
 	s.RNG = clonePointer(s.RNG)
 	s.SMBIOS = clonePointer(s.SMBIOS)
+	s.Firewall = s.Firewall.clone()
 	s.Startup = clonePointer(s.Startup)
 	for i := range s.ExtraNetworks {
 		s.ExtraNetworks[i].Trunks = slices.Clone(s.ExtraNetworks[i].Trunks)

@@ -144,6 +144,14 @@ func TestTheManualsExamplesExpand(t *testing.T) {
 	})
 }
 
+// inProxmoxCase spells a choice as it is sent.
+func inProxmoxCase(key, choice string) string {
+	if strings.HasPrefix(key, "firewall.policy_") {
+		return strings.ToUpper(choice)
+	}
+	return choice
+}
+
 func TestChoicesAreProxmoxs(t *testing.T) {
 	text, err := os.ReadFile(testenv.SharedFile(t, "proxmox/api-schema.json"))
 	if err != nil {
@@ -160,7 +168,7 @@ func TestChoicesAreProxmoxs(t *testing.T) {
 	unlisted := regexp.MustCompile(`^(placement|hotplug|.*\.filesystem|cloud_init\.(mode|profile)|amd_sev\.type|watchdog\..*|rng\.source)$`)
 	for key, field := range leaves() {
 		holdsAll := func(enum []string) bool {
-			return !slices.ContainsFunc(field.Choices, func(choice string) bool { return !slices.Contains(enum, choice) })
+			return !slices.ContainsFunc(field.Choices, func(choice string) bool { return !slices.Contains(enum, inProxmoxCase(key, choice)) })
 		}
 		if !unlisted.MatchString(key) && !slices.ContainsFunc(enums, holdsAll) {
 			t.Errorf("%s: Proxmox has no parameter that takes all of %v", key, field.Choices)

@@ -74,6 +74,7 @@ func (d *DesiredVM) resolve(m *merged, location Location) *resolver {
 	r.resolveCDROMs()
 	r.ruleOutGuestSettings()
 	r.resolveNetworks()
+	r.resolveFirewall()
 	r.resolveMachine()
 	r.resolveCompute()
 	r.resolveDevices()

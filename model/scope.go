@@ -20,7 +20,7 @@ type scope struct {
 	optional map[string][]setting
 }
 
-var optionalTables = []string{"cdrom", "tpm", "amd_sev", "audio", "watchdog", "rng"}
+var optionalTables = []string{"cdrom", "tpm", "amd_sev", "audio", "watchdog", "rng", "firewall"}
 
 // specScope is the field table. It is built on first use, so that a command that needs none starts sooner.
 var specScope = sync.OnceValue(func() *scope {
@@ -37,6 +37,7 @@ var specScope = sync.OnceValue(func() *scope {
 		section("Guest agent", agentFields()),
 		section("Machine", machineFields()),
 		section("Devices", slices.Concat(deviceFields(), passthroughFields())),
+		section("Firewall", firewallFields()),
 		section("Lifecycle", slices.Concat(lifecycleFields(), timeoutFields())),
 	))
 })

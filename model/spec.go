@@ -41,6 +41,7 @@ type Spec struct {
 	ExtraNetworks []Network
 	ReuseAddress  bool // a fixed address may be one that something else is known to have
 	Agent         Agent
+	Firewall      *Firewall
 	CloudInit     CloudInit
 
 	ACPI           bool

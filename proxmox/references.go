@@ -5,67 +5,9 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // This file reads what refers to a VM from outside its config, and is lost when the VM is destroyed.
-
-// FirewallRule is one of a VM's own firewall rules.
-type FirewallRule struct {
-	Type                 string // in, out, forward or group
-	Action               string // ACCEPT, DROP, REJECT, or the name of a security group
-	Macro, Protocol      string
-	Source, Dest         string
-	SourcePort, DestPort string
-	Interface, Comment   string
-	Enabled              bool
-}
-
-// String describes the rule, as in "in ACCEPT tcp 22 from 198.51.100.0/24".
-func (r FirewallRule) String() string {
-	var words []string
-	add := func(label, value string) {
-		if value != "" {
-			words = append(words, label+value)
-		}
-	}
-	add("", r.Type)
-	add("", r.Action)
-	add("", r.Macro)
-	add("", r.Protocol)
-	add("", r.DestPort)
-	add("from ", r.Source)
-	add("from port ", r.SourcePort)
-	add("to ", r.Dest)
-	add("on ", r.Interface)
-	if !r.Enabled {
-		words = append(words, "(disabled)")
-	}
-	return strings.Join(words, " ")
-}
-
-// FirewallRules lists a VM's rules in the order in which they apply. It needs VM.Audit.
-func (c *Client) FirewallRules(ctx context.Context, vm Ref) ([]FirewallRule, error) {
-	type row struct {
-		Type, Action, Macro, Proto, Source, Dest, SPort, DPort, Iface, Comment scalar
-		Enable                                                                 number
-	}
-	return getList(ctx, c, vm.path("firewall", "rules"), nil, func(r row) FirewallRule {
-		return FirewallRule{
-			Type:       r.Type.String(),
-			Action:     r.Action.String(),
-			Macro:      r.Macro.String(),
-			Protocol:   r.Proto.String(),
-			Source:     r.Source.String(),
-			Dest:       r.Dest.String(),
-			SourcePort: r.SPort.String(),
-			DestPort:   r.DPort.String(),
-			Interface:  r.Iface.String(),
-			Comment:    r.Comment.String(),
-			Enabled:    r.Enable != 0,
-		}
-	})
-}
 
 // ACLEntry grants a role on a path, such as /vms/100, to a user, a group or a token.
 type ACLEntry struct {

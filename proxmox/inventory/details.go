@@ -28,6 +28,7 @@ type Details struct {
 	Tasks       []proxmox.Task
 	History     []proxmox.Sample
 	Snapshots   []proxmox.Snapshot
+	Attachments Attachments
 }
 
 // Details reads a VM. Parts that the login may not see stay empty.
@@ -54,6 +55,7 @@ func (r *Reader) Details(ctx context.Context, vm VM) (Details, error) {
 	g := scan.host.NewGuest(status).WithRecord(read.Record)
 	details.VM = r.AskAgents(ctx, []VM{g.VM()})[0]
 	details.Description = strings.Join(sliceutil.Map(strings.Split(g.Description, "\n"), textutil.Printable), "\n")
+	details.Attachments = readAttachments(ctx, client, g)
 	details.Config = printableConfig(g.Config)
 	details.Created = creationTime(g.Config)
 	details.Tasks = ownTasks(details.Tasks, details.Created)

@@ -52,6 +52,8 @@ type Marker struct {
 	DNS     DNS     `json:"dns,omitzero"`
 	Reseed  Reseed  `json:"reseed,omitzero"`
 
+	Attached Attached `json:"attached,omitzero"`
+
 	MigrateSeconds int `json:"migrate_seconds,omitempty"` // where the spec limits a migration
 	BaseVMID       int `json:"base_vmid,omitempty"`       // of a linked clone
 
@@ -157,6 +159,7 @@ func (m *Marker) Copy() *Marker {
 	copied.Tags = slices.Clone(m.Tags)
 	copied.Devices = slices.Clone(m.Devices)
 	copied.Reseed = m.Reseed.copy()
+	copied.Attached = m.Attached.Copy()
 	copied.Previous = m.Previous.Copy()
 	return &copied
 }

@@ -32,6 +32,7 @@ const (
 
 // tableContexts are the settings that every key of a table needs around it.
 var tableContexts = map[string]string{
+	"firewall.rules[]":         "firewall.rules[0].allow=22/tcp",
 	"extra_disks[]":            "extra_disks[0].size=1G",
 	"extra_networks[]":         "extra_networks[0].bridge=vmbr0",
 	"cloud_init.write_files[]": "cloud_init.write_files[0].path=/etc/a",
@@ -44,6 +45,17 @@ var tableContexts = map[string]string{
 // keyCases has a case for each key that cannot get one from its type: see caseFor.
 // A cell of a list of tables is "list[].cell", and is set in the first row.
 var keyCases = map[string]keyCase{
+	"firewall.groups":              {from: "one", to: "two"},
+	"firewall.rules":               {from: "22/tcp", to: "80/tcp"},
+	"firewall.rules[].allow":       {from: "22/tcp", to: "80/tcp"},
+	"firewall.rules[].drop":        {from: "22/tcp", to: "80/tcp", with: "firewall.rules[0].allow="},
+	"firewall.rules[].reject":      {from: "22/tcp", to: "80/tcp", with: "firewall.rules[0].allow="},
+	"firewall.rules[].from":        {from: "192.0.2.1", to: "192.0.2.0/24"},
+	"firewall.rules[].to":          {from: "192.0.2.1", to: "192.0.2.0/24"},
+	"firewall.rules[].source_port": {from: "53", to: "1024-2048"},
+	"firewall.rules[].interface":   {to: "net0"},
+	"firewall.rules[].comment":     {from: "one", to: "two"},
+
 	"name":         {from: "vm", to: "other"},
 	"preset":       {to: "large"},
 	"renamed_from": {to: "vm", also: "name=other"},

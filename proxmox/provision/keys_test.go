@@ -297,6 +297,7 @@ func newKeysFixture(t *testing.T, twoHosts bool) *fixture {
 		}
 		for _, name := range []string{"one", "two"} {
 			host.AddPool(name)
+			host.AddSecurityGroup(name)
 			for _, kind := range []string{"pci", "usb", "dir"} {
 				host.AddMapping(kind, name)
 			}

@@ -119,6 +119,7 @@ var pathRules = param.Rules{
 	"poolid":   param.Format("pve-poolid"),
 	"snapname": param.Format("pve-configid"),
 	"upid":     param.Text,
+	"pos":      param.Integer.AtLeast(0),
 	"volume":   param.Text,
 	"kind":     param.OneOf("pci usb dir"),
 }

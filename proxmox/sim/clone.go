@@ -158,6 +158,7 @@ func (t *task) runClone() error {
 	g.config = config
 	g.node = plan.target
 	t.host.firewallRules[g.vmid] = slices.Clone(t.host.firewallRules[t.vmid()])
+	t.host.firewallOptions[g.vmid] = t.host.firewallOptions[t.vmid()] // a change makes a new map
 	t.joinPool(g)
 	return nil
 }

@@ -53,6 +53,7 @@ func (h *Host) removeGuest(g *guest) {
 	delete(h.guests, g.vmid)
 	delete(h.directory.PoolOf, g.vmid)
 	delete(h.firewallRules, g.vmid)
+	delete(h.firewallOptions, g.vmid)
 }
 
 // guest returns the VM in the path. A VM on another node counts as missing.

@@ -54,6 +54,8 @@ type Host struct {
 	datacenter      Datacenter
 	tagAccess       TagAccess
 	firewallRules   map[int][]settings // by VMID
+	firewallOptions map[int]settings
+	securityGroups  []string
 	backupJobs      []backupJob
 	replicationJobs []replicationJob
 }
@@ -87,6 +89,7 @@ func newHost(w *World, index int, options HostOptions) (*Host, error) {
 
 		terminalProxies: map[string]*terminalProxy{},
 		firewallRules:   map[int][]settings{},
+		firewallOptions: map[int]settings{},
 	}
 	v := &h.version
 	if parts, _ := fmt.Sscanf(cmp.Or(options.Version, "9.2.11"), "%d.%d.%d", &v.major, &v.minor, &v.patch); parts < 2 {

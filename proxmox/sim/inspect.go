@@ -16,6 +16,8 @@ type VM struct {
 	Pool      string
 	Snapshots []string
 	Container bool
+	// Attachments describes what hangs on it outside its config. AddVM ignores it.
+	Attachments []string
 }
 
 // VMs returns every guest, by VMID.
@@ -26,13 +28,14 @@ func (h *Host) VMs() []VM {
 	for _, vmid := range slices.Sorted(maps.Keys(h.guests)) {
 		g := h.guests[vmid]
 		vm := VM{
-			Node:      g.node.name,
-			VMID:      vmid,
-			Status:    g.status(true).QMPStatus,
-			Config:    g.configWithPending(),
-			Pending:   g.pending.keys(),
-			Pool:      h.directory.PoolOf[vmid],
-			Container: g.container,
+			Node:        g.node.name,
+			VMID:        vmid,
+			Status:      g.status(true).QMPStatus,
+			Config:      g.configWithPending(),
+			Pending:     g.pending.keys(),
+			Pool:        h.directory.PoolOf[vmid],
+			Container:   g.container,
+			Attachments: h.attachmentsOf(vmid),
 		}
 		for _, s := range g.snapshots {
 			vm.Snapshots = append(vm.Snapshots, s.name)

@@ -25,19 +25,6 @@ type replicationJob struct {
 func (j replicationJob) id() string { return strconv.Itoa(j.vmid) + "-" + strconv.Itoa(j.number) }
 
 func referenceRoutes() []*route {
-	firewallRule := param.Rules{
-		"type":    param.OneOf("in out forward group").Mandatory(),
-		"action":  param.Matching(`[A-Za-z][A-Za-z0-9_-]+`).MaxLen(20).Mandatory(),
-		"enable":  param.Integer.AtLeast(0),
-		"macro":   param.Text.MaxLen(128),
-		"source":  param.Text.MaxLen(512),
-		"dest":    param.Text.MaxLen(512),
-		"proto":   param.Text,
-		"sport":   param.Text,
-		"dport":   param.Text,
-		"iface":   param.Text,
-		"comment": param.Text,
-	}
 	backup := param.Rules{
 		"id":       param.Format("pve-configid"),
 		"schedule": param.Text.MaxLen(128),
@@ -47,39 +34,10 @@ func referenceRoutes() []*route {
 		"storage":  param.Format("pve-storage-id"),
 	}
 	return []*route{
-		newRoute("GET "+atVM+"/firewall/rules", (*call).listFirewallRules).requires(onVM, "VM.Audit"),
-		newRoute("POST "+atVM+"/firewall/rules", (*call).createFirewallRule).
-			requires(onVM, "VM.Config.Network").withParams(firewallRule),
 		newRoute("GET /cluster/backup", (*call).listBackupJobs).requires("/", "Sys.Audit"),
 		newRoute("POST /cluster/backup", (*call).createBackupJob).requires("/", "Sys.Modify").withParams(backup),
 		newRoute("GET /cluster/replication", (*call).listReplicationJobs),
 	}
-}
-
-func (c *call) listFirewallRules() (any, error) {
-	rows := []object{}
-	rules := c.host.firewallRules[c.vmid()]
-	digest := digestOf(rules...)
-	for position, rule := range rules {
-		row := object{"pos": position, "digest": digest}
-		for key, value := range rule {
-			row[key] = value
-		}
-		row["enable"] = boolToInt(numberOr(rule["enable"], 0) > 0)
-		rows = append(rows, row)
-	}
-	return rows, nil
-}
-
-// createFirewallRule puts the new rule first, and leaves it disabled unless the call says otherwise.
-func (c *call) createFirewallRule() (any, error) {
-	isVerdict := slices.Contains([]string{"ACCEPT", "DROP", "REJECT"}, c.params["action"])
-	if c.params["type"] != "group" && !isVerdict {
-		return nil, badParameter("action", "unknown action '%s'", c.params["action"])
-	}
-	rules := c.host.firewallRules[c.vmid()]
-	c.host.firewallRules[c.vmid()] = slices.Insert(rules, 0, settings(maps.Clone(c.params)))
-	return nil, nil
 }
 
 func (c *call) listBackupJobs() (any, error) {

@@ -180,7 +180,7 @@ var nicRows = []row[nic]{
 	number("mtu", "mtu", func(n nic) int { return n.MTU }),
 	number("queues", "queues", func(n nic) int { return n.Queues }),
 	number("rate_limit", "rate", func(n nic) float64 { return n.RateLimit }),
-	flag("firewall", "firewall", func(n nic) bool { return n.Firewall }),
+	flag("firewall", "firewall", func(n nic) bool { return n.Firewall }).following("firewall"),
 	flag("disconnected", "link_down", func(n nic) bool { return n.Disconnected }),
 }
 

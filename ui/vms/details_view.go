@@ -44,7 +44,9 @@ func (p *page) pageLines(width, height int) []string {
 		return append(top, t.Spinner()+t.Muted.Paint(" Reading its config, tasks and history"))
 	}
 	top = slices.Concat(top, p.graphs(width, max(height/5, 3)), blank)
-	history := func(width int) []string { return slices.Concat(p.snapshots(width), blank, p.tasks(width)) }
+	history := func(width int) []string {
+		return slices.Concat(append(p.attachments(width), p.snapshots(width)...), blank, p.tasks(width))
+	}
 	if width >= 140 {
 		return append(top, kit.SideBySide(width, blockGap, p.config, history)...)
 	}
@@ -134,6 +136,18 @@ func (p *page) graphs(width, height int) []string {
 		return append(cpuGraph(width), memoryGraph(width)...)
 	}
 	return kit.SideBySide(width, "  ", cpuGraph, memoryGraph)
+}
+
+// attachments has a section for each thing that hangs on the VM, with an empty line after each.
+func (p *page) attachments(width int) (lines []string) {
+	for _, section := range wording.Attachments(p.details.Attachments) {
+		lines = append(lines, p.theme.Heading(section.Title, width))
+		for _, line := range section.Lines {
+			lines = append(lines, kit.Cut(line, width))
+		}
+		lines = append(lines, "")
+	}
+	return lines
 }
 
 func (p *page) snapshots(width int) []string {

@@ -92,6 +92,17 @@ func (s *Source) FirewallRules(_ context.Context, ref proxmox.Ref) ([]proxmox.Fi
 	return vm.Firewall, err
 }
 
+func (s *Source) FirewallOptions(_ context.Context, ref proxmox.Ref) (proxmox.Params, error) {
+	_, err := s.find(ref.VMID)
+	return nil, err
+}
+
+func (s *Source) DatacenterFirewallOn(context.Context) (bool, error) { return false, nil }
+
+func (s *Source) SecurityGroups(context.Context) ([]string, error) { return nil, nil }
+
+func (s *Source) FirewallMacros(context.Context) ([]string, error) { return nil, nil }
+
 func (s *Source) Resources(context.Context) (proxmox.Resources, error) {
 	return proxmox.Resources{Guests: sliceutil.Map(s.VMs, s.listed), Pools: s.PoolList}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/attach"
 	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/provision/plan"
 )
@@ -151,6 +152,9 @@ func (n *newVM) boot(ctx context.Context) error {
 	if err := n.mayStart(); err != nil {
 		return err
 	}
+	if err := j.attach(ctx, attach.BeforeStart, n.vm, n.spec, n.resources.Attachments); err != nil {
+		return err
+	}
 	switch {
 	case n.spec.Template && !n.isTemplate:
 		j.begin(StepTemplate, "")
@@ -196,6 +200,9 @@ func (n *newVM) followUp(ctx context.Context, boot firstBoot) error {
 
 // markDone says in the marker that the VM is finished. Protection comes only now, since it would block cleaning up.
 func (n *newVM) markDone(ctx context.Context) error {
+	if err := n.job.attach(ctx, attach.AfterStart, n.vm, n.spec, n.resources.Attachments); err != nil {
+		return err
+	}
 	if err := n.job.deleteUnused(ctx, n.vm, n.oldDisks); err != nil {
 		return err
 	}

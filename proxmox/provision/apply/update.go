@@ -5,6 +5,7 @@ import (
 
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/provision/attach"
 	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/provision/plan"
 )
@@ -31,7 +32,13 @@ func (j *job) update(ctx context.Context, op *plan.UpdateOp) error {
 	if err != nil {
 		return err
 	}
+	if err := j.attach(ctx, attach.BeforeStart, op.VM, op.Diff.Spec, op.Attachments); err != nil {
+		return err
+	}
 	if err := j.updatePower(ctx, op, done.Power); err != nil {
+		return err
+	}
+	if err := j.attach(ctx, attach.AfterStart, op.VM, op.Diff.Spec, op.Attachments); err != nil {
 		return err
 	}
 	unattached, err = j.resizeAttached(ctx, op.VM, unattached)

@@ -30,7 +30,7 @@ type Choices map[model.ChoiceSource][]Choice
 
 // ChoicesOf reads what a host offers, going by its first node that is online. What cannot be read is left out.
 func ChoicesOf(ctx context.Context, summary *inventory.Host, lookup *inventory.Lookup) (Choices, error) {
-	h := &host{summary, lookup}
+	h := newHost(summary, lookup)
 	if len(h.ReadableNodes()) == 0 {
 		return nil, proxmox.Decline("", "%s has no node online", h.Name)
 	}

@@ -99,6 +99,7 @@ func (p *planner) complete(ctx context.Context, t target, d *decision) {
 	case *RebuildOp:
 		p.completeRebuild(ctx, t, d, op)
 	}
+	p.completeAttachments(ctx, t, d)
 	if d.adoption != nil {
 		g := p.guests.byID[d.existing.Key()]
 		checker{t, d.spec, g.VMID}.checkAdopt(ctx, g)

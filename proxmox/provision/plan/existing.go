@@ -97,7 +97,7 @@ func (p *planner) decideUpdate(d *decision, difference diff.Diff, err error) {
 	differs := err != nil || len(difference.Changes) > 0
 	if p.name == "" && p.request.Edit == nil && (needsRebuild || g.Marker.Done && differs) {
 		item.Action = Conflict
-		item.Reason = fmt.Sprintf("%s has this name and other settings; choose another name, or destroy it first", g)
+		item.Reason = otherSettingsReason(g)
 		return
 	}
 	item.Action = Update
@@ -143,6 +143,7 @@ func (p *planner) decideInPlace(d *decision, difference diff.Diff) {
 		item.Reason = "a reboot will apply its pending changes: " + textutil.List(item.Pending)
 	default:
 		item.Action = Keep
+		d.unchanged = &difference
 		return
 	}
 	d.work = &UpdateOp{VM: Expect(g), Diff: difference, MayReboot: mayReboot, RebootGroup: p.rebootGroup(d)}

@@ -7,19 +7,25 @@ import (
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/attach"
 )
 
 // host is a host of the snapshot, with the means to read more of it.
 type host struct {
 	*inventory.Host
-	lookup *inventory.Lookup
+	lookup      *inventory.Lookup
+	attachments *attach.Host
+}
+
+func newHost(h *inventory.Host, lookup *inventory.Lookup) *host {
+	return &host{Host: h, lookup: lookup, attachments: attach.NewHost(h, lookup)}
 }
 
 // hostsByName pairs each host of a snapshot with its lookup.
 func hostsByName(snapshot *inventory.Snapshot, lookups inventory.Lookups) map[string]*host {
 	hosts := make(map[string]*host, len(snapshot.Hosts))
 	for _, h := range snapshot.Hosts {
-		hosts[h.Name] = &host{h, lookups[h.Name]}
+		hosts[h.Name] = newHost(h, lookups[h.Name])
 	}
 	return hosts
 }

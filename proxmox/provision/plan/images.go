@@ -27,7 +27,7 @@ func ForFetch(
 	var sums checksums
 	clusters := snapshot.Clusters()
 	plans := parallel.Map(clusters, func(cluster *inventory.Host) (result hostPlan) {
-		h := &host{cluster, lookups[cluster.Name]}
+		h := newHost(cluster, lookups[cluster.Name])
 		result.items, result.problems = h.planFetch(ctx, wanted, imageStorage(config, h.Name), &sums)
 		return result
 	})

@@ -25,7 +25,7 @@ func IsHarmless(op Operation) bool {
 	case *CreateOp:
 		return op.Replaces == nil
 	case *UpdateOp:
-		deletes := len(op.Diff.Delete) > 0 || len(op.Deletes) > 0
+		deletes := len(op.Diff.Delete) > 0 || len(op.Deletes) > 0 || len(op.Attachments.Units) > 0
 		return op.Diff.Power != diff.PowerOff && !deletes && !op.MayReboot && !op.Diff.RerunsCloudInit
 	case *FinishOp:
 		return len(op.Losses()) == 0
@@ -91,6 +91,7 @@ type Resources struct {
 	ImportStorage string                  // where the seed is uploaded
 	TPMFormat     string                  // of a new TPM state; empty leaves it to Proxmox
 	Secrets       map[string]string       // for the guest, by name
+	Attachments   Attachments
 }
 
 // CreateOp makes a VM and takes it to its first boot. It expects that no VM of its name and fleet exists.
@@ -137,7 +138,7 @@ type UpdateOp struct {
 }
 
 // Losses are the disks that the spec removes, and the sources of those that it moves.
-func (op *UpdateOp) Losses() []Loss { return op.Deletes }
+func (op *UpdateOp) Losses() []Loss { return slices.Concat(op.Deletes, op.Attachments.Deletes) }
 
 // FinishOp goes on with a VM that an earlier run left half made.
 type FinishOp struct {
@@ -153,7 +154,9 @@ type FinishOp struct {
 }
 
 // Losses are the first-boot drives that a half-made clone gets anew, and the disks that a rebuild replaced.
-func (op *FinishOp) Losses() []Loss { return slices.Concat(op.Deletes, op.OldDisks) }
+func (op *FinishOp) Losses() []Loss {
+	return slices.Concat(op.Deletes, op.OldDisks, op.Attachments.Deletes)
+}
 
 // AdoptOp writes a marker and our tag. It expects the config to be unchanged.
 type AdoptOp struct {

@@ -12,6 +12,7 @@ import (
 	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/diff"
 )
 
 // planner works out one fleet's plan.
@@ -54,6 +55,9 @@ type decision struct {
 	spec *model.VM
 	host *host
 	work Operation // which later stages complete; or nil
+
+	unchanged   *diff.Diff // of a finished VM whose config needs no work
+	attachments attachmentPlan
 }
 
 // create returns the work if that is to make a new VM, and otherwise nil.
@@ -84,6 +88,7 @@ func (f *Fleet) Plan(ctx context.Context, snapshot *inventory.Snapshot, lookups 
 	if err := p.decide(ctx); err != nil {
 		return nil, err
 	}
+	p.decideAttachments(ctx)
 	deferred := p.deferClones()
 	if err := p.assignAddresses(ctx); err != nil {
 		return nil, err

@@ -35,7 +35,7 @@ type RebuildOp struct {
 
 // Losses are the disks that are replaced and can be deleted.
 func (op *RebuildOp) Losses() []Loss {
-	losses := slices.Concat(op.OldDisks, op.Discards)
+	losses := slices.Concat(op.OldDisks, op.Discards, op.Attachments.Deletes)
 	for _, helper := range op.Helpers {
 		losses = append(losses, helper.Deletes...)
 	}

@@ -56,6 +56,7 @@ var scenarios = []struct {
 	{"taken-addresses", takenAddresses},
 	{"unseen-host", unseenHost},
 	{"protection", protection},
+	{"firewall", firewall},
 	{"power", power},
 	{"globs", globs},
 	{"temporary-vm", temporaryVM},

@@ -69,6 +69,8 @@ var flows = []flow{
 	{name: "adopt", before: plain, after: plain + "cpu = 3\ndisk = 30", args: []string{"--fleet", "other"},
 		adopts: true, keepsData: true},
 	{name: "wait", after: plain, args: []string{"--no-wait"}, then: []string{"wait", "web", "--yes"}},
+	{name: "attachments", before: db + `firewall = { policy_in = "reject", rules = ["22/tcp", "25/tcp"] }`,
+		after: db + `firewall.rules = ["22/tcp", "80/tcp"]` + "\n" + plain + `firewall.rules = ["SSH"]`},
 	{name: "prune", before: gold + plain, after: gold, args: []string{"--prune"}},
 	{name: "destroy", before: plain},
 }
@@ -161,7 +163,7 @@ func (s flowEnv) state() string {
 	s.host.Idle()
 	var lines []string
 	for _, vm := range s.host.VMs() {
-		lines = append(lines, fmt.Sprintln(vm.VMID, vm.Node, vm.Status, "pending:", vm.Pending))
+		lines = append(lines, fmt.Sprintln(vm.VMID, vm.Node, vm.Status, "pending:", vm.Pending, vm.Attachments))
 		for _, key := range slices.Sorted(maps.Keys(vm.Config)) {
 			if key != "digest" {
 				lines = append(lines, fmt.Sprintln(vm.VMID, key, vm.Config[key]))

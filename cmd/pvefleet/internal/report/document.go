@@ -92,6 +92,7 @@ type vmJSON struct {
 	Config    proxmox.Config     `json:"config,omitzero"`
 	Snapshots list[snapshotJSON] `json:"snapshots,omitzero"`
 	Findings  list[findingJSON]  `json:"findings,omitzero"`
+	Firewall  *firewallJSON      `json:"firewall,omitempty"`
 
 	*remoteJSON
 }

@@ -51,6 +51,7 @@ func (r *Report) Details(details inventory.Details) {
 	s := r.Out
 	r.recordSnapshots(details)
 	r.document.VMs[0].Config = details.Config
+	r.document.VMs[0].setAttachments(details.Attachments)
 	r.writeFacts(&details.VM)
 
 	section := func(title string, rows [][]string) {
@@ -65,6 +66,9 @@ func (r *Report) Details(details inventory.Details) {
 	section("Config", mapSlice(slices.Sorted(maps.Keys(details.Config)), func(key string) []string {
 		return []string{s.Muted.Paint(key), details.Config[key]}
 	}))
+	for _, part := range wording.Attachments(details.Attachments) {
+		section(part.Title, mapSlice(part.Lines, func(line string) []string { return []string{line} }))
+	}
 	section("Snapshots", mapSlice(details.Snapshots, snapshotRow))
 	section("Recent tasks", mapSlice(details.Tasks, func(task proxmox.Task) []string {
 		return []string{wording.Time(task.Start), task.Type, task.User, task.Status}

@@ -1,0 +1,28 @@
+package report
+
+import (
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
+)
+
+type firewallJSON struct {
+	Enabled   bool                   `json:"enabled"`
+	PolicyIn  string                 `json:"policy_in"`
+	PolicyOut string                 `json:"policy_out"`
+	Rules     list[firewallRuleJSON] `json:"rules"`
+}
+
+type firewallRuleJSON struct {
+	Rule    string `json:"rule"`
+	Enabled bool   `json:"enabled"`
+	Comment string `json:"comment,omitempty"`
+}
+
+func (vm *vmJSON) setAttachments(attached inventory.Attachments) {
+	if wall := attached.Firewall; wall != nil {
+		rules := mapSlice(wall.Rules, func(rule proxmox.FirewallRule) firewallRuleJSON {
+			return firewallRuleJSON{rule.String(), rule.Enabled, rule.Comment}
+		})
+		vm.Firewall = &firewallJSON{wall.Enabled, wall.PolicyIn, wall.PolicyOut, rules}
+	}
+}
