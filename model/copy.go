@@ -65,6 +65,7 @@ func (s Spec) clone() Spec {
 	s.Watchdog = clonePointer(s.Watchdog)
 	s.RNG = clonePointer(s.RNG)
 	s.SMBIOS = clonePointer(s.SMBIOS)
+	s.HA = s.HA.clone()
 	s.Firewall = s.Firewall.clone()
 	s.Startup = clonePointer(s.Startup)
 	for i := range s.ExtraNetworks {

@@ -75,6 +75,7 @@ func (d *DesiredVM) resolve(m *merged, location Location) *resolver {
 	r.ruleOutGuestSettings()
 	r.resolveNetworks()
 	r.resolveFirewall()
+	r.resolveHA()
 	r.resolveMachine()
 	r.resolveCompute()
 	r.resolveDevices()

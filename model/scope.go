@@ -20,7 +20,7 @@ type scope struct {
 	optional map[string][]setting
 }
 
-var optionalTables = []string{"cdrom", "tpm", "amd_sev", "audio", "watchdog", "rng", "firewall"}
+var optionalTables = []string{"cdrom", "tpm", "amd_sev", "audio", "watchdog", "rng", "firewall", "ha"}
 
 // specScope is the field table. It is built on first use, so that a command that needs none starts sooner.
 var specScope = sync.OnceValue(func() *scope {
@@ -38,7 +38,7 @@ var specScope = sync.OnceValue(func() *scope {
 		section("Machine", machineFields()),
 		section("Devices", slices.Concat(deviceFields(), passthroughFields())),
 		section("Firewall", firewallFields()),
-		section("Lifecycle", slices.Concat(lifecycleFields(), timeoutFields())),
+		section("Lifecycle", slices.Concat(lifecycleFields(), haFields(), timeoutFields())),
 	))
 })
 

@@ -71,6 +71,7 @@ type Spec struct {
 
 	Started           bool
 	OnBoot            bool
+	HA                *HA
 	Startup           *Startup
 	Protection        bool
 	Template          bool

@@ -52,7 +52,9 @@ const (
 
 var reasonTexts = map[Reason]*regexp.Regexp{
 	Busy: regexp.MustCompile(
-		`can't lock file|got lock request timeout|VM (\d+ )?is locked|` + noWorkerText + `|` + lostUserText),
+		`can't lock file|got lock request timeout|VM (\d+ )?is locked|` + noWorkerText + `|` + lostUserText +
+			// The HA manager knows no nodes until a moment after the cluster's first entry is made.
+			`|more resources than available nodes`),
 	Taken: regexp.MustCompile(`already (exists|defined)`),
 	Missing: regexp.MustCompile(
 		`(?i)does not exist|no such |unable to find configuration file|volume_size_info on .* failed`),

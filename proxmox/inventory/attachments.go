@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/marker"
@@ -13,6 +14,7 @@ import (
 // Attachments is what hangs on a VM outside its config.
 type Attachments struct {
 	Firewall *Firewall // nil where it is off and has no rules
+	HA       *proxmox.HAEntry
 }
 
 // Firewall is a VM's firewall as it is now.
@@ -30,6 +32,12 @@ func readAttachments(ctx context.Context, source Source, g *Guest) (found Attach
 	}
 	if record.FirewallRules || hasFilteredNIC(g.Config) {
 		found.Firewall = readFirewall(ctx, source, g.Ref)
+	}
+	if g.HAState != "" || record.HAEntry || record.HAPlacement || len(record.HASettings) > 0 {
+		entries, _ := source.HAEntries(ctx)
+		if entry, has := sliceutil.Find(entries, func(e proxmox.HAEntry) bool { return e.ID == proxmox.HAID(g.VMID) }); has {
+			found.HA = &entry
+		}
 	}
 	return found
 }
@@ -61,4 +69,12 @@ func readFirewall(ctx context.Context, source Source, vm proxmox.Ref) *Firewall 
 		PolicyOut: strings.ToLower(cmp.Or(options["policy_out"], "accept")),
 		Rules:     rules,
 	}
+}
+
+// HAPlacementKind says whether the host places its HA guests by rules or by groups.
+func (h *Host) HAPlacementKind() proxmox.HAKind {
+	if h.Version.AtLeast(9, 0) {
+		return proxmox.HARules
+	}
+	return proxmox.HAGroups
 }

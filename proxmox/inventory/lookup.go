@@ -40,6 +40,8 @@ type Source interface {
 	DatacenterFirewallOn(ctx context.Context) (bool, error)
 	SecurityGroups(ctx context.Context) ([]string, error)
 	FirewallMacros(ctx context.Context) ([]string, error)
+	HAEntries(ctx context.Context) ([]proxmox.HAEntry, error)
+	HAPlacements(ctx context.Context, kind proxmox.HAKind) ([]proxmox.HAPlacement, error)
 	Resources(ctx context.Context) (proxmox.Resources, error)
 	ACLs(ctx context.Context) ([]proxmox.ACLEntry, error)
 	BackupJobs(ctx context.Context) ([]proxmox.BackupJob, error)

@@ -9,10 +9,15 @@ type Attached struct {
 	FirewallRules bool `json:"rules,omitempty"` // the rules themselves are known by their comments
 	// FirewallOptions has the value that each changed option had before; "" for one that was not set.
 	FirewallOptions map[string]string `json:"options,omitempty"`
+
+	HAEntry     bool              `json:"ha,omitempty"`
+	HAPlacement bool              `json:"placed,omitempty"`      // its rules or its group are known by their names
+	HASettings  map[string]string `json:"ha_settings,omitempty"` // like FirewallOptions
 }
 
 // Copy returns a value that shares nothing with this one.
 func (a Attached) Copy() Attached {
 	a.FirewallOptions = maps.Clone(a.FirewallOptions)
+	a.HASettings = maps.Clone(a.HASettings)
 	return a
 }

@@ -32,6 +32,7 @@ const (
 
 // tableContexts are the settings that every key of a table needs around it.
 var tableContexts = map[string]string{
+	"ha":                       "disk.storage=nas nodes=pve1",
 	"firewall.rules[]":         "firewall.rules[0].allow=22/tcp",
 	"extra_disks[]":            "extra_disks[0].size=1G",
 	"extra_networks[]":         "extra_networks[0].bridge=vmbr0",
@@ -45,6 +46,10 @@ var tableContexts = map[string]string{
 // keyCases has a case for each key that cannot get one from its type: see caseFor.
 // A cell of a list of tables is "list[].cell", and is set in the first row.
 var keyCases = map[string]keyCase{
+	"ha.state":                     {from: "started", to: "ignored"},
+	"ha.nodes":                     {from: "pve1,n2", to: "pve1,n3"},
+	"ha.max_restart":               {from: "2", to: "3"},
+	"ha.max_relocate":              {from: "2", to: "0"},
 	"firewall.groups":              {from: "one", to: "two"},
 	"firewall.rules":               {from: "22/tcp", to: "80/tcp"},
 	"firewall.rules[].allow":       {from: "22/tcp", to: "80/tcp"},

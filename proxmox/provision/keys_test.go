@@ -112,9 +112,21 @@ type keyEdit struct {
 	mayBeInvalid bool // a spec cannot always do without the key
 }
 
+// hosts are the fewest on which the key means something.
+func (e keyEdit) hosts() []sim.HostOptions {
+	switch {
+	case e.field.OnChange == model.SelectsVMs:
+		return sim.Singles(2)
+	case strings.HasPrefix(e.key, "ha."):
+		return []sim.HostOptions{{Name: "pve1", Nodes: []string{"pve1", "n2", "n3"}}}
+	default:
+		return sim.Singles(1)
+	}
+}
+
 func (e keyEdit) test(t *testing.T) {
 	t.Parallel()
-	b := newKeysFixture(t, e.field.OnChange == model.SelectsVMs)
+	b := newKeysFixture(t, e.hosts())
 	before, after := e.request(b, e.from, ""), e.request(b, e.to, e.also)
 	b.succeedNow(b.planRequest(before))
 	if e.origin.adopted {
@@ -278,18 +290,17 @@ func (b *fixture) forgetAndAdopt(request plan.Request) {
 }
 
 // newKeysFixture has two of everything that a key can name, and logs in as root, who may set every key.
-func newKeysFixture(t *testing.T, twoHosts bool) *fixture {
-	count := 1
-	if twoHosts {
-		count = 2
-	}
-	b := newFixture(t, sim.Singles(count)...)
+func newKeysFixture(t *testing.T, hosts []sim.HostOptions) *fixture {
+	b := newFixture(t, hosts...)
 	for i, host := range b.world.Hosts() {
 		entry := &b.config.Hosts[i]
 		entry.TokenID, entry.Username = "", "root@pam"
 		entry.Secret = hostconfig.Credential{Value: host.RootPassword}
 		host.AddStorage(sim.Storage{ID: "local", Content: []string{"import", "iso", "snippets"}})
 		host.AddStorage(sim.Storage{ID: "files", Content: []string{"images", "import"}})
+		if len(hosts[i].Nodes) > 1 {
+			host.AddStorage(sim.Storage{ID: "nas", Type: "nfs", Content: []string{"images"}})
+		}
 		host.AddBridge(sim.Bridge{Name: "vmbr1", VLANAware: true})
 		for _, id := range []string{"local:import/demo.qcow2", "local:import/other.qcow2", "local:iso/a.iso",
 			"local:snippets/a.sh", "local:snippets/b.sh", "local-lvm:vm-900-a", "local-lvm:vm-900-b"} {

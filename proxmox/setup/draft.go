@@ -20,6 +20,7 @@ import (
 type Draft struct {
 	Host       model.Host // as the user wants it
 	UseKeyring bool       // save Host.Secret.Value in the system keyring, and not in the config file
+	Extras     []Extra    // what the token is to be allowed beyond the usual
 
 	config         *model.Config // as it was read when the draft began
 	original       model.Host    // the host in that config; it has no name if the host is new

@@ -60,7 +60,7 @@ func PlanAsAdmin(ctx context.Context, draft Draft, login AdminLogin) (*Plan, err
 	err := logIn(ctx, admin, login.Code)
 	var plan *Plan
 	if err == nil {
-		plan, err = planChanges(ctx, admin, draft.Host)
+		plan, err = planChanges(ctx, admin, draft.Host, draft.Extras)
 	}
 	if err != nil {
 		admin.Close()

@@ -29,12 +29,13 @@ type hostState struct {
 	acl      []aclRow
 	storages storageList
 
+	extras     []Extra
 	choices    Choices
 	tokenWorks bool // the saved token is set-up's own, and logs in
 }
 
 // planChanges reads the host through an administrator's client, and proposes what is missing.
-func planChanges(ctx context.Context, admin *proxmox.Client, host model.Host) (*Plan, error) {
+func planChanges(ctx context.Context, admin *proxmox.Client, host model.Host, extras []Extra) (*Plan, error) {
 	if err := checkAdminRights(ctx, admin); err != nil {
 		return nil, err
 	}
@@ -42,6 +43,7 @@ func planChanges(ctx context.Context, admin *proxmox.Client, host model.Host) (*
 	if err != nil {
 		return nil, err
 	}
+	state.extras = extras
 	machine, _ := os.Hostname() // Without one, the token gets a plain name.
 	return state.propose(machine)
 }
@@ -141,6 +143,8 @@ func (s hostState) propose(machine string) (*Plan, error) {
 		plan.Changes = append(plan.Changes, addStorage(storage))
 	}
 	grants := append(hostGrants(s.version), importGrant(storage))
+	extraGrants, extraNotes := s.extraGrants()
+	grants = append(grants, extraGrants...)
 	plan.Changes = append(plan.Changes, s.roles.changesFor(grants)...)
 	for _, g := range grants {
 		if !slices.ContainsFunc(s.acl, func(row aclRow) bool { return row.gives(g) }) {
@@ -151,7 +155,7 @@ func (s hostState) propose(machine string) (*Plan, error) {
 		plan.newTokenName = firstUsable(tokenName(machine), func(name string) bool { return !user.hasToken(name) })
 		plan.Changes = append(plan.Changes, addToken(plan.newTokenName))
 	}
-	plan.Notes = s.notes(user, grants)
+	plan.Notes = append(extraNotes, s.notes(user, grants)...)
 	return plan, nil
 }
 

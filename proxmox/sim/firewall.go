@@ -90,7 +90,7 @@ func asRow(values settings, digest string) object {
 	return row
 }
 
-var numericSettings = []string{"enable", "dhcp"}
+var numericSettings = []string{"enable", "dhcp", "max_restart", "max_relocate", "strict", "restricted", "disable"}
 
 func (c *call) listFirewallRules() (any, error) {
 	rows := []object{}
@@ -202,6 +202,13 @@ func (h *Host) attachmentsOf(vmid int) (lines []string) {
 	add("firewall", h.firewallOptions[vmid])
 	for _, rule := range h.firewallRules[vmid] {
 		add("rule", rule)
+	}
+	entry := h.guests[vmid].haEntry()
+	add("ha", entry)
+	for _, rule := range h.sortedHAPlacements() {
+		if slices.Contains(param.List(rule["resources"]), entry["sid"]) {
+			add("ha", rule)
+		}
 	}
 	return lines
 }

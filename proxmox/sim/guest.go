@@ -17,17 +17,18 @@ import (
 type settings map[string]string
 
 type guest struct {
-	vmid      int
-	node      *node
-	container bool
-	config    settings
-	pending   settings        // changes that wait for the next start; "" is a deletion
-	forced    map[string]bool // the pending deletions that also free their disk
-	generated settings        // the config that its cloud-init drive was last made from
-	snapshots []*snapshot
-	reported  *guestReport
-	made      time.Time
-	haState   string // "" without a high-availability entry
+	vmid       int
+	node       *node
+	container  bool
+	config     settings
+	pending    settings        // changes that wait for the next start; "" is a deletion
+	forced     map[string]bool // the pending deletions that also free their disk
+	generated  settings        // the config that its cloud-init drive was last made from
+	snapshots  []*snapshot
+	reported   *guestReport
+	made       time.Time
+	haState    string // "" without a high-availability entry
+	haSettings settings
 
 	started    time.Time // zero while it is stopped
 	paused     bool
@@ -54,6 +55,7 @@ func (h *Host) removeGuest(g *guest) {
 	delete(h.directory.PoolOf, g.vmid)
 	delete(h.firewallRules, g.vmid)
 	delete(h.firewallOptions, g.vmid)
+	h.purgeHA(g)
 }
 
 // guest returns the VM in the path. A VM on another node counts as missing.

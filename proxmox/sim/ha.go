@@ -1,10 +1,6 @@
 package sim
 
 import (
-	"maps"
-	"slices"
-	"strconv"
-
 	"pvefleet/proxmox/sim/access"
 )
 
@@ -19,16 +15,6 @@ func (h *Host) SetHA(vmid int, state string) {
 func (c *call) managedByHA() bool {
 	g := c.host.guests[c.vmid()]
 	return g != nil && g.haState != "" && g.haState != "ignored"
-}
-
-func (c *call) listHAResources() (any, error) {
-	rows := []object{}
-	for _, vmid := range slices.Sorted(maps.Keys(c.host.guests)) {
-		if state := c.host.guests[vmid].haState; state != "" && c.params["type"] != "ct" {
-			rows = append(rows, object{"sid": "vm:" + strconv.Itoa(vmid), "type": "vm", "state": state})
-		}
-	}
-	return rows, nil
 }
 
 // requestFromHA starts a task that only files a request. The manager then does the work in a task of its own.

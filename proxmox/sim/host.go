@@ -55,6 +55,7 @@ type Host struct {
 	tagAccess       TagAccess
 	firewallRules   map[int][]settings // by VMID
 	firewallOptions map[int]settings
+	haPlacements    map[string]settings // the rules, or before version 9 the groups, by name
 	securityGroups  []string
 	backupJobs      []backupJob
 	replicationJobs []replicationJob
@@ -89,6 +90,7 @@ func newHost(w *World, index int, options HostOptions) (*Host, error) {
 
 		terminalProxies: map[string]*terminalProxy{},
 		firewallRules:   map[int][]settings{},
+		haPlacements:    map[string]settings{},
 		firewallOptions: map[int]settings{},
 	}
 	v := &h.version

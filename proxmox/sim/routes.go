@@ -71,7 +71,7 @@ var allRoutes = sync.OnceValue(func() []*route {
 	return slices.Concat(taskRoutes(), configRoutes(), powerRoutes(), agentRoutes(), createRoutes(), cloneRoutes(),
 		snapshotRoutes(), migrateRoutes(), cloudInitRoutes(), statusRoutes(), clusterRoutes(), nodeRoutes(),
 		storageRoutes(), contentRoutes(), transferRoutes(), loginRoutes(), userRoutes(), permissionRoutes(), poolRoutes(),
-		referenceRoutes(), firewallRoutes(), moveRoutes(), consoleRoutes())
+		referenceRoutes(), firewallRoutes(), haRoutes(), moveRoutes(), consoleRoutes())
 })
 
 func findRoute(request Request) (*route, map[string]string) {

@@ -103,6 +103,12 @@ func (s *Source) SecurityGroups(context.Context) ([]string, error) { return nil,
 
 func (s *Source) FirewallMacros(context.Context) ([]string, error) { return nil, nil }
 
+func (s *Source) HAEntries(context.Context) ([]proxmox.HAEntry, error) { return nil, nil }
+
+func (s *Source) HAPlacements(context.Context, proxmox.HAKind) ([]proxmox.HAPlacement, error) {
+	return nil, nil
+}
+
 func (s *Source) Resources(context.Context) (proxmox.Resources, error) {
 	return proxmox.Resources{Guests: sliceutil.Map(s.VMs, s.listed), Pools: s.PoolList}, nil
 }

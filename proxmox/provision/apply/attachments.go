@@ -26,7 +26,11 @@ func (j *job) attach(
 		}
 		j.begin(StepConfigure, string(key))
 		err := j.write(ctx, write{host: j.host, ref: vm.Ref, send: func(ctx context.Context) (proxmox.UPID, error) {
-			return "", j.applyUnit(ctx, unit, vm, spec, planned)
+			work := func() error { return j.applyUnit(ctx, unit, vm, spec, planned) }
+			if phase == attach.AfterStart {
+				return "", j.run.lock(lockKey{sharedLists: j.host.Cluster}).Do(ctx, work)
+			}
+			return "", work()
 		}})
 		if err != nil {
 			return err

@@ -178,7 +178,8 @@ func (r *Run) limitsOf(h *host, node string) *nodeLimits {
 // lockKey names something that is done for one VM at a time.
 type lockKey struct {
 	cloneSource inventory.GuestKey
-	rebootGroup int // counts from 1
+	rebootGroup int    // counts from 1
+	sharedLists string // the cluster whose HA configuration and backup jobs are edited
 }
 
 func (r *Run) lock(key lockKey) parallel.Semaphore {

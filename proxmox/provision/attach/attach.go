@@ -26,6 +26,7 @@ type Key string
 
 const (
 	Firewall Key = "firewall"
+	HA       Key = "ha"
 )
 
 // Phase says when a run applies a unit.
@@ -33,6 +34,7 @@ type Phase int
 
 const (
 	BeforeStart Phase = iota
+	// AfterStart units edit lists that the VMs of a cluster share, so a run applies them to one VM at a time.
 	AfterStart
 )
 
@@ -49,7 +51,7 @@ type Unit interface {
 	isRecorded(record marker.Attached) bool
 }
 
-var units = []Unit{firewall{}}
+var units = []Unit{firewall{}, ha{}}
 
 // ByKey returns the unit that has a key.
 func ByKey(key Key) Unit {
@@ -70,6 +72,7 @@ type VM struct {
 	Spec   *model.VM
 	Guest  *inventory.Guest // nil for one that is yet to be made
 	Record marker.Attached
+	Copies int // how many VMs its spec has on this host; only for Check
 }
 
 // decides reports whether the spec has a say in a key, if only by leaving it out.
@@ -104,6 +107,14 @@ func (f *Findings) problem(format string, values ...any) {
 
 func (f *Findings) note(format string, values ...any) {
 	f.Notes = append(f.Notes, fmt.Sprintf(format, values...))
+}
+
+// require names a privilege that set-up grants only when it is asked to allow something.
+func (f *Findings) require(h *Host, key Key, path, privilege, allow string) {
+	if !h.Can(path, privilege) {
+		f.problem("%s: %s lacks %s on %s; `pvefleet hosts add ADDRESS --allow %s` grants it, and says what it allows",
+			key, h.Caller, privilege, path, allow)
+	}
 }
 
 func newDifference(vm VM) Difference {

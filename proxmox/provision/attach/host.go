@@ -3,6 +3,7 @@ package attach
 import (
 	"context"
 
+	"pvefleet/proxmox"
 	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/inventory"
 )
@@ -14,6 +15,9 @@ type Host struct {
 
 	firewallOn     once[bool]
 	groups, macros once[[]string]
+	haEntries      once[[]proxmox.HAEntry]
+	haPlacements   once[[]proxmox.HAPlacement]
+	replication    once[[]proxmox.ReplicationJob]
 }
 
 // NewHost returns a Host that has read nothing yet.

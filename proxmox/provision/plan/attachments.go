@@ -23,6 +23,7 @@ type Attachments struct {
 
 var attachmentLosses = map[attach.Key]LossKind{
 	attach.Firewall: LostFirewallRule,
+	attach.HA:       LostHAEntry,
 }
 
 // AttachmentLosses lists what the difference of a unit deletes.
@@ -41,6 +42,11 @@ type attachmentPlan struct {
 
 func (p *planner) compareAttachments(ctx context.Context, d *decision) (found attachmentPlan, err error) {
 	vm := attach.VM{Spec: d.spec}
+	if d.spec.HA != nil && d.spec.HA.Apart {
+		vm.Copies = len(sliceutil.Filter(p.decisions, func(other *decision) bool {
+			return other.desired.Entry == d.desired.Entry && other.host == d.host
+		}))
+	}
 	if d.create() == nil {
 		vm.Guest, vm.Record = d.existing, d.existing.Marker.Attached
 	}

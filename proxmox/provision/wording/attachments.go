@@ -1,6 +1,8 @@
 package wording
 
 import (
+	"fmt"
+
 	"pvefleet/proxmox/inventory"
 )
 
@@ -25,6 +27,10 @@ func Attachments(attached inventory.Attachments) (sections []Section) {
 			lines = append(lines, line)
 		}
 		sections = append(sections, Section{"Firewall", lines})
+	}
+	if entry := attached.HA; entry != nil {
+		line := fmt.Sprintf("%s; restarts: %d, relocations: %d", entry.State, entry.Restarts(), entry.Relocations())
+		sections = append(sections, Section{"High availability", []string{line}})
 	}
 	return sections
 }

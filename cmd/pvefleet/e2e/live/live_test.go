@@ -4,6 +4,7 @@ package live_test
 import (
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"pvefleet/cmd/pvefleet/e2e"
@@ -57,6 +58,8 @@ var scenarios = []struct {
 	{"unseen-host", unseenHost},
 	{"protection", protection},
 	{"firewall", firewall},
+	{"ha", highAvailability},
+	{"ha-apart", haApart},
 	{"power", power},
 	{"globs", globs},
 	{"temporary-vm", temporaryVM},
@@ -159,6 +162,9 @@ func startSimulatedHosts(t *testing.T) (hosts *model.Config, cluster *sim.Host) 
 	hosts.Hosts[1].Defaults, _ = model.Layer{}.With("disk.storage", "files", model.Position{})
 	hosts.Defaults, _ = hosts.Defaults.With("disk.storage", "local-lvm", model.Position{})
 	hosts.Defaults, _ = hosts.Defaults.With("image_storage", "local", model.Position{})
+
+	cluster.AddACL("/", strings.Split(cluster.TokenID, "!")[0], "PVESysAdmin")
+	cluster.AddACL("/", cluster.TokenID, "PVESysAdmin")
 
 	prepared := world.Host("pve3")
 	hosts.Hosts[2] = withRootLogin(hosts.Hosts[2], prepared)

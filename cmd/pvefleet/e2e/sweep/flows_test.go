@@ -38,6 +38,7 @@ const (
 	web   = "[[vm]]\nname = \"web\"\nprotection = true\nnetwork.ipv4 = \"192.0.2.10-192.0.2.20/24\"\ncloud_init.runcmd = [\"true\"]\n"
 	plain = "[[vm]]\nname = \"web\"\nextra_disks = [{ size = 1 }]\n"
 	db    = "[[vm]]\nname = \"db\"\n"
+	pair  = "[[vm]]\nname = \"db-{n}\"\ncount = 2\nstarted = false\ndisk = { storage = \"nas\" }\n"
 	gold  = "[[vm]]\nname = \"gold\"\nstarted = false\ndisk = 2\n"
 )
 
@@ -69,8 +70,8 @@ var flows = []flow{
 	{name: "adopt", before: plain, after: plain + "cpu = 3\ndisk = 30", args: []string{"--fleet", "other"},
 		adopts: true, keepsData: true},
 	{name: "wait", after: plain, args: []string{"--no-wait"}, then: []string{"wait", "web", "--yes"}},
-	{name: "attachments", before: db + `firewall = { policy_in = "reject", rules = ["22/tcp", "25/tcp"] }`,
-		after: db + `firewall.rules = ["22/tcp", "80/tcp"]` + "\n" + plain + `firewall.rules = ["SSH"]`},
+	{name: "attachments", before: pair + `firewall = { policy_in = "reject", rules = ["22/tcp", "25/tcp"] }`,
+		after: pair + `firewall.rules = ["22/tcp", "80/tcp"]` + "\n" + `ha = { apart = true, nodes = ["n1", "n2", "n3"] }`},
 	{name: "prune", before: gold + plain, after: gold, args: []string{"--prune"}},
 	{name: "destroy", before: plain},
 }
@@ -136,6 +137,9 @@ func (f flow) setUp(t *testing.T, timeout string) flowEnv {
 	s := flowEnv{Program: e2e.Program{TB: t}, host: world.Hosts()[0]}
 	if strings.Contains(f.after, "disk.storage") { // other flows leave it to the host, which needs there to be one
 		s.host.AddStorage(sim.Storage{ID: "other"})
+	}
+	if strings.HasPrefix(f.after, pair) {
+		s.host.AddStorage(sim.Storage{ID: "nas", Type: "nfs", Content: []string{"images"}})
 	}
 	s.Config = s.File("config.toml", fmt.Sprintf(`
 		[defaults]

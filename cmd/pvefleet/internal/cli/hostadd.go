@@ -26,6 +26,7 @@ type hostAdder struct {
 	flags *hostFlags
 	admin setup.AdminLogin
 	draft setup.Draft
+	allow []string
 }
 
 func (a *app) addHostCommand() *cobra.Command {
@@ -49,6 +50,11 @@ func (a *app) addHostCommand() *cobra.Command {
 	adder.flags = a.hostFlags(command)
 	adder.flags.StringVar(&adder.admin.User, "user", setup.DefaultAdmin, "the administrator to log in as, as `USER@REALM`")
 	adder.flags.StringVar(&adder.admin.Code, "code", "", "the administrator's TOTP `CODE`")
+	adder.flags.StringSliceVar(&adder.allow, "allow", nil,
+		"also grant the broad privileges of a `FEATURE`: "+strings.Join(setup.Extras, ", "))
+	extras := cobra.FixedCompletions(setup.Extras, cobra.ShellCompDirectiveNoFileComp)
+	_ = command.RegisterFlagCompletionFunc("allow", extras)
+	command.MarkFlagsMutuallyExclusive("allow", "token-id")
 	command.MarkFlagsMutuallyExclusive("user", "token-id")
 	return command
 }
@@ -128,6 +134,9 @@ func (h *hostAdder) logInWithToken(ctx context.Context) (*setup.Plan, error) {
 }
 
 func (h *hostAdder) logInAsAdmin(ctx context.Context) (plan *setup.Plan, err error) {
+	if h.draft.Extras, err = setup.ParseExtras(h.allow); err != nil {
+		return nil, err
+	}
 	login := h.admin
 	admin := model.Host{Host: hostconfig.Host{Username: login.User}}
 	if login.Password, err = h.readSecret(ctx, h.flags, admin); err != nil {

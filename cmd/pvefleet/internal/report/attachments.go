@@ -18,7 +18,16 @@ type firewallRuleJSON struct {
 	Comment string `json:"comment,omitempty"`
 }
 
+type haJSON struct {
+	State       string `json:"state"`
+	MaxRestart  int    `json:"max_restart"`
+	MaxRelocate int    `json:"max_relocate"`
+}
+
 func (vm *vmJSON) setAttachments(attached inventory.Attachments) {
+	if entry := attached.HA; entry != nil {
+		vm.HA = &haJSON{entry.State, entry.Restarts(), entry.Relocations()}
+	}
 	if wall := attached.Firewall; wall != nil {
 		rules := mapSlice(wall.Rules, func(rule proxmox.FirewallRule) firewallRuleJSON {
 			return firewallRuleJSON{rule.String(), rule.Enabled, rule.Comment}

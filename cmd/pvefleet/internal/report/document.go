@@ -93,6 +93,7 @@ type vmJSON struct {
 	Snapshots list[snapshotJSON] `json:"snapshots,omitzero"`
 	Findings  list[findingJSON]  `json:"findings,omitzero"`
 	Firewall  *firewallJSON      `json:"firewall,omitempty"`
+	HA        *haJSON            `json:"ha,omitempty"`
 
 	*remoteJSON
 }

@@ -1,0 +1,24 @@
+package setup_test
+
+import (
+	"strings"
+	"testing"
+
+	"pvefleet/proxmox/setup"
+)
+
+func TestBroadPrivilegesAreGrantedOnlyWhenAsked(t *testing.T) {
+	for extra, privilege := range map[setup.Extra]string{setup.ExtraHA: "Sys.Console"} {
+		fresh := freshHost(t, "")
+		draft := newDraft(t, fresh.URL)
+		if plain := commands(planAsRoot(t, draft, fresh.RootPassword)); strings.Contains(plain, privilege) {
+			t.Errorf("%s is granted unasked:\n%s", privilege, plain)
+		}
+		draft.Extras = []setup.Extra{extra}
+		plan := planAsRoot(t, draft, fresh.RootPassword)
+		if !strings.Contains(commands(plan), privilege) || !strings.Contains(strings.Join(plan.Notes, " "), privilege) {
+			t.Errorf("%s is not both granted and explained:\n%s\n%q", privilege, commands(plan), plan.Notes)
+		}
+		apply(t, plan, draft)
+	}
+}
