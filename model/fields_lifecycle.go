@@ -36,6 +36,10 @@ func lifecycleFields() []Field {
 		scalar("protection", "Protection", "Refuse to delete the VM or its disks.",
 			boolean, func(t *target) *bool { return &t.Protection }).
 			describeDefault("false").onChange(InPlace),
+		scalar("backup_job", "Backup job", "The id of a backup job of the datacenter, which the VM joins. Needs Sys.Modify.",
+			matching(`[A-Za-z0-9][A-Za-z0-9_:-]{0,49}`, "the id of a backup job"),
+			func(t *target) *string { return &t.BackupJob }).
+			mayBeEmpty().onChange(InPlace),
 		scalar("template", "Template", "Make it a template, which is never started.",
 			boolean, func(t *target) *bool { return &t.Template }).
 			describeDefault("false").onChange(NeedsRebuild),

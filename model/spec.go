@@ -71,6 +71,7 @@ type Spec struct {
 
 	Started           bool
 	OnBoot            bool
+	BackupJob         string
 	HA                *HA
 	Startup           *Startup
 	Protection        bool

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 )
 
 // This file reads what refers to a VM from outside its config, and is lost when the VM is destroyed.
@@ -25,27 +24,6 @@ func (c *Client) ACLs(ctx context.Context) ([]ACLEntry, error) {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Role, b.Role))
 	})
 	return entries, err
-}
-
-// BackupJob is a scheduled backup.
-type BackupJob struct {
-	ID    string
-	VMIDs []int // the guests that it names; none for a job that takes all guests or a pool
-}
-
-// BackupJobs lists the datacenter's backup jobs. It needs Sys.Audit on /.
-func (c *Client) BackupJobs(ctx context.Context) ([]BackupJob, error) {
-	type row struct{ ID, VMID scalar }
-	return getList(ctx, c, "/cluster/backup", nil, func(r row) BackupJob {
-		job := BackupJob{ID: r.ID.String()}
-		for _, text := range r.VMID.list() {
-			if vmid, err := strconv.Atoi(text); err == nil {
-				job.VMIDs = append(job.VMIDs, vmid)
-			}
-		}
-		slices.Sort(job.VMIDs)
-		return job
-	})
 }
 
 // ReplicationJob copies a guest's disks to another node on a schedule.

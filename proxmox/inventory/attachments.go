@@ -13,8 +13,9 @@ import (
 
 // Attachments is what hangs on a VM outside its config.
 type Attachments struct {
-	Firewall *Firewall // nil where it is off and has no rules
-	HA       *proxmox.HAEntry
+	Firewall   *Firewall // nil where it is off and has no rules
+	HA         *proxmox.HAEntry
+	BackupJobs []string
 }
 
 // Firewall is a VM's firewall as it is now.
@@ -37,6 +38,14 @@ func readAttachments(ctx context.Context, source Source, g *Guest) (found Attach
 		entries, _ := source.HAEntries(ctx)
 		if entry, has := sliceutil.Find(entries, func(e proxmox.HAEntry) bool { return e.ID == proxmox.HAID(g.VMID) }); has {
 			found.HA = &entry
+		}
+	}
+	if len(record.BackupJobs) > 0 {
+		jobs, _ := source.BackupJobs(ctx)
+		for _, job := range jobs {
+			if job.Covers(g.VMID, g.Pool) {
+				found.BackupJobs = append(found.BackupJobs, job.ID)
+			}
 		}
 	}
 	return found

@@ -46,6 +46,7 @@ var tableContexts = map[string]string{
 // keyCases has a case for each key that cannot get one from its type: see caseFor.
 // A cell of a list of tables is "list[].cell", and is set in the first row.
 var keyCases = map[string]keyCase{
+	"backup_job":                   {from: "one", to: "two"},
 	"ha.state":                     {from: "started", to: "ignored"},
 	"ha.nodes":                     {from: "pve1,n2", to: "pve1,n3"},
 	"ha.max_restart":               {from: "2", to: "3"},

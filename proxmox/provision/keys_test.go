@@ -308,6 +308,7 @@ func newKeysFixture(t *testing.T, hosts []sim.HostOptions) *fixture {
 		}
 		for _, name := range []string{"one", "two"} {
 			host.AddPool(name)
+			host.AddBackupJob(name, 999)
 			host.AddSecurityGroup(name)
 			for _, kind := range []string{"pci", "usb", "dir"} {
 				host.AddMapping(kind, name)

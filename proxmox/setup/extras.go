@@ -12,11 +12,12 @@ import (
 type Extra string
 
 const (
-	ExtraHA Extra = "ha"
+	ExtraHA         Extra = "ha"
+	ExtraBackupJobs Extra = "backup-jobs"
 )
 
 // Extras lists them all.
-var Extras = []string{string(ExtraHA)}
+var Extras = []string{string(ExtraHA), string(ExtraBackupJobs)}
 
 // ParseExtras reads the names that a user gave.
 func ParseExtras(names []string) (extras []Extra, err error) {
@@ -30,19 +31,44 @@ func ParseExtras(names []string) (extras []Extra, err error) {
 }
 
 var (
-	haRole = role{name: "FleetHA", purpose: "manage high availability", privileges: []string{"Sys.Console"}}
+	haRole            = role{name: "FleetHA", purpose: "manage high availability", privileges: []string{"Sys.Console"}}
+	backupJobsRole    = role{name: "FleetBackupJobs", purpose: "edit backup jobs", privileges: []string{"Sys.Modify"}}
+	backupStorageRole = role{
+		name:       "FleetBackupStorage",
+		purpose:    "edit the backup jobs that write to a storage",
+		privileges: []string{"Datastore.Allocate"},
+	}
 )
 
-// extraGrants returns the grants that were asked for, now or in an earlier set-up, and notes on all that they allow.
-// Those on / do not reach below it, where Sys.Console would open the nodes' consoles.
+// These do not reach below /, where they would open the nodes' consoles and networks.
+var (
+	haGrant         = grant{role: haRole, path: "/", noPropagate: true}
+	backupJobsGrant = grant{role: backupJobsRole, path: "/", noPropagate: true}
+)
+
+// wants reports whether a grant was asked for, now or in an earlier set-up.
+func (s hostState) wants(extra Extra, g grant) bool {
+	return slices.Contains(s.extras, extra) || slices.ContainsFunc(s.acl, func(row aclRow) bool { return row.gives(g) })
+}
+
+// extraGrants returns those that are wanted, and notes on all that they allow.
 func (s hostState) extraGrants() (grants []grant, notes []string) {
-	wants := func(extra Extra, g grant) bool {
-		return slices.Contains(s.extras, extra) || slices.ContainsFunc(s.acl, func(row aclRow) bool { return row.gives(g) })
-	}
-	if g := (grant{role: haRole, path: "/", noPropagate: true}); wants(ExtraHA, g) {
-		grants = append(grants, g)
+	if s.wants(ExtraHA, haGrant) {
+		grants = append(grants, haGrant)
 		notes = append(notes, "For ha, Sys.Console on / also lets the token start, stop and move any guest through HA, "+
 			"change all HA rules, and give a VM a node's CD drive.")
+	}
+	if s.wants(ExtraBackupJobs, backupJobsGrant) {
+		grants = append(grants, backupJobsGrant)
+		notes = append(notes, "For backup_job, Sys.Modify on / also lets the token change the datacenter's options, "+
+			"firewall and jobs. Datastore.Allocate on the jobs' storages lets it delete any backup or disk there.")
+		for _, job := range s.backupJobs {
+			onStorage := grant{role: backupStorageRole, path: "/storage/" + job.Storage}
+			isNew := !slices.ContainsFunc(grants, func(other grant) bool { return other.path == onStorage.path })
+			if job.Storage != "" && isNew && s.wants(ExtraBackupJobs, onStorage) {
+				grants = append(grants, onStorage)
+			}
+		}
 	}
 	return grants, notes
 }

@@ -8,9 +8,10 @@ import (
 )
 
 func TestBroadPrivilegesAreGrantedOnlyWhenAsked(t *testing.T) {
-	for extra, privilege := range map[setup.Extra]string{setup.ExtraHA: "Sys.Console"} {
+	for extra, privilege := range map[setup.Extra]string{setup.ExtraHA: "Sys.Console", setup.ExtraBackupJobs: "Sys.Modify"} {
 		fresh := freshHost(t, "")
 		draft := newDraft(t, fresh.URL)
+		fresh.AddBackupJob("nightly")
 		if plain := commands(planAsRoot(t, draft, fresh.RootPassword)); strings.Contains(plain, privilege) {
 			t.Errorf("%s is granted unasked:\n%s", privilege, plain)
 		}
@@ -18,6 +19,9 @@ func TestBroadPrivilegesAreGrantedOnlyWhenAsked(t *testing.T) {
 		plan := planAsRoot(t, draft, fresh.RootPassword)
 		if !strings.Contains(commands(plan), privilege) || !strings.Contains(strings.Join(plan.Notes, " "), privilege) {
 			t.Errorf("%s is not both granted and explained:\n%s\n%q", privilege, commands(plan), plan.Notes)
+		}
+		if strings.Contains(commands(plan), "/storage/local --roles") != (extra == setup.ExtraBackupJobs) {
+			t.Errorf("the job's storage is for backup-jobs alone:\n%s", commands(plan))
 		}
 		apply(t, plan, draft)
 	}

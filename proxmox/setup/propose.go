@@ -22,12 +22,13 @@ import (
 
 // hostState is what a host has before set-up.
 type hostState struct {
-	version  proxmox.Version
-	cluster  proxmox.Cluster
-	users    []userRow
-	roles    roleList
-	acl      []aclRow
-	storages storageList
+	version    proxmox.Version
+	cluster    proxmox.Cluster
+	users      []userRow
+	roles      roleList
+	acl        []aclRow
+	backupJobs []proxmox.BackupJob
+	storages   storageList
 
 	extras     []Extra
 	choices    Choices
@@ -44,6 +45,11 @@ func planChanges(ctx context.Context, admin *proxmox.Client, host model.Host, ex
 		return nil, err
 	}
 	state.extras = extras
+	if state.wants(ExtraBackupJobs, backupJobsGrant) {
+		if state.backupJobs, err = admin.BackupJobs(ctx); err != nil {
+			return nil, err
+		}
+	}
 	machine, _ := os.Hostname() // Without one, the token gets a plain name.
 	return state.propose(machine)
 }

@@ -122,6 +122,7 @@ var pathRules = param.Rules{
 	"sid":      param.Text,
 	"rule":     param.Format("pve-configid"),
 	"group":    param.Format("pve-configid"),
+	"id":       param.Text,
 	"pos":      param.Integer.AtLeast(0),
 	"volume":   param.Text,
 	"kind":     param.OneOf("pci usb dir"),

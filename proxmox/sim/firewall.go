@@ -210,5 +210,10 @@ func (h *Host) attachmentsOf(vmid int) (lines []string) {
 			add("ha", rule)
 		}
 	}
+	for _, job := range h.backupJobs {
+		if slices.Contains(job.vmids, vmid) {
+			add("backup", settings{"job": job.id})
+		}
+	}
 	return lines
 }

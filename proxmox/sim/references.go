@@ -36,6 +36,8 @@ func referenceRoutes() []*route {
 	return []*route{
 		newRoute("GET /cluster/backup", (*call).listBackupJobs).requires("/", "Sys.Audit"),
 		newRoute("POST /cluster/backup", (*call).createBackupJob).requires("/", "Sys.Modify").withParams(backup),
+		newRoute("PUT /cluster/backup/{id}", (*call).updateBackupJob).requires("/", "Sys.Modify").
+			withParams(param.Rules{"vmid": backup["vmid"]}),
 		newRoute("GET /cluster/replication", (*call).listReplicationJobs),
 	}
 }
@@ -72,6 +74,26 @@ func (c *call) createBackupJob() (any, error) {
 		return nil, badParameter("vmid", "property is missing")
 	}
 	c.host.backupJobs = append(c.host.backupJobs, job)
+	return nil, nil
+}
+
+// updateBackupJob replaces the job's selection, whatever that was. Every simulated job writes to the storage local.
+func (c *call) updateBackupJob() (any, error) {
+	at := slices.IndexFunc(c.host.backupJobs, func(job backupJob) bool { return job.id == c.path["id"] })
+	if at < 0 {
+		return nil, refuse("no such vzdump job")
+	}
+	if err := c.need("/storage/local", "Datastore.Allocate"); err != nil {
+		return nil, err
+	}
+	var vmids []int
+	for _, vmid := range param.List(c.params["vmid"]) {
+		vmids = append(vmids, numberOr(vmid, 0))
+	}
+	if len(vmids) == 0 {
+		return nil, badParameter("vmid", "property is missing")
+	}
+	c.host.backupJobs[at].vmids = vmids
 	return nil, nil
 }
 

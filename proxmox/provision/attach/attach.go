@@ -25,8 +25,9 @@ import (
 type Key string
 
 const (
-	Firewall Key = "firewall"
-	HA       Key = "ha"
+	Firewall  Key = "firewall"
+	HA        Key = "ha"
+	BackupJob Key = "backup_job"
 )
 
 // Phase says when a run applies a unit.
@@ -51,7 +52,7 @@ type Unit interface {
 	isRecorded(record marker.Attached) bool
 }
 
-var units = []Unit{firewall{}, ha{}}
+var units = []Unit{firewall{}, ha{}, backupJob{}}
 
 // ByKey returns the unit that has a key.
 func ByKey(key Key) Unit {
@@ -87,7 +88,9 @@ type Difference struct {
 	// During is the record that the marker must have before the first write, and After the one for when all are made.
 	During, After marker.Attached
 
-	firewall firewallState // as it was read, for Check
+	// These are for Check.
+	firewall firewallState
+	backup   backupState
 }
 
 // Write is one call that changes the host.

@@ -18,6 +18,7 @@ type Host struct {
 	haEntries      once[[]proxmox.HAEntry]
 	haPlacements   once[[]proxmox.HAPlacement]
 	replication    once[[]proxmox.ReplicationJob]
+	backupJobs     once[[]proxmox.BackupJob]
 }
 
 // NewHost returns a Host that has read nothing yet.

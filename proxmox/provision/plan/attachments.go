@@ -22,8 +22,9 @@ type Attachments struct {
 }
 
 var attachmentLosses = map[attach.Key]LossKind{
-	attach.Firewall: LostFirewallRule,
-	attach.HA:       LostHAEntry,
+	attach.Firewall:  LostFirewallRule,
+	attach.HA:        LostHAEntry,
+	attach.BackupJob: LostBackupJob,
 }
 
 // AttachmentLosses lists what the difference of a unit deletes.

@@ -32,5 +32,8 @@ func Attachments(attached inventory.Attachments) (sections []Section) {
 		line := fmt.Sprintf("%s; restarts: %d, relocations: %d", entry.State, entry.Restarts(), entry.Relocations())
 		sections = append(sections, Section{"High availability", []string{line}})
 	}
+	if len(attached.BackupJobs) > 0 {
+		sections = append(sections, Section{"Backup jobs", attached.BackupJobs})
+	}
 	return sections
 }

@@ -60,6 +60,7 @@ var scenarios = []struct {
 	{"firewall", firewall},
 	{"ha", highAvailability},
 	{"ha-apart", haApart},
+	{"backup-job", backupJob},
 	{"power", power},
 	{"globs", globs},
 	{"temporary-vm", temporaryVM},

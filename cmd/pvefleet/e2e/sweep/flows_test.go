@@ -71,7 +71,8 @@ var flows = []flow{
 		adopts: true, keepsData: true},
 	{name: "wait", after: plain, args: []string{"--no-wait"}, then: []string{"wait", "web", "--yes"}},
 	{name: "attachments", before: pair + `firewall = { policy_in = "reject", rules = ["22/tcp", "25/tcp"] }`,
-		after: pair + `firewall.rules = ["22/tcp", "80/tcp"]` + "\n" + `ha = { apart = true, nodes = ["n1", "n2", "n3"] }`},
+		after: pair + `firewall.rules = ["22/tcp", "80/tcp"]` + "\nbackup_job = \"nightly\"\n" +
+			`ha = { apart = true, nodes = ["n1", "n2", "n3"] }`},
 	{name: "prune", before: gold + plain, after: gold, args: []string{"--prune"}},
 	{name: "destroy", before: plain},
 }
@@ -139,6 +140,7 @@ func (f flow) setUp(t *testing.T, timeout string) flowEnv {
 		s.host.AddStorage(sim.Storage{ID: "other"})
 	}
 	if strings.HasPrefix(f.after, pair) {
+		s.host.AddBackupJob("nightly", 999)
 		s.host.AddStorage(sim.Storage{ID: "nas", Type: "nfs", Content: []string{"images"}})
 	}
 	s.Config = s.File("config.toml", fmt.Sprintf(`

@@ -25,6 +25,7 @@ type haJSON struct {
 }
 
 func (vm *vmJSON) setAttachments(attached inventory.Attachments) {
+	vm.BackupJobs = attached.BackupJobs
 	if entry := attached.HA; entry != nil {
 		vm.HA = &haJSON{entry.State, entry.Restarts(), entry.Relocations()}
 	}

@@ -87,13 +87,14 @@ type vmJSON struct {
 	Boot       inventory.Boot   `json:"boot"`
 	BootReason string           `json:"boot_reason"`
 
-	Settings  list[settingJSON]  `json:"settings,omitzero"`
-	Files     list[string]       `json:"files,omitzero"`
-	Config    proxmox.Config     `json:"config,omitzero"`
-	Snapshots list[snapshotJSON] `json:"snapshots,omitzero"`
-	Findings  list[findingJSON]  `json:"findings,omitzero"`
-	Firewall  *firewallJSON      `json:"firewall,omitempty"`
-	HA        *haJSON            `json:"ha,omitempty"`
+	Settings   list[settingJSON]  `json:"settings,omitzero"`
+	Files      list[string]       `json:"files,omitzero"`
+	Config     proxmox.Config     `json:"config,omitzero"`
+	Snapshots  list[snapshotJSON] `json:"snapshots,omitzero"`
+	Findings   list[findingJSON]  `json:"findings,omitzero"`
+	Firewall   *firewallJSON      `json:"firewall,omitempty"`
+	HA         *haJSON            `json:"ha,omitempty"`
+	BackupJobs []string           `json:"backup_jobs,omitempty"`
 
 	*remoteJSON
 }
