@@ -2,18 +2,19 @@ package terraform
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"pvefleet/model"
 	"pvefleet/model/terraform/block"
+	"pvefleet/model/tree"
 )
 
 // firewall is what the resources firewall_options and firewall_rules say of one VM.
 type firewall struct {
 	enabled             bool
 	policyIn, policyOut string // in lower case
+	dhcp                string // true, false, or empty where it is not given
 	rules               []firewallRule
 }
 
@@ -25,6 +26,7 @@ type firewallRule struct {
 	macro, protocol, iface      string
 	source, sourcePort          string
 	destination, port           string
+	icmpType                    string
 	log, comment                string
 	disabled, isUnknownOrSecret bool
 }
@@ -44,6 +46,7 @@ func (vm *vmResource) convertPolicies() {
 		wall.enabled = body.Get("enabled").Text == "true"
 		wall.policyIn = strings.ToLower(body.Get("input_policy").Text)
 		wall.policyOut = strings.ToLower(body.Get("output_policy").Text)
+		wall.dhcp = publicText(body.Get("dhcp"))
 		wallParts = append(wallParts, options)
 	}
 	for _, rules := range vm.attached("firewall_rules", "vm_id", "") {
@@ -100,7 +103,7 @@ func readRule(given block.Value) firewallRule {
 		at: given.At, group: text("security_group"), direction: strings.ToLower(text("type")),
 		action: strings.ToLower(text("action")), macro: text("macro"), protocol: text("proto"), iface: text("iface"),
 		source: text("source"), sourcePort: text("sport"), destination: text("dest"), port: text("dport"),
-		log: text("log"), comment: text("comment"), disabled: text("enabled") == "false",
+		icmpType: text("icmp_type"), log: text("log"), comment: text("comment"), disabled: text("enabled") == "false",
 	}
 	given.Map("", func(_ string, leaf block.Value) block.Value {
 		rule.isUnknownOrSecret = rule.isUnknownOrSecret || !leaf.Usable()
@@ -120,18 +123,104 @@ func (vm *vmResource) takeTelmateHA() {
 
 const keptOnHost = "the VM keeps this, but a new one would lack it"
 
+// setFirewall writes all of a firewall or none of it, since part of one would let other traffic through.
 func (vm *vmResource) setFirewall(wall firewall, from []block.Instance) {
 	for _, resource := range from {
 		vm.parts = append(vm.parts, resource.Address)
 	}
-	cause := fmt.Sprintf("its firewall is left out (rules: %d), because a fleet file has no keys for it", len(wall.rules))
-	vm.skip(from[0].Body.At, vm.label, cause, keptOnHost)
+	at := from[0].Body.At
+	table, obstacle := wall.table(at)
+	if obstacle != "" {
+		vm.skip(at, vm.label, "its firewall is left out, because "+obstacle, keptOnHost)
+		return
+	}
+	vm.spec = tree.With(vm.spec, "firewall", table)
+}
+
+// table returns the value of the key firewall, or why there can be none.
+func (wall firewall) table(at model.Position) (table model.Value, obstacle string) {
+	if !wall.enabled {
+		return table, "no firewall_options turn it on, and the key firewall would"
+	}
+	groups, rules := listAt(at), listAt(at)
+	for _, rule := range wall.rules {
+		row, fits := rule.row()
+		switch {
+		case rule.isUnknownOrSecret:
+			return table, "a rule is not known without running Terraform"
+		case !fits:
+			return table, "a rule has settings that firewall.rules lacks"
+		case rule.group == "":
+			rules.Items = append(rules.Items, row)
+		case len(rules.Items) > 0:
+			return table, "a security group comes after a rule"
+		default:
+			groups.Items = append(groups.Items, textAt(rule.group, rule.at))
+		}
+	}
+	table = tableAt(at, "policy_in", wall.policyIn, "policy_out", wall.policyOut)
+	if wall.dhcp != "" {
+		table = tree.With(table, "dhcp", tree.Bool(wall.dhcp == "true"))
+	}
+	if len(groups.Items) > 0 {
+		table = tree.With(table, "groups", groups)
+	}
+	if len(rules.Items) > 0 {
+		table = tree.With(table, "rules", rules)
+	}
+	if _, problems := model.NewLayer("", tree.With(tableAt(at), "firewall", table)); len(problems) > 0 {
+		return table, "of " + problems[0].Key + ": " + problems[0].Cause
+	}
+	return table, ""
+}
+
+// row returns the rule as an entry of firewall.rules, and whether that says all of it.
+func (r firewallRule) row() (row model.Value, fits bool) {
+	if r.group != "" {
+		return row, r.iface == "" && !r.disabled
+	}
+	service := cmp.Or(r.macro, r.protocol, "all")
+	if r.port != "" {
+		service = r.port + "/" + r.protocol
+	}
+	verdict := strings.Replace(r.action, "accept", "allow", 1)
+	row = tableAt(r.at, verdict, service, "direction", strings.TrimPrefix(r.direction, "in"),
+		"from", r.source, "to", r.destination, "source_port", r.sourcePort, "interface", r.iface,
+		"log", strings.TrimPrefix(r.log, "nolog"), "comment", r.comment)
+	if r.disabled {
+		row = tree.With(row, "enabled", tree.Bool(false))
+	}
+	return row, r.icmpType == "" && (r.macro == "" || r.protocol+r.port+r.sourcePort == "")
+}
+
+// tableAt takes keys and texts in turn, and leaves out those that are empty.
+func tableAt(at model.Position, pairs ...string) model.Value {
+	table := model.Value{Kind: model.KindTable, At: at}
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			table = tree.With(table, pair[0], textAt(pair[1], at))
+		}
+	}
+	return table
 }
 
 func (vm *vmResource) setHA(entry ha, from block.Instance) {
 	if from.Address != vm.instance.Address {
 		vm.parts = append(vm.parts, from.Address)
 	}
-	cause := "its HA entry (" + cmp.Or(entry.state, "started") + ") is left out, because a fleet file has no key for it"
-	vm.skip(from.Body.At, vm.label, cause, keptOnHost)
+	at := from.Body.At
+	table := tableAt(at, "max_restart", entry.maxRestart, "max_relocate", entry.maxRelocate)
+	if entry.state == "ignored" || entry.state == "disabled" { // the other states follow started
+		table = tree.With(table, "state", textAt(entry.state, at))
+	}
+	if entry.state == "stopped" || entry.state == "disabled" {
+		vm.spec = tree.With(vm.spec, "started", tree.Bool(false))
+	}
+	if len(table.Members) == 0 {
+		table = tree.Bool(true)
+	}
+	vm.spec = tree.With(vm.spec, "ha", table)
+	if entry.group != "" {
+		vm.skip(at, vm.label, "its HA group "+entry.group+" is left out", "write its nodes as ha.nodes")
+	}
 }

@@ -53,10 +53,13 @@ func TestBPGThroughModulesAndProviders(t *testing.T) {
 	want(t, []any{web.Host, web.Nodes, web.CloudInit.Mode, web.Written("bios"), web.Written("scsi_hardware")},
 		"[fra [n2] custom false false]")
 	want(t, web.CloudInit.UserData, "#cloud-config\nhostname: web-fra\n\"packages\":\n- \"nginx\"\n")
-	want(t, result.Managed[0].Addresses[:5], `[proxmox_virtual_environment_vm.base module.web["ams"].`+
+	want(t, result.Managed[0].Addresses[:6], `[proxmox_virtual_environment_vm.base module.web["ams"].`+
 		`proxmox_virtual_environment_vm.this module.web["ams"].proxmox_virtual_environment_file.user_data `+
+		`module.web["ams"].proxmox_virtual_environment_firewall_options.this `+
 		`module.web["ams"].proxmox_virtual_environment_firewall_rules.this module.web["ams"].proxmox_haresource.this]`)
-	wantNotes(t, result, "its firewall is left out (rules: 2)", "its HA entry (started) is left out")
+	rule := web.Firewall.Rules[0]
+	want(t, []any{web.Firewall.PolicyIn, web.Firewall.Groups, rule.Action, rule.Service, rule.From, *web.HA.MaxRestart},
+		"[drop [office] accept 443/tcp 198.51.100.0/24 2]")
 }
 
 func TestTelmateInEveryShape(t *testing.T) {
@@ -75,7 +78,8 @@ func TestTelmateInEveryShape(t *testing.T) {
 		nested.SCSIHardware, nested.CPU.Flags, nested.CloudInit.Slot, nested.CDROM.File, nested.Started, nested.OnBoot,
 		nested.Nodes,
 	}, "[lsi [+aes] ide2 local:iso/tools.iso false true [n1 n2]]")
-	wantNotes(t, result, "local:snippets/web.yml is only on the host", "its HA entry (started)", "runs no provisioners")
+	wantNotes(t, result, "local:snippets/web.yml is only on the host", "runs no provisioners")
+	want(t, old.HA != nil, "true")
 }
 
 func TestNeverAWrongVM(t *testing.T) {

@@ -65,3 +65,9 @@ resource "proxmox_haresource" "this" {
   resource_id = "vm:${proxmox_virtual_environment_vm.this.vm_id}"
   max_restart = 2
 }
+
+resource "proxmox_virtual_environment_firewall_options" "this" {
+  node_name = proxmox_virtual_environment_vm.this.node_name
+  vm_id     = proxmox_virtual_environment_vm.this.vm_id
+  enabled   = true
+}
