@@ -14,6 +14,7 @@ import (
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/attach"
 	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/vmconfig"
@@ -57,6 +58,9 @@ func (n *newVM) reseed(ctx context.Context, op *plan.ReseedOp) error {
 	if err := j.deleteUnused(ctx, n.vm, op.Deletes); err != nil {
 		return err
 	}
+	if err := j.attach(ctx, attach.BeforeStart, n.vm, n.spec, op.Attachments); err != nil {
+		return err
+	}
 	starts := n.spec.Started && (op.Record.WasRunning || op.Diff.Power == diff.PowerOn)
 	if starts {
 		if err := j.startAfterWrite(ctx, n.vm, n.spec.Timeouts.Start); err != nil {
@@ -64,6 +68,9 @@ func (n *newVM) reseed(ctx context.Context, op *plan.ReseedOp) error {
 		}
 	}
 	if err := n.markReseeded(ctx, starts); err != nil {
+		return err
+	}
+	if err := j.attach(ctx, attach.AfterStart, n.vm, n.spec, op.Attachments); err != nil {
 		return err
 	}
 	if !starts || j.run.options.NoWait {

@@ -261,7 +261,11 @@ func storagesInUse(vm VM) (disks, isos map[string]string) {
 			disks[part.Parameter] = *part.Storage
 		}
 	}
-	if cdrom := vm.Spec.CDROM; cdrom != nil {
+	cdroms := slices.Clone(vm.Spec.ExtraCDROMs)
+	if vm.Spec.CDROM != nil {
+		cdroms = append(cdroms, *vm.Spec.CDROM)
+	}
+	for _, cdrom := range cdroms {
 		delete(isos, cdrom.Slot.String())
 		if storage, _, isVolume := strings.Cut(cdrom.File, ":iso/"); isVolume {
 			isos[cdrom.Slot.String()] = storage

@@ -94,7 +94,7 @@ func (p *planner) decideAttachments(ctx context.Context) {
 		switch {
 		case err != nil:
 			d.skip(proxmox.Explain(err))
-		case d.unchanged == nil:
+		case d.work != nil && d.work != Operation(d.adoption): // it takes them along
 		case p.name == "" && p.request.Edit == nil:
 			item.Action, item.Reason = Conflict, otherSettingsReason(d.existing)
 		default:

@@ -39,7 +39,7 @@ type ReseedOp struct {
 }
 
 // Losses are the seeds that the new one replaces.
-func (op *ReseedOp) Losses() []Loss { return op.Deletes }
+func (op *ReseedOp) Losses() []Loss { return slices.Concat(op.Deletes, op.Attachments.Deletes) }
 
 // getsAddresses reports whether the work tells a guest its addresses.
 func (d *decision) getsAddresses() bool {
