@@ -206,7 +206,9 @@ func (f *Findings) checkHANodes(h *Host, wanted []string) []string {
 
 func (f *Findings) checkDevicesMove(spec *model.VM) {
 	hasRawPCI := slices.ContainsFunc(spec.HostPCI, func(d model.PCIDevice) bool { return d.Mapping == "" })
-	hasRawUSB := slices.ContainsFunc(spec.USB, func(d model.USBDevice) bool { return d.Mapping == "" && d.Host != "spice" })
+	hasRawUSB := slices.ContainsFunc(spec.USB, func(d model.USBDevice) bool {
+		return d.Mapping == "" && d.Host != "spice"
+	})
 	if hasRawPCI || hasRawUSB {
 		f.problem("ha: a device of one node keeps it from failing over; pass it through by a mapping")
 	}
