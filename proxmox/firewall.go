@@ -96,7 +96,8 @@ func (r Ref) rulePath(position int) string {
 // MoveFirewallRule puts a rule ahead of the one that is now at another position, or last.
 // It fails as Stale unless the list still has the digest; so do the next two calls.
 func (c *Client) MoveFirewallRule(ctx context.Context, vm Ref, position, aheadOf int, digest string) error {
-	return c.Call(ctx, http.MethodPut, vm.rulePath(position), Params{"moveto": strconv.Itoa(aheadOf), "digest": digest}, nil)
+	params := Params{"moveto": strconv.Itoa(aheadOf), "digest": digest}
+	return c.Call(ctx, http.MethodPut, vm.rulePath(position), params, nil)
 }
 
 // EnableFirewallRule turns a rule on or off.
