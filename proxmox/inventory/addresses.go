@@ -48,7 +48,11 @@ func (g *Guest) addressUse(address netip.Addr, nic vmconfig.NIC) AddressUse {
 func (g *Guest) AddressUses() []AddressUse {
 	uses := g.usesOfNICs(g.Facts.NICs, g.Config)
 	if mark := g.AnyMarker(); mark != nil {
-		for _, address := range mark.Addresses {
+		addresses := mark.Addresses
+		if mark.Previous != nil { // an undo would bring these back
+			addresses = sliceutil.AppendUnique(slices.Clone(addresses), mark.Previous.Marker.Addresses...)
+		}
+		for _, address := range addresses {
 			nic, _ := g.NIC(address.NIC)
 			uses = append(uses, g.addressUse(address.Prefix.Addr(), nic))
 		}

@@ -63,7 +63,9 @@ type Marker struct {
 	Rebuilt   bool      `json:"rebuilt,omitempty"`    // its system is not the one that the VM was made with
 	Undone    bool      `json:"undone,omitempty"`     // its last rebuild was undone
 	Previous  *Previous `json:"previous,omitempty"`
-	Deleted   bool      `json:"deleted,omitempty"` // it only holds the disks that deleting the VM did not free
+	// OtherSystems lists disks of systems that the marker does not describe, and that a rollback may bring back.
+	OtherSystems []string `json:"other_systems,omitempty"`
+	Deleted      bool     `json:"deleted,omitempty"` // it only holds the disks that deleting the VM did not free
 }
 
 // Boot is what was seen of the VM's first boot. It is empty for a VM whose first boot pvefleet never meant to follow.
@@ -160,6 +162,7 @@ func (m *Marker) Copy() *Marker {
 	copied.Devices = slices.Clone(m.Devices)
 	copied.Reseed = m.Reseed.copy()
 	copied.Attached = m.Attached.Copy()
+	copied.OtherSystems = slices.Clone(m.OtherSystems)
 	copied.Previous = m.Previous.Copy()
 	return &copied
 }

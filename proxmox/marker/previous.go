@@ -80,6 +80,13 @@ func (m *Marker) OnVM(current *Marker, replacedSlots []string) *Marker {
 	return combined
 }
 
+// ForgetVolumes is for volumes that are being deleted, since the storage gives their names to new ones.
+func (m *Marker) ForgetVolumes(volumes []string) {
+	m.OtherSystems = slices.DeleteFunc(m.OtherSystems, func(volume string) bool {
+		return slices.Contains(volumes, volume)
+	})
+}
+
 func (d Disk) hasSlot(other Disk) bool { return d.Slot == other.Slot }
 
 // Restored returns the marker that the VM has once its rebuild is undone.

@@ -8,6 +8,8 @@ type Reseed struct {
 	Instance string `json:"instance,omitempty"`
 	// Changed lists the keys whose new values only the seed has, for a guest that may not have booted from it yet.
 	Changed []string `json:"changed,omitempty"`
+	// Ever lists the keys that have changed since the system was made.
+	Ever []string `json:"ever,omitempty"`
 	// OldSeeds are the volumes of earlier seeds that have yet to be deleted.
 	OldSeeds []string `json:"old_seeds,omitempty"`
 
@@ -17,6 +19,7 @@ type Reseed struct {
 
 func (r Reseed) copy() Reseed {
 	r.Changed = slices.Clone(r.Changed)
+	r.Ever = slices.Clone(r.Ever)
 	r.OldSeeds = slices.Clone(r.OldSeeds)
 	return r
 }

@@ -7,6 +7,7 @@ import (
 
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"
+	"pvefleet/proxmox/sim"
 )
 
 const (
@@ -126,4 +127,103 @@ func TestInModeNativeThePlanSaysWhatIsRepeated(t *testing.T) {
 	b.wantConfig("db", "ipconfig0", "ip=198.51.100.9/24")
 	b.wantConfig("db", "sshkeys", "second")
 	b.wantActions(b.set("db", "network.ipv4=198.51.100.9/24"), "db:keep")
+}
+
+func (b *fixture) snapshot(action plan.Action, name string) {
+	b.Helper()
+	request := plan.ActionRequest{Action: action, Snapshot: name}
+	b.succeed(b.must(b.engine().PlanAction(b.Context(), inventory.Selection{Fleet: "test"}, request)))
+}
+
+func TestARollbackPastANewSeedIsSeen(t *testing.T) {
+	b := newFixture(t)
+	b.apply(addressedVM("7", firstKey))
+	b.snapshot(plan.Snapshot, "before")
+	request := plan.Request{Fleet: b.fleet(addressedVM("8", secondKey)), Reboot: true}
+	b.succeed(b.planRequest(request))
+	b.snapshot(plan.Rollback, "before")
+	p := b.planRequest(request)
+	b.wantText(planText(p), "network.ipv4 as in a snapshot", "cloud_init.ssh_keys as in a snapshot")
+	b.succeed(p)
+	b.wantText(b.seed("db"), "198.51.100.8/24", secondKey, "sets_keys=yes")
+	b.wantAllKept(addressedVM("8", secondKey))
+}
+
+func TestARollbackPastTwoRebuildsIsSeen(t *testing.T) {
+	b := newFixture(t)
+	b.apply(`name = "db"`)
+	b.snapshot(plan.Snapshot, "before")
+	b.succeed(b.planRebuild("name = \"db\"\nhostname = \"second\"", "db"))
+	const third = "name = \"db\"\nhostname = \"third\""
+	b.succeed(b.planRebuild(third, "db"))
+	b.snapshot(plan.Rollback, "before")
+	b.wantText(planText(b.plan(third)), "db replace", "a system from a snapshot")
+}
+
+func TestARebuildDeletesNoPartOfAnOldSystemThatStays(t *testing.T) {
+	b := newFixture(t)
+	b.apply(`name = "db"`)
+	b.snapshot(plan.Snapshot, "before") // it holds the boot disk, and not the next seed
+	b.succeed(b.set("db", "cloud_init.ssh_keys="+secondKey))
+	before := b.volumeIn("db", "scsi0") + b.volumeIn("db", "virtio15")
+	b.succeed(b.planRebuild(`name = "db"`, "db"))
+	b.succeed(b.planUndo("db"))
+	if after := b.volumeIn("db", "scsi0") + b.volumeIn("db", "virtio15"); after != before {
+		t.Errorf("the undo left %s of %s", after, before)
+	}
+}
+
+func TestARebuildWithoutAFileKeepsWhatSetAndStopDecided(t *testing.T) {
+	b := newFixture(t)
+	b.apply(`name = "db"`)
+	b.succeed(b.set("db", "cloud_init.ssh_keys="+secondKey))
+	b.power("db", plan.Stop)
+	request := editRequest("db")
+	request.Edit.RebuildAll = true
+	b.wantText(planText(b.planRequest(request)), "its first boot had cloud_init.ssh_keys")
+	request.Edit.Settings = []string{"cloud_init.ssh_keys=" + secondKey}
+	if b.succeed(b.planRequest(request)); b.vm("db").Status != "stopped" {
+		t.Error("the rebuild started it")
+	}
+}
+
+func TestTheAddressOfAnOldSystemIsKeptForItsUndo(t *testing.T) {
+	b := newFixture(t)
+	b.apply(addressedVM("7", firstKey))
+	moved := addressedVM("8", firstKey) + "started = false\n"
+	b.succeed(b.planRebuild(moved, "db"))
+	b.wantActions(b.plan(moved+"[[vm]]\nname = \"web\"\nnetwork.ipv4 = \"198.51.100.7/24\""), "db:keep web:conflict")
+	b.wantText(planText(b.planUndo("db")), "and to 198.51.100.7")
+}
+
+func TestSetGrowsADiskThatACloneHasFromItsSource(t *testing.T) {
+	b := newFixture(t)
+	const gold = "name = \"gold\"\ntemplate = true\nextra_disks = [\"2G\", \"3G\"]\n"
+	b.apply(gold)
+	b.apply(gold + "[[vm]]\nname = \"db\"\nclone.name = \"gold\"")
+	b.succeed(b.set("db", "extra_disks[0].size=9G"))
+	b.wantConfig("db", "scsi1", "size=9G")
+	if added := b.vm("db").Config["scsi3"]; added != "" {
+		t.Errorf("it got another disk: %s", added)
+	}
+}
+
+func TestANewSeedGoesWithARemovalAndAMove(t *testing.T) {
+	b := newFixture(t)
+	b.pve1.AddStorage(sim.Storage{ID: "files"})
+	const boot = "disk.storage = \"local-lvm\"\n"
+	b.apply(addressedVM("7", firstKey) + boot + `extra_disks = [{ name = "a", size = 1 }, { name = "b", size = 2 }]`)
+	changed := addressedVM("8", firstKey) + boot +
+		`extra_disks = [{ name = "a", remove = true }, { name = "b", size = 2, storage = "files" }]`
+	p := b.planRequest(plan.Request{Fleet: b.fleet(changed), Reboot: true})
+	if !p.Deletes() {
+		t.Errorf("the plan deletes nothing:\n%s", planText(p))
+	}
+	b.succeed(p)
+	b.wantConfig("db", "scsi2", "files:")
+	if vm := b.vm("db"); vm.Config["scsi1"] != "" || vm.Status != "running" {
+		t.Errorf("db is %+v", vm)
+	}
+	b.wantAllKept(changed)
+	b.wantNoStrays()
 }

@@ -54,15 +54,21 @@ type bootLine struct {
 	text    string
 }
 
-// noteStart tells a first boot from a later one: a new seed makes a new instance.
+// noteStart tells a first boot from a later one: a new seed makes a new instance, unless it is an update.
 func (h *Host) noteStart(g *guest) {
 	disk := h.seedImage(g)
-	g.firstBoot = g.seed == nil || disk != g.seedImage
-	if g.firstBoot {
-		g.seedImage = disk
-		g.seed = readSeed(disk)
-		g.instances++
+	g.firstBoot = false
+	if g.seed != nil && disk == g.seedImage {
+		return
 	}
+	next := readSeed(disk)
+	g.firstBoot = g.seed == nil || next.updateTag == ""
+	if g.firstBoot {
+		g.instances++
+	} else {
+		next.userData = g.seed.userData // how the first boot went stays as it was
+	}
+	g.seedImage, g.seed = disk, next
 }
 
 func (h *Host) newBoot(g *guest) *boot {
@@ -206,6 +212,9 @@ func (b *boot) lines() []bootLine {
 	stage(30, "init-local")
 	stage(networkPercent, "init")
 	spread(networkPercent, networkPercent, cloudInit, b.networkTable()...)
+	if b.seed.updateTag != "" {
+		spread(40, 40, "", b.seed.updateTag+" end .")
+	}
 	if b.first {
 		spread(40, 50, "", b.earlyReport()...)
 	}

@@ -20,6 +20,7 @@ type seed struct {
 		Ethernets map[string]seedNIC
 	}
 	reportTag string // set where a boot hook starts pvefleet's report script
+	updateTag string // set where the hook updates a guest that has booted, and keeps its first boot from repeating
 }
 
 type seedNIC struct {
@@ -64,8 +65,8 @@ func readSeed(disk *image) *seed {
 		case bytes.HasPrefix(document, []byte("version:")):
 			_ = yaml.Unmarshal(document, &s.network)
 		case bytes.HasPrefix(document, []byte("#cloud-boothook\n")):
-			if match := reportTagLine.FindSubmatch(document); match != nil {
-				s.reportTag = string(match[1])
+			for _, match := range reportTagLine.FindAllSubmatch(document, 2) { // an update's comes first
+				s.updateTag, s.reportTag = s.reportTag, string(match[1])
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 // elsewhere lists the keys, and tables of keys, that are no row of the table.
 var elsewhere = strings.Fields(`
+	firewall ha backup_job
 	preset host hosts count placement nodes after vars secrets playbooks renamed_from reuse_address
 	vm_id description tags pool protection template started reboot_after_create reboot_after_update on_destroy timeouts
 	image image_checksum image_storage linked_clone clone

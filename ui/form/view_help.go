@@ -158,6 +158,9 @@ func (s *Screen) previewLines(problems model.Problems, width, height int) []stri
 		}
 		return kit.Clip(lines, width, height)
 	}
+	if s.editsVMs() {
+		return nil
+	}
 	lines := []string{t.Heading("Will be made", width), ""}
 	if len(desiredVMs) == 0 {
 		return append(lines, t.Muted.Paint("  Nothing yet."))

@@ -29,7 +29,7 @@ func (s *Screen) page(problems model.Problems, width, height int) ([]string, *ki
 	}
 	var cursor *kit.Point
 	var drawn []string
-	grouped := s.pageID.section == 0 && len(s.lines)+2*len(basicGroups) <= room
+	grouped := !s.editsVMs() && s.pageID.section == 0 && len(s.lines)+2*len(basicGroups) <= room
 	for y, l := range s.lines[s.top:min(s.top+room, len(s.lines))] {
 		column := -1
 		if s.top+y == s.focus.line {

@@ -152,9 +152,16 @@ func (s *Screen) resultKeys() []kit.Binding {
 	reboot := kit.Bind("b", "reboot", "Reboot the VMs whose changes wait for that", s.rebootPending).
 		Unless(len(s.results.pendingVMs()) == 0, "No change waits for a reboot")
 
+	undo := kit.Bind("U", "undo", "Undo this VM's rebuild", func() tea.Cmd {
+		return s.runNext([]inventory.VM{row.VM}, s.env.Engine.PlanUndo)
+	}).Dangerous().Unless(!row.HasOldDisks, "It has no disks from before a rebuild")
+	doctor := kit.Bind("d", "doctor", "Find why this VM cannot be reached", func() tea.Cmd {
+		return s.env.OpenVMDoctor(row.VM)
+	}).Unless(row.Status == "", "This VM does not exist")
+
 	keys := []kit.Binding{
 		retry, reboot, ssh, cause, s.saveFleetKey(), s.writeEditsKey(),
-		guest.ConsoleKey(s.env, &row.VM), copyAddress, copySSHLine, logs,
+		undo, guest.ConsoleKey(s.env, &row.VM), doctor, copyAddress, copySSHLine, logs,
 	}
 	return slices.Concat(keys, s.singleKeys(s.jobOf(row.VM)), []kit.Binding{s.saveKey(), leave}, s.results.table.Keys())
 }

@@ -108,6 +108,9 @@ func (pr *progress) drawPane(p *pane, width, height int, focused bool) []string 
 	}
 	p.log.Cut = false
 	p.log.Indent = pr.nameWidth + 4
+	if inner < paneGoodWidth-4 { // a narrow pane has no room to line a line's rest up with its start
+		p.log.Indent = 4
+	}
 	lines = append(lines, p.log.View(inner, room-len(lines))...)
 	title := t.Strong.Paint(p.host)
 	status := pr.doneCount(p.jobCounts)

@@ -86,8 +86,10 @@ func (row *resultRow) label() wording.Label {
 	return label
 }
 
-// canRetry is false for a VM that only waits for the user to ask for its replacement.
-func (row *resultRow) canRetry() bool { return row.Err != nil && !row.NeedsReplace }
+// canRetry is false for a VM that only a rebuild or a reboot can help, for which the user must ask.
+func (row *resultRow) canRetry() bool {
+	return row.Err != nil && !row.NeedsReplace && row.Boot != inventory.BootFailed
+}
 
 // ReplaceHint names the review screen's key for what a VM needs.
 func ReplaceHint(suggested plan.Action) string {
@@ -105,6 +107,12 @@ func ReplaceHint(suggested plan.Action) string {
 func (row *resultRow) fix() string {
 	if row.NeedsReplace {
 		return "press esc for the plan; there, " + ReplaceHint(row.Suggests)
+	}
+	if row.Boot == inventory.BootFailed && row.HasOldDisks {
+		return "its old disks are kept; U goes back to them"
+	}
+	if row.Boot == inventory.BootFailed {
+		return "the VM stays; V shows its whole boot, and B in the plan or the list of VMs gives it a new one"
 	}
 	return row.Fix
 }
@@ -137,7 +145,7 @@ func resultTable(t *kit.Theme, configFlag string) *kit.Table[*resultRow] {
 		},
 		muted("ID", 2, func(row *resultRow) string { return strconv.Itoa(row.VMID) }),
 		column{
-			Title: "LOG IN", Min: 26, Max: 64,
+			Title: "LOG IN", Min: 36, Max: 64,
 			Text: func(row *resultRow) string { return row.SSHLine(configFlag) },
 			Cell: login,
 		},

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
@@ -49,6 +50,10 @@ func (j *job) forgetDeletedSystem(g *inventory.Guest, mark *marker.Marker) {
 		_, unused := plan.UnusedEntryOf(g, volume)
 		return unused
 	}
+	mark.OtherSystems = sliceutil.Filter(mark.OtherSystems, isThere)
+	if mark.Previous != nil {
+		mark.Previous.Discard = sliceutil.Filter(mark.Previous.Discard, isThere) // a new disk may get a deleted one's name
+	}
 	if mark.Previous != nil && !slices.ContainsFunc(plan.OldVolumes(mark.Previous), isThere) {
 		mark.Previous = nil
 	}
@@ -68,6 +73,8 @@ func (j *job) undo(ctx context.Context, op *plan.UndoOp) error {
 		mark.Previous.WasRunning = op.Start
 		mark.Previous.Discard = plan.NewVolumes(g)
 		restored = mark.Restored()
+		restored.OtherSystems = sliceutil.AppendUnique(restored.OtherSystems, mark.Previous.Discard...)
+		restored.ForgetVolumes(sliceutil.Map(op.Discards, func(loss plan.Loss) string { return loss.Name }))
 		isRestored = len(restoreParams(g)) == 0 && len(g.Pending()) == 0
 		return checkOldDisksExist(g)
 	})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"pvefleet/cloudinit"
 	"pvefleet/cloudinit/bootlog"
@@ -23,9 +24,9 @@ import (
 // reseed gives a VM new first-boot data. From before the VM is stopped until it runs again, its marker says that the
 // work is unfinished, so that the next run does it again.
 func (j *job) reseed(ctx context.Context, op *plan.ReseedOp) (err error) {
-	n := j.newVM(op.Diff.Spec, op.VM, op.Resources, []string{op.VM.Host})
+	n := j.newVM(op.Then.Diff.Spec, op.VM, op.Resources, []string{op.VM.Host})
 	defer n.removeOwnSeedAfterFailure()
-	n.imports, err = j.fetchImages(ctx, op.Images)
+	_, err = j.fetchImages(ctx, op.Then.Images) // while the VM still runs
 	if err == nil && op.SeedSlot != "" {
 		n.update = &op.Update
 		n.imports[op.SeedSlot], err = n.uploadSeed(ctx)
@@ -48,11 +49,7 @@ func (n *newVM) reseed(ctx context.Context, op *plan.ReseedOp) error {
 	if err := n.startRemovingSeeds(ctx)(); err != nil {
 		return err
 	}
-	done, err := j.configure(ctx, plannedConfiguration(n.vm, &op.Diff, n.imports, n.resources))
-	if err != nil {
-		return err
-	}
-	if _, err := j.resizeAttached(ctx, n.vm, slices.Concat(done.Resizes, n.seedResizes)); err != nil {
+	if _, err := j.resizeAttached(ctx, n.vm, n.seedResizes); err != nil {
 		return err
 	}
 	if err := j.deleteUnused(ctx, n.vm, op.Deletes); err != nil {
@@ -61,19 +58,22 @@ func (n *newVM) reseed(ctx context.Context, op *plan.ReseedOp) error {
 	if err := j.attach(ctx, attach.BeforeStart, n.vm, n.spec, op.Attachments); err != nil {
 		return err
 	}
-	starts := n.spec.Started && (op.Record.WasRunning || op.Diff.Power == diff.PowerOn)
-	if starts {
+	j.outcome.Status = n.vm.Status
+	if err := j.update(ctx, &op.Then); err != nil {
+		return err
+	}
+	if op.Start && !j.outcome.Running() {
 		if err := j.startAfterWrite(ctx, n.vm, n.spec.Timeouts.Start); err != nil {
 			return err
 		}
 	}
-	if err := n.markReseeded(ctx, starts); err != nil {
+	if err := n.markReseeded(ctx, op.Start); err != nil {
 		return err
 	}
 	if err := j.attach(ctx, attach.AfterStart, n.vm, n.spec, op.Attachments); err != nil {
 		return err
 	}
-	if !starts || j.run.options.NoWait {
+	if !op.Start || j.run.options.NoWait {
 		return nil
 	}
 	if op.SeedSlot == "" {
@@ -92,6 +92,7 @@ func (n *newVM) exchangeFirstBootData(ctx context.Context, op *plan.ReseedOp) er
 			return proxmox.Decline("plan again", "%s is left alone: its %s has changed since the plan", g, op.SeedSlot)
 		}
 		mark.Reseed = op.Record
+		recordForUndo(mark.Previous, g, op.Set)
 		return nil
 	})
 	if err != nil {
@@ -123,6 +124,18 @@ func (n *newVM) exchangeFirstBootData(ctx context.Context, op *plan.ReseedOp) er
 	})
 }
 
+// recordForUndo lets the undo of a rebuild set back Proxmox's cloud-init fields that change after it.
+func recordForUndo(previous *marker.Previous, g *inventory.Guest, set proxmox.Params) {
+	if previous == nil {
+		return
+	}
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(set)), strings.Split(set["delete"], ",")) {
+		if _, recorded := previous.Config[name]; !recorded && !slices.Contains([]string{"", "delete", "cipassword"}, name) {
+			previous.Config[name] = g.Config[name]
+		}
+	}
+}
+
 func (n *newVM) markReseeded(ctx context.Context, started bool) error {
 	j := n.job
 	return j.editMarker(ctx, n.vm, func(g *inventory.Guest, mark *marker.Marker) error {
@@ -147,6 +160,7 @@ func (n *newVM) awaitUpdate(update cloudinit.Update) error {
 	j := n.job
 	sources := sourcesOfSpec(n.spec, true)
 	sources.seeded = false // no login prompt repeats this outcome
+	sources.agent = false  // it would tell of the first boot
 	watch := j.newBootWatch(sources)
 	watch.reader = bootlog.NewReader(update.Revision)
 	j.begin(StepGuestUpdate, upTo(sources.timeout))
@@ -155,6 +169,11 @@ func (n *newVM) awaitUpdate(update cloudinit.Update) error {
 	case result.Failed():
 		return proxmox.Decline("/var/log/cloud-init-output.log in the guest says why; it tries again at each boot",
 			"the guest could not change its %s", textutil.List(result.Errors))
+	case proxmox.KindOf(err) == proxmox.TaskTimeout:
+		return proxmox.Decline("`pvefleet doctor "+j.item.Name+"` looks at it", "the guest was not seen to take the change")
+	case errors.Is(err, errCannotSee) && n.spec.Agent.Enabled && !n.spec.Partial:
+		j.warn("only its serial console could tell whether the guest took the change")
+		return j.awaitReturn(n.spec)
 	case errors.Is(err, errCannotSee), errors.Is(err, context.Canceled):
 		j.warn("it was started again, but the guest was not seen to take the change")
 		return j.run.starting.Err()

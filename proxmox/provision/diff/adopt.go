@@ -42,6 +42,7 @@ func markerFromConfig(spec *model.VM, g *inventory.Guest, salt string, reported 
 	spec = spec.Copy()
 	_ = NumberNICs(spec, &adopted) // the comparison that follows reports it
 	mark.Addresses = adoptedAddresses(spec, g, reported)
+	mark.Tags = spec.Tags
 	setIdentity(mark, spec)
 	if spec.Written("cloud_init.user") || mark.Seed != "" && spec.CloudInit.Mode == model.ModeBuiltin {
 		mark.User = spec.CloudInit.User

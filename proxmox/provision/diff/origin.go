@@ -3,12 +3,14 @@ package diff
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
 	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/vmconfig"
 )
 
 // compareOrigin compares what was settled when the VM was made: its id, whether it is a template, and its source.
@@ -22,6 +24,9 @@ func (c *comparison) compareOrigin() {
 	}
 	if spec.Written("template") && g.Marker.Done {
 		c.needRebuild(Change{Key: "template", From: strconv.FormatBool(g.Template), To: strconv.FormatBool(spec.Template)})
+	}
+	if slices.Contains(g.Marker.OtherSystems, vmconfig.VolumeOf(g.Config[g.BootSlot()])) && writesSource(spec) {
+		c.needRebuild(Change{Key: "image", From: "a system from a snapshot", To: sourceName(spec)})
 	}
 	sourceUnknown := g.Marker.Made == marker.Adopted && g.Marker.Source == ""
 	if writesSource(spec) && !sourceUnknown && !isSameFile(g.Marker.Source, spec) {

@@ -33,7 +33,7 @@ func (h *host) waitItem(g *inventory.Guest) Item {
 // RemakeAdvice says how to get a new first boot.
 func RemakeAdvice(vm inventory.VM) string {
 	if vm.Fleet == "" {
-		return "to try again, destroy it and create it anew"
+		return "`pvefleet rebuild " + vm.Name + "` gives it a new first boot"
 	}
 	return "--rebuild " + vm.Name + " gives it a new first boot"
 }

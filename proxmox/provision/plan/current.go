@@ -3,12 +3,14 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
 	"pvefleet/model"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/marker"
 	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/vmconfig"
 )
@@ -19,6 +21,7 @@ func CurrentLayer(g *inventory.Guest) model.Layer {
 	delete(config, g.Marker.Seed)
 	layer := vmconfig.Layer(config).Without("extra_disks").Without("extra_networks")
 	known, _ := layerOf(g)
+	known = withInheritedDisks(known, g)
 	set := func(key, text string) {
 		if with, problems := layer.With(key, text, positionOf(g)); text != "" && len(problems) == 0 {
 			layer = with
@@ -44,6 +47,20 @@ func CurrentLayer(g *inventory.Guest) model.Layer {
 		}
 	}
 	return withAddresses(layer, g)
+}
+
+// withInheritedDisks adds a row for each disk that a clone has from its source.
+func withInheritedDisks(layer model.Layer, g *inventory.Guest) model.Layer {
+	for _, drive := range g.Disks() {
+		slot := drive.Slot.String()
+		isListed := slices.ContainsFunc(g.Marker.Disks, func(disk marker.Disk) bool { return disk.Slot == slot })
+		if g.Marker.Made == marker.Cloned && !isListed && slot != g.Marker.Seed && drive.Size > 0 {
+			key := fmt.Sprintf("extra_disks[%d]", layer.Rows("extra_disks"))
+			layer, _ = layer.WithSettings([]string{key + ".interface=" + slot, key + ".size=" + drive.Size.String()},
+				positionOf(g))
+		}
+	}
+	return layer
 }
 
 // nicKeys gives the key of each NIC of a layer from layerOf, by its number.

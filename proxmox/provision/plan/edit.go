@@ -121,6 +121,9 @@ func withRows(
 		return layer, nil
 	}
 	current := CurrentLayer(g)
+	if slices.ContainsFunc(settings, func(setting string) bool { return listOf(setting) == "extra_disks" }) {
+		layer = withInheritedDisks(layer, g)
+	}
 	for _, setting := range settings {
 		if list := listOf(setting); layer.Rows(list) == 0 {
 			for row := range current.Rows(list) {

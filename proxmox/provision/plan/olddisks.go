@@ -3,9 +3,11 @@ package plan
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
+	"pvefleet/cloudinit"
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
@@ -67,6 +69,11 @@ func isAttachedElsewhere(g *inventory.Guest, volume string, previous *marker.Pre
 		_, exchanged := previous.Config[drive.Slot.String()]
 		return drive.Volume == volume && !exchanged
 	})
+}
+
+// otherSystems adds volumes to those that the marker lists, and leaves out any that the VM no longer has.
+func otherSystems(g *inventory.Guest, volumes []string) []string {
+	return lossesOf(g, slices.Concat(g.Marker.OtherSystems, volumes)).names()
 }
 
 type volumeList []Loss
@@ -138,11 +145,18 @@ func (t target) listRebuildLosses(ctx context.Context, g *inventory.Guest, op *R
 	if t.readFailed("the snapshots", err) {
 		return
 	}
+	// An undo needs all of the old system, so a part of it is never deleted alone.
+	isHeld := slices.ContainsFunc(lossesOf(g, OldVolumes(previous)), func(old Loss) bool {
+		return !slices.ContainsFunc(all, old.Is)
+	})
 	for _, loss := range all {
 		switch {
 		case slices.ContainsFunc(discards, loss.Is):
 			loss.Role = "left by an earlier rebuild"
 			op.Discards = append(op.Discards, loss)
+		case isHeld:
+		case !cloudinit.Expected(op.Diff.Spec):
+			why = "nothing tells when the new system is ready"
 		case op.Diff.Spec.Started:
 			op.OldDisks = append(op.OldDisks, loss)
 		default:
@@ -163,6 +177,8 @@ func (t target) listRebuildLosses(ctx context.Context, g *inventory.Guest, op *R
 	if g.Running() {
 		t.note("it is shut down first; its power is cut if that takes more than %s",
 			units.FormatDuration(ShutdownTimeout(op.Diff.Spec)))
+	} else if op.Diff.Spec.Started {
+		t.note("it is stopped now, and will be started")
 	}
 }
 
@@ -171,8 +187,10 @@ func (t target) oldDisksToDelete(ctx context.Context, g *inventory.Guest, spec *
 	if !spec.Started {
 		return nil
 	}
-	losses, _, err := t.deletable(ctx, g, oldDisks(g))
-	t.readFailed("the snapshots", err)
+	losses, why, err := t.deletable(ctx, g, oldDisks(g))
+	if t.readFailed("the snapshots", err) || why != "" {
+		return nil
+	}
 	return losses
 }
 
@@ -211,6 +229,9 @@ func ForUndo(
 			}
 		}
 		item.Reason = "it goes back to the system that it had before the rebuild"
+		if old := previous.Marker.StaticAddresses(); len(old) > 0 && !slices.Equal(old, g.Marker.StaticAddresses()) {
+			item.Reason += ", and to " + textutil.List(sliceutil.Map(old, netip.Addr.String))
+		}
 		item.setOp(&UndoOp{VM: Expect(g), Discards: discards, Start: shouldRun(g)})
 		return err
 	})

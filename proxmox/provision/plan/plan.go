@@ -116,7 +116,12 @@ func (item *Item) WorkAction() Action {
 }
 
 // Deletes reports whether a run deletes something of this item for good.
-func (item *Item) Deletes() bool { return item.Acts() && len(item.Op.Losses()) > 0 }
+func (item *Item) Deletes() bool {
+	if op, reseeds := item.Op.(*ReseedOp); reseeds { // a seed holds nothing that the user could miss
+		return item.Acts() && len(op.Losses()) > len(op.Deletes)
+	}
+	return item.Acts() && len(item.Op.Losses()) > 0
+}
 
 // Unsettled reports whether the item will be left other than the user asked.
 func (item *Item) Unsettled() bool {

@@ -104,6 +104,9 @@ func (p *planner) decideRebuild(ctx context.Context, d *decision, action Action)
 	}
 	if p.request.Edit != nil {
 		spec.Identity.Pattern, spec.Identity.Each, spec.Identity.N = g.Marker.Pattern, g.Marker.Each, g.Marker.N
+		if !spec.Written("started") {
+			spec.Started = shouldRun(g)
+		}
 	}
 	item.Action = action
 	p.generateMACs(ctx, d.host, spec, g)

@@ -32,14 +32,17 @@ type ReseedOp struct {
 	Update    cloudinit.Update // for the seed
 	Set       proxmox.Params   // in mode native: Proxmox's own fields, and those to delete
 
-	Diff    diff.Diff // the changes that follow; its Spec is complete
-	Deletes []Loss    // earlier seeds
+	Deletes []Loss   // earlier seeds
+	Then    UpdateOp // the other changes, which are made while the VM is off; its Spec is complete
 
+	Start       bool
 	RebootGroup int // the VMs of one group reboot one at a time
 }
 
-// Losses are the seeds that the new one replaces.
-func (op *ReseedOp) Losses() []Loss { return slices.Concat(op.Deletes, op.Attachments.Deletes) }
+// Losses are the seeds that the new one replaces, and those of the other changes.
+func (op *ReseedOp) Losses() []Loss {
+	return slices.Concat(op.Deletes, op.Attachments.Deletes, op.Then.Losses())
+}
 
 // getsAddresses reports whether the work tells a guest its addresses.
 func (d *decision) getsAddresses() bool {
@@ -58,6 +61,25 @@ func canReseed(spec *model.VM, g *inventory.Guest) bool {
 	return g.Config[g.Marker.Seed] != "" && cloudinit.CanUpdate(spec)
 }
 
+// isSeedRolledBack reports whether the VM has an earlier seed again. A rollback does not touch the marker.
+func isSeedRolledBack(g *inventory.Guest) bool {
+	record := g.Marker.Reseed
+	return !record.Unfinished && slices.Contains(record.OldSeeds, vmconfig.VolumeOf(g.Config[g.Marker.Seed]))
+}
+
+// rolledBackChanges lists the keys that a rollback may have set back, but for those in the lists of changes.
+func rolledBackChanges(spec *model.VM, g *inventory.Guest, listed ...[]diff.Change) (changes []diff.Change) {
+	for _, key := range g.Marker.Reseed.Ever {
+		isListed := slices.ContainsFunc(slices.Concat(listed...), func(c diff.Change) bool { return c.Key == key })
+		isMeant := spec.IsSameForEveryone(key) && (!spec.Partial || isGiven(spec, g, key))
+		if isMeant && !isListed {
+			change := diff.Change{Key: key, From: "as in a snapshot", To: "as written", Effect: model.NeedsReboot}
+			changes = append(changes, change)
+		}
+	}
+	return changes
+}
+
 // takeReseedChanges moves out of a diff the changes that new first-boot data would make, and returns them.
 func (p *planner) takeReseedChanges(difference *diff.Diff, g *inventory.Guest) []diff.Change {
 	spec, changes := difference.Spec, difference.Reseed
@@ -70,6 +92,9 @@ func (p *planner) takeReseedChanges(difference *diff.Diff, g *inventory.Guest) [
 				changes = append(changes, change)
 			}
 		}
+	}
+	if isSeedRolledBack(g) {
+		changes = append(changes, rolledBackChanges(spec, g, changes, difference.Rebuild)...)
 	}
 	isCreatedAgain := p.name == "" && p.request.Edit == nil
 	switch {
@@ -160,14 +185,15 @@ func (p *planner) completeReseed(ctx context.Context, t target, d *decision, op 
 	config := maps.Clone(g.Config)
 	config["description"] = mark.Describe(g.Description)
 	reseeded := g.WithRecord(t.NewRecord(g.VMID, config, g.Current))
-	op.Diff.Spec = f.spec // until it is complete
+	reseeded.Status = "stopped"
+	op.Then = UpdateOp{VM: Expect(reseeded), Diff: diff.Diff{Spec: f.spec}}
 	difference, err := diff.Compare(f.spec, reseeded)
 	if t.fail(err) {
 		return
 	}
-	secrets := op.Secrets
-	op.Diff, op.Resources = p.completeChange(ctx, t, reseeded, difference, false)
-	op.Secrets, d.spec = secrets, op.Diff.Spec
+	op.Then.Diff, op.Then.Resources = p.completeChange(ctx, t, reseeded, difference, false)
+	d.spec = op.Then.Diff.Spec
+	op.Start = d.spec.Started && (op.Record.WasRunning || op.Then.Diff.Power == diff.PowerOn)
 
 	c := checker{t, d.spec, g.VMID}
 	if d.spec.HasSeed() {
@@ -183,13 +209,14 @@ func (p *planner) completeReseed(ctx context.Context, t target, d *decision, op 
 		t.note("it is shut down and started again; its power is cut if the shutdown takes more than %s",
 			ShutdownTimeout(d.spec))
 		c.requireOnVM("VM.PowerMgmt", "the reboot")
-	} else if !op.Record.WasRunning {
+	} else if !op.Start {
 		t.note("the guest takes this at its next start")
 	}
 	c.requireAll(vmconfig.NeedsToChange(mergeParams(op.Set, op.seedParams()), g.Config))
-	c.checkChanges(ctx, reseeded, op.Diff, op.Resources, false)
+	c.checkUpdate(ctx, reseeded, &op.Then)
+	c.planDiskDeletions(ctx, reseeded, &op.Then, &d.item)
 	mark.Reseed = op.Record
-	c.checkDescriptionFits(mark.Describe(op.Diff.Description), markerGrowth)
+	c.checkDescriptionFits(mark.Describe(op.Then.Diff.Description), markerGrowth)
 }
 
 func (op *ReseedOp) seedParams() proxmox.Params {
@@ -204,7 +231,11 @@ func reseedRecord(spec *model.VM, g *inventory.Guest, changed []string) marker.R
 	earlier := g.Marker.Reseed
 	record := marker.Reseed{
 		Instance: earlier.Instance, Changed: changed, Unfinished: true,
+		Ever:       sliceutil.AppendUnique(slices.Clone(earlier.Ever), changed...),
 		WasRunning: g.Running() || earlier.Unfinished && earlier.WasRunning,
+	}
+	if isSeedRolledBack(g) { // the guest has gone back to an earlier instance too
+		changed = record.Ever
 	}
 	if slices.ContainsFunc(changed, diff.IsNetworkKey) || !spec.HasSeed() {
 		record.Instance = g.Marker.Instance + "-" + marker.RandomText(6)

@@ -65,6 +65,7 @@ func (p *planner) completeRebuild(ctx context.Context, t target, d *decision, op
 	maps.Copy(op.Images, s.resources.Images)
 	op.Swap, d.spec = s.swap, op.Diff.Spec
 	op.Marker.Previous = s.previous(op.Diff)
+	op.Marker.OtherSystems = otherSystems(g, op.Marker.Previous.Discard)
 	op.TagAfterCreate = !t.canTagOnCreate(ctx, g.VMID)
 	if s.source != nil {
 		op.Source = new(Expect(s.source))
@@ -73,6 +74,7 @@ func (p *planner) completeRebuild(ctx context.Context, t target, d *decision, op
 		op.Base = t.findBase(s.spec, op.Images[s.spec.Disk.Slot.String()])
 	}
 	t.listRebuildLosses(ctx, g, op)
+	op.Marker.ForgetVolumes(volumeList(op.Discards).names())
 	p.listHelpers(ctx, t, op)
 	checker{t, d.spec, g.VMID}.checkRebuild(ctx, s, swapped, op)
 	if p.request.Edit != nil {
@@ -334,8 +336,10 @@ func (s *swapPlanner) planBootSettings() {
 	if spec.Agent.Enabled && !g.Facts.Agent && !spec.Written("agent") && g.Marker.Seed == "" {
 		s.swap.Set["agent"] = defaults["agent"]
 	}
-	if g.Config["serial0"] == "" && defaults["serial0"] != "" && g.Marker.Made == marker.Adopted {
-		s.swap.Set["serial0"] = defaults["serial0"] // cloud images expect one
+	lacksSerial := g.Config["serial0"] == "" && defaults["serial0"] != ""
+	if lacksSerial && g.Marker.Made == marker.Adopted && !spec.Written("serial_devices") {
+		s.swap.Set["serial0"] = defaults["serial0"]
+		s.note("it gets a serial port, which cloud images expect")
 	}
 }
 
@@ -433,6 +437,9 @@ func (p *planner) listHelpers(ctx context.Context, t target, op *RebuildOp) {
 func (p *planner) checkNothingLost(t target, d *decision) {
 	given := func(key string) bool { return isGiven(d.spec, d.existing, key) }
 	lost := diff.LostInputs(d.spec, d.existing.Marker, given)
+	if slices.Contains(d.existing.Marker.Reseed.Ever, diff.SSHKeysKey) && !given(diff.SSHKeysKey) {
+		lost = sliceutil.AppendUnique(lost, diff.SSHKeysKey) // they were chosen for this VM, so the config's may not do
+	}
 	ci := d.spec.CloudInit
 	hasLogin := len(ci.SSHKeys) > 0 || ci.Password != "" || ci.UserData != ""
 	if len(lost) == 0 && d.spec.HasSeed() && !hasLogin && !given(diff.SSHKeysKey) {

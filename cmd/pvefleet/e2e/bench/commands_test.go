@@ -28,10 +28,10 @@ func BenchmarkCreate(b *testing.B) {
 			eachSize(b, usualSizes, func(b *testing.B, s size) {
 				h := realOrSimulated(b)
 				if kind[0] == "linked" { // the bases stay, as they do for users
-					h.Succeed("apply", h.fleet(s.hosts, 1, kind[1]), "--yes")
+					h.Succeed("apply", h.fleet(s.hosts, 1, kind[1]), "--yes", "--no-wait")
 					h.clear()
 				}
-				h.measure(s.vms(), nil, h.clear, "apply", h.fleet(s.hosts, s.each, kind[1]), "--yes")
+				h.measure(s.vms(), nil, h.clear, "apply", h.fleet(s.hosts, s.each, kind[1]), "--yes", "--no-wait")
 			})
 		})
 	}

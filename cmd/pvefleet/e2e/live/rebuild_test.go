@@ -46,9 +46,9 @@ func rebuild(s *scenarioEnv) {
 func set(s *scenarioEnv) {
 	s.applyAndCheck(s.fleet(s.spec("db", `extra_disks = ["1G"]`, `tags = ["kept"]`)))
 	before := s.storedConfig("db")
-	s.runWithYes("set", s.name("db"), "cpu=3", "extra_disks[0].size=2G", "--reboot")
-	s.wantStored("db", map[string]string{"cores": "^3$", "scsi1": "size=2G", "tags": "kept"})
-	s.expectNoWrites(0, "set", s.name("db"), "cpu=3", "--yes")
+	s.runWithYes("set", s.name("db"), "cpu=1", "extra_disks[0].size=2G", "--reboot")
+	s.wantStored("db", map[string]string{"cores": "^1$", "scsi1": "size=2G", "tags": "kept"})
+	s.expectNoWrites(0, "set", s.name("db"), "cpu=1", "--yes")
 
 	s.runWithYes("set", s.name("db"), "cloud_init.password=long enough", "extra_networks[0].ipv4=dhcp", "--no-wait")
 	after := s.storedConfig("db")

@@ -20,24 +20,31 @@ func (r *results) pendingVMs() (vms []inventory.VM) {
 	return vms
 }
 
-// rebootPending asks, and then runs the reboots in place of this screen.
 func (s *Screen) rebootPending() tea.Cmd {
 	engine := s.env.Engine
+	return s.runNext(s.results.pendingVMs(), func(ctx context.Context, chosen inventory.Selection) (*plan.Plan, error) {
+		return engine.PlanAction(ctx, chosen, plan.ActionRequest{Action: plan.Reboot})
+	})
+}
+
+// runNext plans a change to some VMs, asks, and runs it in place of this screen.
+func (s *Screen) runNext(
+	vms []inventory.VM, planner func(context.Context, inventory.Selection) (*plan.Plan, error),
+) tea.Cmd {
 	makePlan := func(ctx context.Context, vms []inventory.VM) (*plan.Plan, error) {
 		var selection inventory.Selection
 		for _, vm := range vms {
 			selection.Names = append(selection.Names, vm.Selector())
 		}
-		return engine.PlanAction(ctx, selection, plan.ActionRequest{Action: plan.Reboot})
+		return planner(ctx, selection)
 	}
-	vms := s.results.pendingVMs()
 	work := func(ctx context.Context) (*plan.Plan, error) { return makePlan(ctx, vms) }
 	return nav.Async(s.env, work, func(p *plan.Plan, err error) tea.Cmd {
 		switch {
 		case s.env.Top() != s:
 			return nil
 		case err != nil:
-			return s.env.Explain("Nothing was rebooted", err)
+			return s.env.Explain("Nothing was done", err)
 		}
 		options := Options{Replan: makePlan}
 		return confirm(s.env, p, options, func() tea.Cmd { return s.env.Replace(New(s.env, p, options)) })
