@@ -62,7 +62,7 @@ func set(s *scenarioEnv) {
 
 // rebuildKinds takes one VM through each kind of system, and undoes each step once on the way.
 func rebuildKinds(s *scenarioEnv) {
-	gold := s.spec("gold", "template = true")
+	gold := s.spec("gold", "template = true", `disk = "128M"`)
 	cloneOf := func(full bool) string { return fmt.Sprintf("clone = { name = %q, full = %t }", s.name("gold"), full) }
 	fleet := func(lines ...string) string {
 		return s.fleet(gold, s.spec("db", append(lines, `extra_disks = [{ size = "1G", interface = "scsi1" }]`)...))
