@@ -203,7 +203,12 @@ func TestReferencesGoWithTheVM(t *testing.T) {
 		rules[0].String()+"; "+rules[1].String(),
 		nil,
 	)
-	want(t, []proxmox.BackupJob{{"both", []int{100, 1000}}, {"alone", []int{100}}, {"all", nil}})(s.BackupJobs(ctx))
+	jobs, err := s.BackupJobs(ctx)
+	guestsByJob := map[string][]int{}
+	for _, job := range jobs {
+		guestsByJob[job.ID] = job.VMIDs
+	}
+	want(t, map[string][]int{"both": {100, 1000}, "alone": {100}, "all": nil})(guestsByJob, err)
 	resources, err := s.Resources(ctx)
 	want(t, "stopped")(resources.Guests[0].HAState, err)
 	limited := s.withACL(sim.ACL{"/vms": {"VM.Allocate", "VM.Audit"}})

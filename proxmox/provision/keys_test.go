@@ -192,7 +192,8 @@ func (e keyEdit) checkItem(b *fixture, item *plan.Item, text string) {
 	case e.origin.settings == cloned && (isStateDriveKey(e.key) || e.key == "disk.interface") && item.Action == plan.Keep:
 		agrees = strings.Contains(fmt.Sprint(item.Notes), " stays ") // a clone may have these from its source
 	case e.field.Reseeded && item.Action == plan.Update:
-		agrees = changed && change.Effect == model.NeedsReboot && item.Suggests == plan.Reboot
+		waits := func(c diff.Change) bool { return (c.Key == e.key || named(c.Key)) && c.Effect == model.NeedsReboot }
+		agrees = slices.ContainsFunc(item.Changes, waits) && item.Suggests == plan.Reboot
 	case effect == model.NeedsRebuild && item.Action == plan.Keep:
 		// Nothing says how this VM was made, or its guest never gets the key.
 		agrees = noted && (e.origin.adopted || e.origin.name == "native" && e.key == "vars" ||

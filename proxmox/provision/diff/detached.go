@@ -129,7 +129,8 @@ func (c *comparison) compareRemovals(m *diskMatcher) error {
 
 func (c *comparison) compareRemoval(m *diskMatcher, entry *diskEntry) error {
 	disk, where := entry.match, locate(c.Spec, entry.key)
-	hasSerial := func(other *vmDisk) bool { return entry.Serial != "" && other.Serial == entry.Serial }
+	serial := textutil.Printable(entry.Serial) // as a VM's facts have it
+	hasSerial := func(other *vmDisk) bool { return serial != "" && other.Serial == serial }
 	unused := unexplainedVolumes(c.guest)
 	switch {
 	case disk == nil && entry.Interface == "" && slices.ContainsFunc(m.spare, hasSerial):

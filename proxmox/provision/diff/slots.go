@@ -7,6 +7,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
+	"pvefleet/model/textutil"
 	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
@@ -89,7 +90,7 @@ func pairDisks(spec *model.VM, g *inventory.Guest, known, detached []marker.Disk
 	for i := range spec.ExtraDisks {
 		entry := &diskEntry{Disk: &spec.ExtraDisks[i], key: fmt.Sprintf("extra_disks[%d]", i)}
 		if spec.Written(entry.key + ".serial") {
-			entry.writtenSerial = entry.Serial
+			entry.writtenSerial = textutil.Printable(entry.Serial) // as a VM's facts have it
 		}
 		m.entries = append(m.entries, entry)
 	}
