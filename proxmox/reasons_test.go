@@ -28,6 +28,7 @@ func TestEachTextHasExactlyItsReasons(t *testing.T) {
 		"Permission check failed (/, Sys.Modify)":                                            nil,
 		"qemu-img: Could not open '/var/tmp/a': Image is not in qcow2 format":                {NotQcow2},
 		"disk 'scsi1' does not exist":                                                        {Missing, NoSuchDisk},
+		"download failed: exit code 4":                                                       {NoRouteToPublisher},
 		"shrinking disks is not supported":                                                   {WouldShrink},
 		"command '/usr/bin/qemu-img resize -f raw /mnt/a.raw 1024' failed: got timeout":      {ResizeTimedOut},
 		"Parameter verification failed: net0: hotplug problem - error on hot-unplugging":     {HotplugFailed},

@@ -43,7 +43,7 @@ func TestRepliesInAnySpelling(t *testing.T) {
 		replying(`{"name":2024,"status":"running","qmpstatus":"paused"}`).Status(ctx, vm100),
 	)
 	same(t, Version{8, 4, "8.4.14"})(replying(`{"version":"8.4.14"}`).Version(ctx))
-	same(t, Cluster{Name: "c", Online: map[string]bool{"a": true, "b": false}})(
+	same(t, Cluster{Name: "c", Online: map[string]bool{"a": true, "b": false}, Addresses: map[string]netip.Addr{}})(
 		replying(
 			`[{"type":"cluster","name":"c","quorate":0},{"type":"node","name":"a","online":1},{"type":"node","name":"b"}]`,
 		).Cluster(ctx),
@@ -100,7 +100,7 @@ func TestRecordedReplies(t *testing.T) {
 	same(t, []Bridge{{Name: "vmbr0"}, {Name: "vmbr1", VLANAware: true}})(replying("network-bridges").Bridges(ctx, "pve5"))
 	same(
 		t,
-		Volume{ID: "local:import/tiny.qcow2", Format: "qcow2", Size: 64 * units.MiB},
+		Volume{ID: "local:import/tiny.qcow2", Format: "qcow2", Size: 64 * units.MiB, Used: 1284 * units.KiB},
 	)(
 		replying("content-one-volume").Volume(ctx, "pve5", "local:import/tiny.qcow2"),
 	)

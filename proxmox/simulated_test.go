@@ -203,12 +203,15 @@ func TestReferencesGoWithTheVM(t *testing.T) {
 		rules[0].String()+"; "+rules[1].String(),
 		nil,
 	)
-	jobs, err := s.BackupJobs(ctx)
-	guestsByJob := map[string][]int{}
-	for _, job := range jobs {
-		guestsByJob[job.ID] = job.VMIDs
+	guestsByJob := func() (map[string][]int, error) {
+		jobs, err := s.BackupJobs(ctx)
+		guests := map[string][]int{}
+		for _, job := range jobs {
+			guests[job.ID] = job.VMIDs
+		}
+		return guests, err
 	}
-	want(t, map[string][]int{"both": {100, 1000}, "alone": {100}, "all": nil})(guestsByJob, err)
+	want(t, map[string][]int{"both": {100, 1000}, "alone": {100}, "all": nil})(guestsByJob())
 	resources, err := s.Resources(ctx)
 	want(t, "stopped")(resources.Guests[0].HAState, err)
 	limited := s.withACL(sim.ACL{"/vms": {"VM.Allocate", "VM.Audit"}})
@@ -223,7 +226,7 @@ func TestReferencesGoWithTheVM(t *testing.T) {
 	want(t, []proxmox.FirewallRule{})(s.FirewallRules(ctx, vm))
 	want(t, []proxmox.ACLEntry{})(limited.ACLs(ctx))
 	want(t, []proxmox.ReplicationJob{})(s.ReplicationJobs(ctx))
-	want(t, []proxmox.BackupJob{{"both", []int{1000}}, {"all", nil}})(s.BackupJobs(ctx))
+	want(t, map[string][]int{"both": {1000}, "all": nil})(guestsByJob())
 }
 
 func TestPowerUnderHAOnlyFilesARequest(t *testing.T) {

@@ -30,7 +30,7 @@ func TestAFailedFirstBootIsShownAndDiagnosed(t *testing.T) {
 		}
 
 		a.Press("esc", "esc", "esc")
-		a.WaitFor("hosts online")
+		a.WaitFor("host online")
 		a.Press("v")
 		a.WaitFor("typo", "good")
 		filter(a, "typo")

@@ -159,11 +159,20 @@ func (s *Screen) resultKeys() []kit.Binding {
 		return s.env.OpenVMDoctor(row.VM)
 	}).Unless(row.Status == "", "This VM does not exist")
 
+	console, single := guest.ConsoleKey(s.env, &row.VM), s.singleKeys(s.jobOf(row.VM))
+	// The footer has room only for what is likely to be wanted.
+	single[0].Label = ""
+	if row.Boot == inventory.BootFailed {
+		copyAddress.Label, logs.Label = "", ""
+	} else {
+		console.Label, doctor.Label, single[1].Label = "", "", ""
+	}
+
 	keys := []kit.Binding{
 		retry, reboot, ssh, cause, s.saveFleetKey(), s.writeEditsKey(),
-		undo, guest.ConsoleKey(s.env, &row.VM), doctor, copyAddress, copySSHLine, logs,
+		undo, console, doctor, copyAddress, copySSHLine, logs,
 	}
-	return slices.Concat(keys, s.singleKeys(s.jobOf(row.VM)), []kit.Binding{s.saveKey(), leave}, s.results.table.Keys())
+	return slices.Concat(keys, single, []kit.Binding{s.saveKey(), leave}, s.results.table.Keys())
 }
 
 // jobOf finds the job of a VM in the results, or nil.
