@@ -84,6 +84,7 @@ func (c *Client) dialWebSocket(ctx context.Context, address string, query url.Va
 	// A console holds its connection for long, so it must not count against those of the calls.
 	transport := c.api.transport.Clone()
 	defer transport.CloseIdleConnections()
+	//nolint:bodyclose // the library closes it
 	socket, reply, err := websocket.Dial(ctx, address+"?"+query.Encode(), &websocket.DialOptions{
 		HTTPClient:   &http.Client{Transport: transport, CheckRedirect: refuseRedirect},
 		HTTPHeader:   template.Header,

@@ -35,14 +35,14 @@ func (c *Client) ProbeProxy(ctx context.Context) (Proxy, error) {
 	request.Header.Set("Connection", "Upgrade")
 	request.Header.Set("Upgrade", "websocket")
 	request.Header.Set("Sec-WebSocket-Version", "0")
-	reply, text, err := c.sendProbe(request)
+	reply, err := c.sendProbe(request)
 	if err != nil {
 		return Proxy{}, networkError(err)
 	}
 	// A proxy that speaks WebSocket itself answers with the version that it wants.
-	upgrades := strings.Contains(text, "websocket-version") || reply.Header.Get("Sec-WebSocket-Version") != ""
+	upgrades := strings.Contains(reply.text, "websocket-version") || reply.header.Get("Sec-WebSocket-Version") != ""
 	proxy := Proxy{DropsWebSockets: !upgrades}
-	if strings.HasPrefix(reply.Header.Get("Server"), "pve-api-daemon") {
+	if strings.HasPrefix(reply.header.Get("Server"), "pve-api-daemon") {
 		return proxy, nil // It is Proxmox itself, or a proxy such as Apache that would pass the probes on to it.
 	}
 	for size := largestProbe; size >= smallestProbe && c.refusesSize(ctx, size); size /= 2 {
@@ -60,8 +60,8 @@ func (c *Client) refusesSize(ctx context.Context, size units.Size) bool {
 	request.Header.Set("Expect", "100-continue")
 	request.ContentLength = int64(size)
 	request.Body = io.NopCloser(withheldBody{})
-	reply, _, err := c.sendProbe(request)
-	return err == nil && reply.StatusCode == http.StatusRequestEntityTooLarge
+	reply, err := c.sendProbe(request)
+	return err == nil && reply.status == http.StatusRequestEntityTooLarge
 }
 
 type withheldBody struct{}
@@ -83,16 +83,22 @@ func (c *Client) newProbe(ctx context.Context, method, path string) (*http.Reque
 }
 
 // sendProbe returns the reply, and its status line and the start of its body as one text.
-func (c *Client) sendProbe(request *http.Request) (*http.Response, string, error) {
+func (c *Client) sendProbe(request *http.Request) (probeReply, error) {
 	transport := c.api.transport.Clone()
 	transport.ExpectContinueTimeout = 2 * time.Second
 	defer transport.CloseIdleConnections()
 	client := http.Client{Transport: transport, CheckRedirect: refuseRedirect, Timeout: c.readTimeout}
 	reply, err := client.Do(request)
 	if err != nil {
-		return nil, "", err
+		return probeReply{}, err
 	}
 	defer reply.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(reply.Body, maxMessageRunes)) // what did arrive is enough
-	return reply, reply.Status + string(body), nil
+	return probeReply{status: reply.StatusCode, header: reply.Header, text: reply.Status + string(body)}, nil
+}
+
+type probeReply struct {
+	status int
+	header http.Header
+	text   string // the status line and the start of the body
 }

@@ -19,6 +19,7 @@ import (
 
 	"pvefleet/model/catalogue"
 	"pvefleet/model/units"
+	"pvefleet/proxmox/imagename"
 )
 
 // Local is an image file on this machine.
@@ -30,7 +31,7 @@ type Local struct {
 // FileName is like the function of that name, with the ending that the file's content calls for:
 // an .img may be raw, and under the wrong ending an image is refused or never boots.
 func (l Local) FileName(image catalogue.Image, sum catalogue.Checksum) string {
-	return fileName(image, sum, l.Format)
+	return imagename.WithFormat(image, sum, l.Format)
 }
 
 const (

@@ -13,6 +13,7 @@ import (
 	"pvefleet/model/catalogue"
 	"pvefleet/model/testenv"
 	"pvefleet/model/units"
+	"pvefleet/proxmox/imagename"
 )
 
 func localImage(path string) catalogue.Image {
@@ -77,7 +78,7 @@ func TestALocalFilesContentDecidesItsEnding(t *testing.T) {
 	image := catalogue.Image{Kind: catalogue.File, Location: fileWith(t, strings.Repeat("\x00", 1024))}
 	local, err := Inspect(image)
 	name := local.FileName(image, catalogue.Checksum{})
-	if err != nil || local != (Local{"raw", 1024, 1024}) || name != Prefix(image)+".raw" {
+	if err != nil || local != (Local{"raw", 1024, 1024}) || name != imagename.Prefix(image)+".raw" {
 		t.Errorf("got %+v, %s, %v", local, name, err)
 	}
 }

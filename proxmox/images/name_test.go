@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"pvefleet/model/catalogue"
+	"pvefleet/proxmox/imagename"
 )
 
 var someSum = catalogue.Checksum{Algorithm: "sha256", Hex: strings.Repeat("0123456789abcdef", 4)}
@@ -23,13 +24,13 @@ func TestFileName(t *testing.T) {
 		"https://a.example/日本語.qcow2":                `image-HASH\.qcow2`,
 	} {
 		for sum, hash := range map[catalogue.Checksum]string{{}: "[0-9a-f]{8}", someSum: "[0-9a-f]{8}-0123456789ab"} {
-			name := FileName(at(address), sum)
+			name := imagename.FileName(at(address), sum)
 			if !regexp.MustCompile("^pvefleet-" + strings.Replace(want, "HASH", hash, 1) + "$").MatchString(name) {
 				t.Errorf("%s: got %s", address, name)
 			}
 		}
 	}
-	if Prefix(at("https://a.example/x.img")) == Prefix(at("https://b.example/x.img")) {
+	if imagename.Prefix(at("https://a.example/x.img")) == imagename.Prefix(at("https://b.example/x.img")) {
 		t.Error("two URLs share a file")
 	}
 }
@@ -38,7 +39,7 @@ func TestOtherFilesAreNotOurs(t *testing.T) {
 	for _, name := range []string{
 		"debian.qcow2", "pvefleet-notes.raw", "my-pvefleet-a-01234567.raw", "pvefleet-a-01234567.ova",
 	} {
-		if IsOurs(name) {
+		if imagename.IsOurs(name) {
 			t.Errorf("%s counts as ours", name)
 		}
 	}
@@ -50,8 +51,8 @@ func FuzzFileName(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, location string) {
 		for _, image := range []catalogue.Image{at(location), {Kind: catalogue.File, Location: location}} {
-			name := FileName(image, someSum)
-			if !IsOurs(name) || !strings.HasPrefix(name, Prefix(image)) || len(name) > 128 || strings.Contains(name, "..") {
+			name := imagename.FileName(image, someSum)
+			if !imagename.IsOurs(name) || !strings.HasPrefix(name, imagename.Prefix(image)) || len(name) > 128 || strings.Contains(name, "..") {
 				t.Errorf("%q gave %q", location, name)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/model/units"
-	"pvefleet/proxmox/images"
+	"pvefleet/proxmox/imagename"
 	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/vmconfig"
 )
@@ -54,10 +54,10 @@ func cachedFiles(ctx context.Context, lookup *Lookup, h *Host, known []catalogue
 	var list []CachedImage
 	for _, file := range files {
 		name := path.Base(file.ID)
-		if !images.IsOurs(name) {
+		if !imagename.IsOurs(name) {
 			continue
 		}
-		isSource := func(image catalogue.Image) bool { return strings.HasPrefix(name, images.Prefix(image)) }
+		isSource := func(image catalogue.Image) bool { return strings.HasPrefix(name, imagename.Prefix(image)) }
 		if image, found := sliceutil.Find(known, isSource); found {
 			name = image.Written
 		}
@@ -68,7 +68,7 @@ func cachedFiles(ctx context.Context, lookup *Lookup, h *Host, known []catalogue
 
 func cachedISOs(ctx context.Context, lookup *Lookup, h *Host) []CachedImage {
 	files, _ := lookup.files(ctx, NodeNames(h.ReadableNodes()), "iso") // a node that fails has been marked for its images
-	files = sliceutil.Filter(files, func(file File) bool { return images.IsOurs(path.Base(file.ID)) })
+	files = sliceutil.Filter(files, func(file File) bool { return imagename.IsOurs(path.Base(file.ID)) })
 	if len(files) == 0 {
 		return nil
 	}

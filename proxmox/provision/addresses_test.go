@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,10 +28,10 @@ func (b *fixture) planAdopt(entries string, names ...string) *plan.Plan {
 }
 
 // addTheirs adds someone else's running guest, with one NIC.
-func addTheirs(host *sim.Host, container bool, settings map[string]string) int {
+func addTheirs(host *sim.Host, container bool, settings map[string]string) {
 	config := map[string]string{"name": "theirs", "net0": "virtio,bridge=vmbr0"}
 	maps.Copy(config, settings)
-	return host.AddVM(sim.VM{Status: "running", Container: container, Config: config})
+	host.AddVM(sim.VM{Status: "running", Container: container, Config: config})
 }
 
 func TestATakenAddressIsPassedOverOrRefused(t *testing.T) {
@@ -145,7 +146,7 @@ func TestTwoFleetsWithOneRangeOnTwoHosts(t *testing.T) {
 		if !atOnce {
 			first.Wait()
 		}
-		outcomes := append(b.succeed(other).Outcomes, first.Wait().Outcomes...)
+		outcomes := slices.Concat(b.succeed(other).Outcomes, first.Wait().Outcomes)
 		var addresses []string
 		for _, outcome := range outcomes {
 			b.wantSame("the error of "+outcome.Name, outcome.Err, nil)

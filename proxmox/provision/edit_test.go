@@ -14,9 +14,9 @@ func editRequest(name string, settings ...string) plan.Request {
 	return plan.Request{Edit: &plan.Edit{Selection: selection, Settings: settings, At: model.Position{File: "set"}}}
 }
 
-func (b *fixture) set(name string, settings ...string) *plan.Plan {
+func (b *fixture) setOnDB(settings ...string) *plan.Plan {
 	b.Helper()
-	return b.planRequest(editRequest(name, settings...))
+	return b.planRequest(editRequest("db", settings...))
 }
 
 const wellEquipped = `name = "db"
@@ -41,7 +41,7 @@ func TestSetChangesOnlyWhatItNames(t *testing.T) {
 				b.config.Defaults, _ = b.config.Defaults.With(key, text, model.Position{})
 			}
 			want := maps.Clone(b.vm("db").Config)
-			p := b.set("db", "memory=3G")
+			p := b.setOnDB("memory=3G")
 			if b.wantActions(p, "db:update"); len(p.Items[0].Changes) != 1 {
 				t.Fatal(planText(p))
 			}
@@ -53,7 +53,7 @@ func TestSetChangesOnlyWhatItNames(t *testing.T) {
 			if !maps.Equal(got, want) {
 				t.Errorf("the VM has\n%v\nand not\n%v", got, want)
 			}
-			b.wantActions(b.set("db", "memory=3G"), "db:keep")
+			b.wantActions(b.setOnDB("memory=3G"), "db:keep")
 		})
 	}
 }
@@ -61,7 +61,7 @@ func TestSetChangesOnlyWhatItNames(t *testing.T) {
 func TestSetReachesTheRowsThatAVMHas(t *testing.T) {
 	b := newFixture(t)
 	b.apply(wellEquipped + "started = false")
-	b.succeed(b.set("db", "extra_disks[1].size=9G", "extra_disks=1G", "extra_networks[0].vlan=8", "usb[1].host=spice"))
+	b.succeed(b.setOnDB("extra_disks[1].size=9G", "extra_disks=1G", "extra_networks[0].vlan=8", "usb[1].host=spice"))
 	b.wantConfig("db", "scsi1", "size=5G")
 	b.wantConfig("db", "scsi2", "size=9G")
 	b.wantConfig("db", "scsi3", "size=1G")
@@ -84,7 +84,7 @@ func TestSetTakesVMsOfSeveralFleets(t *testing.T) {
 func TestSetNamesTheWayToWhatItCannotDo(t *testing.T) {
 	b := newFixture(t)
 	b.apply(`name = "db"`)
-	b.wantText(planText(b.set("db", "cloud_init.packages=git")), "needs a new system", "pvefleet rebuild db --set")
+	b.wantText(planText(b.setOnDB("cloud_init.packages=git")), "needs a new system", "pvefleet rebuild db --set")
 	_, err := b.engine().Plan(t.Context(), editRequest("db", "name=other"))
 	if err == nil {
 		t.Fatal("the name was set")

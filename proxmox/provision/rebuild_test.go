@@ -10,7 +10,6 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/proxmox/inventory"
-	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/vmconfig"
@@ -22,12 +21,11 @@ func (b *fixture) planRebuild(entries string, names ...string) *plan.Plan {
 }
 
 // rebuild runs a rebuild that must work, and leave nothing to do and nothing lying about.
-func (b *fixture) rebuild(entries string, names ...string) apply.Result {
+func (b *fixture) rebuild(entries string, names ...string) {
 	b.Helper()
-	result := b.succeed(b.planRebuild(entries, names...))
+	b.succeed(b.planRebuild(entries, names...))
 	b.wantAllKept(entries)
 	b.wantNoStrays()
-	return result
 }
 
 func (b *fixture) wantAllKept(entries string) {
@@ -38,9 +36,9 @@ func (b *fixture) wantAllKept(entries string) {
 	}
 }
 
-func (b *fixture) planUndo(name string) *plan.Plan {
+func (b *fixture) planUndoOfDB() *plan.Plan {
 	b.Helper()
-	return b.must(b.engine().PlanUndo(b.Context(), inventory.Selection{Names: []string{name}}))
+	return b.must(b.engine().PlanUndo(b.Context(), inventory.Selection{Names: []string{"db"}}))
 }
 
 func (b *fixture) volumeIn(name, slot string) string {
@@ -48,8 +46,8 @@ func (b *fixture) volumeIn(name, slot string) string {
 }
 
 // configOf is a VM's config without what every write changes.
-func (b *fixture) configOf(name string) string {
-	config := maps.Clone(b.vm(name).Config)
+func (b *fixture) configOfDB() string {
+	config := maps.Clone(b.vm("db").Config)
 	delete(config, "digest")
 	delete(config, "description")
 	return fmt.Sprint(config)
@@ -136,24 +134,24 @@ func TestEachKindOfRebuildAndItsUndo(t *testing.T) {
 			goldOn(b.pve1, "", "local-lvm")
 			const base = "name = \"db\"\nextra_disks = [{ size = \"5G\", interface = \"scsi3\" }]\n"
 			b.apply(base + kind.from)
-			before, data := b.configOf("db"), b.volumeIn("db", "scsi3")
+			before, data := b.configOfDB(), b.volumeIn("db", "scsi3")
 			b.wantActions(b.plan(base+kind.to), "db:replace")
 
 			failOnce(b.pve1, http.MethodPost, "/status/start", sim.Fault{FailTask: "start failed"})
 			b.wantText(failures(b.run(b.planRebuild(base+kind.to, "db"))), "start failed", "rebuild db --undo")
-			b.succeed(b.planUndo("db"))
-			if after := b.configOf("db"); after != before || b.vm("db").Status != "running" {
+			b.succeed(b.planUndoOfDB())
+			if after := b.configOfDB(); after != before || b.vm("db").Status != "running" {
 				t.Errorf("the undo left\n%s\nof\n%s", after, before)
 			}
 			b.wantAllKept(base + kind.from)
 			b.wantNoStrays()
-			b.wantActions(b.planUndo("db"), "db:keep")
+			b.wantActions(b.planUndoOfDB(), "db:keep")
 
 			b.rebuild(base+kind.to, "db")
 			if b.volumeIn("db", "scsi3") != data {
 				t.Errorf("the data disk is now %s", b.volumeIn("db", "scsi3"))
 			}
-			if p := b.planUndo("db"); p.Acts() || !p.Items[0].Unsettled() {
+			if p := b.planUndoOfDB(); p.Acts() || !p.Items[0].Unsettled() {
 				t.Errorf("an undo after the old disks are gone:\n%s", planText(p))
 			}
 		})
@@ -163,16 +161,16 @@ func TestEachKindOfRebuildAndItsUndo(t *testing.T) {
 func TestASecondRebuildKeepsTheLastSystemThatWorked(t *testing.T) {
 	b := newFixture(t)
 	b.apply(dbWithData)
-	before := b.configOf("db")
+	before := b.configOfDB()
 	for _, name := range []string{"first", "second"} {
 		failOnce(b.pve1, http.MethodPost, "/status/start", sim.Fault{FailTask: "start failed"})
 		b.wantText(failures(b.run(b.planRebuild(dbWithData+"hostname = \""+name+"\"", "db"))), "start failed")
 	}
-	if config := b.configOf("db"); strings.Count(config, "unused") != 2 {
+	if config := b.configOfDB(); strings.Count(config, "unused") != 2 {
 		t.Errorf("want only the first system's boot disk and seed as unused disks: %s", config)
 	}
-	b.succeed(b.planUndo("db"))
-	if after := b.configOf("db"); after != before {
+	b.succeed(b.planUndoOfDB())
+	if after := b.configOfDB(); after != before {
 		t.Errorf("the undo left\n%s\nof\n%s", after, before)
 	}
 	b.wantNoStrays()
@@ -208,7 +206,7 @@ func TestOldDisksStayForSnapshotsAndProtection(t *testing.T) {
 				t.Errorf("it would delete %v", p.Items[0].Loses)
 			}
 			b.succeed(p)
-			b.wantText(b.configOf("db"), ":"+old)
+			b.wantText(b.configOfDB(), ":"+old)
 			b.wantText(planText(b.plan(spec+`hostname = "other"`)), "db keep", "--finish deletes them")
 			finish := func() *plan.Plan {
 				return b.must(b.engine().PlanDropOldDisks(t.Context(), inventory.Selection{Fleet: "test"}))
@@ -285,10 +283,10 @@ func TestARebuildLeavesAVMWhoseDiskChangedSinceThePlan(t *testing.T) {
 	b.apply(dbWithData)
 	p := b.planRebuild(dbWithData, "db")
 	b.pve1.EditVM(100, func(c map[string]string) { c["scsi0"], c["scsi1"] = c["scsi1"], c["scsi0"] })
-	before := b.configOf("db")
+	before := b.configOfDB()
 	b.wantText(failures(b.run(p)), "its scsi0 has changed since the plan")
-	if b.configOf("db") != before || b.vm("db").Status != "running" {
-		t.Errorf("it became %s", b.configOf("db"))
+	if b.configOfDB() != before || b.vm("db").Status != "running" {
+		t.Errorf("it became %s", b.configOfDB())
 	}
 }
 

@@ -53,7 +53,7 @@ func TestAFileChangesKeysAndAddressesOnlyWithLeaveToReboot(t *testing.T) {
 func TestSetChangesALoginWithoutTouchingTheNetwork(t *testing.T) {
 	b := newFixture(t)
 	b.apply(addressedVM("7", firstKey))
-	b.succeed(b.set("db", "cloud_init.password=long enough"))
+	b.succeed(b.setOnDB("cloud_init.password=long enough"))
 	seed := b.seed("db")
 	b.wantText(seed, "instance-id: "+b.marker("db").Instance+"\n", "password='$")
 	if strings.Contains(seed, "long enough") || strings.Contains(seed, "sets_keys=yes") {
@@ -64,20 +64,20 @@ func TestSetChangesALoginWithoutTouchingTheNetwork(t *testing.T) {
 func TestSetKeepsTheNetworkSettingsThatItDoesNotName(t *testing.T) {
 	b := newFixture(t)
 	b.apply(addressedVM("7", firstKey))
-	result := b.succeed(b.set("db", "network.ipv4=198.51.100.9/24", "network.vlan=4", "extra_networks[0].ipv4=dhcp"))
+	result := b.succeed(b.setOnDB("network.ipv4=198.51.100.9/24", "network.vlan=4", "extra_networks[0].ipv4=dhcp"))
 	b.wantText(b.seed("db"), "198.51.100.9/24", `via: "198.51.100.1"`, "198.51.100.2", "dhcp4: true")
 	b.wantConfig("db", "net0", "tag=4")
 	b.wantConfig("db", "net1", "bridge=")
 	if address, _ := result.Outcomes[0].Address(); address.String() != "198.51.100.9" {
 		t.Errorf("the result has the address %s", address)
 	}
-	b.wantActions(b.set("db", "network.ipv4=198.51.100.9/24"), "db:keep")
+	b.wantActions(b.setOnDB("network.ipv4=198.51.100.9/24"), "db:keep")
 
 	_, err := b.engine().Plan(t.Context(), editRequest("db", "network.ipv4=203.0.113.9/24"))
 	b.wantText(fmt.Sprint(err), "198.51.100.1 is outside the network")
-	b.succeed(b.set("db", "network.gateway4=198.51.100.254"))
+	b.succeed(b.setOnDB("network.gateway4=198.51.100.254"))
 	b.wantText(b.seed("db"), "198.51.100.9/24", `via: "198.51.100.254"`, "dhcp4: true")
-	b.succeed(b.set("db", "network.ipv4=dhcp"))
+	b.succeed(b.setOnDB("network.ipv4=dhcp"))
 	if seed := b.seed("db"); strings.Contains(seed, "via:") {
 		t.Errorf("the gateway is left in:\n%s", seed)
 	}
@@ -87,7 +87,7 @@ func TestSetLosesNothingThatAGuestStillNeeds(t *testing.T) {
 	const newKey, newAddress = "cloud_init.ssh_keys=" + secondKey, "network.ipv4=198.51.100.9/24"
 	refused := func(b *fixture, setting, lost string) {
 		t.Helper()
-		p := b.set("db", setting)
+		p := b.setOnDB(setting)
 		if b.wantText(planText(p), lost, "cannot be read back"); p.Acts() {
 			t.Errorf("%s would be lost", lost)
 		}
@@ -104,10 +104,10 @@ func TestSetLosesNothingThatAGuestStillNeeds(t *testing.T) {
 	b = newFixture(t)
 	b.apply(addressedVM("7", firstKey))
 	b.power("db", plan.Stop)
-	b.succeed(b.set("db", newKey))
+	b.succeed(b.setOnDB(newKey))
 	refused(b, newAddress, "cloud_init.ssh_keys") // the guest has not booted with it
 	b.power("db", plan.Start)
-	b.succeed(b.set("db", newAddress))
+	b.succeed(b.setOnDB(newAddress))
 }
 
 func TestKeysFromAConfigStayANote(t *testing.T) {
@@ -121,27 +121,27 @@ func TestKeysFromAConfigStayANote(t *testing.T) {
 func TestInModeNativeThePlanSaysWhatIsRepeated(t *testing.T) {
 	b := newFixture(t)
 	b.apply("name = \"db\"\ncloud_init.mode = \"native\"\nagent = { enabled = true, wait_for_cloud_init = true }")
-	p := b.set("db", "network.ipv4=198.51.100.9/24", "cloud_init.ssh_keys="+secondKey)
+	p := b.setOnDB("network.ipv4=198.51.100.9/24", "cloud_init.ssh_keys="+secondKey)
 	b.wantText(planText(p), "repeats its first boot", "new SSH host keys")
 	b.succeed(p)
 	b.wantConfig("db", "ipconfig0", "ip=198.51.100.9/24")
 	b.wantConfig("db", "sshkeys", "second")
-	b.wantActions(b.set("db", "network.ipv4=198.51.100.9/24"), "db:keep")
+	b.wantActions(b.setOnDB("network.ipv4=198.51.100.9/24"), "db:keep")
 }
 
-func (b *fixture) snapshot(action plan.Action, name string) {
+func (b *fixture) onSnapshot(action plan.Action) {
 	b.Helper()
-	request := plan.ActionRequest{Action: action, Snapshot: name}
+	request := plan.ActionRequest{Action: action, Snapshot: "before"}
 	b.succeed(b.must(b.engine().PlanAction(b.Context(), inventory.Selection{Fleet: "test"}, request)))
 }
 
 func TestARollbackPastANewSeedIsSeen(t *testing.T) {
 	b := newFixture(t)
 	b.apply(addressedVM("7", firstKey))
-	b.snapshot(plan.Snapshot, "before")
+	b.onSnapshot(plan.Snapshot)
 	request := plan.Request{Fleet: b.fleet(addressedVM("8", secondKey)), Reboot: true}
 	b.succeed(b.planRequest(request))
-	b.snapshot(plan.Rollback, "before")
+	b.onSnapshot(plan.Rollback)
 	p := b.planRequest(request)
 	b.wantText(planText(p), "network.ipv4 as in a snapshot", "cloud_init.ssh_keys as in a snapshot")
 	b.succeed(p)
@@ -152,22 +152,22 @@ func TestARollbackPastANewSeedIsSeen(t *testing.T) {
 func TestARollbackPastTwoRebuildsIsSeen(t *testing.T) {
 	b := newFixture(t)
 	b.apply(`name = "db"`)
-	b.snapshot(plan.Snapshot, "before")
+	b.onSnapshot(plan.Snapshot)
 	b.succeed(b.planRebuild("name = \"db\"\nhostname = \"second\"", "db"))
 	const third = "name = \"db\"\nhostname = \"third\""
 	b.succeed(b.planRebuild(third, "db"))
-	b.snapshot(plan.Rollback, "before")
+	b.onSnapshot(plan.Rollback)
 	b.wantText(planText(b.plan(third)), "db replace", "a system from a snapshot")
 }
 
 func TestARebuildDeletesNoPartOfAnOldSystemThatStays(t *testing.T) {
 	b := newFixture(t)
 	b.apply(`name = "db"`)
-	b.snapshot(plan.Snapshot, "before") // it holds the boot disk, and not the next seed
-	b.succeed(b.set("db", "cloud_init.ssh_keys="+secondKey))
+	b.onSnapshot(plan.Snapshot) // it holds the boot disk, and not the next seed
+	b.succeed(b.setOnDB("cloud_init.ssh_keys=" + secondKey))
 	before := b.volumeIn("db", "scsi0") + b.volumeIn("db", "virtio15")
 	b.succeed(b.planRebuild(`name = "db"`, "db"))
-	b.succeed(b.planUndo("db"))
+	b.succeed(b.planUndoOfDB())
 	if after := b.volumeIn("db", "scsi0") + b.volumeIn("db", "virtio15"); after != before {
 		t.Errorf("the undo left %s of %s", after, before)
 	}
@@ -176,7 +176,7 @@ func TestARebuildDeletesNoPartOfAnOldSystemThatStays(t *testing.T) {
 func TestARebuildWithoutAFileKeepsWhatSetAndStopDecided(t *testing.T) {
 	b := newFixture(t)
 	b.apply(`name = "db"`)
-	b.succeed(b.set("db", "cloud_init.ssh_keys="+secondKey))
+	b.succeed(b.setOnDB("cloud_init.ssh_keys=" + secondKey))
 	b.power("db", plan.Stop)
 	request := editRequest("db")
 	request.Edit.RebuildAll = true
@@ -193,7 +193,7 @@ func TestTheAddressOfAnOldSystemIsKeptForItsUndo(t *testing.T) {
 	moved := addressedVM("8", firstKey) + "started = false\n"
 	b.succeed(b.planRebuild(moved, "db"))
 	b.wantActions(b.plan(moved+"[[vm]]\nname = \"web\"\nnetwork.ipv4 = \"198.51.100.7/24\""), "db:keep web:conflict")
-	b.wantText(planText(b.planUndo("db")), "and to 198.51.100.7")
+	b.wantText(planText(b.planUndoOfDB()), "and to 198.51.100.7")
 }
 
 func TestSetGrowsADiskThatACloneHasFromItsSource(t *testing.T) {
@@ -201,7 +201,7 @@ func TestSetGrowsADiskThatACloneHasFromItsSource(t *testing.T) {
 	const gold = "name = \"gold\"\ntemplate = true\nextra_disks = [\"2G\", \"3G\"]\n"
 	b.apply(gold)
 	b.apply(gold + "[[vm]]\nname = \"db\"\nclone.name = \"gold\"")
-	b.succeed(b.set("db", "extra_disks[0].size=9G"))
+	b.succeed(b.setOnDB("extra_disks[0].size=9G"))
 	b.wantConfig("db", "scsi1", "size=9G")
 	if added := b.vm("db").Config["scsi3"]; added != "" {
 		t.Errorf("it got another disk: %s", added)

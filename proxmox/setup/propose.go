@@ -161,7 +161,7 @@ func (s hostState) propose(machine string) (*Plan, error) {
 		plan.newTokenName = firstUsable(tokenName(machine), func(name string) bool { return !user.hasToken(name) })
 		plan.Changes = append(plan.Changes, addToken(plan.newTokenName))
 	}
-	plan.Notes = append(extraNotes, s.notes(user, grants)...)
+	plan.Notes = slices.Concat(extraNotes, s.notes(user, grants))
 	return plan, nil
 }
 

@@ -82,6 +82,18 @@ func (h *Host) ChangeCertificate() string {
 	return changed
 }
 
+// ChangeAuthority is ChangeCertificate with another CA, as after a new install. Fingerprint keeps the first one.
+func (h *Host) ChangeAuthority() string {
+	h.lock()
+	first := h.Fingerprint
+	must(h.makeCertificates())
+	changed := h.Fingerprint
+	h.Fingerprint = first
+	h.unlock()
+	h.server.closeConnections()
+	return changed
+}
+
 func fingerprint(certificate *tls.Certificate) string {
 	sum := sha256.Sum256(certificate.Leaf.Raw)
 	return strings.ReplaceAll(fmt.Sprintf("% X", sum[:]), " ", ":")

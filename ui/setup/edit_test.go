@@ -56,7 +56,7 @@ func TestDoctorLeadsToAChangedCertificate(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		u := newUser(t, window)
 		u.setUp()
-		renewed, requests := u.host.ChangeCertificate(), len(u.host.Requests())
+		renewed, requests := u.host.ChangeAuthority(), len(u.host.Requests())
 		u.open(Doctor, "pve1")
 		u.WaitFor("pve1 is not ready", "the certificate has changed")
 		u.Check("doctor-certificate")

@@ -54,7 +54,7 @@ func TestASecondSetUpChangesNothing(t *testing.T) {
 	u.setUp()
 	file, writes := u.file(), u.writes("")
 	u.open(New, "")
-	u.answer(u.host.URL, "Log in once", "pinned")
+	u.answer(u.host.URL, "Log in once", "signed by the cluster's CA")
 	u.answer(u.host.RootPassword, "The host needs no change")
 	u.answer("", "Form opened for [pve1]")
 	equal(t, "the config", u.file(), file)

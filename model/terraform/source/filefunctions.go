@@ -40,10 +40,12 @@ func (e *evaluation) file(args []cty.Value) (cty.Value, error) {
 	}
 	isSensitive := args[0].HasMark(sensitive{})
 	switch {
-	case isMissing && isSensitive:
-		return unknown("a file with a sensitive path (which cannot be read)"), nil
 	case isMissing:
-		return unknown("the file " + textutil.Printable(path) + " (which cannot be read)"), nil
+		name := "the file " + textutil.Printable(path)
+		if isSensitive {
+			name = "a file with a sensitive path"
+		}
+		return unknown(name + " (which cannot be read)"), nil //nolint:nilerr // only the keys that use it are left out
 	case isSensitive:
 		return content.Mark(sensitive{}), nil
 	}

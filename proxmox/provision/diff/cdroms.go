@@ -2,7 +2,7 @@ package diff
 
 import (
 	"pvefleet/model/catalogue"
-	"pvefleet/proxmox/images"
+	"pvefleet/proxmox/imagename"
 )
 
 // recognizeISOs names, for an ISO that was given as a URL or a file, the copy of it that its drive holds already.
@@ -10,7 +10,7 @@ import (
 func (c *comparison) recognizeISOs() {
 	for _, wanted := range c.Spec.CDROMs() {
 		drive, _ := c.guest.Drive(wanted.Slot.String())
-		if wanted.ISO.Kind != catalogue.None && drive.CDROM && images.IsISOCopy(drive.Volume, wanted.ISO) {
+		if wanted.ISO.Kind != catalogue.None && drive.CDROM && imagename.IsISOCopy(drive.Volume, wanted.ISO) {
 			wanted.Insert(drive.Volume)
 		}
 	}

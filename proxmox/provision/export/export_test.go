@@ -60,7 +60,7 @@ func TestAdoptingAnExportChangesOnlyTheFleet(t *testing.T) {
 			vm:   parameters{"bios": "ovmf", "efidisk0": "files:1,format=raw", "ide0": "files:cloudinit,format=raw"},
 			want: []string{`efi_disk.format = "raw"`, `cloud_init.format = "raw"`},
 		},
-		"a template":        {vm: parameters{"template": "1"}, want: []string{"template = true"}},
+		"a template": {vm: parameters{"template": "1"}, want: []string{"template = true"}},
 		"Windows": {vm: parameters{
 			"ostype": "win11", "bios": "ovmf", "machine": "pc-q35-8.1", "efidisk0": "local-lvm:1,efitype=4m",
 			"tpmstate0": "local-lvm:1,version=v2.0", "ide0": "local-lvm:64", "boot": "order=ide0;net0", "balloon": "0",

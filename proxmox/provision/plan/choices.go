@@ -14,7 +14,7 @@ import (
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/images"
+	"pvefleet/proxmox/imagename"
 	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/inventory"
 )
@@ -115,7 +115,7 @@ func (h *host) volumeChoices(ctx context.Context, node, content string) []Choice
 	for _, storage := range storages {
 		volumes, _ := h.lookup.Volumes(ctx, node, storage.ID, content)
 		for _, volume := range volumes {
-			if name := path.Base(volume.ID); !inventory.IsSeed(name) && !images.IsOurs(name) && path.Ext(name) != ".ova" {
+			if name := path.Base(volume.ID); !inventory.IsSeed(name) && !imagename.IsOurs(name) && path.Ext(name) != ".ova" {
 				choices = append(choices, Choice{Value: volume.ID, Detail: volume.Size.Rounded()})
 			}
 		}

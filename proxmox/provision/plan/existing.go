@@ -189,11 +189,9 @@ func (p *planner) decideElsewhere(ctx context.Context, d *decision, replace bool
 		return nil
 	}
 	item.Action = Replace
-	for _, name := range d.desired.Hosts {
-		if p.hosts[name].Err != nil {
-			item.Skipped = name + " cannot be read"
-			return nil
-		}
+	if name, found := sliceutil.Find(d.desired.Hosts, func(name string) bool { return p.hosts[name].Err != nil }); found {
+		item.Skipped = name + " cannot be read"
+		return nil
 	}
 	problems := p.placeNew(ctx, d)
 	if d.create() != nil {

@@ -189,7 +189,7 @@ func (p *planner) findFleetHosts(ctx context.Context) {
 	mayChange := slices.ContainsFunc(p.decisions, isMissing) || p.request.Prune && len(p.leftovers) > 0 ||
 		len(p.request.Replace) > 0
 	mayHaveOthers := len(p.snapshot.Clusters()) > 1 || slices.ContainsFunc(members, namesOtherHosts)
-	if !(mayChange && mayHaveOthers) && len(p.request.ForgetHosts) == 0 {
+	if (!mayChange || !mayHaveOthers) && len(p.request.ForgetHosts) == 0 {
 		return
 	}
 	p.fleetHosts = readFleetHosts(ctx, members, p.snapshot, p.lookups)

@@ -13,6 +13,7 @@ import (
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/units"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/imagename"
 	"pvefleet/proxmox/images"
 	"pvefleet/proxmox/internal/parallel"
 )
@@ -140,7 +141,7 @@ func (f *filler) findCopy(ctx context.Context, key string, source *ImageSource) 
 	if err != nil {
 		return f.findEarlierCopy(key, source, stored, err)
 	}
-	source.FileName = images.FileName(image, source.Checksum)
+	source.FileName = imagename.FileName(image, source.Checksum)
 	if image.Kind == catalogue.File {
 		if image.Checksum.Hex != "" && image.Checksum != source.Checksum {
 			f.problem("%s: %s has the checksum %s:%s, not the one in %s; get the file again",
@@ -162,7 +163,7 @@ func (f *filler) findCopy(ctx context.Context, key string, source *ImageSource) 
 func (f *filler) findEarlierCopy(key string, source *ImageSource, stored []proxmox.Volume, cause error) bool {
 	name := source.Image.DisplayName()
 	copies := sliceutil.Filter(stored, func(volume proxmox.Volume) bool {
-		return strings.HasPrefix(path.Base(volume.ID), images.Prefix(source.Image)+"-") && !isCutShort(volume)
+		return strings.HasPrefix(path.Base(volume.ID), imagename.Prefix(source.Image)+"-") && !isCutShort(volume)
 	})
 	if len(copies) == 0 || source.Image.Kind != catalogue.URL {
 		f.problem("%s: cannot verify %s: %v; give its sum as %s, or name a file or volume",

@@ -7,9 +7,9 @@ import (
 	"pvefleet/proxmox"
 )
 
-func (s *scenarioEnv) wantFirewall(name, options string, rules ...string) {
+func (s *scenarioEnv) wantFirewall(options string, rules ...string) {
 	s.Helper()
-	h, ref := s.locate(name)
+	h, ref := s.locate("db")
 	now := must(h.FirewallOptions(ctx, ref))(s)
 	s.wantEqual("enable, policy_in and policy_out", now["enable"]+","+now["policy_in"]+","+now["policy_out"], options)
 	listed := sliceutil.Map(must(h.FirewallRules(ctx, ref))(s), proxmox.FirewallRule.String)
@@ -29,7 +29,7 @@ func firewall(s *scenarioEnv) {
 	created := s.applyAndCheck(s.fleet(s.spec("db", `firewall.policy_in = "reject"`,
 		`firewall.rules = [`+database+`, { drop = "8000-8100,25/tcp", direction = "out" }]`)))
 	s.wantPrinted(created, "shuts out SSH", "while the datacenter's is off")
-	s.wantFirewall("db", "1,REJECT,", stored, "out DROP tcp 8000:8100,25")
+	s.wantFirewall("1,REJECT,", stored, "out DROP tcp 8000:8100,25")
 	s.wantStored("db", map[string]string{"net0": "firewall=1"})
 	h, ref := s.locate("db")
 	s.wantEqual("the comment", must(h.FirewallRules(ctx, ref))(s)[0].Comment, "[pvefleet] "+comment+".")
@@ -42,7 +42,7 @@ func firewall(s *scenarioEnv) {
 	changed := s.fleet(s.spec("db", `firewall.rules = ["ssh", `+database+`, "icmp"]`))
 	s.wantPrinted(s.applyAndCheck(changed), "firewall rule out DROP tcp 8000:8100,25")
 	wanted := []string{theirs, "in ACCEPT SSH", stored, "in ACCEPT icmp"}
-	s.wantFirewall("db", "1,,", wanted...)
+	s.wantFirewall("1,,", wanted...)
 
 	digest := func() string { return must(h.FirewallRules(ctx, ref))(s)[0].Digest }
 	outdated := digest()
@@ -51,13 +51,13 @@ func firewall(s *scenarioEnv) {
 	check(s, h.MoveFirewallRule(ctx, ref, 2, 4, digest()))
 	check(s, h.SetFirewallOptions(ctx, ref, proxmox.Params{"enable": "0", "policy_out": "DROP"}))
 	s.applyAndCheck(changed)
-	s.wantFirewall("db", "1,,DROP", wanted...)
+	s.wantFirewall("1,,DROP", wanted...)
 
 	s.runWithYes("set", s.name("db"), "firewall.policy_in=drop")
 	s.runWithYes("rebuild", s.name("db"))
-	s.wantFirewall("db", "1,DROP,DROP", wanted...)
+	s.wantFirewall("1,DROP,DROP", wanted...)
 
 	s.applyAndCheck(s.fleet(s.spec("db")))
-	s.wantFirewall("db", ",,DROP", theirs)
+	s.wantFirewall(",,DROP", theirs)
 	s.wantPrinted(s.runWithYes("destroy", s.name("db")), theirs)
 }
