@@ -116,7 +116,8 @@ func (f *Fleet) NeedsEveryConfig(snapshot *inventory.Snapshot) bool {
 // TaskWait says which running tasks could change the fleet's plan.
 func (f *Fleet) TaskWait(snapshot *inventory.Snapshot) inventory.TaskWait {
 	matched := f.match(snapshot)
-	makesVMs := len(f.request.Replace)+len(f.request.Rebuild) > 0
+	uploadsSeeds := f.request.Reboot || f.request.Edit != nil
+	makesVMs := len(f.request.Replace)+len(f.request.Rebuild) > 0 || uploadsSeeds
 	for i, g := range matched.existing {
 		makesVMs = makesVMs || f.selects(matched.desired[i]) && (g == nil || !g.Marker.Done)
 	}

@@ -11,6 +11,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
+	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
@@ -207,7 +208,7 @@ func (p *planner) completeReseed(ctx context.Context, t target, d *decision, op 
 	}
 	if g.Running() {
 		t.note("it is shut down and started again; its power is cut if the shutdown takes more than %s",
-			ShutdownTimeout(d.spec))
+			units.FormatDuration(ShutdownTimeout(d.spec)))
 		c.requireOnVM("VM.PowerMgmt", "the reboot")
 	} else if !op.Start {
 		t.note("the guest takes this at its next start")

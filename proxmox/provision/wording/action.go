@@ -102,7 +102,7 @@ func Pending(item *plan.Item) string {
 
 // Loses introduces what an item deletes, or would delete if it were carried out.
 func Loses(item *plan.Item) string {
-	if item.Deletes() {
+	if item.Acts() && len(item.Op.Losses()) > 0 {
 		return "loses"
 	}
 	return "would lose"

@@ -57,7 +57,7 @@ var flows = []flow{
 		after: db + "extra_disks = [{ size = 2 }]\ndisk.storage = \"other\""},
 	{name: "replace", before: plain, after: plain + "cpu = 3\ncloud_init.packages = [\"git\"]",
 		args: []string{"--replace", "web"}, keepsData: true},
-	{name: "rebuild", before: plain, after: plain + "cloud_init.mode = \"native\"\nlinked_clone = true",
+	{name: "rebuild", before: plain, after: plain + "cloud_init.mode = \"native\"\nlinked_clone = true\nagent.enabled = true",
 		args: []string{"--rebuild", "web"}, keepsData: true},
 	{name: "undo", before: plain, after: plain + "started = false\ncpu = 3\nhostname = \"other\"",
 		args: []string{"--rebuild", "web"}, then: []string{"rebuild", "web", "--undo", "--yes"}, keepsData: true},
