@@ -84,7 +84,7 @@ func (n *newVM) finish(ctx context.Context) error {
 		(j.item.Awaited || spec.Agent.WaitForCloudInit || spec.RebootAfterCreate || len(spec.Playbooks) > 0)
 	needsReady := hasFollowUp && cloudinit.Expected(spec)
 	// The VM stays unfinished meanwhile, so that the next run does the rest if this one is killed.
-	replacesSystem := len(n.oldDisks) > 0 && cloudinit.Expected(spec) && !j.run.options.NoWait
+	replacesSystem := j.outcome.HasOldDisks && spec.Started && cloudinit.Expected(spec) && !j.run.options.NoWait
 	boot := n.awaitFirstBoot(needsReady || replacesSystem, startsIt)
 	if boot.err != nil && (needsReady || replacesSystem && !errors.Is(boot.err, errCannotSee)) {
 		return n.leaveUnfinished(ctx, boot.err)

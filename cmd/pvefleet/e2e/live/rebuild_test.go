@@ -65,6 +65,7 @@ func rebuildKinds(s *scenarioEnv) {
 	gold := s.spec("gold", "template = true", `disk = "128M"`)
 	cloneOf := func(full bool) string { return fmt.Sprintf("clone = { name = %q, full = %t }", s.name("gold"), full) }
 	fleet := func(lines ...string) string {
+		lines = append(lines, "agent.enabled = true") // which tells of the boot in every mode
 		return s.fleet(gold, s.spec("db", append(lines, `extra_disks = [{ size = "1G", interface = "scsi1" }]`)...))
 	}
 	s.applyAndCheck(fleet(`bios = "seabios"`))
