@@ -92,7 +92,7 @@ func (s *Screen) singleKeys(j *job) []kit.Binding {
 	}
 	return []kit.Binding{
 		toggle("v", "one VM", "Show the logs of the VMs one at a time, or together again", false),
-		toggle("V", "whole boot", "Show all that the VM printed on its serial console", true),
+		toggle("V", "whole boot", "Show the whole boot, as the VM printed it on its serial console", true),
 	}
 }
 
@@ -155,7 +155,7 @@ func (s *Screen) resultKeys() []kit.Binding {
 	undo := kit.Bind("U", "undo", "Undo this VM's rebuild", func() tea.Cmd {
 		return s.runNext([]inventory.VM{row.VM}, s.env.Engine.PlanUndo)
 	}).Dangerous().Unless(!row.HasOldDisks, "It has no disks from before a rebuild")
-	doctor := kit.Bind("d", "doctor", "Find why this VM cannot be reached", func() tea.Cmd {
+	doctor := kit.Bind("d", "doctor", "Let the doctor find why this VM cannot be reached", func() tea.Cmd {
 		return s.env.OpenVMDoctor(row.VM)
 	}).Unless(row.Status == "", "This VM does not exist")
 
