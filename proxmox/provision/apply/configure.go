@@ -33,32 +33,21 @@ func plannedConfiguration(
 // config that it was worked out from. If that has changed, or the reply is lost, it is worked out again.
 func (j *job) configure(ctx context.Context, c configuration) (done diff.Diff, err error) {
 	j.begin(StepConfigure, "")
-	h := j.host
-	send := func(ctx context.Context) (proxmox.UPID, error) {
-		g, err := h.readExpected(ctx, c.vm)
-		if err != nil {
-			return "", err
-		}
+	w := j.configEdit(c.vm, func(ctx context.Context, g *inventory.Guest) (_ proxmox.Params, err error) {
 		done, err = c.compare(g)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		if done.Pool != "" { // before the marker says so
-			err := h.client.MoveToPool(ctx, done.Pool, g.VMID)
+			err := j.host.client.MoveToPool(ctx, done.Pool, g.VMID)
 			if err != nil && !proxmox.Is(err, proxmox.AlreadyInPool) {
-				return "", err
+				return nil, err
 			}
 		}
-		switch params := c.params(g, done); {
-		case params == nil:
-			return "", nil
-		case vmconfig.MakesOrFreesVolumes(params, g.Config): // which may take longer than a call is given
-			return h.client.SetConfigTask(ctx, g.Ref, params)
-		default:
-			return "", h.client.SetConfig(ctx, g.Ref, params)
-		}
-	}
-	err = j.write(ctx, write{host: h, ref: c.vm.Ref, timeout: c.spec.Timeouts.Create, send: send})
+		return c.params(g, done), nil
+	})
+	w.timeout = c.spec.Timeouts.Create
+	err = j.write(ctx, w)
 	if proxmox.Is(err, proxmox.HotplugFailed) { // the value is kept, for the next start
 		j.warn("%v", err)
 		err = nil

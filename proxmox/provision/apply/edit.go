@@ -16,17 +16,21 @@ import (
 func (j *job) editConfig(
 	ctx context.Context, vm plan.ExpectedVM, edit func(*inventory.Guest) (proxmox.Params, error),
 ) error {
-	return j.write(ctx, j.configEdit(vm, edit))
+	return j.write(ctx, j.configEdit(vm, func(_ context.Context, g *inventory.Guest) (proxmox.Params, error) {
+		return edit(g)
+	}))
 }
 
-func (j *job) configEdit(vm plan.ExpectedVM, edit func(*inventory.Guest) (proxmox.Params, error)) write {
+func (j *job) configEdit(
+	vm plan.ExpectedVM, edit func(context.Context, *inventory.Guest) (proxmox.Params, error),
+) write {
 	h := j.host
 	return write{host: h, ref: vm.Ref, send: func(ctx context.Context) (proxmox.UPID, error) {
 		g, err := h.readExpected(ctx, vm)
 		if err != nil {
 			return "", err
 		}
-		params, err := edit(g)
+		params, err := edit(ctx, g)
 		if err != nil || len(params) == 0 {
 			return "", err
 		}
@@ -54,7 +58,7 @@ func (j *job) editMarker(
 
 // replaceMarker gives a VM the marker of another system, and with that another instance id.
 func (j *job) replaceMarker(ctx context.Context, vm plan.ExpectedVM, mark *marker.Marker) error {
-	w := j.configEdit(vm, func(g *inventory.Guest) (proxmox.Params, error) {
+	w := j.configEdit(vm, func(_ context.Context, g *inventory.Guest) (proxmox.Params, error) {
 		return proxmox.Params{"description": mark.Describe(g.Description)}, nil
 	})
 	w.tookEffect = func(ctx context.Context) bool {
