@@ -75,6 +75,8 @@ func status(line, body string) http.HandlerFunc {
 func stall(_ http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(io.Discard, r.Body)
 	<-r.Context().Done()
+	// A handler that returns sends an empty 200, which a client that is hanging up may still read.
+	panic(http.ErrAbortHandler)
 }
 
 func wantKind(t *testing.T, err error, kind ErrorKind) {
