@@ -14,7 +14,7 @@ import (
 
 const (
 	// A worker that was killed writes no last line, so a task with a quiet log is asked for its status this often.
-	statusInterval = 3 * time.Second
+	statusInterval = 5 * time.Second
 	// maxOutage is how long polls may fail before Follow gives up.
 	maxOutage = 2 * time.Minute
 	// maxRefusedPolls is how many polls in a row Proxmox may refuse before Follow gives up.
@@ -59,56 +59,42 @@ type follower struct {
 	began   time.Time
 
 	// These count from began.
-	lastPoll        time.Duration
+	polls           pollTimes
 	lastNewLine     time.Duration
 	lastStatusCheck time.Duration
 }
 
 func (f *follower) await(ctx context.Context) (exitStatus string, err error) {
-	var lastSeenRunning time.Duration
 	for {
+		lastSeenRunning := f.polls.last
 		if err := f.pause(ctx); err != nil {
 			return "", err
 		}
 		status, ended, err := f.pollWithRetries(ctx)
-		if err != nil {
-			return "", err
+		if ended && succeeded(status) {
+			f.client.polling.recordTask(f.upid.taskType(), lastSeenRunning, f.polls.last)
 		}
-		if ended {
-			if succeeded(status) {
-				f.client.polling.recordTask(f.upid.taskType(), lastSeenRunning, f.lastPoll)
-			}
-			return status, nil
+		if ended || err != nil {
+			return status, err
 		}
-		lastSeenRunning = f.lastPoll
 	}
 }
 
-// pause lasts until the next poll is due, or until this follower becomes the first of its queue.
+// pause lasts until the next poll is due.
 func (f *follower) pause(ctx context.Context) error {
-	select {
-	case <-f.isFirst:
-		f.isFirst = nil
-	default:
-	}
-	select {
-	case <-time.After(f.nextPoll() - time.Since(f.began)):
-	case <-f.isFirst:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}
-
-func (f *follower) nextPoll() time.Duration {
-	quiet := f.lastPoll - f.lastNewLine
 	if f.isFirst != nil {
-		return nextPollInQueue(f.lastPoll, quiet)
+		select {
+		case <-time.After(queuedPollInterval):
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-f.isFirst:
+			f.isFirst = nil
+			f.polls.firstSince = time.Since(f.began)
+		}
 	}
-	next := f.client.polling.estimate(f.upid.taskType()).nextPoll(f.lastPoll, quiet)
-	if f.node.followsSeveral(f.upid.taskType()) {
-		return max(next, nextPollOnBusyNode(f.lastPoll, quiet))
-	}
-	return next
+	next := f.client.polling.nextPoll(f.upid.taskType(), f.polls, f.node.tasks())
+	return sleep(ctx, next-time.Since(f.began))
 }
 
 func (f *follower) pollWithRetries(ctx context.Context) (exitStatus string, ended bool, err error) {
@@ -142,7 +128,7 @@ func (f *follower) poll(ctx context.Context) (exitStatus string, ended bool, err
 	if status, ended := f.log.exitStatus(); ended {
 		return status, true, nil
 	}
-	statusIsDue := f.lastPoll-max(f.lastNewLine, f.lastStatusCheck) >= statusInterval
+	statusIsDue := f.polls.last-max(f.lastNewLine, f.lastStatusCheck) >= statusInterval
 	if !statusIsDue && !isPlaceholder(rows, missingLogText) {
 		return "", false, nil
 	}
@@ -151,7 +137,7 @@ func (f *follower) poll(ctx context.Context) (exitStatus string, ended bool, err
 		return "", false, err
 	}
 	if task.Status != "stopped" {
-		f.lastStatusCheck = f.lastPoll
+		f.lastStatusCheck = f.polls.last
 		return "", false, nil
 	}
 	_, _ = f.readLog(ctx) // for its last lines: the outcome is known without them
@@ -165,7 +151,7 @@ func (f *follower) readLog(ctx context.Context) ([]logRow, error) {
 		return nil, err
 	}
 	if f.log.add(rows) {
-		f.lastNewLine = f.lastPoll
+		f.lastNewLine = f.polls.last
 	}
 	return rows, nil
 }
@@ -175,7 +161,7 @@ func (f *follower) read(ctx context.Context, what string, params Params, into an
 		return err
 	}
 	defer f.node.polls.Release(1)
-	f.lastPoll = time.Since(f.began)
+	f.polls.last = time.Since(f.began)
 	r := request{method: http.MethodGet, path: f.upid.path(what), params: params, into: into, noRetry: true}
 	return f.client.do(ctx, r)
 }

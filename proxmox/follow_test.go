@@ -118,52 +118,48 @@ func TestPollsLeaveAWorkerFree(t *testing.T) {
 	all.Wait()
 }
 
-// rehearse plays the pacing of one task without a clock.
-func rehearse(p *polling, took time.Duration, onRead bool) (polls int, late, widest time.Duration) {
+// playPolls plays the polls of one task without a clock.
+func playPolls(p *polling, took time.Duration, tasksOnNode int) (polls int, late, widest time.Duration) {
 	var running, last time.Duration
 	for last < took {
-		quiet := last
-		if onRead {
-			quiet = 0
-		}
-		running, last = last, p.estimate("qmstart").nextPoll(last, quiet)
-		polls, widest = polls+1, max(widest, last-running)
+		running = last
+		last = max(p.nextPoll("qmstart", pollTimes{last: last}, tasksOnNode), time.Millisecond)
+		polls++
+		widest = max(widest, last-running)
 	}
 	p.recordTask("qmstart", running, last)
 	return polls, last - took, widest
 }
 
-func TestPacing(t *testing.T) {
+func TestPollsAreFewAndSeeTheEndSoon(t *testing.T) {
 	const ms = time.Millisecond
-	for _, took := range []time.Duration{400 * ms, 800 * ms, 1700 * ms, 5 * time.Second, time.Minute} {
+	for _, took := range []time.Duration{600 * ms, 800 * ms, 1700 * ms, 5 * time.Second, time.Minute} {
 		var p polling
-		first, late, widest := rehearse(&p, took, true)
-		if fixed := int(took / (50 * ms)); first > fixed || late > max(took/8, minPollInterval) || widest > 250*ms {
-			t.Errorf("%s, first: %d polls, %s late, gaps up to %s", took, first, late, widest)
+		seconds := int(took / time.Second)
+		polls, late, widest := playPolls(&p, took, 1)
+		if polls > seconds+10 || late > took/4 || widest > time.Second {
+			t.Errorf("%s, first: %d polls, %s late, gaps up to %s", took, polls, late, widest)
 		}
-		var polls int
-		var lateInAll time.Duration
+		if onBusyNode, _, _ := playPolls(&polling{}, took, 8); onBusyNode > seconds+3 {
+			t.Errorf("%s, on a busy node: %d polls", took, onBusyNode)
+		}
 		for range 10 {
-			count, late, _ := rehearse(&p, took, true)
-			polls, lateInAll = polls+count, lateInAll+late
+			if polls, late, _ := playPolls(&p, took, 1); polls > seconds+4 || late > took/4 {
+				t.Errorf("%s, once timed: %d polls, %s late", took, polls, late)
+			}
 		}
-		if fixed := int(took / (50 * ms)); polls/10 > fixed/2 || lateInAll/10 > max(took/16, minPollInterval) {
-			t.Errorf("%s, learnt: %d polls, %s late on average", took, polls/10, lateInAll/10)
-		}
-	}
-	var p polling
-	for _, took := range []time.Duration{400 * ms, 10 * time.Second} {
-		rehearse(&p, took, false)
-	}
-	if _, late, _ := rehearse(&p, 400*ms, false); late > minPollInterval {
-		t.Errorf("one slow task made the next %s late", late)
-	}
-	if polls, _, _ := rehearse(&polling{}, 10*time.Minute, false); polls > 650 {
-		t.Errorf("a long quiet task took %d polls", polls)
 	}
 }
 
-func TestOnlyTheFrontOfALineIsPolledClosely(t *testing.T) {
+func TestOneSlowTaskDelaysTheNextByASecondAtMost(t *testing.T) {
+	var p polling
+	playPolls(&p, 10*time.Minute, 1)
+	if _, late, _ := playPolls(&p, 100*time.Millisecond, 1); late > time.Second {
+		t.Errorf("%s late", late)
+	}
+}
+
+func TestOnlyTheFirstOfAQueueIsPolledClosely(t *testing.T) {
 	var p polling
 	atFront := func(front <-chan struct{}) bool {
 		select {

@@ -14,28 +14,27 @@ const (
 	// pollCost is about what one poll takes of a worker's time on a busy node.
 	pollCost = 15 * time.Millisecond
 
-	// keptDurations is how many tasks of each type are remembered.
-	keptDurations = 3
-
-	firstPollDelay    = 5 * time.Millisecond
-	minPollInterval   = 45 * time.Millisecond
-	logPollInterval   = 220 * time.Millisecond // so that a log line is on screen within 300 ms
-	quietPollInterval = time.Second
+	minPollInterval = 60 * time.Millisecond
+	maxPollInterval = time.Second
+	// busyPollInterval is added for each other task on the node, since frequent polls would only slow those down.
+	busyPollInterval = 120 * time.Millisecond
+	// queuedPollInterval is for a task behind others of its type. It will not end yet, so only its log matters.
+	queuedPollInterval = 2 * time.Second
 )
 
-// defaultDurations is about the least that these tasks take on a real node. It serves until one has been timed.
-var defaultDurations = map[string]time.Duration{
-	"qmcreate": 220 * time.Millisecond,
-	"qmstart":  300 * time.Millisecond,
-	"resize":   80 * time.Millisecond,
+// leastDurations is about the least that these tasks take on a real node. It serves until one has been timed.
+var leastDurations = map[string]time.Duration{
+	"qmcreate": 300 * time.Millisecond,
+	"qmstart":  500 * time.Millisecond,
+	"resize":   140 * time.Millisecond,
 }
 
 // polling holds what a client has measured of its host's speed. It times the polls of tasks, so that
 // an end is seen early and the polls do not crowd out other calls.
 type polling struct {
 	mu        sync.Mutex
-	roundTrip time.Duration              // the quickest seen
-	durations map[string][]time.Duration // of the latest tasks, by type
+	roundTrip time.Duration            // the quickest seen
+	durations map[string]time.Duration // of the latest task, by type
 	nodes     map[string]*nodePolling
 }
 
@@ -73,11 +72,14 @@ func (n *nodePolling) dequeue(taskType string, own chan struct{}) {
 	}
 }
 
-// followsSeveral reports whether more than one task of this type is being followed on the node.
-func (n *nodePolling) followsSeveral(taskType string) bool {
+// tasks is the number of tasks that are being followed on the node.
+func (n *nodePolling) tasks() (count int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return len(n.queues[taskType]) > 1
+	for _, queue := range n.queues {
+		count += len(queue)
+	}
+	return count
 }
 
 func (p *polling) recordRoundTrip(took time.Duration) {
@@ -108,68 +110,35 @@ func (p *polling) node(name string) *nodePolling {
 }
 
 // recordTask estimates how long a task took, from when it was last seen running (0 if it never was) and
-// when it was first seen ended. If those are far apart, the estimate stays near the end: later tasks correct it.
+// when it was first seen ended.
 func (p *polling) recordTask(taskType string, running, ended time.Duration) {
-	took := ended - min((ended-running)/2, ended/10)
-	if running == 0 {
-		took = ended * 2 / 3
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.durations == nil {
-		p.durations = map[string][]time.Duration{}
+		p.durations = map[string]time.Duration{}
 	}
-	p.durations[taskType] = appendKeepingLast(p.durations[taskType], took, keptDurations)
+	p.durations[taskType] = running + (ended-running)*2/3
 }
 
-// appendKeepingLast appends an item, and drops the oldest items beyond limit.
-func appendKeepingLast[T any](items []T, item T, limit int) []T {
-	items = append(items, item)
-	return items[max(len(items)-limit, 0):]
+// pollTimes is where a follower stands. All times count from the start of its task.
+type pollTimes struct {
+	firstSince time.Duration // when it became the first of its queue
+	last       time.Duration // of its latest poll, or 0
 }
 
-// estimate goes by the quickest of the latest tasks, so that one that waited for a lock does not delay the next.
-func (p *polling) estimate(taskType string) estimate {
+// nextPoll gives the time of the next poll for the first follower of a queue. It skips ahead to when the latest task
+// of the type ended, and backs off from there.
+func (p *polling) nextPoll(taskType string, at pollTimes, tasksOnNode int) time.Duration {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	if latest := p.durations[taskType]; len(latest) > 0 {
-		return estimate{end: slices.Min(latest), measured: true}
-	}
-	return estimate{end: defaultDurations[taskType]}
-}
-
-// estimate is when a task is likely to end, counted from its start.
-type estimate struct {
-	end      time.Duration
-	measured bool
-}
-
-// nextPoll gives the time of the next poll, from that of the last one (0 for none) and from how long the log
-// has been quiet. Polls skip ahead to the estimated end, are frequent just after it, and then slow down.
-func (e estimate) nextPoll(last, quiet time.Duration) time.Duration {
-	var pause time.Duration
+	expected, timed := p.durations[taskType]
+	p.mu.Unlock()
 	switch {
-	case last == 0 && !e.measured:
-		pause = firstPollDelay
-	case last == 0:
-		pause = max(e.end, firstPollDelay)
-	case last < e.end:
-		pause = max(e.end-last, minPollInterval)
-	default:
-		pause = max(minPollInterval, last/12, (last-e.end)/8)
+	case at.last == 0:
+		return min(expected, maxPollInterval)
+	case !timed:
+		expected = leastDurations[taskType]
 	}
-	longestPause := max(logPollInterval, min(quiet/8, quietPollInterval))
-	return last + min(pause, longestPause)
-}
-
-// nextPollOnBusyNode is the earliest next poll while a node runs several tasks of one type. Frequent polls
-// would only slow those tasks down.
-func nextPollOnBusyNode(last, quiet time.Duration) time.Duration {
-	pause := max(logPollInterval, min(quiet/4, quietPollInterval))
-	return last + min(last, pause)
-}
-
-// nextPollInQueue is for a task that is behind others. It will not end yet, so only its log matters.
-func nextPollInQueue(last, quiet time.Duration) time.Duration {
-	return last + min(max(logPollInterval, quiet), 2*quietPollInterval)
+	shortest := minPollInterval + time.Duration(tasksOnNode-1)*busyPollInterval
+	waited := at.last - at.firstSince
+	return at.last + min(max(shortest, expected-at.last, waited/4), maxPollInterval)
 }

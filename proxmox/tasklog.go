@@ -115,3 +115,9 @@ var progressLine = textutil.LazyRegexp(`transferred [\d.]+ \w+ of |^ *\d+K[ .]+\
 
 // IsProgressLine reports whether a line is one of those that Proxmox repeats during a copy, a migration or a download.
 func IsProgressLine(line string) bool { return progressLine().MatchString(line) }
+
+// appendKeepingLast appends an item, and drops the oldest items beyond limit.
+func appendKeepingLast[T any](items []T, item T, limit int) []T {
+	items = append(items, item)
+	return items[max(len(items)-limit, 0):]
+}

@@ -64,6 +64,7 @@ func TestPublisherFails(t *testing.T) {
 	stalled := publisher(t, "SUMS", func(_ http.ResponseWriter, request *http.Request) {
 		cancel()
 		<-request.Context().Done()
+		panic(http.ErrAbortHandler) // a return would answer, with an empty list
 	})
 	if _, err := PublishedSum(ctx, stalled); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)

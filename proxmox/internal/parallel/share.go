@@ -1,6 +1,9 @@
 package parallel
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
 // Cache loads the value of each key once, however many goroutines ask. The zero value is ready to use.
 type Cache[K comparable, V any] struct {
@@ -23,28 +26,25 @@ func (c *Cache[K, V]) Get(key K, load func() (V, error)) (V, error) {
 	return value()
 }
 
-// Batcher lets goroutines share one read without ever getting an old result: each caller gets the
-// result of a read that began after its call. The zero value is ready to use.
+// Batcher lets goroutines share one read without ever getting a result that is too old for them.
+// The zero value is ready to use.
 type Batcher[V any] struct {
-	mu      sync.Mutex
-	next    func() (V, error) // the read that has not begun yet
-	reading sync.Mutex
+	mu    sync.Mutex
+	began time.Time // of the latest read
+	value V
+	err   error
 }
 
-// Read joins the next read, which uses the function of the first caller to wait for it.
-func (b *Batcher[V]) Read(read func() (V, error)) (V, error) {
+// Read gives the result of a read that began after the call.
+func (b *Batcher[V]) Read(read func() (V, error)) (V, error) { return b.ReadSince(time.Now(), read) }
+
+// ReadSince gives the result of a read that began after since. It calls read only if there has been none.
+func (b *Batcher[V]) ReadSince(since time.Time, read func() (V, error)) (V, error) {
 	b.mu.Lock()
-	if b.next == nil {
-		b.next = sync.OnceValues(func() (V, error) {
-			b.reading.Lock()
-			defer b.reading.Unlock()
-			b.mu.Lock()
-			b.next = nil
-			b.mu.Unlock()
-			return read()
-		})
+	defer b.mu.Unlock()
+	if !b.began.After(since) {
+		b.began = time.Now()
+		b.value, b.err = read()
 	}
-	next := b.next
-	b.mu.Unlock()
-	return next()
+	return b.value, b.err
 }

@@ -43,7 +43,7 @@ func (j *job) claim(ctx context.Context, c claim) (vmid int, err error) {
 	tries.minTries = c.retries
 	mayExist, leftLockedVM := false, false
 	for {
-		err := j.attempt(ctx, c.asWrite(j.host))
+		err := j.attemptClaim(ctx, c)
 		if ctx.Err() != nil && err != nil {
 			return c.ref.VMID, err
 		}
@@ -73,6 +73,23 @@ func (j *job) claim(ctx context.Context, c claim) (vmid int, err error) {
 			return 0, err
 		}
 	}
+}
+
+// attemptClaim sends the call once and follows its task. Proxmox takes the id of a create before it replies, so from
+// then on the search for duplicates need not read that VM. A clone takes its id only within the task.
+func (j *job) attemptClaim(ctx context.Context, c claim) error {
+	w := c.asWrite(j.host)
+	upid, err := w.send(ctx)
+	if err != nil {
+		return err
+	}
+	if c.source.VMID != 0 {
+		return j.follow(ctx, w, upid)
+	}
+	j.host.newGuests.setOwn(c.ref.VMID, true)
+	err = j.follow(ctx, w, upid)
+	j.host.newGuests.setOwn(c.ref.VMID, err == nil)
+	return err
 }
 
 func (c claim) asWrite(h *host) write {

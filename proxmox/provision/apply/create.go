@@ -42,7 +42,7 @@ func (j *job) create(ctx context.Context, op *plan.CreateOp) error {
 	}
 	j.outcome.Status, j.outcome.Unfinished = "stopped", true
 
-	c.mayStart = c.watchForDuplicate(ctx)
+	c.mayStart = c.duplicateCheck(ctx)
 	err = c.configureAndFinish(ctx, source)
 	if duplicate, found := errors.AsType[duplicateError](c.mayStart()); found {
 		return c.giveWay(ctx, duplicate)

@@ -50,18 +50,18 @@ func (c *creation) hostsToWatch() []*host {
 	return hosts
 }
 
-// findDuplicates looks for another run's VM. Only the VM's own host must answer.
+// findDuplicates looks for another run's VM, in lists read after since. Only the VM's own host must answer.
 // Copies of the same VM come before other VMs with its address.
-func (c *creation) findDuplicates(ctx context.Context) ([]duplicateError, error) {
+func (c *creation) findDuplicates(ctx context.Context, since time.Time) ([]duplicateError, error) {
 	j := c.job
 	var ownErr error
 	lists := parallel.Map(c.hostsToWatch(), func(h *host) (guests []*inventory.Guest) {
 		if h == j.host {
-			guests, ownErr = c.findNewGuestsOnOwnHost(ctx)
+			guests, ownErr = c.findNewGuestsOnOwnHost(ctx, since)
 			return guests
 		}
 		return parallel.Within(j.run.runner.Timeouts.OtherHost, func() []*inventory.Guest {
-			guests, _ := h.findNewGuests(ctx)
+			guests, _ := h.findNewGuests(ctx, since)
 			return guests
 		})
 	})
@@ -97,25 +97,27 @@ func (c *creation) isCopy(g *inventory.Guest) bool {
 	return g.InFleet(c.marker.Fleet) && g.Marker.Name == c.marker.Name && (c.marker.Fleet != "" || onAllowedHost)
 }
 
-func (c *creation) findNewGuestsOnOwnHost(ctx context.Context) ([]*inventory.Guest, error) {
+func (c *creation) findNewGuestsOnOwnHost(ctx context.Context, since time.Time) ([]*inventory.Guest, error) {
 	tries := c.job.newBackoff()
 	for {
-		guests, err := c.job.host.findNewGuests(ctx)
+		guests, err := c.job.host.findNewGuests(ctx, since)
 		if err == nil || !tries.retry(ctx, err) {
 			return guests, err
 		}
+		since = time.Now()
 	}
 }
 
-// watchForDuplicate looks while the VM's other work goes on. Its result waits for the answer, and looks again
-// before it says to give way, since the other run may have given way meanwhile.
-func (c *creation) watchForDuplicate(ctx context.Context) (mayStart func() error) {
-	first := parallel.Start(func() error { return c.checkForDuplicate(ctx) })
+// duplicateCheck returns the check that must pass before the VM just made is started. Any list read from now on will
+// do to show that there is no duplicate, so VMs made together share one. Giving way takes a new list, since the
+// other run may have given way meanwhile.
+func (c *creation) duplicateCheck(ctx context.Context) (mayStart func() error) {
+	created := time.Now()
 	return sync.OnceValue(func() error {
-		if duplicate, found := errors.AsType[duplicateError](first()); found && !duplicate.stalled {
-			return c.checkForDuplicate(ctx)
+		if duplicates, err := c.findDuplicates(ctx, created); err != nil || len(duplicates) == 0 {
+			return err
 		}
-		return first()
+		return c.checkForDuplicate(ctx)
 	})
 }
 
@@ -126,7 +128,7 @@ func (c *creation) checkForDuplicate(ctx context.Context) error {
 	timeouts := c.job.run.runner.Timeouts
 	deadline := time.Now().Add(timeouts.OtherRun)
 	for {
-		duplicates, err := c.findDuplicates(ctx)
+		duplicates, err := c.findDuplicates(ctx, time.Now())
 		if err != nil || len(duplicates) == 0 {
 			return err
 		}
@@ -226,7 +228,7 @@ func (c *creation) acceptDuplicateInstead(ctx context.Context, failure error) er
 	if ctx.Err() != nil || proxmox.IsNetworkFault(failure) || errors.Is(failure, context.DeadlineExceeded) {
 		return failure
 	}
-	duplicates, _ := c.findDuplicates(ctx)
+	duplicates, _ := c.findDuplicates(ctx, time.Now())
 	if len(duplicates) == 0 || duplicates[0].address.IsValid() {
 		return failure
 	}

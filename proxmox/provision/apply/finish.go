@@ -30,7 +30,7 @@ type newVM struct {
 	upload      *inventory.File   // its seed, until that is removed
 	oldDisks    []plan.Loss       // of a VM that is being rebuilt
 	update      *cloudinit.Update // for the seed of a VM that has had one
-	mayStart    func() error      // waits for the look for a duplicate
+	mayStart    func() error      // looks for a duplicate
 }
 
 func (j *job) newVM(spec *model.VM, vm plan.ExpectedVM, resources plan.Resources, allowedHosts []string) *newVM {

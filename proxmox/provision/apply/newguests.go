@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/internal/parallel"
@@ -44,9 +45,9 @@ func (w *newGuestWatcher) isOwn(vmid int) bool {
 	return w.own[vmid]
 }
 
-// findNewGuests gives the result of a look that began after the call.
-func (h *host) findNewGuests(ctx context.Context) ([]*inventory.Guest, error) {
-	return h.newGuests.looks.Read(func() ([]*inventory.Guest, error) { return h.newGuests.look(ctx, h) })
+// findNewGuests gives the result of a look that began after since.
+func (h *host) findNewGuests(ctx context.Context, since time.Time) ([]*inventory.Guest, error) {
+	return h.newGuests.looks.ReadSince(since, func() ([]*inventory.Guest, error) { return h.newGuests.look(ctx, h) })
 }
 
 func (w *newGuestWatcher) look(ctx context.Context, h *host) ([]*inventory.Guest, error) {
