@@ -18,6 +18,7 @@ type Update struct {
 	InstanceID string
 
 	Network, Keys, Password bool // what has changed
+	AddsKeys                bool // the spec's keys join those that the guest has, and replace none
 	HasBooted               bool // for certain. Otherwise the disk's records may be those of an image or a template
 }
 
@@ -58,6 +59,9 @@ func updateHook(guest Guest, passwordHash string) string {
 	}
 	if update.Keys {
 		settings.set("sets_keys", "yes")
+	}
+	if update.AddsKeys {
+		settings.set("adds_keys", "yes")
 	}
 	if update.Password {
 		settings.set("password", lockedIf(vm.CloudInit.LockPassword || passwordHash == "")+passwordHash)

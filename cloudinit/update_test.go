@@ -111,3 +111,18 @@ func TestAnUpdateFollowsNoLinkInAHomeFolder(t *testing.T) {
 	result, _ := bootlog.ParseReport("1", g.read("serial")).Result()
 	equal(t, "the failures", strings.Join(result.Errors, " "), "ssh_keys")
 }
+
+func TestAnUpdateThatAddsKeysRemovesNone(t *testing.T) {
+	const keys = "home/.ssh/authorized_keys"
+	g := bootedGuest{t, t.TempDir()}
+	g.boot(withKeys(nil, "a"), "first")
+	g.write("var/lib/cloud/instance/sem/config_users_groups", "")
+	g.write(keys, keyNamed("h")+"\n"+keyNamed("a")+"\n")
+
+	for _, revision := range []string{"1", "2"} {
+		g.boot(withKeys(&Update{Revision: revision, Keys: true, AddsKeys: true}, "b"), "first")
+		equal(t, "the keys", g.read(keys), keyNamed("h")+"\n"+keyNamed("a")+"\n"+keyNamed("b")+"\n")
+	}
+	g.boot(withKeys(&Update{Revision: "3", Keys: true}, "c"), "first")
+	equal(t, "the keys after they were replaced", g.read(keys), keyNamed("h")+"\n"+keyNamed("c")+"\n")
+}

@@ -204,6 +204,23 @@ func (l Layer) Keys() []string {
 	return sliceutil.Map(l.settings, func(s setting) string { return s.key })
 }
 
+// WithItemsBefore puts the items that another layer has in a list before this layer's own, each once.
+func (l Layer) WithItemsBefore(other Layer, listKey string) Layer {
+	own, first := find(l.settings, listKey), find(other.settings, listKey)
+	if own < 0 || first < 0 {
+		return l
+	}
+	joined := other.settings[first]
+	joined.items = sliceutil.Filter(joined.items, func(i item) bool { return i.text != "" })
+	for _, added := range l.settings[own].items {
+		if !slices.Contains(joined.itemTexts(), added.text) {
+			joined.items = append(joined.items, added)
+		}
+	}
+	l.settings = put(l.settings, joined)
+	return l
+}
+
 // WithKeysOf sets some keys as another layer has them.
 func (l Layer) WithKeysOf(other Layer, keys ...string) Layer {
 	for _, s := range other.settings {

@@ -42,3 +42,15 @@ func ParseKeys(text string) ([]string, error) {
 func isPrivateKey(text string) bool {
 	return strings.Contains(text, "PRIVATE KEY-") || strings.Contains(text, "PuTTY-User-Key-File")
 }
+
+// KeyTitle is a key's comment, or else its type and tail. A path stays as it is.
+func KeyTitle(item string) string {
+	parts := strings.Fields(item)
+	switch {
+	case len(parts) < 2 || !strings.HasPrefix(parts[1], "AAAA"):
+		return item
+	case len(parts) > 2:
+		return strings.Join(parts[2:], " ")
+	}
+	return parts[0] + " …" + parts[1][max(len(parts[1])-8, 0):]
+}

@@ -1,9 +1,16 @@
 package ui
 
 import (
+	"math"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
+	"pvefleet/model"
+	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/uitest"
 )
@@ -38,4 +45,141 @@ func TestEditRaisesMemoryAndDiskAndReboots(t *testing.T) {
 			t.Errorf("db is %+v", vm)
 		}
 	})
+}
+
+const (
+	oldKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB ann"
+	newKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAICAgICAgICAgICAgICAgICAgICAgICAgICAgICAgIC bob"
+
+	keyedFleet = "fleet = \"shop\"\n[[vm]]\nname = \"db\"\ncloud_init.ssh_keys = [\"" + oldKey + "\"]\n"
+)
+
+// editBootedVM opens the form on a DHCP guest that has booted, in the folder of its fleet file.
+func editBootedVM(t *testing.T, window uitest.Window) (a *app, cfg *model.Config, path string) {
+	_, cfg = simtest.Start(t)
+	path = fleetFile(t, keyedFleet)
+	t.Chdir(filepath.Dir(path))
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("SSH_AUTH_SOCK", "")
+	a = launch(t, window, Options{Config: cfg, FleetPath: path})
+	a.WaitFor("1 create", "The checks passed")
+	a.Press("enter")
+	a.WaitFor("db created")
+	a.Press("esc", "v")
+	a.WaitFor("db", "running")
+	a.Press("e")
+	a.WaitFor("Edit db", "Type over what you want to change")
+	return a, cfg, path
+}
+
+func (a *app) goToField(key string) {
+	a.Press("ctrl+f")
+	a.Type(key)
+	a.Press("enter")
+}
+
+// giveKey answers an entry of the menu of SSH keys.
+func (a *app) giveKey(entry, effect string) {
+	a.goToField("cloud_init.ssh_keys")
+	a.Press("enter")
+	a.WaitFor("Add a key…", "Replace its keys…")
+	a.Check("edit-keys")
+	a.Type(entry)
+	a.Press("enter")
+	a.WaitFor(effect)
+	a.Paste(newKey)
+	a.Press("enter")
+}
+
+func TestAddingAKeyKeepsTheOthers(t *testing.T) {
+	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
+		a, cfg, path := editBootedVM(t, window)
+		a.giveKey("Add a key", "The keys that it has now stay")
+		a.WaitFor("added to its keys")
+		a.Press("ctrl+r")
+		a.WaitFor("→ its keys, and bob")
+		a.Check("edit-keys-review")
+		a.Press("enter")
+		a.WaitFor("Update db?", "it is shut down and started again")
+		a.Press("enter")
+		a.WaitFor("Write the change into fleet.toml?")
+		a.Press("y")
+		a.WaitFor("Wrote fleet.toml", "pvefleet ssh pve1/db")
+		a.Check("edit-results")
+		if text := wantKeptBy(t, cfg, path, 1); !strings.Contains(text, oldKey) || !strings.Contains(text, newKey) {
+			t.Errorf("the file holds:\n%s", text)
+		}
+		a.Press("esc")
+		a.WaitFor("e edit", "running")
+	})
+}
+
+func TestReplacingKeysIsNamedAtEveryStep(t *testing.T) {
+	a, _, _ := editBootedVM(t, uitest.Small)
+	a.giveKey("Replace", "stop working")
+	a.WaitFor("! replaces its keys")
+	a.Press("ctrl+r")
+	a.WaitFor("→ only bob", "stops working")
+	a.Check("edit-keys-replace-review")
+	a.Press("enter")
+	a.WaitFor("Update db?", "loses any other SSH key")
+	a.Check("edit-keys-replace")
+
+	a.Press("esc", "esc")
+	a.WaitFor("! replaces its keys")
+	a.Press("ctrl+z")
+	a.Paste(newKey)
+	a.WaitFor("added to its keys")
+}
+
+func TestAnEditNamesWhatTheVMHasNow(t *testing.T) {
+	a, _, _ := editBootedVM(t, uitest.Small)
+	a.WaitFor("2 (now)")
+	a.goToField("network.ipv4")
+	a.Type("198.51.100.9/24")
+	a.Press("ctrl+r")
+	a.WaitFor("dhcp → 198.51.100.9/24")
+}
+
+func TestAFirstBootIsFollowedFromTheList(t *testing.T) {
+	_, cfg := simtest.Start(t)
+	createFleet(t, cfg, dbFleet+"agent = false\n")
+	a := launch(t, uitest.Small, Options{Config: cfg})
+	a.Press("v")
+	a.WaitFor("db", "running")
+	a.Press("f")
+	a.WaitFor("db ready")
+}
+
+func TestTemporaryVMsAreLabelled(t *testing.T) {
+	_, cfg := simtest.Start(t)
+	ended := marker.NewSession()
+	ended.PID = math.MaxInt32 // no process has it
+	for name, session := range map[string]marker.Session{"in-use": marker.NewSession(), "left": ended} {
+		layer, _ := model.ParseSettings([]string{"name=" + name, "host=pve1"}, model.Position{})
+		applyRequest(t, cfg, plan.Request{Fleet: model.Single(cfg, layer), Session: session})
+	}
+	a := launch(t, uitest.Small, Options{Config: cfg})
+	a.Press("v")
+	labelled := regexp.MustCompile(`in-use .* temporary.*\n.*left .* abandoned`)
+	a.WaitUntil("both labels", labelled.MatchString)
+	a.Check("vms-temporary")
+	a.Press("down", "enter")
+	a.WaitFor("Recent tasks", "abandoned")
+}
+
+func TestTheQuestionOfAnUndoIsASentence(t *testing.T) {
+	_, cfg := simtest.Start(t)
+	createFleet(t, cfg, dbFleet)
+	edit := &plan.Edit{
+		Selection: inventory.Selection{Names: []string{"db"}}, Settings: []string{"started=false"}, RebuildAll: true,
+	}
+	applyRequest(t, cfg, plan.Request{Edit: edit})
+	a := launch(t, uitest.Small, Options{Config: cfg})
+	a.Press("v")
+	a.WaitFor("db", "stopped")
+	a.Press("U")
+	a.WaitFor("Which system stays?")
+	a.Press("enter")
+	a.WaitFor("Undo the rebuild of db?", "Type db to undo the rebuild:")
 }

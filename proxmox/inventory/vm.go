@@ -88,6 +88,7 @@ func (vm VM) Address() (netip.Addr, bool) {
 // SSHLine is a command to paste, or empty while no address is known. configFlag is the value of --config, if any.
 // A plain ssh line would raise an alarm once the VM is rebuilt, or another VM has had its address.
 func (vm VM) SSHLine(configFlag string) string {
+	vm.FallBackOnBootAddress() // as the command does
 	if _, known := vm.Address(); !known {
 		return ""
 	}

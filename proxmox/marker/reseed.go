@@ -8,6 +8,8 @@ type Reseed struct {
 	Instance string `json:"instance,omitempty"`
 	// Changed lists the keys whose new values only the seed has, for a guest that may not have booted from it yet.
 	Changed []string `json:"changed,omitempty"`
+	// AddedKeys is a digest of the SSH keys, where that change only adds them to those of the guest.
+	AddedKeys string `json:"added_keys,omitempty"`
 	// Ever lists the keys that have changed since the system was made.
 	Ever []string `json:"ever,omitempty"`
 	// OldSeeds are the volumes of earlier seeds that have yet to be deleted.

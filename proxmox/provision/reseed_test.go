@@ -115,7 +115,85 @@ func TestKeysFromAConfigStayANote(t *testing.T) {
 	b.apply(addressedVM("7", firstKey))
 	p := b.plan(`name = "db"`)
 	b.wantActions(p, "db:keep")
-	b.wantText(planText(p), "made with other SSH keys")
+	b.wantText(planText(p), "made with other SSH keys", "`pvefleet set db --add-key FILE`")
+}
+
+func (b *fixture) addKeyToDB(key string) *plan.Plan {
+	b.Helper()
+	request := editRequest("db", "cloud_init.ssh_keys="+key)
+	request.Edit.AddsKeys = true
+	return b.planRequest(request)
+}
+
+func TestAnAddedKeyJoinsThoseOfTheFile(t *testing.T) {
+	b := newFixture(t)
+	b.apply(addressedVM("7", firstKey))
+	for _, key := range []string{secondKey, firstKey} { // adding one that it has is no change either
+		p := b.addKeyToDB(key)
+		b.wantText(planText(p), "its keys, and ")
+		b.succeed(p)
+		b.wantText(b.seed("db"), key, "adds_keys=yes")
+		b.wantAllKept(addressedVM("7", firstKey+`", "`+secondKey))
+	}
+	b.wantText(planText(b.plan(addressedVM("7", secondKey))), "only second")
+
+	p := b.planRequest(plan.Request{Fleet: b.fleet(addressedVM("7", firstKey)), Reboot: true})
+	b.wantText(planText(p), "only first", "stops working")
+	b.succeed(p)
+	if strings.Contains(b.seed("db"), "adds_keys=yes") {
+		t.Error("the key that the file lacks stays valid")
+	}
+	b.wantAllKept(addressedVM("7", firstKey))
+}
+
+func TestAddingAKeyLosesNoneThatTheGuestHasYetToGet(t *testing.T) {
+	refused := func(b *fixture, key string) {
+		t.Helper()
+		p := b.addKeyToDB(key)
+		if b.wantText(planText(p), "start it first"); p.Acts() {
+			t.Error("a key would be lost")
+		}
+	}
+	b := newFixture(t)
+	b.apply("name = \"db\"\nstarted = false")
+	refused(b, secondKey)
+
+	b = newFixture(t)
+	b.apply(`name = "db"`)
+	b.power("db", plan.Stop)
+	b.succeed(b.addKeyToDB(secondKey))
+	b.succeed(b.addKeyToDB(secondKey))
+	refused(b, firstKey)
+}
+
+func TestInModeNativeAnAddedKeyJoinsProxmoxsField(t *testing.T) {
+	b := newFixture(t)
+	b.apply("name = \"db\"\ncloud_init = { mode = \"native\", ssh_keys = [\"" + firstKey + "\"] }\n" +
+		"agent = { enabled = true, wait_for_cloud_init = true }")
+	b.succeed(b.addKeyToDB(secondKey))
+	b.wantConfig("db", "sshkeys", "first")
+	b.wantConfig("db", "sshkeys", "second")
+}
+
+func TestAFleetsOnlyVMHasNoPeersToDiffer(t *testing.T) {
+	b := newFixture(t)
+	b.apply(addressedVM("7", firstKey))
+	b.succeed(b.setOnDB("network.ipv4=198.51.100.8/24"))
+	if text := planText(b.plan(addressedVM("8", firstKey))); strings.Contains(text, "peers") {
+		t.Errorf("the plan says:\n%s", text)
+	}
+}
+
+func TestASecondRebuildNamesTheOriginalSystem(t *testing.T) {
+	b := newFixture(t)
+	b.apply(`name = "db"`)
+	original := b.volumeIn("db", "scsi0")
+	b.run(b.planRebuild("name = \"db\"\ncloud_init.packages = [\"ngnix\"]", "db"))
+	var lost []string
+	for _, loss := range b.planRebuild(`name = "db"`, "db").Items[0].Op.Losses() {
+		lost = append(lost, loss.String())
+	}
+	b.wantText(strings.Join(lost, "\n"), "20G ("+original+"), of its original system")
 }
 
 func TestInModeNativeThePlanSaysWhatIsRepeated(t *testing.T) {

@@ -52,7 +52,7 @@ func TestOnlyWhatWasWrittenIsADifference(t *testing.T) {
 		model.Position{})
 	p := b.plan("name = \"web\"\ncloud_init.mode = \"builtin\"\ndisk = \"20G\"")
 	b.wantActions(p, "web:keep")
-	b.wantText(planText(p), "other SSH keys, password")
+	b.wantText(planText(p), "other SSH keys", "another password")
 	b.applyTwice("name = \"web\"\nstarted = true")
 	if b.vm("web").Status != "running" {
 		t.Error("started = true did not start it")

@@ -19,7 +19,7 @@ const nothingWritten = "Nothing was written"
 // OfferEdits offers to write each change whose file is in the current folder, and warns of the others.
 func OfferEdits(env *nav.Env, changes []writeback.Change) tea.Cmd {
 	return findFiles(env, changes, func(change writeback.Change, _ []string) tea.Cmd {
-		return env.Warn("The next apply of " + change.Fleet + " may set this back. W writes it into its file")
+		return env.Warn(change.ShortWarning() + ". W writes it into its file")
 	})
 }
 
@@ -96,7 +96,7 @@ func askScope(env *nav.Env, offer writeback.Offer, change writeback.Change) tea.
 		// Only y agrees: this box opens by itself, and enter may have been meant for the results.
 		return env.Ask(kit.Confirm{Title: title, Lines: lines, Verb: "write", Danger: true, Yes: yes})
 	}
-	options := []kit.Option{{Value: "no", Label: "No", Detail: "the next apply may set it back"}}
+	options := []kit.Option{{Value: "no", Label: "No; the next apply may set it back"}}
 	for _, choice := range choices {
 		options = append(options, kit.Option{Value: string(choice.Scope), Label: "Yes, " + choice.Label()})
 	}

@@ -47,6 +47,8 @@ type document struct {
 	typed       map[string]bool   // keys whose values the user has typed
 	history     []model.Layer
 
+	replacesKeys bool // the user chose that the SSH keys replace those of the VM that is edited
+
 	version    int // counts the changes
 	saved      int // the version that is on disk
 	reviewed   int // the version that went to the review
@@ -150,6 +152,9 @@ func (d *document) set(key, text string, sameUndoStep bool) {
 		d.change(layer)
 	}
 	d.forget(key)
+	if key == keySSHKeys && (text == "" || text == emptyList) {
+		d.replacesKeys = false
+	}
 	// The only SSH key that the layer drops is a private one, which must not be shown.
 	if len(problems) > 0 && key != keySSHKeys {
 		d.invalidText[key] = text
@@ -202,7 +207,9 @@ func (d *document) replace(layer model.Layer) {
 
 func (d *document) undo() {
 	last := len(d.history) - 1
+	keys := d.text(keySSHKeys)
 	d.replace(d.history[last])
+	d.replacesKeys = d.replacesKeys && d.text(keySSHKeys) == keys
 	d.history = d.history[:last]
 	clear(d.invalidText)
 }

@@ -3,6 +3,8 @@ package form
 import (
 	"slices"
 
+	tea "charm.land/bubbletea/v2"
+
 	"pvefleet/model"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
@@ -58,7 +60,7 @@ func (s *Screen) changes() model.Layer {
 }
 
 func (s *Screen) editRequest() plan.Request {
-	edit := &plan.Edit{At: formPosition("")}
+	edit := &plan.Edit{At: formPosition(""), AddsKeys: s.doc.text(keySSHKeys) != "" && !s.replacesKeys()}
 	for _, vm := range s.start.Edit {
 		edit.Selection.Names = append(edit.Selection.Names, vm.Selector())
 	}
@@ -76,6 +78,56 @@ func (s *Screen) editSummary() string {
 	default:
 		return t.Strong.Paint(vms[0].Name+": ") + t.Muted.Paint(s.sizeSummary())
 	}
+}
+
+// replacesKeys reports whether the keys in the form take the place of the VM's own. Otherwise they are added.
+func (s *Screen) replacesKeys() bool {
+	return s.editsVMs() && (s.doc.replacesKeys || s.doc.text(keySSHKeys) == emptyList)
+}
+
+const keysReplaced = "The keys that pvefleet gave it before stop working."
+
+// keysEffect says what becomes of the VM's own keys. It is empty for a new VM.
+func (s *Screen) keysEffect() string {
+	switch {
+	case !s.editsVMs():
+		return ""
+	case s.doc.replacesKeys:
+		return keysReplaced
+	default:
+		return "The keys that it has now stay."
+	}
+}
+
+func (s *Screen) offerToReplaceKeys(m *menu) {
+	if s.doc.replacesKeys {
+		m.add("Keep its keys", "only add those chosen here", func() tea.Cmd {
+			s.doc.replacesKeys = false
+			return nil
+		})
+		return
+	}
+	m.add("Replace its keys…", "its present keys stop working", func() tea.Cmd {
+		return s.askForKey("Replace its keys", keysReplaced, func(text string) tea.Cmd {
+			cmd := s.set(keySSHKeys, text)
+			s.doc.replacesKeys = true
+			return cmd
+		})
+	})
+}
+
+// isUntold reports whether the form changes a VM that cannot tell its value of a key. The config's is no stand-in.
+func (s *Screen) isUntold(key string) bool {
+	_, isKnown := s.start.Layer.Text(key)
+	return s.editsVMs() && !isKnown && (key == keySSHKeys || key == keyPassword)
+}
+
+// layerName is how the form calls the layer that a key inherits from.
+func (s *Screen) layerName(key string, origin model.Origin) string {
+	if _, isKnown := s.start.Layer.Text(key); s.editsVMs() && isKnown {
+		return currentValue
+	}
+	return origin.Layer
 }
 
 // unlessEditing is for the keys that have no meaning for a VM that exists.

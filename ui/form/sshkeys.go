@@ -37,7 +37,7 @@ func (s *Screen) fillOwnKeys() {
 			own = append(own, key.Line)
 		}
 	}
-	if noLogin && len(own) > 0 && !s.draft.vm.Written(keySSHKeys) {
+	if noLogin && !s.editsVMs() && len(own) > 0 && !s.draft.vm.Written(keySSHKeys) {
 		s.doc.fill(keySSHKeys, strings.Join(own, "\n"), ownKeysNote)
 	}
 }
@@ -48,22 +48,10 @@ func (s *Screen) keyItems() []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
 }
 
-// keyTitle is a key's comment, or else its type and tail. A path stays as it is.
-func keyTitle(item string) string {
-	parts := strings.Fields(item)
-	switch {
-	case len(parts) < 2 || !strings.HasPrefix(parts[1], "AAAA"):
-		return item
-	case len(parts) > 2:
-		return strings.Join(parts[2:], " ")
-	}
-	return parts[0] + " …" + parts[1][max(len(parts[1])-8, 0):]
-}
-
 func keyTitles(items []string) string {
 	titles := make([]string, len(items))
 	for i, item := range items {
-		titles[i] = keyTitle(item)
+		titles[i] = model.KeyTitle(item)
 	}
 	return strings.Join(titles, ", ")
 }
@@ -72,7 +60,11 @@ func keyTitles(items []string) string {
 func (s *Screen) keyMenu(typed string) tea.Cmd {
 	var m menu
 	if options := s.keyOptions(); len(options) > 0 {
-		m.add("Choose keys…", "among "+wording.Count(len(options), "key"), func() tea.Cmd {
+		label := "Choose keys…"
+		if s.editsVMs() && !s.replacesKeys() {
+			label = "Choose keys to add…"
+		}
+		m.add(label, "among "+wording.Count(len(options), "key"), func() tea.Cmd {
 			return s.env.Ask(kit.Pick{
 				Title:   "SSH keys",
 				Options: options,
@@ -83,13 +75,7 @@ func (s *Screen) keyMenu(typed string) tea.Cmd {
 		})
 	}
 	m.add("Add a key…", "paste it, or name its .pub file", func() tea.Cmd {
-		return s.env.Ask(kit.Prompt{
-			Title:       "Add a key",
-			Lines:       []string{"Paste a public key, or type the path of a file of them."},
-			Placeholder: "~/.ssh/id_ed25519.pub",
-			Check:       checkKeys,
-			Done:        s.addKeys,
-		})
+		return s.askForKey("Add a key", s.keysEffect(), s.addKeys)
 	})
 	if !s.env.Demo {
 		m.add("Make a new key…", "ed25519", func() tea.Cmd {
@@ -101,8 +87,25 @@ func (s *Screen) keyMenu(typed string) tea.Cmd {
 			})
 		})
 	}
-	m.add("No key", "not even an inherited one", func() tea.Cmd { return s.set(keySSHKeys, emptyList) })
+	removeAll := func() tea.Cmd { return s.set(keySSHKeys, emptyList) }
+	if s.editsVMs() {
+		s.offerToReplaceKeys(&m)
+		m.add("Remove its keys", "all that pvefleet gave it", removeAll)
+	} else {
+		m.add("No key", "not even an inherited one", removeAll)
+	}
 	return s.env.Ask(prefilledPick{m.pick("SSH keys", s.addKeys), typed})
+}
+
+// askForKey says what follows from the answer, unless effect is empty.
+func (s *Screen) askForKey(title, effect string, done func(text string) tea.Cmd) tea.Cmd {
+	lines := []string{"Paste a public key, or type the path of a file of them."}
+	if effect != "" {
+		lines = append(lines, effect)
+	}
+	return s.env.Ask(kit.Prompt{
+		Title: title, Lines: lines, Placeholder: "~/.ssh/id_ed25519.pub", Check: checkKeys, Done: done,
+	})
 }
 
 var keySourceNames = map[sshkeys.Source]string{
@@ -120,7 +123,7 @@ func (s *Screen) keyOptions() []kit.Option {
 	}
 	options = withCurrentValues(options, s.keyItems())
 	for i := range options {
-		options[i].Label = keyTitle(options[i].Value)
+		options[i].Label = model.KeyTitle(options[i].Value)
 	}
 	return options
 }

@@ -56,11 +56,13 @@ func (s *Screen) origin(c cell) string {
 		value = ""
 	}
 	text := "unset"
-	layer := cmp.Or(inheritedSetting.Origin.Layer, "built-in")
+	layer := cmp.Or(s.layerName(c.key, inheritedSetting.Origin), "built-in")
 	if inheritedSetting.Text == "" && value != c.field.Default {
 		layer = c.field.Default // it says where such a value is taken from
 	}
-	if value != "" {
+	if s.isUntold(c.key) {
+		text = value
+	} else if value != "" {
 		text = kit.Cut(withBoolSymbol(c, value), 36) + " (" + layer + ")"
 	}
 	if s.doc.text(c.key) != "" {

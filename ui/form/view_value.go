@@ -51,6 +51,8 @@ func withBoolSymbol(c cell, text string) string {
 func (s *Screen) inherited(c cell, setting model.Setting) string {
 	vm := s.draft.vm
 	switch {
+	case s.isUntold(c.key):
+		return "unchanged"
 	case c.field.Source == model.SourceSSHKeys && setting.Text != "" && s.doc.text(c.key) == "":
 		return textutil.Printable(cmp.Or(keyTitles(vm.CloudInit.SSHKeys), setting.Text))
 	case setting.Text != "":
@@ -92,6 +94,9 @@ func (s *Screen) problemNote(p model.Problem) string {
 }
 
 func (s *Screen) warning(c cell) string {
+	if c.key == keySSHKeys && s.replacesKeys() {
+		return s.env.Theme.Warning.Paint(kit.SymbolWarning + " replaces its keys")
+	}
 	if slices.Contains(s.doc.stillNotCopied(), c.key) {
 		return s.env.Theme.Warning.Paint(kit.SymbolWarning + " not copied")
 	}
@@ -108,12 +113,14 @@ func (s *Screen) source(c cell) string {
 	switch {
 	case s.draft.vm.OriginLayer(c.key).Kind() == model.VariantLayer:
 		return "set by " + origin.Layer
+	case own && c.key == keySSHKeys && s.editsVMs():
+		return "added to its keys"
 	case own:
 		return s.doc.autofilled[c.key]
-	case written && s.editsVMs():
-		return currentValue
+	case s.isUntold(c.key):
+		return ""
 	case written:
-		return origin.Layer
+		return s.layerName(c.key, origin)
 	case s.hostDefault(c) != "":
 		return c.field.Default
 	}

@@ -153,6 +153,18 @@ func (e *Env) Home() tea.Cmd {
 	return e.Top().Update(Shown{})
 }
 
+// Return goes back to the nearest Origin, or else to the first screen.
+func (e *Env) Return() tea.Cmd {
+	keep := 1
+	for i, screen := range e.stack {
+		if _, isOrigin := screen.(Origin); isOrigin {
+			keep = i + 1
+		}
+	}
+	e.closeScreensFrom(keep)
+	return e.Top().Update(Shown{})
+}
+
 func (e *Env) closeScreensFrom(keep int) {
 	for _, screen := range e.stack[keep:] {
 		if closer, closes := screen.(Closer); closes {

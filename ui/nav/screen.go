@@ -43,6 +43,9 @@ type Interrupter interface {
 	Interrupt() (cmd tea.Cmd, handled bool)
 }
 
+// Origin is a Screen that the user comes back to once a change that began there is made.
+type Origin interface{ IsOrigin() }
+
 // Closer is a Screen with work to cancel when it leaves the stack.
 type Closer interface{ Close() }
 

@@ -139,7 +139,7 @@ func newQuestion(t *kit.Theme, items []*plan.Item, subject string) kit.Confirm {
 	if subject != "" {
 		title += " (" + subject + ")"
 	}
-	question := kit.Confirm{Title: title + "?", Verb: verb, Danger: confirmation.level >= confirmYes}
+	question := kit.Confirm{Title: title + "?", Verb: wording.WithoutObject(verb), Danger: confirmation.level >= confirmYes}
 	if confirmation.level == confirmName {
 		question.Phrase = name
 	}
@@ -165,6 +165,13 @@ func itemLines(t *kit.Theme, item *plan.Item) []string {
 				lines = append(lines, "  "+change.Label()+" "+kit.SymbolArrow+" "+wording.ChangeValue(change.To))
 			}
 		}
+	}
+	op, reseeds := item.Op.(*plan.ReseedOp)
+	if reseeds && item.Running() && op.Start {
+		lines = append(lines, "  it is shut down and started again")
+	}
+	if reseeds && op.ReplacesKeys() {
+		lines = append(lines, t.Bad.Paint("  loses ")+"any other SSH key that pvefleet gave it")
 	}
 	for _, loss := range item.Op.Losses() {
 		lines = append(lines, t.Bad.Paint("  "+wording.Loses(item)+" ")+loss.String())

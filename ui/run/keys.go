@@ -147,7 +147,7 @@ func (s *Screen) resultKeys() []kit.Binding {
 	copySSHLine := kit.Bind("Y", "", "Copy this VM's ssh line", func() tea.Cmd { return s.env.Copy(sshLine) }).
 		Unless(sshLine == "", "No address is known")
 	logs := kit.Act("l", "logs", "Show the hosts' logs", func() { s.single, s.showLogs = nil, true })
-	leave := kit.Bind("esc", "done", "Go home; after a failure, back to the plan", s.leave)
+	leave := kit.Bind("esc", "done", "Back to the VMs or the hosts; after a failure, to the plan", s.leave)
 
 	reboot := kit.Bind("b", "reboot", "Reboot the VMs whose changes wait for that", s.rebootPending).
 		Unless(len(s.results.pendingVMs()) == 0, "No change waits for a reboot")

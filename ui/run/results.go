@@ -151,7 +151,9 @@ func resultTable(t *kit.Theme, configFlag string) *kit.Table[*resultRow] {
 		},
 		column{
 			Title: "ADDRESSES", Min: 15, Max: 70, Drop: 1,
-			Text: func(row *resultRow) string { return strings.Join(wording.Addresses(&row.VM), " ") },
+			Text: func(row *resultRow) string {
+				return cmp.Or(strings.Join(wording.Addresses(&row.VM), " "), wording.BootAddress(row.VM))
+			},
 		},
 		column{
 			Title: "MAC", Min: 17, Drop: 4,

@@ -87,8 +87,10 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 // Init starts the run here and not in a command, so that the program knows of it even if it ends at this moment.
 func (s *Screen) Init() tea.Cmd {
 	// A rebuild deletes the old disks only once it has seen the new system ready.
-	rebuilds := slices.ContainsFunc(s.plan.Items, func(item plan.Item) bool { return item.Action == plan.Rebuild })
-	options := apply.Options{NoWait: s.options.Brief && !rebuilds}
+	needsWait := slices.ContainsFunc(s.plan.Items, func(item plan.Item) bool {
+		return item.Action == plan.Rebuild || item.Action == plan.Wait
+	})
+	options := apply.Options{NoWait: s.options.Brief && !needsWait}
 	if !s.env.Demo {
 		options.Playbooks = ansible.Runner(s.env.StateDir)
 	}
@@ -116,7 +118,7 @@ type batch struct {
 }
 
 func (s *Screen) listen(from int) tea.Cmd {
-	run := s.run
+	run, engine := s.run, s.env.Engine
 	return nav.Async(s.env, func(ctx context.Context) (batch, error) {
 		if from > 0 {
 			time.Sleep(batchInterval)
@@ -125,7 +127,7 @@ func (s *Screen) listen(from int) tea.Cmd {
 		if !done || ctx.Err() != nil {
 			return batch{events: events}, ctx.Err()
 		}
-		return batch{events, new(run.Wait())}, nil
+		return batch{events, new(engine.WithAddresses(ctx, run.Wait()))}, nil
 	}, func(next batch, err error) tea.Cmd {
 		if err != nil {
 			return nil
@@ -147,7 +149,7 @@ func (s *Screen) end(result apply.Result) tea.Cmd {
 	}
 	// The results do not replace a log that the user is reading.
 	s.showLogs = s.Typing() || s.single != nil && s.single.isConsole || !s.currentLog().Follow
-	if s.options.Brief && s.results.allWell() && !s.showLogs {
+	if s.options.Brief && s.results.allWell() && !s.showLogs && len(s.options.Edits) == 0 {
 		return tea.Batch(s.env.Pop(), s.env.Flash(s.results.summary()))
 	}
 	if !s.results.Failed() && !s.showLogs {
@@ -223,12 +225,12 @@ func (s *Screen) retry() tea.Cmd {
 	})
 }
 
-// leave goes home after a plan that went well; otherwise back, where the plan or the form can be changed.
+// leave goes to where the user set out after a plan that went well; otherwise back, where the plan can be changed.
 func (s *Screen) leave() tea.Cmd {
 	if s.options.Brief || s.results.Failed() {
 		return s.env.Pop()
 	}
-	return s.env.Home()
+	return s.env.Return()
 }
 
 func (s *Screen) View(width, height int) kit.View {

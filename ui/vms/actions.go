@@ -79,6 +79,8 @@ func (a *actions) keys(vm *inventory.VM, many bool, chosen func() []inventory.VM
 			return guest.CopyAddresses(a.env, vms)
 		}),
 		power("b", "reboot", "Reboot", plan.Reboot),
+		power("f", "", "Follow its first boot to its end", plan.Wait).
+			Unless(!many && !vm.BootPending, "No first boot of it is under way"),
 		power("X", "stop", "Stop at once, as if the plug were pulled", plan.Stop).Dangerous(),
 		change("m", "migrate", "Migrate to another node of the cluster", a.migrate),
 		change("p", "snapshot", "Take a snapshot", a.snapshot),

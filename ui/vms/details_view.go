@@ -85,7 +85,7 @@ func (p *page) facts(width int) []string {
 			"Fleet", owner,
 			"Pool", vm.Pool),
 		list(
-			"Address", cmp.Or(strings.Join(wording.Addresses(vm), " "), "unknown"),
+			"Address", cmp.Or(strings.Join(wording.Addresses(vm), " "), wording.BootAddress(*vm), "unknown"),
 			"Login", vm.SSHLine(p.configFlag),
 			"MAC", strings.Join(vm.MACs, " "),
 			"Tags", strings.Join(vm.Tags, " ")),
@@ -114,24 +114,27 @@ func (p *page) graphs(width, height int) []string {
 		memory = append(memory, kit.Share(sample.MemoryUsed, sample.Memory))
 		recorded = recorded || sample.Memory > 0
 	}
-	graph := func(title, now string, shares []float64, style kit.Style) func(int) []string {
+	// top is the share at the top of the graph, and scale is how that is written.
+	graph := func(title, now string, shares []float64, top float64, scale string, style kit.Style) func(int) []string {
 		return func(width int) []string {
 			if !recorded {
 				empty := kit.Center([]string{t.Muted.Paint("No history yet")}, width-4, height)
 				return t.Box(t.Strong.Paint(title), now, empty, width, t.Faint)
 			}
-			// The top of the graph is the next quarter above the peak, so that a quiet VM still has a shape.
-			top := min(float64(int(slices.Max(shares)*4)+1)/4, 1)
 			scaled := make([]float64, len(shares))
 			for i, share := range shares {
 				scaled[i] = share / top
 			}
-			title = t.Strong.Paint(title) + t.Muted.Paint(fmt.Sprintf(" 1h, 0-%.0f%%", top*100))
+			title = t.Strong.Paint(title) + t.Muted.Paint(" 1h, 0-"+scale)
 			return t.Box(title, now, kit.Sparkline(scaled, width-4, height, style), width, t.Faint)
 		}
 	}
-	cpuGraph := graph("CPU", fmt.Sprintf("%.0f%%", vm.CPU*100), cpu, t.Accent)
-	memoryGraph := graph("Memory", vm.MemoryUsed.Rounded()+"/"+vm.Memory.Rounded(), memory, t.Good)
+	// The CPU's top is the next quarter above the peak, so that a quiet VM still has a shape. The history lags behind,
+	// so the present counts as a peak too.
+	cpuTop := min(float64(int(slices.Max(append(cpu, vm.CPU))*4)+1)/4, 1)
+	cpuGraph := graph("CPU", fmt.Sprintf("%.0f%%", vm.CPU*100), cpu, cpuTop, fmt.Sprintf("%.0f%%", cpuTop*100), t.Accent)
+	whole := vm.Memory.Rounded()
+	memoryGraph := graph("Memory", vm.MemoryUsed.Rounded()+"/"+whole, memory, 1, whole, t.Good)
 	if width < sideBySideWidth {
 		return append(cpuGraph(width), memoryGraph(width)...)
 	}

@@ -22,3 +22,9 @@ func (a *actions) edit(vms []inventory.VM) tea.Cmd {
 		return a.env.OpenForm(nav.FormStart{Edit: vms, Layer: current})
 	})
 }
+
+// IsOrigin makes an edit end on the list.
+func (l *List) IsOrigin() {}
+
+// IsOrigin makes an edit end on the details.
+func (d *Details) IsOrigin() {}

@@ -8,14 +8,19 @@ import (
 	"pvefleet/model"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"
+	"pvefleet/proxmox/provision/writeback"
 	"pvefleet/ui/kit"
 	"pvefleet/ui/run"
 )
 
 func (a *actions) rename(vm inventory.VM) tea.Cmd {
+	lines := []string{"It keeps its disks, addresses and id."}
+	if vm.Fleet != "" {
+		lines = append(lines, "The file of fleet "+vm.Fleet+" needs the new name too. You are asked next.")
+	}
 	return a.env.Ask(kit.Prompt{
 		Title: "Rename " + vm.Name,
-		Lines: []string{"It keeps its disks, addresses and id."},
+		Lines: lines,
 		Value: vm.Name,
 		Check: model.CheckName,
 		Done:  func(name string) tea.Cmd { return a.renameTo(vm, name) },
@@ -29,5 +34,8 @@ func (a *actions) renameTo(vm inventory.VM, name string) tea.Cmd {
 		Brief: true, Subject: name, Started: a.started,
 		Replan: func(ctx context.Context, _ []inventory.VM) (*plan.Plan, error) { return makePlan(ctx) },
 	}
-	return await(a, "Checking "+vm.Name, makePlan, func(p *plan.Plan) tea.Cmd { return run.Start(a.env, p, options) })
+	return await(a, "Checking "+vm.Name, makePlan, func(p *plan.Plan) tea.Cmd {
+		options.Edits = writeback.Renames(p)
+		return run.Start(a.env, p, options)
+	})
 }

@@ -116,7 +116,7 @@ func (n *newVM) exchangeFirstBootData(ctx context.Context, op *plan.ReseedOp) er
 		return err
 	}
 	return j.editMarker(ctx, n.vm, func(_ *inventory.Guest, mark *marker.Marker) error {
-		*mark = *diff.Reseeded(n.spec, mark, op.Changed)
+		*mark = *diff.Reseeded(n.spec, mark, op.Record)
 		if op.SeedSlot == "" {
 			mark.Boot = marker.Boot{State: string(inventory.BootUnknown)} // it will have new host keys
 		}
@@ -146,7 +146,7 @@ func (n *newVM) markReseeded(ctx context.Context, started bool) error {
 			return unused
 		})
 		if started {
-			record.Changed = nil
+			record.Changed, record.AddedKeys = nil, ""
 		}
 		j.outcome.SetMarker(mark)
 		j.outcome.IPv4, j.outcome.IPv6 = nil, nil

@@ -63,8 +63,8 @@ type Diff struct {
 	Notes   []string
 	// RerunsCloudInit is set where a new name makes the guest take its next start for a first boot.
 	RerunsCloudInit bool
-	// InputNote is the one of Notes that lists values such as SSH keys, which differ from operator to operator.
-	InputNote string
+	// InputNotes are those of Notes that list values such as SSH keys, which differ from operator to operator.
+	InputNotes []string
 
 	// The rest makes Changes, and none of Rebuild.
 	Set         proxmox.Params

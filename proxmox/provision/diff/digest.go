@@ -36,6 +36,9 @@ func setDigest(mark *marker.Marker, input model.Input) {
 	if mark.FirstBoot == nil {
 		mark.FirstBoot = map[string]string{}
 	}
+	if input.Key == SSHKeysKey {
+		delete(mark.FirstBoot, addedKeysKey)
+	}
 	key := markerKey(input)
 	mark.FirstBoot[key] = digestOf(mark, input)
 	if mark.FirstBoot[key] == "" {
@@ -45,6 +48,9 @@ func setDigest(mark *marker.Marker, input model.Input) {
 
 // matchesDigest reports whether the guest would see no difference between the input and what the marker recorded.
 func matchesDigest(mark *marker.Marker, input model.Input) bool {
+	if input.Key == SSHKeysKey && mark.FirstBoot[addedKeysKey] != "" {
+		return matchesWithAddedKeys(mark, input)
+	}
 	recorded := mark.FirstBoot[markerKey(input)]
 	if digestOf(mark, input) == recorded {
 		return true

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -66,7 +67,7 @@ func isRecorded(mark *marker.Marker, input model.Input) bool {
 func (c *comparison) compareInputs() {
 	mark := c.guest.Marker
 	settled := c.compareAddresses()
-	var changed, unknown []string
+	var changed, logins, unknown []string
 	for _, input := range c.Spec.Inputs() {
 		switch {
 		case !input.Written && !isLogin(input), slices.Contains(settled, input.Key):
@@ -77,9 +78,11 @@ func (c *comparison) compareInputs() {
 			}
 		case matchesDigest(mark, input):
 		case input.Effect == model.NeedsRebuild:
-			c.needRebuild(inputChange(mark, input))
+			c.needRebuild(c.inputChange(input))
 		case IsReseeded(input.Key) && c.Spec.IsSameForEveryone(input.Key):
-			c.Reseed = append(c.Reseed, loginChange(input))
+			c.Reseed = append(c.Reseed, loginChange(mark, input))
+		case IsReseeded(input.Key):
+			logins = append(logins, input.Key)
 		default:
 			changed = append(changed, markerKey(input))
 			if steersRun(input) { // the note ends with the next update, since nothing in the VM is out of date
@@ -88,18 +91,49 @@ func (c *comparison) compareInputs() {
 		}
 	}
 	if len(changed) > 0 {
-		c.InputNote = "made with other " + textutil.List(changed) + "; these change nothing in a VM that exists"
-		c.Notes = append(c.Notes, c.InputNote)
+		note := "made with other " + textutil.List(changed) + "; these change nothing in a VM that exists"
+		c.InputNotes = append(c.InputNotes, note)
 	}
+	for _, key := range logins {
+		c.InputNotes = append(c.InputNotes, loginNote(c.guest.Name, key))
+	}
+	c.Notes = append(c.Notes, c.InputNotes...)
 	if len(unknown) > 0 {
 		c.Notes = append(c.Notes, notCompared+textutil.List(unknown))
 	}
 }
 
-func inputChange(mark *marker.Marker, input model.Input) Change {
+// loginNote is for a login that differs between operators, which a plan of the file therefore leaves alone.
+func loginNote(name, key string) string {
+	if key == SSHKeysKey {
+		return "made with other SSH keys, which stay; `pvefleet set " + name + " --add-key FILE` adds one"
+	}
+	return "made with another password, which stays; `pvefleet set " + name + " " + key + "=...` changes it"
+}
+
+// recordedValue is the value that an input had, where the VM or its marker can tell.
+func (c *comparison) recordedValue(input model.Input) string {
+	mark := c.guest.Marker
+	nicKey := c.Spec.NICKey(input.NIC)
+	if cell, isOfNIC := strings.CutPrefix(input.Key, nicKey+"."); isOfNIC {
+		return CurrentNetwork(c.guest, input.NIC, nicKey)[cell]
+	}
+	switch input.Key {
+	case "cloud_init.user":
+		return mark.User
+	case "cloud_init.dns_servers":
+		return mark.DNS.Servers
+	case "cloud_init.dns_domain":
+		return mark.DNS.Domains
+	default:
+		return RecoverChoices(mark)[input.Key]
+	}
+}
+
+func (c *comparison) inputChange(input model.Input) Change {
 	change := Change{Key: input.Key, To: input.Text}
-	if mark.FirstBoot[markerKey(input)] != "" {
-		change.From = "the old value" // only a digest of it is kept
+	if HasInput(c.guest.Marker, input) { // only a digest of it is kept
+		change.From = cmp.Or(c.recordedValue(input), "the old value")
 	}
 	if input.FreeText && input.Text != "" {
 		change.To = "a new value (not shown)" // it may hold a secret

@@ -24,15 +24,6 @@ func IsReseeded(key string) bool {
 // IsNetworkKey picks, of the keys that IsReseeded does, those of the guest's network.
 func IsNetworkKey(key string) bool { return key != SSHKeysKey && key != PasswordKey && IsReseeded(key) }
 
-// loginChange describes a change of the SSH keys or the password, without their text.
-func loginChange(input model.Input) Change {
-	change := Change{Key: input.Key, From: "the old", To: "new", Effect: model.NeedsReboot}
-	if input.Text == "" {
-		change.To = ""
-	}
-	return change
-}
-
 // GivenChanges lists the changes that a user asks for by giving keys of which a marker cannot say that they differ.
 // A login counts even if it is the same, since the guest may have lost it.
 func GivenChanges(spec *model.VM, mark *marker.Marker, given func(key string) bool) (changes []Change) {
@@ -40,7 +31,7 @@ func GivenChanges(spec *model.VM, mark *marker.Marker, given func(key string) bo
 		switch {
 		case !IsReseeded(input.Key) || !given(input.Key):
 		case !IsNetworkKey(input.Key):
-			changes = append(changes, loginChange(input))
+			changes = append(changes, loginChange(mark, input))
 		case !isRecorded(mark, input):
 			changes = append(changes, Change{Key: input.Key, To: input.Text, Effect: model.NeedsReboot})
 		}
@@ -49,11 +40,14 @@ func GivenChanges(spec *model.VM, mark *marker.Marker, given func(key string) bo
 }
 
 // Reseeded returns the marker of a VM once its first-boot data has the spec's values of the changed keys.
-func Reseeded(spec *model.VM, current *marker.Marker, changed []string) *marker.Marker {
-	mark := current.Copy()
+func Reseeded(spec *model.VM, current *marker.Marker, record marker.Reseed) *marker.Marker {
+	mark, changed := current.Copy(), record.Changed
 	networkChanges := slices.ContainsFunc(changed, IsNetworkKey)
 	for _, input := range spec.Inputs() {
-		if slices.Contains(changed, input.Key) || networkChanges && IsNetworkKey(input.Key) {
+		switch {
+		case input.Key == SSHKeysKey && record.AddedKeys != "":
+			recordAddedKeys(mark, spec.CloudInit.SSHKeys)
+		case slices.Contains(changed, input.Key) || networkChanges && IsNetworkKey(input.Key):
 			setDigest(mark, input)
 		}
 	}

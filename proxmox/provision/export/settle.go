@@ -175,7 +175,7 @@ func (e *vmExport) noteLostInputs(difference diff.Diff) {
 		return
 	}
 	spec := difference.Spec.Copy()
-	if difference.InputNote != "" && e.text(keySSHKeys) == "" {
+	if len(difference.InputNotes) > 0 && e.text(keySSHKeys) == "" {
 		spec.CloudInit.SSHKeys = nil // the config's keys may not be those that the VM has
 	}
 	e.gaps.add(unreadable, diff.LostInputs(spec, mark, func(string) bool { return false })...)

@@ -11,6 +11,7 @@ import (
 	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/diff"
 )
 
 func usesRange(d *model.DesiredVM) bool { return onAnyHost(d, (*model.VM).HasRange) }
@@ -132,6 +133,11 @@ func (p *planner) findPeers() {
 	if len(p.peers) > 0 {
 		p.peersDigest = digestOfPeers(p.peers)
 	}
+}
+
+// peersChanged reports whether a guest was told other peers than the fleet has now. A fleet's only VM has none.
+func (p *planner) peersChanged(g *inventory.Guest) bool {
+	return len(p.decisions)+len(p.leftovers) > 1 && diff.PeersChanged(g.Marker, p.peersDigest)
 }
 
 func digestOfPeers(peers []cloudinit.Peer) string { return marker.Digest("", fmt.Sprint(peers)) }

@@ -10,7 +10,6 @@ import (
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/inventory"
-	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/vmconfig"
 )
 
@@ -53,7 +52,7 @@ func (p *planner) finalItem(d *decision) Item {
 		describeNewVM(&item, op)
 	case d.getsNewSystem():
 		item.Notes = append(item.Notes, specNotes(d.spec)...)
-	case d.spec != nil && !d.spec.Partial && d.existing != nil && diff.PeersChanged(d.existing.Marker, p.peersDigest):
+	case d.spec != nil && !d.spec.Partial && d.existing != nil && p.peersChanged(d.existing):
 		item.Notes = append(item.Notes, "made with other peers; a guest reads these at its first boot only")
 	}
 	if d.getsNewSystem() || finishes {

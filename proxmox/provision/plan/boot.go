@@ -10,6 +10,19 @@ type WaitOp struct {
 // Losses is empty.
 func (op *WaitOp) Losses() []Loss { return nil }
 
+// OnlyWaits reports whether all that a run does is to follow first boots.
+func (p *Plan) OnlyWaits() bool {
+	waits := false
+	for i := range p.Items {
+		item := &p.Items[i]
+		if item.Acts() && item.Action != Wait {
+			return false
+		}
+		waits = waits || item.Acts()
+	}
+	return waits
+}
+
 func (h *host) waitItem(g *inventory.Guest) Item {
 	item := Item{VM: g.VM(), Action: Wait, Reason: "for its first boot"}
 	switch {

@@ -18,6 +18,8 @@ type Edit struct {
 	Settings []string
 	At       model.Position // of the settings
 
+	// AddsKeys says that the SSH keys which it sets join those that the guests have, and replace none.
+	AddsKeys   bool
 	RebuildAll bool
 }
 
@@ -30,6 +32,9 @@ type Part struct {
 // ForGuests turns a request with an Edit into one for each fleet that the selected guests belong to. Their specs
 // write only what the markers tell of the first boots, and the changes.
 func (r Request) ForGuests(config *model.Config, guests []*inventory.Guest) ([]Part, error) {
+	if r.Edit.AddsKeys && len(r.Rebuild)+len(r.Replace) > 0 {
+		return nil, model.UsageError("a new system has none of the VM's SSH keys to add to; replace its keys instead")
+	}
 	ofRows := sliceutil.Filter(r.Edit.Settings, func(setting string) bool { return listOf(setting) != "" })
 	others := sliceutil.Filter(r.Edit.Settings, func(setting string) bool { return listOf(setting) == "" })
 	var problems model.Problems
@@ -145,7 +150,9 @@ func keepGivenChanges(difference *diff.Diff, g *inventory.Guest) {
 	difference.Rebuild = sliceutil.Filter(difference.Rebuild, func(change diff.Change) bool {
 		return isGiven(difference.Spec, g, change.Key)
 	})
-	difference.Notes = sliceutil.Filter(difference.Notes, func(note string) bool { return note != difference.InputNote })
+	difference.Notes = sliceutil.Filter(difference.Notes, func(note string) bool {
+		return !slices.Contains(difference.InputNotes, note)
+	})
 }
 
 // WithFirstBootDefaults returns a config whose defaults hold no hardware, which would count as written and change

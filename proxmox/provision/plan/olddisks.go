@@ -107,6 +107,10 @@ func oldDisks(g *inventory.Guest) []Loss {
 	return old
 }
 
+func isOfOldSystem(g *inventory.Guest, loss Loss) bool {
+	return slices.Contains(OldVolumes(g.Marker.Previous), loss.Name)
+}
+
 // UnusedEntryOf finds the unusedN that lists a detached volume.
 func UnusedEntryOf(g *inventory.Guest, volume string) (entry string, found bool) {
 	entry, found = diff.UnusedVolumes(g)[volume]
@@ -150,9 +154,14 @@ func (t target) listRebuildLosses(ctx context.Context, g *inventory.Guest, op *R
 		return !slices.ContainsFunc(all, old.Is)
 	})
 	for _, loss := range all {
+		if slices.ContainsFunc(discards, loss.Is) {
+			loss.Role = "left by an earlier rebuild"
+		}
+		if kept, found := sliceutil.Find(oldDisks(g), loss.Is); found && isOfOldSystem(g, loss) {
+			loss.Size, loss.Role = kept.Size, "of its original system, which the last rebuild kept"
+		}
 		switch {
 		case slices.ContainsFunc(discards, loss.Is):
-			loss.Role = "left by an earlier rebuild"
 			op.Discards = append(op.Discards, loss)
 		case isHeld:
 		case !cloudinit.Expected(op.Diff.Spec):

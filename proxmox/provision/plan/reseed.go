@@ -26,7 +26,9 @@ type ReseedOp struct {
 	Resources
 
 	Changed []string // the keys; the guest is told no other login
-	Record  marker.Reseed
+	// AddsKeys says that the spec's SSH keys join those that the guest has.
+	AddsKeys bool
+	Record   marker.Reseed
 
 	SeedSlot  string           // empty in mode native
 	SeedDrive string           // makes the new seed's disk
@@ -88,6 +90,9 @@ func (p *planner) takeReseedChanges(difference *diff.Diff, g *inventory.Guest) [
 		given := func(key string) bool { return isGiven(spec, g, key) }
 		changes = sliceutil.Filter(changes, func(c diff.Change) bool { return diff.IsNetworkKey(c.Key) && given(c.Key) })
 		for _, change := range diff.GivenChanges(spec, g.Marker, given) {
+			if change.Key == diff.SSHKeysKey && p.addsKeys() {
+				change = diff.KeysAdded(spec.CloudInit.SSHKeys)
+			}
 			isListed := func(other diff.Change) bool { return other.Key == change.Key }
 			if !slices.ContainsFunc(slices.Concat(changes, difference.Rebuild), isListed) {
 				changes = append(changes, change)
@@ -158,6 +163,10 @@ func (p *planner) decideReseed(d *decision, changes []diff.Change) {
 			op.Changed = sliceutil.AppendUnique(op.Changed, change.Key)
 		}
 	}
+	op.AddsKeys = p.addsKeys()
+	if !slices.Contains(op.Changed, diff.SSHKeysKey) { // an addition that is taken up again must not become a replacement
+		op.AddsKeys = hasPendingKeys(g) && earlier.AddedKeys != ""
+	}
 	if earlier.Unfinished || !g.Running() { // a running guest has booted from the seed that it has
 		op.Changed = sliceutil.AppendUnique(op.Changed, earlier.Changed...)
 	}
@@ -182,7 +191,9 @@ func (p *planner) completeReseed(ctx context.Context, t target, d *decision, op 
 	diff.InheritDNS(f.spec, g.Marker)
 	op.Record = reseedRecord(f.spec, g, op.Changed)
 
-	mark := diff.Reseeded(f.spec, g.Marker, op.Changed)
+	t.planKeys(f.spec, g, op)
+
+	mark := diff.Reseeded(f.spec, g.Marker, op.Record)
 	config := maps.Clone(g.Config)
 	config["description"] = mark.Describe(g.Description)
 	reseeded := g.WithRecord(t.NewRecord(g.VMID, config, g.Current))
@@ -259,6 +270,7 @@ func (t target) planNewSeed(ctx context.Context, spec *model.VM, g *inventory.Gu
 		Revision: marker.RandomText(10), InstanceID: op.Record.Instance, HasBooted: hasBooted(g),
 		Network:  slices.ContainsFunc(op.Changed, diff.IsNetworkKey),
 		Keys:     slices.Contains(op.Changed, diff.SSHKeysKey),
+		AddsKeys: op.AddsKeys,
 		Password: slices.Contains(op.Changed, diff.PasswordKey),
 	}
 	deletes, why, err := t.deletable(ctx, g, lossesOf(g, op.Record.OldSeeds))
@@ -267,8 +279,12 @@ func (t target) planNewSeed(ctx context.Context, spec *model.VM, g *inventory.Gu
 	if why != "" {
 		t.note("its old seed stays as an unused disk, since %s", why)
 	}
-	if op.Update.Keys && g.Marker.Salt == "" {
+	switch {
+	case !op.ReplacesKeys():
+	case g.Marker.Salt == "":
 		t.note("the SSH keys that it was made with stay valid, since the guest has no list of them")
+	default:
+		t.note("any other SSH key that pvefleet gave it stops working; `pvefleet set %s --add-key FILE` keeps them", g.Name)
 	}
 	if op.Update.Network {
 		t.note("cloud-init writes its network settings anew, over any changes that were made to them in the guest")

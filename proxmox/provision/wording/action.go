@@ -42,6 +42,11 @@ var actions = map[plan.Action]struct {
 // Verb is an action as it stands before a name in a question: "shut down".
 func Verb(action plan.Action) string { return cmp.Or(actions[action].verb, string(action)) }
 
+// WithoutObject is a Verb as it stands with no name after it: "undo the rebuild".
+func WithoutObject(verb string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(verb, " of"), " for")
+}
+
 // PastTense is an action that was carried out: "created".
 func PastTense(action plan.Action) string { return cmp.Or(actions[action].past, string(action)) }
 

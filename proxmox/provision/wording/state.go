@@ -123,3 +123,15 @@ func Addresses(vm *inventory.VM) []string {
 	}
 	return all
 }
+
+// BootAddress stands in for the address of a running guest that does not tell it just now. It is otherwise empty.
+func BootAddress(vm inventory.VM) string {
+	if Address(&vm) != "" {
+		return ""
+	}
+	vm.FallBackOnBootAddress()
+	if Address(&vm) == "" {
+		return ""
+	}
+	return Address(&vm) + " (at first boot)"
+}

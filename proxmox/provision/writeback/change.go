@@ -1,8 +1,8 @@
-// Package writeback writes a change that was made to VMs, by set or in the form, into their fleet's file.
+// Package writeback writes a change that was made to VMs, by set, by rename or in the UI, into their fleet's file.
 //
-// Changes reads the plan of an edit. Find looks for the file of each, and Prepare lists the ways in which that file can
-// take it. Option.Write then edits the file. Each way is checked by expanding the fleet before and after, so that the
-// VMs that are meant get exactly the change, and all others stay as they are.
+// Changes and Renames read a plan. Find looks for the file of each change, and Prepare lists the ways in which that
+// file can take it. Option.Write then edits the file. Each way is checked by expanding the fleet before and after, so
+// that the VMs that are meant get exactly the change, and all others stay as they are.
 package writeback
 
 import (
@@ -29,10 +29,16 @@ type Change struct {
 	rows  []string    // KEY=VALUE, for those rows
 	at    model.Position
 	nodes map[string][]string
+
+	addsKeys         bool   // the layer's SSH keys join those of the file
+	oldName, newName string // of a rename, which changes nothing else
 }
 
-// Names are those of its VMs.
+// Names are those that its VMs have in the file.
 func (c Change) Names() []string {
+	if c.isRename() {
+		return []string{c.oldName}
+	}
 	return sliceutil.Map(c.items, func(item plan.Item) string { return item.Spec.Name })
 }
 
@@ -41,10 +47,7 @@ func Changes(request plan.Request, p *plan.Plan) (changes []Change) {
 	if request.Edit == nil {
 		return nil
 	}
-	nodes := map[string][]string{}
-	for _, host := range p.Inventory.Readable() {
-		nodes[host.Name] = inventory.NodeNames(host.Nodes)
-	}
+	nodes := nodesOf(p)
 	for _, item := range p.Items {
 		if item.Fleet == "" || item.Spec == nil || item.Unsettled() {
 			continue
@@ -57,9 +60,18 @@ func Changes(request plan.Request, p *plan.Plan) (changes []Change) {
 		changes[i].items = append(changes[i].items, item)
 	}
 	for i := range changes {
+		changes[i].addsKeys = request.Edit.AddsKeys
 		changes[i].read(request.Options.Overrides, request.Edit.Settings)
 	}
 	return changes
+}
+
+func nodesOf(p *plan.Plan) map[string][]string {
+	nodes := map[string][]string{}
+	for _, host := range p.Inventory.Readable() {
+		nodes[host.Name] = inventory.NodeNames(host.Nodes)
+	}
+	return nodes
 }
 
 func (c *Change) read(overrides model.Layer, settings []string) {
@@ -114,7 +126,18 @@ func (c Change) Find(paths []string) []string {
 	})
 }
 
+// ShortWarning is Warning for one line of a small window.
+func (c Change) ShortWarning() string {
+	if c.isRename() {
+		return "The file of " + c.Fleet + " has the old name"
+	}
+	return "The next apply of " + c.Fleet + " may set this back"
+}
+
 // Warning says what follows if the change is not written.
 func (c Change) Warning() string {
+	if c.isRename() {
+		return "the next apply of fleet " + c.Fleet + " stops at " + c.oldName + " until its file has the new name"
+	}
 	return "the next apply of fleet " + c.Fleet + " sets back each key that its file writes"
 }

@@ -10,6 +10,7 @@ import (
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/model/tree"
+	"pvefleet/proxmox/provision/diff"
 )
 
 // fileVM is one VM that a file makes.
@@ -39,6 +40,9 @@ func newEditor(settings *model.Config, path string, fleet *model.Fleet, change C
 	}
 	for _, name := range change.Names() {
 		vm, found := sliceutil.Find(e.vms, func(vm fileVM) bool { return vm.Name == name })
+		if !found && change.isRename() && slices.Contains(namesOf(e.vms), change.newName) {
+			continue // it is written already
+		}
 		if !found {
 			return nil, model.UsageError(fmt.Sprintf("%s makes no VM called %s", path, name))
 		}
@@ -61,6 +65,9 @@ func (e *editor) expand(fleet *model.Fleet, overrides model.Layer) ([]fileVM, er
 
 // edit returns the fleet with the change, and the VMs whose specs differ in it.
 func (e *editor) edit(scope Scope) (*model.Fleet, []string, error) {
+	if e.change.isRename() {
+		return e.rename()
+	}
 	fleet := e.fleet
 	var changed []string
 	for index := range e.fleet.Entries {
@@ -112,18 +119,34 @@ func withEntry(fleet *model.Fleet, index int, entry model.Entry) *model.Fleet {
 func (e *editor) layerFor(meant []fileVM) (model.Layer, error) {
 	layer := e.change.layer
 	for _, list := range e.change.lists {
-		rowsOf := func(vm fileVM) model.Layer { return model.Layer{}.WithKeysOf(vm.spec.OriginLayer(list), list) }
-		first := rowsOf(meant[0])
-		if slices.ContainsFunc(meant, func(vm fileVM) bool { return !tree.Equal(rowsOf(vm).Table(), first.Table()) }) {
-			return layer, model.UsageError(textutil.List(namesOf(meant)) + " do not have the same " + list)
+		rows, err := sharedList(meant, list)
+		if err != nil {
+			return layer, err
 		}
-		layer = layer.WithKeysOf(first, list)
+		layer = layer.WithKeysOf(rows, list)
+	}
+	if e.change.addsKeys {
+		keys, err := sharedList(meant, diff.SSHKeysKey)
+		if err != nil {
+			return layer, err
+		}
+		layer = layer.WithItemsBefore(keys, diff.SSHKeysKey)
 	}
 	layer, problems := layer.WithSettings(e.change.rows, e.change.at)
 	if len(problems) > 0 {
 		return layer, problems
 	}
 	return config.ForFleetFile(layer, e.path)
+}
+
+// sharedList returns a layer with only that list, as all the VMs have it.
+func sharedList(vms []fileVM, list string) (model.Layer, error) {
+	listOf := func(vm fileVM) model.Layer { return model.Layer{}.WithKeysOf(vm.spec.OriginLayer(list), list) }
+	first := listOf(vms[0])
+	if slices.ContainsFunc(vms, func(vm fileVM) bool { return !tree.Equal(listOf(vm).Table(), first.Table()) }) {
+		return first, model.UsageError(textutil.List(namesOf(vms)) + " do not have the same " + list)
+	}
+	return first, nil
 }
 
 // wantedSpecs are those that the meant VMs have once the layer decides its keys, by name.

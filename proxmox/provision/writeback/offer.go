@@ -3,6 +3,7 @@ package writeback
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"pvefleet/model"
 	"pvefleet/model/config"
@@ -73,6 +74,9 @@ func (o Offer) Choices() []Option {
 
 // Label says whom the option is for, such as "for its whole spec: web-1, web-2".
 func (o Option) Label() string {
+	if o.change.isRename() {
+		return "as name = " + strconv.Quote(o.change.newName)
+	}
 	names := textutil.List(o.Names)
 	if len(o.Names) > 3 {
 		names = wording.Count(len(o.Names), "VM")

@@ -64,6 +64,7 @@ var scenarios = []struct {
 	{"power", power},
 	{"globs", globs},
 	{"temporary-vm", temporaryVM},
+	{"write-back", writeBack},
 	{"snapshots", snapshots},
 	{"clones", clones},
 	{"linked-clone-base", linkedCloneBase},

@@ -42,6 +42,8 @@ const (
 	gold  = "[[vm]]\nname = \"gold\"\nstarted = false\ndisk = 2\n"
 )
 
+const addedKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAICAgICAgICAgICAgICAgICAgICAgICAgICAgICAgIC bob"
+
 var flows = []flow{
 	{name: "create", after: web + "image = \"https://images.example/a.qcow2\"\nextra_disks = [{ size = 1 }]"},
 	{name: "create native", after: plain + `cloud_init.mode = "native"`},
@@ -69,7 +71,8 @@ var flows = []flow{
 	{name: "rename", before: plain, after: plain, then: []string{"rename", "web", "www", "--yes"}, keepsData: true},
 	{name: "adopt", before: plain, after: plain + "cpu = 3\ndisk = 30", args: []string{"--fleet", "other"},
 		adopts: true, keepsData: true},
-	{name: "wait", after: plain, args: []string{"--no-wait"}, then: []string{"wait", "web", "--yes"}},
+	{name: "wait", after: plain, args: []string{"--no-wait"}, then: []string{"wait", "web"}},
+	{name: "add key", after: plain, then: []string{"set", "web", "--add-key", addedKey, "--yes"}},
 	{name: "attachments", before: pair + `firewall = { policy_in = "reject", rules = ["22/tcp", "25/tcp"] }`,
 		after: pair + `firewall.rules = ["22/tcp", "80/tcp"]` + "\nbackup_job = \"nightly\"\n" +
 			`ha = { apart = true, nodes = ["n1", "n2", "n3"] }`},

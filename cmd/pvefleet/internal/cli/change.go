@@ -45,7 +45,7 @@ func (a *app) changeWith(
 	a.report.PlanToConfirm(p)
 	logPath := ""
 	if p.Acts() {
-		if err := a.confirm(ctx, confirmQuestion(p)); err != nil {
+		if err := a.confirmPlan(ctx, p); err != nil {
 			return result, err
 		}
 		if result, logPath, err = a.runPlan(ctx, p, options); err != nil {
@@ -54,18 +54,21 @@ func (a *app) changeWith(
 	} else {
 		result = a.engine.Start(p, options).Wait()
 	}
-	if !result.Interrupted {
-		a.addAddresses(ctx, result.Outcomes)
-	}
+	result = a.engine.WithAddresses(ctx, result)
 	a.report.Run(p, result, logPath)
 	return result, resultError(result, logPath != "")
 }
 
-func confirmQuestion(p *plan.Plan) string {
-	if p.Deletes() {
-		return "What is lost cannot be brought back. Go ahead?"
+// confirmPlan asks, unless the run only watches first boots.
+func (a *app) confirmPlan(ctx context.Context, p *plan.Plan) error {
+	switch {
+	case p.OnlyWaits():
+		return nil
+	case p.Deletes():
+		return a.confirm(ctx, "What is lost cannot be brought back. Go ahead?")
+	default:
+		return a.confirm(ctx, "Go ahead?")
 	}
-	return "Go ahead?"
 }
 
 // confirm returns nil once the user agrees to what was shown.
@@ -105,21 +108,6 @@ func (a *app) runPlan(
 		a.report.Warn("the log of this run could not be kept: " + err.Error())
 	}
 	return run.Wait(), logPath, nil
-}
-
-// addAddresses asks the guest agents of the running VMs for which the run did not wait for an address.
-func (a *app) addAddresses(ctx context.Context, outcomes []apply.Outcome) {
-	vms := make([]inventory.VM, len(outcomes))
-	for i, outcome := range outcomes {
-		if outcome.Err == nil && (!outcome.Acted || outcome.Action == plan.Update || outcome.Action == plan.Migrate) {
-			vms[i] = outcome.VM
-		}
-	}
-	for i, vm := range a.engine.AskAgents(ctx, vms) {
-		if vm.Running() {
-			outcomes[i].VM = vm
-		}
-	}
 }
 
 // resultError is the command's error for a run's result, or nil if all went well.

@@ -15,7 +15,7 @@ import (
 	"pvefleet/ui/nav"
 )
 
-// editWriter writes what set has changed into the files of the VMs' fleets.
+// editWriter writes what set or rename has changed into the files of the VMs' fleets.
 type editWriter struct {
 	*app
 	scope, file string // the flags
@@ -51,8 +51,8 @@ func (w *editWriter) checkFlags() (err error) {
 }
 
 // prepare refuses a --write or a --file that cannot be used, while no VM has been changed yet.
-func (w *editWriter) prepare(request plan.Request, p *plan.Plan) error {
-	w.changes = writeback.Changes(request, p)
+func (w *editWriter) prepare(changes []writeback.Change, p *plan.Plan) error {
+	w.changes = changes
 	w.requested = nil
 	if w.scope == "" && w.file == "" {
 		return nil

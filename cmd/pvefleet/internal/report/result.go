@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -87,7 +88,7 @@ func (r *Report) writeOutcomes(result apply.Result) {
 			location(outcome.Host, outcome.Node),
 			formatVMID(outcome.VMID),
 			s.LabelText(wording.VMState(&outcome.VM)) + bootSuffix(&outcome),
-			existingAddress(outcome.VM),
+			cmp.Or(wording.BootAddress(outcome.VM), existingAddress(outcome.VM)),
 			login,
 		}
 	}))
