@@ -3,11 +3,9 @@ package cloudinit
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,24 +49,9 @@ func envFile(guest Guest) (string, error) {
 		env.set("PVEFLEET_VAR_"+envName(key), vm.Vars[key])
 	}
 
-	names := make([]string, len(guest.Peers))
-	for i, peer := range guest.Peers {
-		names[i] = peer.Name
-	}
-	if first, second := sameEnvName(names); first != "" {
-		return "", fmt.Errorf("the VMs %s and %s would share PVEFLEET_PEER_%s in %s; rename one", first, second,
-			envName(first), envPath)
-	}
-	env.set("PVEFLEET_PEERS", strings.Join(names, " "))
-	for _, peer := range guest.Peers {
-		if peer.IPv4.IsValid() {
-			env.set("PVEFLEET_PEER_"+envName(peer.Name), peer.IPv4.String())
-		}
-		if peer.IPv6.IsValid() {
-			env.set("PVEFLEET_PEER6_"+envName(peer.Name), peer.IPv6.String())
-		}
-	}
-	return env.String(), nil
+	peers, err := guest.Peers.textFor(vm)
+	env.set("PVEFLEET_PEERS", peers.names)
+	return env.String() + peers.assignments, err
 }
 
 // identityFields lists, by name, the values that both the env file and the meta-data hold.
@@ -95,18 +78,8 @@ func metaData(guest Guest) (string, error) {
 		add("instance-id", text(guest.cloudInitInstance())).
 		add("local-hostname", text(cmp.Or(vm.Hostname, vm.Name))).
 		add("pvefleet", facts.add("vars", vars.Node).Node).Node)
-
-	// Every VM lists every peer, and for these ASCII names JSON is YAML at a fraction of the cost.
-	type addresses struct {
-		IPv4 netip.Addr `json:"ipv4,omitzero"`
-		IPv6 netip.Addr `json:"ipv6,omitzero"`
-	}
-	peers := make(map[string]addresses, len(guest.Peers))
-	for _, peer := range guest.Peers {
-		peers[peer.Name] = addresses{peer.IPv4, peer.IPv6}
-	}
-	tail, peersErr := json.MarshalIndent(peers, "  ", "  ")
-	return head + "  peers: " + string(tail) + "\n", errors.Join(err, peersErr)
+	peers, peersErr := guest.Peers.textFor(vm)
+	return head + "  peers: " + peers.object + "\n", errors.Join(err, peersErr)
 }
 
 // bootHook continues reportHook. It writes files and runs commands in a guest whose user-data is not ours. As

@@ -11,9 +11,9 @@ import (
 func TestGuestLearnsItsPlaceAndPeers(t *testing.T) {
 	guest := testGuest(func(vm *model.VM) { vm.Vars = map[string]string{"site": "ams", "motd-text": "it's $HOME"} })
 	guest.Secrets = map[string]string{"K3S_TOKEN": "a b"}
-	guest.Peers = []Peer{
+	guest.Peers = NewPeers([]Peer{
 		{"cp-1", netip.MustParseAddr("192.0.2.10"), netip.MustParseAddr("2001:db8::10")}, {Name: "db.lab"},
-	}
+	})
 	equal(t, "files", configOf(t, guest).Files, []writtenFile{
 		{Path: envPath, Owner: "root:root", Permissions: "0644", Content: `PVEFLEET_NAME=web-2
 PVEFLEET_FLEET=k3s
@@ -39,7 +39,7 @@ pvefleet:
 
 func TestPeersMayNotShareAVariable(t *testing.T) {
 	guest := testGuest(nil)
-	guest.Peers = []Peer{{Name: "db-1"}, {Name: "db.1"}}
+	guest.Peers = NewPeers([]Peer{{Name: "db-1"}, {Name: "db.1"}})
 	_, err := Render(guest)
 	contains(t, fmt.Sprint(err), "db-1 and db.1")
 }
@@ -47,11 +47,7 @@ func TestPeersMayNotShareAVariable(t *testing.T) {
 func BenchmarkRender(b *testing.B) {
 	for _, peers := range []int{0, 100, 1000, 10000} {
 		guest := testGuest(everything)
-		address := netip.MustParseAddr("198.18.0.1")
-		for i := range peers {
-			guest.Peers = append(guest.Peers, Peer{Name: fmt.Sprintf("worker-%d", i), IPv4: address})
-			address = address.Next()
-		}
+		guest.Peers = NewPeers(workers(peers))
 		b.Run(fmt.Sprint(peers, "peers"), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
 	"regexp"
 	"strings"
 	"sync"
@@ -38,15 +37,9 @@ const (
 type Guest struct {
 	VM         *model.VM
 	InstanceID string
-	Peers      []Peer
+	Peers      Peers
 	Secrets    map[string]string
 	Update     *Update // nil for a first seed
-}
-
-// Peer is a VM of the same fleet and its static addresses.
-type Peer struct {
-	Name       string
-	IPv4, IPv6 netip.Addr
 }
 
 // File is one file in the root of a seed.

@@ -1,9 +1,9 @@
 package cloudinit
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -17,12 +17,31 @@ const (
 	seedAlignment = 1 << 20
 )
 
+// Image is a seed's file system. The disk is longer, and its padding of zeros is not held in memory.
+type Image []byte
+
+// DiskSize is the size of the disk, with its padding.
+func (i Image) DiskSize() int64 { return roundUp(int64(len(i)), seedAlignment) }
+
+// ReadAt reads the disk, with its padding.
+func (i Image) ReadAt(buffer []byte, offset int64) (int, error) {
+	count := max(0, min(int64(len(buffer)), i.DiskSize()-offset))
+	copied := copy(buffer, i[min(offset, int64(len(i))):])
+	clear(buffer[copied:count])
+	if count < int64(len(buffer)) {
+		return int(count), io.EOF
+	}
+	return int(count), nil
+}
+
+func roundUp(size, unit int64) int64 { return (size + unit - 1) / unit * unit }
+
 // Seed packs files into a NoCloud disk: ISO 9660 with Rock Ridge, labelled cidata.
-func Seed(files []File) ([]byte, error) {
+func Seed(files []File) (Image, error) {
 	folder, err := os.MkdirTemp("", "pvefleet-seed-")
 	if err == nil {
 		defer os.RemoveAll(folder)
-		var seed []byte
+		var seed Image
 		if seed, err = pack(folder, files); err == nil {
 			return seed, nil
 		}
@@ -30,16 +49,9 @@ func Seed(files []File) ([]byte, error) {
 	return nil, fmt.Errorf("building the cloud-init seed: %w", err)
 }
 
-// WithoutPadding cuts a seed down to its file system.
-func WithoutPadding(seed []byte) []byte {
-	// The primary volume descriptor is in sector 16, and counts the file system's sectors at its byte 80.
-	sectors := binary.LittleEndian.Uint32(seed[16*sectorSize+80:])
-	return seed[:sectors*sectorSize]
-}
-
 // pack has the library, which works only through a folder, lay out blank files of the right sizes.
 // Their content is filled in in memory, so that a killed run leaves no secret on disk.
-func pack(folder string, files []File) ([]byte, error) {
+func pack(folder string, files []File) (Image, error) {
 	stage := filepath.Join(folder, "files")
 	if err := stageBlanks(stage, files); err != nil {
 		return nil, err
@@ -62,7 +74,7 @@ func pack(folder string, files []File) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	seed := make([]byte, (info.Size()/seedAlignment+1)*seedAlignment)
+	seed := make(Image, roundUp(info.Size(), sectorSize))
 	if _, err := image.ReadAt(seed[:info.Size()], 0); err != nil {
 		return nil, err
 	}

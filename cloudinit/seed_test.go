@@ -2,6 +2,9 @@ package cloudinit
 
 import (
 	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -32,7 +35,7 @@ func unpack(t *testing.T, seed []byte) map[string]string {
 
 func TestSeedHoldsItsFiles(t *testing.T) {
 	sizes := []int{1, 2047, 2048, 2049, 1 << 20}
-	files, seeds, errs := make([][]File, len(sizes)), make([][]byte, len(sizes)), make([]error, len(sizes))
+	files, seeds, errs := make([][]File, len(sizes)), make([]Image, len(sizes)), make([]error, len(sizes))
 	var group sync.WaitGroup
 	for i, size := range sizes {
 		files[i] = []File{
@@ -42,8 +45,9 @@ func TestSeedHoldsItsFiles(t *testing.T) {
 		group.Go(func() { seeds[i], errs[i] = Seed(files[i]) })
 	}
 	group.Wait()
-	for i, seed := range seeds {
+	for i, image := range seeds {
 		equal(t, "error", errs[i], nil)
+		seed := diskOf(t, image)
 		equal(t, "size", len(seed), (2*sizes[i]>>20+1)<<20)
 		equal(t, "label", strings.TrimRight(string(seed[0x8028:0x8048]), " \x00"), "cidata")
 		equal(t, "files", unpack(t, seed), byName(files[i]))
@@ -80,10 +84,23 @@ func BenchmarkSeed(b *testing.B) {
 	}
 }
 
-func TestWithoutPaddingDropsOnlyZeros(t *testing.T) {
-	seed, err := Seed([]File{{userDataFile, bytes.Repeat([]byte("x"), 100_001)}, {metaDataFile, []byte("y")}})
+func diskOf(t *testing.T, image Image) []byte {
+	t.Helper()
+	disk, err := io.ReadAll(io.NewSectionReader(image, 0, image.DiskSize()))
+	equal(t, "reading the disk", err, nil)
+	return disk
+}
+
+func TestImageIsTheWholeFileSystemAndTheRestIsZeros(t *testing.T) {
+	image, err := Seed([]File{{userDataFile, bytes.Repeat([]byte("x"), 100_001)}, {metaDataFile, []byte("y")}})
 	equal(t, "packing", err, nil)
-	short := WithoutPadding(seed)
-	equal(t, "what is dropped", len(bytes.Trim(seed[len(short):], "\x00")), 0)
-	equal(t, "under 256 KiB", len(short) < 256<<10, true)
+	// The primary volume descriptor is in sector 16, and counts the file system's sectors at its byte 80.
+	equal(t, "size", len(image), int(binary.LittleEndian.Uint32(image[16*sectorSize+80:]))*sectorSize)
+	equal(t, "under 256 KiB", len(image) < 256<<10, true)
+	want := append(bytes.Clone(image), make([]byte, 1<<20-len(image))...)
+	equal(t, "the disk", bytes.Equal(diskOf(t, image), want), true)
+
+	used := bytes.Repeat([]byte("?"), 8)
+	count, err := image.ReadAt(used, 1<<20-3)
+	equal(t, "at the end", fmt.Sprintf("%d %q %v", count, used[:count], err), `3 "\x00\x00\x00" EOF`)
 }

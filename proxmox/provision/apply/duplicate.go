@@ -42,38 +42,55 @@ func (c *creation) hostsToWatch() []*host {
 	if len(c.op.RangeAddresses) == 0 {
 		return hosts
 	}
+	watched := make(map[string]bool, len(hosts))
+	for _, h := range hosts {
+		watched[h.Cluster] = true
+	}
 	for _, other := range c.job.run.plan.Inventory.Clusters() {
-		if !slices.ContainsFunc(hosts, func(h *host) bool { return h.Cluster == other.Cluster }) {
+		if !watched[other.Cluster] {
 			hosts = append(hosts, c.job.run.hosts[other.Name])
 		}
 	}
 	return hosts
 }
 
+// findNewGuests looks at all hosts at once. It starts no goroutine for each, since every new VM does this.
+func (c *creation) findNewGuests(ctx context.Context, since time.Time) ([]*inventory.Guest, error) {
+	run := c.job.run
+	interval := lookInterval(run.plan)
+	var looks []*parallel.Batch[[]*inventory.Guest]
+	for _, h := range c.hostsToWatch() {
+		if h != c.job.host {
+			looks = append(looks, h.lookForNewGuests(ctx, since, interval))
+		}
+	}
+	limited, cancel := context.WithTimeout(ctx, interval+run.runner.Timeouts.OtherHost)
+	defer cancel()
+	own, err := c.findNewGuestsOnOwnHost(ctx, since)
+	if err != nil {
+		return nil, err
+	}
+	found := slices.Clone(own)
+	for _, look := range looks {
+		guests, _ := look.Wait(limited)
+		found = append(found, guests...)
+	}
+	return found, nil
+}
+
 // findDuplicates looks for another run's VM, in lists read after since. Only the VM's own host must answer.
 // Copies of the same VM come before other VMs with its address.
 func (c *creation) findDuplicates(ctx context.Context, since time.Time) ([]duplicateError, error) {
-	j := c.job
-	var ownErr error
-	lists := parallel.Map(c.hostsToWatch(), func(h *host) (guests []*inventory.Guest) {
-		if h == j.host {
-			guests, ownErr = c.findNewGuestsOnOwnHost(ctx, since)
-			return guests
-		}
-		return parallel.Within(j.run.runner.Timeouts.OtherHost, func() []*inventory.Guest {
-			guests, _ := h.findNewGuests(ctx, since)
-			return guests
-		})
-	})
-	if ownErr != nil {
-		return nil, fmt.Errorf("cannot look whether another run has made it too: %w", ownErr)
+	guests, err := c.findNewGuests(ctx, since)
+	if err != nil {
+		return nil, fmt.Errorf("cannot look whether another run has made it too: %w", err)
 	}
 	var copies, clashes []duplicateError
 	isOurAddress := func(address netip.Addr) bool {
 		return slices.ContainsFunc(c.op.RangeAddresses, func(own plan.RangeAddress) bool { return own.Address == address })
 	}
 	var taken []netip.Addr
-	for _, g := range slices.Concat(lists...) {
+	for _, g := range guests {
 		address, clash := sliceutil.Find(g.Addresses(), isOurAddress)
 		switch {
 		case g.Marker != nil && g.Marker.Instance == c.vm.Instance: // our own, seen through another entry
@@ -100,7 +117,7 @@ func (c *creation) isCopy(g *inventory.Guest) bool {
 func (c *creation) findNewGuestsOnOwnHost(ctx context.Context, since time.Time) ([]*inventory.Guest, error) {
 	tries := c.job.newBackoff()
 	for {
-		guests, err := c.job.host.findNewGuests(ctx, since)
+		guests, err := c.job.host.lookForNewGuests(ctx, since, 0).Wait(ctx)
 		if err == nil || !tries.retry(ctx, err) {
 			return guests, err
 		}
@@ -204,7 +221,7 @@ func (j *job) createWithFreeAddress(ctx context.Context, op *plan.CreateOp) erro
 		op = next
 		j.outcome.AddAddresses(op.Marker.StaticAddresses())
 		j.warn("%v, so this VM gets the next address", lost)
-		if len(j.run.addresses.Peers()) > 1 {
+		if peers := j.run.addresses.Peers(); len(peers.Listed()) > 1 && peers.Lists(op.Spec.Name) {
 			j.warn("VMs of its fleet that were made before it have %s in their list of peers", lost.address)
 		}
 	}

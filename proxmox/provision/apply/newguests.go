@@ -9,6 +9,7 @@ import (
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/vmconfig"
 )
 
@@ -45,9 +46,18 @@ func (w *newGuestWatcher) isOwn(vmid int) bool {
 	return w.own[vmid]
 }
 
-// findNewGuests gives the result of a look that began after since.
-func (h *host) findNewGuests(ctx context.Context, since time.Time) ([]*inventory.Guest, error) {
-	return h.newGuests.looks.ReadSince(since, func() ([]*inventory.Guest, error) { return h.newGuests.look(ctx, h) })
+// lookForNewGuests returns a look that began after since, or that begins within the interval.
+func (h *host) lookForNewGuests(
+	ctx context.Context, since time.Time, interval time.Duration,
+) *parallel.Batch[[]*inventory.Guest] {
+	return h.newGuests.looks.Join(since, interval, func() ([]*inventory.Guest, error) { return h.newGuests.look(ctx, h) })
+}
+
+// lookInterval spaces the looks that new VMs take at hosts other than their own. It grows with the cost of one look
+// at all hosts, so that these take the same small share of any run: 16 ms for 12 VMs on 3, and 0.6 s for 1,000 on 100.
+func lookInterval(p *plan.Plan) time.Duration {
+	const perHost, perVM = 5 * time.Millisecond, 100 * time.Microsecond
+	return time.Duration(len(p.Inventory.Hosts))*perHost + time.Duration(len(p.Items))*perVM
 }
 
 func (w *newGuestWatcher) look(ctx context.Context, h *host) ([]*inventory.Guest, error) {
@@ -65,9 +75,11 @@ func (w *newGuestWatcher) look(ctx context.Context, h *host) ([]*inventory.Guest
 	}
 	var found, unread []*inventory.Guest
 	for _, listed := range resources.Guests {
+		if w.isOwn(listed.VMID) || listed.Container {
+			continue
+		}
 		g := h.NewGuest(listed)
 		switch read, isSettled := w.settled[fingerprint(listed)]; {
-		case w.isOwn(g.VMID) || g.Container:
 		case g.BeingCreated(): // its run will see our VM afterwards, and give way or wait
 		case read != nil:
 			found = append(found, read)

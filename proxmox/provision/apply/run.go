@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -76,6 +77,7 @@ type Run struct {
 	working, starting, waiting context.Context
 	abort, drain, skipWaits    context.CancelFunc
 
+	cores          parallel.Semaphore // for packing seeds
 	limits         parallel.Cache[nodeKey, *nodeLimits]
 	locks          parallel.Cache[lockKey, parallel.Semaphore]
 	images         parallel.Cache[imageKey, fetchedImage]
@@ -88,6 +90,7 @@ type Run struct {
 // Start begins to carry a plan out. It does not change the plan, which is run only once.
 func (runner *Runner) Start(p *plan.Plan, options Options) *Run {
 	r := &Run{runner: runner, plan: p, options: options, addresses: plan.NewAddresses(p), done: make(chan struct{})}
+	r.cores = make(parallel.Semaphore, runtime.GOMAXPROCS(0))
 	r.working, r.abort = context.WithCancel(context.Background())
 	r.starting, r.drain = context.WithCancel(r.working)
 	r.waiting, r.skipWaits = context.WithCancel(r.starting)

@@ -1,10 +1,10 @@
 package apply
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path"
 	"slices"
@@ -33,21 +33,14 @@ const (
 func (n *newVM) uploadSeed(ctx context.Context) (volume string, err error) {
 	j := n.job
 	j.begin(StepSeed, "")
-	files, err := cloudinit.Render(cloudinit.Guest{
-		VM: n.spec, InstanceID: n.vm.Instance, Peers: j.run.addresses.Peers(), Secrets: n.resources.Secrets,
-		Update: n.update,
-	})
-	if err != nil {
-		return "", err
-	}
-	image, err := cloudinit.Seed(files)
+	image, err := n.packSeed(ctx)
 	if err != nil {
 		return "", err
 	}
 	volume = proxmox.FileVolume(n.resources.ImportStorage, n.seedPrefix()+marker.RandomText(10)+".raw")
 	n.upload = &inventory.File{Volume: proxmox.Volume{ID: volume}, Node: n.spec.Node}
 	if !j.host.limitsUploads.Load() {
-		err = j.write(ctx, j.fileUpload(j.host, *n.upload, image))
+		err = j.write(ctx, j.seedUpload(j.host, *n.upload, image, image.DiskSize()))
 		if !proxmox.IsTooLarge(err) {
 			return volume, err
 		}
@@ -55,19 +48,38 @@ func (n *newVM) uploadSeed(ctx context.Context) (volume string, err error) {
 	}
 	// Nearly all of a seed is padding, and nginx takes less than 1 MiB unless told otherwise. The disk gets its
 	// padding on the host then, which costs one more task.
-	n.seedResizes = []diff.Resize{{Slot: n.spec.CloudInit.Slot.String(), Size: units.Size(len(image))}}
-	return volume, j.write(ctx, j.fileUpload(j.host, *n.upload, cloudinit.WithoutPadding(image)))
+	n.seedResizes = []diff.Resize{{Slot: n.spec.CloudInit.Slot.String(), Size: units.Size(image.DiskSize())}}
+	return volume, j.write(ctx, j.seedUpload(j.host, *n.upload, image, int64(len(image))))
+}
+
+// packSeed waits for a free core first. Hundreds of half-made seeds would be done no sooner, and take much memory.
+func (n *newVM) packSeed(ctx context.Context) (cloudinit.Image, error) {
+	run := n.job.run
+	release, err := run.cores.Acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	files, err := cloudinit.Render(cloudinit.Guest{
+		VM: n.spec, InstanceID: n.vm.Instance, Peers: run.addresses.Peers(), Secrets: n.resources.Secrets,
+		Update: n.update,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return cloudinit.Seed(files)
 }
 
 func (n *newVM) seedPrefix() string { return inventory.VMSeedPrefix(n.spec.Fleet, n.spec.Name) }
 
-func (j *job) fileUpload(h *host, file inventory.File, content []byte) write {
+// seedUpload uploads the first size bytes of a seed's disk.
+func (j *job) seedUpload(h *host, file inventory.File, image cloudinit.Image, size int64) write {
 	return write{
 		host: h, ref: proxmox.Ref{Node: file.Node}, quiet: true, timeout: j.timeoutOr(fileTimeout),
 		send: func(ctx context.Context) (proxmox.UPID, error) {
 			return h.client.Upload(ctx, proxmox.Upload{
 				Node: file.Node, Storage: proxmox.StorageOf(file.ID), Name: path.Base(file.ID),
-				Content: bytes.NewReader(content), Size: int64(len(content)),
+				Content: io.NewSectionReader(image, 0, size), Size: size,
 			})
 		},
 	}
@@ -87,7 +99,7 @@ func (j *job) fileDeletion(h *host, file inventory.File) write {
 // removeSeed deletes an upload or, lacking the right to, empties it.
 func (j *job) removeSeed(ctx context.Context, h *host, file inventory.File) error {
 	if !h.CanDelete(file.ID) {
-		return j.write(ctx, j.fileUpload(h, file, nil))
+		return j.write(ctx, j.seedUpload(h, file, nil, 0))
 	}
 	deletion := j.fileDeletion(h, file)
 	deletion.quiet = true

@@ -113,25 +113,28 @@ func (p *planner) findPeers() {
 	if p.name == "" {
 		return
 	}
+	var peers []cloudinit.Peer
 	for _, d := range p.decisions {
 		switch {
 		case d.getsAddresses():
-			p.peers = appendPeer(p.peers, d.spec.Name, d.spec.StaticAddresses())
+			peers = appendPeer(peers, d.spec.Name, d.spec.StaticAddresses())
 		case d.existing != nil:
-			p.peers = appendPeer(p.peers, d.desired.Name, d.existing.Addresses())
+			peers = appendPeer(peers, d.desired.Name, d.existing.Addresses())
 		case len(d.desired.Hosts) == 1:
 			if spec, _ := d.desired.Resolve(model.Location{Host: d.desired.Hosts[0], Node: d.desired.Node}); spec != nil {
-				p.peers = appendPeer(p.peers, spec.Name, spec.StaticAddresses())
+				peers = appendPeer(peers, spec.Name, spec.StaticAddresses())
 			}
 		}
 	}
 	if p.request.Edit != nil { // the rest of the fleet then looks like leftovers
 		for _, g := range p.leftovers {
-			p.peers = appendPeer(p.peers, g.Marker.Name, g.Addresses())
+			peers = appendPeer(peers, g.Marker.Name, g.Addresses())
 		}
 	}
-	if len(p.peers) > 0 {
-		p.peersDigest = digestOfPeers(p.peers)
+	p.peers = cloudinit.NewPeers(peers)
+	p.peersDigest = digestOfPeers(p.peers)
+	if slices.ContainsFunc(p.selected(), func(d *decision) bool { return d.getsNewSystem() && d.spec.HasSeed() }) {
+		p.warnings = append(p.warnings, p.peers.Warnings()...)
 	}
 }
 
@@ -140,14 +143,17 @@ func (p *planner) peersChanged(g *inventory.Guest) bool {
 	return len(p.decisions)+len(p.leftovers) > 1 && diff.PeersChanged(g.Marker, p.peersDigest)
 }
 
-func digestOfPeers(peers []cloudinit.Peer) string { return marker.Digest("", fmt.Sprint(peers)) }
+// digestOfPeers is empty where there are none.
+func digestOfPeers(peers cloudinit.Peers) string {
+	if len(peers.Listed()) == 0 {
+		return ""
+	}
+	return marker.Digest("", fmt.Sprint(peers.Listed()))
+}
 
 func appendPeer(peers []cloudinit.Peer, name string, addresses []netip.Addr) []cloudinit.Peer {
 	if len(addresses) == 0 {
 		return peers
 	}
-	peer := cloudinit.Peer{Name: name}
-	peer.IPv4, _ = sliceutil.Find(addresses, netip.Addr.Is4)
-	peer.IPv6, _ = sliceutil.Find(addresses, netip.Addr.Is6)
-	return append(peers, peer)
+	return append(peers, cloudinit.NewPeer(name, addresses))
 }

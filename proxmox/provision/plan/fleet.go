@@ -187,9 +187,9 @@ func ResolveOffline(config *model.Config, fleet *model.Fleet, options model.Opti
 	if len(problems) > 0 {
 		return nil, problems.Sorted()
 	}
-	peers = slices.Clip(peers)
+	told := cloudinit.NewPeers(peers)
 	return sliceutil.Map(specs, func(spec *model.VM) cloudinit.Guest {
-		return cloudinit.Guest{VM: spec, InstanceID: marker.NewInstance(), Peers: peers}
+		return cloudinit.Guest{VM: spec, InstanceID: marker.NewInstance(), Peers: told}
 	}), nil
 }
 

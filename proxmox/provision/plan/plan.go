@@ -60,7 +60,7 @@ type Plan struct {
 	FleetHostsUpdates []FleetHostsUpdate
 
 	SeedCleanups []SeedCleanup
-	Peers        []cloudinit.Peer    // the fleet's static addresses, which each new guest is told
+	Peers        cloudinit.Peers     // the fleet's static addresses, which each new guest is told
 	Inventory    *inventory.Snapshot // what the plan was made from
 
 	addresses *Addresses // as the plan left them; nil where it uses no range

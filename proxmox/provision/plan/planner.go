@@ -29,7 +29,7 @@ type planner struct {
 	fleetHosts *fleetHosts // nil where the plan has no need of them
 	hiddenVMs  parallel.Cache[hiddenKey, *inventory.Guest]
 
-	peers       []cloudinit.Peer
+	peers       cloudinit.Peers
 	peersDigest string // what markers keep of the peers
 	salt        string // of the fleet's markers
 

@@ -23,7 +23,7 @@ type RangeAddress struct {
 type Addresses struct {
 	mu    sync.Mutex
 	pool  *addressPool
-	peers []cloudinit.Peer
+	peers cloudinit.Peers
 	// mayReassign is false where the plan could not read every VM, so that the lowest free address may not be free.
 	mayReassign bool
 }
@@ -39,7 +39,7 @@ func NewAddresses(p *Plan) *Addresses {
 }
 
 // Peers are the fleet's static addresses as they are now.
-func (a *Addresses) Peers() []cloudinit.Peer {
+func (a *Addresses) Peers() cloudinit.Peers {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.peers
@@ -74,16 +74,7 @@ func (a *Addresses) Reassign(op *CreateOp, taken []netip.Addr) (*CreateOp, bool)
 		assigned.Address = address
 		*addressing.Addressing = assigned.Range.WithAddress(address)
 	}
-	diff.RecordAddresses(next.Marker, next.Spec, a.updatePeer(next.Spec))
+	a.peers = a.peers.WithAddresses(next.Spec.Name, next.Spec.StaticAddresses())
+	diff.RecordAddresses(next.Marker, next.Spec, digestOfPeers(a.peers))
 	return &next, true
-}
-
-// updatePeer returns the digest of the peers, or "" where the VM is none of them.
-func (a *Addresses) updatePeer(spec *model.VM) string {
-	i := slices.IndexFunc(a.peers, func(peer cloudinit.Peer) bool { return peer.Name == spec.Name })
-	if i < 0 {
-		return ""
-	}
-	a.peers = slices.Concat(appendPeer(slices.Clone(a.peers[:i]), spec.Name, spec.StaticAddresses()), a.peers[i+1:])
-	return digestOfPeers(a.peers)
 }

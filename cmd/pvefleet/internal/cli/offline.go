@@ -16,6 +16,7 @@ import (
 	"pvefleet/cloudinit"
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/userdir"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
@@ -95,7 +96,11 @@ func (a *app) resolveOffline(path string, flags *fleetFlags) ([]cloudinit.Guest,
 	if err != nil {
 		return nil, err
 	}
-	return plan.ResolveOffline(loaded, request.Fleet, request.Options)
+	guests, err := plan.ResolveOffline(loaded, request.Fleet, request.Options)
+	if guest, found := sliceutil.Find(guests, func(guest cloudinit.Guest) bool { return guest.VM.HasSeed() }); found {
+		a.report.Warn(guest.Peers.Warnings()...)
+	}
+	return guests, err
 }
 
 func (a *app) render(ctx context.Context, guests []cloudinit.Guest, dir string) error {
@@ -158,7 +163,7 @@ func writeSeed(dir string, files []cloudinit.File) (paths []string, err error) {
 		}
 		paths = append(paths, path)
 	}
-	return paths, nil
+	return paths, os.Truncate(filepath.Join(dir, seedFile), seed.DiskSize())
 }
 
 func (a *app) schemaCommand() *cobra.Command {
