@@ -58,6 +58,7 @@ func builtinConfig(vm *model.VM, passwordHash string, extraFiles []model.GuestFi
 
 	problems := mergeExtras(vm, config.Node)
 	problems = append(problems, settleLogins(vm, config.Node)...)
+	settleSSHD(config.Node, passwordLogin)
 	if commands := child(config.Node, "runcmd"); commands != nil {
 		commands.Content = numberSteps(commands.Content, len(ownCommands))
 	}

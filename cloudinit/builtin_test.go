@@ -218,3 +218,12 @@ func TestPreviewMasks(t *testing.T) {
 		equal(t, "the caller's secrets", guest.Secrets["TOKEN"], "hunter4")
 	}
 }
+
+func TestAnEnabledUnitIsNotEnabledAgain(t *testing.T) {
+	for isEnabled, want := range map[string]string{"0": "", "1": "enable ufw\n"} {
+		systemctl := `systemctl() { if [ "$1" = is-enabled ]; then return ` + isEnabled + `; fi; echo "$@"; }` + "\n"
+		out, err := shell(t, t.TempDir(), systemctl+enable("ufw"))
+		equal(t, "error", err, nil)
+		equal(t, "calls", out, want)
+	}
+}

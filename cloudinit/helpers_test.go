@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -91,9 +92,12 @@ func decode[T any](t tester, document string) T {
 	return value
 }
 
+// configOf leaves out sshd's drop-in, which has a test of its own.
 func configOf(t tester, guest Guest) cloudConfig {
 	t.Helper()
-	return decode[cloudConfig](t, rendered(t, guest)[userDataFile])
+	config := decode[cloudConfig](t, rendered(t, guest)[userDataFile])
+	config.Files = slices.DeleteFunc(config.Files, func(file writtenFile) bool { return file.Path == sshdDropIn })
+	return config
 }
 
 func equal[T any](t tester, what string, got, want T) {

@@ -44,7 +44,7 @@ func builtinSetup(vm *model.VM, passwordLogin bool) setup {
 	}
 	if settings.Docker {
 		own.packages = append(own.packages, profile.Docker)
-		own.commands = append(own.commands, "systemctl enable --now docker")
+		own.commands = append(own.commands, enable("docker")+" && systemctl start docker")
 	}
 	if userOf(vm) == rootUser {
 		own.addRootSetup(settings.Shell, profile, passwordLogin)
@@ -64,12 +64,19 @@ func (own *setup) addRootSetup(shell string, profile catalogue.Profile, password
 	}
 }
 
+// enable asks first, since enabling makes systemd reload up to three times even where nothing changes.
+func enable(unit string) string {
+	return "systemctl is-enabled --quiet " + unit + " || systemctl enable " + unit
+}
+
 func firewallCommands(firewall string) []string {
 	if firewall == catalogue.FirewallUFW {
-		return []string{"ufw allow 22/tcp", "ufw --force enable", "systemctl enable ufw"}
+		return []string{"ufw allow 22/tcp", "ufw --force enable", enable("ufw")}
 	}
 	return []string{
-		"systemctl enable --now firewalld", "firewall-cmd --permanent --add-service=ssh", "firewall-cmd --reload",
+		enable("firewalld") + " && systemctl start firewalld",
+		"firewall-cmd --permanent --add-service=ssh",
+		"firewall-cmd --reload",
 	}
 }
 
@@ -91,6 +98,6 @@ func chronyScript(profile catalogue.Profile) string {
 			fmt.Sprintf(`[ ! -f %[1]s ] || sed -Ei '/^(confdir|include) /,$ s/^makestep/#&/' %[1]s`, profile.ChronyConfig),
 		}
 	}
-	lines = append(lines, "systemctl enable "+profile.ChronyService, "systemctl restart "+profile.ChronyService)
+	lines = append(lines, enable(profile.ChronyService), "systemctl restart "+profile.ChronyService)
 	return strings.Join(lines, "\n")
 }
