@@ -114,7 +114,7 @@ func (r *fleetReader) layer(name string, table Value) Layer {
 func (r *fleetReader) entry(table Value) Entry {
 	entry := Entry{At: table.At}
 	own := table
-	own.Members = nil
+	own.Members = make([]Member, 0, len(table.Members))
 	for _, member := range table.Members {
 		switch member.Key {
 		case "each":

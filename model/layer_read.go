@@ -159,9 +159,7 @@ func (r *reader) list(field *Field, value Value) {
 	s := setting{field: field, key: field.Key, at: value.At}
 	switch {
 	case value.Kind == KindList:
-		for _, item := range value.Items {
-			s.items = append(s.items, field.parseValue(item))
-		}
+		s.items = field.parseItems(value.Items)
 	case value.Kind == KindTable || field.braces == verbatim:
 		s.items = []item{field.parseValue(value)}
 	default:
@@ -172,14 +170,33 @@ func (r *reader) list(field *Field, value Value) {
 	r.add(s)
 }
 
+// parseItems stops once there are more faults than will be shown.
+func (f *Field) parseItems(values []Value) (items []item) {
+	faults := 0
+	for _, value := range values {
+		parsed := f.parseValue(value)
+		items = append(items, parsed)
+		if parsed.fault != nil {
+			faults++
+		}
+		if faults > maxProblems {
+			break
+		}
+	}
+	return items
+}
+
 func (r *reader) entries(field *Field, value Value) {
 	if value.Kind != KindTable {
 		r.refuse(value.At, field.Key, withFix(errors.New("this is a table of names"), "write %s.NAME = ...", field.Key))
 	}
 	for _, member := range value.Members {
+		if r.problems.Overflows() {
+			return
+		}
 		key := field.Key + "." + member.Key
 		if err := field.checkName(member.Key); err != nil {
-			r.refuse(member.Value.At, key, err)
+			r.refuse(member.Value.At, key, badScalarError{err})
 			continue
 		}
 		r.add(setting{field: field, key: key, at: member.Value.At, items: []item{field.parseValue(member.Value)}})

@@ -22,10 +22,18 @@ func withFix(cause error, fix string, args ...any) error {
 	return &errorWithFix{cause, fmt.Sprintf(fix, args...)}
 }
 
+// badScalarError is about one text, number or name, whatever else is written.
+type badScalarError struct{ error }
+
+func (e badScalarError) Unwrap() error { return e.error }
+
 func newProblem(at Position, key string, err error) Problem {
 	problem := Problem{At: at, Key: textutil.Printable(key), Cause: textutil.Printable(err.Error())}
 	if fixable, ok := errors.AsType[*errorWithFix](err); ok {
 		problem.Fix = textutil.Printable(fixable.fix)
+	}
+	if _, ok := errors.AsType[badScalarError](err); ok {
+		problem.Kind = BadScalar
 	}
 	if unmatched, ok := errors.AsType[noHostError](err); ok {
 		problem.Kind = NoHostMatches
@@ -36,6 +44,12 @@ func newProblem(at Position, key string, err error) Problem {
 	}
 	if errors.Is(err, ErrFileNotRead) {
 		problem.Kind = FileNotRead
+	}
+	if errors.Is(err, errUnknownKey) {
+		problem.Kind = UnknownKey
+	}
+	if errors.Is(err, errTooManyVMs) {
+		problem.Kind = TooManyVMs
 	}
 	return problem
 }

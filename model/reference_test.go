@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/BurntSushi/toml"
+	"github.com/pelletier/go-toml/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"pvefleet/model"
@@ -98,7 +98,7 @@ func TestSchemaJudgesFleetFiles(t *testing.T) {
 	schema := compiler.MustCompile("fleet.json")
 	judge := func(text string) error {
 		var file map[string]any
-		if _, err := toml.Decode(text, &file); err != nil {
+		if err := toml.Unmarshal([]byte(text), &file); err != nil {
 			t.Fatal(err)
 		}
 		encoded, _ := json.Marshal(file)

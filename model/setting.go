@@ -60,7 +60,7 @@ func (f *Field) parseFilled(text string, at Position) item {
 	case errors.Is(err, errSecretSource):
 		return item{at: at, fault: err}
 	case err != nil:
-		return item{text: text, at: at, fault: err}
+		return item{text: text, at: at, fault: badScalarError{err}}
 	}
 	return item{text: spelling, at: at, set: set}
 }

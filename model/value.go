@@ -63,6 +63,9 @@ const (
 	NoHostMatches ProblemKind = iota + 1 // a host name, glob or group matches nothing in the config
 	NoLogin                              // the VM has neither an SSH key nor a password
 	FileNotRead                          // the reader given to Draft returned ErrFileNotRead
+	UnknownKey                           // no table of that kind has such a key
+	BadScalar                            // a text, number or name is not one that its key takes
+	TooManyVMs                           // the fleet is past MaxVMs
 )
 
 func (p Problem) Error() string {

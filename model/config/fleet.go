@@ -40,7 +40,7 @@ func (r *reader) withoutConnections(value model.Value, path []string) model.Valu
 		value.Items[i] = r.withoutConnections(item, path)
 	}
 	members := value.Members
-	value.Members = nil
+	value.Members = slices.Grow([]model.Member(nil), len(members))
 	atTop := len(path) == 0
 	for _, m := range members {
 		e := entry{Value: m.Value, name: m.Key, key: m.Key}

@@ -2,12 +2,14 @@ package config
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"pvefleet/model"
 	"pvefleet/model/config/tomldoc"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/model/tree"
 )
@@ -42,25 +44,50 @@ func loadFile[T any](path string, read func(root model.Value) (*T, model.Problem
 	return loaded, problems.Err()
 }
 
+// firstValues is how many keys and list items are read before the rest. Nearly every file has fewer.
+const firstValues = 120_000
+
+// decodeFile reads the beginning of a long file first, so that one which is not ours is refused at little cost.
 func decodeFile[T any](path string, data []byte, read func(model.Value) (*T, model.Problems)) (*T, model.Problems) {
-	_, root, problems := parse(path, data)
+	document, root, problems := parseUpTo(path, data, firstValues)
+	if problems == nil && document.CutAt() > 0 {
+		cutAt := model.Position{File: path, Line: document.CutAt()}
+		_, found := read(root)
+		if certain := sliceutil.Filter(found, holdsWhateverFollows); len(certain) > 0 {
+			return nil, append(certain, model.Problem{
+				At: cutAt, Cause: "the file is very long, and may have more problems", Fix: "put these right first",
+			})
+		}
+		_, root, problems = parse(path, data)
+	}
 	if problems != nil {
 		return nil, problems
 	}
 	return read(root)
 }
 
+// holdsWhateverFollows reports whether a problem in a file's beginning is surely one of the whole file.
+func holdsWhateverFollows(problem model.Problem) bool {
+	return problem.Kind == model.UnknownKey || problem.Kind == model.BadScalar || problem.Kind == model.TooManyVMs
+}
+
 // parse returns a file's document, and its keys without `version`.
 func parse(path string, data []byte) (*tomldoc.Document, model.Value, model.Problems) {
-	document, problems := tomldoc.Parse(data, model.Position{File: path, Dir: folderOf(path)})
+	return parseUpTo(path, data, math.MaxInt)
+}
+
+func parseUpTo(path string, data []byte, values int) (*tomldoc.Document, model.Value, model.Problems) {
+	document, problems := tomldoc.ParseBeginning(data, model.Position{File: path, Dir: folderOf(path)}, values)
 	if problems != nil {
 		return nil, model.Value{}, problems
 	}
 	root := document.Value()
-	if version, ok := tree.Get(root, "version"); ok {
-		if problems := checkVersion(version); problems != nil {
-			return nil, model.Value{}, problems
-		}
+	version, found := tree.Get(root, "version")
+	if !found {
+		return document, root, nil
+	}
+	if problems := checkVersion(version); problems != nil {
+		return nil, model.Value{}, problems
 	}
 	return document, tree.Without(root, "version"), nil
 }
@@ -105,11 +132,15 @@ func (r *reader) check(e entry, err error) {
 }
 
 func (r *reader) unknown(e entry, known []string) {
+	if r.problems.Overflows() {
+		return
+	}
 	fix := "the keys here are " + strings.Join(known, ", ")
 	if near := textutil.Nearest(e.name, known); near != "" {
 		fix = "did you mean " + near + "?"
 	}
 	r.fail(e, "unknown key", fix)
+	r.problems[len(r.problems)-1].Kind = model.UnknownKey
 }
 
 func (r *reader) failNotTable(e entry) {

@@ -1,18 +1,19 @@
 // Package tomldoc reads TOML with the line and order of every key, and edits it in place. Parse gives a Document,
 // whose Patch rewrites only what changed and keeps the comments. Encode writes a new file.
 //
-// BurntSushi/toml decodes each value and has the last word on syntax, but the tree is built here:
-// the library gives no positions, and silently loses keys in some files (`cpu = 2` after
-// `cpu.cores = 4`; `each.a` in a [[vm]] that follows one with `each = [...]`).
+// pelletier/go-toml decodes each value, and the tests hold the syntax to that library's. The scanner is our own
+// because the library's parser takes in a whole statement before any limit can apply (700 MiB for a line of 7 MB),
+// stops at the first fault, and does not say where a list begins and ends.
 package tomldoc
 
 import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/sliceutil"
 )
 
-// Limits on a file. Past them, the library's time and memory are out of proportion to the input.
+// Limits on a file. They bound the time and memory that reading it can take.
 const (
 	MaxBytes  = 8 << 20
 	maxDepth  = 32
@@ -26,6 +27,8 @@ type Document struct {
 	mark string
 	root *node
 	at   model.Position
+
+	cutAt int // the line on which ParseBeginning stopped; 0 for a whole file
 }
 
 // form is the way in which a node was written.
@@ -49,7 +52,7 @@ type node struct {
 	text     string
 	line     int
 	children []*node
-	byKey    map[string]*node
+	byKey    map[string]*node // nil while a search of the children is as quick
 
 	value span // formInline: the value itself
 	lines span // whole lines: of a key and its value, or from a header to its table's last key
@@ -57,6 +60,9 @@ type node struct {
 
 	section *node // formDotted: the one that its keys stand in
 }
+
+// CutAt is the line on which ParseBeginning stopped. It is 0 if the document is the whole file.
+func (d *Document) CutAt() int { return d.cutAt }
 
 // Value is everything in the file.
 func (d *Document) Value() model.Value { return d.valueOf(d.root) }
@@ -80,13 +86,29 @@ func (d *Document) valueOf(n *node) model.Value {
 	return value
 }
 
+// maxUnindexed is the most keys that a table holds without a map.
+const maxUnindexed = 16
+
+// child returns the node of a table's key, or nil.
+func (n *node) child(key string) *node {
+	if n.byKey != nil {
+		return n.byKey[key]
+	}
+	found, _ := sliceutil.Find(n.children, func(child *node) bool { return child.key == key })
+	return found
+}
+
 func (n *node) add(key string, child *node) *node {
-	if n.byKey == nil {
+	child.key = key
+	n.children = append(n.children, child)
+	if n.byKey == nil && len(n.children) > maxUnindexed {
 		n.byKey = map[string]*node{}
 	}
-	child.key = key
-	n.byKey[key] = child
-	n.children = append(n.children, child)
+	if n.byKey != nil {
+		for _, unindexed := range n.children[len(n.byKey):] {
+			n.byKey[unindexed.key] = unindexed
+		}
+	}
 	return child
 }
 

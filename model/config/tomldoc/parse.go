@@ -1,13 +1,10 @@
 package tomldoc
 
 import (
-	"errors"
 	"fmt"
-	"regexp"
+	"math"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/BurntSushi/toml"
 
 	"pvefleet/model"
 	"pvefleet/model/textutil"
@@ -27,6 +24,8 @@ type scanner struct {
 	at       model.Position
 	problems model.Problems
 	stopped  bool
+	enough   int // keys and list items after which to stop without a fault
+	cutAt    int // the line on which that happened
 }
 
 // nesting is how deep in the tree a node lies.
@@ -34,6 +33,12 @@ type nesting struct{ depth, path int }
 
 // Parse reads a file's bytes. Every position in the result is at, with its line.
 func Parse(data []byte, at model.Position) (*Document, model.Problems) {
+	return ParseBeginning(data, at, math.MaxInt)
+}
+
+// ParseBeginning is Parse for no more than a number of keys and list items. If the file has more, CutAt says so,
+// and the document must not be patched.
+func ParseBeginning(data []byte, at model.Position, values int) (*Document, model.Problems) {
 	if len(data) > MaxBytes {
 		return nil, model.Problems{{
 			At: at, Cause: "the file is larger than the limit of 8 MiB",
@@ -44,7 +49,7 @@ func Parse(data []byte, at model.Position) (*Document, model.Problems) {
 	if !strings.HasSuffix(text, "\n") && text != "" {
 		text += newline(text)
 	}
-	s := &scanner{text: text, line: 1, at: at}
+	s := &scanner{text: text, line: 1, at: at, enough: values}
 	document := &Document{text: text, at: at, root: &node{kind: model.KindTable, form: formSection, line: 1}}
 	if marked {
 		document.mark = textutil.ByteOrderMark
@@ -52,12 +57,10 @@ func Parse(data []byte, at model.Position) (*Document, model.Problems) {
 	if s.checkEncoding() {
 		s.statements(document.root)
 	}
-	if len(s.problems) == 0 {
-		s.checkWithLibrary()
-	}
 	if len(s.problems) > 0 {
 		return nil, s.problems
 	}
+	document.cutAt = s.cutAt
 	return document, nil
 }
 
@@ -73,17 +76,6 @@ func (s *scanner) checkEncoding() bool {
 		}
 	}
 	return true
-}
-
-var quotedInMessage = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-
-func (s *scanner) checkWithLibrary() {
-	var ignored struct{}
-	var fault toml.ParseError
-	if _, err := toml.Decode(s.text, &ignored); errors.As(err, &fault) {
-		s.line, s.key = fault.Position.Line, ""
-		s.fail(textutil.Printable(quotedInMessage.ReplaceAllString(fault.Message, `"..."`)), "correct or retype this line")
-	}
 }
 
 // statements reads the whole file. It goes on after a fault for as long as the next line is surely a statement.
@@ -143,7 +135,7 @@ func (s *scanner) header(root *node) (*node, nesting, bool) {
 	s.key = joinKeys(keys)
 	table := root
 	for _, key := range keys[:len(keys)-1] {
-		next := table.byKey[key]
+		next := table.child(key)
 		switch {
 		case next == nil:
 			table = table.add(key, &node{kind: model.KindTable, form: formImplied, line: s.line})
@@ -156,7 +148,7 @@ func (s *scanner) header(root *node) (*node, nesting, bool) {
 		}
 	}
 	key := keys[len(keys)-1]
-	known := table.byKey[key]
+	known := table.child(key)
 	switch {
 	case known == nil && closing == "]":
 		table.add(key, newTable)
@@ -197,18 +189,21 @@ func (s *scanner) pair(table *node, within nesting) (nodes []*node, ok bool) {
 	outer := s.key
 	s.key = strings.TrimPrefix(outer+"."+joinKeys(keys), ".")
 	value, ok := s.value(within)
-	if !ok {
+	if !ok && s.cutAt == 0 {
 		return nil, false
 	}
 	for i, key := range keys {
-		next := table.byKey[key]
+		next := table.child(key)
 		last := i == len(keys)-1
 		switch {
 		case next == nil && last:
 			next = table.add(key, value)
 		case next == nil:
 			next = table.add(key, &node{kind: model.KindTable, form: formDotted, line: line})
-		case last || next.form != formDotted:
+		case !last && next.form == formDotted:
+		case s.stopped:
+			return nil, false
+		default:
 			s.failRepeated(next)
 			s.problems[len(s.problems)-1].At.Line = line
 			next = &node{}
@@ -218,7 +213,7 @@ func (s *scanner) pair(table *node, within nesting) (nodes []*node, ok bool) {
 	if outer != "" {
 		s.key = outer
 	}
-	return nodes, true
+	return nodes, !s.stopped
 }
 
 func (s *scanner) failRepeated(first *node) bool {
@@ -238,6 +233,9 @@ func (s *scanner) keys(within nesting) ([]string, nesting, bool) {
 		key, ok := s.text[start:s.pos], true
 		if key == "" && !isQuote(s.text[s.pos]) {
 			return nil, within, s.unexpected("a key is expected here", "write key = value or [table], or start a comment with #")
+		}
+		if key == "" && startsMultiline(s.text[s.pos:]) {
+			return nil, within, s.fail("a key cannot be in triple quotes", `write key = value, or "key" = value`)
 		}
 		if key == "" {
 			key, ok = s.quoted()
@@ -263,6 +261,8 @@ func (s *scanner) withinLimits(within nesting) bool {
 		s.fail(fmt.Sprintf("a key, with the tables around it, is longer than the limit of %d bytes", maxPath), "shorten it")
 	case s.values > maxValues:
 		s.fail("the file has more than the limit of 1,000,000 keys and list items", "split it")
+	case s.values > s.enough:
+		s.cutAt = s.line
 	default:
 		return true
 	}

@@ -84,6 +84,8 @@ func TestSyntaxErrorsNameTheCauseAndNoSecret(t *testing.T) {
 		"hunter2\n":                           `not followed by "="`,
 		"hunter2==\n":                         "a value is missing",
 		"key: hunter2\n":                      "this file is TOML",
+		"a = [\n1, # hunter2\x7f\n]\n":        "f.toml:2: TOML files cannot contain control characters",
+		`"""hunter2""" = 1`:                   "triple quotes",
 		"key = True\n":                        "lower case",
 		"key = 0644\n":                        `"0644"`,
 		"key = ['hunter2'\nb = 1\n":           "the ] that closes the bracket of line 1",
@@ -126,6 +128,20 @@ func TestLimits(t *testing.T) {
 	mustParse(t, strings.Repeat("a.", maxDepth-1)+"a = 1")
 }
 
+func TestBeginningEndsWithinAStatement(t *testing.T) {
+	text := []byte("a = 1\nb = { c = [\n2,\n3,\n4] }\nd = 5\n")
+	document, problems := ParseBeginning(text, model.Position{}, 5)
+	if problems != nil {
+		t.Fatal(problems)
+	}
+	if got := outline(document.Value()); got != "1 a=\"1\"\n3 b.c=\"2\"\n4 b.c=\"3\"" || document.CutAt() != 5 {
+		t.Errorf("cut at line %d, with:\n%s", document.CutAt(), got)
+	}
+	if whole, _ := ParseBeginning(text, model.Position{}, 7); whole.CutAt() != 0 {
+		t.Errorf("a file with just enough values is cut at line %d", whole.CutAt())
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(everyForm)
 	f.Add("[a.b]\nc = 1\n[a]\nd.e = [\n  1,\n  2\n]\n")
@@ -134,6 +150,7 @@ func FuzzParse(f *testing.F) {
 		if problems != nil {
 			return
 		}
+		checkAgainstLibrary(t, document.text)
 		value := document.Value()
 		encoded := Encode(value, topTwoLevels)
 		if again := mustParse(t, string(encoded)).Value(); !tree.Equal(again, value) {

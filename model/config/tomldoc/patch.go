@@ -67,7 +67,7 @@ func (p *patcher) change(n *node, path, prefix []string, before, after model.Val
 
 // baseline returns before if it has the same keys or items as the node. Otherwise it returns the node's own value.
 func (p *patcher) baseline(n *node, before model.Value) model.Value {
-	foreign := func(member model.Member) bool { return n.byKey[member.Key] == nil }
+	foreign := func(member model.Member) bool { return n.child(member.Key) == nil }
 	if n.kind != before.Kind || slices.ContainsFunc(before.Members, foreign) ||
 		n.kind == model.KindList && len(n.children) != len(before.Items) {
 		return p.valueOf(n)
@@ -84,12 +84,12 @@ func (p *patcher) table(n *node, path, prefix []string, before, after model.Valu
 	wanted := tree.ByKey(after)
 	for key := range old {
 		if _, kept := wanted[key]; !kept {
-			p.remove(n.byKey[key])
+			p.remove(n.child(key))
 		}
 	}
 	var added []model.Member
 	for _, member := range after.Members {
-		if child := n.byKey[member.Key]; child != nil {
+		if child := n.child(member.Key); child != nil {
 			was, known := old[member.Key]
 			if !known {
 				was = p.valueOf(child)
@@ -159,7 +159,7 @@ func (p *patcher) inline(n *node, before, after model.Value) {
 	case n.kind == model.KindTable && p.hasSameKeys(n, after):
 		old := tree.ByKey(p.baseline(n, before))
 		for _, member := range after.Members {
-			p.inline(n.byKey[member.Key], old[member.Key], member.Value)
+			p.inline(n.child(member.Key), old[member.Key], member.Value)
 		}
 	case n.kind == model.KindList && len(after.Items) > 0 && p.hasOneItemPerLine(n):
 		p.itemLines(n, p.baseline(n, before), after)
@@ -176,7 +176,7 @@ func (p *patcher) inline(n *node, before, after model.Value) {
 func (p *patcher) hasSameKeys(n *node, table model.Value) bool {
 	return table.Kind == model.KindTable && len(n.children) == len(table.Members) &&
 		!slices.ContainsFunc(table.Members, func(member model.Member) bool {
-			child := n.byKey[member.Key]
+			child := n.child(member.Key)
 			return child == nil || child.form == formDotted && !p.hasSameKeys(child, member.Value)
 		})
 }

@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/BurntSushi/toml"
+	"github.com/pelletier/go-toml/v2"
 
 	"pvefleet/model"
 )
@@ -72,8 +72,8 @@ func (s *scanner) elements(closing string, element func() bool) bool {
 func (s *scanner) quoted() (string, bool) {
 	rest := s.text[s.pos:]
 	quote := s.text[s.pos : s.pos+1]
-	if triple := strings.Repeat(quote, 3); strings.HasPrefix(rest, triple) {
-		quote = triple
+	if startsMultiline(rest) {
+		quote = rest[:3]
 	}
 	end := len(quote)
 	for ; !strings.HasPrefix(rest[min(end, len(rest)):], quote); end++ {
@@ -169,11 +169,11 @@ func decode(token string) any {
 	if number, err := strconv.ParseInt(token, 10, 64); err == nil && strconv.FormatInt(number, 10) == token {
 		return number
 	}
-	var document map[string]any
-	if _, err := toml.Decode("v="+strings.ReplaceAll(token, "\r\n", "\n"), &document); err != nil {
+	var document struct{ V any }
+	if err := toml.Unmarshal([]byte("V="+strings.ReplaceAll(token, "\r\n", "\n")), &document); err != nil {
 		return nil
 	}
-	return document["v"]
+	return document.V
 }
 
 // unexpected fails at the current character, naming it if it only looks like what TOML wants.
@@ -202,6 +202,7 @@ func (s *scanner) endOfLine() bool {
 		return s.unexpected("there is more on the line after its value or table name",
 			"write one key a line with no comma after it, and start a comment with #")
 	}
+	s.skipComment()
 	s.advanceTo(lineEnd(s.text, s.pos))
 	return true
 }
@@ -214,17 +215,29 @@ func (s *scanner) skipSpace() {
 
 // skipBlank passes over spaces, comments and line ends.
 func (s *scanner) skipBlank() {
-	for s.skipSpace(); s.take("\n") || s.take("\r\n") || s.takeComment(); s.skipSpace() {
+	for {
+		s.skipSpace()
+		s.skipComment()
+		if !s.take("\n") && !s.take("\r\n") {
+			return
+		}
 		s.line++
 	}
 }
 
-func (s *scanner) takeComment() bool {
-	found := s.take("#")
-	if found {
-		s.pos = lineEnd(s.text, s.pos)
+// skipComment passes over a comment, if one starts here, up to its line end.
+func (s *scanner) skipComment() {
+	if !s.take("#") {
+		return
 	}
-	return found
+	rest := s.text[s.pos:]
+	comment := rest[:strings.IndexAny(rest, "\r\n")]
+	isControl := func(r rune) bool { return r <= unicode.MaxASCII && r != '\t' && unicode.IsControl(r) }
+	if strings.ContainsFunc(comment, isControl) {
+		s.key = ""
+		s.fail("TOML files cannot contain control characters, and this comment has one", "remove it, or retype the line")
+	}
+	s.pos += len(comment)
 }
 
 func (s *scanner) take(token string) bool {
@@ -242,6 +255,10 @@ func (s *scanner) advanceTo(pos int) {
 
 func isBare(c byte) bool {
 	return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '_' || c == '-'
+}
+
+func startsMultiline(text string) bool {
+	return strings.HasPrefix(text, `"""`) || strings.HasPrefix(text, "'''")
 }
 
 func isQuote(c byte) bool { return c == '"' || c == '\'' }
