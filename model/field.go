@@ -221,7 +221,7 @@ func Fields() []Field { return slices.Clone(specScope().fields) }
 
 // Lookup finds the field of a key, also of one like extra_disks[1].size or vars.site.
 func Lookup(key string) (Field, bool) {
-	path, err := specScope().locate(key)
+	path, err := specScope().locateOr(key, func(*scope, string) error { return errUnknownKey })
 	if err != nil {
 		return Field{}, false
 	}

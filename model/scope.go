@@ -115,7 +115,11 @@ type keyPath struct {
 // key is that of the setting which holds the value.
 func (p keyPath) key() string { return join(p.field.Key, p.name) }
 
-func (s *scope) locate(key string) (keyPath, error) {
+// locate takes a key apart. The error for an unknown one has a suggestion.
+func (s *scope) locate(key string) (keyPath, error) { return s.locateOr(key, (*scope).unknown) }
+
+// locateOr lets the caller make the error for an unknown key, since a suggestion takes long to find.
+func (s *scope) locateOr(key string, unknown func(in *scope, key string) error) (keyPath, error) {
 	if field := s.byKey[key]; field != nil {
 		return keyPath{field: field, row: -1}, nil
 	}
@@ -126,7 +130,7 @@ func (s *scope) locate(key string) (keyPath, error) {
 	head, rest, _ := strings.Cut(key, "[")
 	field := s.byKey[head]
 	if field == nil || field.Type != TypeTables {
-		return keyPath{}, s.unknown(head)
+		return keyPath{}, unknown(s, head)
 	}
 	digits, rest, closed := strings.Cut(rest, "]")
 	row, err := strconv.Atoi(digits)
@@ -138,7 +142,7 @@ func (s *scope) locate(key string) (keyPath, error) {
 		rest = strings.TrimPrefix(rest, ".")
 		path.cell = field.rows.byKey[rest]
 		if path.cell == nil {
-			return keyPath{}, field.rows.unknown(rest)
+			return keyPath{}, unknown(field.rows, rest)
 		}
 	}
 	return path, nil

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"pvefleet/model/textutil"
 	"pvefleet/model/units"
@@ -20,6 +21,8 @@ type scalar string
 func (s *scalar) UnmarshalJSON(data []byte) error {
 	raw := string(data)
 	switch {
+	case raw[0] == '"' && !strings.Contains(raw, `\`) && utf8.ValidString(raw): // most are, and this is far quicker
+		*s = scalar(raw[1 : len(raw)-1])
 	case raw[0] == '"':
 		return json.Unmarshal(data, (*string)(s))
 	case raw == "true":

@@ -30,7 +30,7 @@ var builtinImages = sync.OnceValue(func() []Image {
 })
 
 // retiredImages are past their end of life. They are no longer offered, but the fleets that name them still load.
-func retiredImages() []Image { return []Image{fedoraImage("43", "1.6")} }
+var retiredImages = sync.OnceValue(func() []Image { return []Image{fedoraImage("43", "1.6")} })
 
 // Images lists the built-in cloud images. Written is the catalogue name.
 func Images() []Image { return slices.Clone(builtinImages()) }

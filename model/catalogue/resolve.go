@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/model/userdir"
 )
@@ -71,12 +72,11 @@ func namedImage(name string, own map[string]Image) (Image, bool) {
 			return image, true
 		}
 	}
-	for _, image := range slices.Concat(builtinImages(), retiredImages()) {
-		if strings.EqualFold(image.Written, name) {
-			return image, true
-		}
+	hasName := func(image Image) bool { return strings.EqualFold(image.Written, name) }
+	if image, found := sliceutil.Find(builtinImages(), hasName); found {
+		return image, true
 	}
-	return Image{}, false
+	return sliceutil.Find(retiredImages(), hasName)
 }
 
 var imageVolumeID = sync.OnceValue(func() *regexp.Regexp {
@@ -156,7 +156,7 @@ func unknownImage(written string, own map[string]Image) error {
 	if i := slices.IndexFunc(names, continues); i >= 0 {
 		near = names[i]
 	}
-	cause := fmt.Sprintf("no image is named %q", written)
+	cause := "no image is named " + textutil.Quote(written)
 	if near != "" {
 		return textutil.WithFix(cause, fmt.Sprintf("did you mean %q?", near))
 	}
