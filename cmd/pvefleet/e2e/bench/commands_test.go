@@ -63,23 +63,6 @@ func BenchmarkCreateFarAway(b *testing.B) {
 	})
 }
 
-func BenchmarkReadingCommands(b *testing.B) {
-	eachSize(b, []size{{3, 4}, {100, 10}}, func(b *testing.B, s size) {
-		h := simulated(b, sim.Options{Hosts: sim.Singles(s.hosts), Latency: distantLatency, Fast: true})
-		file := h.fleet(s.hosts, s.each, "")
-		h.Succeed("apply", file, "--yes")
-		for _, args := range [][]string{
-			{"--version"}, {"validate", file}, {"render", file, "--out", b.TempDir()},
-			{"hosts"}, {"doctor"}, {"plan", file}, {"list"}, {"inventory"}, {"images"},
-		} {
-			b.Run(args[0], func(b *testing.B) {
-				h.b, h.TB = b, b
-				h.measure(s.vms(), nil, nil, args...)
-			})
-		}
-	})
-}
-
 // BenchmarkAmongOtherVMs measures what the search for VMs without our tag costs, and which commands are spared it.
 func BenchmarkAmongOtherVMs(b *testing.B) {
 	const ours = 10

@@ -27,6 +27,8 @@ type hosts struct {
 	*model.Config
 	b     *testing.B
 	world *sim.World // nil for real hosts
+
+	exitCode int // that measured commands must end with
 }
 
 func must[T any](value T, err error) func(testing.TB) T {
@@ -114,8 +116,8 @@ func (h hosts) measure(vms int, before, after func(), args ...string) {
 			err = command.Wait()
 			memory = max(memory, peak())
 		}
-		if err != nil {
-			h.Fatalf("%v: %v\n%s", args, err, &output)
+		if command.ProcessState.ExitCode() != h.exitCode {
+			h.Fatalf("%v: %v\n%.4000s", args, err, &output)
 		}
 		requests += h.requests()
 		cpu += command.ProcessState.UserTime() + command.ProcessState.SystemTime()
