@@ -146,11 +146,11 @@ func (e keyEdit) test(t *testing.T) {
 		return
 	}
 	switch {
-	case item.Suggests == plan.Reboot:
+	case item.WaitsFor == plan.Reboot:
 		b.succeed(b.must(b.engine().PlanAction(t.Context(), inventory.Selection{Names: []string{"vm"}},
 			plan.ActionRequest{Action: plan.Stop})))
 		p = b.planRequest(after)
-	case item.NeedsReplace:
+	case item.Waits():
 		after.Replace = []string{"vm"}
 		p = b.planRequest(after)
 		after.Replace = nil
@@ -193,7 +193,7 @@ func (e keyEdit) checkItem(b *fixture, item *plan.Item, text string) {
 		agrees = strings.Contains(fmt.Sprint(item.Notes), " stays ") // a clone may have these from its source
 	case e.field.Reseeded && item.Action == plan.Update:
 		waits := func(c diff.Change) bool { return (c.Key == e.key || named(c.Key)) && c.Effect == model.NeedsReboot }
-		agrees = slices.ContainsFunc(item.Changes, waits) && item.Suggests == plan.Reboot
+		agrees = slices.ContainsFunc(item.Changes, waits) && item.WaitsFor == plan.Reboot
 	case effect == model.NeedsRebuild && item.Action == plan.Keep:
 		// Nothing says how this VM was made, or its guest never gets the key.
 		agrees = noted && (e.origin.adopted || e.origin.name == "native" && e.key == "vars" ||
@@ -227,7 +227,7 @@ func (e keyEdit) checkSelection(b *fixture, p *plan.Plan, after plan.Request) {
 	}
 	after.Prune = true
 	for _, item := range p.Items {
-		if item.NeedsReplace {
+		if item.Waits() {
 			after.Replace = append(after.Replace, item.Name)
 		}
 	}

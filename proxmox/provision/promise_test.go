@@ -141,7 +141,7 @@ func (m *meddler) fail(p *plan.Plan, format string, values ...any) {
 // names reports whether the user was shown that the run deletes the thing.
 func names(p *plan.Plan, thing possession) bool {
 	return slices.ContainsFunc(p.Items, func(item plan.Item) bool {
-		if !item.Acts() || item.NeedsReplace || thing.vmid != 0 && thing.vmid != item.VMID {
+		if !item.Acts() || item.Waits() || thing.vmid != 0 && thing.vmid != item.VMID {
 			return false
 		}
 		return slices.ContainsFunc(item.Loses, func(loss plan.Loss) bool {

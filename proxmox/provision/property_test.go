@@ -72,7 +72,7 @@ func TestRandomEditsNeverDoubleOrLoseAnything(t *testing.T) {
 				file := "fleet = \"test\"\n[defaults]\nnetwork.ipv4 = \"192.0.2.10-192.0.2.99/24\"\n" + strings.Join(sliceutil.Map(drafts, draft.String), "")
 				p := b.plan(file)
 				for i, outcome := range b.run(p).Outcomes {
-					if outcome.Err != nil && !outcome.NeedsReplace && p.Items[i].Acts() || outcome.Status != "running" {
+					if outcome.Err != nil && outcome.WaitsFor == "" && p.Items[i].Acts() || outcome.Status != "running" {
 						t.Fatalf("%s is %q: %v\n%s", outcome.Name, outcome.Status, outcome.Err, file)
 					}
 				}

@@ -101,7 +101,7 @@ func (s *Screen) requestKeys() []kit.Binding {
 		Dangerous().
 		Unless(!exists && item.Action != plan.Elsewhere, "Only a VM of this fleet that exists can be replaced")
 	// The footer suggests only the one that the VM needs, or that has been chosen.
-	if item.Suggests != plan.Rebuild && item.Action != plan.Rebuild {
+	if item.WaitsFor != plan.Rebuild && item.Action != plan.Rebuild {
 		rebuild.Label = ""
 	}
 	if matchesInPlace || rebuild.Label != "" {

@@ -91,7 +91,7 @@ func reason(item *plan.Item) string {
 	case item.Action == plan.Leftover:
 		return item.Reason + "; D destroys it"
 	default:
-		return item.Reason + "; " + run.ReplaceHint(item.Suggests)
+		return item.Reason + "; " + run.ReplaceHint(item.WaitsFor)
 	}
 }
 

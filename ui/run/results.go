@@ -88,7 +88,7 @@ func (row *resultRow) label() wording.Label {
 
 // canRetry is false for a VM that only a rebuild or a reboot can help, for which the user must ask.
 func (row *resultRow) canRetry() bool {
-	return row.Err != nil && !row.NeedsReplace && row.Boot != inventory.BootFailed
+	return row.Err != nil && row.WaitsFor == "" && row.Boot != inventory.BootFailed
 }
 
 // ReplaceHint names the review screen's key for what a VM needs.
@@ -105,8 +105,8 @@ func ReplaceHint(suggested plan.Action) string {
 
 // fix names this screen's keys where the engine advises a flag of the command line.
 func (row *resultRow) fix() string {
-	if row.NeedsReplace {
-		return "press esc for the plan; there, " + ReplaceHint(row.Suggests)
+	if row.WaitsFor != "" {
+		return "press esc for the plan; there, " + ReplaceHint(row.WaitsFor)
 	}
 	if row.Boot == inventory.BootFailed && row.HasOldDisks {
 		return "its old disks are kept; U goes back to them"

@@ -76,16 +76,15 @@ var ErrInterrupted = errors.New("interrupted")
 type Outcome struct {
 	inventory.VM // as it is now; Status is empty for a VM that does not exist
 
-	Action       plan.Action // as planned
-	Acted        bool        // work on it began
-	Err          error       // also for an item left unsettled
-	NeedsReplace bool        // Err only says that the VM stays other than its spec until the user asks to replace it
-	Suggests     plan.Action // with NeedsReplace, as in the item
-	Fix          string      // what to do about Err
-	Log          []string    // the end of the output of the task, package or command that failed
-	Warnings     []string
-	NeedsReboot  bool // it has changes that are pending
-	Took         time.Duration
+	Action      plan.Action // as planned
+	Acted       bool        // work on it began
+	Err         error       // also for an item left unsettled
+	WaitsFor    plan.Action // as in the item; Err then says only that
+	Fix         string      // what to do about Err
+	Log         []string    // the end of the output of the task, package or command that failed
+	Warnings    []string
+	NeedsReboot bool // it has changes that are pending
+	Took        time.Duration
 }
 
 // Result is a finished run.

@@ -38,7 +38,7 @@ func newJob(r *Run, index int) *job {
 	j := &job{
 		run: r, index: index, item: item, host: r.hosts[item.Host],
 		queued: make(chan struct{}), ended: make(chan struct{}), masks: strings.NewReplacer(),
-		outcome: Outcome{VM: item.VM, Action: item.Action, Suggests: item.Suggests},
+		outcome: Outcome{VM: item.VM, Action: item.Action},
 	}
 	if item.Action == plan.Create { // it has neither until the host has made it
 		j.outcome.VMID, j.outcome.MACs = 0, nil
@@ -161,7 +161,9 @@ func (j *job) end(err error) {
 	case j.item.Unsettled():
 		j.outcome.Err, j.outcome.Fix = errors.New(j.item.Reason), j.item.Advice
 	}
-	j.outcome.NeedsReplace = err == nil && j.item.NeedsReplace
+	if err == nil {
+		j.outcome.WaitsFor = j.item.WaitsFor
+	}
 	outcome := j.outcome
 	outcome.Warnings = slices.Clone(outcome.Warnings)
 	j.emit(Event{Kind: Ended, Outcome: &outcome})

@@ -120,12 +120,12 @@ func (p *planner) decideUpdate(d *decision, difference diff.Diff, err error) {
 		}
 	}
 	if needsRebuild {
-		item.Action, item.NeedsReplace = Replace, true
-		item.Reason, item.Advice, item.Suggests = adviseRebuild(d.desired.Name, g, difference.Rebuild)
-		if p.request.Edit != nil && item.Suggests == Rebuild {
+		item.Action = Replace
+		item.Reason, item.Advice, item.WaitsFor = adviseRebuild(d.desired.Name, g, difference.Rebuild)
+		if p.request.Edit != nil && item.WaitsFor == Rebuild {
 			item.Advice = "`pvefleet rebuild " + d.desired.Name + " --set KEY=VALUE` gives it one, and keeps its extra disks"
 		}
-		item.Loses = wouldLose(g, difference.Rebuild, item.Suggests)
+		item.Loses = wouldLose(g, difference.Rebuild, item.WaitsFor)
 		if d.work != nil {
 			item.Reason += "; its other changes are made in place"
 		}
@@ -178,7 +178,7 @@ func rebootNotes(difference diff.Diff, g *inventory.Guest, mayReboot bool) []str
 func (p *planner) decideElsewhere(ctx context.Context, d *decision, replace bool) model.Problems {
 	g, item := d.existing, &d.item
 	if !replace {
-		item.Action, item.NeedsReplace, item.Suggests = Elsewhere, true, Replace
+		item.Action, item.WaitsFor = Elsewhere, Replace
 		item.Reason = fmt.Sprintf("it lives on %s, but the spec names %s", g.Host, textutil.List(d.desired.Hosts))
 		item.Advice = fmt.Sprintf("name %s again, or delete it there and make it anew with --replace %s",
 			g.Host, d.desired.Name)

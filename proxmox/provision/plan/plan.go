@@ -81,14 +81,13 @@ type Item struct {
 	Changes []diff.Change
 	Pending []string  // parameters whose earlier change still waits for a reboot
 	Notes   []string  // values taken from the host, commands that will run, and the like
-	Loses   []Loss    // what Op deletes; with NeedsReplace, the disks that replacing it would delete
+	Loses   []Loss    // what Op deletes; with WaitsFor, the disks that replacing it would delete
 	Skipped string    // why a run will not carry Op out, such as a failed check
 	Spec    *model.VM // as it will be made; nil without a spec
 
-	// NeedsReplace is set where the VM stays other than its spec until the user asks to replace it.
-	// Op may still make its other changes.
-	NeedsReplace bool
-	Suggests     Action // with NeedsReplace: Rebuild where that is enough, else Replace
+	// WaitsFor is what the user has to ask for before the VM can match its spec: Reboot, Rebuild or Replace.
+	// It is empty for most items. Op may still make the other changes.
+	WaitsFor Action
 
 	Op       Operation   // nil where there is nothing to do
 	After    []int       // the items that must have succeeded first
@@ -107,9 +106,9 @@ func (item *Item) Why() string {
 // Acts reports whether a run changes anything for this item.
 func (item *Item) Acts() bool { return item.Op != nil && item.Skipped == "" }
 
-// WorkAction is the action that Op carries out. A VM that needs to be replaced is only updated until the user asks.
+// WorkAction is the action that Op carries out. A VM that waits for the user is only updated.
 func (item *Item) WorkAction() Action {
-	if item.NeedsReplace {
+	if item.Waits() {
 		return Update
 	}
 	return item.Action
@@ -123,15 +122,18 @@ func (item *Item) Deletes() bool {
 	return item.Acts() && len(item.Op.Losses()) > 0
 }
 
+// Waits reports whether the VM stays other than its spec until the user asks for WaitsFor.
+func (item *Item) Waits() bool { return item.WaitsFor != "" }
+
 // Unsettled reports whether the item will be left other than the user asked.
 func (item *Item) Unsettled() bool {
-	return item.NeedsReplace || item.Skipped != "" || item.Action == Conflict || item.Action == Unknown
+	return item.Waits() || item.Skipped != "" || item.Action == Conflict || item.Action == Unknown
 }
 
 // setOp gives the item its work, and lists what that deletes.
 func (item *Item) setOp(op Operation) {
 	item.Op = op
-	if !item.NeedsReplace || len(op.Losses()) > 0 {
+	if !item.Waits() || len(op.Losses()) > 0 {
 		item.Loses = op.Losses()
 	}
 }

@@ -80,7 +80,7 @@ func isFailedRebuild(g *inventory.Guest) bool {
 // decideFailedRebuild leaves the VM as it is, since only the user knows which system is to stay.
 func decideFailedRebuild(d *decision) {
 	item := &d.item
-	item.Action, item.NeedsReplace, item.Suggests = Replace, true, Rebuild
+	item.Action, item.WaitsFor = Replace, Rebuild
 	item.Reason = "the first boot of its new system failed: " + item.BootReason + "; its old disks are still there"
 	item.Advice = fmt.Sprintf("--rebuild %s tries again; `pvefleet rebuild %[1]s` with --undo goes back, "+
 		"and with --finish keeps the new system", d.desired.Name)
@@ -90,7 +90,7 @@ func decideFailedRebuild(d *decision) {
 func decideInterruptedSwap(d *decision) {
 	name, item := d.desired.Name, &d.item
 	item.Action, item.Changes = Replace, nil
-	item.NeedsReplace, item.Suggests = true, Rebuild
+	item.WaitsFor = Rebuild
 	item.Reason = "its rebuild, or the undo of it, was interrupted; its old disks are still there"
 	item.Advice = fmt.Sprintf("--rebuild %s starts it again, and `pvefleet rebuild %[1]s --undo` goes back", name)
 }

@@ -147,8 +147,8 @@ func (p *planner) decideReseed(d *decision, changes []diff.Change) {
 	stops := d.spec.Written("started") && !d.spec.Started
 	switch {
 	case g.Running() && !mayReboot && !stops:
-		if !item.NeedsReplace {
-			item.NeedsReplace, item.Suggests = true, Reboot
+		if !item.Waits() {
+			item.WaitsFor = Reboot
 			item.Reason = "its " + diff.Labels(changes) + " can change only with a reboot"
 			item.Advice = "add --reboot, or write reboot_after_update = true"
 		}
@@ -170,7 +170,7 @@ func (p *planner) decideReseed(d *decision, changes []diff.Change) {
 	if earlier.Unfinished || !g.Running() { // a running guest has booted from the seed that it has
 		op.Changed = sliceutil.AppendUnique(op.Changed, earlier.Changed...)
 	}
-	if earlier.Unfinished && !item.NeedsReplace {
+	if earlier.Unfinished && !item.Waits() {
 		item.Reason = "the change of its " + textutil.List(earlier.Changed) + " was not finished, and will be"
 	}
 	if update, updates := d.work.(*UpdateOp); updates { // its changes follow the new first-boot data

@@ -57,7 +57,7 @@ func ItemMark(item *plan.Item) Mark {
 		return MarkFailed
 	case item.Skipped != "" && item.Action != plan.Replace:
 		return MarkFailed
-	case item.NeedsReplace, item.Action != plan.Keep && !item.Acts():
+	case item.Waits(), item.Action != plan.Keep && !item.Acts():
 		return MarkWarning
 	default:
 		return actions[item.Action].mark

@@ -27,7 +27,7 @@ func OutcomeLabel(outcome *apply.Outcome) Label {
 		return Label{PastTense(plan.Keep), MarkUnchanged}
 	case outcome.Err == nil:
 		return Label{PastTense(outcome.Action), MarkSucceeded}
-	case !outcome.Acted || outcome.NeedsReplace:
+	case !outcome.Acted || outcome.WaitsFor != "":
 		return Label{notDoneText(outcome.Action), MarkFailed}
 	case errors.Is(outcome.Err, apply.ErrInterrupted):
 		return Label{interrupted, MarkFailed}
@@ -54,7 +54,7 @@ func ResultSummary(result apply.Result) string {
 	labels := make([]Label, len(result.Outcomes))
 	for i, outcome := range result.Outcomes {
 		switch {
-		case outcome.Err != nil && outcome.Acted && !outcome.NeedsReplace && !result.Interrupted:
+		case outcome.Err != nil && outcome.Acted && outcome.WaitsFor == "" && !result.Interrupted:
 			labels[i].Text = failed
 		case outcome.Err != nil:
 			labels[i].Text = notDone
@@ -133,7 +133,7 @@ func endText(outcome *apply.Outcome) string {
 		return ""
 	case outcome.Err == nil:
 		return done + " in " + units.FormatDuration(outcome.Took)
-	case outcome.Acted && !outcome.NeedsReplace && !errors.Is(outcome.Err, apply.ErrInterrupted):
+	case outcome.Acted && outcome.WaitsFor == "" && !errors.Is(outcome.Err, apply.ErrInterrupted):
 		return failed + ": " + outcome.Err.Error()
 	default:
 		return notDone + ": " + outcome.Err.Error()
