@@ -91,8 +91,8 @@ func (h hosts) requests() (count int) {
 	return count
 }
 
-// measure times a command. before and after, which may be nil, are not timed.
-func (h hosts) measure(vms int, before, after func(), args ...string) {
+// measure times a command, and returns the CPU time of one run. before and after, which may be nil, are not timed.
+func (h hosts) measure(vms int, before, after func(), args ...string) time.Duration {
 	var cpu time.Duration
 	var memory int64
 	var requests int
@@ -131,6 +131,7 @@ func (h hosts) measure(vms int, before, after func(), args ...string) {
 	if requests > 0 && vms > 0 {
 		h.b.ReportMetric(float64(requests)/runs/float64(vms), "requests/VM")
 	}
+	return cpu / time.Duration(h.b.N)
 }
 
 // watchMemory reads a process's peak from /proc, until peak is called and gives it in KiB. The figure in
