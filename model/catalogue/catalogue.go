@@ -80,9 +80,13 @@ func centosImage(version string) Image {
 
 func fedoraImage(version, build string) Image {
 	release := version + "-" + build
-	return published("fedora-"+version, "Fedora Cloud "+version,
-		"https://download.fedoraproject.org/pub/fedora/linux/releases/"+version+"/Cloud/x86_64/images/",
-		"Fedora-Cloud-Base-Generic-"+release+".x86_64.qcow2", "Fedora-Cloud-"+release+"-x86_64-CHECKSUM", 5*units.GiB)
+	folder := "/pub/fedora/linux/releases/" + version + "/Cloud/x86_64/images/"
+	sums := "Fedora-Cloud-" + release + "-x86_64-CHECKSUM"
+	image := published("fedora-"+version, "Fedora Cloud "+version, "https://download.fedoraproject.org"+folder,
+		"Fedora-Cloud-Base-Generic-"+release+".x86_64.qcow2", sums, 5*units.GiB)
+	// The redirector may pick a mirror on plain HTTP. That will do for the image, but the sums come from Fedora itself.
+	image.ChecksumURL = "https://dl.fedoraproject.org" + folder + sums
+	return image
 }
 
 func suseImage(name, title, stem string) Image {

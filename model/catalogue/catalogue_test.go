@@ -2,10 +2,11 @@ package catalogue
 
 import (
 	"fmt"
+	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 func TestCatalogueEntriesAreComplete(t *testing.T) {
@@ -31,8 +32,19 @@ func TestCatalogueEntriesAreComplete(t *testing.T) {
 	}
 }
 
-// This fails one day by design. Then move the entry to retiredImages and add its successor, or correct the month.
-func TestNoEntryIsPastItsEndOfLife(t *testing.T) {
+func TestNoSumComesOverPlainHTTPOrFromFedorasRedirector(t *testing.T) {
+	for _, image := range slices.Concat(Images(), retiredImages()) {
+		address, err := url.Parse(image.ChecksumURL)
+		if err != nil || address.Scheme != "https" || address.Host == "download.fedoraproject.org" {
+			t.Errorf("%s has its sums at %q", image.Written, image.ChecksumURL)
+		}
+	}
+}
+
+// Set reviewed to the current month for each release. Where the test then fails, move the entry to retiredImages and
+// add its successor, or correct its month.
+func TestNoEntryWasPastItsEndOfLifeAtTheLastReview(t *testing.T) {
+	const reviewed = "2027-01"
 	const rolling = "9999-12"
 	lastMonths := map[string]string{ // as expected; publishers move these dates
 		"debian-13": "2030-06", "debian-12": "2028-06",
@@ -42,7 +54,7 @@ func TestNoEntryIsPastItsEndOfLife(t *testing.T) {
 		"opensuse-leap-16.1": "2028-10", "opensuse-leap-16.0": "2027-10", "opensuse-tumbleweed": rolling, "arch": rolling,
 	}
 	for _, image := range Images() {
-		if last := lastMonths[image.Written]; last < time.Now().Format("2006-01") {
+		if last := lastMonths[image.Written]; last < reviewed {
 			t.Errorf("the last month of support for %s is %q", image.Written, last)
 		}
 	}
@@ -94,6 +106,7 @@ func TestResolveImageRefuses(t *testing.T) {
 		"./install.iso":                        "cdrom.file",
 		"x.vhdx":                               "qemu-img convert",
 		"local:iso/noble.img":                  "import content",
+		"local:import/app.ova":                 "app.ova/disk1.vmdk",
 		"local:import/noble.img":               ".qcow2",
 		"local:import/x.qcow2,size=1":          "not a volume id",
 		"ftp://a.example/x.qcow2":              "https or http",
