@@ -19,6 +19,16 @@ const (
 // Extras lists them all.
 var Extras = []string{string(ExtraHA), string(ExtraBackupJobs)}
 
+// Allows says what else the privileges of a feature let a token do.
+func (e Extra) Allows() string {
+	if e == ExtraHA {
+		return "For ha, Sys.Console on / also lets the token start, stop and move any guest through HA, " +
+			"change all HA rules, and give a VM a node's CD drive."
+	}
+	return "For backup_job, Sys.Modify on / also lets the token change the datacenter's options, " +
+		"firewall and jobs. Datastore.Allocate on the jobs' storages lets it delete any backup or disk there."
+}
+
 // ParseExtras reads the names that a user gave.
 func ParseExtras(names []string) (extras []Extra, err error) {
 	for _, name := range names {
@@ -55,13 +65,11 @@ func (s hostState) wants(extra Extra, g grant) bool {
 func (s hostState) extraGrants() (grants []grant, notes []string) {
 	if s.wants(ExtraHA, haGrant) {
 		grants = append(grants, haGrant)
-		notes = append(notes, "For ha, Sys.Console on / also lets the token start, stop and move any guest through HA, "+
-			"change all HA rules, and give a VM a node's CD drive.")
+		notes = append(notes, ExtraHA.Allows())
 	}
 	if s.wants(ExtraBackupJobs, backupJobsGrant) {
 		grants = append(grants, backupJobsGrant)
-		notes = append(notes, "For backup_job, Sys.Modify on / also lets the token change the datacenter's options, "+
-			"firewall and jobs. Datastore.Allocate on the jobs' storages lets it delete any backup or disk there.")
+		notes = append(notes, ExtraBackupJobs.Allows())
 		for _, job := range s.backupJobs {
 			onStorage := grant{role: backupStorageRole, path: "/storage/" + job.Storage}
 			isNew := !slices.ContainsFunc(grants, func(other grant) bool { return other.path == onStorage.path })

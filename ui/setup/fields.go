@@ -31,9 +31,14 @@ func textField(t *kit.Theme, label, value, placeholder, help string) *field {
 }
 
 func readOnlyField(t *kit.Theme, on *bool) *field {
+	return switchField(t, "Read-only", "pvefleet looks at a read-only host, and never changes anything on it.", on)
+}
+
+// switchField is for a choice that is usually off.
+func switchField(t *kit.Theme, label, help string, on *bool) *field {
 	return &field{
-		label: "Read-only",
-		help:  "pvefleet looks at a read-only host, and never changes anything on it.",
+		label: label,
+		help:  help,
 		verb:  "switch",
 		value: func() string {
 			if *on {

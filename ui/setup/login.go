@@ -22,12 +22,15 @@ type loginPage struct {
 	withToken bool
 	wantsCode bool
 
+	grantsHA, grantsBackupJobs bool
+
 	method   *field
 	user     *field
 	password *field
 	code     *field
 	tokenID  *field
 	secret   *field
+	grants   []*field
 }
 
 func newLoginPage(w *wizard) *loginPage {
@@ -57,8 +60,34 @@ func newLoginPage(w *wizard) *loginPage {
 	p.secret = textField(t, "Secret", "", "", "Proxmox showed it once, when the token was made.")
 	p.secret.input.Secret = true
 	p.secret.edited = w.forgetLogin
+	p.grants = []*field{
+		p.grantField("Grant HA", setup.ExtraHA, &p.grantsHA),
+		p.grantField("Grant backups", setup.ExtraBackupJobs, &p.grantsBackupJobs),
+	}
 	p.fieldList = fieldList{theme: t, focus: p.password, fields: p.rows}
 	return p
+}
+
+// grantField asks before the login, since the plan of changes is made with it.
+func (p *loginPage) grantField(label string, extra setup.Extra, on *bool) *field {
+	f := switchField(p.w.env.Theme, label, extra.Allows()+" A grant from an earlier set-up stays either way.", on)
+	toggle := f.change
+	f.change = func() tea.Cmd {
+		p.w.forgetLogin()
+		p.clearProblem()
+		return toggle()
+	}
+	return f
+}
+
+func (p *loginPage) extras() (extras []setup.Extra) {
+	if p.grantsHA {
+		extras = append(extras, setup.ExtraHA)
+	}
+	if p.grantsBackupJobs {
+		extras = append(extras, setup.ExtraBackupJobs)
+	}
+	return extras
 }
 
 func (p *loginPage) stage() stage { return atLogin }
@@ -79,9 +108,9 @@ func (p *loginPage) rows() []*field {
 	case p.withToken:
 		return []*field{p.method, p.tokenID, p.secret}
 	case p.wantsCode:
-		return []*field{p.method, p.user, p.password, p.code}
+		return append([]*field{p.method, p.user, p.password, p.code}, p.grants...)
 	default:
-		return []*field{p.method, p.user, p.password}
+		return append([]*field{p.method, p.user, p.password}, p.grants...)
 	}
 }
 
@@ -164,6 +193,7 @@ func (p *loginPage) submitPassword() tea.Cmd {
 		return p.fail(p.password, errors.New("type the password of "+login.User))
 	}
 	draft := p.w.draft
+	draft.Extras = p.extras()
 	logIn := func(ctx context.Context) (*setup.Plan, error) { return setup.PlanAsAdmin(ctx, draft, login) }
 	doing := "Logging in as " + textutil.Printable(login.User)
 	return startRead(p.w.task, doing, logIn, func(plan *setup.Plan, err error) tea.Cmd {

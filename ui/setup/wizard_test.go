@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"github.com/zalando/go-keyring"
 
 	"pvefleet/model/hostconfig"
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/kit"
@@ -59,6 +62,34 @@ func TestASecondSetUpChangesNothing(t *testing.T) {
 	u.answer("", "Form opened for [pve1]")
 	equal(t, "the config", u.file(), file)
 	equal(t, "the number of changes", u.writes(""), writes)
+}
+
+func TestBroadPrivilegesAreOfferedAndOffByDefault(t *testing.T) {
+	u := newUser(t, uitest.Small)
+	u.host.AddBackupJob("nightly", 999)
+	u.setUp()
+	granted := func() string {
+		client := proxmox.New(u.ready().Host, secrets.NewStore())
+		defer client.Close()
+		has, err := client.Permissions(t.Context())
+		return fmt.Sprint(has.Has("/", "Sys.Console"), has.Has("/", "Sys.Modify"), err)
+	}
+	equal(t, "the grants by default", granted(), "false false <nil>")
+
+	u.open(New, "")
+	u.answer(u.host.URL, "Log in once", "Grant HA", "Grant backups")
+	u.Type(u.host.RootPassword)
+	u.Press("down", "space")
+	u.WaitFor("Sys.Console", "move any")
+	u.Press("down")
+	u.WaitFor("Sys.Modify", "delete any backup")
+	u.Check("setup-grants")
+	u.answer("", "May pvefleet make 2 changes", "FleetHA")
+	u.Press("esc", "space")
+	u.answer("", "May pvefleet make 6 changes")
+	u.answer("", "Ready to save")
+	u.answer("", "Form opened for [pve1]")
+	equal(t, "the grants that were asked for", granted(), "true true <nil>")
 }
 
 func TestErrorsAndGoingBackLoseNoTyping(t *testing.T) {
