@@ -58,8 +58,9 @@ func (s scalar) vmids() (vmids []int) {
 }
 
 // SetBackupJobGuests makes a job take these guests, in place of whatever it took. It needs Sys.Modify on /, and
-// Datastore.Allocate on the job's storage.
+// Datastore.Allocate on the job's storage. Proxmox keeps the job's other settings, and takes no digest. The call is
+// never repeated, since by then the list may be out of date.
 func (c *Client) SetBackupJobGuests(ctx context.Context, id string, vmids []int) error {
 	params := Params{"vmid": strings.Join(sliceutil.Map(vmids, strconv.Itoa), ",")}
-	return c.Call(ctx, http.MethodPut, Path("cluster", "backup", id), params, nil)
+	return c.do(ctx, request{method: http.MethodPut, path: Path("cluster", "backup", id), params: params, noRetry: true})
 }

@@ -34,6 +34,11 @@ func (s Storage) HoldsOnlyUploads() bool {
 // Holds reports whether the storage takes a content type, such as "images" or "import".
 func (s Storage) Holds(content string) bool { return slices.Contains(s.Content, content) }
 
+// HoldsFiles reports whether the storage is a folder on its node, and not a pool of block devices.
+func (s Storage) HoldsFiles() bool {
+	return slices.Contains([]string{"dir", "nfs", "cifs", "glusterfs", "btrfs"}, s.Type)
+}
+
 // HasLinkedClones reports whether a template's disk on this storage can be cloned without a copy.
 func (s Storage) HasLinkedClones() bool {
 	return s.Type != "lvm" && s.Type != "iscsi" && s.Type != "iscsidirect"

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"fmt"
 	"math"
 	"path/filepath"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
 	"pvefleet/proxmox/provision/plan"
+	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
 	"pvefleet/ui/uitest"
 )
@@ -182,4 +184,44 @@ func TestTheQuestionOfAnUndoIsASentence(t *testing.T) {
 	a.WaitFor("Which system stays?")
 	a.Press("enter")
 	a.WaitFor("Undo the rebuild of db?", "Type db to undo the rebuild:")
+}
+
+func TestEditShowsAndChangesFirewallHAAndBackupJob(t *testing.T) {
+	world, cfg := simtest.Start(t, sim.HostOptions{Name: "dc", Nodes: []string{"n1", "n2"}})
+	host := world.Host("dc")
+	host.AddStorage(sim.Storage{ID: "nas", Type: "nfs", Content: []string{"images"}})
+	host.AddBackupJob("nightly", 999)
+	host.AddACL("/", strings.Split(host.TokenID, "!")[0], "Administrator")
+	host.AddACL("/", host.TokenID, "Administrator")
+	createFleet(t, cfg, dbFleet+`disk.storage = "nas"
+		backup_job = "nightly"
+		ha = { max_restart = 7, nodes = ["n1", "n2"] }
+		firewall = { policy_in = "reject", rules = ["5432/tcp", { drop = "25/tcp", direction = "out" }] }`)
+	a := launch(t, uitest.Small, Options{Config: cfg})
+	goTo := func(key string, shown ...string) {
+		a.goToField(key)
+		a.WaitFor(shown...)
+	}
+	a.Press("v")
+	a.WaitFor("db", "running")
+	a.Press("e")
+	a.WaitFor("Edit db", "Type over what you want to change")
+	goTo("ha.max_restart", "HA restarts", "7", "n1, n2")
+	goTo("firewall.policy_in", "reject", "5432/tcp", "25/tcp")
+	goTo("firewall.rules[0].allow", "5432/tcp")
+	a.Press("ctrl+u")
+	a.Type("6543/tcp")
+	goTo("backup_job", "nightly")
+	a.Press("ctrl+u", "ctrl+r")
+	a.WaitFor("~ update", "its place in backup job nightly", "6543")
+	a.Press("enter")
+	a.WaitFor("Type db to update", "backup_job nightly → (unset)")
+	a.Type("db")
+	a.Press("enter")
+	a.WaitFor("db updated")
+	after := fmt.Sprint(vmNamed(host, "db").Attachments)
+	if strings.Contains(after, "nightly") || strings.Contains(after, "5432") ||
+		!strings.Contains(after, "6543") || !strings.Contains(after, "dport=25") || !strings.Contains(after, "max_restart=7") {
+		t.Errorf("db has %s", after)
+	}
 }

@@ -55,6 +55,14 @@ func (i Image) IsPacked() bool {
 	return (i.Kind == URL || i.Kind == File) && isArchiveName(i.FileName())
 }
 
+// OVAVolume returns local:import/app.ova for the image local:import/app.ova/disk1.vmdk, and "" for any other kind.
+func (i Image) OVAVolume() string {
+	if folder := path.Dir(i.Location); i.Kind == Volume && path.Ext(folder) == ".ova" {
+		return folder
+	}
+	return ""
+}
+
 // DisplayName is the image as written, without a URL's query, which may hold a signature.
 func (i Image) DisplayName() string { return WithoutQuery(i.Written) }
 

@@ -127,6 +127,9 @@ func checkImageVolume(name string) error {
 	case slices.Contains([]string{"iso", "vztmpl", "backup", "snippets"}, content):
 		return textutil.WithFix("a disk cannot be made from "+content+" content",
 			"put the image in import content, as in local:import/debian.qcow2, or give its URL")
+	case content == "import" && path.Ext(name) == ".ova":
+		return textutil.WithFix("an OVA on a host needs the name of the disk in it",
+			"write it like local:import/app.ova/disk1.vmdk; `tar tf` on the OVA lists its files")
 	case content == "import" && !slices.Contains([]string{".qcow2", ".raw", ".vmdk"}, path.Ext(name)):
 		return textutil.WithFix("an image in import content ends in .qcow2, .raw or .vmdk",
 			"store a cloud .img as .qcow2, or give its URL")

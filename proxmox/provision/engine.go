@@ -91,7 +91,7 @@ func (e *Engine) CurrentValues(ctx context.Context, vm inventory.VM) (model.Laye
 	if len(selected.Guests) == 0 || !selected.Guests[0].Ours() {
 		return model.Layer{}, model.UsageError(vm.Name + " is not a VM that pvefleet made or adopted")
 	}
-	return plan.CurrentLayer(selected.Guests[0]), nil
+	return plan.CurrentWithAttachments(ctx, selected.Guests[0], selected.Snapshot, e.Lookups())
 }
 
 func (e *Engine) planFleet(ctx context.Context, config *model.Config, request plan.Request) (*plan.Plan, error) {

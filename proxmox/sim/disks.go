@@ -163,6 +163,10 @@ func (alloc *diskAllocator) importDisk(from string, st *store, format string) (*
 func (alloc *diskAllocator) importSource(from string) (*volume, error) {
 	if !strings.HasPrefix(from, "/") {
 		v, err := alloc.host.volume(alloc.node, from)
+		if err == nil && v.archive != "" {
+			alloc.logf("extracting %s", from)
+			return v, v.extract()
+		}
 		if err == nil && !v.exists() {
 			err = refuse("failed to stat '%s'", v.path())
 		}

@@ -125,6 +125,9 @@ func (f *image) virtualSize(format, path string) (int64, error) {
 // storeFile saves a file as the volume, if it is what its name says and there is room. It lies at path meanwhile.
 func (v *volume) storeFile(file *image, path string) error {
 	size, err := file.virtualSize(v.format, path)
+	if v.format == "ova" {
+		err = file.checkOVA()
+	}
 	if err != nil {
 		return err
 	}

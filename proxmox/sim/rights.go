@@ -208,6 +208,9 @@ func (c *call) checkDrive(key string, d drive) error {
 		case "images":
 			return c.need(vmPath(v.owner), "VM.Clone")
 		case "import":
+			if v.archive != "" {
+				return cmp.Or(c.checkWorkingStorage(key, v), c.needVolume(v, 0))
+			}
 			return c.needVolume(v, 0)
 		}
 		return badParameter(key, "%s has wrong type '%s' - needs to be 'images' or 'import'", from, v.content)

@@ -31,6 +31,7 @@ type volume struct {
 	data                  *image  // what was uploaded or downloaded into it
 	base                  *volume // of a linked clone
 	clones                int
+	archive               string // the name of the OVA that it lies in
 }
 
 var (
@@ -61,6 +62,10 @@ func (st *store) parseVolume(name string) (*volume, error) {
 	case parts != nil:
 		v.owner = numberOr(parts[1], 0)
 		v.format = parts[2]
+	case diskInOVA.MatchString(name):
+		v.content = "import"
+		v.format = path.Ext(name)[1:]
+		v.archive = path.Dir(name)
 	case isImportName(name):
 		v.content = "import"
 		v.format = path.Ext(name)[1:]

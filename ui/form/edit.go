@@ -17,18 +17,25 @@ var editKeys = []string{"cpu.cores", "memory.size", "disk.size", "network.ipv4",
 
 const (
 	keyTags      = "tags"
+	keyBackupJob = "backup_job"
 	currentValue = "now"
 )
+
+// removableValues start in the entry, so that they can be deleted. Each has the text that stands for no value.
+var removableValues = map[string]string{keyTags: emptyList, keyBackupJob: ""}
 
 // editsVMs reports whether the form changes VMs that exist.
 func (s *Screen) editsVMs() bool { return len(s.start.Edit) > 0 }
 
 // newEditDocument has the VM's current values as the fleet's defaults, so that its entry holds only what is changed.
-// The tags are in the entry, since a list that layers add to could not lose an item otherwise.
 func newEditDocument(current model.Layer) *document {
-	tags, _ := current.Text(keyTags)
-	changes, _ := model.Layer{}.With(keyTags, tags, formPosition(""))
-	fleet := &model.Fleet{Defaults: current.Without(keyTags), Entries: []model.Entry{{Layer: changes}}, Partial: true}
+	var changes model.Layer
+	for key := range removableValues {
+		text, _ := current.Text(key)
+		changes, _ = changes.With(key, text, formPosition(""))
+		current = current.Without(key)
+	}
+	fleet := &model.Fleet{Defaults: current, Entries: []model.Entry{{Layer: changes}}, Partial: true}
 	return openDocument(fleet, 0, nil)
 }
 
@@ -49,14 +56,17 @@ func (s *Screen) firstPageKeys() []string {
 
 // changes is what the user has set.
 func (s *Screen) changes() model.Layer {
-	if tags, _ := s.start.Layer.Text(keyTags); s.doc.text(keyTags) == tags {
-		return s.doc.layer().Without(keyTags)
+	layer := s.doc.layer()
+	for key, none := range removableValues {
+		current, _ := s.start.Layer.Text(key)
+		switch s.doc.text(key) {
+		case current:
+			layer = layer.Without(key)
+		case "":
+			layer, _ = layer.WithSettings([]string{key + "=" + none}, formPosition(""))
+		}
 	}
-	if s.doc.text(keyTags) == "" {
-		none, _ := s.doc.layer().With(keyTags, emptyList, formPosition(""))
-		return none
-	}
-	return s.doc.layer()
+	return layer
 }
 
 func (s *Screen) editRequest() plan.Request {

@@ -158,9 +158,19 @@ func (s *Screen) layerWithRows(list string) model.Layer {
 	if !inherited {
 		return s.doc.layer()
 	}
-	rows, _ := tree.Get(from.Table(), list)
-	layer, _ := model.NewLayer("", tree.With(s.doc.layer().Table(), list, rows)) // Problems stay in the layer.
+	layer, _ := model.NewLayer("", withValueOf(s.doc.layer().Table(), from.Table(), list)) // Problems stay in the layer.
 	return layer
+}
+
+// withValueOf copies a key, which may be a path such as firewall.rules, from one table into another.
+func withValueOf(to, from model.Value, key string) model.Value {
+	name, rest, isPath := strings.Cut(key, ".")
+	value, _ := tree.Get(from, name)
+	if isPath {
+		inner, _ := tree.Get(to, name)
+		value = withValueOf(inner, value, rest)
+	}
+	return tree.With(to, name, value)
 }
 
 func (s *Screen) addRow(list string) tea.Cmd {

@@ -92,6 +92,7 @@ func NewEnv(ctx context.Context, cfg *model.Config, configPath, stateDir string)
 func (e *Env) setConfig(cfg *model.Config) {
 	e.Config = cfg
 	e.Engine = provision.New(cfg, e.Secrets)
+	e.Engine.StateDir = e.StateDir
 	e.engines = append(e.engines, e.Engine)
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
@@ -78,7 +79,7 @@ func describeItem(item *plan.Item) string {
 	}
 	var keys []string
 	for _, change := range item.Changes {
-		keys = append(keys, change.Label())
+		keys = sliceutil.AppendUnique(keys, change.Label())
 	}
 	return cmp.Or(strings.Join(keys, ", "), reason(item))
 }

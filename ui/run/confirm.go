@@ -161,8 +161,12 @@ func itemLines(t *kit.Theme, item *plan.Item) []string {
 	}
 	if item.WorkAction() == plan.Update {
 		for _, change := range item.Changes {
+			label := change.Label()
+			if change.To == "" { // it may be one item of a list that goes
+				label += " " + wording.ChangeValue(change.From)
+			}
 			if change.Effect != model.NeedsRebuild {
-				lines = append(lines, "  "+change.Label()+" "+kit.SymbolArrow+" "+wording.ChangeValue(change.To))
+				lines = append(lines, "  "+label+" "+kit.SymbolArrow+" "+wording.ChangeValue(change.To))
 			}
 		}
 	}

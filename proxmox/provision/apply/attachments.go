@@ -28,7 +28,7 @@ func (j *job) attach(
 		err := j.write(ctx, write{host: j.host, ref: vm.Ref, send: func(ctx context.Context) (proxmox.UPID, error) {
 			work := func() error { return j.applyUnit(ctx, unit, vm, spec, planned) }
 			if phase == attach.AfterStart {
-				return "", j.run.lock(lockKey{sharedLists: j.host.Cluster}).Do(ctx, work)
+				return "", j.editSharedLists(ctx, j.host, work)
 			}
 			return "", work()
 		}})
@@ -73,12 +73,18 @@ func (j *job) applyUnit(
 		if next == nil {
 			return record(difference.After)
 		}
+		// A write to a list that other clients edit must follow its read at once, so that list is read again.
+		if !reflect.DeepEqual(difference.During, vm.Record) {
+			if err := record(difference.During); err != nil {
+				return err
+			}
+			if unit.Phase() == attach.AfterStart {
+				continue
+			}
+		}
 		repeats[next.Text]++
 		if repeats[next.Text] > maxRepeats {
 			return proxmox.Decline("see whether something else keeps changing it", "the host does not keep this: %s", next.Text)
-		}
-		if err := record(difference.During); err != nil {
-			return err
 		}
 		j.log(next.Text)
 		if err := next.Send(ctx, h.client); err != nil {

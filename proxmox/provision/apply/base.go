@@ -61,7 +61,7 @@ func (n *newVM) makeBase(ctx context.Context, image string, tagAfterCreate bool)
 	send := func(ctx context.Context, ref proxmox.Ref) (proxmox.UPID, error) {
 		mark.VMID = ref.VMID
 		params["description"] = mark.Describe(description)
-		return j.host.client.Create(ctx, ref, params)
+		return j.host.client.Create(ctx, ref, j.withWorkingStorage(params))
 	}
 	ref := proxmox.Ref{Node: spec.Node}
 	vmid, err := j.claim(ctx, claim{ref: ref, instance: mark.Instance, timeout: spec.Timeouts.Create, send: send})

@@ -114,7 +114,7 @@ func (c *creation) createOrClone(ctx context.Context, source *proxmox.Ref) error
 	}
 	send := func(ctx context.Context, ref proxmox.Ref) (proxmox.UPID, error) {
 		maps.Copy(params, c.identityParams(ref.VMID))
-		return h.client.Create(ctx, ref, params)
+		return h.client.Create(ctx, ref, c.job.withWorkingStorage(params))
 	}
 	return c.job.limits().copies.Do(ctx, func() error {
 		c.job.begin(StepCreate, "")

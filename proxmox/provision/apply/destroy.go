@@ -11,6 +11,7 @@ import (
 	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/attach"
 	"pvefleet/proxmox/provision/plan"
 )
 
@@ -61,8 +62,24 @@ func (j *job) deleteVM(ctx context.Context, op *plan.DestroyOp) error {
 	}
 	if err == nil {
 		d.host.newGuests.setOwn(op.VM.Ref.VMID, false)
+		d.removeHAGroup(ctx)
 	}
 	return err
+}
+
+// removeHAGroup only warns of a failure: the VM is gone, and an empty group has no effect.
+func (d *deletion) removeHAGroup(ctx context.Context) {
+	group := d.op.HAGroup
+	if group == "" {
+		return
+	}
+	remove := func() error { return attach.RemoveHAGroupIfUnused(ctx, d.host.client, group) }
+	err := d.job.write(ctx, write{host: d.host, ref: d.op.VM.Ref, send: func(ctx context.Context) (proxmox.UPID, error) {
+		return "", d.job.editSharedLists(ctx, d.host, remove)
+	}})
+	if err != nil {
+		d.job.warn("the HA group %s may be left empty: %v", group, err)
+	}
 }
 
 // verify reads the VM again. It fails if the VM has another owner, or if more would be lost than the plan named.
@@ -106,6 +123,9 @@ func (d *deletion) stopAndDelete(ctx context.Context) (left []string, err error)
 // same, and names them only in its log.
 func (d *deletion) delete(ctx context.Context) (left []string, err error) {
 	d.job.begin(StepDestroy, "")
+	if slices.ContainsFunc(d.op.Deletes, func(loss plan.Loss) bool { return loss.Kind == plan.LostBackupJob }) {
+		defer d.job.holdOffListEdits(ctx, d.host)()
+	}
 	logUnseen := false
 	err = d.job.write(ctx, write{
 		host: d.host, ref: d.op.VM.Ref,

@@ -36,7 +36,7 @@ func (j *job) configEdit(
 		}
 		params["digest"] = g.Config["digest"]
 		if vmconfig.MakesOrFreesVolumes(params, g.Config) { // which may take longer than a call is given
-			return h.client.SetConfigTask(ctx, g.Ref, params)
+			return h.client.SetConfigTask(ctx, g.Ref, j.withWorkingStorage(params))
 		}
 		return "", h.client.SetConfig(ctx, g.Ref, params)
 	}}

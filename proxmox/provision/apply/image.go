@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -57,6 +58,7 @@ func (j *job) fetchImages(ctx context.Context, sources map[string]*plan.ImageSou
 
 // fetchImage gets an image to the job's node, once however many jobs need it.
 func (j *job) fetchImage(ctx context.Context, source *plan.ImageSource) (fetchedImage, error) {
+	j.workingStorage = cmp.Or(source.WorkingStorage, j.workingStorage)
 	if source.Volume != "" {
 		return fetchedImage{source.Volume, source.Size}, nil
 	}
@@ -74,6 +76,14 @@ func (j *job) fetchImage(ctx context.Context, source *plan.ImageSource) (fetched
 		volume, err := j.host.client.Volume(ctx, j.item.Node, id)
 		return fetchedImage{id, volume.Size}, err
 	})
+}
+
+// withWorkingStorage completes a call that may import one of the job's images.
+func (j *job) withWorkingStorage(params proxmox.Params) proxmox.Params {
+	if j.workingStorage != "" {
+		params["import-working-storage"] = j.workingStorage
+	}
+	return params
 }
 
 // transfer returns the name that the image has on the node.

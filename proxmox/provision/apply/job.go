@@ -31,6 +31,8 @@ type job struct {
 	step    Step
 	overall float64
 	outcome Outcome
+
+	workingStorage string // where the node unpacks those of its images that lie in an OVA
 }
 
 func newJob(r *Run, index int) *job {

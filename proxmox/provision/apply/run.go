@@ -28,6 +28,8 @@ import (
 type Runner struct {
 	Reader   *inventory.Reader
 	Timeouts Timeouts
+	// StateDir holds the locks that keep this user's runs from editing one cluster's lists at once. It may be empty.
+	StateDir string
 	// ProbeSSH tells whether an SSH server answers at a guest's address. Simulated guests have none to dial.
 	ProbeSSH func(context.Context, netip.Addr) error
 }

@@ -64,7 +64,8 @@ func ByKey(key Key) Unit {
 // A partial spec leaves alone those that it does not write.
 func UnitsOf(vm VM) []Unit {
 	return sliceutil.Filter(units, func(u Unit) bool {
-		return vm.decides(string(u.Key())) && (u.isWanted(vm.Spec) || u.isRecorded(vm.Record))
+		// An edit that names a key is told why nothing changes, even where pvefleet has made nothing for it.
+		return vm.decides(string(u.Key())) && (vm.Spec.Partial || u.isWanted(vm.Spec) || u.isRecorded(vm.Record))
 	})
 }
 
@@ -89,6 +90,7 @@ type Difference struct {
 	During, After marker.Attached
 
 	// These are for Check.
+	notes    []string
 	firewall firewallState
 	backup   backupState
 }

@@ -3,6 +3,7 @@ package attach
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,6 +96,7 @@ func (firewall) Check(ctx context.Context, h *Host, vm VM, d Difference) (found 
 		found.problem("firewall: %s lacks VM.Config.Network on the VM", h.Caller)
 	}
 	if spec.Firewall == nil {
+		found.noteWhatStays(vm, d)
 		return found, nil
 	}
 	if h.Can("/", "Sys.Audit") {
@@ -117,27 +119,45 @@ func (firewall) Check(ctx context.Context, h *Host, vm VM, d Difference) (found 
 	return found, found.checkFirewallNames(ctx, h, spec.Firewall)
 }
 
-// noteUnfilteredNICs names the NICs that are exempt, or that the spec does not know.
-func (f *Findings) noteUnfilteredNICs(vm VM) {
-	filtered := map[string]bool{}
+// nicsWithFlag names the NICs whose firewall flag will have a value once the spec is applied.
+func nicsWithFlag(vm VM, value bool) []string {
+	flags := map[string]bool{}
 	for number := 0; vm.Guest != nil && number < 32; number++ {
 		name := "net" + strconv.Itoa(number)
-		if value := vm.Guest.Config[name]; value != "" {
-			filtered[name] = proxmox.ParseProperties(value, "model").Get("firewall") == "1"
+		if nic := vm.Guest.Config[name]; nic != "" {
+			flags[name] = proxmox.ParseProperties(nic, "model").Get("firewall") == "1"
 		}
 	}
 	for number, nic := range vm.Spec.NICs() {
-		filtered["net"+strconv.Itoa(number)] = nic.Firewall
-	}
-	var open []string
-	for name, on := range filtered {
-		if !on {
-			open = append(open, name)
+		if vm.Spec.Firewall != nil || vm.Spec.Written(vm.Spec.NICKey(number)+".firewall") {
+			flags["net"+strconv.Itoa(number)] = nic.Firewall
 		}
 	}
-	if len(open) > 0 {
-		slices.Sort(open)
+	maps.DeleteFunc(flags, func(_ string, flag bool) bool { return flag != value })
+	return slices.Sorted(maps.Keys(flags))
+}
+
+// noteUnfilteredNICs names the NICs that are exempt, or that the spec does not know.
+func (f *Findings) noteUnfilteredNICs(vm VM) {
+	if open := nicsWithFlag(vm, false); len(open) > 0 {
 		f.note("its firewall does not cover %s, whose firewall flag is off", textutil.List(open))
+	}
+}
+
+// noteWhatStays is for a firewall that is removed from a spec. The NICs keep their flag, as those made in Proxmox have
+// it: clearing it would plug a running VM's NIC in again, and take it out from behind anyone else's rules.
+func (f *Findings) noteWhatStays(vm VM, d Difference) {
+	enable, isOurs := vm.Record.FirewallOptions["enable"]
+	if !isOurs {
+		enable = d.firewall.options["enable"]
+	}
+	flagged := nicsWithFlag(vm, true)
+	switch {
+	case enable == "1":
+		f.note("its firewall stays on, since pvefleet did not turn it on")
+	case len(flagged) > 0 && len(d.Changes) > 0:
+		f.note("the firewall flag of %s stays, and filters nothing; firewall = false on a NIC clears it",
+			textutil.List(flagged))
 	}
 }
 

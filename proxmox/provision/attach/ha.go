@@ -68,6 +68,10 @@ func (ha) Compare(ctx context.Context, h *Host, vm VM) (Difference, error) {
 	} else {
 		c.compareEntry()
 	}
+	if vm.Spec.HA == nil && c.entry.ID != "" && !vm.Record.HAEntry {
+		c.notes = append(c.notes, "its HA entry stays, since pvefleet did not make it")
+	}
+	c.noteLeftGroup()
 	c.removeUnusedGroup()
 	c.noteStaleRecord(HA, vm)
 	return c.Difference, nil
@@ -161,6 +165,7 @@ func (c *haComparison) compareEntry() {
 }
 
 func (ha) Check(ctx context.Context, h *Host, vm VM, d Difference) (found Findings, err error) {
+	found.Notes = d.notes
 	if len(d.Changes) == 0 {
 		return found, nil
 	}

@@ -169,10 +169,18 @@ func (c *haComparison) compareGroup() {
 	c.change("ha.nodes", strings.Join(group.Nodes, ","), params["nodes"])
 }
 
+// noteLeftGroup is for a plan, which does not know yet whether the other VMs of the group leave too.
+func (c *haComparison) noteLeftGroup() {
+	leaves := c.vm.decides("ha.nodes") && c.entry.Group != c.groupName()
+	if leaves && len(c.Changes) > 0 && strings.HasPrefix(c.entry.Group, nodesPrefix) {
+		c.notes = append(c.notes, HAGroupNote(c.entry.Group))
+	}
+}
+
 // removeUnusedGroup tidies up once all else is done. It is no reason for a plan to have work.
 func (c *haComparison) removeUnusedGroup() {
 	for _, group := range c.placements {
-		isUsed := slices.ContainsFunc(c.entries, func(entry proxmox.HAEntry) bool { return entry.Group == group.Name })
+		isUsed := isGroupUsed(c.entries, group.Name)
 		if c.kind == proxmox.HAGroups && strings.HasPrefix(group.Name, nodesPrefix) && !isUsed {
 			c.remove(proxmox.HAGroups, group.Name)
 		}

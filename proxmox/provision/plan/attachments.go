@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pvefleet/model"
 	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/internal/parallel"
@@ -32,6 +33,18 @@ func AttachmentLosses(unit attach.Key, difference attach.Difference) []Loss {
 	return sliceutil.Map(difference.Losses, func(name string) Loss {
 		return Loss{Kind: attachmentLosses[unit], Name: name}
 	})
+}
+
+// CurrentWithAttachments is CurrentLayer with the VM's firewall, HA and backup job, which take requests to read.
+func CurrentWithAttachments(
+	ctx context.Context, g *inventory.Guest, snapshot *inventory.Snapshot, lookups inventory.Lookups,
+) (model.Layer, error) {
+	settings, err := attach.CurrentSettings(ctx, hostsByName(snapshot, lookups)[g.Host].attachments, g)
+	layer, problems := CurrentLayer(g).WithSettings(settings, positionOf(g))
+	if len(problems) > 0 { // a rule was edited by hand into one that no key can hold
+		layer = layer.Without("firewall.rules")
+	}
+	return layer, err
 }
 
 // attachmentPlan is what the units have found for one VM.

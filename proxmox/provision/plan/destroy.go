@@ -8,6 +8,7 @@ import (
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/provision/attach"
 )
 
 // ForDestroy plans the removal of the selected VMs. Only ours are ever removed.
@@ -119,6 +120,12 @@ func newDestroyOp(g *inventory.Guest) *DestroyOp {
 func (h *host) listLosses(ctx context.Context, g *inventory.Guest, op *DestroyOp, item *Item) {
 	dependents, err := h.lookup.Dependents(ctx, h.Host, g.Ref, op.Options.Unreferenced)
 	op.Deletes = destroyLosses(g, op.Options, dependents)
+	if err == nil && dependents.HA {
+		op.HAGroup, err = attach.OwnHAGroup(ctx, h.attachments, g)
+	}
+	if op.HAGroup != "" {
+		item.Notes = append(item.Notes, attach.HAGroupNote(op.HAGroup))
+	}
 	switch {
 	case item.Skipped != "":
 	case err != nil:

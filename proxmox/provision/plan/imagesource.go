@@ -22,6 +22,8 @@ import (
 type ImageSource struct {
 	Image  catalogue.Image
 	Volume string // set where the node has it already
+	// WorkingStorage is where the node unpacks a Volume that lies in an OVA.
+	WorkingStorage string
 
 	Storage  string // where it is downloaded or uploaded to
 	FileName string
@@ -98,14 +100,19 @@ func (f *filler) findImage(ctx context.Context, key string, image catalogue.Imag
 		f.describeTransfer(source)
 		return source
 	}
-	volume, found := f.requireVolume(ctx, key, source.Volume)
+	// Proxmox tells nothing of a disk in an OVA, so only the OVA is looked at.
+	volume, found := f.requireVolume(ctx, key, cmp.Or(image.OVAVolume(), source.Volume))
 	if !found {
 		return nil
 	}
-	source.Size = volume.Size
+	if image.OVAVolume() == "" {
+		source.Size = volume.Size
+	} else {
+		source.WorkingStorage = f.findWorkingStorage(ctx, key, source.Volume)
+	}
 	if f.spec.LinkedClone && image.Kind == catalogue.Volume {
 		stored, _ := f.lookup.Volumes(ctx, f.node, proxmox.StorageOf(source.Volume), "import")
-		if file, listed := sliceutil.Find(stored, func(v proxmox.Volume) bool { return v.ID == source.Volume }); listed {
+		if file, listed := sliceutil.Find(stored, func(v proxmox.Volume) bool { return v.ID == volume.ID }); listed {
 			source.Stamp = fmt.Sprintf("%d@%d", file.Size, file.Made.Unix())
 		}
 	}

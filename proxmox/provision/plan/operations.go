@@ -193,6 +193,8 @@ type DestroyOp struct {
 	Deletes []Loss
 	// SeedPrefix is set for a half-made VM, whose run may have left its uploaded seed.
 	SeedPrefix string
+	// HAGroup is the group that pvefleet made for it, which goes too unless it has other VMs.
+	HAGroup string
 }
 
 // Losses are its volumes, and all else that goes with it.

@@ -21,12 +21,12 @@ func firewall(s *scenarioEnv) {
 		comment  = `Zoë's # "db" -p udp {x} voilà`
 		database = `{ allow = "5432/tcp", from = "198.51.100.0/24", comment = '''` + comment + `''' }`
 		stored   = "in ACCEPT tcp 5432 from 198.51.100.0/24"
-		theirs   = "in DROP from 192.0.2.77"
+		theirs   = "in DROP from 198.51.100.77"
 	)
 	s.wantPrinted(s.expectNoWrites(1, "apply", "--yes", s.fleet(s.spec("db", `firewall.groups = ["absent"]`))),
 		"has no security group")
 
-	created := s.applyAndCheck(s.fleet(s.spec("db", `firewall.policy_in = "reject"`,
+	created := s.applyTwice(s.fleet(s.spec("db", `firewall.policy_in = "reject"`,
 		`firewall.rules = [`+database+`, { drop = "8000-8100,25/tcp", direction = "out" }]`)))
 	s.wantPrinted(created, "shuts out SSH", "while the datacenter's is off")
 	s.wantFirewall("1,REJECT,", stored, "out DROP tcp 8000:8100,25")
@@ -38,9 +38,9 @@ func firewall(s *scenarioEnv) {
 	}
 	s.wantPrinted(s.expect(0, "show", s.name("db")), stored, `"policy_in"`)
 
-	check(s, h.AddFirewallRule(ctx, ref, proxmox.FirewallRule{Type: "in", Action: "DROP", Source: "192.0.2.77", Enabled: true}))
+	check(s, h.AddFirewallRule(ctx, ref, proxmox.FirewallRule{Type: "in", Action: "DROP", Source: "198.51.100.77", Enabled: true}))
 	changed := s.fleet(s.spec("db", `firewall.rules = ["ssh", `+database+`, "icmp"]`))
-	s.wantPrinted(s.applyAndCheck(changed), "firewall rule out DROP tcp 8000:8100,25")
+	s.wantPrinted(s.applyTwice(changed), "firewall rule out DROP tcp 8000:8100,25")
 	wanted := []string{theirs, "in ACCEPT SSH", stored, "in ACCEPT icmp"}
 	s.wantFirewall("1,,", wanted...)
 
@@ -50,14 +50,17 @@ func firewall(s *scenarioEnv) {
 	s.wantEqual("an old digest is refused", proxmox.Is(h.DeleteFirewallRule(ctx, ref, 0, outdated), proxmox.Stale), true)
 	check(s, h.MoveFirewallRule(ctx, ref, 2, 4, digest()))
 	check(s, h.SetFirewallOptions(ctx, ref, proxmox.Params{"enable": "0", "policy_out": "DROP"}))
-	s.applyAndCheck(changed)
+	s.applyTwice(changed)
 	s.wantFirewall("1,,DROP", wanted...)
 
 	s.runWithYes("set", s.name("db"), "firewall.policy_in=drop")
 	s.runWithYes("rebuild", s.name("db"))
 	s.wantFirewall("1,DROP,DROP", wanted...)
 
-	s.applyAndCheck(s.fleet(s.spec("db")))
+	// The key goes in a run that also gives the VM a new seed.
+	reseeded := s.fleet(s.spec("db", `network.ipv4 = "198.51.100.242/24"`))
+	s.wantPrinted(s.applyTwice(reseeded, "--reboot"), "the firewall flag of net0 stays")
+	s.wantStored("db", map[string]string{"net0": "firewall=1"})
 	s.wantFirewall(",,DROP", theirs)
 	s.wantPrinted(s.runWithYes("destroy", s.name("db")), theirs)
 }

@@ -18,6 +18,10 @@ func (s *scenarioEnv) useClusterWith(privilege string) (onShared string) {
 	s.useHost("a cluster, and "+privilege, func(h *host) bool {
 		return len(h.nodes) > 1 && (h.IsRoot() || must(h.Permissions(ctx))(s).Has("/", privilege))
 	})
+	return s.onSharedStorage()
+}
+
+func (s *scenarioEnv) onSharedStorage() (setting string) {
 	shared := s.host.storages(s.host.nodes[0], func(storage proxmox.Storage) bool {
 		return storage.Shared && storage.Holds("images")
 	})
@@ -58,31 +62,35 @@ func highAvailability(s *scenarioEnv) {
 	s.wantPrinted(s.expectNoWrites(1, "apply", "--yes", s.fleet(s.spec("db", "ha = true"))), "cannot fail over")
 
 	// Only a running HA manager stops a VM that it looks after, so the VM is ignored by it for the rebuild.
-	s.applyAndCheck(s.fleet(s.spec("db", onShared, "ha = true")))
+	s.applyTwice(s.fleet(s.spec("db", onShared, "ha = true")))
 	s.wantHA("db", "started")
 	changed := s.fleet(s.spec("db", onShared,
 		fmt.Sprintf(`ha = { state = "ignored", max_restart = 3, nodes = [%q, %q] }`, second, first)))
-	s.applyAndCheck(changed)
+	s.applyTwice(changed)
 	wanted := "ignored 3 " + first + " " + second
 	s.wantHA("db", wanted)
 	s.wantPrinted(s.expect(0, "show", s.name("db")), `"ha"`, "ignored")
 
 	h, ref := s.locate("db")
+	check(s, h.SetHA(ctx, proxmox.HAResources, proxmox.HAID(ref.VMID), proxmox.Params{"max_restart": "9"}))
+	s.applyTwice(changed)
+	s.wantHA("db", wanted)
 	check(s, h.DeleteHA(ctx, proxmox.HAResources, proxmox.HAID(ref.VMID)))
-	s.applyAndCheck(changed)
+	s.applyTwice(changed)
 	s.runWithYes("rebuild", s.name("db"))
 	s.wantHA("db", wanted)
 
 	plain := s.fleet(s.spec("db", onShared))
-	s.wantPrinted(s.applyAndCheck(plain), "its HA entry")
+	s.wantPrinted(s.applyTwice(plain), "its HA entry")
 	s.wantHA("db", "none")
 
 	// An entry that someone else made stays, and gets its settings back.
 	check(s, h.AddHA(ctx, proxmox.HAResources, proxmox.Params{"sid": proxmox.HAID(ref.VMID), "state": "ignored", "max_restart": "5"}))
-	s.applyAndCheck(s.fleet(s.spec("db", onShared, "ha.max_restart = 2")))
+	s.applyTwice(s.fleet(s.spec("db", onShared, "ha.max_restart = 2")))
 	s.wantHA("db", "ignored 2")
-	s.applyAndCheck(plain)
+	s.applyTwice(plain)
 	s.wantHA("db", "ignored 5")
+	s.wantPrinted(s.runWithYes("set", s.name("db"), "ha=false"), "pvefleet did not make it")
 	s.wantPrinted(s.runWithYes("destroy", s.name("db")), "its HA entry")
 	s.wantHA("db", "none")
 }
@@ -93,10 +101,10 @@ func haApart(s *scenarioEnv) {
 		return s.fleet(s.spec("db-{n}", onShared, "started = false", fmt.Sprint("count = ", count), ha))
 	}
 	s.wantPrinted(s.expectNoWrites(1, "apply", "--yes", copies(len(s.host.nodes)+1, "ha.apart = true")), "cannot be kept apart")
-	s.applyAndCheck(copies(2, "ha.apart = true"))
+	s.applyTwice(copies(2, "ha.apart = true"))
 	s.wantHA("db-1", "stopped apart")
 	s.wantHA("db-2", "stopped apart")
-	s.applyAndCheck(copies(2, "ha = true"))
+	s.applyTwice(copies(2, "ha = true"))
 	s.wantHA("db-1", "stopped")
 	s.wantHA("db-2", "stopped")
 }
@@ -111,5 +119,17 @@ func TestHAOnVersion8UsesGroups(t *testing.T) {
 	hosts.Defaults, _ = hosts.Defaults.With("disk.storage", "local-lvm", model.Position{})
 	s := newScenarioEnv(t, hosts)
 	highAvailability(s)
-	s.wantEqual("the groups that are left", must(s.host.HAPlacements(ctx, proxmox.HAGroups))(s), "[]")
+	wantGroups := func(count int) {
+		s.Helper()
+		s.wantEqual("the number of groups", len(must(s.host.HAPlacements(ctx, proxmox.HAGroups))(s)), count)
+	}
+	wantGroups(0)
+
+	const note = "the HA group pvefleet-nodes-n1_n2 is removed once no VM is in it"
+	s.applyTwice(s.fleet(s.spec("db-{n}", "count = 3", `disk.storage = "nas"`, "started = false", `ha.nodes = ["n1", "n2"]`)))
+	s.wantPrinted(s.runWithYes("set", s.name("db-1"), "ha=false"), note)
+	s.wantPrinted(s.runWithYes("destroy", s.name("db-2")), note)
+	wantGroups(1)
+	s.runWithYes("destroy", s.name("db-3"))
+	wantGroups(0)
 }

@@ -61,6 +61,7 @@ var scenarios = []struct {
 	{"ha", highAvailability},
 	{"ha-apart", haApart},
 	{"backup-job", backupJob},
+	{"attachments", allAttachments},
 	{"power", power},
 	{"globs", globs},
 	{"temporary-vm", temporaryVM},
@@ -71,6 +72,7 @@ var scenarios = []struct {
 	{"image-by-url", imageByURL},
 	{"image-from-file", imageFromFile},
 	{"image-packed", packedImage},
+	{"image-in-ova", imageInOVA},
 	{"image-none", installFromISO},
 	{"cluster-placement", placement},
 	{"cluster-shared-storage", sharedStorage},
@@ -176,5 +178,8 @@ func startSimulatedHosts(t *testing.T) (hosts *model.Config, cluster *sim.Host) 
 	for kind, id := range mappings {
 		prepared.AddMapping(kind, id)
 	}
+	clusterRoot := withRootLogin(hosts.Hosts[1], cluster)
+	clusterRoot.Name = "pve2-root"
+	hosts.Hosts = append(hosts.Hosts, clusterRoot)
 	return hosts, cluster
 }

@@ -3,9 +3,7 @@ package live_test
 import (
 	"fmt"
 	"net/http"
-	"time"
 
-	"pvefleet/model/hostconfig"
 	"pvefleet/proxmox"
 )
 
@@ -45,25 +43,15 @@ func createKeepDestroy(s *scenarioEnv, lines ...string) {
 // withPoolOnlyToken makes a pool, and a user whose token has rights on no VM outside it.
 func withPoolOnlyToken(s *scenarioEnv) {
 	s.useRoot()
-	root, user := s.host, s.id+"@pve"
-	call := func(method, path string, params proxmox.Params) { check(s, root.Call(ctx, method, path, params, nil)) }
-	call(http.MethodPost, "/pools", proxmox.Params{"poolid": s.id})
-	defer call(http.MethodDelete, "/pools", proxmox.Params{"poolid": s.id})
-	call(http.MethodPost, "/access/users",
-		proxmox.Params{"userid": user, "expire": fmt.Sprint(time.Now().Add(time.Hour).Unix())})
-	defer call(http.MethodDelete, proxmox.Path("access", "users", user), nil)
+	s.call(http.MethodPost, "/pools", proxmox.Params{"poolid": s.id})
+	defer s.call(http.MethodDelete, "/pools", proxmox.Params{"poolid": s.id})
+	asRoot := s.Program
+	user := s.useNewUser()
 	for path, roles := range map[string]string{
 		"/pool/" + s.id: "PVEVMAdmin", "/storage": "PVEDatastoreAdmin", "/sdn/zones": "PVESDNUser",
 	} {
-		call(http.MethodPut, "/access/acl", proxmox.Params{"path": path, "roles": roles, "users": user})
+		s.call(http.MethodPut, "/access/acl", proxmox.Params{"path": path, "roles": roles, "users": user})
 	}
-	var token struct{ Value string }
-	check(s, root.Call(ctx, http.MethodPost, proxmox.Path("access", "users", user, "token", "live"),
-		proxmox.Params{"privsep": "0"}, &token))
-
-	limited, asRoot := root.entry, s.Program
-	limited.Username, limited.TokenID, limited.Secret = "", user+"!live", hostconfig.Credential{Value: token.Value}
-	s.Program = s.programFor(limited)
 	defer func() { // the pool has to be empty before it can go
 		s.Program = asRoot
 		s.runWithYes("destroy", "--fleet", s.id)

@@ -155,6 +155,15 @@ func (s *scenarioEnv) applyAndCheck(file string, flags ...string) e2e.Output {
 	return applied
 }
 
+// applyTwice applies a file, after which a second apply must write nothing.
+func (s *scenarioEnv) applyTwice(file string, flags ...string) e2e.Output {
+	s.Helper()
+	args := append([]string{"apply", file, "--yes"}, flags...)
+	applied := s.expect(0, args...)
+	s.wantAllKept(len(applied.VMs), args...)
+	return applied
+}
+
 func (s *scenarioEnv) wantAllKept(count int, args ...string) {
 	s.Helper()
 	output := s.expectNoWrites(0, args...)

@@ -39,7 +39,10 @@ const (
 	plain = "[[vm]]\nname = \"web\"\nextra_disks = [{ size = 1 }]\n"
 	db    = "[[vm]]\nname = \"db\"\n"
 	pair  = "[[vm]]\nname = \"db-{n}\"\ncount = 2\nstarted = false\ndisk = { storage = \"nas\" }\n"
-	gold  = "[[vm]]\nname = \"gold\"\nstarted = false\ndisk = 2\n"
+	// attached is for a VM on the storage nas.
+	attached = "backup_job = \"nightly\"\nha.nodes = [\"n1\", \"n2\"]\nfirewall.rules = [\"22/tcp\"]\n"
+	shared   = db + "disk = { storage = \"nas\" }\n"
+	gold     = "[[vm]]\nname = \"gold\"\nstarted = false\ndisk = 2\n"
 )
 
 const addedKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAICAgICAgICAgICAgICAgICAgICAgICAgICAgICAgIC bob"
@@ -76,6 +79,11 @@ var flows = []flow{
 	{name: "attachments", before: pair + `firewall = { policy_in = "reject", rules = ["22/tcp", "25/tcp"] }`,
 		after: pair + `firewall.rules = ["22/tcp", "80/tcp"]` + "\nbackup_job = \"nightly\"\n" +
 			`ha = { apart = true, nodes = ["n1", "n2", "n3"] }`},
+	{name: "create attached", after: shared + attached},
+	{name: "attachments removed", before: shared + attached, after: shared},
+	{name: "reseed attached", before: shared + attached, args: []string{"--reboot"},
+		after: shared + strings.Replace(attached, "22/tcp", "80/tcp", 1) + `network.ipv4 = "198.51.100.9/24"`},
+	{name: "destroy attached", before: shared + attached},
 	{name: "prune", before: gold + plain, after: gold, args: []string{"--prune"}},
 	{name: "destroy", before: plain},
 }
@@ -142,7 +150,7 @@ func (f flow) setUp(t *testing.T, timeout string) flowEnv {
 	if strings.Contains(f.after, "disk.storage") { // other flows leave it to the host, which needs there to be one
 		s.host.AddStorage(sim.Storage{ID: "other"})
 	}
-	if strings.HasPrefix(f.after, pair) {
+	if strings.Contains(f.before+f.after, "backup_job") {
 		s.host.AddBackupJob("nightly", 999)
 		s.host.AddStorage(sim.Storage{ID: "nas", Type: "nfs", Content: []string{"images"}})
 	}

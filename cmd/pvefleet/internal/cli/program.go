@@ -182,6 +182,7 @@ func (a *app) connect() error {
 		}}
 	}
 	a.engine = provision.New(loaded, a.secrets)
+	a.engine.StateDir, _ = config.StateDir() // Without one, runs do not wait for each other.
 	if a.Greeting != nil {
 		a.engine.ProbeSSH = a.Greeting
 	}
