@@ -54,11 +54,17 @@ func builtinConfig(vm *model.VM, passwordHash string, extraFiles []model.GuestFi
 	if script := networkScript(vm); script != "" {
 		early = append(early, oncePerInstance(script))
 	}
+	if vm.Bake.Enabled && profileOf(vm).AdminGroup == "sudo" {
+		early = append(early, renewSnakeoil)
+	}
 	config.addNonEmpty("bootcmd", texts(append(early, mountCommands(vm)...)))
 
 	problems := mergeExtras(vm, config.Node)
 	problems = append(problems, settleLogins(vm, config.Node)...)
 	settleSSHD(config.Node, passwordLogin)
+	if vm.Bake.Enabled {
+		leaveOutBaked(config.Node)
+	}
 	if commands := child(config.Node, "runcmd"); commands != nil {
 		commands.Content = numberSteps(commands.Content, len(ownCommands))
 	}

@@ -18,7 +18,7 @@ import (
 // Check finds, offline, what would keep the guest from being set up as written.
 func Check(vm *model.VM) model.Problems {
 	settings := &vm.CloudInit
-	if size := writtenSize(settings); size > maxSize {
+	if size := writtenSize(vm); size > maxSize {
 		return model.Problems{tooLarge(vm, size)}
 	}
 	var problems model.Problems
@@ -43,9 +43,11 @@ func Check(vm *model.VM) model.Problems {
 	return append(problems, checkVariables(vm)...)
 }
 
-func writtenSize(settings *model.CloudInit) units.Size {
+func writtenSize(vm *model.VM) units.Size {
+	settings := &vm.CloudInit
 	size := len(settings.UserData) + len(settings.MetaData) + len(settings.NetworkData) + len(settings.VendorData)
-	for _, text := range slices.Concat(settings.RunCmd, settings.Extra, settings.Packages, settings.SSHKeys) {
+	commands := slices.Concat(settings.RunCmd, vm.Bake.RunCmd)
+	for _, text := range slices.Concat(commands, settings.Extra, settings.Packages, settings.SSHKeys) {
 		size += len(text)
 	}
 	for _, file := range settings.WriteFiles {
@@ -95,10 +97,13 @@ func checkBuiltin(vm *model.VM) model.Problems {
 		problems = append(problems,
 			problem(vm, "cloud_init.user", user+" is a system account of the image, which cannot log in", "choose another name"))
 	}
-	for i, command := range settings.RunCmd {
+	return slices.Concat(problems, checkCommands(vm, "cloud_init.runcmd", settings.RunCmd), checkBake(vm))
+}
+
+func checkCommands(vm *model.VM, key string, commands []string) (problems model.Problems) {
+	for i, command := range commands {
 		if !isShellText(command) {
-			problems = append(problems,
-				problem(vm, "cloud_init.runcmd", fmt.Sprintf("command %d %s", i+1, notShellText), "remove it"))
+			problems = append(problems, problem(vm, key, fmt.Sprintf("command %d %s", i+1, notShellText), "remove it"))
 		}
 	}
 	return problems

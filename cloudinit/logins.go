@@ -48,8 +48,7 @@ func unlockExtraPassword(vm *model.VM, account *yaml.Node) {
 		*lock = *boolean(false)
 	}
 	if ours := child(account, "hashed_passwd"); ours != nil && !isFromUser(ours) {
-		i := slices.Index(account.Content, ours)
-		account.Content = slices.Delete(account.Content, i-1, i+1)
+		remove(account, "hashed_passwd")
 	}
 }
 

@@ -2,6 +2,7 @@ package cloudinit
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -103,6 +104,13 @@ func (m mapping) addNonEmpty(key string, value *yaml.Node) mapping {
 		return m
 	}
 	return m.add(key, value)
+}
+
+// remove takes a key out of a mapping, if it is there.
+func remove(node *yaml.Node, key string) {
+	if i := slices.Index(node.Content, child(node, key)); i > 0 {
+		node.Content = slices.Delete(node.Content, i-1, i+1)
+	}
 }
 
 // child is the value of a key, or nil if there is none or node is no mapping.

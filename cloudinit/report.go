@@ -26,12 +26,17 @@ const bootHookHeader = "#cloud-boothook\n#!/bin/sh\n"
 // config is the user-data of mode builtin, or nil. cloud-init waits for whatever holds a hook's output,
 // so the script gives that up.
 func reportHook(guest Guest, config *yaml.Node) string {
+	onlyAgentMayFail := config != nil && !upgrades(config)
+	return startReport(guest.InstanceID, requiredPackages(guest.VM, config), onlyAgentMayFail)
+}
+
+func startReport(instanceID string, requiredPackages []string, onlyAgentMayFail bool) string {
 	var settings assignments
-	settings.set("tag", bootlog.Tag(guest.InstanceID))
-	if config != nil && !upgrades(config) {
+	settings.set("tag", bootlog.Tag(instanceID))
+	if onlyAgentMayFail {
 		settings.set("only_agent_may_fail", "yes")
 	}
-	arguments := sliceutil.Map(requiredPackages(guest.VM, config), textutil.ShellWord)
+	arguments := sliceutil.Map(requiredPackages, textutil.ShellWord)
 	setArguments := strings.Join(append([]string{"set --"}, arguments...), " ") + "\n"
 	return "(\n" + settings.String() + setArguments + reportScript + ") </dev/null >/dev/null 2>&1 &\n"
 }

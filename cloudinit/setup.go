@@ -22,32 +22,49 @@ type setup struct {
 	commands []string
 }
 
-func builtinSetup(vm *model.VM, passwordLogin bool) setup {
+// service is a package that a key of its own asks for, and the commands that set it up.
+type service struct {
+	name        string // as the paths of its configuration have it
+	packageName string
+	commands    []string
+}
+
+func servicesOf(vm *model.VM) (services []service) {
 	settings := &vm.CloudInit
 	profile := profileOf(vm)
-	var own setup
 	if settings.InstallAgent {
-		own.packages = append(own.packages, guestAgent)
+		agent := service{name: "qemu", packageName: guestAgent}
 		// The packaged service waits for the virtio port, and fails without it.
 		if vm.Agent.Enabled && vm.Agent.Type != "isa" {
 			// Where no mirror had the agent, the user's commands still run.
-			own.commands = append(own.commands, "systemctl start "+guestAgent+" || :")
+			agent.commands = []string{"systemctl start " + guestAgent + " || :"}
 		}
+		services = append(services, agent)
 	}
 	if settings.Firewall && profile.Firewall != "" {
-		own.packages = append(own.packages, profile.Firewall)
-		own.commands = append(own.commands, firewallCommands(profile.Firewall)...)
+		services = append(services, service{profile.Firewall, profile.Firewall, firewallCommands(profile.Firewall)})
 	}
 	if settings.Chrony {
-		own.packages = append(own.packages, "chrony")
-		own.commands = append(own.commands, chronyScript(profile))
+		services = append(services, service{"chrony", "chrony", []string{chronyScript(profile)}})
 	}
 	if settings.Docker {
-		own.packages = append(own.packages, profile.Docker)
-		own.commands = append(own.commands, enable("docker")+" && systemctl start docker")
+		start := enable("docker") + " && systemctl start docker"
+		services = append(services, service{"docker", profile.Docker, []string{start}})
+	}
+	return services
+}
+
+func builtinSetup(vm *model.VM, passwordLogin bool) setup {
+	var own setup
+	for _, service := range servicesOf(vm) {
+		own.packages = append(own.packages, service.packageName)
+		// A base has had the commands, but a file of the user's may replace what they wrote.
+		if !vm.Bake.Enabled || writesFileOf(vm, service) {
+			own.commands = append(own.commands, service.commands...)
+		}
 	}
 	if userOf(vm) == rootUser {
-		own.addRootSetup(settings.Shell, profile, passwordLogin)
+		own.addRootSetup(vm.CloudInit.Shell, profileOf(vm), passwordLogin)
 	}
 	return own
 }

@@ -34,6 +34,7 @@ func (s Spec) clone() Spec {
 	s.Nodes = slices.Clone(s.Nodes)
 	s.After = slices.Clone(s.After)
 	s.Playbooks = slices.Clone(s.Playbooks)
+	s.Bake.RunCmd = slices.Clone(s.Bake.RunCmd)
 	s.CPU.Flags = slices.Clone(s.CPU.Flags)
 	s.ExtraDisks = slices.Clone(s.ExtraDisks)
 	s.ExtraCDROMs = slices.Clone(s.ExtraCDROMs)

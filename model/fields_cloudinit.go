@@ -195,7 +195,7 @@ func cloudInitFields() []Field {
 	for i := range builtin {
 		builtin[i] = builtin[i].onlyIn(ModeBuiltin)
 	}
-	return append(inTable("cloud_init", slices.Concat(
+	keys := inTable("cloud_init", slices.Concat(
 		[]Field{
 			scalar("mode", "Mode",
 				"builtin: made from these keys. custom: your own documents. native: Proxmox's own fields. none: no cloud-init.",
@@ -226,7 +226,8 @@ func cloudInitFields() []Field {
 			scalar("format", "Drive format", "The format of the cloud-init drive.",
 				diskFormat, func(t *target) *string { return &t.CloudInit.Format }).
 				describeDefault("one that allows snapshots").onlyIn(ModeBuiltin, ModeCustom, ModeNative).onChange(InPlace),
-		})),
+		}))
+	return append(slices.Concat(keys, bakeFields()),
 		scalarFunc("secrets", "Secrets",
 			`Read at creation from { env = "NAME" } or { file = "PATH" }, for root-only /etc/pvefleet.secrets.`,
 			secretSource, setSecret).

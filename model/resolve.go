@@ -68,6 +68,7 @@ func (d *DesiredVM) resolve(m *merged, location Location) *resolver {
 	r.resolveIdentity()
 	r.resolveImage()
 	r.resolveCloudInit()
+	r.resolveBake()
 	r.resolveLifecycle()
 	r.assignSlots()
 	r.resolveDisks()

@@ -30,6 +30,7 @@ type Spec struct {
 	ImageStorage string
 	LinkedClone  bool // clone from a cached base of the image instead of copying it
 	Clone        Clone
+	Bake         Bake
 
 	CPU           CPU
 	Memory        Memory

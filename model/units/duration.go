@@ -6,6 +6,21 @@ import (
 	"time"
 )
 
+// Day is 24 hours.
+const Day = 24 * time.Hour
+
+// FormatAge is a long time in its largest unit, rounded down: "0m", "5h", "12d".
+func FormatAge(d time.Duration) string {
+	switch {
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", max(d, 0)/time.Minute)
+	case d < Day || d < 2*Day && d%Day >= time.Hour:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	default:
+		return fmt.Sprintf("%dd", d/Day)
+	}
+}
+
 // FormatDuration is a length of time in its two largest units: "1.5s", "45s", "3m 20s", "12d 4h".
 func FormatDuration(d time.Duration) string {
 	seconds := int(d.Round(time.Second).Seconds())
