@@ -124,6 +124,16 @@ func (g *Guest) Ours() bool { return g.Marker != nil && g.Marker.Base == "" }
 // IsBase reports whether the guest is a cached base of linked clones.
 func (g *Guest) IsBase() bool { return g.Marker != nil && g.Marker.Base != "" }
 
+// IsUnfinishedBake reports whether the guest is a base that a run is baking, or did not finish.
+func (g *Guest) IsUnfinishedBake() bool {
+	return g.IsBase() && !g.Marker.Bake.IsZero() && (!g.Marker.Done || g.Marker.Deleted)
+}
+
+// IsAbandonedBake is IsUnfinishedBake where the run is known to be gone.
+func (g *Guest) IsAbandonedBake() bool {
+	return g.IsUnfinishedBake() && (g.Marker.Deleted || g.Marker.Bake.IsAbandoned())
+}
+
 // InFleet reports whether the VM is ours and belongs to the fleet. The empty name stands for no fleet.
 func (g *Guest) InFleet(fleet string) bool { return g.Ours() && g.Marker.Fleet == fleet }
 

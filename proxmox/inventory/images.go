@@ -14,6 +14,7 @@ import (
 	"pvefleet/model/units"
 	"pvefleet/proxmox/imagename"
 	"pvefleet/proxmox/internal/parallel"
+	"pvefleet/proxmox/marker"
 	"pvefleet/proxmox/vmconfig"
 )
 
@@ -28,6 +29,52 @@ type CachedImage struct {
 	Size       units.Size
 	BaseVMID   int  // 0 for a file
 	InUse      bool // a base that has linked clones, or an ISO in a drive
+
+	// Only for a base:
+	BaseName string   // of its template
+	UsedBy   []string // the names of its linked clones
+	Bake     marker.Bake
+	State    BakeState // empty unless it is baked
+}
+
+// BakeState says whether VMs are made from a baked base. Its values are part of the JSON output.
+type BakeState string
+
+const (
+	BakeCurrent   BakeState = "current"
+	BakeExpired   BakeState = "expired"
+	BakeUnderWay  BakeState = "baking"
+	BakeAbandoned BakeState = "abandoned"
+)
+
+func (g *Guest) bakeState() BakeState {
+	switch record := g.Marker.Bake; {
+	case record.IsZero():
+		return ""
+	case g.IsAbandonedBake():
+		return BakeAbandoned
+	case g.IsUnfinishedBake():
+		return BakeUnderWay
+	case record.IsFresh(record.Lifetime()):
+		return BakeCurrent
+	default:
+		return BakeExpired
+	}
+}
+
+// DescribeBake says what a baked base holds: "chrony, nginx, upgrades, 2 commands".
+func DescribeBake(record marker.Bake) string {
+	parts := slices.Clone(record.Packages)
+	if record.Upgrade {
+		parts = append(parts, "upgrades")
+	}
+	switch {
+	case record.Commands == 1:
+		parts = append(parts, "1 command")
+	case record.Commands > 1:
+		parts = append(parts, strconv.Itoa(record.Commands)+" commands")
+	}
+	return cmp.Or(textutil.Printable(strings.Join(parts, ", ")), "no packages")
 }
 
 // CachedImages lists what pvefleet keeps on the hosts, and returns the snapshot that the list came from.
@@ -37,7 +84,7 @@ func (r *Reader) CachedImages(ctx context.Context, hosts []string, known []catal
 	lookups := r.Lookups()
 	lists := parallel.Map(snapshot.Clusters(), func(h *Host) []CachedImage {
 		return slices.Concat(cachedFiles(ctx, lookups[h.Name], h, known), cachedISOs(ctx, lookups[h.Name], h),
-			cachedBases(ctx, lookups[h.Name], h))
+			lookups[h.Name].DescribeBases(ctx, h, sliceutil.Filter(h.Guests, (*Guest).IsBase)))
 	})
 	return slices.Concat(lists...), snapshot
 }
@@ -84,28 +131,36 @@ func cachedISOs(ctx context.Context, lookup *Lookup, h *Host) []CachedImage {
 	})
 }
 
-func cachedBases(ctx context.Context, lookup *Lookup, h *Host) []CachedImage {
-	bases := sliceutil.Filter(h.Guests, (*Guest).IsBase)
+// DescribeBases describes some of a host's bases, in the same order.
+func (l *Lookup) DescribeBases(ctx context.Context, h *Host, bases []*Guest) []CachedImage {
 	if len(bases) == 0 {
 		return nil
 	}
-	guests := lookup.WithConfigs(ctx, h, EveryVM).Guests // anyone may have cloned a base
+	guests := l.WithConfigs(ctx, h, EveryVM).Guests // anyone may have cloned a base
 	return sliceutil.Map(bases, func(base *Guest) CachedImage {
 		drive, _ := base.Drive(base.BootSlot())
+		clones := sliceutil.Filter(guests, base.isBaseOf)
 		return CachedImage{
-			Host: h.Name, Node: base.Node, BaseVMID: base.VMID,
+			Host: h.Name, Node: base.Node, BaseVMID: base.VMID, BaseName: textutil.Printable(base.Name),
 			Name: textutil.Printable(base.Marker.Source), Volume: textutil.Printable(drive.Volume), Size: drive.Size,
-			InUse: slices.ContainsFunc(guests, base.isBaseOf),
+			InUse: len(clones) > 0, Bake: base.Marker.Bake, State: base.bakeState(),
+			UsedBy: sliceutil.Map(clones, func(g *Guest) string { return textutil.Printable(g.Name) }),
 		}
 	})
 }
 
-// isBaseOf goes by the marker too, since on LVM-thin a clone's volume does not name its base.
+// isBaseOf goes by the marker too, since on LVM-thin a clone's volume does not name its base. The disk that a
+// rebuild has detached counts as well.
 func (g *Guest) isBaseOf(other *Guest) bool {
-	if other.Marker != nil && other.Marker.BaseVMID == g.VMID {
-		return true
+	if mark := other.Marker; mark != nil {
+		if mark.BaseVMID == g.VMID || mark.Previous != nil && mark.Previous.Marker.BaseVMID == g.VMID {
+			return true
+		}
 	}
-	return other.VMID != g.VMID && slices.ContainsFunc(other.Facts.Drives, func(drive vmconfig.Drive) bool {
-		return strings.Contains(drive.Volume, "base-"+strconv.Itoa(g.VMID)+"-disk")
-	})
+	for _, drive := range vmconfig.Volumes(other.Config) {
+		if other.VMID != g.VMID && strings.Contains(drive.Volume, "base-"+strconv.Itoa(g.VMID)+"-disk") {
+			return true
+		}
+	}
+	return false
 }

@@ -59,6 +59,8 @@ type Marker struct {
 
 	Base      string    `json:"base,omitempty"`       // for a cached base, the image volume that it holds
 	BaseStamp string    `json:"base_stamp,omitempty"` // and its size and time, where its name tells no version
+	Bake      Bake      `json:"bake,omitzero"`        // for a baked one, what is in it
+	Baked     bool      `json:"baked,omitempty"`      // its system is a clone of a baked base
 	Done      bool      `json:"done,omitempty"`       // false while there is still work to do on a new VM
 	Rebuilt   bool      `json:"rebuilt,omitempty"`    // its system is not the one that the VM was made with
 	Undone    bool      `json:"undone,omitempty"`     // its last rebuild was undone
@@ -160,6 +162,7 @@ func (m *Marker) Copy() *Marker {
 	copied.Addresses = slices.Clone(m.Addresses)
 	copied.Tags = slices.Clone(m.Tags)
 	copied.Devices = slices.Clone(m.Devices)
+	copied.Bake.Packages = slices.Clone(m.Bake.Packages)
 	copied.Reseed = m.Reseed.copy()
 	copied.Attached = m.Attached.Copy()
 	copied.OtherSystems = slices.Clone(m.OtherSystems)

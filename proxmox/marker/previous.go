@@ -45,6 +45,7 @@ func (m *Marker) OnVM(current *Marker, replacedSlots []string) *Marker {
 	combined.Made = system.Made
 	combined.Source = system.Source
 	combined.BaseVMID = system.BaseVMID
+	combined.Baked = system.Baked
 	combined.FirstBoot = system.FirstBoot
 	combined.Salt = system.Salt
 	combined.Seed = system.Seed

@@ -40,7 +40,7 @@ func (n *newVM) findOrMakeBase(ctx context.Context, base *plan.Base, tagAfterCre
 }
 
 func (n *newVM) makeBase(ctx context.Context, image string, tagAfterCreate bool) (proxmox.Ref, error) {
-	spec, j := n.spec, n.job
+	spec := n.spec
 	slot := spec.Disk.Slot.String()
 	mark := marker.Marker{
 		Name: inventory.BasePrefix + marker.Digest("", image), Instance: marker.NewInstance(),
@@ -50,14 +50,23 @@ func (n *newVM) makeBase(ctx context.Context, image string, tagAfterCreate bool)
 	disk := model.Disk{
 		Slot: spec.Disk.Slot, Storage: spec.Disk.Storage, Format: spec.Disk.Format, Backup: true, Replicate: true,
 	}
-	params := proxmox.Params{"name": mark.Name, "boot": "order=" + slot, slot: vmconfig.NewDrive(disk, image)}
+	params := proxmox.Params{"boot": "order=" + slot, slot: vmconfig.NewDrive(disk, image)}
+	description := "The base of linked clones of " + path.Base(image) + ". Remove it with: pvefleet images remove"
+	return n.claimBase(ctx, &mark, description, params, tagAfterCreate)
+}
+
+// claimBase makes the VM of a base, under the next free id.
+func (n *newVM) claimBase(
+	ctx context.Context, mark *marker.Marker, description string, params proxmox.Params, tagAfterCreate bool,
+) (proxmox.Ref, error) {
+	spec, j := n.spec, n.job
+	params["name"] = mark.Name
 	if spec.Pool != "" {
 		params["pool"] = spec.Pool
 	}
 	if !tagAfterCreate {
 		params["tags"] = model.IndexTag
 	}
-	description := "The base of linked clones of " + path.Base(image) + ". Remove it with: pvefleet images remove"
 	send := func(ctx context.Context, ref proxmox.Ref) (proxmox.UPID, error) {
 		mark.VMID = ref.VMID
 		params["description"] = mark.Describe(description)

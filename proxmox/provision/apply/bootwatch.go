@@ -26,6 +26,7 @@ type bootSources struct {
 	justStarted   bool     // so a console that is attached now misses nothing
 	commands      []string // the user's, where the spec is at hand
 	hidesOutput   bool     // the guest has secrets that this run does not know, and so cannot mask
+	isBake        bool     // the guest is a base that VMs wait for, so the wait cannot be skipped
 	timeout       time.Duration
 	extends       bool // the timeout starts again with each phase, package and command
 }
@@ -89,7 +90,11 @@ func (w *bootWatch) watch() (bootlog.Result, error) {
 	j := w.job
 	var sources sync.WaitGroup
 	defer sources.Wait()
-	ctx, cancel := context.WithCancel(j.run.waiting)
+	waiting := j.run.waiting
+	if w.isBake {
+		waiting = j.run.starting
+	}
+	ctx, cancel := context.WithCancel(waiting)
 	defer cancel()
 
 	w.began = time.Now()

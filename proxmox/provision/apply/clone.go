@@ -31,6 +31,10 @@ func (c *creation) clone(ctx context.Context, source proxmox.Ref) error {
 			params["format"] = spec.Disk.Format
 		}
 	}
+	if bake := c.op.Bake; bake != nil && bake.FullCopy {
+		full = true
+		copyWhole(params, spec)
+	}
 	if source.Node != spec.Node {
 		params["target"] = spec.Node
 	}
@@ -47,6 +51,14 @@ func (c *creation) clone(ctx context.Context, source proxmox.Ref) error {
 		j.begin(StepClone, "")
 		return c.claim(ctx, claim{timeout: spec.Timeouts.Clone, send: send, source: source, retries: spec.Clone.Retries})
 	})
+}
+
+// copyWhole makes the clone of a base a full one, on the same storage.
+func copyWhole(params proxmox.Params, spec *model.VM) {
+	params["full"] = "1"
+	if spec.Disk.Format != "" {
+		params["format"] = spec.Disk.Format
+	}
 }
 
 // configureClone turns a copy into the VM of the spec, with first-boot data of its own. It can be done again until

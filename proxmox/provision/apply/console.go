@@ -61,7 +61,7 @@ func (j *job) streamConsole(ctx context.Context, ref proxmox.Ref, events chan<- 
 	pause := j.run.runner.Timeouts.FirstRetry
 	wasRefused := false
 	for range maxAttaches {
-		if j.host.consoleRefusal.Load() != nil || j.run.waiting.Err() != nil {
+		if j.host.consoleRefusal.Load() != nil || ctx.Err() != nil {
 			return
 		}
 		console, err := j.host.client.OpenConsole(ctx, ref)

@@ -24,6 +24,7 @@ func (j *job) create(ctx context.Context, op *plan.CreateOp) error {
 	expected := plan.ExpectedVM{
 		Host: op.Spec.Host, Ref: proxmox.Ref{Node: op.Spec.Node, VMID: op.VMID},
 		Instance: op.Marker.Instance, Fleet: op.Marker.Fleet, Status: "stopped", Pool: op.Spec.Pool,
+		Baked: op.Marker.Baked,
 	}
 	c := &creation{newVM: j.newVM(op.Spec, expected, op.Resources, op.AllowedHosts), op: op, marker: op.Marker.Copy()}
 	defer c.removeOwnSeedAfterFailure()
@@ -58,6 +59,12 @@ func (c *creation) prepare(ctx context.Context) (source *proxmox.Ref, err error)
 	switch spec := c.spec; {
 	case c.op.Source != nil:
 		return &c.op.Source.Ref, nil
+	case c.op.Bake != nil:
+		base, err := c.bakedBase(ctx, c.op.Bake)
+		if !c.op.Bake.FullCopy {
+			c.marker.BaseVMID = base.VMID
+		}
+		return &base, err
 	case spec.LinkedClone:
 		base, err := c.findOrMakeBase(ctx, c.op.Base, c.op.TagAfterCreate)
 		c.marker.BaseVMID = base.VMID
@@ -80,7 +87,7 @@ func (c *creation) fetchImages(ctx context.Context) error {
 	for i, disk := range c.spec.Disks() {
 		slot := disk.Slot.String()
 		source := c.resources.Images[slot]
-		if source == nil {
+		if source == nil || i == 0 && c.op.Bake != nil { // only a bake needs that image
 			continue
 		}
 		image, err := c.job.fetchImage(ctx, source)

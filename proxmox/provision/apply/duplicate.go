@@ -95,6 +95,8 @@ func (c *creation) findDuplicates(ctx context.Context, since time.Time) ([]dupli
 		switch {
 		case g.Marker != nil && g.Marker.Instance == c.vm.Instance: // our own, seen through another entry
 			continue
+		case plan.HasNetworkOf(g, c.spec): // another run's bake for this very VM, which is about to give way
+			continue
 		case c.isCopy(g):
 			copies = append(copies, duplicateError{other: g})
 		case clash:

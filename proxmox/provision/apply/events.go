@@ -16,6 +16,7 @@ const (
 	StepQueued      Step = "queued"
 	StepAfter       Step = "waiting its turn"
 	StepImage       Step = "image"
+	StepBake        Step = "bake"
 	StepSeed        Step = "cloud-init"
 	StepStop        Step = "stop"
 	StepDestroy     Step = "destroy"

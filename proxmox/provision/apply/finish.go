@@ -30,6 +30,7 @@ type newVM struct {
 	upload      *inventory.File   // its seed, until that is removed
 	oldDisks    []plan.Loss       // of a VM that is being rebuilt
 	update      *cloudinit.Update // for the seed of a VM that has had one
+	recipe      *cloudinit.Recipe // for the seed of a VM in which a base is baked
 	mayStart    func() error      // looks for a duplicate
 }
 

@@ -71,6 +71,9 @@ func (j *job) followBoot(sources bootSources) firstBoot {
 func (w *bootWatch) failure(result bootlog.Result) error {
 	j := w.job
 	message := "its first boot failed: " + result.Reason()
+	if w.isBake {
+		message = "its base could not be baked: " + result.Reason()
+	}
 	if number := result.FailedCommand(); number > 0 && number <= len(w.commands) {
 		message += ": " + j.maskLine(w.command(number))
 	}

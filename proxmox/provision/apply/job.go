@@ -22,6 +22,8 @@ type job struct {
 	item  *plan.Item
 	host  *host // nil for an item that has no work
 
+	parent *job // set for a helper job, which works on a base
+
 	queued, ended chan struct{}
 	release       func()            // gives its place on the node to the next job
 	masks         *strings.Replacer // of the secrets that its work handles

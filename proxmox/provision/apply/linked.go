@@ -54,6 +54,9 @@ func (r *rebuilding) linkSource(ctx context.Context) (proxmox.Ref, error) {
 	if r.op.Source != nil {
 		return r.op.Source.Ref, r.job.host.verify(ctx, *r.op.Source)
 	}
+	if r.op.Bake != nil {
+		return r.bakedSource, nil
+	}
 	base, err := r.findOrMakeBase(ctx, r.op.Base, r.op.TagAfterCreate)
 	r.marker.BaseVMID = base.VMID
 	return base, err
@@ -67,6 +70,9 @@ func (r *rebuilding) makeHelper(ctx context.Context, source proxmox.Ref) (plan.E
 		Done: true, Deleted: true, Destroy: marker.Destroy{Stop: true},
 	}
 	params := proxmox.Params{"full": "0", "name": mark.Name}
+	if bake := r.op.Bake; bake != nil && bake.FullCopy {
+		copyWhole(params, spec)
+	}
 	if r.op.VM.Pool != "" {
 		params["pool"] = r.op.VM.Pool
 	}

@@ -22,6 +22,8 @@ type rebuilding struct {
 	op     *plan.RebuildOp
 	marker *marker.Marker    // the operation's, with what only the run can know
 	linked map[string]string // the volume that is ready for each linked slot
+
+	bakedSource proxmox.Ref // the base of a baked system
 }
 
 // rebuild gives a VM a new system, and deletes the old one once the new guest is ready.
@@ -37,6 +39,7 @@ func (j *job) rebuild(ctx context.Context, op *plan.RebuildOp) (err error) {
 	}()
 	rebuilt := op.VM
 	rebuilt.Instance, rebuilt.Status = op.Marker.Instance, "stopped"
+	rebuilt.Baked = op.Marker.Baked
 	r := &rebuilding{
 		newVM: j.newVM(op.Diff.Spec, rebuilt, op.Resources, []string{op.VM.Host}),
 		op:    op, marker: op.Marker.Copy(), linked: map[string]string{},
@@ -70,6 +73,11 @@ func (r *rebuilding) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if r.op.Bake != nil {
+		if err := r.prepareBakedBase(ctx); err != nil {
+			return err
+		}
+	}
 	r.imports, err = j.fetchImages(ctx, r.resources.Images)
 	if err != nil {
 		return err
@@ -92,6 +100,17 @@ func (r *rebuilding) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	return r.stageLinkedDisks(ctx)
+}
+
+// prepareBakedBase finds or bakes the base, which takes the place of the boot disk's image.
+func (r *rebuilding) prepareBakedBase(ctx context.Context) (err error) {
+	r.resources.Images = maps.Clone(r.resources.Images)
+	delete(r.resources.Images, r.spec.Disk.Slot.String())
+	r.bakedSource, err = r.bakedBase(ctx, r.op.Bake)
+	if !r.op.Bake.FullCopy {
+		r.marker.BaseVMID = r.bakedSource.VMID
+	}
+	return err
 }
 
 // checkImagesFit is for a download, whose size is known only now.

@@ -40,6 +40,7 @@ func (j *job) mask(text string) string { return textutil.Printable(j.masks.Repla
 // progressSpans say which part of an item's progress each step covers.
 var progressSpans = map[Step]struct{ from, to float64 }{
 	StepImage:      {0, .3},
+	StepBake:       {.1, .3},
 	StepSeed:       {.3, .35},
 	StepStop:       {.1, .35},
 	StepDestroy:    {.35, .4},
@@ -60,6 +61,10 @@ var progressSpans = map[Step]struct{ from, to float64 }{
 }
 
 func (j *job) emit(event Event) {
+	if j.parent != nil {
+		j.parent.relay(event)
+		return
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	switch event.Kind {

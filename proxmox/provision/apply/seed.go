@@ -60,8 +60,14 @@ func (n *newVM) packSeed(ctx context.Context) (cloudinit.Image, error) {
 		return nil, err
 	}
 	defer release()
-	files, err := cloudinit.Render(cloudinit.Guest{
-		VM: n.spec, InstanceID: n.vm.Instance, Peers: run.addresses.Peers(), Secrets: n.resources.Secrets,
+	render := cloudinit.Render
+	if n.recipe != nil {
+		render = n.recipe.Render
+	}
+	spec := *n.spec
+	spec.Bake.Enabled = n.vm.Baked
+	files, err := render(cloudinit.Guest{
+		VM: &spec, InstanceID: n.vm.Instance, Peers: run.addresses.Peers(), Secrets: n.resources.Secrets,
 		Update: n.update,
 	})
 	if err != nil {

@@ -3,6 +3,8 @@ package diff
 import (
 	"crypto/pbkdf2"
 	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"regexp"
 	"runtime"
 	"slices"
@@ -30,6 +32,13 @@ func digestOf(mark *marker.Marker, input model.Input) string {
 	default:
 		return marker.Digest(mark.Instance, slowHash(mark.Salt, input.Key, input.Text))
 	}
+}
+
+// BakeKey is the same for all specs whose bases would hold the same, given the same image. Fleets share their bases,
+// so its salt is no fleet's.
+func BakeKey(spec *model.VM, recipe cloudinit.Recipe) string {
+	machine := fmt.Sprintln(spec.CloudInit.Profile, spec.BIOS, spec.CPU.Arch)
+	return hex.EncodeToString([]byte(slowHash("pvefleet bake", "bake", machine+recipe.Text()))[:8])
 }
 
 func setDigest(mark *marker.Marker, input model.Input) {

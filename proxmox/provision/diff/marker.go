@@ -16,15 +16,15 @@ func NewMarker(spec *model.VM, source *inventory.Guest, salt, peersDigest string
 	mark := &marker.Marker{
 		Instance: marker.NewInstance(), Salt: salt, Made: marker.Imported, Source: sourceName(spec),
 		Tags: spec.Tags, Devices: vmconfig.Devices(spec), Pool: spec.Pool, Destroy: destroyOptions(spec),
-		Addresses: staticAddresses(spec), DNS: writtenDNS(spec, marker.DNS{}), NICs: extraNICNumbers(spec),
+		Addresses: StaticAddresses(spec), DNS: writtenDNS(spec, marker.DNS{}), NICs: extraNICNumbers(spec),
 		User: spec.CloudInit.User,
 	}
 	setIdentity(mark, spec)
 	switch {
 	case spec.Clone.Wanted():
 		mark.Made = marker.Cloned
-	case spec.LinkedClone:
-		mark.Made = marker.Linked
+	case spec.LinkedClone || spec.Bake.Enabled:
+		mark.Made, mark.Baked = marker.Linked, spec.Bake.Enabled
 	}
 	if spec.CloudInit.Mode == model.ModeCustom && !spec.Written("cloud_init.user") {
 		mark.User = "" // the user's own user-data decides it
@@ -54,7 +54,7 @@ func NewMarker(spec *model.VM, source *inventory.Guest, salt, peersDigest string
 
 // RecordAddresses brings the marker of a VM that is about to be made up to date with new addresses in its spec.
 func RecordAddresses(mark *marker.Marker, spec *model.VM, peersDigest string) {
-	mark.Addresses = staticAddresses(spec)
+	mark.Addresses = StaticAddresses(spec)
 	for _, input := range spec.Inputs() {
 		if slices.ContainsFunc(spec.Addressings(), func(a model.NICAddressing) bool { return a.Key == input.Key }) {
 			setDigest(mark, input)
@@ -98,7 +98,8 @@ func destroyOptions(spec *model.VM) marker.Destroy {
 	return options
 }
 
-func staticAddresses(spec *model.VM) []marker.Address {
+// StaticAddresses are those of a spec, as a marker keeps them.
+func StaticAddresses(spec *model.VM) []marker.Address {
 	var addresses []marker.Address
 	for _, a := range spec.Addressings() {
 		if a.Mode == model.AddressStatic {

@@ -146,6 +146,9 @@ func RecoverChoices(mark *marker.Marker) map[string]string {
 			values[key] = value
 		}
 	}
+	if mark.Baked {
+		values["bake.enabled"] = "true"
+	}
 	for _, field := range model.Fields() {
 		if field.OnChange != model.NeedsRebuild || field.Key == "cloud_init.lock_password" {
 			continue

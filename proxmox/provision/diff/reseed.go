@@ -52,7 +52,7 @@ func Reseeded(spec *model.VM, current *marker.Marker, record marker.Reseed) *mar
 		}
 	}
 	if networkChanges {
-		mark.Addresses = staticAddresses(spec)
+		mark.Addresses = StaticAddresses(spec)
 		mark.DNS = writtenDNS(spec, current.DNS)
 		mark.Boot.Address = marker.Boot{}.Address
 	}

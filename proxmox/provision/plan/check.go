@@ -45,6 +45,8 @@ func (c checker) checkCreate(ctx context.Context, op *CreateOp, source *inventor
 	}
 	if spec.LinkedClone {
 		c.checkLinkable(ctx, "linked_clone", spec.Disk.Storage, "choose another disk.storage, or leave linked_clone out")
+	}
+	if spec.LinkedClone && !spec.Bake.Enabled {
 		c.note("a linked clone of a base template, which is made once and kept")
 	}
 	c.checkWindowsPassword(source)

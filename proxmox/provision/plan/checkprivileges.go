@@ -78,18 +78,24 @@ func (c checker) checkCreatePrivileges(ctx context.Context, op *CreateOp) {
 }
 
 func (c checker) checkAgentPrivileges() {
-	if c.canOnThisVM("VM.GuestAgent.Unrestricted") {
-		return
-	}
-	audit, fileRead := "VM.GuestAgent.Audit", "VM.GuestAgent.FileRead"
-	if !c.Version.AtLeast(9, 0) {
-		audit, fileRead = "VM.Monitor", "VM.Monitor"
-	}
 	agent := c.spec.Agent
 	if agent.WaitForIPv4 || agent.WaitForIPv6 {
-		c.requireOnVM(audit, "waiting for its address")
+		c.requireOnVM(c.agentPrivilege("VM.GuestAgent.Audit"), "waiting for its address")
 	}
 	if agent.WaitForCloudInit {
-		c.requireOnVM(fileRead, "agent.wait_for_cloud_init")
+		c.requireOnVM(c.agentPrivilege("VM.GuestAgent.FileRead"), "agent.wait_for_cloud_init")
+	}
+}
+
+// agentPrivilege is the privilege that stands for one of the guest agent's, for this login on this host.
+func (c checker) agentPrivilege(name string) string {
+	const unrestricted = "VM.GuestAgent.Unrestricted"
+	switch {
+	case c.canOnThisVM(unrestricted):
+		return unrestricted
+	case !c.Version.AtLeast(9, 0):
+		return "VM.Monitor"
+	default:
+		return name
 	}
 }

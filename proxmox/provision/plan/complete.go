@@ -135,9 +135,8 @@ func (p *planner) completeCreate(ctx context.Context, t target, d *decision, op 
 	if source != nil {
 		op.Source = new(Expect(source))
 	}
-	if op.Spec.LinkedClone {
-		op.Base = t.findBase(op.Spec, op.Images[op.Spec.Disk.Slot.String()])
-	}
+	op.Base = t.findBase(op.Spec, op.Images[op.Spec.Disk.Slot.String()])
+	op.Bake = checker{t, op.Spec, op.VMID}.planBake(ctx, op.Resources, d.existing)
 	checker{t, op.Spec, op.VMID}.checkCreate(ctx, op, source)
 }
 

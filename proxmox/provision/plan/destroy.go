@@ -113,6 +113,9 @@ func newDestroyOp(g *inventory.Guest) *DestroyOp {
 	if g.Ours() && !g.Marker.Done {
 		op.SeedPrefix = inventory.VMSeedPrefix(g.Marker.Fleet, g.Marker.Name)
 	}
+	if g.IsUnfinishedBake() {
+		op.SeedPrefix = g.Marker.Bake.SeedPrefix
+	}
 	return op
 }
 

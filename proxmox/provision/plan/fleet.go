@@ -86,7 +86,8 @@ func (f *Fleet) Query() inventory.Query {
 	query := inventory.Query{
 		Optional: func(host string) bool { return !needed[host] },
 		Configs: func(g *inventory.Guest) bool {
-			return g.Name == "" || names[g.Name] || strings.HasPrefix(g.Name, helperPrefix)
+			return g.Name == "" || names[g.Name] || strings.HasPrefix(g.Name, helperPrefix) ||
+				strings.HasPrefix(g.Name, inventory.BasePrefix)
 		},
 	}
 	// A fleet's VMs may be on any host, and so may whatever has one of their addresses.

@@ -93,7 +93,7 @@ func ForImageRemoval(
 		names := []string{image.Name, image.Volume}
 		base, isBase := sliceutil.Find(h.Guests, func(g *inventory.Guest) bool { return g.VMID == image.BaseVMID })
 		if isBase {
-			names = append(names, base.Marker.Base) // a glob that picks a file also picks the base made from it
+			names = append(names, image.BaseName, base.Marker.Base) // a glob that picks a file also picks the base made from it
 		}
 		matches := func(name string) bool {
 			return textutil.MatchAny(globs, name) || textutil.MatchAny(globs, path.Base(name))
@@ -121,6 +121,10 @@ func (h *host) imageRemovalItem(ctx context.Context, image inventory.CachedImage
 		if base == nil {
 			item.Reason = "a VM has it in a drive"
 		}
+		return item
+	case image.State == inventory.BakeUnderWay:
+		h.planDestroy(ctx, base, &item)
+		item.Reason = "a run may still be baking it, and would then fail"
 		return item
 	case base != nil:
 		h.planDestroy(ctx, base, &item)

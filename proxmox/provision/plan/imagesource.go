@@ -96,8 +96,9 @@ func (f *filler) findImage(ctx context.Context, key string, image catalogue.Imag
 		return nil
 	}
 	if source.Volume == "" {
-		f.space = append(f.space, spaceUse{storage: source.Storage, written: source.FileSize, sharedBy: source.FileName})
-		f.describeTransfer(source)
+		if !f.spec.Bake.Enabled || key != "image" { // that one is needed only where there is no base yet
+			f.planTransfer(source)
+		}
 		return source
 	}
 	// Proxmox tells nothing of a disk in an OVA, so only the OVA is looked at.
@@ -110,7 +111,7 @@ func (f *filler) findImage(ctx context.Context, key string, image catalogue.Imag
 	} else {
 		source.WorkingStorage = f.findWorkingStorage(ctx, key, source.Volume)
 	}
-	if f.spec.LinkedClone && image.Kind == catalogue.Volume {
+	if (f.spec.LinkedClone || f.spec.Bake.Enabled) && image.Kind == catalogue.Volume {
 		stored, _ := f.lookup.Volumes(ctx, f.node, proxmox.StorageOf(source.Volume), "import")
 		if file, listed := sliceutil.Find(stored, func(v proxmox.Volume) bool { return v.ID == volume.ID }); listed {
 			source.Stamp = fmt.Sprintf("%d@%d", file.Size, file.Made.Unix())
@@ -190,7 +191,9 @@ func checksumKey(image catalogue.Image) string {
 	return "image_checksum"
 }
 
-func (t target) describeTransfer(source *ImageSource) {
+// planTransfer counts the room of an image that has to get to the node, and says how it will.
+func (t target) planTransfer(source *ImageSource) {
+	t.space = append(t.space, spaceUse{storage: source.Storage, written: source.FileSize, sharedBy: source.FileName})
 	name := source.Image.DisplayName()
 	verification := "and verifies its " + source.Checksum.Algorithm + " sum"
 	if source.Checksum.Hex == "" {
@@ -212,13 +215,14 @@ func (t target) describeTransfer(source *ImageSource) {
 	}
 }
 
-// findBase finds the cached base that a linked clone can be made from, or returns nil.
+// findBase finds the cached base that a linked clone without bake can be made from, or returns nil.
 func (t target) findBase(spec *model.VM, source *ImageSource) *Base {
-	if source == nil {
+	if source == nil || !spec.LinkedClone || spec.Bake.Enabled {
 		return nil
 	}
 	for _, g := range t.Guests {
-		if !g.IsBase() || g.Node != t.node || !source.isStoredAs(g.Marker.Base) || g.Marker.BaseStamp != source.Stamp {
+		isPlainBase := g.IsBase() && g.Marker.Bake.IsZero()
+		if !isPlainBase || g.Node != t.node || !source.isStoredAs(g.Marker.Base) || g.Marker.BaseStamp != source.Stamp {
 			continue
 		}
 		if drive, _ := g.Drive(spec.Disk.Slot.String()); drive.Storage == spec.Disk.Storage {

@@ -52,6 +52,7 @@ type ExpectedVM struct {
 
 	Instance, Fleet string // from its marker, if it has one
 	Name, UUID      string // for a VM that has none
+	Baked           bool   // its packages came with its base, whatever its spec says by now
 
 	Status, Pool string // as the plan saw them; its config does not hold these
 }
@@ -61,6 +62,7 @@ func Expect(g *inventory.Guest) ExpectedVM {
 	expected := ExpectedVM{Host: g.Host, Ref: g.Ref, Name: g.Name, UUID: g.Facts.UUID, Status: g.Status, Pool: g.Pool}
 	if g.Marker != nil {
 		expected.Instance, expected.Fleet = g.Marker.Instance, g.Marker.Fleet
+		expected.Baked = g.Marker.Baked
 	}
 	return expected
 }
@@ -105,6 +107,7 @@ type CreateOp struct {
 
 	Source   *ExpectedVM // the VM that it is cloned from, if the spec names one
 	Base     *Base       // for a linked clone, the base that is there already; nil makes one
+	Bake     *Bake       // in place of Base, where the spec has bake on
 	Replaces *DestroyOp  // done as late as possible, once all that the new VM needs is on the node
 
 	RangeAddresses []RangeAddress // those that it got from ranges, which another run may have handed out too

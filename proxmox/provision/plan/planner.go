@@ -98,10 +98,13 @@ func (f *Fleet) Plan(ctx context.Context, snapshot *inventory.Snapshot, lookups 
 	}
 	p.findPeers()
 	problems := p.completeWork(ctx)
+	p.shareBakes()
+	p.offerBake()
 	result := p.assemble(ctx, deferred)
 	result.skipFailedHosts(problems)
 	p.orderPruning(result.Items)
 	p.recordFleetHosts(result)
+	result.Items = append(result.Items, p.expiredBaseItems(ctx, result.Items)...)
 	return result, ctx.Err()
 }
 

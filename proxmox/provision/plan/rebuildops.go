@@ -23,6 +23,7 @@ type RebuildOp struct {
 
 	Source  *ExpectedVM  // the VM whose disks are copied or linked, if the spec names one
 	Base    *Base        // for linked_clone, the base that is there already; nil makes one
+	Bake    *Bake        // in place of Base, where the spec has bake on
 	Helpers []*DestroyOp // the temporary clones that killed runs left
 
 	TagAfterCreate bool // for a base or a temporary clone: the login may set tags only on a VM that exists
@@ -57,7 +58,7 @@ type NewDrive struct {
 
 	IsSeed   bool
 	CopyOf   string // a volume of the clone's source
-	LinkedTo string // the slot of the source or base that it is a linked clone of
+	LinkedTo string // the slot of the source or base that it is cloned from
 }
 
 // Check fails if a slot no longer holds the disk that the plan saw there.

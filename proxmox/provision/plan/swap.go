@@ -70,9 +70,8 @@ func (p *planner) completeRebuild(ctx context.Context, t target, d *decision, op
 	if s.source != nil {
 		op.Source = new(Expect(s.source))
 	}
-	if s.spec.LinkedClone {
-		op.Base = t.findBase(s.spec, op.Images[s.spec.Disk.Slot.String()])
-	}
+	op.Base = t.findBase(s.spec, op.Images[s.spec.Disk.Slot.String()])
+	op.Bake = checker{t, d.spec, g.VMID}.planBake(ctx, op.Resources, g)
 	t.listRebuildLosses(ctx, g, op)
 	op.Marker.ForgetVolumes(volumeList(op.Discards).names())
 	p.listHelpers(ctx, t, op)
@@ -242,7 +241,7 @@ func (s *swapPlanner) planDisks() {
 			} else {
 				drive.LinkedTo = s.source.BootSlot()
 			}
-		case spec.LinkedClone:
+		case spec.LinkedClone || spec.Bake.Enabled:
 			drive.LinkedTo = slot
 		}
 		s.add(drive, size)
@@ -475,7 +474,9 @@ func (c checker) checkRebuild(ctx context.Context, s *swapPlanner, swapped *inve
 	for _, drive := range op.Swap.Drives {
 		params[drive.Slot] = drive.Value
 		if drive.LinkedTo != "" {
-			c.checkLinkable(ctx, "linked clone", spec.Disk.Storage, "choose another storage, or a full copy")
+			if op.Bake == nil || !op.Bake.FullCopy {
+				c.checkLinkable(ctx, "linked clone", spec.Disk.Storage, "choose another storage, or a full copy")
+			}
 			c.requireOnVM("VM.Allocate", "the temporary clone that its linked disk comes from")
 			c.requireOnVM("VM.Clone", "a linked clone")
 		}

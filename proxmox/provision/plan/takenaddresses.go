@@ -87,7 +87,9 @@ func (p *planner) findTakenAddresses(ctx context.Context, wanted []wantedAddress
 	taken := takenAddresses{}
 	for i, found := range surveys {
 		for _, use := range found.uses {
-			taken[use.Address] = append(taken[use.Address], use)
+			if !isLentByOwnVM(use, wanted) {
+				taken[use.Address] = append(taken[use.Address], use)
+			}
 		}
 		if found.unasked > 0 {
 			p.warnings = append(p.warnings, fmt.Sprintf(
