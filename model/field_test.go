@@ -10,7 +10,7 @@ import (
 var Samples = []string{
 	"true", "200", "4", "ab", "scsi1", "a\nb \"c\"", "/dev/example", "+aes", "q35", "local:import/a.raw", "192.0.2.1", "2001:db8::1", "dhcp", "1500",
 	"02:00:00:00:00:01", "01:00", "1-2", "644", "UTC", "env:A", "md5:00000000000000000000000000000000", "00000000-0000-0000-0000-000000000001",
-	"net2", "/srv/data",
+	"net2", "/srv/data", "3d",
 }
 
 // specAfterSample is an empty spec, with one row of list if that is not nil, after the first sample that a field takes.

@@ -182,6 +182,12 @@ func TestInheritedValuesAreDroppedAndExplicitOnesRefused(t *testing.T) {
 		{"efi_disk.storage", `"fast"`, `bios = "seabios"`},
 		{"agent.wait_for_ipv4", "true", `agent.enabled = false`},
 		{"linked_clone", "true", `clone.vm_id = 9000`},
+		{"bake.enabled", "true", `clone.vm_id = 9000`},
+		{"bake.enabled", "true", `cloud_init.mode = "native"`},
+		{"bake.enabled", "true", `image = "none"`},
+		{"bake.enabled", "true", `os_type = "win11"`},
+		{"bake.runcmd", `["true"]`, `cloud_init.user_data = '{"ignition": {"version": "3.4.0"}}'`},
+		{"bake.runcmd", `["true"]`, `bake.enabled = false`},
 	} {
 		t.Run(c.key+" "+c.ruler, func(t *testing.T) {
 			setting := c.key + " = " + c.value + "\n"

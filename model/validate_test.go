@@ -201,7 +201,7 @@ func TestNoValueCanAddAProperty(t *testing.T) {
 		"description", "kvm_arguments", "preset", "host", "hosts", "vars.", "playbooks", "image", "extra_disks[0].image",
 		"disk.serial", "extra_disks[0].serial", "smbios.", "cloud_init.password", "cloud_init.ssh_keys", "cloud_init.runcmd", "cloud_init.extra",
 		"cloud_init.write_files", "cloud_init.shell", "cloud_init.user_data", "cloud_init.meta_data", "cloud_init.network_data", "cloud_init.vendor_data",
-		"firewall.rules[0].comment",
+		"firewall.rules[0].comment", "bake.runcmd",
 	}
 next:
 	for key, field := range leaves() {

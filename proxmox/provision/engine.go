@@ -228,6 +228,15 @@ func (e *Engine) PlanRemoveImages(ctx context.Context, hosts, globs []string) (*
 	return plan.ForImageRemoval(ctx, globs, cached, snapshot, e.Lookups())
 }
 
+// PlanRefreshBases plans to make the baked bases that match expire, so that the next VM bakes each anew.
+func (e *Engine) PlanRefreshBases(ctx context.Context, hosts, globs []string) (*plan.Plan, error) {
+	if err := e.CheckHosts(hosts...); err != nil {
+		return nil, err
+	}
+	cached, snapshot := e.CachedImages(ctx, hosts, e.knownImages())
+	return plan.ForBaseRefresh(ctx, globs, cached, snapshot, e.Lookups())
+}
+
 // Images lists the images and bases that pvefleet keeps on the hosts. No hosts means all.
 func (e *Engine) Images(ctx context.Context, hosts []string) ([]inventory.CachedImage, []inventory.HostReport) {
 	cached, snapshot := e.CachedImages(ctx, hosts, e.knownImages())

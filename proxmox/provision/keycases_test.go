@@ -193,6 +193,8 @@ var keyCases = map[string]keyCase{
 	"cloud_init.interface":                 {from: "scsi9", to: "sata2"},
 	"cloud_init.storage":                   {from: "files", to: "local-lvm", with: "started=false"},
 	"cloud_init.format":                    {from: "qcow2", to: "raw", with: "started=false"},
+	"bake.runcmd":                          {from: "true", to: "date"},
+	"bake.max_age":                         {from: "1d", to: "2d", with: "bake=true"},
 	"secrets":                              {from: "one=file:a.pub", to: "two=file:a.pub"},
 	"agent.timeout":                        {from: "1m", to: "2m"},
 	"agent.wait_for_ipv4":                  {from: "false", to: "true", with: "agent.enabled=true"},

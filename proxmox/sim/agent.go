@@ -12,6 +12,7 @@ import (
 
 // GuestOS says how the system inside a VM behaves. Its first boot follows its seed: it fails on a package whose name
 // begins with no-such or ngnix, and on the commands false, exit N and no-such-*.
+// The command poweroff stops it.
 type GuestOS struct {
 	BootTime        time.Duration // until its agent answers; DHCP takes a fifth as long again, cloud-init half
 	NoAgent         bool

@@ -29,13 +29,14 @@ const cloudInitName = "Cloud-init v. 25.1.4"
 
 // boot is one start of a guest, modelled on Debian 13.
 type boot struct {
-	system   GuestOS
-	seed     *seed
-	first    bool
-	ended    bool
-	hostname string
-	hostKey  string
-	nics     []bootNIC
+	system     GuestOS
+	seed       *seed
+	first      bool
+	ended      bool
+	isCutShort bool // one of its commands switches it off
+	hostname   string
+	hostKey    string
+	nics       []bootNIC
 
 	packageOutput, commandOutput []string
 	missing                      []string
@@ -91,6 +92,7 @@ func (h *Host) newBoot(g *guest) *boot {
 		}
 		b.nics = append(b.nics, nic)
 	}
+	b.isCutShort = slices.ContainsFunc(words(b.seed.userData.RunCmd), g.endsQEMU)
 	b.installPackages()
 	b.runCommands()
 	return b
@@ -224,6 +226,9 @@ func (b *boot) lines() []bootLine {
 	stage(packagesPercent, "modules:final")
 	if b.first {
 		spread(packagesPercent, commandsPercent, cloudInit, b.packageOutput...)
+		if b.isCutShort {
+			return lines
+		}
 		spread(commandsPercent, endPercent, cloudInit, b.commandOutput...)
 		for _, text := range b.system.CloudInitErrors {
 			spread(endPercent, endPercent, cloudInit,
@@ -301,10 +306,12 @@ func (b *boot) summary() (line string, output []string) {
 		fields = " step=" + b.failedStep + " status=" + b.failedStatus
 		output = b.failedOutput
 	}
-	required := slices.DeleteFunc(slices.Clone(b.missing), func(name string) bool { return name == "qemu-guest-agent" })
+	required := slices.DeleteFunc(slices.Clone(b.missing), func(name string) bool {
+		return !slices.Contains(b.seed.requiredPackages, name)
+	})
 	switch {
 	case len(b.missing) == 0:
-	case len(required) == 0 && !b.seed.userData.Upgrade:
+	case len(required) == 0 && b.seed.onlyAgentMayFail:
 		modules = "agent_install," + modules
 	default:
 		modules = "package_update_upgrade_install," + modules

@@ -50,6 +50,7 @@ func (t *task) startGuest(g *guest) error {
 	}
 	g.powerOn(time.Now())
 	t.host.noteStart(g)
+	t.host.scheduleOwnPowerOff(g)
 	return nil
 }
 

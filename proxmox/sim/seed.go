@@ -12,15 +12,18 @@ import (
 // seed is what a guest reads from its NoCloud disk.
 type seed struct {
 	userData struct {
-		Packages []yaml.Node
-		Upgrade  bool `yaml:"package_upgrade"`
-		RunCmd   []yaml.Node
+		Packages   []yaml.Node
+		RunCmd     []yaml.Node
+		PowerState struct{ Mode, Delay string } `yaml:"power_state"`
 	}
 	network struct {
 		Ethernets map[string]seedNIC
 	}
 	reportTag string // set where a boot hook starts pvefleet's report script
 	updateTag string // set where the hook updates a guest that has booted, and keeps its first boot from repeating
+
+	requiredPackages []string // the arguments of the report script
+	onlyAgentMayFail bool     // and its setting of that name
 }
 
 type seedNIC struct {
@@ -35,7 +38,10 @@ const (
 	isoLabelOffset = 16*isoSector + 40
 )
 
-var reportTagLine = regexp.MustCompile(`(?m)^tag='(.+)'$`)
+var (
+	reportTagLine       = regexp.MustCompile(`(?m)^tag='(.+)'$`)
+	reportArgumentsLine = regexp.MustCompile(`(?m)^set --(.*)$`)
+)
 
 // seedImage finds the disk labelled cidata.
 func (h *Host) seedImage(g *guest) *image {
@@ -68,6 +74,10 @@ func readSeed(disk *image) *seed {
 			for _, match := range reportTagLine.FindAllSubmatch(document, 2) { // an update's comes first
 				s.updateTag, s.reportTag = s.reportTag, string(match[1])
 			}
+			if match := reportArgumentsLine.FindSubmatch(document); match != nil {
+				s.requiredPackages = strings.Fields(strings.ReplaceAll(string(match[1]), "'", ""))
+			}
+			s.onlyAgentMayFail = bytes.Contains(document, []byte("\nonly_agent_may_fail=yes\n"))
 		}
 	}
 	return s

@@ -14,7 +14,7 @@ var elsewhere = strings.Fields(`
 	firewall ha backup_job
 	preset host hosts count placement nodes after vars secrets playbooks renamed_from reuse_address
 	vm_id description tags pool protection template started reboot_after_create reboot_after_update on_destroy timeouts
-	image image_checksum image_storage linked_clone clone
+	image image_checksum image_storage linked_clone clone bake
 	agent.timeout agent.wait_for_ipv4 agent.wait_for_ipv6 agent.wait_for_cloud_init
 	hostname cloud_init.profile cloud_init.lock_password cloud_init.shell cloud_init.groups cloud_init.timezone
 	cloud_init.packages cloud_init.runcmd cloud_init.write_files cloud_init.firewall cloud_init.install_agent

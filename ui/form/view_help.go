@@ -121,6 +121,9 @@ func (s *Screen) summary(problems model.Problems, width int) string {
 		return t.Strong.Paint("1 VM: ") + t.Joined(vm, t.Muted.Paint(s.sizeSummary()))
 	}
 	text := t.Strong.Paint(wording.Count(len(desiredVMs), "VM") + ": ")
+	if s.draft.vm.WouldGainFromBake() && s.pageID.section == sectionOf("bake.enabled") {
+		return text + "turn on Bake to install their packages once"
+	}
 	last := desiredVMs[len(desiredVMs)-1].Name
 	for i, desired := range desiredVMs[:len(desiredVMs)-1] {
 		if i > 0 && kit.Width(text+desired.Name+last)+5 > width {

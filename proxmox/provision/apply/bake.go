@@ -33,8 +33,34 @@ type baking struct {
 	hasStoppedLender bool
 }
 
+// bakeAhead bakes a base that no VM waits for.
+func (j *job) bakeAhead(ctx context.Context, op *plan.BakeOp) error {
+	base, err := j.newVM(op.Spec, plan.ExpectedVM{}, op.Resources, nil).bakedBase(ctx, op.Bake)
+	if err == nil {
+		j.outcome.VMID = base.VMID
+	}
+	return err
+}
+
+// retireBase makes a base expire.
+func (j *job) retireBase(ctx context.Context, op *plan.RetireBaseOp) error {
+	j.begin(StepConfigure, "")
+	return j.editMarker(ctx, op.VM, func(_ *inventory.Guest, mark *marker.Marker) error {
+		mark.Bake.Retired = true
+		return nil
+	})
+}
+
 // bakedBase returns the template that the VM is cloned from. It is baked once for all jobs, and for all runs.
 func (n *newVM) bakedBase(ctx context.Context, bake *plan.Bake) (proxmox.Ref, error) {
+	base, err := n.findOrBakeBase(ctx, bake)
+	if err == nil {
+		n.job.outcome.BaseVMID = base.VMID
+	}
+	return base, err
+}
+
+func (n *newVM) findOrBakeBase(ctx context.Context, bake *plan.Bake) (proxmox.Ref, error) {
 	j := n.job
 	if slices.ContainsFunc(j.host.Guests, (*inventory.Guest).IsUnfinishedBake) { // it may have this VM's address
 		if _, err := n.awaitOtherBakes(ctx, bake); err != nil {

@@ -117,9 +117,15 @@ func (w *bootWatch) watch() (bootlog.Result, error) {
 	for w.serial || w.agent {
 		select {
 		case event := <-fromConsole:
+			isReattached := event.attached != nil && w.console != nil
 			w.readConsole(event)
 			if result, certain := w.reader.Result(); certain {
 				return result, nil
+			}
+			if isReattached { // a console also breaks when its guest stops
+				if err := w.checkRunning(ctx); err != nil {
+					return bootlog.Result{}, err
+				}
 			}
 		case event := <-fromAgent:
 			w.agent = !event.gaveUp
@@ -202,6 +208,10 @@ func (w *bootWatch) checkSilence(ctx context.Context) error {
 	if min(silent, time.Since(w.checkedAt)) < statusInterval {
 		return nil
 	}
+	return w.checkRunning(ctx)
+}
+
+func (w *bootWatch) checkRunning(ctx context.Context) error {
 	w.checkedAt = time.Now()
 	status, err := w.job.host.client.Status(ctx, w.job.outcome.Ref())
 	switch {

@@ -85,6 +85,7 @@ type Outcome struct {
 	Log         []string    // the end of the output of the task, package or command that failed
 	Warnings    []string
 	NeedsReboot bool // it has changes that are pending
+	BaseVMID    int  // of the baked base that it was made from
 	Took        time.Duration
 }
 

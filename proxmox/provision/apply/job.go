@@ -86,6 +86,10 @@ func (j *job) execute(ctx context.Context, operation plan.Operation) error {
 		return j.snapshot(ctx, op)
 	case *plan.FetchImageOp:
 		return j.fetchAhead(ctx, op)
+	case *plan.BakeOp:
+		return j.bakeAhead(ctx, op)
+	case *plan.RetireBaseOp:
+		return j.retireBase(ctx, op)
 	case *plan.RemoveImageOp:
 		return j.removeImage(ctx, op)
 	default:

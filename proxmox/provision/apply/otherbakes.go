@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -53,13 +52,6 @@ func (j *job) findOtherBakes(ctx context.Context) ([]*inventory.Guest, error) {
 	}
 }
 
-// isInTheWay reports whether another run's unfinished bake makes the base that the VM needs, or has its address.
-func (n *newVM) isInTheWay(other *inventory.Guest, bake *plan.Bake) bool {
-	isOurs := func(address netip.Addr) bool { return slices.Contains(n.spec.StaticAddresses(), address) }
-	return other.IsUnfinishedBake() && (bake.Base == nil && bake.Fits(other, bake.Size) ||
-		plan.HasNetworkOf(other, n.spec) || slices.ContainsFunc(other.Addresses(), isOurs))
-}
-
 // awaitOtherBakes deletes the bakes whose runs have ended, and waits for those that are in the way. It returns the
 // base, if another run has baked it since the plan.
 func (n *newVM) awaitOtherBakes(ctx context.Context, bake *plan.Bake) (*inventory.Guest, error) {
@@ -82,7 +74,7 @@ func (n *newVM) awaitOtherBakes(ctx context.Context, bake *plan.Bake) (*inventor
 		}
 		var inTheWay *inventory.Guest
 		for _, g := range others {
-			blocks := n.isInTheWay(g, bake)
+			blocks := bake.IsInTheWay(g, n.spec)
 			if !g.IsAbandonedBake() && (!blocks || !isSilent(g)) {
 				if blocks {
 					inTheWay = g
@@ -143,7 +135,7 @@ func (b *baking) yieldToOtherRun(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		rivals := sliceutil.Filter(others, func(g *inventory.Guest) bool { return b.lender.isInTheWay(g, b.bake) })
+		rivals := sliceutil.Filter(others, func(g *inventory.Guest) bool { return b.bake.IsInTheWay(g, b.spec) })
 		isAhead := func(g *inventory.Guest) bool {
 			status, _ := j.host.client.Status(ctx, g.Ref)
 			return g.VMID < b.vm.Ref.VMID || status.Status == "running" || time.Now().After(deadline)

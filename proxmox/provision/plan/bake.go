@@ -3,14 +3,13 @@ package plan
 import (
 	"context"
 	"fmt"
-	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
 	"pvefleet/cloudinit"
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
-	"pvefleet/model/textutil"
 	"pvefleet/model/units"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
@@ -34,6 +33,7 @@ type Bake struct {
 
 	Base     *ExpectedVM // the one that is there already; nil bakes one
 	BakedAt  time.Time   // of that one
+	IsAnew   bool        // it takes the place of a base that has not expired
 	FullCopy bool        // the VM gets a copy of the base's disk, and not a linked clone
 
 	TagAfterCreate bool // as for the VM
@@ -83,6 +83,8 @@ func BakeOf(op Operation) *Bake {
 		return op.Bake
 	case *RebuildOp:
 		return op.Bake
+	case *BakeOp:
+		return op.Bake
 	default:
 		return nil
 	}
@@ -90,52 +92,78 @@ func BakeOf(op Operation) *Bake {
 
 // planBake returns nil for a VM that is not baked, and after a problem. old is the VM that has its system now, or nil.
 func (c checker) planBake(ctx context.Context, resources Resources, old *inventory.Guest) *Bake {
+	b := c.newBake(ctx, resources)
+	if b == nil {
+		return nil
+	}
+	c.requireOnVM("VM.Clone", "bake")
+	defer c.noteUnfinishedBakes(b)
+	bases, size := c.reachableBases(), c.spec.Disk.Size
+	if base := b.NewestBase(bases, size); base != nil {
+		b.Base, b.BakedAt = new(Expect(base)), base.Marker.Bake.Time
+		c.note("%s of its base, VM %d, baked %s ago", b.cloneKind(), base.VMID, units.FormatAge(time.Since(b.BakedAt)))
+		return b
+	}
+	c.checkNewBase(b, old)
+	why := ""
+	if slices.ContainsFunc(bases, func(g *inventory.Guest) bool { return b.Fits(g, size) && g.Marker.Done }) {
+		why = ", since the last one has expired,"
+	}
+	c.note("%s of a base that is baked first%s and kept for %s: %s",
+		b.cloneKind(), why, units.FormatAge(b.Record.Lifetime()), inventory.DescribeBake(b.Record))
+	if b.StopsFirst != nil {
+		c.note("the bake needs its address, so it may be shut down for that long")
+	}
+	return b
+}
+
+func (c checker) newBake(ctx context.Context, resources Resources) *Bake {
 	spec := c.spec
 	image := resources.Images[spec.Disk.Slot.String()]
 	if !spec.Bake.Enabled || image == nil {
 		return nil
 	}
+	recipe := cloudinit.RecipeOf(spec)
+	record := marker.Bake{
+		Key: diff.BakeKey(spec, recipe), Packages: recipe.Packages, Upgrade: recipe.Upgrade,
+		Commands: len(spec.Bake.RunCmd), Seconds: max(int(spec.Bake.MaxAge.Seconds()), 1),
+	}
+	if len(record.Packages) > maxListedPackages {
+		record.Packages = append(slices.Clone(record.Packages[:maxListedPackages]), "...")
+	}
 	storage, _ := c.lookup.Storage(ctx, c.node, spec.Disk.Storage)
 	// A linked clone of a file is always qcow2, and a template is meant to stand on its own.
 	wantsCopy := spec.Written("linked_clone") || spec.Template ||
 		slices.Contains(storage.Formats, "qcow2") && spec.Disk.Format != "qcow2"
-	b := newBake(spec, image)
-	b.ID = c.baseID(spec, image, b.Record.Key)
-	b.FullCopy = !spec.LinkedClone && (wantsCopy || !storage.HasLinkedClones())
-	b.TagAfterCreate = !c.canTagOnCreate(ctx, c.vmid)
-	c.requireOnVM("VM.Clone", "bake")
-
-	reachable := sliceutil.Filter(c.Guests, func(g *inventory.Guest) bool { return g.IsBase() && c.NodeErr(g.Node) == nil })
-	if base := b.NewestBase(reachable, spec.Disk.Size); base != nil {
-		b.Base, b.BakedAt = new(Expect(base)), base.Marker.Bake.Time
-		c.note("%s of its base, VM %d, baked %s ago", b.cloneKind(), base.VMID, units.FormatAge(time.Since(b.BakedAt)))
-	} else {
-		c.checkNewBase(b, reachable, old)
+	return &Bake{
+		Recipe: recipe, Record: record, ID: c.baseID(spec, image, record.Key), Image: image,
+		Size:           max(min(spec.Disk.Size, maxBaseDisk), image.Size),
+		FullCopy:       !spec.LinkedClone && (wantsCopy || !storage.HasLinkedClones()),
+		TagAfterCreate: !c.canTagOnCreate(ctx, c.vmid),
 	}
-	for _, g := range sliceutil.Filter(reachable, (*inventory.Guest).IsUnfinishedBake) {
+}
+
+// reachableBases leaves out those on a node that is down, since a clone is made by its source's node.
+func (h *host) reachableBases() []*inventory.Guest {
+	return sliceutil.Filter(h.Guests, func(g *inventory.Guest) bool { return g.IsBase() && h.NodeErr(g.Node) == nil })
+}
+
+func (c checker) noteUnfinishedBakes(b *Bake) {
+	for _, g := range sliceutil.Filter(c.reachableBases(), (*inventory.Guest).IsUnfinishedBake) {
 		switch {
 		case g.IsAbandonedBake():
 			c.note("deletes VM %d, a bake that an earlier run left unfinished", g.VMID)
-		case b.IsSameAs(g) || HasNetworkOf(g, spec):
+		case b.IsInTheWay(g, c.spec):
 			c.note("waits for VM %d, which another run is baking, and deletes it if that run has ended", g.VMID)
 		}
 	}
-	return b
 }
 
-func newBake(spec *model.VM, image *ImageSource) *Bake {
-	recipe := cloudinit.RecipeOf(spec)
-	packages := recipe.Packages
-	if len(packages) > maxListedPackages {
-		packages = append(slices.Clone(packages[:maxListedPackages]), "...")
-	}
-	return &Bake{
-		Recipe: recipe, Image: image, Size: max(min(spec.Disk.Size, maxBaseDisk), image.Size),
-		Record: marker.Bake{
-			Key: diff.BakeKey(spec, recipe), Packages: packages, Upgrade: recipe.Upgrade, Commands: len(spec.Bake.RunCmd),
-			Seconds: max(int(spec.Bake.MaxAge.Seconds()), 1),
-		},
-	}
+// IsInTheWay reports whether another run's unfinished bake makes the base that a VM needs, or has its address.
+func (b *Bake) IsInTheWay(other *inventory.Guest, spec *model.VM) bool {
+	isOurs := func(address netip.Addr) bool { return slices.Contains(spec.StaticAddresses(), address) }
+	return other.IsUnfinishedBake() && (b.Base == nil && b.Fits(other, b.Size) ||
+		HasNetworkOf(other, spec) || slices.ContainsFunc(other.Addresses(), isOurs))
 }
 
 func (t target) baseID(spec *model.VM, image *ImageSource, key string) BaseID {
@@ -163,7 +191,7 @@ func HasNetworkOf(g *inventory.Guest, spec *model.VM) bool {
 }
 
 // checkNewBase checks what baking takes beyond making the VM itself.
-func (c checker) checkNewBase(b *Bake, bases []*inventory.Guest, old *inventory.Guest) {
+func (c checker) checkNewBase(b *Bake, old *inventory.Guest) {
 	spec := c.spec
 	if b.Image.Volume == "" {
 		c.planTransfer(b.Image)
@@ -175,18 +203,10 @@ func (c checker) checkNewBase(b *Bake, bases []*inventory.Guest, old *inventory.
 	if !spec.CloudInit.InstallAgent || !c.canOnThisVM(c.agentPrivilege("VM.GuestAgent.FileRead")) {
 		c.requireOnVM("VM.Console", "seeing how the baking of its base ends")
 	}
-	why := ""
-	if slices.ContainsFunc(bases, func(g *inventory.Guest) bool { return b.Fits(g, spec.Disk.Size) && g.Marker.Done }) {
-		why = ", since the last one has expired"
-	}
-	c.note("%s of a base that is baked first%s, and kept for %s: %s",
-		b.cloneKind(), why, units.FormatAge(spec.Bake.MaxAge), inventory.DescribeBake(b.Record))
-
 	switch {
 	case old == nil || !old.Running():
 	case hasFixedNetwork(spec):
 		b.StopsFirst = new(Expect(old))
-		c.note("the bake needs its address, so it may be shut down for that long")
 	default:
 		b.NewMACs = true
 	}
@@ -244,46 +264,52 @@ func (p *planner) offerBake() {
 	}
 }
 
-// expiredBaseItems remove the bases that no VM uses or will use, from the hosts where the plan needs a baked one.
+// expiredBaseItems remove the bases that no VM uses or will use, from the clusters where the plan needs a baked one.
 func (p *planner) expiredBaseItems(ctx context.Context, planned []Item) (items []Item) {
-	byHost := map[string][]*Bake{}
-	for i := range planned {
-		if b := BakeOf(planned[i].Op); b != nil && planned[i].Acts() {
-			byHost[planned[i].Host] = append(byHost[planned[i].Host], b)
-		}
-	}
-	all := slices.Concat(slices.Collect(maps.Values(byHost))...)
 	seen := map[string]bool{}
-	for _, h := range p.snapshot.Hosts {
-		if len(byHost[h.Name]) > 0 && !seen[h.Cluster] {
-			seen[h.Cluster] = true
-			items = append(items, p.hosts[h.Name].expiredBaseItems(ctx, all)...)
+	for i := range planned {
+		if b := BakeOf(planned[i].Op); b != nil && planned[i].Acts() && !seen[b.ID.Cluster] {
+			seen[b.ID.Cluster] = true
+			items = append(items, p.hosts[planned[i].Host].expiredBaseItems(ctx, planned)...)
 		}
 	}
 	return items
 }
 
-func (h *host) expiredBaseItems(ctx context.Context, bakes []*Bake) (items []Item) {
-	isExpired := func(g *inventory.Guest) bool {
-		if !g.IsBase() || g.Marker.Bake.IsZero() || g.IsUnfinishedBake() || h.NodeErr(g.Node) != nil {
-			return false
-		}
-		record := g.Marker.Bake
-		isUsed := func(b *Bake) bool { return b.Base != nil && b.Base.Instance == g.Marker.Instance }
-		isReplaced := func(b *Bake) bool { return b.IsSameAs(g) && !record.IsFresh(b.Record.Lifetime()) }
-		return !slices.ContainsFunc(bakes, isUsed) &&
-			(!record.IsFresh(record.Lifetime()) || slices.ContainsFunc(bakes, isReplaced))
-	}
-	expired := sliceutil.Filter(h.Guests, isExpired)
+func (h *host) expiredBaseItems(ctx context.Context, planned []Item) (items []Item) {
+	expired := sliceutil.Filter(h.reachableBases(), func(g *inventory.Guest) bool {
+		_, isExpired := expiryOf(g, planned)
+		return isExpired
+	})
 	for i, image := range h.lookup.DescribeBases(ctx, h.Host, expired) {
-		item := h.imageRemovalItem(ctx, image, expired[i])
-		if item.Acts() {
-			item.Reason = "a baked base that has expired, and that no VM uses: " + inventory.DescribeBake(image.Bake)
-			item.Reason = textutil.Printable(item.Reason)
+		if item := h.imageRemovalItem(ctx, image, expired[i]); item.Acts() {
+			item.Reason = "an old baked base that no VM uses: " + inventory.DescribeBake(image.Bake)
+			item.After, _ = expiryOf(expired[i], planned)
 			items = append(items, item)
 		}
 	}
 	return items
+}
+
+// expiryOf reports whether a base is of no more use once the plan has run, and which items must first replace it.
+func expiryOf(g *inventory.Guest, planned []Item) (after []int, isExpired bool) {
+	record := g.Marker.Bake
+	if record.IsZero() || g.IsUnfinishedBake() {
+		return nil, false
+	}
+	isExpired = !record.IsFresh(record.Lifetime())
+	for i := range planned {
+		switch b := BakeOf(planned[i].Op); {
+		case b == nil || !planned[i].Acts() || b.ID.Cluster != g.Cluster || !b.IsSameAs(g):
+		case b.Base != nil && b.Base.Instance == g.Marker.Instance:
+			return nil, false
+		case !record.IsFresh(b.Record.Lifetime()):
+			isExpired = true
+		case b.IsAnew:
+			after = append(after, i)
+		}
+	}
+	return after, isExpired || len(after) > 0
 }
 
 // isLentByOwnVM is true of an address that an unfinished bake has from one of these VMs. The run waits until that

@@ -27,6 +27,8 @@ type Request struct {
 	Prune   bool          // remove leftovers
 	Notify  func(string)  // is told when planning has to wait, from any goroutine; may be nil
 
+	// BasesOnly plans to bake the bases of the fleet's VMs anew, and leaves the VMs alone.
+	BasesOnly bool
 	// Session makes the new VMs temporary: the caller deletes them when it ends.
 	Session marker.Session
 	// ForgetHosts names hosts that are gone for good, although markers say that the fleet has VMs there.

@@ -90,15 +90,7 @@ func ForImageRemoval(
 	p := newPlan("", snapshot)
 	for _, image := range cached {
 		h := hosts[image.Host]
-		names := []string{image.Name, image.Volume}
-		base, isBase := sliceutil.Find(h.Guests, func(g *inventory.Guest) bool { return g.VMID == image.BaseVMID })
-		if isBase {
-			names = append(names, image.BaseName, base.Marker.Base) // a glob that picks a file also picks the base made from it
-		}
-		matches := func(name string) bool {
-			return textutil.MatchAny(globs, name) || textutil.MatchAny(globs, path.Base(name))
-		}
-		if slices.ContainsFunc(names, matches) {
+		if base, matches := h.matchImage(image, globs); matches {
 			p.Items = append(p.Items, h.imageRemovalItem(ctx, image, base))
 		}
 	}
@@ -109,12 +101,30 @@ func ForImageRemoval(
 	return p, ctx.Err()
 }
 
+// matchImage reports whether a glob picks a cached image. For a base, it also returns the template.
+func (h *host) matchImage(image inventory.CachedImage, globs []string) (base *inventory.Guest, matches bool) {
+	names := []string{image.Name, image.Volume}
+	base, isBase := sliceutil.Find(h.Guests, func(g *inventory.Guest) bool { return g.VMID == image.BaseVMID })
+	if isBase {
+		names = append(names, image.BaseName, base.Marker.Base) // a glob that picks a file also picks the base made from it
+	}
+	return base, slices.ContainsFunc(names, func(name string) bool {
+		return textutil.MatchAny(globs, name) || textutil.MatchAny(globs, path.Base(name))
+	})
+}
+
+// imageVM names an image in a plan. One image can have many baked bases, so each goes by its own name.
+func imageVM(image inventory.CachedImage) inventory.VM {
+	vm := inventory.VM{Name: image.Name, Host: image.Host, Node: image.Node, VMID: image.BaseVMID}
+	if !image.Bake.IsZero() {
+		vm.Name = image.BaseName
+	}
+	return vm
+}
+
 // imageRemovalItem removes a file, or the base if that is not nil.
 func (h *host) imageRemovalItem(ctx context.Context, image inventory.CachedImage, base *inventory.Guest) Item {
-	item := Item{
-		VM:     inventory.VM{Name: image.Name, Host: image.Host, Node: image.Node, VMID: image.BaseVMID},
-		Action: RemoveImage,
-	}
+	item := Item{VM: imageVM(image), Action: RemoveImage}
 	switch {
 	case image.InUse:
 		item.Action, item.Reason = Keep, "linked clones use this base"

@@ -11,7 +11,7 @@ import (
 	"pvefleet/proxmox/provision/diff"
 )
 
-// Operation is one piece of work. It is one of the types in this file or in rebuildops.go, each
+// Operation is one piece of work. It is one of the types in this file, rebuildops.go or bakeahead.go, each
 // of which has a file in package apply.
 type Operation interface {
 	// Losses lists all that the operation deletes for good.
@@ -37,7 +37,7 @@ func IsHarmless(op Operation) bool {
 		return op.Then == nil || IsHarmless(op.Then)
 	case *RenameOp:
 		return !op.ReachesGuest
-	case *WaitOp, *FetchImageOp:
+	case *WaitOp, *FetchImageOp, *BakeOp, *RetireBaseOp:
 		return true
 	default:
 		return false

@@ -47,6 +47,8 @@ const (
 	Rollback       Action = "rollback"
 	DeleteSnapshot Action = "delete-snapshot"
 	FetchImage     Action = "fetch"
+	BakeBase       Action = "bake"
+	RefreshBase    Action = "refresh"
 	RemoveImage    Action = "remove"
 )
 

@@ -93,6 +93,9 @@ func (f *Fleet) Plan(ctx context.Context, snapshot *inventory.Snapshot, lookups 
 	if err := p.assignAddresses(ctx); err != nil {
 		return nil, err
 	}
+	if p.request.BasesOnly {
+		return p.planBasesOnly(ctx)
+	}
 	if err := p.readSecrets(); err != nil {
 		return nil, err
 	}

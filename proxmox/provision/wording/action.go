@@ -36,6 +36,8 @@ var actions = map[plan.Action]struct {
 	plan.Rollback:       {"roll back", "rolled back", MarkChanged},
 	plan.DeleteSnapshot: {"delete a snapshot of", "snapshot deleted", MarkChanged},
 	plan.FetchImage:     {"fetch", "fetched", MarkAdded},
+	plan.BakeBase:       {"bake", "baked", MarkAdded},
+	plan.RefreshBase:    {"refresh", "refreshed", MarkChanged},
 	plan.RemoveImage:    {"remove", "removed", MarkRemoved},
 }
 

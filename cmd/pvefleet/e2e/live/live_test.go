@@ -69,6 +69,8 @@ var scenarios = []struct {
 	{"snapshots", snapshots},
 	{"clones", clones},
 	{"linked-clone-base", linkedCloneBase},
+	{"bake", bake},
+	{"bake-shared-storage", bakeOnSharedStorage},
 	{"image-by-url", imageByURL},
 	{"image-from-file", imageFromFile},
 	{"image-packed", packedImage},

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"pvefleet/cmd/pvefleet/e2e"
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox/sim"
 	"pvefleet/proxmox/simtest"
 )
@@ -52,6 +53,7 @@ var flows = []flow{
 	{name: "create native", after: plain + `cloud_init.mode = "native"`},
 	{name: "create from an ISO", after: plain + "image = \"none\"\ncdrom = \"https://images.example/a.iso\""},
 	{name: "create linked", after: plain + "linked_clone = true"},
+	{name: "create baked", after: db + "bake = true\nnetwork.ipv4 = \"198.51.100.10-198.51.100.20/24\""},
 	{name: "create clone", before: gold + "protection = true",
 		after: gold + "protection = true\n" + plain + "clone.name = \"gold\"\ndisk = 4"},
 	{name: "update", before: web + "extra_disks = [{ size = 1 }]",
@@ -173,7 +175,7 @@ func (f flow) setUp(t *testing.T, timeout string) flowEnv {
 }
 
 // volatileText matches what differs from run to run.
-var volatileText = regexp.MustCompile(`pvefleet-[a-z2-7]{16}(-\w+)?"|"first_boot":\{.*?\}|"salt":"\w+"|"key":"ssh-[^"]+"|"address":"[^"]+"|"(migrate_)?seconds":\d+|(?i:[0-9a-f]{2}(:[0-9a-f]{2}){5})|[0-9a-f]{8}-[0-9a-f-]{27}|(ctime=|@)\d+|-disk-\d+`)
+var volatileText = regexp.MustCompile(`pvefleet-[a-z2-7]{16}(-\w+)?"|"first_boot":\{.*?\}|"salt":"\w+"|"key":"ssh-[^"]+"|"address":"[^"]+"|"(migrate_)?seconds":\d+|(?i:[0-9a-f]{2}(:[0-9a-f]{2}){5})|[0-9a-f]{8}-[0-9a-f-]{27}|(ctime=|@)\d+|-disk-\d+|pvefleet-base-\w+|"time":"[^"]+"`)
 
 // state is all that is on the host.
 func (s flowEnv) state() string {
@@ -189,6 +191,12 @@ func (s flowEnv) state() string {
 	}
 	for _, volume := range s.host.Volumes() {
 		lines = append(lines, fmt.Sprintln(volume.Node, volume.ID, volume.Size))
+	}
+	for _, vm := range s.host.VMs() {
+		if strings.Contains(vm.Config["description"], `"bake":`) { // a second bake takes the next id
+			id := regexp.MustCompile(`\b` + strconv.Itoa(vm.VMID) + `\b`)
+			lines = sliceutil.Map(lines, func(line string) string { return id.ReplaceAllString(line, "BASE") })
+		}
 	}
 	for i := range lines {
 		// A second --replace finds the VM under its new id, and gives it a new system in place.

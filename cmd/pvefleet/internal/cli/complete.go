@@ -182,6 +182,9 @@ func (a *app) cachedImageNames(ctx context.Context, _ partialCommand) (names []s
 	images, _ := a.engine.Images(ctx, nil)
 	for _, image := range images {
 		names = append(names, image.Name)
+		if !image.Bake.IsZero() {
+			names = append(names, image.BaseName)
+		}
 	}
 	return names
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) imagesCommand() *cobra.Command {
-	command := a.listImagesCommand("images", "List, fetch and remove the images that pvefleet keeps on hosts")
+	command := a.listImagesCommand("images", "List and manage the images and bases that pvefleet keeps on hosts")
 	// The engine does not exist until the command runs, so its method cannot be passed here.
 	planFetch := func(ctx context.Context, hosts, images []string) (*plan.Plan, error) {
 		return a.engine.PlanFetch(ctx, hosts, images)
@@ -23,7 +23,33 @@ func (a *app) imagesCommand() *cobra.Command {
 	fetch.ValidArgsFunction = a.completeEach(a.imageNames)
 	remove := a.changeImagesCommand("remove GLOB...", "Remove images, and bases that no VM uses", a.planRemoveImages)
 	remove.ValidArgsFunction = a.completeEach(a.cachedImageNames)
-	command.AddCommand(a.listImagesCommand("list", "List the images that pvefleet keeps on hosts"), fetch, remove)
+	planRefresh := func(ctx context.Context, hosts, globs []string) (*plan.Plan, error) {
+		return a.engine.PlanRefreshBases(ctx, hosts, globs)
+	}
+	refresh := a.changeImagesCommand("refresh GLOB...", "Have baked bases baked anew for the next VM", planRefresh)
+	refresh.ValidArgsFunction = a.completeEach(a.cachedImageNames)
+	list := a.listImagesCommand("list", "List the images that pvefleet keeps on hosts")
+	command.AddCommand(list, fetch, a.bakeCommand(), refresh, remove)
+	return command
+}
+
+func (a *app) bakeCommand() *cobra.Command {
+	var flags fleetFlags
+	command := &cobra.Command{
+		Use:     "bake FILE",
+		Short:   "Bake the bases of a fleet file anew now, and change no VM",
+		Example: "  pvefleet images bake web.toml --yes",
+		Args:    argumentCount(1, 1),
+		RunE: a.online(func(ctx context.Context, args []string) error {
+			request, err := a.readRequest(a.engine.Config(), args[0], &flags)
+			if err != nil {
+				return err
+			}
+			request.BasesOnly = true
+			return a.change(ctx, func() (*plan.Plan, error) { return a.engine.Plan(ctx, request) })
+		}),
+	}
+	a.specFlags(command, &flags)
 	return command
 }
 

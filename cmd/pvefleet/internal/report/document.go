@@ -95,6 +95,7 @@ type vmJSON struct {
 	Firewall   *firewallJSON      `json:"firewall,omitempty"`
 	HA         *haJSON            `json:"ha,omitempty"`
 	BackupJobs []string           `json:"backup_jobs,omitempty"`
+	Bake       *vmBakeJSON        `json:"bake,omitempty"`
 
 	*remoteJSON
 }
@@ -169,6 +170,10 @@ type imageJSON struct {
 	Size     units.Size `json:"size_bytes"`
 	BaseVMID int        `json:"base_vm_id"`
 	InUse    bool       `json:"in_use"`
+
+	BaseName string         `json:"base_name,omitempty"`
+	UsedBy   []string       `json:"used_by,omitempty"`
+	Bake     *imageBakeJSON `json:"bake,omitempty"`
 }
 
 type runJSON struct {
@@ -204,6 +209,7 @@ func newItemJSON(item plan.Item) vmJSON {
 	vm.Skipped = item.Skipped
 	vm.Notes = item.Notes
 	vm.Pending = item.Pending
+	vm.Bake = newVMBakeJSON(plan.BakeOf(item.Op))
 	vm.Loses = mapSlice(item.Loses, plan.Loss.String)
 	vm.Changes = mapSlice(item.Changes, func(change diff.Change) changeJSON {
 		return changeJSON{
@@ -221,6 +227,9 @@ func newOutcomeJSON(item plan.Item, outcome apply.Outcome) vmJSON {
 	vm.LogTail = outcome.Log
 	vm.Warnings = outcome.Warnings
 	vm.Acted = outcome.Acted
+	if vm.Bake != nil {
+		vm.Bake.BaseVMID = outcome.BaseVMID
+	}
 	return vm
 }
 

@@ -128,11 +128,23 @@ func (h *hostJSON) addFinding(finding setup.Finding) {
 // Images lists the images that we keep on the hosts.
 func (r *Report) Images(images []inventory.CachedImage) {
 	r.document.Images = mapSlice(images, func(image inventory.CachedImage) imageJSON {
-		return imageJSON{image.Name, image.Host, image.Node, image.Volume, image.Size, image.BaseVMID, image.InUse}
+		return imageJSON{
+			Name: image.Name, Host: image.Host, Node: image.Node, Volume: image.Volume, Size: image.Size,
+			BaseVMID: image.BaseVMID, InUse: image.InUse, BaseName: image.BaseName, UsedBy: image.UsedBy,
+			Bake: newImageBakeJSON(image),
+		}
 	})
-	if len(images) == 0 {
-		return
+	plain, baked := splitBaked(images)
+	if len(plain) > 0 {
+		r.writeImages(plain)
 	}
+	if len(plain) > 0 && len(baked) > 0 {
+		r.Out.Line("")
+	}
+	r.writeBakedBases(baked)
+}
+
+func (r *Report) writeImages(images []inventory.CachedImage) {
 	r.Out.Table("", "IMAGE HOST SIZE KIND VOLUME", mapSlice(images, func(image inventory.CachedImage) []string {
 		kind := "file"
 		if image.BaseVMID != 0 {
