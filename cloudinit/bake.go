@@ -23,6 +23,9 @@ import (
 //go:embed cleanup.sh
 var cleanUpScript string
 
+//go:embed zerofree.py
+var zeroFreeSpaceScript string
+
 const (
 	// cloud-init runs this folder in the order of names. As a script of its own, the clean-up also follows a command
 	// that says "exit 0".
@@ -122,6 +125,7 @@ func cleanUpFor(temporaryFiles []string) string {
 	var settings assignments
 	settings.set("originals", originalsFolder)
 	settings.set("temporary_files", strings.Join(temporaryFiles, "\n"))
+	settings.set("zero_free_space", zeroFreeSpaceScript)
 	return "#!/bin/sh\n" + settings.String() + cleanUpScript
 }
 

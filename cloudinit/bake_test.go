@@ -214,8 +214,8 @@ func newFakeRoot(t *testing.T) (r fakeRoot, script string) {
 			t.Fatal(err)
 		}
 	}
-	for _, name := range strings.Fields("mount umount systemctl journalctl ldconfig fstrim sync subscription-manager") {
-		note := fmt.Sprintf("#!/bin/sh\necho %s \"$@\" >>'%s/calls'\n", name, r.tools)
+	for _, name := range strings.Fields("mount umount systemctl journalctl ldconfig fstrim sync subscription-manager python3") {
+		note := fmt.Sprintf("#!/bin/sh\nprintf '%%.100s\\n' \"%s${*:+ $*}\" >>'%s/calls'\n", name, r.tools)
 		if err := os.WriteFile(filepath.Join(r.tools, name), []byte(note), 0o700); err != nil {
 			t.Fatal(err)
 		}
@@ -288,7 +288,8 @@ func TestTheCleanUpLeavesNothingOfTheGuestInABase(t *testing.T) {
 	diverted := sliceutil.Map([]string{"var/lib/cloud", "var/log", "etc/issue.d"}, func(folder string) string {
 		return fmt.Sprintf("mount --bind run/pvefleet/diverted/%[1]s %[1]s\n", folder)
 	})
-	if ending := strings.Join(diverted, "") + "sync\nfstrim --all\n"; !strings.HasSuffix(calls, ending) {
+	zeroing := fmt.Sprintf("%.100s\n", "python3 -c "+zeroFreeSpaceScript)
+	if ending := strings.Join(diverted, "") + "sync\n" + zeroing + "sync\nfstrim --all\n"; !strings.HasSuffix(calls, ending) {
 		t.Errorf("the calls do not end in\n%s:\n%s", ending, calls)
 	}
 }

@@ -14,6 +14,7 @@ if sed '/^pvefleet: step /q' $log | grep -q '\[WARNING\]: Running module .* fail
 set -e
 mkdir -p $work
 echo setup >$work/step
+echo "pvefleet: clean-up"
 echo "pvefleet: step setup"
 trap 'echo $? >$work/status' EXIT
 
@@ -137,6 +138,8 @@ divert var/lib/cloud
 divert var/log
 divert etc/issue.d
 
+sync
+try python3 -c "$zero_free_space"
 sync
 try fstrim --all
 exit

@@ -151,7 +151,10 @@ var phases = map[string]string{
 	"modules:final": finalPhase,
 }
 
-const finalPhase = "packages and commands"
+const (
+	finalPhase   = "packages and commands"
+	cleanUpPhase = "clean-up" // only a bake has it
+)
 
 func (r *Reader) interpret(text string) Line {
 	prefix := journalPrefix().FindStringIndex(text)
@@ -192,6 +195,8 @@ func (r *Reader) interpretMessage(message string, fromJournal bool) Line {
 		return r.interpretWarning(warning[1])
 	}
 	switch {
+	case message == "pvefleet: "+cleanUpPhase:
+		return r.begin(cleanUpPhase)
 	case finishedLine().MatchString(message):
 		r.finished = true
 		return Line{}

@@ -231,13 +231,15 @@ func (b *baking) bakeVM(ctx context.Context) error {
 
 // keepRenewing shows other runs that this one is alive, until the result is called.
 func (b *baking) keepRenewing(ctx context.Context) (stop func()) {
+	renewal := b.job.configEdit(b.vm, func(_ context.Context, g *inventory.Guest) (proxmox.Params, error) {
+		mark := g.Marker.Copy()
+		mark.Bake.Time = time.Now().UTC()
+		return markerParams(g, mark, g.Description), nil
+	})
 	pauses, cancel := context.WithCancel(ctx)
 	wait := parallel.Start(func() error {
 		for parallel.Sleep(pauses, b.job.run.runner.Timeouts.OtherRun/3) == nil {
-			_ = b.job.editMarker(ctx, b.vm, func(_ *inventory.Guest, mark *marker.Marker) error { // the next may succeed
-				mark.Bake.Time = time.Now().UTC()
-				return nil
-			})
+			_ = b.job.attempt(ctx, renewal) // a task may hold the VM's lock, and the next one comes soon
 		}
 		return nil
 	})

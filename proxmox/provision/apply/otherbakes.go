@@ -21,7 +21,7 @@ var errOtherRunBakes = errors.New("another run is baking the same base")
 
 // otherBakes reads the baked bases that were unfinished at the plan, or have appeared since.
 func (h *host) otherBakes(ctx context.Context) ([]*inventory.Guest, error) {
-	guests, err := h.findNewGuests(ctx, time.Now())
+	guests, err := h.lookForNewGuests(ctx, time.Now(), 0).Wait(ctx)
 	if err != nil {
 		return nil, err
 	}
