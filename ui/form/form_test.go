@@ -166,3 +166,17 @@ func TestFilesAreReadAndCloudInitIsChecked(t *testing.T) {
 	write(t, "user.yaml", "#cloud-config\n")
 	wantLayer(t, r.review().Entries[0].Layer, map[string]string{"cloud_init.user_data_file": "user.yaml"})
 }
+
+func TestTheFormOffersBakeForSeveralVMsWithPackages(t *testing.T) {
+	const offer = "2 VMs: turn on Bake to install their packages once"
+	r := newFormTest(t).open(uitest.Small, onPVE1)
+	r.WaitFor("SSH keys")
+	r.Type("web")
+	r.fill("count", "2")
+	r.fill("cloud_init.packages", "nginx")
+	r.WaitFor(offer)
+	r.find("bake.enabled")
+	r.Press("space")
+	r.WaitGone(offer)
+	r.WaitFor("2 VMs: web-1, web-2")
+}

@@ -92,7 +92,9 @@ func (n *newVM) findOrBakeBase(ctx context.Context, bake *plan.Bake) (proxmox.Re
 
 // helperJob returns a job for work on a base. What it reports shows as part of this job's bake step.
 func (j *job) helperJob() *job {
-	return &job{run: j.run, index: j.index, item: j.item, host: j.host, masks: j.masks, parent: j}
+	return &job{
+		run: j.run, index: j.index, item: j.item, host: j.host, masks: j.masks, workingStorage: j.workingStorage, parent: j,
+	}
 }
 
 // relay passes on an event of a helper job. The base's address and progress are not the VM's.
