@@ -57,6 +57,9 @@ var age = kind[time.Duration]{typ: TypeDuration, parse: func(text string) (time.
 
 func (r *resolver) resolveBake() {
 	vm, bake := r.vm, &r.vm.Bake
+	if vm.CloudInit.Mode != ModeBuiltin { // its keys have been dropped or refused
+		return
+	}
 	if r.given("bake.enabled") == nil {
 		bake.Enabled = len(bake.RunCmd) > 0
 	}

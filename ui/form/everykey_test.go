@@ -15,7 +15,7 @@ func sample(t *testing.T, key string) string {
 	for _, text := range slices.Concat(field.Choices,
 		[]string{"abc", "4", "600", "2G", "sata2", "0-3", "+aes", "192.0.2.3", "2001:db8::3", "dhcp",
 			"02:00:00:00:00:01", "local:iso/x.iso", "/dev/ttyS0", "Europe/Oslo", "q35", "numa1", "hostpci1", "0000:01:00.0",
-			"env:TOKEN", "/srv/data", "net5",
+			"env:TOKEN", "/srv/data", "net5", "3d",
 			"sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855", "123e4567-e89b-12d3-a456-426614174000"}) {
 		if layer, problems := (model.Layer{}).With(key, text, model.Position{}); len(problems) == 0 {
 			spelled, _ := layer.Text(key)
