@@ -46,7 +46,8 @@ func (h *host) waitItem(g *inventory.Guest) Item {
 // RemakeAdvice says how to get a new first boot.
 func RemakeAdvice(vm inventory.VM) string {
 	if vm.Fleet == "" {
-		return "`pvefleet rebuild " + vm.Name + "` gives it a new first boot"
+		// A rebuild cannot read packages and commands back from the VM, and refuses to run without them.
+		return "`pvefleet rebuild " + vm.Name + "` gives it a new first boot; pass its packages and commands with --set"
 	}
 	return "--rebuild " + vm.Name + " gives it a new first boot"
 }
