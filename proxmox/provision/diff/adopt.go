@@ -57,15 +57,32 @@ func markerFromConfig(spec *model.VM, g *inventory.Guest, salt string, reported 
 		}
 	}
 	// The spec is taken to describe how the VM was made, so that a later edit of it shows as a change.
-	if writesSource(spec) {
+	if namesOwnSource(spec) {
 		mark.Source = sourceName(spec)
 	}
 	for _, input := range spec.Inputs() {
+		if describesSource(input) && mark.Source == "" {
+			continue
+		}
 		if input.Written || isLogin(input) {
 			setDigest(mark, input)
 		}
 	}
 	return mark
+}
+
+// namesOwnSource reports whether the fleet file or a flag gives the image or the clone's source. A default in
+// config.toml is meant for new VMs, and says nothing of one that someone else made.
+func namesOwnSource(spec *model.VM) bool {
+	if spec.Clone.Wanted() {
+		return spec.IsSameForEveryone("clone.name") || spec.IsSameForEveryone("clone.vm_id")
+	}
+	return spec.IsSameForEveryone("image")
+}
+
+// MayGetWrongSource reports whether a rebuild would give an adopted VM a default that it is not known to be made from.
+func MayGetWrongSource(spec *model.VM, mark *marker.Marker) bool {
+	return mark.Made == marker.Adopted && !namesOwnSource(spec) && mark.Source != sourceName(spec)
 }
 
 // seedSlot finds the seed of a VM that has lost its marker, also in a slot that only the spec can tell.

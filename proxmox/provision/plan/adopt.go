@@ -73,7 +73,8 @@ func describeAdoption(d *decision, g *inventory.Guest, fleet string) {
 	}
 	change := diff.Change{Key: "fleet", From: g.VM().Fleet, To: fleet, Effect: model.InPlace}
 	item.Changes = slices.Insert(item.Changes, 0, change)
-	if g.AnyMarker() == nil && d.spec != nil && d.spec.Written("cloud_init") {
+	hasCloudInitKeys := d.spec != nil && d.spec.Written("cloud_init") && d.spec.CloudInit.Mode != model.ModeNone
+	if g.AnyMarker() == nil && hasCloudInitKeys {
 		item.Notes = append(item.Notes, "its guest has booted before, so the keys of cloud_init are not applied to it")
 	}
 }

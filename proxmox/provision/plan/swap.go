@@ -84,6 +84,11 @@ func (p *planner) completeRebuild(ctx context.Context, t target, d *decision, op
 // fill completes the spec for the new drives. It reports false if that cannot be done.
 func (s *swapPlanner) fill(ctx context.Context, withExtraDisks bool) bool {
 	spec, g := s.spec, s.guest
+	if diff.MayGetWrongSource(spec, g.Marker) {
+		s.problem("it was adopted, so the default image may not be the one that it was made from; " +
+			"write image or clone in its fleet file, or give `pvefleet rebuild` an --image")
+		return false
+	}
 	for i, disk := range spec.Disks() {
 		_, exists := g.Drive(disk.Slot.String())
 		if i == 0 || withExtraDisks && exists && disk.Volume == "" {
