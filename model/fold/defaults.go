@@ -23,6 +23,7 @@ var notFromSource = []string{
 type trimmer struct {
 	configs []*model.Config
 	needed  map[string]bool // "KEY=VALUE" that an earlier VM could not do without, and that is not tried again
+	spare   map[string]bool // "KEY=VALUE" that an earlier VM did without
 }
 
 func newTrimmer(config *model.Config) *trimmer {
@@ -33,7 +34,7 @@ func newTrimmer(config *model.Config) *trimmer {
 		host.Defaults = model.Layer{}
 		bare.Hosts = append(bare.Hosts, host)
 	}
-	t := &trimmer{configs: []*model.Config{bare}, needed: map[string]bool{}}
+	t := &trimmer{configs: []*model.Config{bare}, needed: map[string]bool{}, spare: map[string]bool{}}
 	if hasDefaults {
 		t.configs = append(t.configs, config)
 	}
@@ -45,6 +46,7 @@ func (t *trimmer) withoutDefaults(layer model.Layer) model.Layer {
 	if len(wanted) == 0 || slices.Contains(wanted, nil) {
 		return layer
 	}
+	layer = t.withoutSpareValues(layer, wanted)
 	for _, key := range removableKeys(layer, wanted[0].Clone.Wanted()) {
 		text, _ := layer.Text(key)
 		if t.needed[key+"="+text] {
@@ -53,9 +55,25 @@ func (t *trimmer) withoutDefaults(layer model.Layer) model.Layer {
 		shorter := layer.Without(key)
 		if slices.EqualFunc(t.resolve(shorter), wanted, model.SameVM) {
 			layer = shorter
+			t.spare[key+"="+text] = true
 		} else if !dependsOnOtherKeys(key) {
 			t.needed[key+"="+text] = true
 		}
+	}
+	return layer
+}
+
+// withoutSpareValues takes out at once all that earlier VMs did without, which saves a trial for each value.
+func (t *trimmer) withoutSpareValues(layer model.Layer, wanted []*model.VM) model.Layer {
+	shorter := layer
+	for _, key := range removableKeys(layer, wanted[0].Clone.Wanted()) {
+		text, _ := layer.Text(key)
+		if t.spare[key+"="+text] && !t.needed[key+"="+text] {
+			shorter = shorter.Without(key)
+		}
+	}
+	if slices.EqualFunc(t.resolve(shorter), wanted, model.SameVM) {
+		return shorter
 	}
 	return layer
 }

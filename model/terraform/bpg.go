@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
 	"pvefleet/model/terraform/block"
 	"pvefleet/model/tree"
 )
@@ -19,8 +20,9 @@ var bpg = sync.OnceValue(func() provider {
 		required: regexp.MustCompile(`^(name|template|clone(\.vm_id)?|cpu(\.cores|\.sockets)?|memory(\.dedicated)?|` +
 			`disk(\.(size|interface|datastore_id|image|path_in_datastore))?|network_device(\.bridge|\.vlan_id)?|` +
 			`initialization(\.ip_config.*)?)$`),
-		reshape: (*vmResource).reshapeBPG,
-		convert: (*vmResource).convertBPG,
+		installer: regexp.MustCompile(`^cdrom(\.file_id)?$`),
+		reshape:   (*vmResource).reshapeBPG,
+		convert:   (*vmResource).convertBPG,
 	}
 })
 
@@ -108,6 +110,9 @@ func (vm *vmResource) convertBPG() {
 		vm.skip(vm.body.Get("bios").At, vm.label, "it has no EFI disk, and pvefleet will add one", "")
 	}
 	vm.spec = vm.convertBy(bpgInputs(), vm.spec, vm.body, "")
+	if iso, ok := vm.all.file(vm.body.Get("cdrom.file_id"), vm.instance); ok {
+		vm.parts = append(vm.parts, iso.Address) // or Terraform would delete the ISO from under the VM
+	}
 
 	var rows []model.Value
 	for i, disk := range disks.Items {
@@ -122,17 +127,31 @@ func (vm *vmResource) convertBPG() {
 	}
 	if len(initialization.Items) == 0 {
 		vm.setNetworks(rows)
-		vm.setCloudInit(nil, false)
+		vm.setNoCloudInit(vm.mayInheritCloudInit())
 		return
 	}
 	vm.convertInitialization(initialization.Items[0], rows)
+}
+
+// mayInheritCloudInit is true of a clone, unless its source is a VM of the same configuration that has no cloud-init.
+func (vm *vmResource) mayInheritCloudInit() bool {
+	if !vm.isClone {
+		return false
+	}
+	template, ok := vm.all.template(vm.instance.Body.Get("clone.vm_id"), vm.instance.Provider)
+	return !ok || !template.Body.Get("initialization").Empty() || !template.Body.Get("clone").Empty()
 }
 
 func (vm *vmResource) bpgDisk(disk block.Value, label string) model.Value {
 	row := vm.convertBy(extraDiskFields(), model.Value{}, disk.Without("image", "image_volume"), label)
 	if image := disk.Get("image"); !image.Empty() {
 		written := textAt(image.Text, image.At)
-		if isVolume(image.Text) {
+		switch {
+		case isVolume(image.Text) && strings.EqualFold(path.Ext(image.Text), ".iso"):
+			vm.skip(image.At, vm.label, "its disk is a copy of the ISO "+image.Text+`, and becomes image = "none"`,
+				"the VM keeps its disk; for a new one, give the ISO as cdrom.file")
+			written.Text = catalogue.NoImage
+		case isVolume(image.Text):
 			written = vm.imageNamed(written, vm.label)
 		}
 		row = tree.With(row, "image", written)

@@ -47,6 +47,18 @@ func (vm *vmResource) setCloudInit(snippets map[string]block.Value, hasLogin boo
 	}
 }
 
+// setNoCloudInit is for a block with no cloud-init settings. A clone may still get the drive from its source, and mode
+// none would take that away.
+func (vm *vmResource) setNoCloudInit(mayInherit bool) {
+	if !mayInherit {
+		vm.set("cloud_init.mode", string(model.ModeNone), vm.spec.At)
+		return
+	}
+	vm.setCloudInit(nil, false)
+	vm.skip(vm.spec.At, vm.label, "it has no cloud-init settings, and is taken to have its template's cloud-init drive",
+		`if the template has none, write cloud_init.mode = "none"`)
+}
+
 // withoutUserData is for a VM that adds other snippets to the user data that Proxmox makes. Mode builtin is the nearest
 // to that. It takes out of found what that mode cannot deliver.
 func (vm *vmResource) withoutUserData(found map[string]model.Value) model.CloudInitMode {

@@ -25,20 +25,28 @@ func (im *importer) result(name string) (*Result, model.Problems) {
 	kept := im.validMachines(trial)
 	im.noteMissingHosts(kept)
 	result := &Result{Hosts: im.hosts}
-	layers := make([]model.Layer, len(kept))
-	for i, m := range kept {
-		layers[i], _ = model.NewLayer(m.label, withAfter(m, kept))
-		result.VMs = append(result.VMs, m.name())
-		result.addManaged(m)
-	}
-	result.Fleet = fold.Fleet(im.trialConfig(im.config), name, layers)
+	setAfter(kept)
+	result.VMs = sliceutil.Map(kept, machine.name)
+	result.Managed = managedBy(kept)
+	result.Fleet = im.fold(name, kept)
 	// What remains is between VMs, such as one address given to two: only their owner can choose.
-	_, problems := model.Expand(trial, result.Fleet, model.Options{})
+	folded, problems := model.Expand(trial, result.Fleet, model.Options{})
+	if im.keepApart(kept, folded) {
+		result.Fleet = im.fold(name, kept)
+	}
 	for _, problem := range problems {
 		im.skip(problem.At, problem.Key, "carried over, but `validate` will refuse it: "+problem.Cause, problem.Fix)
 	}
 	result.Skipped = im.sorted()
 	return result, nil
+}
+
+func (im *importer) fold(name string, machines []machine) *model.Fleet {
+	layers := sliceutil.Map(machines, func(m machine) model.Layer {
+		layer, _ := model.NewLayer(m.label, m.spec)
+		return layer
+	})
+	return fold.Fleet(im.trialConfig(im.config), name, layers)
 }
 
 func (m machine) name() string {
@@ -67,35 +75,58 @@ func (im *importer) validMachines(config *model.Config) (kept []machine) {
 	return kept
 }
 
-// withAfter makes a VM wait for those that its block depends on.
-func withAfter(m machine, all []machine) model.Value {
-	var names []string
-	for _, needed := range m.needs {
-		for _, other := range all {
-			if len(other.addresses) == 0 || other.dir != m.dir {
-				continue
-			}
-			rest, found := strings.CutPrefix(other.addresses[0], needed)
-			if found && (rest == "" || rest[0] == '.' || rest[0] == '[') {
-				names = sliceutil.AppendUnique(names, other.name())
+// setAfter makes each VM wait for those that its block depends on.
+func setAfter(machines []machine) {
+	type place struct{ dir, address string }
+	inside := map[place][]string{} // the VMs of each module, block and copy
+	for _, m := range machines {
+		if len(m.addresses) == 0 {
+			continue
+		}
+		address := m.addresses[0] + "."
+		for end, letter := range address {
+			if letter == '.' || letter == '[' {
+				at := place{m.dir, address[:end]}
+				inside[at] = append(inside[at], m.name())
 			}
 		}
 	}
-	if names == nil {
-		return m.spec
+	for i, m := range machines {
+		var names []string
+		for _, needed := range m.needs {
+			names = append(names, inside[place{m.dir, needed}]...)
+		}
+		if names != nil {
+			machines[i].spec = put(m.spec, "after", listAt(m.spec.At, withoutRepeats(names)...))
+		}
 	}
-	return put(m.spec, "after", listAt(m.spec.At, names...))
 }
 
-func (r *Result) addManaged(m machine) {
-	if len(m.addresses) == 0 {
-		return
+func withoutRepeats(texts []string) []string {
+	seen := make(map[string]bool, len(texts))
+	return sliceutil.Filter(texts, func(text string) bool {
+		isFirst := !seen[text]
+		seen[text] = true
+		return isFirst
+	})
+}
+
+// managedBy lists the addresses of the machines, folder by folder.
+func managedBy(machines []machine) (folders []Managed) {
+	for _, m := range machines {
+		if len(m.addresses) == 0 {
+			continue
+		}
+		if len(folders) == 0 || folders[len(folders)-1].Dir != m.dir {
+			folders = append(folders, Managed{Dir: m.dir})
+		}
+		last := &folders[len(folders)-1]
+		last.Addresses = append(last.Addresses, m.addresses...)
 	}
-	if len(r.Managed) == 0 || r.Managed[len(r.Managed)-1].Dir != m.dir {
-		r.Managed = append(r.Managed, Managed{Dir: m.dir})
+	for i := range folders {
+		folders[i].Addresses = withoutRepeats(folders[i].Addresses)
 	}
-	last := &r.Managed[len(r.Managed)-1]
-	last.Addresses = sliceutil.AppendUnique(append(last.Addresses, m.addresses[0]), m.addresses[1:]...)
+	return folders
 }
 
 const trialKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
@@ -155,7 +186,9 @@ func (im *importer) withoutInvalidKeys(config *model.Config, m machine) (model.V
 	spec.At = m.spec.At
 	cloudInit, _ := tree.Get(spec, "cloud_init")
 	isTemplate, _ := layer.Text("template")
-	if isTemplate != "true" && !slices.ContainsFunc(cloudInit.Members, func(m model.Member) bool {
+	mode, _ := layer.Text("cloud_init.mode")
+	needsLogin := isTemplate != "true" && mode != string(model.ModeNone)
+	if needsLogin && !slices.ContainsFunc(cloudInit.Members, func(m model.Member) bool {
 		return slices.Contains([]string{"ssh_keys", "password", "user_data", "user_data_file"}, m.Key)
 	}) {
 		im.skip(spec.At, m.label, "no SSH key or password was carried over, and a VM needs a way in",

@@ -31,6 +31,9 @@ func (vm *vmResource) imageSource(volume block.Value) block.Value {
 	if err != nil || !origin.Usable() || origin.Empty() || image.Kind == catalogue.File && !isFile(image.Location) {
 		return volume
 	}
+	if !file.Body.Get("decompression_algorithm").Empty() && !image.IsPacked() { // we unpack by the name's ending
+		return volume
+	}
 	if image.DisplayName() != origin.Text && volume.Usable() { // a URL's query may hold a signature
 		return volume
 	}

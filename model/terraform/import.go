@@ -41,8 +41,9 @@ type machine struct {
 	spec  model.Value
 	needs []string // addresses in depends_on
 
-	addresses []string // its own first, then those of its snippets, firewall and the like; none from a list
-	required  func(key string) bool
+	addresses  []string // its own first, then those of its snippets, firewall and the like; none from a list
+	required   func(key string) bool
+	apartRules []*apartRule
 }
 
 type importer struct {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/terraform/block"
 	"pvefleet/model/tree"
 )
@@ -13,6 +14,7 @@ import (
 // firewall is what the resources firewall_options and firewall_rules say of one VM.
 type firewall struct {
 	enabled             bool
+	isUnknownOrSecret   bool   // one of its options is
 	policyIn, policyOut string // in lower case
 	dhcp                string // true, false, or empty where it is not given
 	rules               []firewallRule
@@ -41,15 +43,16 @@ type ha struct {
 func (vm *vmResource) convertPolicies() {
 	var wall firewall
 	var wallParts []block.Instance
-	for _, options := range vm.attached("firewall_options", "vm_id", "") {
+	for _, options := range vm.attached("firewall_options", "") {
 		body := withDefaults(options.Body, options.Recorded, "enabled=false input_policy=DROP output_policy=ACCEPT")
 		wall.enabled = body.Get("enabled").Text == "true"
 		wall.policyIn = strings.ToLower(body.Get("input_policy").Text)
 		wall.policyOut = strings.ToLower(body.Get("output_policy").Text)
+		wall.isUnknownOrSecret = !isUsable(body.Without("vm_id", "node_name"))
 		wall.dhcp = publicText(body.Get("dhcp"))
 		wallParts = append(wallParts, options)
 	}
-	for _, rules := range vm.attached("firewall_rules", "vm_id", "") {
+	for _, rules := range vm.attached("firewall_rules", "") {
 		list := rules.Body.Get("rule")
 		if !list.Known() {
 			list.Items = []block.Value{list}
@@ -62,11 +65,12 @@ func (vm *vmResource) convertPolicies() {
 	if len(wallParts) > 0 {
 		vm.setFirewall(wall, wallParts)
 	}
-	for _, entry := range vm.attached("haresource", "resource_id", "vm:") {
+	for _, entry := range vm.attached("haresource", "vm:") {
 		text := func(name string) string { return publicText(entry.Body.Get(name)) }
 		vm.setHA(ha{text("state"), text("group"), text("max_restart"), text("max_relocate")}, entry)
+		vm.convertHARules(entry)
 	}
-	for _, membership := range vm.attached("pool_membership", "vm_id", "") {
+	for _, membership := range vm.attached("pool_membership", "") {
 		if pool, ok := vm.literal(membership.Label()+".pool_id", membership.Body.Get("pool_id")); ok {
 			vm.set("pool", pool.Text, pool.At)
 			vm.parts = append(vm.parts, membership.Address)
@@ -74,20 +78,24 @@ func (vm *vmResource) convertPolicies() {
 	}
 }
 
-// attached lists the resources of a type in which an attribute has this VM's id, after a prefix.
-func (vm *vmResource) attached(resourceType, attribute, prefix string) (found []block.Instance) {
-	id := vm.instance.Body.Get("vm_id").Text
+// attached lists the resources of a type that have this VM's id, after a prefix.
+func (vm *vmResource) attached(resourceType, prefix string) []block.Instance {
+	found := vm.all.referringTo(resourceType, vm.instance.Address)
+	id := cmp.Or(vm.instance.Body.Get("vm_id").Text, vm.instance.Recorded.Get("vm_id").Text)
 	if id == "" {
-		id = vm.instance.Recorded.Get("vm_id").Text
+		return found
 	}
-	for _, other := range vm.all.byType[resourceType] {
-		value := other.Body.Get(attribute)
-		hasID := id != "" && value.Text == prefix+id && other.Provider.Name == vm.instance.Provider.Name
-		if hasID || slices.Contains(value.Needs, vm.instance.Address) {
-			found = append(found, other)
-		}
-	}
-	return found
+	return slices.Concat(found, vm.all.withID(resourceType, prefix+id, vm.instance.Provider))
+}
+
+// isUsable reports whether all parts of a value are known, and none is a secret.
+func isUsable(value block.Value) bool {
+	usable := true
+	value.Map("", func(_ string, leaf block.Value) block.Value {
+		usable = usable && leaf.Usable()
+		return leaf
+	})
+	return usable
 }
 
 func publicText(value block.Value) string {
@@ -105,10 +113,7 @@ func readRule(given block.Value) firewallRule {
 		source: text("source"), sourcePort: text("sport"), destination: text("dest"), port: text("dport"),
 		icmpType: text("icmp_type"), log: text("log"), comment: text("comment"), disabled: text("enabled") == "false",
 	}
-	given.Map("", func(_ string, leaf block.Value) block.Value {
-		rule.isUnknownOrSecret = rule.isUnknownOrSecret || !leaf.Usable()
-		return leaf
-	})
+	rule.isUnknownOrSecret = !isUsable(given)
 	return rule
 }
 
@@ -135,10 +140,28 @@ func (vm *vmResource) setFirewall(wall firewall, from []block.Instance) {
 		return
 	}
 	vm.spec = tree.With(vm.spec, "firewall", table)
+	if nic, ok := tree.Get(vm.spec, "network"); ok && !vm.instance.Body.Get("network_device").Empty() {
+		vm.spec = tree.With(vm.spec, "network", withFirewallFlag(nic))
+	}
+	if nics, ok := tree.Get(vm.spec, "extra_networks"); ok {
+		nics.Items = sliceutil.Map(nics.Items, withFirewallFlag)
+		vm.spec = tree.With(vm.spec, "extra_networks", nics)
+	}
+}
+
+// withFirewallFlag writes the provider's default, since the key firewall covers each NIC that does not say otherwise.
+func withFirewallFlag(nic model.Value) model.Value {
+	if _, written := tree.Get(nic, "firewall"); written {
+		return nic
+	}
+	return tree.With(nic, "firewall", textAt("false", nic.At))
 }
 
 // table returns the value of the key firewall, or why there can be none.
 func (wall firewall) table(at model.Position) (table model.Value, obstacle string) {
+	if wall.isUnknownOrSecret {
+		return table, "its options are not known without running Terraform"
+	}
 	if !wall.enabled {
 		return table, "no firewall_options turn it on, and the key firewall would"
 	}

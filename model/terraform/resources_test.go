@@ -88,7 +88,7 @@ func TestNeverAWrongVM(t *testing.T) {
 		"clone { vm_id = var.open }":                             "clone.vm_id cannot be worked out: it depends on var.open (which has no",
 		"clone { vm_id = try(other_thing.a.id, 9000) }":          "depends on other_thing.a",
 		`clone { vm_id = "%{ for a in var.open }1%{ endfor }" }`: "depends on var.open",
-		"cdrom { file_id = \"local:iso/a.iso\" }":                "neither an image nor a template",
+		"cdrom { file_id = \"local:iso/a.iso\" }":                "it has no disk",
 		"clone { vm_id = 5 }":                                    "the VM is left out: clone.vm_id",
 		clone + "memory { dedicated = var.open }":                "memory.dedicated cannot",
 		clone + "cpu { cores = foreign(1) }":                     "depends on foreign()",

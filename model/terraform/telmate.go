@@ -11,6 +11,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/terraform/block"
+	"pvefleet/model/textutil"
 	"pvefleet/model/tree"
 )
 
@@ -19,8 +20,9 @@ var telmate = sync.OnceValue(func() provider {
 	return provider{
 		required: regexp.MustCompile(`^(name|clone|clone_id|cores|sockets|cpu_block(\.cores|\.sockets)?|memory|disks.*|` +
 			`disk(\.(size|slot|type|storage))?|disk_gb|network(\.bridge|\.tag|\.id)?|ipconfig\d+)$`),
-		reshape: (*vmResource).reshapeTelmate,
-		convert: (*vmResource).convertTelmate,
+		installer: regexp.MustCompile(`^(iso|disk\.iso)$`),
+		reshape:   (*vmResource).reshapeTelmate,
+		convert:   (*vmResource).convertTelmate,
 	}
 })
 
@@ -63,6 +65,8 @@ func (vm *vmResource) reshapeTelmate() {
 		defaults += " scsihw=lsi"
 	}
 	vm.body = withDefaults(vm.body, recorded, defaults)
+	// Version 3 removes from a clone each drive that the block does not list.
+	vm.keepsSourceDrives = vm.isClone && !vm.isTelmate3()
 	vm.flattenTelmateDisks()
 	vm.blockDefaults("network", "bridge=nat")
 }
@@ -119,7 +123,24 @@ func firstBlock(list block.Value) block.Value {
 	return list.Items[0]
 }
 
+// telmateCloudInit matches the attributes that only a VM with cloud-init has.
+var telmateCloudInit = textutil.LazyRegexp(
+	`^(ci(user|password|custom)|sshkeys|ipconfig\d+|nameserver|searchdomain|cloudinit_cdrom_storage)$`)
+
+func (vm *vmResource) hasTelmateCloudInit() bool {
+	isSetting := func(m block.Member) bool { return telmateCloudInit().MatchString(m.Key) && !m.Value.Empty() }
+	isDrive := func(disk block.Value) bool { return disk.Get("type").Text == "cloudinit" }
+	return slices.ContainsFunc(vm.body.Members, isSetting) || slices.ContainsFunc(vm.body.Get("disk").Items, isDrive)
+}
+
 func (vm *vmResource) convertTelmate() {
+	hasCloudInit := vm.hasTelmateCloudInit()
+	if !hasCloudInit {
+		vm.body = vm.body.Without("ciupgrade")
+	}
+	if iso := vm.body.Get("iso"); !iso.Empty() {
+		vm.set("cdrom.interface", "ide2", iso.At)
+	}
 	node, nodes := vm.take("target_node"), vm.take("target_nodes")
 	if len(nodes.Items) > 0 {
 		vm.place(nodes.Items...)
@@ -146,6 +167,10 @@ func (vm *vmResource) convertTelmate() {
 	hasLogin := !vm.body.Get("sshkeys").Empty() || !vm.body.Get("cipassword").Empty()
 	vm.spec = vm.convertBy(telmateInputs(), vm.spec, vm.body, "")
 	vm.setDisks(vm.telmateDisks(disks, bootDisk.Text))
+	if !hasCloudInit {
+		vm.setNoCloudInit(vm.keepsSourceDrives)
+		return
+	}
 	vm.setCloudInit(vm.telmateSnippets(custom), hasLogin)
 }
 
@@ -194,16 +219,7 @@ func (vm *vmResource) telmateDisks(disks block.Value, bootSlot string) (rows []m
 				vm.set("cloud_init.storage", storage.Text, storage.At)
 			}
 		case "cdrom":
-			if _, taken := tree.Get(vm.spec, "cdrom"); taken {
-				vm.skip(disk.At, vm.label+"."+path, "left out, because it is a second CD-ROM", "")
-				continue
-			}
-			file, _ := vm.literal(vm.label+"."+path+".iso", disk.Get("iso"))
-			if disk.Get("passthrough").Text == "true" {
-				file.Text = "cdrom"
-			}
-			vm.set("cdrom.file", cmp.Or(file.Text, "none"), disk.At)
-			vm.set("cdrom.interface", slot.Text, slot.At)
+			vm.addTelmateCDROM(disk, path)
 		default:
 			row := vm.telmateDisk(disk, path)
 			if slot.Text == bootSlot {
@@ -214,6 +230,19 @@ func (vm *vmResource) telmateDisks(disks block.Value, bootSlot string) (rows []m
 		}
 	}
 	return rows
+}
+
+func (vm *vmResource) addTelmateCDROM(disk block.Value, path string) {
+	file, _ := vm.literal(vm.label+"."+path+".iso", disk.Get("iso"))
+	if disk.Get("passthrough").Text == "true" {
+		file.Text = "cdrom"
+	}
+	drive := tableAt(disk.At, "file", cmp.Or(file.Text, "none"), "interface", disk.Get("slot").Text)
+	if _, taken := tree.Get(vm.spec, "cdrom"); taken {
+		vm.spec = put(vm.spec, "extra_cdroms", model.Value{Kind: model.KindList, Items: []model.Value{drive}, At: disk.At})
+	} else {
+		vm.spec = tree.With(vm.spec, "cdrom", drive)
+	}
 }
 
 func (vm *vmResource) telmateDisk(disk block.Value, path string) model.Value {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/catalogue"
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/terraform/block"
 	"pvefleet/model/tree"
@@ -23,14 +24,19 @@ type vmResource struct {
 	spec     model.Value
 	isClone  bool
 	parts    []string // the addresses of its snippets, firewall and the like
+
+	keepsSourceDrives bool // only for Telmate
+	apartRules        []*apartRule
 }
 
 // provider is what differs between the two providers' resources.
 type provider struct {
 	// required matches the paths without which it would be another VM: its name, source, size, disks and addresses.
 	required *regexp.Regexp
-	reshape  func(*vmResource)
-	convert  func(*vmResource)
+	// installer matches the paths of an ISO, which is the source of a VM that has neither an image nor a template.
+	installer *regexp.Regexp
+	reshape   func(*vmResource)
+	convert   func(*vmResource)
 }
 
 // resource converts a VM, unless something that makes it this VM is not known.
@@ -45,23 +51,44 @@ func (im *importer) resource(instance block.Instance, all *resources) {
 		spec: model.Value{Kind: model.KindTable, At: at},
 	}
 	p.reshape(vm)
-	if !vm.isComplete(p.required) {
+	hasImage := func(disk block.Value) bool { return !disk.Get("image").Empty() }
+	isInstalled := !vm.isClone && !slices.ContainsFunc(vm.body.Get("disk").Items, hasImage)
+	isRequired := func(path string) bool {
+		return p.required.MatchString(path) || isInstalled && p.installer.MatchString(path)
+	}
+	if !vm.isComplete(isRequired) {
 		return
 	}
 	p.convert(vm)
-	if _, hasImage := tree.Get(vm.spec, "image"); !hasImage && !vm.isClone {
-		im.skipVM(at, instance.Address, "the VM is left out, because it has neither an image nor a template",
-			"add it to the fleet file with one of them")
+	if isInstalled && !vm.setEmptyDisk() {
 		return
 	}
 	vm.convertPolicies()
 	for _, address := range vm.parts {
 		all.used[address] = true
 	}
+	required := func(key string) bool { return isRequiredKey(key) || isInstalled && key == "cdrom.file" }
 	im.machines = append(im.machines, machine{
 		label: vm.label, dir: instance.Dir, spec: vm.spec, needs: instance.DependsOn,
-		addresses: append([]string{instance.Address}, vm.parts...), required: isRequiredKey,
+		addresses: append([]string{instance.Address}, vm.parts...), required: required,
+		apartRules: vm.apartRules,
 	})
+}
+
+// setEmptyDisk is for a VM that has neither an image nor a template. It is false if the VM is left out.
+func (vm *vmResource) setEmptyDisk() bool {
+	at := vm.spec.At
+	if _, hasDisk := tree.Get(vm.spec, "disk"); !hasDisk {
+		vm.skipVM(at, vm.instance.Address, "the VM is left out, because it has no disk, and pvefleet would give it one", "")
+		return false
+	}
+	vm.set("image", catalogue.NoImage, at)
+	iso, _ := get(vm.spec, "cdrom.file")
+	if !isVolume(iso.Text) {
+		vm.skip(at, vm.label, `it has no image, template or ISO, so it gets image = "none", an empty disk`,
+			"if it was made from one, write that before you adopt it")
+	}
+	return true
 }
 
 // isRequiredKey is true of the keys that a VM of a resource is not imported without.
@@ -78,11 +105,11 @@ func isSourceKey(key string) bool {
 }
 
 // isComplete names, in one note, all that keeps the VM from being imported.
-func (vm *vmResource) isComplete(required *regexp.Regexp) bool {
+func (vm *vmResource) isComplete(isRequired func(path string) bool) bool {
 	var paths, causes []string
 	at := vm.body.At
 	vm.body.Map("", func(path string, leaf block.Value) block.Value {
-		if leaf.Usable() || !required.MatchString(path) {
+		if leaf.Usable() || !isRequired(path) {
 			return leaf
 		}
 		if paths == nil {

@@ -29,8 +29,13 @@ func (s Secrets) In(text string) bool {
 	if strings.Contains(text, "PRIVATE KEY-") {
 		return true
 	}
+	const longSecret = 12
+	isFreeText := strings.ContainsAny(text, " \n=")
+	if !isFreeText && len(text) < longSecret { // most values end here, which matters with thousands of secrets
+		return false
+	}
 	for secret := range s {
-		if (len(secret) >= 12 || strings.ContainsAny(text, " \n=")) && strings.Contains(text, secret) {
+		if (len(secret) >= longSecret || isFreeText) && strings.Contains(text, secret) {
 			return true
 		}
 	}

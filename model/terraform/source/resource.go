@@ -106,12 +106,40 @@ func (s *scope) withComputed(kind string, b body) body {
 		value, _ = convert.Convert(b.get("vm_id"), cty.String)
 	case "proxmox_pool":
 		value = b.get("pool_id")
+	case "proxmox_haresource":
+		value = b.get("resource_id")
+	case "proxmox_harule":
+		return withPriorities(b)
+	case "terraform_data":
+		name = "output"
+		value = b.get("input")
 	case "data.local_file":
 		name = "content"
 		value, _ = s.functions["file"].Call([]cty.Value{b.get("filename")})
 	}
 	if value != cty.NilVal && !value.IsNull() && b.get(name).IsNull() {
 		b.attributes = append(b.attributes, attribute{name, value, hcl.StaticExpr(value, b.at)})
+	}
+	return b
+}
+
+// withPriorities gives the priority 0 to the nodes of an HA rule that have null, since a null would be left out.
+func withPriorities(b body) body {
+	for i, given := range b.attributes {
+		if given.name != "nodes" || given.value.IsNull() {
+			continue
+		}
+		nodes, marks := given.value.Unmark()
+		if !nodes.IsKnown() || !nodes.Type().IsObjectType() && !nodes.Type().IsMapType() {
+			continue
+		}
+		priorities := nodes.AsValueMap()
+		for node, priority := range priorities {
+			if priority.IsNull() {
+				priorities[node] = cty.Zero
+			}
+		}
+		b.attributes[i].value = cty.ObjectVal(priorities).WithMarks(marks)
 	}
 	return b
 }

@@ -90,9 +90,13 @@ func Evaluate(root *Folder, options Options) (Configuration, model.Problems) {
 
 // scan reads the modules that a folder calls, and notes the attribute names that they all use.
 func (e *evaluation) scan(f *Folder, key string, depth int) {
+	resources := map[string]bool{}
+	for _, b := range f.blocks {
+		resources[strings.Join(b.Labels, ".")] = true
+	}
 	for _, b := range f.blocks {
 		_ = hclsyntax.VisitAll(b, func(node hclsyntax.Node) hcl.Diagnostics {
-			e.noteAttributes(node)
+			e.noteAttributes(node, resources)
 			return nil
 		})
 		if b.Type != "module" || len(b.Labels) != 1 || depth >= maxDepth {
@@ -114,12 +118,20 @@ func (e *evaluation) scan(f *Folder, key string, depth int) {
 	}
 }
 
-func (e *evaluation) noteAttributes(node hclsyntax.Node) {
+// noteAttributes passes over the names of blocks and locals. Every resource's value has each noted name, so these would
+// make the work grow with the square of the number of blocks.
+func (e *evaluation) noteAttributes(node hclsyntax.Node, resources map[string]bool) {
 	var steps hcl.Traversal
 	switch node := node.(type) {
 	case *hclsyntax.ScopeTraversalExpr:
-		if root := node.Traversal.RootName(); root != "var" && root != "local" || len(node.Traversal) > 2 {
-			steps = node.Traversal
+		names := namesOf(node.Traversal)
+		steps = node.Traversal
+		switch {
+		case names[0] == "data":
+			steps = steps[min(3, len(names)):]
+		case slices.Contains([]string{"var", "local", "module"}, names[0]),
+			len(names) > 1 && resources[names[0]+"."+names[1]]:
+			steps = steps[min(2, len(names)):]
 		}
 	case *hclsyntax.RelativeTraversalExpr:
 		steps = node.Traversal

@@ -222,7 +222,10 @@ func (r reader) value(of record, path []string, attribute any) (block.Value, boo
 	out := block.Value{At: r.at}
 	switch attribute := attribute.(type) {
 	case nil:
-		return out, false
+		// A node of an HA rule counts even without a priority.
+		isNode := strings.HasSuffix(of.resourceType, "_harule") && len(path) == 2 && path[0] == "nodes"
+		out.Text = "0"
+		return out, isNode
 	case []any:
 		out.Kind = model.KindList
 		for i, item := range attribute {
