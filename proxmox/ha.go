@@ -65,6 +65,7 @@ type HAPlacement struct {
 	Name             string
 	Guests           []string // sorted; a group has none, since the entries name it
 	Nodes            []string // sorted, without their priorities
+	HasPriorities    bool
 	Strict, Disabled bool
 	Apart            bool
 	Digest           string
@@ -84,7 +85,8 @@ func (c *Client) HAPlacements(ctx context.Context, kind HAKind) ([]HAPlacement, 
 		slices.Sort(nodes)
 		return HAPlacement{
 			Name: cmp.Or(r.Rule, r.Group).String(), Guests: r.Resources.list(), Nodes: nodes,
-			Strict: r.Strict != 0 || r.Restricted != 0, Disabled: r.Disable != 0,
+			HasPriorities: strings.Contains(r.Nodes.String(), ":"),
+			Strict:        r.Strict != 0 || r.Restricted != 0, Disabled: r.Disable != 0,
 			Apart: len(nodes) == 0 && r.Affinity == "negative", Digest: r.Digest.String(),
 		}
 	})

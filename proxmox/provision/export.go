@@ -24,6 +24,6 @@ func (e *Engine) Export(ctx context.Context, request export.Request) (*export.Fi
 	if err := selected.Err(); err != nil {
 		return nil, hosts, err
 	}
-	file, err := export.New(e.config, request, selected)
+	file, err := export.New(ctx, e.config, request, selected, e.Lookups())
 	return file, hosts, err
 }

@@ -32,6 +32,7 @@ func firewallRoutes() []*route {
 	policy := param.OneOf("ACCEPT REJECT DROP")
 	options := digest.Plus(param.Rules{
 		"enable": param.Boolean, "dhcp": param.Boolean, "policy_in": policy, "policy_out": policy, "delete": param.Text,
+		"ipfilter": param.Boolean, "macfilter": param.Boolean, "ndp": param.Boolean, "radv": param.Boolean,
 	})
 	const rules = atVM + "/firewall/rules"
 	const change = "VM.Config.Network"

@@ -131,7 +131,8 @@ func (c *comparison) compareExtraDisk(index int, entry *diskEntry) marker.Disk {
 	marked := c.compareDisk(index, before)
 	if disk != nil && disk.attached && entry.Name != "" && entry.Name != before.Name {
 		c.change(Change{Key: entry.key + ".name", Slot: slot, From: before.Name, To: entry.Name})
-	} else if disk != nil && !disk.known && c.guest.Marker.Done {
+	} else if disk != nil && !disk.known && c.guest.Marker.Done && entry.Interface == "" {
+		// The marker must learn which disk this is. An entry that names its slot says so itself.
 		c.Changes = append(c.Changes, Change{
 			Key: entry.key, Slot: slot, From: "no entry", To: disk.Volume, Effect: model.InPlace,
 		})

@@ -122,6 +122,7 @@ func LostInputs(spec *model.VM, mark *marker.Marker, given func(key string) bool
 		switch {
 		case !recorded || given(input.Key) || steersRun(input) || describesSource(input) && imageChanges:
 		case input.Key == "cloud_init.ssh_keys" && input.Text != "": // each operator brings their own
+		case input.Key == "clone.storage": // the disk shows where it lies
 		case input.Key == "hostname" && matchesDigest(mark, model.Input{Key: input.Key, Text: mark.FormerName}):
 		case imageChanges && slices.Contains(followsImage, input.Key):
 		case !matchesDigest(mark, input):
@@ -164,6 +165,13 @@ func RecoverChoices(mark *marker.Marker) map[string]string {
 		}
 	}
 	return values
+}
+
+// HadOtherSSHKeys reports whether the VM's first boot had other SSH keys than the spec has.
+func HadOtherSSHKeys(spec *model.VM, mark *marker.Marker) bool {
+	return slices.ContainsFunc(spec.Inputs(), func(input model.Input) bool {
+		return input.Key == SSHKeysKey && HasInput(mark, input) && !matchesDigest(mark, input)
+	})
 }
 
 // HasInput reports whether the VM's first boot had a value for an input.

@@ -1,11 +1,12 @@
-// Package export writes a fleet file from VMs that exist, whoever made them. It reads no host.
+// Package export writes a fleet file from VMs that exist, whoever made them.
 //
-// New reads a layer from each guest, compares it with the guest as a plan would, and leaves out what would change the
-// VM. It then folds the layers into a fleet. All that the file lacks is named in its Notes.
+// New reads a layer from each guest and from what hangs on it, compares it with the guest as a plan would, and leaves
+// out what would change the VM. It then folds the layers into a fleet. All that the file lacks is named in its Notes.
 package export
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -35,7 +36,9 @@ type File struct {
 }
 
 // New exports the selected guests. A VM that cannot be in a fleet is an error, unless the request is for all VMs.
-func New(settings *model.Config, request Request, selected *inventory.Selected) (*File, error) {
+func New(
+	ctx context.Context, settings *model.Config, request Request, selected *inventory.Selected, lookups inventory.Lookups,
+) (*File, error) {
 	guests, refusals := exportable(selected.Guests)
 	name := cmp.Or(request.Fleet, DefaultName(sliceutil.Map(guests, (*inventory.Guest).VM), request.Path))
 	if err := model.CheckFleetName(name); err != nil {
@@ -45,19 +48,24 @@ func New(settings *model.Config, request Request, selected *inventory.Selected) 
 	if err != nil {
 		return nil, err
 	}
-	file := &File{}
+	hosts := attachHosts(selected.Snapshot, lookups)
+	exports := sliceutil.Map(guests, func(g *inventory.Guest) *vmExport {
+		at := model.Position{File: g.String(), Dir: dir}
+		return &vmExport{config: settings, fleet: name, guest: g, host: hosts[g.Host], at: at}
+	})
+	if err := readAttached(ctx, exports); err != nil {
+		return nil, err
+	}
+	var settled []*vmExport
 	var layers []model.Layer
-	var gaps gapList
-	for _, g := range guests {
-		e := &vmExport{config: settings, fleet: name, guest: g, at: model.Position{File: g.String(), Dir: dir}}
-		e.read(isInCluster(selected.Snapshot, g))
+	for _, e := range exports {
+		e.read()
 		if err := e.settle(); err != nil {
-			refusals = append(refusals, fmt.Sprintf("%s cannot be exported: %v", g, err))
+			refusals = append(refusals, fmt.Sprintf("%s cannot be exported: %v", e.guest, err))
 			continue
 		}
+		settled = append(settled, e)
 		layers = append(layers, e.layer)
-		file.VMs = append(file.VMs, g.VM())
-		gaps.add(g.Name, e.gaps)
 	}
 	isForAll := request.Selection.All && len(request.Selection.Names) == 0
 	switch {
@@ -66,8 +74,16 @@ func New(settings *model.Config, request Request, selected *inventory.Selected) 
 	case len(layers) == 0:
 		return nil, model.UsageError("there is no VM to export")
 	}
-	file.Fleet = fold.Fleet(settings, name, layers)
+	file := &File{Fleet: fold.Fleet(settings, name, layers)}
 	file.Fleet.Path = request.Path
+	if err := noteAttachedChanges(ctx, settings, file.Fleet, settled); err != nil {
+		return nil, err
+	}
+	var gaps gapList
+	for _, e := range settled {
+		file.VMs = append(file.VMs, e.guest.VM())
+		gaps.add(e.guest.Name, e.gaps)
+	}
 	notes := slices.Concat(refusals, gaps.sentences(), file.membershipNotes(selected))
 	file.Notes = sliceutil.Map(notes, textutil.Printable)
 	return file, nil
@@ -99,11 +115,6 @@ func exportable(guests []*inventory.Guest) (fit []*inventory.Guest, refusals []s
 		refusals = append(refusals, fmt.Sprintf("%s cannot be exported: %s", g, cause))
 	}
 	return fit, refusals
-}
-
-func isInCluster(snapshot *inventory.Snapshot, g *inventory.Guest) bool {
-	isItsCluster := func(h *inventory.Host) bool { return h.Name == g.Host && len(h.Nodes) > 1 }
-	return slices.ContainsFunc(snapshot.Hosts, isItsCluster)
 }
 
 // DefaultName is the fleet that all the VMs are of. Failing that, it comes from the file's name, or from theirs.

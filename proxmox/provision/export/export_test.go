@@ -55,7 +55,14 @@ func TestAdoptingAnExportChangesOnlyTheFleet(t *testing.T) {
 			want:   []string{`"192.0.2.7/24"`, `"192.0.2.1"`, `"ops"`, "lack: cloud_init.password", "VM: cicustom"},
 			hidden: "hunter2",
 		},
-		"no login anywhere": {noLogin: true, want: []string{"ssh_keys = []"}},
+		"no login anywhere": {
+			vm: parameters{"ide0": "local-lvm:cloudinit"}, noLogin: true, want: []string{"ssh_keys = []"},
+		},
+		"no cloud-init": {noLogin: true, want: []string{`cloud_init.mode = "none"`}, hidden: "ssh_keys"},
+		"a firewall and a backup job in the config that the VM lacks": {
+			defaults: []string{"firewall.policy_in=drop", "backup_job=nightly", "ha.max_restart=2"},
+			want:     []string{"firewall", "ha", `backup_job = ""`}, hidden: "a plan will show",
+		},
 		"raw volumes on file storage": {
 			vm:   parameters{"bios": "ovmf", "efidisk0": "files:1,format=raw", "ide0": "files:cloudinit,format=raw"},
 			want: []string{`efi_disk.format = "raw"`, `cloud_init.format = "raw"`},

@@ -15,15 +15,19 @@ type gapKind int
 const (
 	differs gapKind = iota
 	unknownImage
+	forbidden
 	unreadable
+	onlyOnHost
 	maybeSecret
 	inexpressible
 )
 
 // gapSentences take the keys.
 var gapSentences = [...]string{
-	differs:       "a plan will show a change of %s, which the file cannot hold as it is; see the defaults in config.toml",
-	unknownImage:  "the %s is unknown, so a rebuild would get the default one",
+	differs:       "the file cannot hold it as it is, so a plan will show a change of %s",
+	unknownImage:  "the %s is unknown, so write it before a rebuild; a new VM would get the default one",
+	forbidden:     "this login may not read, so left out: %s",
+	onlyOnHost:    "the URL or path of %s cannot be read back, and another host will lack that file",
 	unreadable:    "cannot be read back, so a rebuild would lack: %s",
 	maybeSecret:   "may hold a secret, so left out: %s",
 	inexpressible: "no key can express, so left alone on the VM: %s",
@@ -36,33 +40,40 @@ func (g *gaps) add(kind gapKind, keys ...string) { g[kind] = sliceutil.AppendUni
 
 // sharedGap is what several VMs lack alike.
 type sharedGap struct {
-	kind gapKind
-	keys string
-	vms  []string
+	kind     gapKind
+	sentence string
+	vms      []string
 }
 
-type gapList []sharedGap
+// gapList has the gaps of all VMs, in the order in which they were found.
+type gapList struct {
+	gaps       []*sharedGap
+	bySentence map[string]*sharedGap
+}
 
 func (list *gapList) add(vm string, found gaps) {
+	if list.bySentence == nil {
+		list.bySentence = map[string]*sharedGap{}
+	}
 	for kind, keys := range found {
 		if len(keys) == 0 {
 			continue
 		}
-		gap := sharedGap{kind: gapKind(kind), keys: strings.Join(keys, ", ")}
-		i := slices.IndexFunc(*list, func(other sharedGap) bool { return other.kind == gap.kind && other.keys == gap.keys })
-		if i < 0 {
-			i = len(*list)
-			*list = append(*list, gap)
+		sentence := fmt.Sprintf(gapSentences[kind], strings.Join(keys, ", "))
+		gap := list.bySentence[sentence]
+		if gap == nil {
+			gap = &sharedGap{kind: gapKind(kind), sentence: sentence}
+			list.bySentence[sentence] = gap
+			list.gaps = append(list.gaps, gap)
 		}
-		(*list)[i].vms = append((*list)[i].vms, vm)
+		gap.vms = append(gap.vms, vm)
 	}
 }
 
-func (list gapList) sentences() []string {
-	sorted := slices.SortedStableFunc(slices.Values(list), func(a, b sharedGap) int { return cmp.Compare(a.kind, b.kind) })
-	return sliceutil.Map(sorted, func(gap sharedGap) string {
-		return someNames(gap.vms) + ": " + fmt.Sprintf(gapSentences[gap.kind], gap.keys)
-	})
+func (list *gapList) sentences() []string {
+	byKind := func(a, b *sharedGap) int { return cmp.Compare(a.kind, b.kind) }
+	sorted := slices.SortedStableFunc(slices.Values(list.gaps), byKind)
+	return sliceutil.Map(sorted, func(gap *sharedGap) string { return someNames(gap.vms) + ": " + gap.sentence })
 }
 
 func someNames(names []string) string {

@@ -12,8 +12,10 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
+	"pvefleet/proxmox/imagename"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
+	"pvefleet/proxmox/provision/attach"
 	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/vmconfig"
@@ -21,12 +23,14 @@ import (
 
 // vmExport builds the layer of one VM.
 type vmExport struct {
-	config *model.Config
-	fleet  string
-	guest  *inventory.Guest
-	at     model.Position
-	layer  model.Layer
-	gaps   gaps
+	config   *model.Config
+	fleet    string
+	guest    *inventory.Guest
+	host     *attach.Host
+	attached *attach.Current
+	at       model.Position
+	layer    model.Layer
+	gaps     gaps
 }
 
 // set writes a key, or notes that it cannot hold the value. Empty text unsets it.
@@ -45,7 +49,7 @@ func (e *vmExport) text(key string) string {
 }
 
 // read takes all that the VM's config and marker say in clear.
-func (e *vmExport) read(inCluster bool) {
+func (e *vmExport) read() {
 	g := *e.guest
 	g.Marker = g.AnyMarker()
 	if g.Marker == nil {
@@ -67,14 +71,19 @@ func (e *vmExport) read(inCluster bool) {
 	presets, _ := plan.CopyOf(e.config, e.guest, model.ReadFile).Layer.Text("preset")
 	e.set("preset", presets)
 	e.set("name", g.Name)
-	if inCluster {
+	if len(e.host.Nodes) > 1 {
 		e.set("nodes", g.Node)
 	}
 	tags := sliceutil.Filter(g.Tags, func(tag string) bool { return tag != model.IndexTag })
 	e.set("tags", strings.Join(tags, "\n"))
 	e.readLifecycle()
 	e.readDisks(g.Marker)
+	e.readCDROMs()
 	e.readNICs(&g)
+	e.writeAttached()
+	if e.text("cloud_init.mode") == "" && !hasCloudInit(&g) {
+		e.set("cloud_init.mode", string(model.ModeNone))
+	}
 	if e.text("cloud_init.mode") == string(model.ModeCustom) {
 		e.set("cloud_init.mode", "") // it is not valid without its documents
 	}
@@ -82,6 +91,22 @@ func (e *vmExport) read(inCluster bool) {
 		e.gaps.add(unreadable, "cloud_init.password")
 	}
 	e.leaveOutSecrets()
+}
+
+// hasCloudInit reports whether the VM has Proxmox's cloud-init drive or a seed. Our templates leave that to their clones.
+func hasCloudInit(g *inventory.Guest) bool {
+	isOurTemplate := g.Template && g.Marker.Made != marker.Adopted
+	return isOurTemplate || g.Marker.Seed != "" || len(g.CloudInitSlots()) > 0 ||
+		slices.ContainsFunc(g.Facts.Drives, g.IsSeed)
+}
+
+// readCDROMs notes the ISOs that pvefleet brought to the host. The file can name only the copy that is there.
+func (e *vmExport) readCDROMs() {
+	for _, drive := range e.guest.Facts.Drives {
+		if drive.CDROM && imagename.IsOurs(path.Base(drive.Volume)) {
+			e.gaps.add(onlyOnHost, drive.Volume)
+		}
+	}
 }
 
 func (e *vmExport) readLifecycle() {
@@ -145,13 +170,18 @@ func isGeneratedMAC(mac string, made marker.Method) bool {
 	return strings.HasPrefix(mac, "BC:24:11:") || made != marker.Adopted && strings.HasPrefix(mac, "02:")
 }
 
+// nicKey relies on the layer having a row for every number up to the last NIC's.
+func nicKey(number int) string {
+	if number == 0 {
+		return "network"
+	}
+	return fmt.Sprintf("extra_networks[%d]", number-1)
+}
+
 func (e *vmExport) readNICs(g *inventory.Guest) {
 	isAddressingKnown := g.Marker.Made != marker.Adopted || e.text("cloud_init.mode") == string(model.ModeNative)
 	for _, nic := range g.Facts.NICs {
-		key := "network"
-		if nic.Index > 0 {
-			key = fmt.Sprintf("extra_networks[%d]", nic.Index-1)
-		}
+		key := nicKey(nic.Index)
 		values := diff.CurrentNetwork(g, nic.Index, key)
 		if nic.Index == 0 && values["ipv4"] == "" && isAddressingKnown && !g.Template {
 			values["ipv4"] = "none"

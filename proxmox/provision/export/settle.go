@@ -9,8 +9,6 @@ import (
 	"pvefleet/proxmox/provision/diff"
 )
 
-const keySSHKeys = "cloud_init.ssh_keys"
-
 // settle makes the layer valid, and one that a plan finds nothing to change for. It notes what that costs.
 func (e *vmExport) settle() error {
 	spec, err := e.makeValid()
@@ -18,6 +16,7 @@ func (e *vmExport) settle() error {
 		return err
 	}
 	e.placeCloudInitDrive(spec)
+	e.declineAttached(spec)
 	difference, err := e.compare(e.layer)
 	if err != nil {
 		return err
@@ -61,8 +60,8 @@ func (e *vmExport) makeValid() (*model.VM, error) {
 
 // mend reports whether it has changed the layer.
 func (e *vmExport) mend(problem model.Problem) bool {
-	if _, isSet := e.layer.Text(keySSHKeys); problem.Kind == model.NoLogin && !isSet {
-		e.set(keySSHKeys, "[]")
+	if _, isSet := e.layer.Text(diff.SSHKeysKey); problem.Kind == model.NoLogin && !isSet {
+		e.set(diff.SSHKeysKey, "[]")
 		return true
 	}
 	key, found := e.removable(problem.Key)
@@ -175,8 +174,8 @@ func (e *vmExport) noteLostInputs(difference diff.Diff) {
 		return
 	}
 	spec := difference.Spec.Copy()
-	if len(difference.InputNotes) > 0 && e.text(keySSHKeys) == "" {
-		spec.CloudInit.SSHKeys = nil // the config's keys may not be those that the VM has
+	if e.text(diff.SSHKeysKey) == "" && diff.HadOtherSSHKeys(spec, mark) {
+		spec.CloudInit.SSHKeys = nil // so that they count as lost
 	}
 	e.gaps.add(unreadable, diff.LostInputs(spec, mark, func(string) bool { return false })...)
 }

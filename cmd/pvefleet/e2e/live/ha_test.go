@@ -34,6 +34,10 @@ func (s *scenarioEnv) onSharedStorage() (setting string) {
 // wantHA takes the state, max_restart and allowed nodes of a VM, and whether it is kept apart; or "none".
 func (s *scenarioEnv) wantHA(name, want string) {
 	s.Helper()
+	s.wantEqual("HA of "+name, s.haWords(name), strings.Fields(want))
+}
+
+func (s *scenarioEnv) haWords(name string) []string {
 	h, ref := s.locate(name)
 	id := proxmox.HAID(ref.VMID)
 	entry, found := sliceutil.Find(must(h.HAEntries(ctx))(s), func(e proxmox.HAEntry) bool { return e.ID == id })
@@ -53,7 +57,7 @@ func (s *scenarioEnv) wantHA(name, want string) {
 			}
 		}
 	}
-	s.wantEqual("HA of "+name, strings.Fields(strings.Join(words, " ")), strings.Fields(want))
+	return strings.Fields(strings.Join(words, " "))
 }
 
 func highAvailability(s *scenarioEnv) {
@@ -104,6 +108,7 @@ func haApart(s *scenarioEnv) {
 	s.applyTwice(copies(2, "ha.apart = true"))
 	s.wantHA("db-1", "stopped apart")
 	s.wantHA("db-2", "stopped apart")
+	s.exportAndRemake()
 	s.applyTwice(copies(2, "ha = true"))
 	s.wantHA("db-1", "stopped")
 	s.wantHA("db-2", "stopped")
