@@ -15,7 +15,7 @@ type Layer struct {
 	name     string
 	at       Position
 	settings []setting
-	inConfig bool      // set on the copies in a stack: config.toml wrote it, or named it as a preset
+	inConfig bool      // set on the copies in a stack: it was written in config.toml
 	kind     LayerKind // set on the copies in a stack
 }
 

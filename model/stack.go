@@ -88,7 +88,6 @@ func (st *stack) add(layer Layer, e *expansion, path []string) {
 			st.named[name] = true
 			preset.name = "preset " + name
 			preset.kind = PresetLayer
-			preset.inConfig = layer.inConfig
 			st.add(preset, e, append(path, name))
 		}
 	}

@@ -42,6 +42,7 @@ func TestAnAdoptedVMDoesNotTakeTheConfigsImageAsItsSource(t *testing.T) {
 			}
 			const image = "local:import/own.qcow2"
 			b.pve1.AddVolume(sim.Volume{ID: image, Size: 1 << 20})
+			b.wantText(planText(b.plan(spec+`image = "`+image+`"`)), "no record of it: image")
 			b.rebuild(spec+`image = "`+image+`"`, "db")
 			b.wantSame("its source after a rebuild", b.marker("db").Source, image)
 		})
@@ -62,4 +63,14 @@ func TestATagThatWasAdoptedGoesWhenTheSpecDropsIt(t *testing.T) {
 	b.succeed(b.planAdopt("name = \"db\"\ntags = [\"kept\", \"listed\"]", "db"))
 	b.applyTwice("name = \"db\"\ntags = [\"kept\"]")
 	b.wantSame("its tags", b.vm("db").Config["tags"], "kept;pvefleet;theirs")
+}
+
+func TestAnExportHasADiskThatWasAddedByHand(t *testing.T) {
+	b := newFixture(t)
+	b.apply(`name = "db"`)
+	b.pve1.AddVolume(sim.Volume{ID: "local-lvm:vm-100-disk-7", Size: 5 << 30})
+	b.setByHand("db", "scsi3", "local-lvm:vm-100-disk-7,size=5G")
+	file, _, err := b.engine().Export(t.Context(), export.Request{Selection: inventory.Selection{All: true}})
+	b.check(err)
+	b.wantText(string(file.Text()), `interface = "scsi3", size = "5G"`, "only records the disks added by hand: scsi3")
 }

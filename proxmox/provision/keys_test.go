@@ -43,7 +43,7 @@ var origins = []origin{
 	{name: "linked", settings: "linked_clone=true", keys: anyOf(volumeKeys, `image`)},
 	{name: "baked", settings: "bake=true", keys: anyOf(`disk.(size|storage)|image|cloud_init.packages`)},
 	{name: "clone", settings: cloned, keys: anyOf(volumeKeys, firstBootKeys, `hostname|cpu.cores|memory.size|tags`)},
-	{name: "adopted", settings: "cloud_init.mode=native", adopted: true,
+	{name: "adopted", settings: "cloud_init.mode=native image=local:import/demo.qcow2", adopted: true,
 		keys: anyOf(volumeKeys, firstBootKeys, `image|vars|playbooks|timeouts.(start|migrate)|cpu.cores|tags`)},
 }
 

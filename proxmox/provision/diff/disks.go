@@ -131,8 +131,7 @@ func (c *comparison) compareExtraDisk(index int, entry *diskEntry) marker.Disk {
 	marked := c.compareDisk(index, before)
 	if disk != nil && disk.attached && entry.Name != "" && entry.Name != before.Name {
 		c.change(Change{Key: entry.key + ".name", Slot: slot, From: before.Name, To: entry.Name})
-	} else if disk != nil && !disk.known && c.guest.Marker.Done && entry.Interface == "" {
-		// The marker must learn which disk this is. An entry that names its slot says so itself.
+	} else if disk != nil && !disk.known && c.guest.Marker.Done && !c.namesInheritedDisk(entry) {
 		c.Changes = append(c.Changes, Change{
 			Key: entry.key, Slot: slot, From: "no entry", To: disk.Volume, Effect: model.InPlace,
 		})
@@ -143,6 +142,12 @@ func (c *comparison) compareExtraDisk(index int, entry *diskEntry) marker.Disk {
 		c.compareMount(entry, before)
 	}
 	return marked
+}
+
+// namesInheritedDisk is true of a clone's entry that names its disk by the slot. It only says what the VM has had from
+// the start, so the marker need not learn of it.
+func (c *comparison) namesInheritedDisk(entry *diskEntry) bool {
+	return c.guest.Marker.Made == marker.Cloned && entry.Interface != ""
 }
 
 // compareMount goes by what the guest was told at its first boot, which is the only time that it listens.

@@ -29,6 +29,9 @@ func (c *comparison) compareOrigin() {
 		c.needRebuild(Change{Key: "image", From: "a system from a snapshot", To: sourceName(spec)})
 	}
 	sourceUnknown := g.Marker.Made == marker.Adopted && g.Marker.Source == ""
+	if sourceUnknown && namesOwnSource(spec) {
+		c.Notes = append(c.Notes, notCompared+"image")
+	}
 	if writesSource(spec) && !sourceUnknown && !isSameFile(g.Marker.Source, spec) {
 		c.needRebuild(Change{Key: "image", From: g.Marker.Source, To: sourceName(spec)})
 	}

@@ -14,6 +14,7 @@ type gapKind int
 
 const (
 	differs gapKind = iota
+	unrecorded
 	unknownImage
 	forbidden
 	unreadable
@@ -25,6 +26,7 @@ const (
 // gapSentences take the keys.
 var gapSentences = [...]string{
 	differs:       "the file cannot hold it as it is, so a plan will show a change of %s",
+	unrecorded:    "the first plan is an update that only records the disks added by hand: %s",
 	unknownImage:  "the %s is unknown, so write it before a rebuild; a new VM would get the default one",
 	forbidden:     "this login may not read, so left out: %s",
 	onlyOnHost:    "the URL or path of %s cannot be read back, and another host will lack that file",

@@ -22,15 +22,26 @@ func (e *vmExport) settle() error {
 		return err
 	}
 	for _, change := range changesOf(difference) {
-		if hasChange(difference, change.Key) {
+		if hasChange(difference, change.Key) && !e.onlyRecordsDisk(change) {
 			difference = e.avoid(change, difference)
 		}
 	}
 	for _, change := range changesOf(difference) {
-		e.gaps.add(differs, change.Label())
+		if e.onlyRecordsDisk(change) {
+			e.gaps.add(unrecorded, change.Slot)
+		} else {
+			e.gaps.add(differs, change.Label())
+		}
 	}
 	e.noteLostInputs(difference)
 	return nil
+}
+
+// onlyRecordsDisk is true of the change that tells a marker of a disk that someone added by hand. The disk belongs in
+// the file all the same.
+func (e *vmExport) onlyRecordsDisk(change diff.Change) bool {
+	_, exists := e.guest.Drive(change.Slot)
+	return exists && slices.Contains(e.diskKeys(), change.Key)
 }
 
 func (e *vmExport) resolve(layer model.Layer) (*model.VM, model.Problems) {
