@@ -16,18 +16,19 @@ func firewallRoutes() []*route {
 	digest := param.Rules{"digest": param.Text.MaxLen(64)}
 	enable := param.Integer.AtLeast(0)
 	rule := param.Rules{
-		"type":    param.OneOf("in out forward group").Mandatory(),
-		"action":  param.Matching(`[A-Za-z][A-Za-z0-9_-]+`).MaxLen(20).Mandatory(),
-		"enable":  enable,
-		"macro":   param.Text.MaxLen(128),
-		"source":  param.Text.MaxLen(512),
-		"dest":    param.Text.MaxLen(512),
-		"proto":   param.Text,
-		"sport":   param.Text,
-		"dport":   param.Text,
-		"iface":   param.Text,
-		"log":     param.OneOf("emerg alert crit err warning notice info debug nolog"),
-		"comment": param.Text,
+		"type":      param.OneOf("in out forward group").Mandatory(),
+		"action":    param.Matching(`[A-Za-z][A-Za-z0-9_-]+`).MaxLen(20).Mandatory(),
+		"enable":    enable,
+		"macro":     param.Text.MaxLen(128),
+		"source":    param.Text.MaxLen(512),
+		"dest":      param.Text.MaxLen(512),
+		"proto":     param.Text,
+		"icmp-type": param.Text,
+		"sport":     param.Text,
+		"dport":     param.Text,
+		"iface":     param.Text,
+		"log":       param.OneOf("emerg alert crit err warning notice info debug nolog"),
+		"comment":   param.Text,
 	}
 	policy := param.OneOf("ACCEPT REJECT DROP")
 	options := digest.Plus(param.Rules{
