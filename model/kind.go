@@ -189,12 +189,15 @@ func memorySize(least units.Size) kind[units.Size] {
 	return k
 }
 
+// unitAbbreviations has the plurals first, or "5mins" would become 5 milliseconds.
+var unitAbbreviations = strings.NewReplacer("mins", "m", "min", "m", "secs", "s", "sec", "s")
+
 var duration = kind[time.Duration]{typ: TypeDuration, parse: func(text string) (time.Duration, string, error) {
 	clean := strings.ToLower(strings.ReplaceAll(text, " ", ""))
 	if _, err := strconv.ParseFloat(clean, 64); err == nil {
 		clean += "s"
 	}
-	value, err := time.ParseDuration(strings.NewReplacer("min", "m", "sec", "s").Replace(clean))
+	value, err := time.ParseDuration(unitAbbreviations.Replace(clean))
 	if err != nil || value <= 0 {
 		return 0, "", fmt.Errorf(`%s is not a length of time such as "90s", "30m" or a number of seconds`,
 			textutil.Quote(text))

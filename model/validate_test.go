@@ -145,6 +145,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		`network = { ipv4 = " 192.0.2.5 - 9 / 24", ipv6 = "SLAAC", vlan = "7" }`:  `network = { ipv4 = "192.0.2.5-192.0.2.9/24", ipv6 = "auto", vlan = 7 }`,
 		`network = { mac = "bc-24-11-00-53-01", trunks = "10;20-30" }`:            `network = { mac = "BC:24:11:00:53:01", trunks = [10, "20-30"] }`,
 		`timeouts = { create = 90, stop = "2 min" }; vm_id = " 200 "`:             `timeouts = { create = "1m30s", stop = "2m" }; vm_id = 200`,
+		`timeouts = { create = "5 mins", stop = "1min 30secs" }`:                  `timeouts = { create = "5m", stop = "1m30s" }`,
 		`host = ["lab"]; "cpu.cores" = 3; clone = "gold"`:                         `host = "lab"; cpu = 3; clone.name = "gold"`,
 
 		"cloud_init.ssh_keys = '''\n  # us\n  " + aliceKey + "\n\n\t" + bobKey + "\n'''": `cloud_init.ssh_keys = ["` + aliceKey + `", "` + bobKey + `"]`,
