@@ -40,6 +40,7 @@ func TestEditedDescriptions(t *testing.T) {
 		strings.Replace(released, "pvefleet:1", "pvefleet:3", 1): ErrNewer,
 		strings.Replace(released, `"vmid":`, `vmid:`, 1):         ErrDamaged,
 		"no marker": nil,
+		`<!-- pvefleet:2 {"name":"a","instance":"i","disks":[{}],"previous":{"marker":{"disks":[{}],"previous":{}}}} -->`: ErrDamaged,
 	} {
 		if _, found, err := Parse(description); found != nil || !errors.Is(err, want) {
 			t.Errorf("%q gave %v, %v", description, found, err)

@@ -34,7 +34,10 @@ func (p *Previous) Copy() *Previous {
 
 // isWhole reports whether a record that was read from a description has what Restored needs.
 func (p *Previous) isWhole(holder *Marker) bool {
-	return p == nil || p.Marker != nil && len(p.Marker.Disks) > 0 && len(holder.Disks) > 0
+	if p == nil {
+		return true
+	}
+	return p.Marker != nil && len(p.Marker.Disks) > 0 && len(holder.Disks) > 0 && p.Marker.Previous.isWhole(p.Marker)
 }
 
 // OnVM returns the marker of a VM that gets another system. What describes the system (its source, first boot and
