@@ -68,7 +68,7 @@ type Guest struct {
 	Ref
 	Container                bool
 	Name, Status, Lock, Pool string
-	HAState                  string // such as "started"; "" without a high-availability entry. Only Resources sets it.
+	HAState                  string // such as "started"; "" without a high-availability entry. NodeGuests leaves it out.
 	Tags                     []string
 	Template                 bool
 	CPUs                     int

@@ -54,6 +54,8 @@ func TestRepliesInAnySpelling(t *testing.T) {
 	same(t, []Config{{"cipassword": "***", "cores": "0"}, {"cipassword": "***", "net1": "", "cores": ""}})([]Config{config, current}, err)
 	withNewHAEntry, err := replying(`[{"type":"qemu","vmid":100,"hastate":null}]`).Resources(ctx)
 	same(t, "started")(withNewHAEntry.Guests[0].HAState, err)
+	newlyManaged, err := replying(`{"ha":{"managed":1,"state":null}}`).Status(ctx, vm100)
+	same(t, "started")(newlyManaged.HAState, err)
 	same(
 		t,
 		[]Snapshot{{Name: "a", Time: time.Unix(5, 0)}},

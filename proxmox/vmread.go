@@ -1,6 +1,7 @@
 package proxmox
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -68,14 +69,23 @@ func (c *Client) PendingConfig(ctx context.Context, vm Ref) (config, current Con
 	return config, current, nil
 }
 
-// Status reads a VM's state as it is now. The result has no Pool and no HAState.
+// Status reads a VM's state as it is now. The result has no Pool.
 func (c *Client) Status(ctx context.Context, vm Ref) (Guest, error) {
-	row, err := get[resourceRow](ctx, c, vm.path("status", "current"), nil)
+	row, err := get[struct {
+		resourceRow
+		HA struct {
+			Managed number
+			State   scalar // null until the HA manager has taken the entry up
+		}
+	}](ctx, c, vm.path("status", "current"), nil)
 	if err != nil {
 		return Guest{}, err
 	}
 	guest := row.guest(vm.Node)
 	guest.Ref = vm
+	if row.HA.Managed != 0 {
+		guest.HAState = cmp.Or(row.HA.State.String(), "started")
+	}
 	return guest, nil
 }
 

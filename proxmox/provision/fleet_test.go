@@ -258,7 +258,11 @@ func TestLookingAtAHost(t *testing.T) {
 	if e.Overview(t.Context(), "pve1"); b.requests(http.MethodGet, "/pending") != configs {
 		t.Error("a second look read configs again")
 	}
+	b.world.Host("pve1").SetHA(web.VMID, "started")
 	details, err := e.Details(t.Context(), web)
+	if details.Attachments.HA == nil {
+		t.Error("the details lack an HA entry that was made by hand")
+	}
 	if copied, err := e.CopyOf(t.Context(), web); err != nil || copied.Layer.Rows("extra_disks") != 1 {
 		t.Errorf("%v: %+v", err, copied)
 	}
