@@ -35,6 +35,9 @@ A host or a VM failed, or a VM was left other than asked.
 2
 An error in a file or a flag. Nothing was changed.
 .TP
+3
+Only with plan \-\-exit\-code: the hosts differ from the file.
+.TP
 130
 Interrupted, or the question was answered with no.
 .SH ENVIRONMENT

@@ -132,8 +132,12 @@ func (a *app) render(ctx context.Context, guests []cloudinit.Guest, dir string) 
 		return err
 	}
 	for i, guest := range guests {
-		if len(written[i]) == 0 {
+		switch guest.VM.CloudInit.Mode {
+		case model.ModeNative:
 			a.report.Warn(guest.VM.Name + " has no files: in mode native, Proxmox writes them")
+		case model.ModeNone:
+			a.report.Warn(guest.VM.Name + " has no files: in mode none, it gets no cloud-init")
+		default:
 		}
 		a.report.OfflineVM(guest.VM, written[i])
 	}
