@@ -11,7 +11,7 @@ import (
 
 // Interface is a network interface as the guest reports it.
 type Interface struct {
-	Name, MAC string // MAC is in upper case
+	MAC       string // in upper case
 	Addresses []netip.Addr
 }
 
@@ -19,7 +19,6 @@ type Interface struct {
 func (c *Client) AgentInterfaces(ctx context.Context, vm Ref) ([]Interface, error) {
 	var reply struct {
 		Result []struct {
-			Name      scalar
 			MAC       scalar `json:"hardware-address"`
 			Addresses []struct {
 				Address scalar `json:"ip-address"`
@@ -31,7 +30,7 @@ func (c *Client) AgentInterfaces(ctx context.Context, vm Ref) ([]Interface, erro
 	}
 	interfaces := make([]Interface, len(reply.Result))
 	for i, row := range reply.Result {
-		interfaces[i] = Interface{Name: row.Name.String(), MAC: strings.ToUpper(row.MAC.String())}
+		interfaces[i] = Interface{MAC: strings.ToUpper(row.MAC.String())}
 		for _, entry := range row.Addresses {
 			// A zone is free text from the guest, and means nothing on this machine.
 			if address, err := netip.ParseAddr(string(entry.Address)); err == nil {

@@ -60,7 +60,6 @@ type Node struct {
 	CPUs               int
 	CPU                float64 // the share in use, 0 to 1
 	Memory, MemoryUsed units.Size
-	Uptime             time.Duration
 }
 
 // Guest is a VM or a container.
@@ -151,7 +150,6 @@ func (c *Client) Resources(ctx context.Context) (Resources, error) {
 				CPU:        float64(row.CPU),
 				Memory:     row.MaxMem.size(),
 				MemoryUsed: row.Mem.size(),
-				Uptime:     row.Uptime.seconds(),
 			})
 		case "qemu", "lxc":
 			all.Guests = append(all.Guests, row.guest(row.Node.String()))

@@ -106,14 +106,13 @@ func (c *Client) Bridges(ctx context.Context, node string) ([]Bridge, error) {
 
 // DNS is a node's own resolver settings.
 type DNS struct {
-	Search  string
 	Servers []string
 }
 
 // DNS reads a node's resolver settings. It needs Sys.Audit.
 func (c *Client) DNS(ctx context.Context, node string) (DNS, error) {
-	row, err := get[struct{ Search, DNS1, DNS2, DNS3 scalar }](ctx, c, Path("nodes", node, "dns"), nil)
-	dns := DNS{Search: row.Search.String()}
+	row, err := get[struct{ DNS1, DNS2, DNS3 scalar }](ctx, c, Path("nodes", node, "dns"), nil)
+	var dns DNS
 	for _, server := range []scalar{row.DNS1, row.DNS2, row.DNS3} {
 		if server != "" {
 			dns.Servers = append(dns.Servers, server.String())

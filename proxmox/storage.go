@@ -20,7 +20,6 @@ import (
 type Storage struct {
 	ID, Type         string
 	Content, Formats []string
-	DefaultFormat    string
 	Active, Shared   bool
 	Size, Free       units.Size
 }
@@ -78,19 +77,17 @@ type storageRow struct {
 func (r storageRow) storage() Storage {
 	maps.DeleteFunc(r.Format.supported, func(_ string, on number) bool { return on == 0 })
 	storage := Storage{
-		ID:            r.Storage.String(),
-		Type:          r.Type.String(),
-		Content:       r.Content.list(),
-		Formats:       printableKeys(r.Format.supported),
-		DefaultFormat: r.Format.preferred.String(),
-		Active:        r.Active != 0,
-		Shared:        r.Shared != 0,
-		Size:          r.Total.size(),
-		Free:          r.Avail.size(),
+		ID:      r.Storage.String(),
+		Type:    r.Type.String(),
+		Content: r.Content.list(),
+		Formats: printableKeys(r.Format.supported),
+		Active:  r.Active != 0,
+		Shared:  r.Shared != 0,
+		Size:    r.Total.size(),
+		Free:    r.Avail.size(),
 	}
-	if known := formatsOfType(storage.Type); len(storage.Formats) == 0 && known != nil {
-		storage.Formats = known
-		storage.DefaultFormat = "raw"
+	if len(storage.Formats) == 0 {
+		storage.Formats = formatsOfType(storage.Type)
 	}
 	return storage
 }
@@ -98,11 +95,10 @@ func (r storageRow) storage() Storage {
 // formatPair is [{"raw": 1, "qcow2": 1}, "raw"]: the one form that both 8.4 and 9 send.
 type formatPair struct {
 	supported map[string]number
-	preferred scalar
 }
 
 func (f *formatPair) UnmarshalJSON(data []byte) error {
-	return json.Unmarshal(data, &[2]any{&f.supported, &f.preferred})
+	return json.Unmarshal(data, &[1]any{&f.supported}) // the default format is not needed
 }
 
 // Storages lists, sorted, the storages of a node that the caller may see. A disabled one is not Active.
@@ -122,15 +118,15 @@ func printableKeys(set map[string]number) []string {
 
 // Volume is a disk or a file on a storage.
 type Volume struct {
-	ID, Content, Format string
-	Size                units.Size
-	Used                units.Size // what it takes on its storage; 0 where the host does not say
-	VMID                int
-	Made                time.Time
+	ID, Content string
+	Size        units.Size
+	Used        units.Size // what it takes on its storage; 0 where the host does not say
+	VMID        int
+	Made        time.Time
 }
 
 type volumeRow struct {
-	VolID, Content, Format  scalar
+	VolID, Content          scalar
 	Size, Used, VMID, CTime number
 }
 
@@ -138,7 +134,6 @@ func (r volumeRow) volume() Volume {
 	return Volume{
 		ID:      r.VolID.String(),
 		Content: r.Content.String(),
-		Format:  r.Format.String(),
 		Size:    r.Size.size(),
 		Used:    r.Used.size(),
 		VMID:    int(r.VMID),
@@ -169,7 +164,7 @@ func (c *Client) listVolumes(ctx context.Context, node, storage string, params P
 	return volumes, err
 }
 
-// Volume gives a volume's ID, its Format and its virtual Size.
+// Volume gives a volume's ID and its virtual Size.
 func (c *Client) Volume(ctx context.Context, node, volid string) (Volume, error) {
 	row, err := get[volumeRow](ctx, c, volumePath(node, volid), nil)
 	if err != nil {

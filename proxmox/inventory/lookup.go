@@ -141,7 +141,7 @@ func (l *Lookup) Volumes(ctx context.Context, node, storage, content string) ([]
 	})
 }
 
-// Volume gives the format and the virtual size of a volume.
+// Volume gives the virtual size of a volume.
 func (l *Lookup) Volume(ctx context.Context, node, id string) (proxmox.Volume, error) {
 	return l.volumes.Get(contentKey{node: node, id: id}, func() (proxmox.Volume, error) {
 		return l.Source.Volume(ctx, node, id)

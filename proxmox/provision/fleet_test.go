@@ -258,7 +258,7 @@ func TestLookingAtAHost(t *testing.T) {
 	if e.Overview(t.Context(), "pve1"); b.requests(http.MethodGet, "/pending") != configs {
 		t.Error("a second look read configs again")
 	}
-	b.world.Host("pve1").SetHA(web.VMID, "started")
+	b.pve1.SetHA(web.VMID, "started")
 	details, err := e.Details(t.Context(), web)
 	if details.Attachments.HA == nil {
 		t.Error("the details lack an HA entry that was made by hand")

@@ -37,19 +37,19 @@ type NIC struct {
 	DHCP        bool           // its ipconfigN asks for an IPv4 lease
 }
 
-// Facts is a VM's config as the engine needs it. All text but Description and Volume is printable.
+// Facts is a VM's config as the engine needs it. All text but a drive's Volume is printable.
 type Facts struct {
-	Name, Description, Lock, User string
-	Tags                          []string
-	Template, Protected, Agent    bool
-	CustomUserData                bool // a snippet takes the place of the user-data that Proxmox writes
-	Cores, Sockets                int
-	Memory                        units.Size
-	UUID                          string
-	Drives                        []Drive    // in the order ide, scsi, virtio, sata
-	Boot                          model.Slot // the disk that it boots from
-	NICs                          []NIC
-	Addresses                     []netip.Prefix // the static ones of ipconfigN
+	Name, Lock, User           string
+	Tags                       []string
+	Template, Protected, Agent bool
+	CustomUserData             bool // a snippet takes the place of the user-data that Proxmox writes
+	Cores, Sockets             int
+	Memory                     units.Size
+	UUID                       string
+	Drives                     []Drive    // in the order ide, scsi, virtio, sata
+	Boot                       model.Slot // the disk that it boots from
+	NICs                       []NIC
+	Addresses                  []netip.Prefix // the static ones of ipconfigN
 }
 
 // bootBuses is the order in which Proxmox looks for a disk when no boot order is set.
@@ -59,18 +59,17 @@ var bootBuses = []model.Bus{model.IDE, model.SCSI, model.VirtIO, model.SATA}
 func Describe(config proxmox.Config) Facts {
 	on := func(value string) bool { return readFlag(value) == "true" }
 	facts := Facts{
-		Name:        textutil.Printable(config["name"]),
-		Description: config["description"],
-		Lock:        textutil.Printable(config["lock"]),
-		User:        textutil.Printable(config["ciuser"]),
-		Tags:        items(textutil.Printable(config["tags"])),
-		Template:    on(config["template"]),
-		Protected:   on(config["protection"]),
-		Agent:       on(proxmox.ParseProperties(config["agent"], "enabled").Get("enabled")),
-		Cores:       cmp.Or(current(config).number("cores"), 1),
-		Sockets:     cmp.Or(current(config).number("sockets"), 1),
-		Memory:      units.Size(current(config).mebibytes()) * units.MiB,
-		UUID:        proxmox.ParseProperties(config["smbios1"], "").Get("uuid"),
+		Name:      textutil.Printable(config["name"]),
+		Lock:      textutil.Printable(config["lock"]),
+		User:      textutil.Printable(config["ciuser"]),
+		Tags:      items(textutil.Printable(config["tags"])),
+		Template:  on(config["template"]),
+		Protected: on(config["protection"]),
+		Agent:     on(proxmox.ParseProperties(config["agent"], "enabled").Get("enabled")),
+		Cores:     cmp.Or(current(config).number("cores"), 1),
+		Sockets:   cmp.Or(current(config).number("sockets"), 1),
+		Memory:    units.Size(current(config).mebibytes()) * units.MiB,
+		UUID:      proxmox.ParseProperties(config["smbios1"], "").Get("uuid"),
 	}
 	facts.CustomUserData = proxmox.ParseProperties(config["cicustom"], "").Has("user")
 	for _, name := range inOrder(config) {

@@ -85,7 +85,7 @@ func TestDescribe(t *testing.T) {
 		ipconfig2: ip=192.0.2.5/24,gw=192.0.2.1,ip6=2001:db8::5/64
 		ipconfig10: ip=dhcp`))
 	want := Facts{
-		Name: "web", Description: "mine", Lock: "backup", User: "ops", Tags: []string{"a", "b", "c"},
+		Name: "web", Lock: "backup", User: "ops", Tags: []string{"a", "b", "c"},
 		Template: true, Protected: true, Agent: true, Cores: 1, Sockets: 1, Memory: 512 * units.MiB,
 		Drives: []Drive{
 			{Slot: model.Slot{Bus: model.IDE, Index: 2}, Volume: "tank:100/vm-100-cloudinit.qcow2", Format: "qcow2", Storage: "tank", CDROM: true, CloudInit: true},

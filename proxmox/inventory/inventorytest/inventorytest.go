@@ -48,14 +48,14 @@ const Image = "local:import/standin.qcow2"
 func New() *Source {
 	storage := func(id, content string) proxmox.Storage {
 		return proxmox.Storage{
-			ID: id, Type: "dir", Content: []string{content}, Formats: []string{"qcow2", "raw"}, DefaultFormat: "raw",
+			ID: id, Type: "dir", Content: []string{content}, Formats: []string{"qcow2", "raw"},
 			Active: true, Size: 1024 * units.GiB, Free: 1024 * units.GiB,
 		}
 	}
 	return &Source{
 		Name: "lab", Node: "pve1", Version: proxmox.Version{Major: 9, Minor: 2, Text: "9.2.0"},
 		StorageList: []proxmox.Storage{storage("local", "import"), storage("vmdata", "images"), storage("vmdata2", "images")},
-		VolumeList:  []proxmox.Volume{{ID: Image, Content: "import", Format: "qcow2", Size: 64 * units.MiB}},
+		VolumeList:  []proxmox.Volume{{ID: Image, Content: "import", Size: 64 * units.MiB}},
 		BridgeList:  []proxmox.Bridge{{Name: "vmbr0", HasGateway: true}},
 	}
 }

@@ -56,9 +56,6 @@ func (a *app) findGuests(ctx context.Context, selection inventory.Selection) (vm
 		listing.VMs = slices.DeleteFunc(listing.VMs, func(vm inventory.VM) bool { return vm.Template })
 	}
 	vms = a.engine.AwaitAgents(ctx, listing.VMs)
-	for i := range vms {
-		vms[i].FallBackOnBootAddress()
-	}
 	return vms, hostErr, ctx.Err()
 }
 

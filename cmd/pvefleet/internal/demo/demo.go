@@ -1,6 +1,6 @@
 // Package demo starts simulated hosts for `pvefleet demo`.
 //
-// [Start] runs the hosts of [Showcase] or [Singles], and writes a config.toml that names them.
+// [StartShowcase] runs the hosts that the UI shows, and [Start] any others. Each writes a config.toml that names them.
 package demo
 
 import (
@@ -19,8 +19,8 @@ import (
 
 const header = "# Simulated hosts of `pvefleet demo`. This file is replaced when the demo starts again.\n"
 
-// Showcase is the hosts of the demo on screen: three single nodes and a cluster, all in use by others.
-func Showcase() sim.Options {
+// showcase is the hosts of the demo on screen: three single nodes and a cluster, all in use by others.
+func showcase() sim.Options {
 	return sim.Options{Latency: 15 * time.Millisecond, Seed: 1, Hosts: []sim.HostOptions{
 		{Name: "pve1", VMs: 7}, {Name: "pve2", VMs: 4}, {Name: "pve3", VMs: 2, Version: "8.4.1"},
 		{Name: "cluster", VMs: 12, Nodes: []string{"node1", "node2", "node3"}},
@@ -40,9 +40,9 @@ cloud_init.packages = ["postgresql"]
 cloud_init.packages = ["ngnix"] # misspelt, to show a first boot that fails
 `
 
-// StartShowcase is Start for the hosts of Showcase, with guests that install packages.
+// StartShowcase is Start for the hosts of showcase, with guests that install packages.
 func StartShowcase(dir string) (world *sim.World, configPath string, err error) {
-	return start(dir, Showcase(), showcaseDefaults)
+	return start(dir, showcase(), showcaseDefaults)
 }
 
 // Singles is count single-node hosts, with vms of other people's shared out among them.
