@@ -12,6 +12,7 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
+	"pvefleet/model/sliceutil"
 )
 
 const rootUser = "root"
@@ -30,7 +31,7 @@ func builtinConfig(vm *model.VM, passwordHash string, extraFiles []model.GuestFi
 	user := userOf(vm)
 	passwordLogin := passwordHash != "" && !settings.LockPassword && len(settings.SSHKeys) == 0
 	own := builtinSetup(vm, passwordLogin)
-	packages := distinct(slices.Concat(settings.Packages, own.packages))
+	packages := sliceutil.Distinct(slices.Concat(settings.Packages, own.packages))
 	ownCommands := slices.Concat(mountGuard(vm), own.commands)
 	host, fqdn := hostNames(vm)
 
@@ -108,7 +109,7 @@ func account(vm *model.VM, passwordHash string) *yaml.Node {
 		// Left to make the user's group, useradd fails if one of that name exists. cloud-init
 		// makes a named one only where it is missing.
 		user.add("primary_group", text(name)).
-			add("groups", texts(distinct(groups))).
+			add("groups", texts(sliceutil.Distinct(groups))).
 			add("shell", text(cmp.Or(settings.Shell, profile.Shell))).
 			add("sudo", text("ALL=(ALL) NOPASSWD:ALL"))
 	}
@@ -138,13 +139,4 @@ func writeFiles(files []model.GuestFile) *yaml.Node {
 		entries.Content = append(entries.Content, entry.add("content", text(content)).Node)
 	}
 	return entries
-}
-
-func distinct(values []string) []string {
-	seen := make(map[string]bool, len(values))
-	return slices.DeleteFunc(slices.Clone(values), func(value string) bool {
-		again := seen[value]
-		seen[value] = true
-		return again
-	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 )
 
@@ -46,7 +47,7 @@ func (e *expansion) selectHosts(patterns []string, at Position, key string) []st
 	for _, pattern := range patterns {
 		names = append(names, e.matches[pattern]...)
 	}
-	return distinct(names)
+	return sliceutil.Distinct(names)
 }
 
 func (e *expansion) batches(index int) []batch {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 )
 
@@ -231,7 +232,7 @@ func (b *batch) compareOtherHosts(desired *DesiredVM, first *resolver) hostDiffe
 		}
 		b.report(r.problems...)
 	}
-	found.nodes = distinct(found.nodes)
+	found.nodes = sliceutil.Distinct(found.nodes)
 	if anyNode {
 		found.nodes = nil
 	}

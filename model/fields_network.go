@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 )
 
@@ -68,7 +69,7 @@ var searchDomains = checkedText(func(text string) (string, error) {
 			return "", err
 		}
 	}
-	return strings.Join(distinct(domains), " "), nil
+	return strings.Join(sliceutil.Distinct(domains), " "), nil
 })
 
 func dnsServer(text string) (string, error) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 )
 
@@ -213,8 +214,8 @@ func (r *resolver) resolveFirewall() {
 	if vm.Firewall == nil {
 		return
 	}
-	vm.Firewall.Groups = distinct(vm.Firewall.Groups)
-	for key, nic := range vm.allNICs() {
+	vm.Firewall.Groups = sliceutil.Distinct(vm.Firewall.Groups)
+	for key, nic := range vm.nicsByKey() {
 		nic.Firewall = nic.Firewall || r.given(key+".firewall") == nil
 	}
 	for i, rule := range vm.Firewall.Rules {

@@ -219,16 +219,3 @@ func splitLines(text string) []string {
 	lines := strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
 	return slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 }
-
-// distinct drops repeats and keeps the order.
-func distinct[T comparable](items []T) []T {
-	if len(items) < 2 {
-		return items
-	}
-	seen := make(map[T]bool, len(items))
-	return slices.DeleteFunc(items, func(item T) bool {
-		repeated := seen[item]
-		seen[item] = true
-		return repeated
-	})
-}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 )
 
@@ -66,7 +67,8 @@ func (ps Problems) Overflows() bool { return len(ps) > maxProblems }
 
 // Sorted gives each problem once, by file and line. Past the limit, a last one says that there are more.
 func (ps Problems) Sorted() Problems {
-	sorted := slices.DeleteFunc(Problems(distinct(slices.Clone(ps))), func(p Problem) bool { return p == moreProblems })
+	sorted := Problems(sliceutil.Distinct(ps))
+	sorted = slices.DeleteFunc(sorted, func(p Problem) bool { return p == moreProblems })
 	slices.SortStableFunc(sorted, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.At.File, b.At.File), cmp.Compare(a.At.Line, b.At.Line))
 	})

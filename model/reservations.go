@@ -37,7 +37,7 @@ type rangeDemand struct {
 
 // ranges lists what a VM draws its addresses from.
 func (vm *VM) ranges() (ranges []valueRange) {
-	for _, nic := range vm.allNICs() {
+	for _, nic := range vm.nicsByKey() {
 		for _, address := range []Addressing{nic.IPv4, nic.IPv6} {
 			if address.Mode == AddressRange {
 				ranges = append(ranges, valueRange{scope: strconv.Itoa(nic.VLAN), addresses: address})
@@ -80,7 +80,7 @@ func (c *reservations) add(desired *DesiredVM, r *resolver, represents int, rang
 				"give each its own, with a placeholder")
 		}
 	}
-	for key, nic := range vm.allNICs() {
+	for key, nic := range vm.nicsByKey() {
 		if !nic.Enabled {
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"pvefleet/model/catalogue"
+	"pvefleet/model/sliceutil"
 )
 
 // IndexTag is the tag that every VM of ours carries.
@@ -74,9 +75,9 @@ func (r *resolver) resolveCloudInit() {
 	if guest.Mode == ModeNone {
 		guest.User = "" // nobody knows which accounts the guest has
 	}
-	guest.SSHKeys = distinct(guest.SSHKeys)
-	guest.Packages = distinct(guest.Packages)
-	guest.Groups = distinct(guest.Groups)
+	guest.SSHKeys = sliceutil.Distinct(guest.SSHKeys)
+	guest.Packages = sliceutil.Distinct(guest.Packages)
+	guest.Groups = sliceutil.Distinct(guest.Groups)
 	builtin := guest.Mode == ModeBuiltin
 	if r.given("agent.enabled") == nil {
 		vm.Agent.Enabled = builtin

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"pvefleet/model/sliceutil"
 )
 
 // IsWindows reports whether an os_type is one of Windows, such as win11 or w2k8.
@@ -37,7 +39,7 @@ func (r *resolver) resolveMachine() {
 	if vm.TPM != nil {
 		vm.TPM.Storage = cmp.Or(vm.TPM.Storage, vm.Disk.Storage)
 	}
-	vm.Hotplug = distinct(vm.Hotplug)
+	vm.Hotplug = sliceutil.Distinct(vm.Hotplug)
 	r.checkSMBIOS()
 }
 
@@ -142,7 +144,7 @@ func (r *resolver) resolveBootOrder(devices map[string]bool) {
 	for number, nic := range vm.AllNICs() {
 		devices["net"+strconv.Itoa(number)] = nic.Enabled
 	}
-	vm.BootOrder = distinct(vm.BootOrder)
+	vm.BootOrder = sliceutil.Distinct(vm.BootOrder)
 	for _, device := range vm.BootOrder {
 		// A clone also has its source's devices, and a disk without a slot has a problem of its own.
 		if !devices[device] && !devices[""] && !vm.Clone.Wanted() {

@@ -7,10 +7,12 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"pvefleet/model/sliceutil"
 )
 
-// allNICs yields each NIC with its key. Unlike NICs, it includes the disabled ones.
-func (s *Spec) allNICs() iter.Seq2[string, *Network] {
+// nicsByKey yields each NIC with its key. Like AllNICs, it includes the disabled ones.
+func (s *Spec) nicsByKey() iter.Seq2[string, *Network] {
 	return func(yield func(string, *Network) bool) {
 		if !yield("network", &s.Network) {
 			return
@@ -56,7 +58,7 @@ func (r *resolver) numberNICs() {
 func (r *resolver) resolveNetworks() {
 	r.numberNICs()
 	first := &r.vm.Network
-	for key, nic := range r.vm.allNICs() {
+	for key, nic := range r.vm.nicsByKey() {
 		nic.Bridge = cmp.Or(nic.Bridge, first.Bridge)
 		nic.Model = cmp.Or(nic.Model, first.Model, "virtio")
 		if !nic.Enabled {
@@ -72,7 +74,7 @@ func (r *resolver) resolveNetworks() {
 			r.fail(key+".mtu", "IPv6 needs an MTU of 1280 at least", "raise it")
 		}
 	}
-	r.vm.CloudInit.DNSServers = distinct(r.vm.CloudInit.DNSServers)
+	r.vm.CloudInit.DNSServers = sliceutil.Distinct(r.vm.CloudInit.DNSServers)
 }
 
 func (r *resolver) checkGateway(nic string, f family, address Addressing, gateway *netip.Addr) {

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strconv"
 	"strings"
+
+	"pvefleet/model/sliceutil"
 )
 
 // schema is the part of JSON Schema draft 7 that we need; TOML editors know no later draft.
@@ -87,7 +89,7 @@ func (s *scope) schema(table string) *schema {
 		return described
 	}
 	spellings := []*schema{described}
-	for _, field := range distinct([]*Field{s.tables[table], s.shorthand(table, "true")}) {
+	for _, field := range sliceutil.Distinct([]*Field{s.tables[table], s.shorthand(table, "true")}) {
 		spellings = append(spellings, field.schema())
 	}
 	return &schema{AnyOf: spellings}

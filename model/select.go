@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 )
 
@@ -20,7 +21,7 @@ func (c *Config) Select(patterns []string) ([]string, error) {
 		}
 		names = append(names, matched...)
 	}
-	return distinct(names), errors.Join(errs...)
+	return sliceutil.Distinct(names), errors.Join(errs...)
 }
 
 type noHostError struct{ pattern string }
@@ -43,7 +44,7 @@ func (c *Config) match(pattern string) ([]string, error) {
 		}
 	}
 	cause := noHostError{pattern}
-	known = distinct(known)
+	known = sliceutil.Distinct(known)
 	if len(known) == 0 || textutil.Nearest(pattern, known) != "" {
 		return nil, suggest(cause, pattern, known)
 	}

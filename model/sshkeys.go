@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 
 	"golang.org/x/crypto/ssh"
@@ -36,7 +37,7 @@ func ParseKeys(text string) ([]string, error) {
 		}
 		keys = append(keys, line)
 	}
-	return distinct(keys), nil
+	return sliceutil.Distinct(keys), nil
 }
 
 func isPrivateKey(text string) bool {

@@ -44,7 +44,7 @@ func TestDebugLogHoldsNoSecret(t *testing.T) {
 		reply := func(json string) { data(json)(w, r) }
 		switch path := r.URL.Path; {
 		case strings.HasSuffix(path, "/ticket"):
-			needsCode := flag(!strings.Contains(string(body), "tfa-challenge"))
+			needsCode := Flag(!strings.Contains(string(body), "tfa-challenge"))
 			reply(`{"ticket":"PVE:root@pam:LEAK+/=","CSRFPreventionToken":"csrf:LEAK","NeedTFA":` + needsCode + `}`)
 		case strings.Contains(path, "/token/"):
 			reply(`{"full-tokenid":"a@pve!b","value":"LEAK"}`)

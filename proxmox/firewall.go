@@ -83,7 +83,7 @@ func (c *Client) AddFirewallRule(ctx context.Context, vm Ref, r FirewallRule) er
 	params := Params{
 		"type": r.Type, "action": r.Action, "macro": r.Macro, "proto": r.Protocol, "source": r.Source, "dest": r.Dest,
 		"sport": r.SourcePort, "dport": r.DestPort, "iface": r.Interface, "comment": r.Comment,
-		"icmp-type": r.ICMPType, "log": r.Log, "enable": flag(r.Enabled),
+		"icmp-type": r.ICMPType, "log": r.Log, "enable": Flag(r.Enabled),
 	}
 	maps.DeleteFunc(params, func(_, value string) bool { return value == "" })
 	return c.Call(ctx, http.MethodPost, vm.path("firewall", "rules"), params, nil)
@@ -102,7 +102,7 @@ func (c *Client) MoveFirewallRule(ctx context.Context, vm Ref, position, aheadOf
 
 // EnableFirewallRule turns a rule on or off.
 func (c *Client) EnableFirewallRule(ctx context.Context, vm Ref, position int, on bool, digest string) error {
-	return c.Call(ctx, http.MethodPut, vm.rulePath(position), Params{"enable": flag(on), "digest": digest}, nil)
+	return c.Call(ctx, http.MethodPut, vm.rulePath(position), Params{"enable": Flag(on), "digest": digest}, nil)
 }
 
 // DeleteFirewallRule removes a rule.

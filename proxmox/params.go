@@ -1,5 +1,7 @@
 package proxmox
 
+import "strings"
+
 // Params are the parameters of an API call, each as text. A boolean is "1" or "0".
 type Params map[string]string
 
@@ -11,4 +13,17 @@ type Config map[string]string
 type Ref struct {
 	Node string
 	VMID int
+}
+
+// Flag is a boolean as Proxmox takes it.
+func Flag(on bool) string {
+	if on {
+		return "1"
+	}
+	return "0"
+}
+
+// SplitList splits a list at any of Proxmox's separators.
+func SplitList(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ';' || r == ' ' })
 }

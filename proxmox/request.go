@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"pvefleet/model/sliceutil"
 )
 
 // request is one API call, which may take several exchanges.
@@ -68,11 +70,7 @@ func getList[Row, T any](
 	if err != nil {
 		return nil, err
 	}
-	items := make([]T, len(rows))
-	for i, row := range rows {
-		items[i] = convert(row)
-	}
-	return items, nil
+	return sliceutil.Map(rows, convert), nil
 }
 
 // do logs in and makes the call. A 401 means that nothing happened, so after one the call is made

@@ -59,7 +59,7 @@ func formatsOfType(storageType string) []string {
 	return nil
 }
 
-// StorageOf gives the storage of a volume id such as "local:import/a.qcow2", or "" for a file path.
+// StorageOf gives the storage of a volume id such as "local:import/a.qcow2", or "" for a path, "none" or "cdrom".
 func StorageOf(volume string) string {
 	storage, _, found := strings.Cut(volume, ":")
 	if !found || strings.HasPrefix(volume, "/") {

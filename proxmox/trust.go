@@ -178,5 +178,6 @@ func readRoots(path string) (*x509.CertPool, error) {
 }
 
 func fingerprint(certificate *x509.Certificate) string {
-	return strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(certificate.Raw)), " ", ":")
+	sum := sha256.Sum256(certificate.Raw)
+	return hostconfig.FormatFingerprint(sum[:])
 }

@@ -40,7 +40,7 @@ func (s scalar) String() string { return textutil.Printable(string(s)) }
 
 // list splits tags, content types and privileges, and sorts them.
 func (s scalar) list() []string {
-	items := strings.FieldsFunc(s.String(), func(r rune) bool { return r == ',' || r == ';' || r == ' ' })
+	items := SplitList(s.String())
 	slices.Sort(items)
 	return items
 }
@@ -67,13 +67,6 @@ func (n number) time() time.Time {
 		return time.Time{}
 	}
 	return time.Unix(int64(n), 0)
-}
-
-func flag(on bool) string {
-	if on {
-		return "1"
-	}
-	return "0"
 }
 
 // texts makes each item safe to show.

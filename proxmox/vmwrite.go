@@ -52,7 +52,7 @@ func (c *Client) Power(ctx context.Context, vm Ref, verb string, params Params) 
 // Destroy deletes a stopped VM. purge takes it out of backup, replication and HA jobs;
 // unreferenced also deletes the disks that bear its VMID but are not in its config.
 func (c *Client) Destroy(ctx context.Context, vm Ref, purge, unreferenced bool) (UPID, error) {
-	params := Params{"purge": flag(purge), "destroy-unreferenced-disks": flag(unreferenced)}
+	params := Params{"purge": Flag(purge), "destroy-unreferenced-disks": Flag(unreferenced)}
 	return c.startTask(ctx, request{method: http.MethodDelete, path: vm.path(), params: params})
 }
 

@@ -120,7 +120,12 @@ func ParseFingerprint(text string) (string, error) {
 	case err != nil || len(sum) != 32:
 		return "", textutil.WithFix("a fingerprint is 32 pairs of hex digits", fix)
 	}
-	return strings.ReplaceAll(fmt.Sprintf("% X", sum), " ", ":"), nil
+	return FormatFingerprint(sum), nil
+}
+
+// FormatFingerprint spells a hash as Host.Fingerprint holds it.
+func FormatFingerprint(sum []byte) string {
+	return strings.ReplaceAll(fmt.Sprintf("% X", sum), " ", ":")
 }
 
 // ParseClusterCA reads the value of Host.ClusterCA.

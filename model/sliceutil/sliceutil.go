@@ -41,3 +41,13 @@ func AppendUnique[T comparable](list []T, items ...T) []T {
 	}
 	return list
 }
+
+// Distinct returns a copy that has each item once, where it first stands. It is nil only for nil.
+func Distinct[T comparable](items []T) []T {
+	seen := make(map[T]bool, len(items))
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
+}

@@ -66,9 +66,7 @@ func (g *Guest) AddressUses() []AddressUse {
 }
 
 func (g *Guest) usesOfNICs(nics []vmconfig.NIC, config proxmox.Config) (uses []AddressUse) {
-	resolvers := parseAddresses(strings.FieldsFunc(config["nameserver"], func(r rune) bool {
-		return strings.ContainsRune(" ,;", r)
-	}))
+	resolvers := parseAddresses(proxmox.SplitList(config["nameserver"]))
 	for _, nic := range nics {
 		for _, prefix := range nic.Addresses {
 			uses = append(uses, g.addressUse(prefix.Addr(), nic))

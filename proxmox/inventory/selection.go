@@ -185,7 +185,7 @@ func (s *Snapshot) selectByName(names selectors, candidates []*Guest, selection 
 		case len(allowed) > 1 && (selection.One || !name.isGlob()):
 			return nil, ambiguousName(name, allowed)
 		case len(allowed) > 0:
-			selected.Guests = sliceutil.AppendUnique(selected.Guests, allowed...)
+			selected.Guests = append(selected.Guests, allowed...)
 		case len(matching) > 0 && !name.isGlob():
 			reason := fmt.Sprintf("%s is %s, and is left alone", matching[0], matching[0].Owner())
 			selected.Misses = append(selected.Misses, Miss{VM: matching[0].VM(), Foreign: true, Reason: reason})
@@ -195,6 +195,7 @@ func (s *Snapshot) selectByName(names selectors, candidates []*Guest, selection 
 			notFound = append(notFound, miss.Reason)
 		}
 	}
+	selected.Guests = sliceutil.Distinct(selected.Guests)
 	if len(notFound) == len(names) && !s.Incomplete() {
 		return nil, model.UsageError(strings.Join(notFound, "\n"))
 	}
@@ -236,7 +237,7 @@ func (s *Snapshot) notFound(name selector, foreign []*Guest) string {
 		reason += " on the hosts that can be read"
 	}
 	ours := sliceutil.Filter(s.Guests(), (*Guest).Ours)
-	ourNames := sliceutil.AppendUnique(nil, sliceutil.Map(ours, func(g *Guest) string { return g.Name })...)
+	ourNames := sliceutil.Distinct(sliceutil.Map(ours, func(g *Guest) string { return g.Name }))
 	if name.isGlob() {
 		return reason + globHint(name.name, foreign, ourNames)
 	}

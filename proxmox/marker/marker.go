@@ -84,6 +84,10 @@ type FleetHost struct {
 	Name string `json:"name"` // in the config of the run that recorded it
 }
 
+// IsFormat1 reports whether the VM's system was recorded in format 1, and so lacks what only format 2 records.
+// That stays so when the marker is written again, until the VM is rebuilt.
+func (m *Marker) IsFormat1() bool { return m.Salt == "" }
+
 // Rename gives the VM a new name, and remembers the old one.
 func (m *Marker) Rename(name string) {
 	if name != m.Name {

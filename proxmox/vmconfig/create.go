@@ -62,14 +62,6 @@ func TagsParam(tags ...string) string {
 	return strings.Join(distinct, ";")
 }
 
-// Flag is a boolean as Proxmox takes it.
-func Flag(on bool) string {
-	if on {
-		return "1"
-	}
-	return "0"
-}
-
 // Volumes returns, by parameter, every volume that a config holds for the VM's own use: disks, detached disks,
 // state drives and saved memory. A disc in a CD-ROM drive is not among them, but the cloud-init drive is.
 func Volumes(config proxmox.Config) map[string]Drive {
@@ -104,7 +96,7 @@ func MakesOrFreesVolumes(params proxmox.Params, config proxmox.Config) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(items(params["delete"]), IsUnused)
+	return slices.ContainsFunc(proxmox.SplitList(params["delete"]), IsUnused)
 }
 
 var slotlessVolumes = []string{"efidisk0", "tpmstate0", "vmstate"}

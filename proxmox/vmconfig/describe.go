@@ -62,7 +62,7 @@ func Describe(config proxmox.Config) Facts {
 		Name:      textutil.Printable(config["name"]),
 		Lock:      textutil.Printable(config["lock"]),
 		User:      textutil.Printable(config["ciuser"]),
-		Tags:      items(textutil.Printable(config["tags"])),
+		Tags:      proxmox.SplitList(textutil.Printable(config["tags"])),
 		Template:  on(config["template"]),
 		Protected: on(config["protection"]),
 		Agent:     on(proxmox.ParseProperties(config["agent"], "enabled").Get("enabled")),
@@ -145,7 +145,7 @@ func readDrive(name, value string) (Drive, bool) {
 		d := Drive{
 			Slot:    model.Slot{Bus: bus, Index: index},
 			Volume:  p.Get("file"),
-			Storage: textutil.Printable(storageOf(p.Get("file"))),
+			Storage: textutil.Printable(proxmox.StorageOf(p.Get("file"))),
 		}
 		d.Size, _ = units.ParseSize(p.Get("size"), 1) // none: zero
 		d.Format = formatOf(p)
@@ -169,7 +169,7 @@ func formatOf(drive proxmox.Properties) string {
 }
 
 func bootDevices(config proxmox.Config) []string {
-	return items(proxmox.ParseProperties(config["boot"], "legacy").Get("order"))
+	return proxmox.SplitList(proxmox.ParseProperties(config["boot"], "legacy").Get("order"))
 }
 
 func bootDisk(config proxmox.Config, drives []Drive) model.Slot {

@@ -50,5 +50,5 @@ func HasHotplug(config proxmox.Config, feature string) bool {
 	if value := config["hotplug"]; value != "" {
 		features = readHotplug(value)
 	}
-	return slices.Contains(items(features), feature)
+	return slices.Contains(proxmox.SplitList(features), feature)
 }

@@ -27,7 +27,7 @@ func Needs(params proxmox.Params) []Need { return NeedsToChange(params, nil) }
 // NeedsToChange is Needs for a VM that exists: to change or delete a device also takes what making it took.
 func NeedsToChange(params proxmox.Params, config proxmox.Config) []Need {
 	var needs []Need
-	for _, name := range append(slices.Sorted(maps.Keys(params)), items(params["delete"])...) {
+	for _, name := range append(slices.Sorted(maps.Keys(params)), proxmox.SplitList(params["delete"])...) {
 		value, set := params[name]
 		found := needsOf(name, value, true)
 		if old := config[name]; old != "" {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"pvefleet/model/units"
+	"pvefleet/proxmox"
 )
 
 // spelling translates between Proxmox's text for a value and ours. A missing function changes nothing.
@@ -80,24 +81,19 @@ func writeMebibytes(ours string) string {
 	return strconv.FormatInt(int64((size+units.MiB-1)/units.MiB), 10)
 }
 
-// items splits a list at any of Proxmox's separators.
-func items(list string) []string {
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ';' || r == ',' || r == ' ' })
-}
-
 func rejoin(separator string) func(string) string {
-	return func(list string) string { return strings.Join(items(list), separator) }
+	return func(list string) string { return strings.Join(proxmox.SplitList(list), separator) }
 }
 
 func sortedItems(list string) string {
-	return strings.Join(slices.Compact(slices.Sorted(slices.Values(items(list)))), ";")
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(proxmox.SplitList(list)))), ";")
 }
 
 // mergedRanges gives "0;1;2-3" and "0-3" the same text.
 func mergedRanges(list string) string {
 	type span struct{ first, last int }
 	var spans []span
-	for _, item := range items(list) {
+	for _, item := range proxmox.SplitList(list) {
 		from, to, _ := strings.Cut(item, "-")
 		first, errFirst := strconv.Atoi(from)
 		last, errLast := strconv.Atoi(cmp.Or(to, from))
@@ -141,7 +137,7 @@ func writeHotplug(ours string) string {
 }
 
 func withPCIDomains(list string) string {
-	ids := items(strings.ToLower(list))
+	ids := proxmox.SplitList(strings.ToLower(list))
 	for i, id := range ids {
 		if strings.Count(id, ":") == 1 {
 			ids[i] = "0000:" + id
@@ -202,14 +198,5 @@ func withoutHexPrefixes(id string) string { return strings.ReplaceAll(strings.To
 
 // onStorage spells a storage as the request for a new volume on it.
 func onStorage(request string) spelling {
-	return spelling{read: storageOf, write: func(storage string) string { return storage + ":" + request }}
-}
-
-// storageOf is empty for a path, "none" and "cdrom".
-func storageOf(volume string) string {
-	storage, _, found := strings.Cut(volume, ":")
-	if !found || strings.HasPrefix(volume, "/") {
-		return ""
-	}
-	return storage
+	return spelling{read: proxmox.StorageOf, write: func(storage string) string { return storage + ":" + request }}
 }

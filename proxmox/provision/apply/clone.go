@@ -24,7 +24,7 @@ func (c *creation) clone(ctx context.Context, source proxmox.Ref) error {
 		}
 	}
 	full := spec.Clone.Wanted() && spec.Clone.Full
-	params := proxmox.Params{"full": vmconfig.Flag(full)}
+	params := proxmox.Params{"full": proxmox.Flag(full)}
 	if full && spec.Clone.Storage != "" {
 		params["storage"] = spec.Clone.Storage
 		if spec.Disk.Format != "" {

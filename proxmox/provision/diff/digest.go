@@ -27,7 +27,7 @@ func digestOf(mark *marker.Marker, input model.Input) string {
 		return ""
 	case !input.FreeText:
 		return marker.Digest(mark.Instance, input.Text)
-	case mark.Salt == "":
+	case mark.IsFormat1():
 		return marker.Digest(mark.Instance, slowHash("", input.Key, input.Text))
 	default:
 		return marker.Digest(mark.Instance, slowHash(mark.Salt, input.Key, input.Text))
@@ -64,7 +64,7 @@ func matchesDigest(mark *marker.Marker, input model.Input) bool {
 	if digestOf(mark, input) == recorded {
 		return true
 	}
-	if !input.FreeText || mark.Salt != "" || recorded == "" {
+	if !input.FreeText || !mark.IsFormat1() || recorded == "" {
 		return false
 	}
 	// Format 1 hashed the text byte for byte, so the likely earlier spellings of it are tried.

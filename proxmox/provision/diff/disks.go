@@ -84,7 +84,7 @@ func (c *comparison) recordUnlisted(disks []*vmDisk) {
 func (c *comparison) unlist(disk *vmDisk) {
 	c.Notes = append(c.Notes, disk.Slot+" has no entry in extra_disks; it stays attached")
 	// An adopted disk never had an entry, and a VM of format 1 that matched its spec must go on matching it.
-	if disk.Size != 0 && c.guest.Marker.Salt != "" && c.Spec.Written("extra_disks") {
+	if disk.Size != 0 && !c.guest.Marker.IsFormat1() && c.Spec.Written("extra_disks") {
 		c.Changes = append(c.Changes, Change{
 			Key: "extra_disks", Slot: disk.Slot, From: disk.Size.String(), To: "no entry", Effect: model.InPlace,
 		})

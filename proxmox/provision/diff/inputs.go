@@ -53,11 +53,11 @@ func isRecorded(mark *marker.Marker, input model.Input) bool {
 	switch {
 	case mark.FirstBoot[markerKey(input)] != "":
 		return true
-	case mark.Made == marker.Adopted && mark.Salt != "" && input.Effect == model.NoteOnly:
+	case mark.Made == marker.Adopted && !mark.IsFormat1() && input.Effect == model.NoteOnly:
 		return true // the spec that adopted it did not have the key
 	case mark.Made == marker.Adopted || describesSource(input):
 		return false
-	case mark.Salt == "": // format 1 had no digests of these
+	case mark.IsFormat1(): // format 1 had no digests of these
 		return !isVariable(input) && !steersRun(input)
 	default:
 		return true

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pvefleet/model/sliceutil"
+	"pvefleet/proxmox"
 	"pvefleet/proxmox/vmconfig"
 )
 
@@ -50,7 +51,7 @@ func (c *comparison) compareLifecycle() {
 		return // finishing the VM starts and protects it
 	}
 	if c.changeFlag("protection", g.Facts.Protected, spec.Protection) {
-		c.Set["protection"] = vmconfig.Flag(spec.Protection)
+		c.Set["protection"] = proxmox.Flag(spec.Protection)
 	}
 	// A spec that asks for a template never starts it, and must not shut down a VM that is yet to be replaced.
 	if !g.Template && !spec.Template && c.changeFlag("started", g.Running(), spec.Started) {
@@ -83,10 +84,10 @@ func (c *comparison) compareDestroyOptions() {
 	}
 	c.compareTimeout("timeouts.migrate", &c.Marker.MigrateSeconds, c.Spec.Timeouts.Migrate)
 	// Format 1 kept only the timeout that is in use.
-	if *stop != 0 || c.Marker.Salt != "" {
+	if *stop != 0 || !c.Marker.IsFormat1() {
 		c.compareTimeout("timeouts.stop", stop, c.Spec.Timeouts.Stop)
 	}
-	if *shutdown != 0 || c.Marker.Salt != "" {
+	if *shutdown != 0 || !c.Marker.IsFormat1() {
 		c.compareTimeout("timeouts.shutdown", shutdown, c.Spec.Timeouts.Shutdown)
 	}
 }

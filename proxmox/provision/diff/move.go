@@ -101,7 +101,7 @@ func (c *comparison) comparePlace(part model.StoredPart, source vmconfig.Drive, 
 func (c *comparison) compareFormat(move Move, asked *marker.Disk) (converts bool) {
 	mark := c.guest.Marker
 	// The format of a linked clone is Proxmox's choice, and format 1 did not record what was asked for.
-	unknown := mark.Made == marker.Linked && mark.Salt == ""
+	unknown := mark.Made == marker.Linked && mark.IsFormat1()
 	switch {
 	case !c.Spec.Written(move.Key+".format") || move.Format == "":
 	case move.Format == move.Source.Format:

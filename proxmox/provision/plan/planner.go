@@ -134,7 +134,7 @@ func newPlanner(f *Fleet, snapshot *inventory.Snapshot, lookups inventory.Lookup
 // fleetSalt lets the VMs of a fleet share one salt, so that a plan pays for each slow hash only once.
 func fleetSalt(fleet string, snapshot *inventory.Snapshot) string {
 	for _, g := range snapshot.Guests() {
-		if fleet != "" && g.InFleet(fleet) && g.Marker.Salt != "" {
+		if fleet != "" && g.InFleet(fleet) && !g.Marker.IsFormat1() {
 			return g.Marker.Salt
 		}
 	}

@@ -281,7 +281,7 @@ func (t target) planNewSeed(ctx context.Context, spec *model.VM, g *inventory.Gu
 	}
 	switch {
 	case !op.ReplacesKeys():
-	case g.Marker.Salt == "":
+	case g.Marker.IsFormat1():
 		t.note("the SSH keys that it was made with stay valid, since the guest has no list of them")
 	default:
 		t.note("any other SSH key that pvefleet gave it stops working; `pvefleet set %s --add-key FILE` keeps them", g.Name)

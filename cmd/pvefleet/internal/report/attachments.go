@@ -1,6 +1,7 @@
 package report
 
 import (
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 )
@@ -30,7 +31,7 @@ func (vm *vmJSON) setAttachments(attached inventory.Attachments) {
 		vm.HA = &haJSON{entry.State, entry.Restarts(), entry.Relocations()}
 	}
 	if wall := attached.Firewall; wall != nil {
-		rules := mapSlice(wall.Rules, func(rule proxmox.FirewallRule) firewallRuleJSON {
+		rules := sliceutil.Map(wall.Rules, func(rule proxmox.FirewallRule) firewallRuleJSON {
 			return firewallRuleJSON{rule.String(), rule.Enabled, rule.Comment}
 		})
 		vm.Firewall = &firewallJSON{wall.Enabled, wall.PolicyIn, wall.PolicyOut, rules}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox/provision/diagnose"
 	"pvefleet/proxmox/setup"
 )
@@ -29,7 +30,7 @@ func (r *Report) Diagnosis(diagnosis diagnose.Report) {
 	writeFix(s, "", cause.Fix)
 
 	entry := newVMJSON(vm)
-	entry.Findings = mapSlice(diagnosis.Findings, newFindingJSON)
+	entry.Findings = sliceutil.Map(diagnosis.Findings, newFindingJSON)
 	entry.Error, entry.Fix, entry.LogTail = cause.Detail, cause.Fix, diagnosis.Output
 	r.document.VMs = append(r.document.VMs, entry)
 }

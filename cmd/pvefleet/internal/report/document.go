@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pvefleet/model"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
@@ -41,14 +42,6 @@ func (l list[T]) MarshalJSON() ([]byte, error) {
 		return []byte("[]"), nil
 	}
 	return json.Marshal([]T(l))
-}
-
-func mapSlice[T, U any](values []T, convert func(T) U) []U {
-	converted := make([]U, len(values))
-	for i, value := range values {
-		converted[i] = convert(value)
-	}
-	return converted
 }
 
 type vmJSON struct {
@@ -210,8 +203,8 @@ func newItemJSON(item plan.Item) vmJSON {
 	vm.Notes = item.Notes
 	vm.Pending = item.Pending
 	vm.Bake = newVMBakeJSON(plan.BakeOf(item.Op))
-	vm.Loses = mapSlice(item.Loses, plan.Loss.String)
-	vm.Changes = mapSlice(item.Changes, func(change diff.Change) changeJSON {
+	vm.Loses = sliceutil.Map(item.Loses, plan.Loss.String)
+	vm.Changes = sliceutil.Map(item.Changes, func(change diff.Change) changeJSON {
 		return changeJSON{
 			Key: change.Key, From: change.From, To: change.To, Slot: change.Slot, Needs: needs[change.Effect],
 		}
@@ -258,7 +251,7 @@ func errorText(err error) string {
 func (r *Report) WriteJSON(out io.Writer, err error) error {
 	r.document.Error = errorText(err)
 	if problems, ok := errors.AsType[model.Problems](err); ok {
-		r.document.Problems = mapSlice(problems, newProblemJSON)
+		r.document.Problems = sliceutil.Map(problems, newProblemJSON)
 	}
 	return Encode(out, r.document)
 }

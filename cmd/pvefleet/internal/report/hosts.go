@@ -8,6 +8,7 @@ import (
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
@@ -17,7 +18,7 @@ import (
 
 // Overview shows each host's state on a line. There is one report for each view, in the same order.
 func (r *Report) Overview(config *model.Config, views []inventory.Overview, reports []inventory.HostReport) {
-	r.Out.Table("", "HOST STATE VERSION CPU MEMORY STORAGE RUNNING NODES", mapSlice(views, r.hostRow))
+	r.Out.Table("", "HOST STATE VERSION CPU MEMORY STORAGE RUNNING NODES", sliceutil.Map(views, r.hostRow))
 	r.Hosts(reports)
 	for i, view := range views {
 		host, _ := config.Host(view.Name)
@@ -34,7 +35,7 @@ func (r *Report) hostRow(view inventory.Overview) []string {
 	if view.Err != nil {
 		return []string{name, state, "-", "-", "-", "-", "-", "-"}
 	}
-	nodes := mapSlice(view.Nodes, func(node proxmox.Node) string {
+	nodes := sliceutil.Map(view.Nodes, func(node proxmox.Node) string {
 		if node.Status == "offline" {
 			return s.Bad.Paint(node.Name + "(offline)")
 		}
@@ -58,7 +59,7 @@ func newHostStatsJSON(endpoint string, view inventory.Overview) *hostStatsJSON {
 		Endpoint:    endpoint,
 		Version:     view.Version,
 		Cluster:     view.Cluster,
-		Nodes:       mapSlice(view.Nodes, func(node proxmox.Node) nodeJSON { return nodeJSON{node.Name, node.Status} }),
+		Nodes:       sliceutil.Map(view.Nodes, func(node proxmox.Node) nodeJSON { return nodeJSON{node.Name, node.Status} }),
 		CPUs:        totals.CPUs,
 		Memory:      totals.Memory,
 		MemoryUsed:  totals.MemoryUsed,
@@ -127,7 +128,7 @@ func (h *hostJSON) addFinding(finding setup.Finding) {
 
 // Images lists the images that we keep on the hosts.
 func (r *Report) Images(images []inventory.CachedImage) {
-	r.document.Images = mapSlice(images, func(image inventory.CachedImage) imageJSON {
+	r.document.Images = sliceutil.Map(images, func(image inventory.CachedImage) imageJSON {
 		return imageJSON{
 			Name: image.Name, Host: image.Host, Node: image.Node, Volume: image.Volume, Size: image.Size,
 			BaseVMID: image.BaseVMID, InUse: image.InUse, BaseName: image.BaseName, UsedBy: image.UsedBy,
@@ -145,7 +146,7 @@ func (r *Report) Images(images []inventory.CachedImage) {
 }
 
 func (r *Report) writeImages(images []inventory.CachedImage) {
-	r.Out.Table("", "IMAGE HOST SIZE KIND VOLUME", mapSlice(images, func(image inventory.CachedImage) []string {
+	r.Out.Table("", "IMAGE HOST SIZE KIND VOLUME", sliceutil.Map(images, func(image inventory.CachedImage) []string {
 		kind := "file"
 		if image.BaseVMID != 0 {
 			kind = "base"
@@ -160,10 +161,10 @@ func (r *Report) writeImages(images []inventory.CachedImage) {
 
 // Catalogue lists the images that can be asked for by name.
 func (r *Report) Catalogue(images []catalogue.Image) {
-	r.document.Images = mapSlice(images, func(image catalogue.Image) imageJSON {
+	r.document.Images = sliceutil.Map(images, func(image catalogue.Image) imageJSON {
 		return imageJSON{Name: image.Written, Size: image.MinSize}
 	})
-	r.Out.Table("", "IMAGE USER TITLE", mapSlice(images, func(image catalogue.Image) []string {
+	r.Out.Table("", "IMAGE USER TITLE", sliceutil.Map(images, func(image catalogue.Image) []string {
 		return []string{r.Out.Strong.Paint(image.Written), orDash(image.User), image.Title}
 	}))
 }

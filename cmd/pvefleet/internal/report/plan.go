@@ -8,6 +8,7 @@ import (
 
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"
@@ -20,7 +21,7 @@ func (r *Report) Plan(p *plan.Plan, explain bool) {
 	r.recordPlan(p)
 	for i, item := range p.Items {
 		if explain && item.Spec != nil {
-			r.document.VMs[i].Settings = mapSlice(item.Spec.Explain(), newSettingJSON)
+			r.document.VMs[i].Settings = sliceutil.Map(item.Spec.Explain(), newSettingJSON)
 		}
 	}
 	planWriter{Stream: r.Out, explain: explain}.write(p, p.Items)
@@ -44,8 +45,8 @@ func (r *Report) PlanToConfirm(p *plan.Plan) {
 }
 
 func (r *Report) recordPlan(p *plan.Plan) {
-	r.document.VMs = mapSlice(p.Items, newItemJSON)
-	r.document.Hosts = mapSlice(p.Hosts, newHostJSON)
+	r.document.VMs = sliceutil.Map(p.Items, newItemJSON)
+	r.document.Hosts = sliceutil.Map(p.Hosts, newHostJSON)
 	r.document.Warnings = append(r.document.Warnings, p.Warnings...)
 }
 
@@ -157,7 +158,7 @@ func describeItem(item plan.Item) string {
 
 // diskSizes is such as "20G+100G".
 func diskSizes(spec *model.VM) string {
-	sizes := mapSlice(spec.Disks(), func(disk *model.Disk) string { return cmp.Or(disk.Volume, disk.Size.Rounded()) })
+	sizes := sliceutil.Map(spec.Disks(), func(disk *model.Disk) string { return cmp.Or(disk.Volume, disk.Size.Rounded()) })
 	return strings.Join(sizes, "+")
 }
 
@@ -190,7 +191,7 @@ func (w planWriter) writeNotes(notes []string, vmCount int) {
 
 func (w planWriter) writeSettings(spec *model.VM) {
 	const maxValueWidth = 36
-	w.Table(detailIndent, "", mapSlice(spec.Explain(), func(setting model.Setting) []string {
+	w.Table(detailIndent, "", sliceutil.Map(spec.Explain(), func(setting model.Setting) []string {
 		origin := setting.Origin.Layer
 		if setting.Origin.At.Line != 0 {
 			origin += " (" + setting.Origin.At.String() + ")"

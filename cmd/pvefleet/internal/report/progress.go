@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pvefleet/cmd/pvefleet/internal/console"
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/wording"
@@ -28,7 +29,7 @@ func NewProgress(out *console.Stream, p *plan.Plan) *Progress {
 			width = max(width, kit.Width(wording.QualifiedName(item.VM)))
 		}
 	}
-	labels := mapSlice(p.Items, func(item plan.Item) string {
+	labels := sliceutil.Map(p.Items, func(item plan.Item) string {
 		label := wording.QualifiedName(item.VM)
 		return out.Accent.Paint(label) + strings.Repeat(" ", max(0, width-kit.Width(label)))
 	})

@@ -3,6 +3,7 @@ package report
 import (
 	"sync"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
@@ -44,7 +45,7 @@ func shortestNames(vms []inventory.VM) []string {
 	for _, vm := range vms {
 		uses[vm.Name]++
 	}
-	return mapSlice(vms, func(vm inventory.VM) string {
+	return sliceutil.Map(vms, func(vm inventory.VM) string {
 		if uses[vm.Name] > 1 {
 			return vm.FullName()
 		}
@@ -54,7 +55,7 @@ func shortestNames(vms []inventory.VM) []string {
 
 // RemoteResults records how a command ended on each VM, and says where it failed.
 func (r *Report) RemoteResults(results []guestssh.Result) {
-	r.document.VMs = mapSlice(results, func(result guestssh.Result) vmJSON {
+	r.document.VMs = sliceutil.Map(results, func(result guestssh.Result) vmJSON {
 		vm := newVMJSON(result.VM)
 		vm.Error = errorText(result.Err)
 		vm.Fix = proxmox.FixOf(result.Err)
@@ -73,7 +74,7 @@ func (r *Report) RemoteResults(results []guestssh.Result) {
 
 // SSHConfig prints the Host blocks of some VMs.
 func (r *Report) SSHConfig(vms []inventory.VM, text string) {
-	r.document.VMs = mapSlice(vms, newVMJSON)
+	r.document.VMs = sliceutil.Map(vms, newVMJSON)
 	r.document.SSHConfig = &text
 	_, _ = r.Out.Write([]byte(text)) // The stream remembers a failed write.
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"pvefleet/cmd/pvefleet/internal/console"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
@@ -45,7 +46,7 @@ func (r *Report) Warn(warnings ...string) {
 
 // Hosts reports the hosts that were asked, and says what is wrong with any.
 func (r *Report) Hosts(hosts []inventory.HostReport) {
-	r.document.Hosts = mapSlice(hosts, newHostJSON)
+	r.document.Hosts = sliceutil.Map(hosts, newHostJSON)
 	for _, host := range hosts {
 		writeHostProblems(r.Err, "", host.Name+": ", host)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/plan"
@@ -77,7 +78,7 @@ func sameFailure(a, b apply.Outcome) bool {
 
 func (r *Report) writeOutcomes(result apply.Result) {
 	s := r.Out
-	s.Table("", "", mapSlice(result.Outcomes, func(outcome apply.Outcome) []string {
+	s.Table("", "", sliceutil.Map(result.Outcomes, func(outcome apply.Outcome) []string {
 		login := ""
 		if outcome.Running() && outcome.Err == nil {
 			login = outcome.SSHLine(r.ConfigFlag)

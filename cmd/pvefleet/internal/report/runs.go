@@ -1,6 +1,7 @@
 package report
 
 import (
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox/provision/runlog"
 	"pvefleet/proxmox/provision/wording"
 	"pvefleet/ui/kit"
@@ -8,7 +9,7 @@ import (
 
 // Runs lists run logs.
 func (r *Report) Runs(logs []runlog.Log) {
-	r.document.Runs = mapSlice(logs, newRunJSON)
+	r.document.Runs = sliceutil.Map(logs, newRunJSON)
 	if len(logs) == 0 {
 		return
 	}
@@ -18,7 +19,7 @@ func (r *Report) Runs(logs []runlog.Log) {
 	for _, run := range r.document.Runs {
 		planWidth = min(planWidth, r.Out.Width()-kit.Width(run.ID+wording.Time(run.Started)+run.End)-gaps)
 	}
-	r.Out.Table("", "RUN STARTED PLAN END", mapSlice(r.document.Runs, func(run runJSON) []string {
+	r.Out.Table("", "RUN STARTED PLAN END", sliceutil.Map(r.document.Runs, func(run runJSON) []string {
 		return []string{run.ID, wording.Time(run.Started), kit.Cut(run.Plan, max(planWidth, minPlanWidth)), run.End}
 	}))
 }

@@ -8,6 +8,7 @@ import (
 
 	"pvefleet/cloudinit"
 	"pvefleet/model"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/model/units"
 	"pvefleet/proxmox"
@@ -18,11 +19,11 @@ import (
 
 // VMs lists VMs, one a line.
 func (r *Report) VMs(vms []inventory.VM) {
-	r.document.VMs = mapSlice(vms, newVMJSON)
+	r.document.VMs = sliceutil.Map(vms, newVMJSON)
 	if len(vms) == 0 {
 		return
 	}
-	r.Out.Table("", "NAME FLEET HOST VMID STATUS CPUS MEMORY ADDRESS", mapSlice(vms, func(vm inventory.VM) []string {
+	r.Out.Table("", "NAME FLEET HOST VMID STATUS CPUS MEMORY ADDRESS", sliceutil.Map(vms, func(vm inventory.VM) []string {
 		name := orDash(vm.Name)
 		if vm.Ours {
 			name = r.Out.Strong.Paint(name)
@@ -60,17 +61,17 @@ func (r *Report) Details(details inventory.Details) {
 			s.Table("  ", "", rows)
 		}
 	}
-	section("Description", mapSlice(slices.Collect(strings.Lines(details.Description)), func(line string) []string {
+	section("Description", sliceutil.Map(slices.Collect(strings.Lines(details.Description)), func(line string) []string {
 		return []string{strings.TrimSuffix(line, "\n")}
 	}))
-	section("Config", mapSlice(slices.Sorted(maps.Keys(details.Config)), func(key string) []string {
+	section("Config", sliceutil.Map(slices.Sorted(maps.Keys(details.Config)), func(key string) []string {
 		return []string{s.Muted.Paint(key), details.Config[key]}
 	}))
 	for _, part := range wording.Attachments(details.Attachments) {
-		section(part.Title, mapSlice(part.Lines, func(line string) []string { return []string{line} }))
+		section(part.Title, sliceutil.Map(part.Lines, func(line string) []string { return []string{line} }))
 	}
-	section("Snapshots", mapSlice(details.Snapshots, snapshotRow))
-	section("Recent tasks", mapSlice(details.Tasks, func(task proxmox.Task) []string {
+	section("Snapshots", sliceutil.Map(details.Snapshots, snapshotRow))
+	section("Recent tasks", sliceutil.Map(details.Tasks, func(task proxmox.Task) []string {
 		return []string{wording.Time(task.Start), task.Type, task.User, task.Status}
 	}))
 }
@@ -111,12 +112,12 @@ func (r *Report) Snapshots(details inventory.Details) {
 		r.Err.Note("%s has no snapshots.", details.Name)
 		return
 	}
-	r.Out.Table("", "NAME TAKEN DESCRIPTION", mapSlice(details.Snapshots, snapshotRow))
+	r.Out.Table("", "NAME TAKEN DESCRIPTION", sliceutil.Map(details.Snapshots, snapshotRow))
 }
 
 func (r *Report) recordSnapshots(details inventory.Details) {
 	vm := newVMJSON(details.VM)
-	vm.Snapshots = mapSlice(details.Snapshots, func(snapshot proxmox.Snapshot) snapshotJSON {
+	vm.Snapshots = sliceutil.Map(details.Snapshots, func(snapshot proxmox.Snapshot) snapshotJSON {
 		return snapshotJSON{Name: snapshot.Name, Description: snapshot.Description, Time: snapshot.Time}
 	})
 	r.document.VMs = []vmJSON{vm}
@@ -128,7 +129,7 @@ func snapshotRow(snapshot proxmox.Snapshot) []string {
 
 // OfflineVM records a VM that was resolved without a host, and prints the files that were written for it, if any.
 func (r *Report) OfflineVM(spec *model.VM, files []string) {
-	warnings := mapSlice(cloudinit.Warnings(spec), textutil.Printable)
+	warnings := sliceutil.Map(cloudinit.Warnings(spec), textutil.Printable)
 	for _, warning := range warnings {
 		if !slices.Contains(r.document.Warnings, warning) {
 			r.Warn(warning)
@@ -169,7 +170,7 @@ func (r *Report) FleetFile(text []byte) {
 }
 
 // Exported records the VMs of a fleet file that export has made.
-func (r *Report) Exported(vms []inventory.VM) { r.document.VMs = mapSlice(vms, newVMJSON) }
+func (r *Report) Exported(vms []inventory.VM) { r.document.VMs = sliceutil.Map(vms, newVMJSON) }
 
 // Written records a fleet file that set has written its change into.
 func (r *Report) Written(path string) { r.document.Written = append(r.document.Written, path) }
