@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model/config"
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/ansible"
 	"pvefleet/proxmox/provision/apply"
@@ -112,9 +112,7 @@ func (a *app) runPlan(
 
 // resultError is the command's error for a run's result, or nil if all went well.
 func resultError(result apply.Result, logged bool) error {
-	notDone := slices.DeleteFunc(slices.Clone(result.Outcomes), func(outcome apply.Outcome) bool {
-		return outcome.Err == nil
-	})
+	notDone := sliceutil.Filter(result.Outcomes, func(outcome apply.Outcome) bool { return outcome.Err != nil })
 	text := fmt.Sprintf("%d of %d are not done", len(notDone), len(result.Outcomes))
 	switch len(notDone) {
 	case 0:

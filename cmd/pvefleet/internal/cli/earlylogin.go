@@ -3,15 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
-	"os/exec"
 	"sync"
 	"time"
 
-	"pvefleet/model/config"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/apply"
-	"pvefleet/proxmox/provision/guestssh"
 )
 
 // earlyLogin is `create --ssh`: it logs in as soon as the guest lets it, while the run goes on behind the session.
@@ -82,21 +78,4 @@ func latestVM(ctx context.Context, run *apply.Run, suffices func(inventory.VM) b
 		}
 	}
 	return vm, found
-}
-
-func runSSH(ctx context.Context, vm inventory.VM) error {
-	stateDir, err := config.StateDir()
-	if err != nil {
-		return err
-	}
-	command, err := guestssh.Command(vm, stateDir)
-	if err != nil {
-		return err
-	}
-	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
-	err = guestssh.Run(ctx, command)
-	if exit, exited := errors.AsType[*exec.ExitError](err); exited && exit.ExitCode() > 0 {
-		return exitStatus(exit.ExitCode())
-	}
-	return err
 }

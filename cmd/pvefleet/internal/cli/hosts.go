@@ -2,15 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 
 	"github.com/spf13/cobra"
 
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
-	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/setup"
 )
 
@@ -57,61 +54,6 @@ func (a *app) showHosts(ctx context.Context, patterns []string) error {
 	}
 	a.report.Overview(a.engine.Config(), views, reports)
 	return hostsFailed(reports)
-}
-
-func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "doctor [HOST|NAME]...",
-		Short: "Find what is wrong with hosts or VMs, and give the fix",
-		Long: "Check each host's reach, certificate, login, version, privileges, storage and bridges,\n" +
-			"and give the fix for what is wrong. For a VM, find why it cannot be reached: check its power,\n" +
-			"first boot, address, gateway and sshd, and whether it accepts your key.",
-		ValidArgsFunction: a.completeEach(a.hostAndVMNames),
-		RunE:              a.online(a.doctor),
-	}
-}
-
-func (a *app) doctor(ctx context.Context, names []string) error {
-	hosts, vms := a.splitDoctorNames(names)
-	var failures []error
-	if len(hosts) > 0 || len(vms) == 0 {
-		failures = append(failures, a.doctorHosts(ctx, hosts))
-	}
-	for _, name := range vms {
-		failures = append(failures, a.doctorVM(ctx, name))
-	}
-	return errors.Join(failures...)
-}
-
-func (a *app) doctorHosts(ctx context.Context, patterns []string) error {
-	hosts, err := a.selectHosts(patterns)
-	if err != nil {
-		return err
-	}
-	findings := make([][]setup.Finding, len(hosts))
-	reports := make([]inventory.HostReport, len(hosts))
-	if err := a.withLogin(ctx, func() ([]inventory.HostReport, error) {
-		forEachHostInParallel(hosts, func(i int, host string) {
-			client := a.engine.Client(host)
-			saved, _ := a.engine.Config().Host(host)
-			findings[i], reports[i] = setup.Doctor(ctx, client, saved.Defaults), inventory.HostReport{Name: host}
-			reports[i].Err = setup.LoginError(findings[i])
-		})
-		return reports, nil
-	}); err != nil {
-		return err
-	}
-	unusable := 0
-	for i, host := range hosts {
-		a.report.Findings(host, findings[i])
-		if setup.Worst(findings[i]) == setup.Failure {
-			unusable++
-		}
-	}
-	if unusable > 0 {
-		return fmt.Errorf("VMs cannot be made on %s", wording.Count(unusable, "host"))
-	}
-	return nil
 }
 
 func (a *app) removeHostCommand() *cobra.Command {

@@ -3,9 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"pvefleet/model"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
@@ -81,7 +81,7 @@ func secretName(host model.Host) string {
 
 // hostsFailed is the error of a command that could not do its job on every host.
 func hostsFailed(hosts []inventory.HostReport) error {
-	failed := slices.DeleteFunc(slices.Clone(hosts), func(host inventory.HostReport) bool { return !host.Failed() })
+	failed := sliceutil.Filter(hosts, inventory.HostReport.Failed)
 	switch len(failed) {
 	case 0:
 		return nil

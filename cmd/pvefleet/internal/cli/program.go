@@ -32,8 +32,8 @@ type Program struct {
 	Version        string // empty: the build's own
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
-	// Greeting, if set, is called instead of dialling a guest's SSH port.
-	Greeting func(context.Context, netip.Addr) error
+	// ProbeSSH, if set, is called instead of dialling a guest's SSH port. Tests set it, since their guests have none.
+	ProbeSSH func(context.Context, netip.Addr) error
 }
 
 // app is one invocation.
@@ -183,8 +183,8 @@ func (a *app) connect() error {
 	}
 	a.engine = provision.New(loaded, a.secrets)
 	a.engine.StateDir, _ = config.StateDir() // Without one, runs do not wait for each other.
-	if a.Greeting != nil {
-		a.engine.ProbeSSH = a.Greeting
+	if a.ProbeSSH != nil {
+		a.engine.ProbeSSH = a.ProbeSSH
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 		"pvefleet": func() {
 			keyring.MockInitWithError(errors.New("no keyring"))
 			greet := func(context.Context, netip.Addr) error { return nil }
-			program := Program{Version: "1.2.3", Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Greeting: greet}
+			program := Program{Version: "1.2.3", Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, ProbeSSH: greet}
 			os.Exit(program.Run(os.Args[1:]))
 		},
 		"ssh":              fakeSSH,

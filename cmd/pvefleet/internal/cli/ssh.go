@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -77,6 +78,7 @@ func (a *app) sshWhenReady(ctx context.Context, vm inventory.VM, extra []string)
 	return execSSH(vm, extra)
 }
 
+// execSSH puts ssh in the place of this process.
 func execSSH(vm inventory.VM, extra []string) error {
 	stateDir, err := config.StateDir()
 	if err != nil {
@@ -93,4 +95,22 @@ func execSSH(vm inventory.VM, extra []string) error {
 func replaceProcess(command *exec.Cmd) error {
 	err := syscall.Exec(command.Path, command.Args, os.Environ())
 	return fmt.Errorf("%s cannot be started: %w", command.Args[0], err)
+}
+
+// runSSH is execSSH for a process that has work left after the session.
+func runSSH(ctx context.Context, vm inventory.VM) error {
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return err
+	}
+	command, err := guestssh.Command(vm, stateDir)
+	if err != nil {
+		return err
+	}
+	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
+	err = guestssh.Run(ctx, command)
+	if exit, exited := errors.AsType[*exec.ExitError](err); exited && exit.ExitCode() > 0 {
+		return exitStatus(exit.ExitCode())
+	}
+	return err
 }

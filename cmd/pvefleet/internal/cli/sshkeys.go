@@ -10,13 +10,13 @@ import (
 	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model"
 	"pvefleet/model/config"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/model/userdir"
+	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/setup"
 	"pvefleet/proxmox/setup/sshkeys"
 )
-
-const sshKeysKey = "cloud_init.ssh_keys"
 
 func isNoLogin(problem model.Problem) bool { return problem.Kind == model.NoLogin }
 
@@ -55,7 +55,7 @@ func (a *app) offerDefaultKeys(ctx context.Context, saved *model.Config, host mo
 }
 
 func withKeys(layer model.Layer, keys string) (model.Layer, error) {
-	layer, problems := layer.With(sshKeysKey, keys, flagPosition("your SSH keys"))
+	layer, problems := layer.With(diff.SSHKeysKey, keys, flagPosition("your SSH keys"))
 	return layer, problems.Err()
 }
 
@@ -65,7 +65,7 @@ func (a *app) saveKeys(keys string) error {
 		return err
 	}
 	if err = setup.SaveSSHKeys(path, nil, strings.Split(keys, "\n")); err == nil {
-		a.report.Err.Note("Saved as %s in the config's [defaults].", sshKeysKey)
+		a.report.Err.Note("Saved as %s in the config's [defaults].", diff.SSHKeysKey)
 	}
 	return err
 }
@@ -75,7 +75,7 @@ func (a *app) chooseKeys(ctx context.Context) (string, error) {
 	home, _ := userdir.Home()
 	found := sshkeys.Find(ctx, home, os.Getenv("SSH_AUTH_SOCK"))
 	// Those in authorized_keys may be other people's, so they are taken only when picked.
-	keys := slices.DeleteFunc(slices.Clone(found), func(key sshkeys.Key) bool { return !key.IsOwn() })
+	keys := sliceutil.Filter(found, sshkeys.Key.IsOwn)
 	var err error
 	switch {
 	case a.yes || !a.ask.Possible():

@@ -72,7 +72,7 @@ func (a *app) createTemporary(ctx context.Context, request plan.Request) error {
 // endsWithSession reports whether the run makes a temporary VM. A signal then ends it without a question.
 func (a *app) endsWithSession() bool { return a.earlyLogin != nil && a.earlyLogin.temporary }
 
-// logInWhenReady is sshWhenReady for a process that has work left after the session.
+// logInWhenReady is sshWhenReady with runSSH, so it returns after the session.
 func (a *app) logInWhenReady(ctx context.Context, vm inventory.VM) error {
 	vm, err := a.awaitSSH(ctx, vm)
 	if err != nil {

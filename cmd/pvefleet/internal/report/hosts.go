@@ -2,18 +2,14 @@ package report
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
-	"pvefleet/cmd/pvefleet/internal/console"
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
 	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/wording"
-	"pvefleet/proxmox/setup"
-	"pvefleet/ui/kit"
 )
 
 // Overview shows each host's state on a line. There is one report for each view, in the same order.
@@ -77,53 +73,6 @@ func joinFirstNames(names []string) string {
 		return fmt.Sprintf("%s,+%d", strings.Join(names[:limit], ","), len(names)-limit)
 	}
 	return strings.Join(names, ",")
-}
-
-var findingMarks = map[setup.Level]wording.Mark{
-	setup.OK:      wording.MarkSucceeded,
-	setup.Warning: wording.MarkWarning,
-	setup.Failure: wording.MarkFailed,
-}
-
-// Findings shows what doctor found on one host.
-func (r *Report) Findings(name string, findings []setup.Finding) {
-	s := r.Out
-	if len(r.document.Hosts) > 0 {
-		s.Line("")
-	}
-	s.Line("%s", s.Strong.Paint(name))
-	host := hostJSON{Name: name, Reachable: true}
-	for _, finding := range findings {
-		writeFinding(s, finding)
-		host.addFinding(finding)
-	}
-	r.document.Hosts = append(r.document.Hosts, host)
-}
-
-func writeFinding(s *console.Stream, finding setup.Finding) {
-	symbol, style := s.Mark(findingMarks[finding.Level])
-	s.Hang(fmt.Sprintf("  %s %-12s", style.Paint(symbol), finding.Check), kit.Style{}, finding.Detail)
-	writeFix(s, "    ", finding.Fix)
-}
-
-func newFindingJSON(finding setup.Finding) findingJSON {
-	return findingJSON{
-		Check: string(finding.Check), Level: finding.Level.String(), Detail: finding.Detail, Fix: finding.Fix,
-	}
-}
-
-func (h *hostJSON) addFinding(finding setup.Finding) {
-	h.Findings = append(h.Findings, newFindingJSON(finding))
-	if finding.Level != setup.Failure {
-		return
-	}
-	if slices.Contains([]setup.Check{setup.CheckReach, setup.CheckCertificate, setup.CheckLogin}, finding.Check) {
-		h.Reachable = false
-		h.Error = finding.Detail
-		h.Fix = finding.Fix
-	} else {
-		h.Problems = append(h.Problems, finding.Detail)
-	}
 }
 
 // Images lists the images that we keep on the hosts.

@@ -67,9 +67,7 @@ func (w planWriter) write(p *plan.Plan, shown []plan.Item) {
 		w.writeHost(host, byHost[host.Name])
 		delete(byHost, host.Name)
 	}
-	withoutHost := slices.DeleteFunc(slices.Clone(shown), func(item plan.Item) bool {
-		return byHost[item.Host] == nil
-	})
+	withoutHost := sliceutil.Filter(shown, func(item plan.Item) bool { return byHost[item.Host] != nil })
 	w.writeHost(inventory.HostReport{Name: "no host"}, withoutHost)
 	for _, warning := range p.Warnings {
 		w.Warn(warning)

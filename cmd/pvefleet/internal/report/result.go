@@ -50,9 +50,7 @@ func (r *Report) Result(result apply.Result) {
 
 // writeFailures prints a cause or a fix once for all the VMs in a row that share it.
 func (r *Report) writeFailures(outcomes []apply.Outcome) {
-	failed := slices.DeleteFunc(slices.Clone(outcomes), func(outcome apply.Outcome) bool {
-		return outcome.Err == nil
-	})
+	failed := sliceutil.Filter(outcomes, func(outcome apply.Outcome) bool { return outcome.Err != nil })
 	var names []string
 	for i, outcome := range failed {
 		isLast := i+1 == len(failed)
