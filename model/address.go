@@ -121,3 +121,54 @@ func checkSpan(first netip.Prefix, last netip.Addr) error {
 	}
 	return nil
 }
+
+// InRange reports whether the addressing is a range that holds the address.
+func (a Addressing) InRange(address netip.Addr) bool {
+	return a.Mode == AddressRange && !address.Less(a.Prefix.Addr()) && !a.Last.Less(address)
+}
+
+// WithAddress returns a static addressing with the same prefix length.
+func (a Addressing) WithAddress(address netip.Addr) Addressing {
+	return Addressing{Mode: AddressStatic, Prefix: netip.PrefixFrom(address, a.Prefix.Bits())}
+}
+
+// NICAddressing is the addressing of one family on one NIC. It points into its spec.
+type NICAddressing struct {
+	*Addressing
+	NIC  int // the N of netN
+	IPv4 bool
+	Key  string // such as network.ipv4
+}
+
+// Addressings returns both families of every enabled NIC.
+func (vm *VM) Addressings() []NICAddressing {
+	var all []NICAddressing
+	for number, nic := range vm.NICs() {
+		key := vm.NICKey(number)
+		all = append(all,
+			NICAddressing{&nic.IPv4, number, true, key + ".ipv4"},
+			NICAddressing{&nic.IPv6, number, false, key + ".ipv6"})
+	}
+	return all
+}
+
+// StaticAddresses returns the fixed addresses of all NICs.
+func (vm *VM) StaticAddresses() []netip.Addr {
+	var addresses []netip.Addr
+	for _, a := range vm.Addressings() {
+		if a.Mode == AddressStatic {
+			addresses = append(addresses, a.Prefix.Addr())
+		}
+	}
+	return addresses
+}
+
+// HasRange reports whether some NIC has yet to get an address from a range.
+func (vm *VM) HasRange() bool {
+	for _, nic := range vm.NICs() {
+		if nic.IPv4.Mode == AddressRange || nic.IPv6.Mode == AddressRange {
+			return true
+		}
+	}
+	return false
+}

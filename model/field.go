@@ -238,3 +238,9 @@ func within(key, table string) bool {
 	rest, ok := strings.CutPrefix(key, table)
 	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
+
+// EffectOf is what a change of the key means for a VM that exists. It is zero for a key that is no field.
+func EffectOf(key string) Effect {
+	field, _ := Lookup(key)
+	return field.OnChange
+}

@@ -108,7 +108,7 @@ func parseRuleAddresses(text string) (string, error) {
 		return text, nil
 	}
 	items := splitWords(text)
-	families := map[bool]bool{}
+	var hasIPv4, hasIPv6 bool
 	for _, item := range items {
 		for _, end := range strings.SplitN(item, "-", 2) {
 			address, err := netip.ParseAddr(end)
@@ -118,13 +118,14 @@ func parseRuleAddresses(text string) (string, error) {
 			if err != nil || address.Zone() != "" {
 				return "", fmt.Errorf("%s is not an address, a network, a range, an alias or a +ipset", textutil.Quote(item))
 			}
-			families[address.Is4()] = true
+			hasIPv4 = hasIPv4 || address.Is4()
+			hasIPv6 = hasIPv6 || !address.Is4()
 		}
 		if len(items) > 1 && strings.Contains(item, "-") {
 			return "", withFix(errors.New("a range cannot be part of a list"), "give it a rule of its own")
 		}
 	}
-	if len(families) != 1 {
+	if hasIPv4 == hasIPv6 {
 		return "", withFix(errors.New("a rule takes IPv4 or IPv6 addresses, not both"), "write one rule for each")
 	}
 	return strings.Join(items, ","), nil

@@ -99,6 +99,9 @@ type VMIDs struct{ First, Last int }
 // Fixed reports whether exactly one id will do.
 func (ids VMIDs) Fixed() bool { return ids.First != 0 && ids.First == ids.Last }
 
+// Allows reports whether a VM may have the id.
+func (ids VMIDs) Allows(id int) bool { return id >= ids.First && (ids.Last == 0 || id <= ids.Last) }
+
 // SecretSource says where a guest's secret is read at creation. Exactly one field is set.
 type SecretSource struct {
 	Env  string

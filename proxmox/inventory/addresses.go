@@ -191,8 +191,8 @@ func (l *Lookup) NodeInterfaces(ctx context.Context, node string) ([]proxmox.Nod
 const (
 	// agentSurveyTimeout bounds what asking the agents adds to a plan, however many guests there are.
 	agentSurveyTimeout = 5 * time.Second
-	// agentSurveyPatience is how long one agent gets. One that runs answers within a few milliseconds.
-	agentSurveyPatience = time.Second
+	// agentCallTimeout is how long one agent gets. One that runs answers within a few milliseconds.
+	agentCallTimeout = time.Second
 )
 
 // AgentAddressUses asks the agents of the guests that may have a lease on one of the wanted networks: those that run,
@@ -220,7 +220,7 @@ func (l *Lookup) AgentAddressUses(
 			return nil
 		}
 		defer release()
-		limited, cancel := context.WithTimeout(ctx, agentSurveyPatience)
+		limited, cancel := context.WithTimeout(ctx, agentCallTimeout)
 		defer cancel()
 		reported, _ := l.ReportedAddresses(limited, g) // a silent agent tells nothing
 		for _, nic := range g.Facts.NICs {

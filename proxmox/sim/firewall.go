@@ -64,7 +64,7 @@ func namedRows(key string, names []string) []object {
 // checkDigest refuses a write that was worked out from an older state.
 func (c *call) checkDigest(sections ...settings) error {
 	if given := c.params["digest"]; given != "" && given != digestOf(sections...) {
-		return refuse("detected modified configuration - file changed by other user? Try again.")
+		return errStaleDigest
 	}
 	return nil
 }

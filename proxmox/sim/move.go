@@ -67,9 +67,9 @@ func (c *call) moveDisk() (any, error) {
 	return c.forkForVM("qmmove", (*task).moveToStorage)
 }
 
-func checkDigest(digest string, g *guest) error {
+func checkGuestDigest(digest string, g *guest) error {
 	if digest != "" && digest != g.digest() {
-		return refuse("detected modified configuration - file changed by other user? Try again.")
+		return errStaleDigest
 	}
 	return nil
 }
@@ -78,7 +78,7 @@ func checkDigest(digest string, g *guest) error {
 func (c *call) checkMove(g *guest) (source *volume, target *store, err error) {
 	key := c.params["disk"]
 	d := parseDrive(g.config[key])
-	switch err := cmp.Or(c.checkUnlocked(g), checkDigest(c.params["digest"], g)); {
+	switch err := cmp.Or(c.checkUnlocked(g), checkGuestDigest(c.params["digest"], g)); {
 	case err != nil:
 		return nil, nil, err
 	case g.config[key] == "":
@@ -193,10 +193,10 @@ func (c *call) checkReassignment() (*reassignment, error) {
 	if r.from.isTemplate() || r.to.isTemplate() {
 		return nil, refuse("Can't move disks from or to template VMs")
 	}
-	if err := checkDigest(c.params["digest"], r.from); err != nil {
+	if err := checkGuestDigest(c.params["digest"], r.from); err != nil {
 		return nil, refuse("VM %d: %v", r.from.vmid, err)
 	}
-	if err := checkDigest(c.params["target-digest"], r.to); err != nil {
+	if err := checkGuestDigest(c.params["target-digest"], r.to); err != nil {
 		return nil, refuse("VM %d: %v", targetID, err)
 	}
 	d := parseDrive(r.from.config[r.fromKey])

@@ -30,7 +30,7 @@ type node struct {
 	cpus    int
 	memory  int64
 	booted  time.Time
-	phase   float64 // sets its load apart from its otherVMKinds'
+	phase   float64 // makes its load differ from that of the other nodes
 
 	guestCPUs   int // of its running guests
 	guestMemory int64

@@ -43,6 +43,8 @@ func refuse(format string, values ...any) error {
 	return &apiError{status: http.StatusInternalServerError, text: fmt.Sprintf(format, values...)}
 }
 
+var errStaleDigest = refuse("detected modified configuration - file changed by other user? Try again.")
+
 func badParameters(fields map[string]string) error {
 	return &apiError{status: http.StatusBadRequest, text: "Parameter verification failed.", fields: fields}
 }

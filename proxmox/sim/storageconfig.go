@@ -123,7 +123,7 @@ func (c *call) createStorage() (any, error) {
 func (c *call) updateStorage() (any, error) {
 	s, err := c.host.storage(c.path["storage"])
 	if digest := c.params["digest"]; err == nil && digest != "" && digest != c.host.storageDigest() {
-		err = refuse("detected modified configuration - file changed by other user? Try again.")
+		err = errStaleDigest
 	}
 	if err == nil {
 		err = s.checkContent(param.List(c.params["content"]))

@@ -2,11 +2,9 @@ package vmconfig
 
 import (
 	"maps"
-	"slices"
 	"strings"
 
 	"pvefleet/model"
-	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 )
 
@@ -42,70 +40,4 @@ func SetTPMFormat(params proxmox.Params, format string) {
 	if format != "" && strings.Contains(params["tpmstate0"], ":1,") {
 		params["tpmstate0"] += ",format=" + format
 	}
-}
-
-// TagSet is the form in which Proxmox usually keeps tags: lower case, sorted, each once.
-func TagSet(tags ...string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(sliceutil.Map(tags, strings.ToLower))))
-}
-
-// TagsParam is the value of the parameter tags, with pvefleet's own tag added.
-// Of tags that differ only in case the first stays as it is, since a datacenter may honour case.
-func TagsParam(tags ...string) string {
-	var distinct []string
-	for _, tag := range slices.Concat(tags, []string{model.IndexTag}) {
-		if !slices.ContainsFunc(distinct, func(other string) bool { return strings.EqualFold(tag, other) }) {
-			distinct = append(distinct, tag)
-		}
-	}
-	slices.Sort(distinct)
-	return strings.Join(distinct, ";")
-}
-
-// Volumes returns, by parameter, every volume that a config holds for the VM's own use: disks, detached disks,
-// state drives and saved memory. A disc in a CD-ROM drive is not among them, but the cloud-init drive is.
-func Volumes(config proxmox.Config) map[string]Drive {
-	volumes := map[string]Drive{}
-	for name, value := range config {
-		d, isSlot := readDrive(name, value)
-		if !isSlot {
-			if !IsUnused(name) && !slices.Contains(slotlessVolumes, name) {
-				continue
-			}
-			d, _ = readDrive("scsi0", value) // the value has the same form as a slot's
-			d.Slot = model.Slot{}
-		}
-		if d.Storage != "" && (!d.CDROM || d.CloudInit) {
-			volumes[name] = d
-		}
-	}
-	return volumes
-}
-
-// IsUnused reports whether a parameter lists a detached disk.
-func IsUnused(parameter string) bool {
-	_, unused := numberIn("unused", parameter)
-	return unused
-}
-
-// MakesOrFreesVolumes reports whether a write to a VM with this config allocates or deletes a volume.
-func MakesOrFreesVolumes(params proxmox.Params, config proxmox.Config) bool {
-	for name, value := range params {
-		_, isSlot := readDrive(name, value)
-		if (isSlot || slices.Contains(slotlessVolumes, name)) && VolumeOf(value) != VolumeOf(config[name]) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(proxmox.SplitList(params["delete"]), IsUnused)
-}
-
-var slotlessVolumes = []string{"efidisk0", "tpmstate0", "vmstate"}
-
-// FirstBootKey returns our key for one of Proxmox's own cloud-init parameters, such as ciuser.
-func FirstBootKey(parameter string) (key string, found bool) {
-	at, found := find(firstBoot, parameter)
-	if !found {
-		return "", false
-	}
-	return at.keyOf(at.options[0]), true
 }

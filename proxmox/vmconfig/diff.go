@@ -40,14 +40,14 @@ type Difference struct {
 // the last apply: those that the spec has dropped are deleted.
 func Diff(vm *model.VM, config proxmox.Config, scope Scope, made []string) (Difference, error) {
 	places := placesOf(settings, vm)
-	state := beside(cmp.Or(vm.Disk.Storage, bootStorage(config)), placesOf(stateDrives, vm))
+	state := withStorage(cmp.Or(vm.Disk.Storage, bootStorage(config)), placesOf(stateDrives, vm))
 	if err := append(check(slices.Concat(places, state)...), checkCDROM(vm, config)...).Err(); err != nil {
 		return Difference{}, err
 	}
 	d := differ{rules: rules{vm, scope}, before: current(config), config: current{}, made: made, devices: Devices(vm)}
 	maps.Copy(d.config, config)
 	for _, at := range places {
-		d.bring(at)
+		d.reconcile(at)
 	}
 	for _, name := range made {
 		if at, ok := d.before.placeOf(name); ok && at.device && d.drops(at) {
@@ -87,7 +87,7 @@ func NICDistance(vm *model.VM, key string, n model.Network, value string) (dista
 
 func (at place) distanceTo(vm *model.VM, value string) (distance int, unchanged bool) {
 	_, written := at.amend(nil, value, func(i int) bool { return rules{vm, WrittenOnly}.counts(at, i) })
-	_, all := at.amend(nil, value, at.restated)
+	_, all := at.amend(nil, value, at.isDecidedBySpec)
 	return len(all), len(written) == 0
 }
 
@@ -129,12 +129,13 @@ func (r rules) wants(at place) bool {
 	return r.scope == Everything || r.vm.Written(at.key) || at.isEntry()
 }
 
+// counts reports whether the VM is held to the spec's value for the option with this index.
 func (r rules) counts(at place, i int) bool {
 	o, value := at.options[i], at.values[i]
 	if r.vm.Written(at.keyOf(o)) {
 		return value != "" || !o.unique
 	}
-	forced := o.leader != "" && r.vm.Written(o.leader)
+	forced := o.forcingKey != "" && r.vm.Written(o.forcingKey)
 	return !o.unique && o.sends(value) && (forced || r.scope == Everything)
 }
 
@@ -168,7 +169,8 @@ type differ struct {
 	changes        []Change
 }
 
-func (d *differ) bring(at place) {
+// reconcile adds, removes or amends one parameter.
+func (d *differ) reconcile(at place) {
 	switch {
 	case at.dropped != "":
 		if d.vm.Written(at.dropped) {
@@ -178,8 +180,8 @@ func (d *differ) bring(at place) {
 		if d.wants(at) {
 			d.add(at)
 		}
-	case d.isAnother(at):
-		d.amend(at, func(i int) bool { return d.counts(at, i) || at.restated(i) })
+	case d.isOtherDevice(at):
+		d.amend(at, func(i int) bool { return d.counts(at, i) || at.isDecidedBySpec(i) })
 	default:
 		d.amend(at, func(i int) bool { return d.counts(at, i) })
 	}
@@ -191,7 +193,7 @@ func (d *differ) amend(at place, counts func(i int) bool) {
 }
 
 func (d *differ) add(at place) {
-	if value := at.fresh(); value != "" {
+	if value := at.newValue(); value != "" {
 		d.put(at.name, value, Change{Key: at.key, To: at.summary(value)})
 	}
 }
@@ -257,7 +259,7 @@ func (d *differ) difference(places []place) Difference {
 	}
 	for _, at := range places {
 		if at.name == "boot" && d.counts(at, 0) {
-			result.After = proxmox.Params{at.name: at.fresh()}
+			result.After = proxmox.Params{at.name: at.newValue()}
 		}
 	}
 	return result

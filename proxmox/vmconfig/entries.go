@@ -15,9 +15,9 @@ func (at place) takesAnyNumber() bool {
 	return found && at.isEntry()
 }
 
-// isAnother reports whether an entry of a list now describes another device than the one in its
+// isOtherDevice reports whether an entry of a list now describes another device than the one in its
 // parameter, as when an entry before it was removed. That device's options must not pass on to it.
-func (d *differ) isAnother(at place) bool {
+func (d *differ) isOtherDevice(at place) bool {
 	if !at.isEntry() {
 		return false
 	}
@@ -30,7 +30,7 @@ func (d *differ) isAnother(at place) bool {
 		return false
 	}
 	return slices.ContainsFunc(d.siblings(at), func(name string) bool {
-		return d.distance(at, d.before[name], at.restated) < d.distance(at, own, at.restated)
+		return d.distance(at, d.before[name], at.isDecidedBySpec) < d.distance(at, own, at.isDecidedBySpec)
 	})
 }
 
@@ -48,9 +48,9 @@ func (d *differ) distance(at place, value string, counts func(i int) bool) int {
 	return len(changes)
 }
 
-// restated reports whether a spec that leaves the option unwritten still says what it is. It does not
+// isDecidedBySpec reports whether a spec that leaves the option unwritten still says what it is. It does not
 // for a MAC, nor for a bridge that has yet to be taken from the host.
-func (at place) restated(i int) bool {
+func (at place) isDecidedBySpec(i int) bool {
 	o := at.options[i]
 	return !o.unique && (at.values[i] != "" || o.property != "bridge")
 }

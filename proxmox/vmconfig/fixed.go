@@ -52,3 +52,12 @@ func HasHotplug(config proxmox.Config, feature string) bool {
 	}
 	return slices.Contains(proxmox.SplitList(features), feature)
 }
+
+// FirstBootKey returns our key for one of Proxmox's own cloud-init parameters, such as ciuser.
+func FirstBootKey(parameter string) (key string, found bool) {
+	at, found := find(firstBoot, parameter)
+	if !found {
+		return "", false
+	}
+	return at.keyOf(at.options[0]), true
+}

@@ -19,10 +19,10 @@ type option struct {
 	always   bool                        // sent even when it is the default
 	required bool                        // Proxmox wants it beside any other property
 
-	leader   string // a key that, when written, makes this value count as written too
-	identity bool   // another value means another device
-	unique   bool   // belongs to one VM: kept unless written, and never copied
-	need     func(value string) []Need
+	forcingKey string // a key that, when written, makes this value count as written too
+	identity   bool   // another value means another device
+	unique     bool   // belongs to one VM: kept unless written, and never copied
+	need       func(value string) []Need
 }
 
 // row is an option and the way to its value in a part of the spec.
@@ -68,13 +68,13 @@ func list[T any](key, property string, get func(T) []string) row[T] {
 	return text(key, property, func(t T) string { return strings.Join(get(t), ", ") }).spelled(asSet)
 }
 
-func (r row[T]) spelled(s spelling) row[T]   { r.spelling = s; return r }
-func (r row[T]) or(fallback string) row[T]   { r.fallback = fallback; return r }
-func (r row[T]) sentAlways() row[T]          { r.always = true; return r }
-func (r row[T]) compulsory() row[T]          { r.required = true; return r }
-func (r row[T]) following(key string) row[T] { r.leader = key; return r }
-func (r row[T]) identifying() row[T]         { r.identity = true; return r }
-func (r row[T]) personal() row[T]            { r.unique = true; return r }
+func (r row[T]) spelled(s spelling) row[T]  { r.spelling = s; return r }
+func (r row[T]) or(fallback string) row[T]  { r.fallback = fallback; return r }
+func (r row[T]) sentAlways() row[T]         { r.always = true; return r }
+func (r row[T]) requiredByProxmox() row[T]  { r.required = true; return r }
+func (r row[T]) forcedBy(key string) row[T] { r.forcingKey = key; return r }
+func (r row[T]) identifying() row[T]        { r.identity = true; return r }
+func (r row[T]) uniqueToVM() row[T]         { r.unique = true; return r }
 
 func (r row[T]) needing(need func(value string) []Need) row[T] { r.need = need; return r }
 

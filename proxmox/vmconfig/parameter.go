@@ -154,7 +154,7 @@ func (p *parameter) print(properties proxmox.Properties) string {
 	}
 	for _, o := range p.options {
 		if o.required && !properties.Has(o.property) {
-			properties.Set(o.property, o.theirs(o.fallback))
+			properties.Set(o.property, o.toProxmox(o.fallback))
 		}
 	}
 	if p.pack != nil {
@@ -165,7 +165,7 @@ func (p *parameter) print(properties proxmox.Properties) string {
 
 func (p *parameter) isSingle() bool { return p.options[0].property == "" }
 
-func (o option) theirs(value string) string {
+func (o option) toProxmox(value string) string {
 	if o.spelling.write == nil {
 		return value
 	}
@@ -185,10 +185,10 @@ func (o option) read(properties proxmox.Properties) string {
 // for callers that cannot fail, it is still kept from starting a property.
 func (o option) write(properties *proxmox.Properties, value string) {
 	if o.property == "" {
-		properties.Set("", o.theirs(value))
+		properties.Set("", o.toProxmox(value))
 		return
 	}
-	properties.Set(o.property, strings.ReplaceAll(o.theirs(value), ",", "%2C"))
+	properties.Set(o.property, strings.ReplaceAll(o.toProxmox(value), ",", "%2C"))
 }
 
 func (at place) keyOf(o option) string {
@@ -208,8 +208,8 @@ func (at place) fill(properties proxmox.Properties) proxmox.Properties {
 	return properties
 }
 
-// fresh is the value for a VM that does not have the parameter yet.
-func (at place) fresh() string {
+// newValue is the value for a VM that does not have the parameter yet.
+func (at place) newValue() string {
 	if at.dropped != "" {
 		return ""
 	}
@@ -224,7 +224,7 @@ func check(places ...place) model.Problems {
 			if at.values[i] == "" {
 				continue
 			}
-			value := o.theirs(at.values[i])
+			value := o.toProxmox(at.values[i])
 			switch {
 			case strings.ContainsFunc(value, breaksLine):
 				problems = append(problems, model.Problem{

@@ -54,9 +54,6 @@ func AsMade(value string, size units.Size) string {
 	return properties.String()
 }
 
-// VolumeOf returns the volume in the value of a drive or of unusedN.
-func VolumeOf(value string) string { return drive.parse(value).Get("file") }
-
 // IsCloudInitDrive reports whether a drive's value is Proxmox's own cloud-init drive.
 func IsCloudInitDrive(value string) bool {
 	d, _ := readDrive("scsi0", value)

@@ -23,7 +23,7 @@ func Settings(vm *model.VM) (proxmox.Params, error) {
 	if err != nil {
 		return nil, err
 	}
-	maps.Copy(params, freshParams(places))
+	maps.Copy(params, newParams(places))
 	return params, nil
 }
 
@@ -50,7 +50,7 @@ func FirstBoot(vm *model.VM) (proxmox.Params, error) {
 			return nil, fmt.Errorf("%s: no address has been chosen from its range", n.key)
 		}
 	}
-	return freshParams(places), nil
+	return newParams(places), nil
 }
 
 // NewDrive is the value that makes a disk: empty, imported from a volume, or an existing volume attached.
@@ -75,11 +75,11 @@ func NewDrive(d model.Disk, importFrom string) string {
 // StateDrives makes the EFI disk, the TPM's state and the native cloud-init drive, where the spec has
 // them. One without a storage lies beside the primary disk.
 func StateDrives(vm *model.VM) proxmox.Params {
-	return freshParams(beside(vm.Disk.Storage, append(placesOf(stateDrives, vm), cloudInitDrive.places(vm)...)))
+	return newParams(withStorage(vm.Disk.Storage, append(placesOf(stateDrives, vm), cloudInitDrive.places(vm)...)))
 }
 
-// beside fills in the storage, which is the first option of a state drive.
-func beside(storage string, drives []place) []place {
+// withStorage gives a storage to the state drives that have none. It is their first option.
+func withStorage(storage string, drives []place) []place {
 	for _, at := range drives {
 		if at.values[0] == "" {
 			at.values[0] = storage
@@ -91,13 +91,13 @@ func beside(storage string, drives []place) []place {
 // Devices names, sorted, the parameters of Settings that Diff removes once the spec drops them.
 func Devices(vm *model.VM) []string {
 	devices := slices.DeleteFunc(placesOf(settings, vm), func(at place) bool { return !at.device })
-	return slices.Sorted(maps.Keys(freshParams(devices)))
+	return slices.Sorted(maps.Keys(newParams(devices)))
 }
 
-func freshParams(places []place) proxmox.Params {
+func newParams(places []place) proxmox.Params {
 	params := proxmox.Params{}
 	for _, at := range places {
-		if value := at.fresh(); value != "" {
+		if value := at.newValue(); value != "" {
 			params[at.name] = value
 		}
 	}

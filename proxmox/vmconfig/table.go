@@ -34,7 +34,7 @@ type (
 var settings = slices.Concat(general, processor, devices)
 
 var general = []*parameter{
-	single("name", configOptions, text("name", "", func(s spec) string { return s.Name }).personal()),
+	single("name", configOptions, text("name", "", func(s spec) string { return s.Name }).uniqueToVM()),
 	single("ostype", configOptions, text("os_type", "", func(s spec) string { return s.OSType }).or("other").sentAlways()),
 	single("bios", configOptions, text("bios", "", func(s spec) string { return s.BIOS }).or("seabios")),
 	single("onboot", configOptions, flag("on_boot", "", func(s spec) bool { return s.OnBoot })),
@@ -49,10 +49,10 @@ var general = []*parameter{
 	define(parameter{name: "boot", bare: "legacy", privilege: configDisk, pack: without("legacy")}, whole,
 		list("boot_order", "order", bootOrder).spelled(asSequence)),
 	define(parameter{name: "machine", key: "machine", bare: "type", privilege: configHardware}, whole,
-		text("", "type", machineType).spelled(asMachine).or("pc").compulsory(),
+		text("", "type", machineType).spelled(asMachine).or("pc").requiredByProxmox(),
 		text("", "viommu", machineIOMMU).spelled(asVIOMMU)),
 	define(parameter{name: "agent", key: "agent", bare: "enabled", privilege: configOptions}, whole,
-		flag("enabled", "enabled", func(s spec) bool { return s.Agent.Enabled }).compulsory(),
+		flag("enabled", "enabled", func(s spec) bool { return s.Agent.Enabled }).requiredByProxmox(),
 		flag("trim", "fstrim_cloned_disks", func(s spec) bool { return s.Agent.Trim }),
 		text("type", "type", func(s spec) string { return s.Agent.Type }).or("virtio")),
 	define(parameter{
@@ -71,16 +71,16 @@ var general = []*parameter{
 		text("serial", "serial", func(s *model.SMBIOS) string { return s.Serial }).spelled(asBase64),
 		text("sku", "sku", func(s *model.SMBIOS) string { return s.SKU }).spelled(asBase64),
 		text("version", "version", func(s *model.SMBIOS) string { return s.Version }).spelled(asBase64),
-		text("uuid", "uuid", func(s *model.SMBIOS) string { return s.UUID }).spelled(asAnyCase).personal()),
+		text("uuid", "uuid", func(s *model.SMBIOS) string { return s.UUID }).spelled(asAnyCase).uniqueToVM()),
 }
 
 var processor = []*parameter{
 	define(parameter{name: "cpu", key: "cpu", bare: "cputype", privilege: configCPU}, whole,
-		text("type", "cputype", func(s spec) string { return s.CPU.Type }).or("kvm64").sentAlways().compulsory().
+		text("type", "cputype", func(s spec) string { return s.CPU.Type }).or("kvm64").sentAlways().requiredByProxmox().
 			needing(customCPU),
 		list("flags", "flags", func(s spec) []string { return s.CPU.Flags })),
 	single("cores", configCPU, number("cpu.cores", "", func(s spec) int { return s.CPU.Cores }).or("1").sentAlways().
-		following("numa[0]")),
+		forcedBy("numa[0]")),
 	single("sockets", configCPU, number("cpu.sockets", "", func(s spec) int { return s.CPU.Sockets }).or("1")),
 	single("vcpus", configCPU, number("cpu.vcpus", "", func(s spec) int { return s.CPU.VCPUs }).implying(current.allCPUs)),
 	single("cpulimit", configCPU, number("cpu.limit", "", func(s spec) float64 { return s.CPU.Limit })),
@@ -92,7 +92,7 @@ var processor = []*parameter{
 		spelled(asRanges)),
 	define(parameter{name: "memory", key: "memory", bare: "current", privilege: configMemory}, whole,
 		mebibytes("size", "current", func(s spec) units.Size { return s.Memory.Size }).or("512M").sentAlways().
-			following("numa[0]")),
+			forcedBy("numa[0]")),
 	single("balloon", configMemory, text("memory.minimum", "", balloon).spelled(asMebibytes).implying(current.allMemory)),
 	single("hugepages", rootOnly, text("memory.hugepages", "", func(s spec) string { return s.Memory.Hugepages })),
 	single("keephugepages", rootOnly,
@@ -172,15 +172,15 @@ var network = define(parameter{
 }, nics("net"), nicRows...)
 
 var nicRows = []row[nic]{
-	text("model", "model", func(n nic) string { return cmp.Or(n.Model, "virtio") }).following("network.model"),
-	text("mac", "macaddr", func(n nic) string { return n.MAC }).spelled(asAnyCase).personal(),
-	text("bridge", "bridge", func(n nic) string { return n.Bridge }).following("network.bridge"),
+	text("model", "model", func(n nic) string { return cmp.Or(n.Model, "virtio") }).forcedBy("network.model"),
+	text("mac", "macaddr", func(n nic) string { return n.MAC }).spelled(asAnyCase).uniqueToVM(),
+	text("bridge", "bridge", func(n nic) string { return n.Bridge }).forcedBy("network.bridge"),
 	number("vlan", "tag", func(n nic) int { return n.VLAN }),
 	list("trunks", "trunks", func(n nic) []string { return n.Trunks }).spelled(asRangeList),
 	number("mtu", "mtu", func(n nic) int { return n.MTU }),
 	number("queues", "queues", func(n nic) int { return n.Queues }),
 	number("rate_limit", "rate", func(n nic) float64 { return n.RateLimit }),
-	flag("firewall", "firewall", func(n nic) bool { return n.Firewall }).following("firewall"),
+	flag("firewall", "firewall", func(n nic) bool { return n.Firewall }).forcedBy("firewall"),
 	flag("disconnected", "link_down", func(n nic) bool { return n.Disconnected }),
 }
 
@@ -218,7 +218,7 @@ var driveRows = []row[disk]{
 var stateDrives = []*parameter{
 	define(parameter{name: "efidisk0", key: "efi_disk", bare: "file", privilege: configDisk, unpack: unpackDrive},
 		ifSet(func(s spec) *model.EFIDisk { return s.EFIDisk }),
-		text("storage", "file", func(e *model.EFIDisk) string { return e.Storage }).spelled(onStorage("1")).following("bios"),
+		text("storage", "file", func(e *model.EFIDisk) string { return e.Storage }).spelled(onStorage("1")).forcedBy("bios"),
 		text("type", "efitype", func(e *model.EFIDisk) string { return cmp.Or(e.Type, "4m") }).or("2m").sentAlways(),
 		flag("pre_enrolled_keys", "pre-enrolled-keys", func(e *model.EFIDisk) bool { return e.PreEnrolledKeys }),
 		text("format", "format", func(e *model.EFIDisk) string { return e.Format })),
@@ -237,7 +237,7 @@ var cloudInitDrive = define(parameter{key: "cloud_init", bare: "file", privilege
 var firstBoot = []*parameter{
 	single("ciuser", configCloudInit, text("cloud_init.user", "", func(s spec) string { return s.CloudInit.User })),
 	single("cipassword", configCloudInit,
-		text("cloud_init.password", "", func(s spec) string { return s.CloudInit.Password }).personal()),
+		text("cloud_init.password", "", func(s spec) string { return s.CloudInit.Password }).uniqueToVM()),
 	single("sshkeys", configCloudInit,
 		text("cloud_init.ssh_keys", "", func(s spec) string { return strings.Join(s.CloudInit.SSHKeys, "\n") }).
 			spelled(asEscaped)),
@@ -252,6 +252,6 @@ var firstBoot = []*parameter{
 
 var addresses = define(parameter{name: "ipconfig", keyAt: nicKey, privilege: configCloudInit}, nics("ipconfig"),
 	text("ipv4", "ip", func(n nic) string { return addressing(n.IPv4) }),
-	text("gateway4", "gw", func(n nic) string { return address(n.Gateway4) }).personal(),
+	text("gateway4", "gw", func(n nic) string { return address(n.Gateway4) }).uniqueToVM(),
 	text("ipv6", "ip6", func(n nic) string { return addressing(n.IPv6) }),
-	text("gateway6", "gw6", func(n nic) string { return address(n.Gateway6) }).personal())
+	text("gateway6", "gw6", func(n nic) string { return address(n.Gateway6) }).uniqueToVM())
