@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"pvefleet/model/sliceutil"
+	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/marker"
 	"pvefleet/proxmox/provision/plan"
@@ -139,6 +140,24 @@ func TestARenamedVMKeepsAllThatItHas(t *testing.T) {
 			b.wantSame("the name in its marker", b.marker("www-2").Name, "www-2")
 		})
 	}
+}
+
+func TestTheResultOfARenameHasTheNewName(t *testing.T) {
+	const renamed = "name = \"www\"\nrenamed_from = \"web\"\n"
+	t.Run("update", func(t *testing.T) {
+		b := newFixture(t)
+		b.apply(`name = "web"`)
+		outcome := b.apply(renamed + "cpu = 3").Outcomes[0]
+		b.wantSame("the name", outcome.Name, "www")
+		b.wantText(fmt.Sprint(outcome.Warnings), "pvefleet reboot www")
+	})
+	t.Run("failed rebuild", func(t *testing.T) {
+		b := newFixture(t)
+		b.apply(`name = "web"`)
+		outcome := b.run(b.planRebuild(renamed+`cloud_init.runcmd = ["false"]`, "www")).Outcomes[0]
+		b.wantSame("the name", outcome.Name, "www")
+		b.wantText(proxmox.FixOf(outcome.Err), "pvefleet rebuild www --undo")
+	})
 }
 
 func TestRenamedFromOnARenamedHost(t *testing.T) {

@@ -151,7 +151,7 @@ func (w *bootWatch) timedOut() error {
 	return &proxmox.Error{
 		Kind:    proxmox.TaskTimeout,
 		Message: "cloud-init was not seen to end in " + time.Since(w.began).Round(time.Second).String(),
-		Fix:     "`pvefleet wait " + w.job.item.Name + "` looks again, and agent.timeout allows more time",
+		Fix:     "`pvefleet wait " + w.job.outcome.Name + "` looks again, and agent.timeout allows more time",
 	}
 }
 

@@ -52,6 +52,9 @@ func (j *job) configure(ctx context.Context, c configuration) (done diff.Diff, e
 		j.warn("%v", err)
 		err = nil
 	}
+	if name, renames := done.Set["name"]; renames && err == nil {
+		j.outcome.Name = name // the result, and the commands that it suggests, must use the new one
+	}
 	if err == nil && len(done.SetAfter) > 0 {
 		err = j.setConfig(ctx, c.vm.Ref, done.SetAfter)
 	}

@@ -93,7 +93,7 @@ func (n *newVM) finish(ctx context.Context) error {
 	if len(n.oldDisks) > 0 && j.outcome.Boot != inventory.BootReady {
 		n.oldDisks = nil
 		j.warn("its old disks stay, since it is not known to be ready; `pvefleet rebuild %s --finish` deletes them",
-			j.item.Name)
+			j.outcome.Name)
 	}
 
 	if hasFollowUp {

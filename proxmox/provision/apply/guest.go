@@ -90,7 +90,7 @@ func (j *job) pollAgent(timeout time.Duration, failure string, ask func(context.
 		return done || refusal != nil
 	})
 	if late, timedOut := errors.AsType[*proxmox.Error](err); timedOut {
-		late.Fix = "`pvefleet doctor " + j.item.Name + "` looks for the cause; the VM stays as it is"
+		late.Fix = "`pvefleet doctor " + j.outcome.Name + "` looks for the cause; the VM stays as it is"
 	}
 	return cmp.Or(refusal, err)
 }

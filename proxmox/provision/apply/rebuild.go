@@ -57,7 +57,7 @@ func (j *job) rebuild(ctx context.Context, op *plan.RebuildOp) (err error) {
 
 // withUndoAdvice adds the way back to a failure that came after the old system was stopped.
 func (j *job) withUndoAdvice(err error) error {
-	name := j.item.Name
+	name := j.outcome.Name
 	advice := "its old disks are kept: rebuild it again, or go back with: pvefleet rebuild " + name + " --undo"
 	if fix := proxmox.FixOf(err); fix != "" && j.outcome.Boot != inventory.BootFailed {
 		advice = fix + "; " + advice

@@ -72,7 +72,7 @@ func (j *job) updatePower(ctx context.Context, op *plan.UpdateOp, power diff.Pow
 		return j.rebootInTurn(ctx, op, g.Facts.Agent)
 	default:
 		j.outcome.NeedsReboot = true
-		j.warn("%s will take effect after: pvefleet reboot %s", textutil.List(g.Pending()), j.item.Name)
+		j.warn("%s will take effect after: pvefleet reboot %s", textutil.List(g.Pending()), j.outcome.Name)
 	}
 	return nil
 }
