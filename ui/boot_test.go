@@ -39,3 +39,14 @@ func TestAFailedFirstBootIsShownAndDiagnosed(t *testing.T) {
 		a.Check("vm-doctor")
 	})
 }
+
+func TestABakeShowsInTheReviewAndTheRun(t *testing.T) {
+	_, cfg := simtest.Start(t)
+	fleet := "fleet = \"f\"\n[[vm]]\nname = \"web\"\nbake.runcmd = [\"echo baking\", \"no-such-tool\"]\n"
+	a := launch(t, uitest.Large, Options{Config: cfg, FleetPath: fleetFile(t, fleet), Demo: true})
+	a.WaitFor("1 create", "The checks passed", "a base that is baked first")
+	a.Press("enter")
+	a.WaitFor("its base could not be baked: command 2", "no-such-tool: not found")
+	a.Press("v")
+	a.WaitFor("bake: first boot", "installing qemu-guest-agent", "$ echo baking")
+}

@@ -116,6 +116,26 @@ func TestABakedVMHasTheSettingsOfAnyOther(t *testing.T) {
 	}
 }
 
+func TestABakedTemplateStandsOnItsOwn(t *testing.T) {
+	t.Parallel()
+	b := newFixture(t)
+	b.applyTwice(bakedWeb + "template = true\nnetwork.ipv4 = \"198.51.100.9-198.51.100.12/24\"")
+	b.wantConfig("web", "template", "1")
+	b.succeed(b.must(b.engine().PlanRemoveImages(t.Context(), nil, []string{"pvefleet-base-*"})))
+	b.wantBases(0)
+}
+
+func TestARebuildWithoutAFileStaysBaked(t *testing.T) {
+	t.Parallel()
+	b := newFixture(t)
+	b.apply("name = \"web\"\nbake = true")
+	edit := &plan.Edit{Selection: inventory.Selection{Names: []string{"web"}}, RebuildAll: true}
+	b.succeed(b.planRequest(plan.Request{Edit: edit}))
+	if mark := b.marker("web"); !mark.Rebuilt || mark.BaseVMID != b.wantBases(1)[0].VMID {
+		t.Errorf("its marker is %+v", mark)
+	}
+}
+
 func TestBakesGoByStorage(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -358,12 +378,12 @@ func TestABakeOfAKilledRunIsNeverUsed(t *testing.T) {
 		b.pve1.Intercept(func(request sim.Request) sim.Fault {
 			if strings.HasSuffix(request.Path, "/status/shutdown") || isDead.Load() {
 				isDead.Store(true)
-				return sim.Fault{Reset: true}
+				return sim.Fault{Status: http.StatusForbidden}
 			}
 			return sim.Fault{}
 		})
 		b.run(b.plan(bakedWeb + withAddress))
-		b.pve1.Intercept(func(sim.Request) sim.Fault { return sim.Fault{} })
+		b.pve1.Intercept(nil)
 		left := b.wantBases(1)[0]
 		b.ageBases(age)
 		b.wantText(planText(b.plan("name = \"other\"\n"+withAddress)), "198.51.100.9 is taken by")

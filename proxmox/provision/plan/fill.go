@@ -156,7 +156,7 @@ func SizeForImage(spec *model.VM, index int, imageSize units.Size) (units.Size, 
 }
 
 func (f *filler) fillSeed(ctx context.Context) {
-	if f.spec.HasSeed() {
+	if f.spec.HasSeed() || f.spec.Bake.Enabled { // a template has no seed, but its bake has
 		f.fillDNS(ctx)
 		f.resources.ImportStorage = f.findImportStorage(ctx)
 	}

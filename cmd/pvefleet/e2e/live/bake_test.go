@@ -17,7 +17,7 @@ func bake(s *scenarioEnv) {
 	}
 	bakes := func() int { return s.host.countWrites("/template$") }
 
-	// Its third task is under way, or done: the bake's VM exists.
+	// By its fifth write, the run has made the VM that it bakes in.
 	process := make(chan *os.Process, 1)
 	s.host.dropReply(5, func() { _ = (<-process).Kill() }) // the exit code tells
 	running := s.Start("apply", fleet(2), "--yes")
@@ -33,7 +33,7 @@ func bake(s *scenarioEnv) {
 
 	s.runWithYes("images", "refresh", s.imageGlob())
 	s.wantAllKept(3, "plan", fleet(3))
-	s.applyAndCheck(fleet(3, "linked_clone = false"), "--rebuild", s.name("web-1"))
+	s.runWithYes("apply", fleet(3, "linked_clone = false"), "--rebuild", s.name("web-1"))
 	s.wantEqual("bakes after a refresh", bakes(), 2)
 	s.wantEqual("a full copy names no base", strings.Contains(s.storedConfig("web-1")["scsi0"], "base-"), false)
 
@@ -52,6 +52,7 @@ func bakeOnSharedStorage(s *scenarioEnv) {
 		fmt.Sprintf("disk = { storage = %q, size = '64M' }", shared[0].ID)))
 	s.runWithYes("images", "bake", file)
 	s.applyAndCheck(file)
-	s.applyAndCheck(file, "--rebuild", "*")
+	s.runWithYes("apply", file, "--rebuild", "*")
+	s.wantAllKept(2, "plan", file)
 	s.wantEqual("bakes", s.host.countWrites("/template$"), 1)
 }

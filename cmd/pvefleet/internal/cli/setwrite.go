@@ -58,7 +58,7 @@ func (w *editWriter) prepare(changes []writeback.Change, p *plan.Plan) error {
 		return nil
 	}
 	for _, item := range p.Items {
-		if item.Fleet == "" && !item.Unsettled() {
+		if item.Fleet == "" && !item.Unsettled() && item.Action != plan.RemoveImage {
 			return usageErrorf("%s is of no fleet, so it has no file; `pvefleet export` makes one", item.Name)
 		}
 	}
