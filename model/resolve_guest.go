@@ -136,9 +136,6 @@ func (vm *VM) Applies(key string) bool {
 	if vm.Image.IsEmptyDisk() && (key == "image_checksum" || key == "linked_clone") {
 		return false
 	}
-	if within(key, "bake") && (vm.Image.IsEmptyDisk() || vm.Clone.Wanted()) {
-		return false
-	}
 	if vm.CloudInit.Mode != ModeNone {
 		return true
 	}
