@@ -99,7 +99,7 @@ func (t trust) verify(state tls.ConnectionState) error {
 	}
 	pin := t.host.Fingerprint
 	switch {
-	case t.isFromCluster(state.PeerCertificates[0]):
+	case strings.EqualFold(pin, seen), t.isFromCluster(state.PeerCertificates[0]): // the pin is far cheaper to check
 		return nil
 	case pin == "" && t.host.ClusterCA != "":
 		return &Error{
@@ -107,13 +107,13 @@ func (t trust) verify(state tls.ConnectionState) error {
 			Message: "the certificate is not a valid one from the cluster's CA: its fingerprint is " + seen,
 			Fix:     accept,
 		}
-	case pin != "" && !strings.EqualFold(pin, seen):
+	case pin != "":
 		return &Error{
 			Kind:    Untrusted,
 			Message: fmt.Sprintf("the certificate has changed: its fingerprint is now %s, not the pinned %s", seen, pin),
 			Fix:     "it was renewed, or another machine is answering: " + accept,
 		}
-	case pin != "", t.host.Insecure:
+	case t.host.Insecure:
 		return nil
 	}
 	roots, err := t.roots()
