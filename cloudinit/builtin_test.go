@@ -227,3 +227,27 @@ func TestAnEnabledUnitIsNotEnabledAgain(t *testing.T) {
 		equal(t, "calls", out, want)
 	}
 }
+
+func TestAnImageThatHasTheAgentReadsNoPackageLists(t *testing.T) {
+	for _, c := range []struct {
+		profile  string
+		packages []string
+		want     []string
+		install  string
+	}{
+		{profile: "rocky", install: "dnf install -y"},
+		{profile: "arch", install: "pacman -Sy --noconfirm"},
+		{profile: "rocky", packages: []string{"jq"}, want: []string{"jq", guestAgent}},
+		{profile: "debian", want: []string{guestAgent}},
+	} {
+		guest := testGuest(func(vm *model.VM) {
+			vm.CloudInit.Profile, vm.CloudInit.Packages, vm.CloudInit.InstallAgent = c.profile, c.packages, true
+		})
+		config := configOf(t, guest)
+		equal(t, c.profile+": packages", config.Packages, c.want)
+		if c.install != "" {
+			contains(t, rendered(t, guest)[userDataFile], "package_update: false")
+			equal(t, "fallback", config.RunCmd[1], "command -v qemu-ga >/dev/null || "+c.install+" qemu-guest-agent || :")
+		}
+	}
+}

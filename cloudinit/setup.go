@@ -2,6 +2,7 @@ package cloudinit
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"pvefleet/model"
@@ -63,10 +64,23 @@ func builtinSetup(vm *model.VM, passwordLogin bool) setup {
 			own.commands = append(own.commands, service.commands...)
 		}
 	}
+	own.useImageAgent(vm)
 	if userOf(vm) == rootUser {
 		own.addRootSetup(vm.CloudInit.Shell, profileOf(vm), passwordLogin)
 	}
 	return own
+}
+
+// useImageAgent spares the guest its package lists where it needs only an agent that its image should have.
+func (own *setup) useImageAgent(vm *model.VM) {
+	install := profileOf(vm).Install
+	settings := &vm.CloudInit
+	mayNeedMore := len(settings.Packages) > 0 || len(settings.Extra) > 0 || settings.Upgrade
+	if install == "" || mayNeedMore || vm.Bake.Enabled || !slices.Equal(own.packages, []string{guestAgent}) {
+		return
+	}
+	own.packages = nil
+	own.commands = slices.Insert(own.commands, 0, "command -v qemu-ga >/dev/null || "+install+" "+guestAgent+" || :")
 }
 
 // addRootSetup does what cloud-init leaves undone for an account that exists.

@@ -33,6 +33,8 @@ type Profile struct {
 	Firewall   string         // empty when no firewall is known to be packaged
 	Network    NetworkBackend // empty when unknown
 	Docker     string         // the package of Docker Engine; empty when the distribution has none
+	// Install is the command that installs a package. It is set where the images come with the guest agent.
+	Install string
 
 	// All are empty when the guest has to find out.
 	ChronyService string
@@ -49,12 +51,18 @@ var profiles = []Profile{
 	wheelProfile("centos_stream", "cloud-user", FirewallFirewalld, NetworkManager, ""),
 	wheelProfile("rocky", "rocky", FirewallFirewalld, NetworkManager, ""),
 	wheelProfile("almalinux", "almalinux", FirewallFirewalld, NetworkManager, ""),
-	wheelProfile("opensuse", "opensuse", FirewallFirewalld, NetworkManager, "/etc/chrony.d").withDocker("docker"),
-	wheelProfile("arch", "arch", FirewallUFW, Networkd, "").withDocker("docker"),
+	wheelProfile("opensuse", "opensuse", FirewallFirewalld, NetworkManager, "/etc/chrony.d").withDocker("docker").
+		withInstall("zypper --non-interactive install"),
+	wheelProfile("arch", "arch", FirewallUFW, Networkd, "").withDocker("docker").withInstall("pacman -Sy --noconfirm"),
 }
 
 func (p Profile) withDocker(name string) Profile {
 	p.Docker = name
+	return p
+}
+
+func (p Profile) withInstall(command string) Profile {
+	p.Install = command
 	return p
 }
 
@@ -69,6 +77,7 @@ func wheelProfile(name, user, firewall string, network NetworkBackend, chronyDro
 	return Profile{
 		Name: name, User: user, AdminGroup: "wheel", Shell: "/bin/bash", Firewall: firewall, Network: network,
 		ChronyService: "chronyd", ChronyConfig: "/etc/chrony.conf", ChronyDropIns: chronyDropIns,
+		Install: "dnf install -y",
 	}
 }
 
