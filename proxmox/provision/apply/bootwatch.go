@@ -15,8 +15,6 @@ import (
 	"pvefleet/cloudinit/bootlog"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
-	"pvefleet/proxmox/internal/parallel"
-	"pvefleet/proxmox/inventory"
 )
 
 // bootSources says what there is to follow a first boot by.
@@ -68,13 +66,6 @@ type bootWatch struct {
 
 	agentDue     atomic.Int64 // from when the agent may be asked, in Unix nanoseconds
 	lacksAddress atomic.Bool
-}
-
-// agentEvent is one answer of a guest agent.
-type agentEvent struct {
-	addresses []netip.Addr
-	report    *inventory.AgentReport
-	gaveUp    bool
 }
 
 func (j *job) newBootWatch(sources bootSources) *bootWatch {
@@ -155,10 +146,6 @@ func (w *bootWatch) timedOut() error {
 	}
 }
 
-func (w *bootWatch) holdAgent(pause time.Duration) {
-	w.agentDue.Store(time.Now().Add(pause).UnixNano())
-}
-
 func (w *bootWatch) readConsole(event consoleEvent) {
 	w.heard = time.Now()
 	switch {
@@ -222,41 +209,6 @@ func (w *bootWatch) checkRunning(ctx context.Context) error {
 		return errors.New("it stopped before cloud-init was seen to end")
 	}
 	return nil
-}
-
-// askAgent asks while the console is quiet, one call at a time on a node, until there is a report or a refusal.
-func (w *bootWatch) askAgent(ctx context.Context, vm inventory.VM, events chan<- agentEvent) {
-	client := w.job.host.client
-	isDue := func() bool { return time.Now().UnixNano() >= w.agentDue.Load() }
-	// The script's report follows cloud-init's result within moments, and only the report can judge a failure.
-	briefFailures := 0
-	for pause := 200 * time.Millisecond; ctx.Err() == nil; {
-		if !isDue() {
-			_ = parallel.Sleep(ctx, consoleHeadStart/2)
-			continue
-		}
-		var event agentEvent
-		err := w.job.limits().agent.Do(ctx, func() (err error) {
-			if isDue() && w.lacksAddress.Load() {
-				event.addresses, err = inventory.AgentAddresses(ctx, client, vm)
-			}
-			if isDue() && (err == nil || refusesAgent(err)) {
-				event.report, err = inventory.AgentBoot(ctx, client, vm)
-			}
-			return err
-		})
-		if report := event.report; report != nil && report.Brief && report.Failed() && w.seeded && briefFailures < 4 {
-			briefFailures++
-			event.report = nil
-		}
-		event.gaveUp = refusesAgent(err)
-		send(ctx, events, event)
-		if event.gaveUp {
-			return
-		}
-		_ = parallel.Sleep(ctx, pause)
-		pause = min(pause*3/2, 700*time.Millisecond)
-	}
 }
 
 func (w *bootWatch) show(line bootlog.Line) {
@@ -338,60 +290,4 @@ func (w *bootWatch) learn(addresses []netip.Addr, hostKey string) {
 	if address != before || isNewKey && w.room.take(ConsoleLine, hostKey) {
 		w.job.announceAddress()
 	}
-}
-
-const (
-	// A run keeps this much console text in all, and half as much again of the lines that are worth showing.
-	consoleBytesPerRun = 64 << 20
-	maxConsoleBytes    = 1 << 20
-	minConsoleBytes    = 16 << 10
-	// eventBytes is about what an event takes besides its text.
-	eventBytes   = 120
-	maxLineRunes = 500
-)
-
-// consoleRoom is how many more bytes of a guest's text the run will keep. The kernel's lines have a share of their
-// own, so that they cannot crowd out the user's commands.
-type consoleRoom struct{ raw, shown int }
-
-func newConsoleRoom(items int) consoleRoom {
-	share := min(max(consoleBytesPerRun/max(items, 1), minConsoleBytes), maxConsoleBytes)
-	return consoleRoom{raw: share, shown: share / 2}
-}
-
-func (r *consoleRoom) left(kind EventKind) *int {
-	if kind == ConsoleLine {
-		return &r.raw
-	}
-	return &r.shown
-}
-
-func (r *consoleRoom) take(kind EventKind, text string) bool {
-	left := r.left(kind)
-	*left = max(*left-len(text)-eventBytes, 0)
-	return *left > 0
-}
-
-// emit passes on a guest's text, masked and cut short, for as long as there is room.
-func (w *bootWatch) emit(kind EventKind, text string) {
-	if *w.room.left(kind) == 0 || w.hidesOutput && (kind == ConsoleLine || kind == BootOutput) {
-		return
-	}
-	text = w.job.maskLine(text)
-	if !w.room.take(kind, text) {
-		text = "(the guest printed too much, and the rest is left out)"
-		if kind != ConsoleLine {
-			kind = BootOutput
-		}
-	}
-	w.job.emit(Event{Kind: kind, Text: text})
-}
-
-// maskLine masks first and cuts second, so that no half of a secret is left.
-func (j *job) maskLine(text string) string {
-	runes := []rune(j.mask(text))
-	if len(runes) > maxLineRunes {
-		return string(runes[:maxLineRunes]) + "..."
-	}
-	return string(runes)
 }

@@ -10,7 +10,6 @@ import (
 
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
-	"pvefleet/model/textutil"
 	"pvefleet/model/units"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
@@ -79,108 +78,6 @@ func (p *planner) completeRebuild(ctx context.Context, t target, d *decision, op
 	if p.request.Edit != nil {
 		p.checkNothingLost(t, d)
 	}
-}
-
-// fill completes the spec for the new drives. It reports false if that cannot be done.
-func (s *swapPlanner) fill(ctx context.Context, withExtraDisks bool) bool {
-	spec, g := s.spec, s.guest
-	if diff.MayGetWrongSource(spec, g.Marker) {
-		s.problem("it was adopted, so the default image may not be the one that it was made from; " +
-			"write image or clone in its fleet file, or give `pvefleet rebuild` an --image")
-		return false
-	}
-	for i, disk := range spec.Disks() {
-		_, exists := g.Drive(disk.Slot.String())
-		if i == 0 || withExtraDisks && exists && disk.Volume == "" {
-			s.disks = append(s.disks, i)
-			s.inheritVolume(i)
-		}
-	}
-	if spec.Written("disk.interface") && spec.Disk.Interface != "" && !s.moveBootDisk() {
-		return false
-	}
-	if spec.Clone.Wanted() && !s.fillFromCloneSource(ctx) {
-		return false
-	}
-	if spec.CloudInit.Mode == model.ModeNative && !spec.Written("cloud_init.user") && g.Marker.Made == marker.Adopted {
-		spec.CloudInit.User = cmp.Or(g.Facts.User, spec.CloudInit.User)
-	}
-	slot, err := CloudInitSlotFor(spec, g)
-	if s.fail(err) {
-		return false
-	}
-	spec.CloudInit.Slot = slot
-	s.fillStorageAndBridges(ctx)
-	s.fillFormats(ctx, s.isNew)
-	for _, i := range s.disks {
-		if i > 0 || s.source == nil {
-			s.fillImage(ctx, i)
-		}
-	}
-	for i, disk := range spec.Disks() {
-		if _, exists := g.Drive(disk.Slot.String()); !exists || slices.Contains(s.disks, i) {
-			s.fillContent(ctx, disk, true)
-		}
-	}
-	s.fillSeed(ctx)
-	return len(s.problems) == 0
-}
-
-// inheritVolume lets a new disk take the size and storage that nobody wrote from the disk that it replaces.
-func (s *swapPlanner) inheritVolume(index int) {
-	disk, key := s.spec.Disks()[index], s.spec.DiskKey(index)
-	old, exists := s.guest.Drive(disk.Slot.String())
-	if exists && !s.spec.Written(key+".size") {
-		disk.Size = max(old.Size, intendedSize(s.guest, disk.Slot.String()))
-	}
-	if exists && !s.spec.Written(key+".storage") && !s.spec.Written("disk.storage") {
-		disk.Storage = old.Storage
-	}
-}
-
-// intendedSize is the size that a disk was meant to have. A killed run may have left it at its image's size.
-func intendedSize(g *inventory.Guest, slot string) units.Size {
-	recorded, _ := sliceutil.Find(g.Marker.Disks, func(disk marker.Disk) bool { return disk.Slot == slot })
-	if !isSwapping(g) {
-		return recorded.Size
-	}
-	return max(recorded.Size, vmconfig.Volumes(g.Marker.Previous.Config)[slot].Size)
-}
-
-func (s *swapPlanner) moveBootDisk() bool {
-	slot, _ := model.ParseSlot(s.spec.Disk.Interface)
-	inUse := slices.ContainsFunc(s.spec.ExtraDisks, func(disk model.Disk) bool { return disk.Slot == slot })
-	if slot != s.spec.Disk.Slot && (inUse || s.guest.Config[slot.String()] != "") {
-		s.problem("disk.interface: %s is in use; choose another", slot)
-		return false
-	}
-	s.spec.Disk.Slot = slot
-	return true
-}
-
-// fillFromCloneSource takes only the source's boot disk. The VM keeps its own settings.
-func (s *swapPlanner) fillFromCloneSource(ctx context.Context) bool {
-	spec := s.spec
-	source, err := s.findCloneSource(ctx, spec.Clone, s.node)
-	if s.fail(err) {
-		return false
-	}
-	boot, found := source.Drive(source.BootSlot())
-	if !found {
-		s.problem("clone: %s has no disk", source)
-		return false
-	}
-	s.source = source
-	spec.Disk.Storage = cmp.Or(spec.Clone.Storage, spec.Disk.Storage)
-	if !spec.Clone.Full {
-		spec.Disk.Storage = boot.Storage
-	}
-	if spec.CloudInit.Mode == model.ModeNative && !spec.Written("cloud_init.user") {
-		spec.CloudInit.User = cmp.Or(source.Facts.User, s.guest.Facts.User, spec.CloudInit.User)
-	}
-	spec.Disk.Size, err = SizeForImage(spec, 0, boot.Size)
-	s.note("its new boot disk is cloned from %s (%s)", source, source.Name)
-	return !s.fail(err)
 }
 
 // isNew picks the parts of the spec that the swap makes a volume for.
@@ -373,55 +270,12 @@ func (s *swapPlanner) predict(mark *marker.Marker) *inventory.Guest {
 	return swapped
 }
 
-// previous returns what the marker must keep to undo the rebuild. following are the changes after the swap.
-func (s *swapPlanner) previous(following diff.Diff) *marker.Previous {
-	g := s.guest
-	previous := &marker.Previous{Marker: g.Marker.AsPrevious(s.newSlots()), Config: map[string]string{}}
-	previous.WasRunning = shouldRun(g)
-	if earlier := g.Marker.Previous; earlier != nil && !hasWorkingSystem(g) {
-		// The system to go back to stays the last one that worked.
-		previous.Config = maps.Clone(earlier.Config)
-		replaced := slices.Concat(s.newSlots(), slices.Collect(maps.Keys(earlier.Config)))
-		previous.Marker = g.Marker.Restored().AsPrevious(replaced)
-	}
-	changed := slices.Concat(s.newSlots(), s.swap.Detach, following.Delete)
-	for name, value := range mergeParams(s.swap.Set, following.Set, following.SetAfter) {
-		isKeptDisk := g.Config[name] != "" && vmconfig.Volumes(g.Config)[name].Volume != ""
-		if g.Config[name] != value && !isKeptDisk {
-			changed = append(changed, name)
-		}
-	}
-	for _, name := range changed {
-		// A password cannot be read back, and tags belong to the VM rather than to its system.
-		if _, recorded := previous.Config[name]; !recorded && name != "cipassword" && name != "tags" {
-			previous.Config[name] = g.Config[name]
-		}
-	}
-	previous.Discard = discardedVolumes(g, previous)
-	for _, drive := range s.swap.Drives {
-		if drive.LinkedTo != "" {
-			previous.Staging = append(previous.Staging, freeStagingEntry(g))
-		}
-	}
-	return previous
-}
-
 func mergeParams(all ...proxmox.Params) proxmox.Params {
 	merged := proxmox.Params{}
 	for _, params := range all {
 		maps.Copy(merged, params)
 	}
 	return merged
-}
-
-// freeStagingEntry counts down from the last unusedN, since Proxmox itself takes the first that is free.
-func freeStagingEntry(g *inventory.Guest) string {
-	const lastUnused = 255
-	n := lastUnused
-	for n > 0 && g.Config["unused"+strconv.Itoa(n)] != "" {
-		n--
-	}
-	return "unused" + strconv.Itoa(n)
 }
 
 // listHelpers finds the temporary clones that earlier rebuilds of the VM left.
@@ -434,86 +288,5 @@ func (p *planner) listHelpers(ctx context.Context, t target, op *RebuildOp) {
 				op.Helpers = append(op.Helpers, helper)
 			}
 		}
-	}
-}
-
-// checkNothingLost refuses a rebuild without a file that would leave out part of the VM's first boot.
-func (p *planner) checkNothingLost(t target, d *decision) {
-	given := func(key string) bool { return isGiven(d.spec, d.existing, key) }
-	lost := diff.LostInputs(d.spec, d.existing.Marker, given)
-	if slices.Contains(d.existing.Marker.Reseed.Ever, diff.SSHKeysKey) && !given(diff.SSHKeysKey) {
-		lost = sliceutil.AppendUnique(lost, diff.SSHKeysKey) // they were chosen for this VM, so the config's may not do
-	}
-	ci := d.spec.CloudInit
-	hasLogin := len(ci.SSHKeys) > 0 || ci.Password != "" || ci.UserData != ""
-	if len(lost) == 0 && d.spec.HasSeed() && !hasLogin && !given(diff.SSHKeysKey) {
-		t.problem("nobody could log in to its new system; add --set %s=~/.ssh/id_ed25519.pub", diff.SSHKeysKey)
-	}
-	if len(lost) == 0 {
-		return
-	}
-	fix := "give each again with --set KEY=VALUE, or drop it with --set KEY= (for a list, KEY=[])"
-	if p.name != "" {
-		fix += "; or use its fleet file: pvefleet apply FILE --rebuild " + d.spec.Name
-	}
-	t.problem("its first boot had %s, which cannot be read back from the VM; %s", textutil.List(lost), fix)
-}
-
-func (c checker) checkRebuild(ctx context.Context, s *swapPlanner, swapped *inventory.Guest, op *RebuildOp) {
-	spec, g := c.spec, s.guest
-	for _, part := range sliceutil.Filter(spec.StoredParts(), s.isNew) {
-		c.checkStoredPart(ctx, part)
-	}
-	// The old disks stay until the new guest is ready, so the new ones need room of their own.
-	for _, i := range s.disks {
-		c.checkNewDisk(ctx, i, op.Images[spec.Disks()[i].Slot.String()])
-	}
-	grown := op.Diff
-	grown.Resizes = sliceutil.Filter(grown.Resizes, func(resize diff.Resize) bool {
-		return !slices.Contains(s.newSlots(), resize.Slot)
-	})
-	c.checkChanges(ctx, swapped, grown, op.Resources, false)
-	c.checkPasswordOnUpdate()
-	c.checkAgentPrivileges()
-	params := mergeParams(op.Swap.Set, proxmox.Params{"delete": strings.Join(op.Swap.Detach, ",")})
-	for _, drive := range op.Swap.Drives {
-		params[drive.Slot] = drive.Value
-		if drive.LinkedTo != "" {
-			if op.Bake == nil || !op.Bake.FullCopy {
-				c.checkLinkable(ctx, "linked clone", spec.Disk.Storage, "choose another storage, or a full copy")
-			}
-			c.requireOnVM("VM.Allocate", "the temporary clone that its linked disk comes from")
-			c.requireOnVM("VM.Clone", "a linked clone")
-		}
-	}
-	c.requireAll(vmconfig.NeedsToChange(params, g.Config))
-	if s.source != nil {
-		c.checkRebuildSource(s.source, g, swapped, op.Diff)
-	}
-	isDrive := func(name string) bool { return op.Swap.Before[name] != "" }
-	if g.Facts.Protected && slices.ContainsFunc(op.Swap.Detach, isDrive) {
-		c.problem("it is protected, so its drives cannot move to other slots; apply protection = false first")
-	}
-	// While the disks are exchanged, the description holds the old marker with the same record of the old system.
-	during := g.Marker.Copy()
-	during.Previous = op.Marker.Previous
-	c.checkDescriptionFits(during.Describe(g.Description), markerGrowth)
-	c.checkDescriptionFits(op.Marker.Describe(op.Diff.Description), markerGrowth)
-}
-
-func (c checker) checkRebuildSource(source, g, swapped *inventory.Guest, following diff.Diff) {
-	if source.Key() == g.Key() {
-		c.problem("clone: it would be copied from the very VM that it replaces; name another source")
-	}
-	if reason := c.forbids(source, "VM.Clone"); reason != "" {
-		c.problem("clone: %s", reason)
-	}
-	if !c.spec.Clone.Full && !source.Template {
-		c.problem("clone.full: %s is not a template, so it has no linked clones; set clone.full = true", source)
-	}
-	firmware := func(config string) string { return cmp.Or(config, "seabios") }
-	wanted := firmware(source.Config["bios"])
-	if will := firmware(cmp.Or(following.Set["bios"], swapped.Config["bios"])); will != wanted {
-		c.problem("bios: %s boots with %s, and this VM has %s; write bios = %q", source, wanted, will, wanted)
 	}
 }
