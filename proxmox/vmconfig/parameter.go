@@ -124,8 +124,11 @@ func (p *parameter) at(n int) place {
 // numberIn gives 3 for the family net and the name net3.
 func numberIn(family, name string) (int, bool) {
 	rest, found := strings.CutPrefix(name, family)
+	if !found {
+		return 0, false
+	}
 	n, err := strconv.ParseUint(rest, 10, 8)
-	return int(n), found && err == nil
+	return int(n), err == nil
 }
 
 // parse reads a value. That of a parameter without properties lies under the empty name.

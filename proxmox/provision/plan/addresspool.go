@@ -13,11 +13,15 @@ type addressPool struct {
 	taken map[netip.Addr]bool
 	// cursors say how far each range has been searched, which keeps handing out many addresses linear.
 	cursors map[model.Addressing]netip.Addr
+	// descents do the same for searches from the top.
+	descents map[descentKey]*descent
 }
 
 // newAddressPool returns a pool in which the specs' gateways, resolvers and static addresses are taken.
 func newAddressPool(specs []*model.VM) *addressPool {
-	pool := &addressPool{taken: map[netip.Addr]bool{}, cursors: map[model.Addressing]netip.Addr{}}
+	pool := &addressPool{
+		taken: map[netip.Addr]bool{}, cursors: map[model.Addressing]netip.Addr{}, descents: map[descentKey]*descent{},
+	}
 	for _, spec := range specs {
 		for _, address := range slices.Concat(serversOf(spec), spec.StaticAddresses()) {
 			pool.taken[address] = true
@@ -50,18 +54,34 @@ func (p *addressPool) lowest(a model.Addressing) (netip.Addr, bool) {
 // highest counts down from the top of the range, through one node's share of it. It leaves out the lowest reserve
 // addresses.
 func (p *addressPool) highest(a model.Addressing, share rangeShare, reserve int) (netip.Addr, bool) {
-	bottom := a.Prefix.Addr()
-	for range reserve {
-		bottom = bottom.Next()
-	}
-	address := a.Last
-	for offset := 0; bottom.IsValid() && !address.Less(bottom); offset++ {
-		if share.has(offset) && p.isFree(a, address) {
-			return address, true
+	key := descentKey{a, share, reserve}
+	d := p.descents[key]
+	if d == nil {
+		d = &descent{address: a.Last, bottom: a.Prefix.Addr()}
+		for range reserve {
+			d.bottom = d.bottom.Next()
 		}
-		address = address.Prev()
+		p.descents[key] = d
+	}
+	for ; d.bottom.IsValid() && !d.address.Less(d.bottom); d.offset++ {
+		if share.has(d.offset) && p.isFree(a, d.address) {
+			return d.address, true
+		}
+		d.address = d.address.Prev()
 	}
 	return netip.Addr{}, false
+}
+
+type descentKey struct {
+	addressing model.Addressing
+	share      rangeShare
+	reserve    int
+}
+
+// descent is how far a search from the top of a range has come.
+type descent struct {
+	address, bottom netip.Addr
+	offset          int // of address, from the top
 }
 
 // rangeShare is one node's part of a range. Addresses are dealt out from the top to the hosts in turn, and each
