@@ -1,7 +1,6 @@
 package proxmox
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +21,7 @@ const (
 	// maxConsoleInput keeps each message within the terminal proxy's buffer.
 	maxConsoleInput = 2048
 	consoleAccepted = "OK"
+	handshakeBuffer = 512
 )
 
 // Console is a terminal on a VM's serial port. What it reads comes straight from the guest, and is not safe to draw.
@@ -32,7 +32,6 @@ const (
 type Console struct {
 	socket *websocket.Conn
 	stream net.Conn
-	reader *bufio.Reader
 	stop   context.CancelFunc
 }
 
@@ -63,13 +62,13 @@ func (c *Client) OpenConsole(ctx context.Context, vm Ref) (*Console, error) {
 
 	open, stop := context.WithCancel(context.Background())
 	stream := websocket.NetConn(open, socket, websocket.MessageBinary)
-	console := &Console{socket: socket, stream: stream, reader: bufio.NewReader(stream), stop: stop}
+	console := &Console{socket: socket, stream: stream, stop: stop}
 	if failure := console.logIn(ctx, proxy.User, proxy.Ticket); failure != nil {
 		console.Close()
 		failure.URL = address
 		return nil, failure
 	}
-	go console.keepAlive(open)
+	console.keepAlive(open)
 	return console, nil
 }
 
@@ -83,6 +82,8 @@ func (c *Client) dialWebSocket(ctx context.Context, address string, query url.Va
 	c.addHeaders(template, creds)
 	// A console holds its connection for long, so it must not count against those of the calls.
 	transport := c.api.transport.Clone()
+	// The WebSocket has buffers of its own, and would keep these too.
+	transport.ReadBufferSize, transport.WriteBufferSize = handshakeBuffer, handshakeBuffer
 	defer transport.CloseIdleConnections()
 	//nolint:bodyclose // the library closes it
 	socket, reply, err := websocket.Dial(ctx, address+"?"+query.Encode(), &websocket.DialOptions{
@@ -119,7 +120,7 @@ func (c *Console) logIn(ctx context.Context, user, ticket string) *Error {
 	answer := make([]byte, len(consoleAccepted))
 	err := c.send(user + ":" + ticket + "\n")
 	if err == nil {
-		_, err = io.ReadFull(c.reader, answer)
+		_, err = io.ReadFull(c.stream, answer)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -136,9 +137,13 @@ func (c *Console) logIn(ctx context.Context, user, ticket string) *Error {
 	return nil
 }
 
+// keepAlive uses a timer and no goroutine, since a run may hold a thousand consoles.
 func (c *Console) keepAlive(open context.Context) {
-	for sleep(open, consoleKeepAlive) == nil && c.send("2") == nil {
-	}
+	time.AfterFunc(consoleKeepAlive, func() {
+		if open.Err() == nil && c.send("2") == nil {
+			c.keepAlive(open)
+		}
+	})
 }
 
 func (c *Console) send(message string) error {
@@ -149,7 +154,7 @@ func (c *Console) send(message string) error {
 // Read gives what the guest prints, and io.EOF once the host hangs up. After the VM has stopped, the host may do
 // that only when something is typed.
 func (c *Console) Read(buffer []byte) (int, error) {
-	count, err := c.reader.Read(buffer)
+	count, err := c.stream.Read(buffer)
 	if errors.Is(err, io.EOF) { // Proxmox sends no closing frame, which the library reports as a wrapped EOF
 		err = io.EOF
 	}

@@ -14,6 +14,8 @@ const (
 	// consolesPerNode bounds the guests that are watched at once. Each costs the node a task and three processes.
 	// The others wait their turn, and their guest agents are asked meanwhile.
 	consolesPerNode = 16
+	// consolesPerRun bounds them over all nodes, since each takes a connection and about 100 KiB here.
+	consolesPerRun = 256
 	// maxAttaches bounds the tasks that a console which keeps breaking can leave in a node's history.
 	maxAttaches = 6
 )
@@ -58,6 +60,11 @@ func (j *job) streamConsole(ctx context.Context, ref proxmox.Ref, events chan<- 
 		return
 	}
 	defer release()
+	releaseInRun, err := j.run.consoles.Acquire(ctx)
+	if err != nil {
+		return
+	}
+	defer releaseInRun()
 	pause := j.run.runner.Timeouts.FirstRetry
 	wasRefused := false
 	for range maxAttaches {
@@ -85,7 +92,7 @@ func copyConsole(ctx context.Context, console *proxmox.Console, events chan<- co
 	defer console.Close()
 	defer context.AfterFunc(ctx, func() { console.Close() })()
 	send(ctx, events, consoleEvent{attached: console})
-	buffer := make([]byte, 4096)
+	buffer := make([]byte, 1024)
 	for {
 		count, err := console.Read(buffer)
 		if count > 0 {

@@ -66,7 +66,10 @@ func (c *creation) findNewGuests(ctx context.Context, since time.Time) ([]*inven
 	}
 	limited, cancel := context.WithTimeout(ctx, interval+run.runner.Timeouts.OtherHost)
 	defer cancel()
-	own, err := c.findNewGuestsOnOwnHost(ctx, since)
+	if len(looks) == 0 {
+		interval = 0 // Its own host is then all that it waits for.
+	}
+	own, err := c.findNewGuestsOnOwnHost(ctx, since, interval)
 	if err != nil {
 		return nil, err
 	}
@@ -116,10 +119,12 @@ func (c *creation) isCopy(g *inventory.Guest) bool {
 	return g.InFleet(c.marker.Fleet) && g.Marker.Name == c.marker.Name && (c.marker.Fleet != "" || onAllowedHost)
 }
 
-func (c *creation) findNewGuestsOnOwnHost(ctx context.Context, since time.Time) ([]*inventory.Guest, error) {
+func (c *creation) findNewGuestsOnOwnHost(
+	ctx context.Context, since time.Time, interval time.Duration,
+) ([]*inventory.Guest, error) {
 	tries := c.job.newBackoff()
 	for {
-		guests, err := c.job.host.lookForNewGuests(ctx, since, 0).Wait(ctx)
+		guests, err := c.job.host.lookForNewGuests(ctx, since, interval).Wait(ctx)
 		if err == nil || !tries.retry(ctx, err) {
 			return guests, err
 		}

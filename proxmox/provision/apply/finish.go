@@ -43,7 +43,7 @@ func (j *job) newVM(spec *model.VM, vm plan.ExpectedVM, resources plan.Resources
 	for _, name := range allowedHosts {
 		h := j.run.hosts[name]
 		n.allowedHosts = append(n.allowedHosts, h)
-		if spec.HasSeed() {
+		if spec.HasSeed() && !h.listingUploads.Swap(true) {
 			go j.run.uploadsOn(h) // started now, so that the first boot does not wait for it
 		}
 	}

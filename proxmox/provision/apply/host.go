@@ -22,8 +22,9 @@ type host struct {
 
 	limitsUploads atomic.Bool // a proxy in front of it has refused a whole seed
 
-	listUploads sync.Once
-	uploads     uploadList
+	listingUploads atomic.Bool // listUploads has been started in the background
+	listUploads    sync.Once
+	uploads        uploadList
 }
 
 func newHosts(reader *inventory.Reader, p *plan.Plan) map[string]*host {

@@ -9,16 +9,23 @@ import (
 // journal keeps a run's events, so that no reader can stall a host and a late one misses nothing.
 type journal struct {
 	mu     sync.Mutex
-	events []Event
+	pages  [][]Event // a single list would be held twice each time that it grows
+	count  int
 	closed bool
 	grown  chan struct{} // made by a reader that has to wait
 }
+
+const eventsPerPage = 256
 
 func (j *journal) add(event Event) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	event.Time = time.Now()
-	j.events = append(j.events, event)
+	if j.count%eventsPerPage == 0 {
+		j.pages = append(j.pages, make([]Event, eventsPerPage))
+	}
+	j.pages[j.count/eventsPerPage][j.count%eventsPerPage] = event
+	j.count++
 	j.wake()
 }
 
@@ -39,9 +46,9 @@ func (j *journal) wake() {
 func (j *journal) read(ctx context.Context, from int) ([]Event, bool) {
 	for {
 		j.mu.Lock()
-		if count := len(j.events); from < count || j.closed {
+		if from < j.count || j.closed {
 			defer j.mu.Unlock()
-			return j.events[from:count:count], j.closed
+			return j.copyFrom(from), j.closed
 		}
 		if j.grown == nil {
 			j.grown = make(chan struct{})
@@ -54,4 +61,12 @@ func (j *journal) read(ctx context.Context, from int) ([]Event, bool) {
 			return nil, true
 		}
 	}
+}
+
+func (j *journal) copyFrom(from int) []Event {
+	events := make([]Event, j.count-from)
+	for i := range events {
+		events[i] = j.pages[(from+i)/eventsPerPage][(from+i)%eventsPerPage]
+	}
+	return events
 }

@@ -53,7 +53,7 @@ func (h *host) lookForNewGuests(
 	return h.newGuests.looks.Join(since, interval, func() ([]*inventory.Guest, error) { return h.newGuests.look(ctx, h) })
 }
 
-// lookInterval spaces the looks that new VMs take at hosts other than their own. It grows with the cost of one look
+// lookInterval spaces the looks of new VMs that watch several hosts. It grows with the cost of one look
 // at all hosts, so that these take the same small share of any run: 16 ms for 12 VMs on 3, and 0.6 s for 1,000 on 100.
 func lookInterval(p *plan.Plan) time.Duration {
 	const perHost, perVM = 5 * time.Millisecond, 100 * time.Microsecond

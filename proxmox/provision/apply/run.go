@@ -80,6 +80,7 @@ type Run struct {
 	abort, drain, skipWaits    context.CancelFunc
 
 	cores          parallel.Semaphore // for packing seeds
+	consoles       parallel.Semaphore
 	limits         parallel.Cache[nodeKey, *nodeLimits]
 	locks          parallel.Cache[lockKey, parallel.Semaphore]
 	images         parallel.Cache[imageKey, fetchedImage]
@@ -96,6 +97,7 @@ type Run struct {
 func (runner *Runner) Start(p *plan.Plan, options Options) *Run {
 	r := &Run{runner: runner, plan: p, options: options, addresses: plan.NewAddresses(p), done: make(chan struct{})}
 	r.cores = make(parallel.Semaphore, runtime.GOMAXPROCS(0))
+	r.consoles = make(parallel.Semaphore, consolesPerRun)
 	r.working, r.abort = context.WithCancel(context.Background())
 	r.starting, r.drain = context.WithCancel(r.working)
 	r.waiting, r.skipWaits = context.WithCancel(r.starting)
