@@ -12,6 +12,8 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"pvefleet/model/catalogue"
 )
 
@@ -23,6 +25,18 @@ const maxSilence = 2 * time.Minute
 type Staged struct {
 	*os.File
 	Local
+}
+
+// ReadAt fills in a hole itself. Most of a raw disk is holes, and the kernel would cache a page of zeros for each.
+func (s Staged) ReadAt(buffer []byte, offset int64) (int, error) {
+	end := offset + int64(len(buffer))
+	nextData, err := s.Seek(offset, unix.SEEK_DATA)
+	isHole := errors.Is(err, unix.ENXIO) || err == nil && nextData >= end
+	if !isHole || offset < 0 || end > int64(s.Size) {
+		return s.File.ReadAt(buffer, offset)
+	}
+	clear(buffer)
+	return len(buffer), nil
 }
 
 // Stage reads an image from its URL or path, unpacks it, and verifies what was read against sum, if that is set.

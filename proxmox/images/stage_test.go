@@ -180,6 +180,23 @@ func TestStageUnpacksEachKindOfArchive(t *testing.T) {
 	})
 }
 
+func TestAStagedImageReadsAlikeInDataAndInHoles(t *testing.T) {
+	staged, err := Stage(t.Context(), archiveFile(t, "a.gz", asGzip(testDisk)), catalogue.Checksum{}, func(float64) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer staged.Close()
+	const length = 40_000
+	for offset := 0; offset < len(testDisk); offset += length / 4 {
+		buffer := bytes.Repeat([]byte{1}, length)
+		want := testDisk[offset:min(offset+length, len(testDisk))]
+		count, err := staged.ReadAt(buffer, int64(offset))
+		if !bytes.Equal(buffer[:count], want) || errors.Is(err, io.EOF) != (len(want) < length) {
+			t.Fatalf("at %d: %d bytes, %v", offset, count, err)
+		}
+	}
+}
+
 func TestStageRefuses(t *testing.T) {
 	iso := archiveFile(t, "a.iso.gz", asGzip(testDisk))
 	iso.ISO = true

@@ -176,7 +176,7 @@ func (j *job) stageAndUpload(ctx context.Context, source *plan.ImageSource) (fil
 	}
 	j.log(fmt.Sprintf("uploading %s to %s", staged.Size.Rounded(), source.Storage))
 	return fileName, j.uploadImage(ctx, proxmox.Upload{
-		Storage: source.Storage, Name: fileName, Content: staged.File, Size: int64(staged.Size),
+		Storage: source.Storage, Name: fileName, Content: staged, Size: int64(staged.Size),
 	}, j.percentReporter(stagingShare, 1))
 }
 

@@ -54,11 +54,14 @@ func BenchmarkUnpackAndUpload(b *testing.B) {
 
 			unpacked := filepath.Join(b.TempDir(), fleetName+".raw")
 			unpacking := runTool(b, format.unpack, archive, unpacked)
-			uploading := uploadWithCurl(h, host, unpacked)
+			uploading, nodeTask := uploadWithCurl(h, host, unpacked)
+			ours, tools := float64(b.Elapsed())/float64(b.N), unpacking.wall+uploading.wall
+			b.ReportMetric(nodeTask.Seconds(), "node-task-s")
 			b.ReportMetric(unpacking.wall.Seconds(), "unpacker-s")
 			b.ReportMetric(uploading.wall.Seconds(), "curl-s")
 			b.ReportMetric(float64(unpacking.cpu+uploading.cpu)/float64(time.Millisecond), "tools-cpu-ms")
-			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(unpacking.wall+uploading.wall), "x-time")
+			b.ReportMetric(ours/float64(tools), "x-time")
+			b.ReportMetric(ours/float64(tools+nodeTask), "x-time-with-task")
 			b.ReportMetric(float64(cpu)/float64(unpacking.cpu+uploading.cpu), "x-cpu")
 		})
 	}
@@ -92,8 +95,9 @@ func runTool(b *testing.B, tool, from, to string) cost {
 	return timeCommand(b, command)
 }
 
-// uploadWithCurl does not count the node's task, which copies the file into the storage. pvefleet's time includes it.
-func uploadWithCurl(h hosts, host model.Host, file string) cost {
+// uploadWithCurl also times the node's task, which copies the file into the storage. pvefleet waits for that, and
+// curl does not.
+func uploadWithCurl(h hosts, host model.Host, file string) (spent cost, nodeTask time.Duration) {
 	b, ctx := h.b, h.b.Context()
 	store := secrets.NewStore()
 	client := proxmox.New(host.Host, store)
@@ -108,16 +112,16 @@ func uploadWithCurl(h hosts, host model.Host, file string) cost {
 	command.Stdin = strings.NewReader("Authorization: PVEAPIToken=" + host.TokenID + "=" + secret)
 	var output strings.Builder
 	command.Stdout = &output
-	spent := timeCommand(b, command)
+	spent = timeCommand(b, command)
 
 	var reply struct{ Data proxmox.UPID }
 	must(0, json.Unmarshal([]byte(output.String()), &reply))(b)
 	began := time.Now()
 	must(client.Follow(ctx, reply.Data, nil))(b)
-	b.ReportMetric(time.Since(began).Seconds(), "node-task-s")
+	nodeTask = time.Since(began)
 	deletion := must(client.DeleteVolume(ctx, node, proxmox.FileVolume(storage, filepath.Base(file))))(b)
 	must(client.Follow(ctx, deletion, nil))(b)
-	return spent
+	return spent, nodeTask
 }
 
 // trustedKey is the key of the certificate that pvefleet trusts, as curl takes it.
