@@ -1,6 +1,9 @@
 package proxmox
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
 
 // Reason is what one of Proxmox's error texts means. Proxmox answers nearly every refusal with
 // status 500, so only the text tells them apart. Test for a Reason with Is.
@@ -48,13 +51,14 @@ const (
 	// lostUserText is how Proxmox refuses a request over 2 KiB before it acts, when its daemon served
 	// another request between this one's headers and its body.
 	lostUserText = "user name not set"
+	// noHANodesText also comes while the HA manager knows no nodes, until a moment after the cluster's first entry.
+	noHANodesText = "more resources than available nodes"
 )
 
 var reasonTexts = map[Reason]*regexp.Regexp{
 	Busy: regexp.MustCompile(
 		`can't lock file|got lock request timeout|VM (\d+ )?is locked|` + noWorkerText + `|` + lostUserText +
-			// The HA manager knows no nodes until a moment after the cluster's first entry is made.
-			`|more resources than available nodes`),
+			`|` + noHANodesText),
 	Taken: regexp.MustCompile(`already (exists|defined)`),
 	Missing: regexp.MustCompile(
 		`(?i)does not exist|no such |unable to find configuration file|volume_size_info on .* failed`),
@@ -111,6 +115,8 @@ func UndeletedVolume(logLine string) (volume string, found bool) {
 // fixFor gives the fix for a refusal or a failed task, or "" if its text suggests none.
 func fixFor(message string) string {
 	switch {
+	case strings.Contains(message, noHANodesText):
+		return "see whether the HA manager runs and lists every node: ha-manager status"
 	case reasonTexts[Busy].MatchString(message):
 		return "wait for the other task to end, then try again; " +
 			"if none is running, root can lift a VM's lock with: qm unlock VMID"

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -100,5 +101,11 @@ func TestExplainAddsTheFix(t *testing.T) {
 func TestStorageOf(t *testing.T) {
 	for volume, want := range map[string]string{"local:import/a:b.raw": "local", "/dev/disk/by-path/pci-0:1": "", "none": ""} {
 		same(t, want)(StorageOf(volume), nil)
+	}
+}
+
+func TestARuleThatTheHAManagerCannotPlaceIsNotBlamedOnALock(t *testing.T) {
+	if fix := fixFor("resources: rule defines more resources than available nodes"); !strings.Contains(fix, "ha-manager status") {
+		t.Errorf("the fix is %q", fix)
 	}
 }

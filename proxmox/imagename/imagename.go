@@ -15,7 +15,7 @@ import (
 
 var (
 	unsafeCharacters = regexp.MustCompile(`[^A-Za-z0-9_.]+|\.{2,}`)
-	ownFileName      = regexp.MustCompile(`^pvefleet-[A-Za-z0-9_.-]+-[0-9a-f]{8}(-[0-9a-f]{12})?\.(qcow2|raw|vmdk|iso)$`)
+	ownFileName      = regexp.MustCompile(`^pvefleet-([\w.-]+?)-[0-9a-f]{8}(?:-[0-9a-f]{12})?\.(qcow2|raw|vmdk|iso)$`)
 )
 
 // FileName is the name of an image's copy on a host. It differs for every location and,
@@ -55,6 +55,9 @@ func Prefix(image catalogue.Image) string {
 
 // IsOurs reports whether a file, named without its storage or folder, is an image that we stored.
 func IsOurs(fileName string) bool { return ownFileName.MatchString(fileName) }
+
+// Short gives installer.iso for our copy of that file, and any other name as it is.
+func Short(fileName string) string { return ownFileName.ReplaceAllString(fileName, "$1.$2") }
 
 // IsISOCopy reports whether a volume is our copy of an ISO. Where the ISO has no fixed sum, any version counts.
 func IsISOCopy(volume string, iso catalogue.Image) bool {

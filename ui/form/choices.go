@@ -63,6 +63,8 @@ func (s *Screen) options(field model.Field) []kit.Option {
 			add(image.Written, image.Title)
 		}
 		add(catalogue.NoImage, "An empty disk, to install from an ISO or the network")
+	case model.SourceISOs:
+		add("none", "An empty drive. For an ISO that is not listed, type its URL or path")
 	}
 	for _, choice := range s.hostChoices.all(field.Source) {
 		add(choice.Value, strings.Trim(s.missingOnHosts(field, choice.Value)+", "+choice.Detail, ", "))

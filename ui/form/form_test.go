@@ -54,6 +54,14 @@ func TestAVMWithoutAnImageShowsItsCDROMAndNoLogin(t *testing.T) {
 	wantLayer(t, r.review().Entries[0].Layer, map[string]string{"name": "router", "image": "none"})
 }
 
+func TestAHostWithoutISOsStillOffersAWayToOne(t *testing.T) {
+	r := newFormTest(t).open(uitest.Small, onPVE1)
+	r.Press("ctrl+f")
+	r.Type("cdrom.file")
+	r.Press("enter", "enter")
+	r.WaitFor("or a value of your own", "For an ISO that is not listed")
+}
+
 func TestErrorsKeepTypingAndAreReached(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		r := newFormTest(t).open(window, onPVE1)

@@ -58,6 +58,9 @@ func (p Pick) Open(theme *Theme) *Dialog {
 	d.width = 74
 	d.input = NewInput(theme, "")
 	d.input.Placeholder = "type to filter"
+	if p.Other {
+		d.input.Placeholder += ", or a value of your own"
+	}
 	table := NewTable(theme, func(option Option) string { return option.Value },
 		Column[Option]{Min: 8, Max: 44, Text: Option.label},
 		Column[Option]{Min: 8, Max: 70, Cell: func(option Option, _ int) string {

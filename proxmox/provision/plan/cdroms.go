@@ -24,6 +24,13 @@ func (f *filler) fillCDROMs(ctx context.Context) {
 	}
 }
 
+// noteInstall says where to go on, since a run ends once such a VM has started.
+func (f *filler) noteInstall() {
+	if f.spec.Image.IsEmptyDisk() && !f.spec.Template && !f.spec.HasSeed() {
+		f.note("it has no system yet; follow the install on its console in Proxmox's web interface")
+	}
+}
+
 // findISOStorage prefers image_storage, if that takes ISOs. It returns "" after a problem.
 func (f *filler) findISOStorage(ctx context.Context) string {
 	storages, err := f.uploadStorages(ctx, f.node, "iso")

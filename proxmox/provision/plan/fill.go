@@ -49,6 +49,7 @@ func (p *planner) fillNew(
 		}
 	}
 	f.fillCDROMs(ctx)
+	f.noteInstall()
 	f.fillSeed(ctx)
 	return f.spec, f.resources, true
 }

@@ -8,6 +8,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/textutil"
 	"pvefleet/model/units"
+	"pvefleet/proxmox/imagename"
 	"pvefleet/proxmox/provision/plan"
 )
 
@@ -124,12 +125,20 @@ func Source(spec *model.VM) string {
 	if spec.Clone.Wanted() {
 		return "clone of " + textutil.Printable(cmp.Or(spec.Clone.Name, strconv.Itoa(spec.Clone.VMID)))
 	}
-	if spec.Image.IsEmptyDisk() {
-		return "an empty disk"
+	if !spec.Image.IsEmptyDisk() {
+		return cmp.Or(fileNameOf(spec.Image.Written), "an empty disk")
 	}
-	image, _, _ := strings.Cut(spec.Image.Written, "?")
-	fileName := image[strings.LastIndex(image, "/")+1:]
-	return cmp.Or(textutil.Printable(fileName), "an empty disk")
+	for _, drive := range spec.CDROMs() {
+		if iso := cmp.Or(drive.ISO.Written, drive.File); iso != "" && iso != "none" {
+			return "an empty disk and " + imagename.Short(fileNameOf(iso))
+		}
+	}
+	return "an empty disk and no ISO"
+}
+
+func fileNameOf(location string) string {
+	location, _, _ = strings.Cut(location, "?")
+	return textutil.Printable(location[strings.LastIndex(location, "/")+1:])
 }
 
 // Hardware is a VM's size: "2 CPUs, 4G RAM".

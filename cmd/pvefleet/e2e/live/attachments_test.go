@@ -112,7 +112,7 @@ func allAttachments(s *scenarioEnv) {
 	s.applyTwice(db(attached, newAddress, `firewall.rules = ["SSH"]`), "--reboot")
 	s.wantStored("db", map[string]string{"ipconfig0": "198.51.100.241"})
 	wantAttached("in ACCEPT SSH")
-	s.runWithYes("rebuild", s.name("db"))
+	s.runWithYes("rebuild", s.name("db"), "--set", "agent=true")
 	wantAttached("in ACCEPT SSH")
 
 	s.runWithYes("set", s.name("db"), "backup_job=", "ha=false", "firewall=false")

@@ -57,9 +57,7 @@ func firewall(s *scenarioEnv) {
 	s.runWithYes("rebuild", s.name("db"))
 	s.wantFirewall("1,DROP,DROP", wanted...)
 
-	// The key goes in a run that also gives the VM a new seed.
-	reseeded := s.fleet(s.spec("db", `network.ipv4 = "198.51.100.242/24"`))
-	s.wantPrinted(s.applyTwice(reseeded, "--reboot"), "the firewall flag of net0 stays")
+	s.wantPrinted(s.applyTwice(s.fleet(s.spec("db"))), "the firewall flag of net0 stays")
 	s.wantStored("db", map[string]string{"net0": "firewall=1"})
 	s.wantFirewall(",,DROP", theirs)
 	s.wantPrinted(s.runWithYes("destroy", s.name("db")), theirs)

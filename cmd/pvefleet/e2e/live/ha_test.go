@@ -2,6 +2,7 @@ package live_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -99,8 +100,21 @@ func highAvailability(s *scenarioEnv) {
 	s.wantHA("db", "none")
 }
 
+// needHAManager is for rules that Proxmox checks against the nodes that its HA manager has seen.
+func (s *scenarioEnv) needHAManager() {
+	if s.simulated {
+		return
+	}
+	var service struct{ State string }
+	err := s.host.Call(ctx, http.MethodGet, proxmox.Path("nodes", s.host.nodes[0], "services", "pve-ha-crm", "state"), nil, &service)
+	if service.State != "running" {
+		s.Skipf("needs a running HA manager; its state is %q (%v)", service.State, err)
+	}
+}
+
 func haApart(s *scenarioEnv) {
 	onShared := s.useClusterWith("Sys.Console")
+	s.needHAManager()
 	copies := func(count int, ha string) string {
 		return s.fleet(s.spec("db-{n}", onShared, "started = false", fmt.Sprint("count = ", count), ha))
 	}

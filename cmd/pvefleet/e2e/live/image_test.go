@@ -151,7 +151,8 @@ func installFromISO(s *scenarioEnv) {
 	fleet := func(settings ...string) string {
 		return s.fleet(s.spec("router", append(settings, `image = "none"`, `disk = "1G"`)...))
 	}
-	s.applyAndCheck(fleet(fmt.Sprintf("cdrom = %q", first), fmt.Sprintf("extra_cdroms = [%q]", second)))
+	created := s.applyAndCheck(fleet(fmt.Sprintf("cdrom = %q", first), fmt.Sprintf("extra_cdroms = [%q]", second)))
+	s.wantPrinted(created, "an empty disk and "+s.id+"-a.iso", "Proxmox's web interface")
 	s.wantStatus("router", "running")
 	s.wantStored("router", map[string]string{
 		"boot": "^order=scsi0;ide3;ide2$", "ide3": ":iso/.*-a-", "ide2": ":iso/.*-b.iso-", "virtio15": "^$",
