@@ -20,13 +20,13 @@ type Attachments struct {
 
 // Firewall is a VM's firewall as it is now.
 type Firewall struct {
-	Enabled, BlocksDHCP bool
+	Enabled             bool
 	PolicyIn, PolicyOut string // in lower case
 	Rules               []proxmox.FirewallRule
 }
 
-// ReadAttachments asks only for what the VM shows a sign of. Parts that the login may not see stay empty.
-func ReadAttachments(ctx context.Context, source Source, g *Guest) (found Attachments) {
+// readAttachments asks only for what the VM shows a sign of. Parts that the login may not see stay empty.
+func readAttachments(ctx context.Context, source Source, g *Guest) (found Attachments) {
 	var record marker.Attached
 	if g.Marker != nil {
 		record = g.Marker.Attached
@@ -77,8 +77,6 @@ func readFirewall(ctx context.Context, source Source, vm proxmox.Ref) *Firewall 
 		PolicyIn:  strings.ToLower(cmp.Or(options["policy_in"], "drop")),
 		PolicyOut: strings.ToLower(cmp.Or(options["policy_out"], "accept")),
 		Rules:     rules,
-
-		BlocksDHCP: options["dhcp"] == "0",
 	}
 }
 

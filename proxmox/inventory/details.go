@@ -55,7 +55,7 @@ func (r *Reader) Details(ctx context.Context, vm VM) (Details, error) {
 	g := scan.host.NewGuest(status).WithRecord(read.Record)
 	details.VM = r.AskAgents(ctx, []VM{g.VM()})[0]
 	details.Description = strings.Join(sliceutil.Map(strings.Split(g.Description, "\n"), textutil.Printable), "\n")
-	details.Attachments = ReadAttachments(ctx, client, g)
+	details.Attachments = readAttachments(ctx, client, g)
 	details.Config = printableConfig(g.Config)
 	details.Created = creationTime(g.Config)
 	details.Tasks = ownTasks(details.Tasks, details.Created)

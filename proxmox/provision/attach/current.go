@@ -26,12 +26,18 @@ type Current struct {
 
 	guest  *inventory.Guest
 	record marker.Attached
+
+	onlyOurRules bool
 }
 
 // ReadCurrent reads every unit of a VM, whoever made it.
 func ReadCurrent(ctx context.Context, h *Host, g *inventory.Guest) (*Current, error) {
 	c := &Current{guest: g}
-	if mark := g.AnyMarker(); mark != nil {
+	return c, c.read(ctx, h)
+}
+
+func (c *Current) read(ctx context.Context, h *Host) error {
+	if mark := c.guest.AnyMarker(); mark != nil {
 		c.record = mark.Attached
 	}
 	readers := map[Key]func(context.Context, *Host) error{
@@ -42,10 +48,10 @@ func ReadCurrent(ctx context.Context, h *Host, g *inventory.Guest) (*Current, er
 		case proxmox.KindOf(err) == proxmox.Forbidden:
 			c.Forbidden = append(c.Forbidden, unit.Key())
 		case err != nil:
-			return nil, err
+			return err
 		}
 	}
-	return c, nil
+	return nil
 }
 
 // ChangedKeys lists the keys that a plan would change to bring the VM to a spec.
@@ -98,7 +104,9 @@ func (c *Current) readFirewall(ctx context.Context, h *Host) error {
 		}
 	}
 	for _, r := range rules {
-		c.addRule(r)
+		if isOurs(r) || !c.onlyOurRules {
+			c.addRule(r)
+		}
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"pvefleet/model"
@@ -136,15 +135,9 @@ func (c *haComparison) removeEntry() {
 }
 
 func (c *haComparison) compareEntry() {
-	count := func(value *int) string {
-		if value == nil {
-			return ""
-		}
-		return strconv.Itoa(*value)
-	}
 	settings := []setting{
-		{key: "ha.max_restart", parameter: "max_restart", wanted: count(c.wanted.MaxRestart)},
-		{key: "ha.max_relocate", parameter: "max_relocate", wanted: count(c.wanted.MaxRelocate)},
+		{key: "ha.max_restart", parameter: "max_restart", wanted: countText(c.wanted.MaxRestart)},
+		{key: "ha.max_relocate", parameter: "max_relocate", wanted: countText(c.wanted.MaxRelocate)},
 	}
 	if c.kind == proxmox.HAGroups {
 		settings = append(settings, setting{key: "ha.nodes", parameter: "group", wanted: c.groupName()})

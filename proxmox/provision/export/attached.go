@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"pvefleet/model"
 	"pvefleet/proxmox/internal/parallel"
@@ -39,50 +37,23 @@ func (e *vmExport) writeAttached() {
 	for _, key := range now.Forbidden {
 		e.gaps.add(forbidden, string(key))
 	}
+	for _, setting := range now.Settings() {
+		e.set(setting.Key, setting.Text)
+	}
 	if now.Firewall != nil {
-		e.writeFirewall(now.Firewall)
+		e.exemptUnfilteredNICs()
 	}
 	if now.HA != nil {
-		e.writeHA(now.HA)
+		e.set("nodes", "") // the HA manager moves it
 	}
-	e.set("backup_job", now.BackupJob)
 }
 
-func (e *vmExport) writeFirewall(wall *model.Firewall) {
-	e.set("firewall.enabled", "true")
-	e.set("firewall.policy_in", wall.PolicyIn)
-	e.set("firewall.policy_out", wall.PolicyOut)
-	if wall.DHCP != nil {
-		e.set("firewall.dhcp", strconv.FormatBool(*wall.DHCP))
-	}
-	e.set("firewall.groups", strings.Join(wall.Groups, "\n"))
-	for row, rule := range wall.Rules {
-		e.layer = e.layer.WithRow("firewall.rules")
-		for _, cell := range rule.Cells() {
-			e.set(fmt.Sprintf("firewall.rules[%d].%s", row, cell.Key), cell.Text)
-		}
-	}
-	// The key firewall covers every NIC that does not say otherwise.
+// exemptUnfilteredNICs is needed because the key firewall covers every NIC that does not say otherwise.
+func (e *vmExport) exemptUnfilteredNICs() {
 	for _, nic := range e.guest.Facts.NICs {
 		if key := nicKey(nic.Index) + ".firewall"; e.text(key) == "" {
 			e.set(key, "false")
 		}
-	}
-}
-
-func (e *vmExport) writeHA(ha *model.HA) {
-	e.set("nodes", "") // the HA manager moves it
-	e.set("ha.enabled", "true")
-	e.set("ha.state", ha.State)
-	e.set("ha.nodes", strings.Join(ha.Nodes, "\n"))
-	if ha.Apart {
-		e.set("ha.apart", "true")
-	}
-	if ha.MaxRestart != nil {
-		e.set("ha.max_restart", strconv.Itoa(*ha.MaxRestart))
-	}
-	if ha.MaxRelocate != nil {
-		e.set("ha.max_relocate", strconv.Itoa(*ha.MaxRelocate))
 	}
 }
 

@@ -39,12 +39,17 @@ func AttachmentLosses(unit attach.Key, difference attach.Difference) []Loss {
 func CurrentWithAttachments(
 	ctx context.Context, g *inventory.Guest, snapshot *inventory.Snapshot, lookups inventory.Lookups,
 ) (model.Layer, error) {
-	settings, err := attach.CurrentSettings(ctx, hostsByName(snapshot, lookups)[g.Host].attachments, g)
-	layer, problems := CurrentLayer(g).WithSettings(settings, positionOf(g))
-	if len(problems) > 0 { // a rule was edited by hand into one that no key can hold
-		layer = layer.Without("firewall.rules")
+	attached, err := attach.ReadEditable(ctx, hostsByName(snapshot, lookups)[g.Host].attachments, g)
+	if err != nil {
+		return model.Layer{}, err
 	}
-	return layer, err
+	layer := CurrentLayer(g)
+	for _, setting := range attached.Settings() {
+		if with, problems := layer.With(setting.Key, setting.Text, positionOf(g)); len(problems) == 0 {
+			layer = with
+		}
+	}
+	return layer, nil
 }
 
 // attachmentPlan is what the units have found for one VM.
