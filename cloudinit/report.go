@@ -117,7 +117,7 @@ func Commands(vm *model.VM) []string {
 // with tools of their own, of whose end nothing can be seen. A VM without an image runs an installer first.
 func Expected(vm *model.VM) bool {
 	settings := &vm.CloudInit
-	if strings.HasPrefix(vm.OSType, "w") || settings.Mode == model.ModeNone || vm.Image.IsEmptyDisk() {
+	if model.IsWindows(vm.OSType) || settings.Mode == model.ModeNone || vm.Image.IsEmptyDisk() {
 		return false
 	}
 	if settings.Mode != model.ModeCustom || settings.UserData == "" {

@@ -76,7 +76,7 @@ func (r *resolver) resolveBake() {
 			"clone.vm_id", "clone.name")
 	case vm.Image.IsEmptyDisk():
 		ruleOut("the VM has no image to bake", "remove it, or write an image", "image")
-	case strings.HasPrefix(vm.OSType, "w"):
+	case IsWindows(vm.OSType):
 		ruleOut("only a Linux guest with cloud-init can be baked", "remove it", "os_type")
 	}
 }
