@@ -23,10 +23,14 @@ func TestAFailedFirstBootIsShownAndDiagnosed(t *testing.T) {
 		a.WaitFor("serial console,", "Cloud-init v.")
 		a.Check("boot-console-log")
 		a.Press("esc", "down", "v")
-		a.WaitFor("$ echo all well")
+		a.WaitFor("$ echo all well", "tab next VM")
 		a.Check("boot-one-vm")
 		if strings.Contains(a.Text(), "ngnix") {
 			t.Errorf("one VM's log has another's lines:\n%s", a.Text())
+		}
+
+		if strings.Count(a.Text(), "of 64.0 MiB") > 1 {
+			t.Errorf("every percentage of the copy has a line:\n%s", a.Text())
 		}
 
 		a.Press("esc", "esc", "esc")

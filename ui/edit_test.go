@@ -27,6 +27,9 @@ func TestEditRaisesMemoryAndDiskAndReboots(t *testing.T) {
 		a.Press("e")
 		a.WaitFor("Edit db", "Type over what you want to change")
 		a.Check("edit-form")
+		if strings.Contains(a.Text(), "•") {
+			t.Errorf("a section is marked before anything is typed:\n%s", a.Text())
+		}
 		a.Press("down")
 		a.Type("6G")
 		a.Press("down")
@@ -106,7 +109,7 @@ func TestAddingAKeyKeepsTheOthers(t *testing.T) {
 		a.Press("enter")
 		a.WaitFor("Write the change into fleet.toml?")
 		a.Press("y")
-		a.WaitFor("Wrote fleet.toml", "pvefleet ssh pve1/db")
+		a.WaitFor("Wrote fleet.toml", "pvefleet ssh pve1/db", "ADDRESSES")
 		a.Check("edit-results")
 		if text := wantKeptBy(t, cfg, path, 1); !strings.Contains(text, oldKey) || !strings.Contains(text, newKey) {
 			t.Errorf("the file holds:\n%s", text)

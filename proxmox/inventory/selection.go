@@ -11,6 +11,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
+	"pvefleet/proxmox"
 )
 
 // Selection picks VMs that exist.
@@ -31,12 +32,17 @@ type Selected struct {
 	Misses   []Miss
 }
 
-// Err refuses a selection in which some name found no VM.
+// Err refuses a selection in which some name found no VM. It gives the cause for each host that may have had it.
 func (s *Selected) Err() error {
 	if len(s.Misses) == 0 {
 		return nil
 	}
 	reasons := sliceutil.Map(s.Misses, func(miss Miss) string { return miss.Reason })
+	for _, h := range s.Snapshot.Hosts {
+		if h.Err != nil {
+			reasons = append(reasons, h.Name+" cannot be read: "+proxmox.Explain(h.Err))
+		}
+	}
 	return model.UsageError(strings.Join(reasons, "\n"))
 }
 

@@ -76,6 +76,9 @@ func (s *Screen) tabs(problems model.Problems) []string {
 	marks := make([]string, len(sections()))
 	for _, field := range fields() {
 		isSet := s.doc.text(field.Key) != "" || s.doc.layer().Rows(field.Key) > 0
+		if s.editsVMs() && field.Key == keyTags { // they are in the entry from the start
+			_, isSet = s.changes().Text(keyTags)
+		}
 		if isSet && !slices.Contains(basicKeys, field.Key) {
 			marks[sectionOf(field.Key)] = t.Accent.Paint("•")
 		}

@@ -56,7 +56,10 @@ func (s *Screen) detail(width, height int) []string {
 	title := t.Strong.Paint(cmp.Or(r.host, "Warning"))
 	switch {
 	case r.item == nil && r.blocking:
-		effect := t.Muted.Paint("Nothing is done on this host. The others go ahead.")
+		effect := t.Muted.Paint("Nothing is done on this host.")
+		if s.plan.Acts() {
+			effect += t.Muted.Paint(" The others go ahead.")
+		}
 		s.text.SetLines(append(nav.ErrorLines(t, r.finding, width-4), "", effect))
 	case r.item == nil:
 		warning := textutil.Printable(r.finding.Error())

@@ -172,9 +172,12 @@ func (pr *progress) logEvent(j *job, event apply.Event) {
 		return
 	}
 	symbol, style := eventSymbol(pr.theme, event)
-	isPercentage := event.Kind == apply.Logged && proxmox.IsProgressLine(event.Text)
 	name := j.style.Paint(kit.Fit(j.name, pr.nameWidth))
-	j.writeLine(style.Paint(symbol)+" "+name+"  "+style.Paint(text), isPercentage)
+	j.writeLine(style.Paint(symbol)+" "+name+"  "+style.Paint(text), isPercentage(event))
+}
+
+func isPercentage(event apply.Event) bool {
+	return event.Kind == apply.Logged && proxmox.IsProgressLine(event.Text)
 }
 
 func eventSymbol(t *kit.Theme, event apply.Event) (string, kit.Style) {

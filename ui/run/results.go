@@ -145,7 +145,7 @@ func resultTable(t *kit.Theme, configFlag string) *kit.Table[*resultRow] {
 		},
 		muted("ID", 2, func(row *resultRow) string { return strconv.Itoa(row.VMID) }),
 		column{
-			Title: "LOG IN", Min: 36, Max: 64,
+			Title: "LOG IN", Min: 24, Keep: 64, Max: 64,
 			Text: func(row *resultRow) string { return row.SSHLine(configFlag) },
 			Cell: login,
 		},

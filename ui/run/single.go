@@ -13,6 +13,8 @@ type singleLog struct {
 	job       *job
 	log       *kit.Text
 	isConsole bool // it has all that the guest printed, in place of the steps
+
+	endsWithPercentage bool // the next percentage then takes the place of the last line
 }
 
 // showSingle builds a VM's log from the events so far. Later ones are added as they come.
@@ -31,10 +33,18 @@ func (s *singleLog) add(t *kit.Theme, event apply.Event) {
 	if s.isConsole && event.Kind == apply.ConsoleLine {
 		s.log.Append(event.Text)
 	}
-	if text := eventText(event); !s.isConsole && text != "" {
-		symbol, style := eventSymbol(t, event)
-		s.log.Append(style.Paint(symbol + " " + text))
+	text := eventText(event)
+	if s.isConsole || text == "" {
+		return
 	}
+	symbol, style := eventSymbol(t, event)
+	line := style.Paint(symbol + " " + text)
+	if s.endsWithPercentage && isPercentage(event) {
+		s.log.Rewrite(0, line)
+	} else {
+		s.log.Append(line)
+	}
+	s.endsWithPercentage = isPercentage(event)
 }
 
 // chosenJob is the VM whose log is shown, or else the one in the focused pane that most needs to be seen.

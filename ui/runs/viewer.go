@@ -110,7 +110,8 @@ func (v *Viewer) show(lines []runlog.Line) {
 				text = t.Muted.Paint(text)
 			}
 			name := kit.Fit(kit.Cut(line.VM, nameWidth-2), nameWidth)
-			text = t.Muted.Paint(line.Time) + "  " + t.Accent.Paint(name) + text
+			style := t.Series[max(slices.Index(v.run.VMs, line.VM), 0)%len(t.Series)]
+			text = t.Muted.Paint(line.Time) + "  " + style.Paint(name) + text
 		}
 		v.add(line, text)
 	}

@@ -28,7 +28,7 @@ func VMDoctor(env *nav.Env, vm inventory.VM) nav.Screen {
 	return &vmDoctor{env: env, task: &task{env: env}, diagnosis: diagnose.Report{VM: vm}, report: newReport(env, nil)}
 }
 
-func (d *vmDoctor) Title() string          { return "Doctor" }
+func (d *vmDoctor) Title() string          { return "Doctor for " + d.diagnosis.VM.Name }
 func (d *vmDoctor) Init() tea.Cmd          { return d.examine() }
 func (d *vmDoctor) Moving() bool           { return d.task.busy() }
 func (d *vmDoctor) Close()                 { d.task.stop() }

@@ -81,7 +81,7 @@ func (a *actions) keys(vm *inventory.VM, many bool, chosen func() []inventory.VM
 		power("b", "reboot", "Reboot", plan.Reboot),
 		power("f", "", "Follow its first boot to its end", plan.Wait).
 			Unless(!many && !vm.BootPending, "No first boot of it is under way"),
-		power("X", "stop", "Stop at once, as if the plug were pulled", plan.Stop).Dangerous(),
+		power("X", "stop", "Stop at once, by cutting the power", plan.Stop).Dangerous(),
 		change("m", "migrate", "Migrate to another node of the cluster", a.migrate),
 		change("p", "snapshot", "Take a snapshot", a.snapshot),
 		onSnapshot("P", "roll back", "Roll back to a snapshot", plan.Rollback),
