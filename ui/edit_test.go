@@ -71,7 +71,7 @@ func editBootedVM(t *testing.T, window uitest.Window) (a *app, cfg *model.Config
 	a.Press("enter")
 	a.WaitFor("db created")
 	a.Press("esc", "v")
-	a.WaitFor("db", "running")
+	a.WaitFor("e edit", "running")
 	a.Press("e")
 	a.WaitFor("Edit db", "Type over what you want to change")
 	return a, cfg, path
@@ -226,5 +226,25 @@ func TestEditShowsAndChangesFirewallHAAndBackupJob(t *testing.T) {
 	if strings.Contains(after, "nightly") || strings.Contains(after, "5432") ||
 		!strings.Contains(after, "6543") || !strings.Contains(after, "dport=25") || !strings.Contains(after, "max_restart=7") {
 		t.Errorf("db has %s", after)
+	}
+}
+
+func TestTheResultsOfAnEditHaveTheAddressOfADHCPGuest(t *testing.T) {
+	for agent, address := range map[string]string{"true": `\d+ +02:`, "false": `\d+ \(at first boot\)`} {
+		_, cfg := simtest.Start(t)
+		path := fleetFile(t, "fleet = \"shop\"\n[[vm]]\nname = \"db\"\nagent = "+agent+"\n")
+		a := launch(t, uitest.Large, Options{Config: cfg, FleetPath: path})
+		a.WaitFor("1 create", "The checks passed")
+		a.Press("enter")
+		a.WaitFor("db created")
+		a.Press("esc", "v")
+		a.WaitFor("e edit", "running")
+		a.Press("e")
+		a.WaitFor("Edit db", "Type over what you want to change")
+		a.Type("3")
+		a.Press("enter")
+		a.WaitFor("~ update")
+		a.Press("enter")
+		a.waitMatch(`updated .*pvefleet ssh pve1/db +198\.51\.100\.` + address)
 	}
 }

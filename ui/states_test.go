@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"net/http"
 	"path/filepath"
 	"testing"
 
@@ -47,7 +48,12 @@ func TestScreensSayWhyAHostFails(t *testing.T) {
 	uitest.AtBothSizes(t, func(t *testing.T, window uitest.Window) {
 		const cause = "refused"
 		a, host := onList(t, window)
-		host.Refuse()
+		host.Intercept(func(request sim.Request) sim.Fault {
+			if isPost(request, "/termproxy") {
+				return sim.Fault{Status: http.StatusInternalServerError, Message: cause}
+			}
+			return sim.Fault{}
+		})
 		dismiss := func(name, title string) {
 			a.WaitFor(title, cause)
 			a.Check(name)
@@ -56,6 +62,7 @@ func TestScreensSayWhyAHostFails(t *testing.T) {
 		}
 		a.Press("t")
 		dismiss("console-failed", "The console cannot be opened")
+		host.Refuse()
 		a.Press("e")
 		dismiss("edit-failed", "Nothing was done")
 		a.Press("E")
