@@ -113,7 +113,7 @@ func (s *Screen) requestKeys() []kit.Binding {
 		return s.replan()
 	}).Dangerous().Unless(!s.hasLeftovers(), "The fleet has no leftovers")
 
-	const adoptHelp = "Take the VM that has this name into the fleet, or leave it"
+	const adoptHelp = "Adopt the VM that has this name; press again to take that back"
 	adoptable := item.Action == plan.Conflict || slices.Contains(s.request.Adopt, item.Name)
 	adopt := kit.Bind("A", "adopt", adoptHelp, toggleIn(&s.request.Adopt)).
 		Unless(!adoptable, "Only a VM in conflict can be adopted").
