@@ -108,7 +108,7 @@ func (s *Screen) requestKeys() []kit.Binding {
 		replace.Label = ""
 	}
 
-	prune := kit.Bind("D", "prune", "Remove the fleet's leftover VMs, or leave them", func() tea.Cmd {
+	prune := kit.Bind("D", "prune", "Remove the fleet's leftover VMs; press again to take that back", func() tea.Cmd {
 		s.request.Prune = !s.request.Prune
 		return s.replan()
 	}).Dangerous().Unless(!s.hasLeftovers(), "The fleet has no leftovers")
