@@ -160,10 +160,12 @@ func TestTemporaryVMsAreLabelled(t *testing.T) {
 	_, cfg := simtest.Start(t)
 	ended := marker.NewSession()
 	ended.PID = math.MaxInt32 // no process has it
-	for name, session := range map[string]marker.Session{"in-use": marker.NewSession(), "left": ended} {
+	create := func(name string, session marker.Session) {
 		layer, _ := model.ParseSettings([]string{"name=" + name, "host=pve1"}, model.Position{})
 		applyRequest(t, cfg, plan.Request{Fleet: model.Single(cfg, layer), Session: session})
 	}
+	create("in-use", marker.NewSession())
+	create("left", ended)
 	a := launch(t, uitest.Small, Options{Config: cfg})
 	a.Press("v")
 	labelled := regexp.MustCompile(`in-use .* temporary.*\n.*left .* abandoned`)
