@@ -93,7 +93,7 @@ func (e *vmExport) read() {
 	e.leaveOutSecrets()
 }
 
-// hasCloudInit reports whether the VM has Proxmox's cloud-init drive or a seed. Our templates leave that to their clones.
+// hasCloudInit reports whether the VM has a cloud-init drive or a seed. Our templates leave that to their clones.
 func hasCloudInit(g *inventory.Guest) bool {
 	isOurTemplate := g.Template && g.Marker.Made != marker.Adopted
 	return isOurTemplate || g.Marker.Seed != "" || len(g.CloudInitSlots()) > 0 ||
