@@ -20,7 +20,7 @@ func (j *job) editSharedLists(ctx context.Context, h *host, work func() error) e
 	})
 }
 
-// holdOffListEdits is for a deletion, in which Proxmox takes the VM off its jobs. Deletions need not wait for each other.
+// holdOffListEdits is for a deletion, which takes the VM off its jobs. Deletions need not wait for each other.
 func (j *job) holdOffListEdits(ctx context.Context, h *host) (release func()) {
 	return j.lockClusterFile(ctx, h, (*flock.Flock).TryRLockContext)
 }
