@@ -28,7 +28,7 @@ func TestCallersWithinAnIntervalShareOneLaterRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		var batcher Batcher[time.Duration]
-		read := func() (time.Duration, error) { return time.Since(start), nil }
+		read := func() (time.Duration, error) { return time.Since(start), nil } //nolint:unparam // the type is fixed
 		join := func() *Batch[time.Duration] { return batcher.Join(time.Now(), time.Second, read) }
 		if began, _ := join().Wait(t.Context()); began != 0 {
 			t.Errorf("the first read began after %v", began)
