@@ -184,7 +184,7 @@ func TestInheritedValuesAreDroppedAndExplicitOnesRefused(t *testing.T) {
 		{"linked_clone", "true", `clone.vm_id = 9000`},
 		{"bake.enabled", "true", `clone.vm_id = 9000`},
 		{"bake.enabled", "true", `cloud_init.mode = "native"`},
-		{"bake.enabled", "true", `image = "none"`},
+		{"bake.enabled", "true", "image = \"none\"\ncloud_init.mode = \"builtin\""},
 		{"bake.enabled", "true", `os_type = "win11"`},
 		{"bake.runcmd", `["true"]`, `cloud_init.user_data = '{"ignition": {"version": "3.4.0"}}'`},
 		{"bake.runcmd", `["true"]`, `bake.enabled = false`},

@@ -73,7 +73,8 @@ func (b *Bake) NewestBase(guests []*inventory.Guest, size units.Size) *inventory
 	if len(usable) == 0 {
 		return nil
 	}
-	return slices.MaxFunc(usable, func(a, b *inventory.Guest) int { return a.Marker.Bake.Time.Compare(b.Marker.Bake.Time) })
+	byTime := func(a, b *inventory.Guest) int { return a.Marker.Bake.Time.Compare(b.Marker.Bake.Time) }
+	return slices.MaxFunc(usable, byTime)
 }
 
 // BakeOf returns how an operation gets its baked base, or nil.
