@@ -183,6 +183,8 @@ func TestNoKeyAddsAnOptionOrDrivesTheTerminal(t *testing.T) {
 	}
 }
 
+type guestFile struct{ Path, Content string }
+
 func TestFreeTextArrivesUnchanged(t *testing.T) {
 	for _, text := range []string{symbols, scripts, "yes", "0644", lines, controls} {
 		s := start(t)
@@ -204,7 +206,7 @@ func TestFreeTextArrivesUnchanged(t *testing.T) {
 		var guest struct {
 			Added  *int
 			RunCmd []string
-			Files  []struct{ Content string } `yaml:"write_files"`
+			Files  []guestFile `yaml:"write_files"`
 			Users  []struct {
 				Keys []string `yaml:"ssh_authorized_keys"`
 			}
@@ -213,7 +215,7 @@ func TestFreeTextArrivesUnchanged(t *testing.T) {
 		arrived := map[string]bool{
 			"no key added": guest.Added == nil,
 			"command":      guest.RunCmd[len(guest.RunCmd)-1] == text,
-			"file":         guest.Files[len(guest.Files)-1].Content == text,
+			"file":         slices.Contains(guest.Files, guestFile{Path: "/a", Content: text}),
 		}
 		if oneLine {
 			_, serial, _ := strings.Cut(vm.Config["scsi0"], "serial=")
