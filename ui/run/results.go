@@ -121,7 +121,7 @@ func resultTable(t *kit.Theme, configFlag string) *kit.Table[*resultRow] {
 	type column = kit.Column[*resultRow]
 	muted := func(title string, drop int, text func(*resultRow) string) column {
 		return column{
-			Title: title, Min: len(title) + 1, Max: 24, Drop: drop, Text: text,
+			Title: title, Min: len(title) + 1, Keep: 24, Max: 24, Drop: drop, Text: text,
 			Cell: func(row *resultRow, _ int) string { return t.Muted.Paint(text(row)) },
 		}
 	}
@@ -133,7 +133,7 @@ func resultTable(t *kit.Theme, configFlag string) *kit.Table[*resultRow] {
 	}
 	table := kit.NewTable(t, func(row *resultRow) string { return row.id },
 		column{
-			Title: "NAME", Min: 8, Max: 36,
+			Title: "NAME", Min: 8, Keep: 36, Max: 36,
 			Text: func(row *resultRow) string { return row.Name },
 			Cell: func(row *resultRow, _ int) string { return t.Strong.Paint(row.Name) },
 		},
@@ -150,7 +150,7 @@ func resultTable(t *kit.Theme, configFlag string) *kit.Table[*resultRow] {
 			Cell: login,
 		},
 		column{
-			Title: "ADDRESSES", Min: 15, Max: 70, Drop: 1,
+			Title: "ADDRESSES", Min: 15, Keep: 31, Max: 70, Drop: 1,
 			Text: func(row *resultRow) string {
 				return cmp.Or(strings.Join(wording.Addresses(&row.VM), " "), wording.BootAddress(row.VM))
 			},
