@@ -139,7 +139,9 @@ func newQuestion(t *kit.Theme, items []*plan.Item, subject string) kit.Confirm {
 	if subject != "" {
 		title += " (" + subject + ")"
 	}
-	question := kit.Confirm{Title: title + "?", Verb: wording.WithoutObject(verb), Danger: confirmation.level >= confirmYes}
+	question := kit.Confirm{
+		Title: title + "?", Verb: wording.WithoutObject(verb), Danger: confirmation.level >= confirmYes,
+	}
 	if confirmation.level == confirmName {
 		question.Phrase = name
 	}
