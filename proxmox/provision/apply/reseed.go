@@ -170,7 +170,8 @@ func (n *newVM) awaitUpdate(update cloudinit.Update) error {
 		return proxmox.Decline("/var/log/cloud-init-output.log in the guest says why; it tries again at each boot",
 			"the guest could not change its %s", textutil.List(result.Errors))
 	case proxmox.KindOf(err) == proxmox.TaskTimeout:
-		return proxmox.Decline("`pvefleet doctor "+j.outcome.Name+"` looks at it", "the guest was not seen to take the change")
+		return proxmox.Decline("`pvefleet doctor "+j.outcome.Name+"` looks at it",
+			"the guest was not seen to take the change")
 	case errors.Is(err, errCannotSee) && n.spec.Agent.Enabled && !n.spec.Partial:
 		j.warn("only its serial console could tell whether the guest took the change")
 		return j.awaitReturn(n.spec)

@@ -122,6 +122,7 @@ func LostInputs(spec *model.VM, mark *marker.Marker, given func(key string) bool
 		switch {
 		case !recorded || given(input.Key) || steersRun(input) || describesSource(input) && imageChanges:
 		case input.Key == "cloud_init.ssh_keys" && input.Text != "": // each operator brings their own
+		case input.Key == "cloud_init.dns_servers" && !mark.IsFormat1() && mark.DNS.Servers == "": // they were the node's
 		case input.Key == "clone.storage": // the disk shows where it lies
 		case input.Key == "hostname" && matchesDigest(mark, model.Input{Key: input.Key, Text: mark.FormerName}):
 		case imageChanges && slices.Contains(followsImage, input.Key):
