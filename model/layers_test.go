@@ -198,12 +198,8 @@ func TestInheritedValuesAreDroppedAndExplicitOnesRefused(t *testing.T) {
 				t.Errorf("notes: %q", notes)
 			}
 			web(setting+c.ruler).refused(t, c.key, "fleet.toml:4")
-			defaults := withKey
-			if c.ruler == `image = "none"` { // an SSH key beside it would be a second problem
-				defaults = "[defaults]\n"
-			}
 			if !strings.Contains(c.ruler, "user_data") {
-				web(setting).over(defaults+c.ruler).refused(t, c.key, "fleet.toml:4")
+				web(setting).over(withKey+c.ruler).refused(t, c.key, "fleet.toml:4")
 			}
 		})
 	}
