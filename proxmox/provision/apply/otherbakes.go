@@ -114,10 +114,9 @@ func (j *job) deleteAbandonedBake(ctx context.Context, g *inventory.Guest) error
 // deleteBake deletes an unfinished bake. It leaves alone whatever else has the id by now.
 func (j *job) deleteBake(ctx context.Context, vm plan.ExpectedVM) error {
 	g := j.host.read(ctx, vm.Ref)
-	switch {
-	case g.Err != nil && inventory.IsGone(ctx, j.host.client, vm.Ref.VMID):
-		return nil
-	case g.Err == nil && (vm.Check(g) != nil || !g.IsUnfinishedBake()):
+	isGone := g.Err != nil && inventory.IsGone(ctx, j.host.client, vm.Ref.VMID)
+	isOther := g.Err == nil && (!g.IsUnfinishedBake() || g.Marker.Instance != vm.Instance)
+	if isGone || isOther {
 		return nil
 	}
 	status, _ := j.host.client.Status(ctx, vm.Ref) // the deletion also copes with one that it did not know to run

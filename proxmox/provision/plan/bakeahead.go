@@ -125,7 +125,7 @@ func ForBaseRefresh(
 		item := Item{VM: imageVM(image), Action: Keep, Reason: "it has been refreshed already"}
 		if !image.Bake.Retired {
 			item.Action = RefreshBase
-			item.Reason = "the next VM that needs it bakes it anew: "+inventory.DescribeBake(image.Bake)
+			item.Reason = "the next VM that needs it bakes it anew: " + inventory.DescribeBake(image.Bake)
 			item.Skipped = h.forbids(base, "VM.Config.Options")
 			item.setOp(&RetireBaseOp{VM: Expect(base)})
 		}
