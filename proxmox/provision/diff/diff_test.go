@@ -152,3 +152,15 @@ func TestAMarkerRevealsNoTextAndNoPassword(t *testing.T) {
 		t.Error("the fleet's salt does not enter the hash of a command")
 	}
 }
+
+func TestAnAddressFromARangeIsNotLostAfterAdoption(t *testing.T) {
+	ranged := specOf(t, "network.ipv4=198.51.100.10-198.51.100.20/24")
+	g := guestOf(specOf(t), proxmox.Config{"description": "", "ipconfig0": "ip=198.51.100.12/24"})
+	mark := AdoptedMarker(ranged, g, "salt-of-the-fleet", nil)
+	for address, want := range map[string]string{"198.51.100.12/24": "", "198.51.100.13/24": "network.ipv4"} {
+		lost := LostInputs(specOf(t, "network.ipv4="+address), mark, func(string) bool { return false })
+		if got := strings.Join(lost, " "); got != want {
+			t.Errorf("with %s, lost %q, want %q", address, got, want)
+		}
+	}
+}

@@ -123,6 +123,7 @@ func LostInputs(spec *model.VM, mark *marker.Marker, given func(key string) bool
 		case !recorded || given(input.Key) || steersRun(input) || describesSource(input) && imageChanges:
 		case input.Key == "cloud_init.ssh_keys" && input.Text != "": // each operator brings their own
 		case input.Key == "cloud_init.dns_servers" && !mark.IsFormat1() && mark.DNS.Servers == "": // they were the node's
+		case isOwnAddress(mark, input): // an adopted VM's digest may be that of a range
 		case input.Key == "clone.storage": // the disk shows where it lies
 		case input.Key == "hostname" && matchesDigest(mark, model.Input{Key: input.Key, Text: mark.FormerName}):
 		case imageChanges && slices.Contains(followsImage, input.Key):
@@ -136,6 +137,12 @@ func LostInputs(spec *model.VM, mark *marker.Marker, given func(key string) bool
 		}
 	}
 	return keys
+}
+
+func isOwnAddress(mark *marker.Marker, input model.Input) bool {
+	return IsNetworkKey(input.Key) && slices.ContainsFunc(mark.Addresses, func(address marker.Address) bool {
+		return address.NIC == input.NIC && address.Prefix.String() == input.Text
+	})
 }
 
 // RecoverChoices returns, by key, the first-boot values that have so few choices that trying each against the
