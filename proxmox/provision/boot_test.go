@@ -234,3 +234,25 @@ func TestAGuestThatPrintsTooMuchIsCutShort(t *testing.T) {
 		t.Errorf("%d lines were kept", kept)
 	}
 }
+
+func TestARunThatHasNotReadTheSecretsShowsNoOutputOfTheGuest(t *testing.T) {
+	t.Setenv("TOKEN", "hunter2-hunter2")
+	b := newFixture(t)
+	spec := "name = \"db\"\nsecrets.TOKEN = { env = \"TOKEN\" }\ncloud_init.runcmd = [\"echo printed\"]"
+	b.pve1.Intercept(func(request sim.Request) sim.Fault {
+		if strings.HasSuffix(request.Path, "/status/start") {
+			return sim.Fault{FailTask: "no memory"}
+		}
+		return sim.Fault{}
+	})
+	b.wantText(failures(b.run(b.plan(spec))), "no memory")
+	b.pve1.Intercept(func(sim.Request) sim.Fault { return sim.Fault{} })
+
+	finished, finishLog := b.runLogged(b.plan(spec), apply.Options{})
+	b.wantBoot("db", finished.Outcomes[0], inventory.BootReady)
+	_, setLog := b.runLogged(b.setOnDB("cloud_init.password=swordfish"), apply.Options{})
+	b.wantText(finishLog+setLog, "$ echo printed", "guest update")
+	if all := finishLog + setLog; strings.Contains(all, "  printed") || strings.Contains(all, "  | ") {
+		t.Errorf("the guest's output is in %s", all)
+	}
+}

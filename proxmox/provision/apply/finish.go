@@ -27,6 +27,7 @@ type newVM struct {
 	resizes     []diff.Resize
 	seedResizes []diff.Resize     // for a seed that was uploaded without its padding
 	isTemplate  bool              // an earlier run has converted it
+	hasSecrets  bool              // an earlier run has given its guest some
 	upload      *inventory.File   // its seed, until that is removed
 	oldDisks    []plan.Loss       // of a VM that is being rebuilt
 	update      *cloudinit.Update // for the seed of a VM that has had one
@@ -54,6 +55,7 @@ func (j *job) newVM(spec *model.VM, vm plan.ExpectedVM, resources plan.Resources
 func (j *job) finish(ctx context.Context, op *plan.FinishOp) (err error) {
 	n := j.newVM(op.Diff.Spec, op.VM, op.Resources, []string{op.VM.Host})
 	n.isTemplate, n.oldDisks = op.IsTemplate, op.OldDisks
+	n.hasSecrets = diff.HadSecrets(op.Diff.Marker)
 	defer n.removeOwnSeedAfterFailure()
 	n.imports, err = j.fetchImages(ctx, op.Images)
 	if err != nil {
@@ -127,7 +129,14 @@ func (n *newVM) awaitFirstBoot(needed, justStarted bool) firstBoot {
 	if !needed && !byDefault {
 		return firstBoot{}
 	}
-	return j.followBoot(sourcesOfSpec(spec, justStarted))
+	return j.followBoot(n.bootSources(justStarted))
+}
+
+// bootSources hide the output of a guest whose secrets this run has not read.
+func (n *newVM) bootSources(justStarted bool) bootSources {
+	sources := sourcesOfSpec(n.spec, justStarted)
+	sources.hidesOutput = n.hasSecrets && len(n.resources.Secrets) == 0
+	return sources
 }
 
 // leaveUnfinished is for a guest that is not known to be ready, although something needs that.

@@ -26,7 +26,8 @@ type job struct {
 
 	queued, ended chan struct{}
 	release       func()            // gives its place on the node to the next job
-	masks         *strings.Replacer // of the secrets that its work handles
+	maskOf        map[string]string // what is shown in place of each secret that its work handles
+	masks         *strings.Replacer // made of maskOf
 	failed        bool              // its operation did not succeed; read only once it has ended
 
 	mu      sync.Mutex // over what background work reports too: step, overall, warnings

@@ -2,7 +2,9 @@ package apply
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,21 +17,31 @@ import (
 // and so give them away.
 const minSecretLength = 4
 
-// maskSecrets keeps guest secrets and the credentials in image URLs out of all that the job reports.
+// maskSecrets keeps guest secrets and the credentials in image URLs out of all that the job reports. Those of earlier
+// calls stay masked.
 func (j *job) maskSecrets(resources plan.Resources) {
-	var pairs []string
+	if j.maskOf == nil {
+		j.maskOf = map[string]string{}
+	}
 	for _, source := range resources.Images {
 		if source.Image.Kind == catalogue.URL {
-			pairs = append(pairs, source.Image.Location, catalogue.Image{Written: source.Image.Location}.DisplayName())
+			j.maskOf[source.Image.Location] = catalogue.Image{Written: source.Image.Location}.DisplayName()
 		}
 	}
 	for _, secret := range resources.Secrets {
 		for line := range strings.Lines(secret) {
 			line = strings.TrimSpace(line)
 			if len(textutil.Printable(line)) >= minSecretLength {
-				pairs = append(pairs, line, "********", textutil.Printable(line), "********")
+				j.maskOf[line] = "********"
+				j.maskOf[textutil.Printable(line)] = "********"
 			}
 		}
+	}
+	// A replacer takes the first text that matches, so a short secret would leave the rest of one that begins with it.
+	longestFirst := func(a, b string) int { return len(b) - len(a) }
+	var pairs []string
+	for _, secret := range slices.SortedFunc(maps.Keys(j.maskOf), longestFirst) {
+		pairs = append(pairs, secret, j.maskOf[secret])
 	}
 	j.masks = strings.NewReplacer(pairs...)
 }

@@ -25,6 +25,8 @@ import (
 // work is unfinished, so that the next run does it again.
 func (j *job) reseed(ctx context.Context, op *plan.ReseedOp) (err error) {
 	n := j.newVM(op.Then.Diff.Spec, op.VM, op.Resources, []string{op.VM.Host})
+	n.hasSecrets = diff.HadSecrets(op.Then.Diff.Marker)
+	j.maskSecrets(op.Then.Resources)
 	defer n.removeOwnSeedAfterFailure()
 	_, err = j.fetchImages(ctx, op.Then.Images) // while the VM still runs
 	if err == nil && op.SeedSlot != "" {
@@ -158,7 +160,7 @@ func (n *newVM) markReseeded(ctx context.Context, started bool) error {
 // awaitUpdate follows the boot until the guest says that it has taken the update.
 func (n *newVM) awaitUpdate(update cloudinit.Update) error {
 	j := n.job
-	sources := sourcesOfSpec(n.spec, true)
+	sources := n.bootSources(true)
 	sources.seeded = false // no login prompt repeats this outcome
 	sources.agent = false  // it would tell of the first boot
 	watch := j.newBootWatch(sources)
