@@ -322,3 +322,20 @@ func TestACleanUpThatFailsFailsTheBake(t *testing.T) {
 		equal(t, "the step that the report blames", string(step), "setup\n")
 	}
 }
+
+func TestAFailureInTheImagesOwnLogDoesNotSkipTheCleanUp(t *testing.T) {
+	const boot = "Cloud-init v. 25.1 running 'init-local' at Mon, 01 Jun 2026\n"
+	const failure = "util.py[WARNING]: Running module ntp (x) failed\n"
+	for log, wantKept := range map[string]bool{
+		boot + failure + boot + "pvefleet: step 1\n": false,
+		boot + "pvefleet: step 1\n" + boot + failure: true,
+	} {
+		r, script := newFakeRoot(t)
+		r.write("var/log/cloud-init-output.log", log)
+		if _, err := r.cleanUp(script); err != nil {
+			t.Fatal(err)
+		}
+		_, kept := r.files()["etc/ssh/ssh_host_ed25519_key"]
+		equal(t, "the host key is kept after "+log, kept, wantKept)
+	}
+}

@@ -9,7 +9,9 @@ log=var/log/cloud-init-output.log
 status=0
 [ ! -e $work/status ] || read -r status <$work/status
 [ "$status" = 0 ] || exit 0
-if sed '/^pvefleet: step /q' $log | grep -q '\[WARNING\]: Running module .* failed'; then exit 0; fi
+# An image that has booted before has the failures of those boots in its log too.
+this_boot() { sed -e H -e "/^Cloud-init v\\. .* running 'init-local'/h" -e '$!d' -e g $log; }
+if this_boot | sed '/^pvefleet: step /q' | grep -q '\[WARNING\]: Running module .* failed'; then exit 0; fi
 
 set -e
 mkdir -p $work
