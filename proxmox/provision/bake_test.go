@@ -420,3 +420,18 @@ func TestThePlanOffersBakeWhereItSavesTime(t *testing.T) {
 		}
 	}
 }
+
+func TestAVMThatLentItsAddressRunsAgainIfItsRebuildCannotBegin(t *testing.T) {
+	t.Parallel()
+	b := newFixture(t)
+	b.apply("name = \"web\"\n" + withAddress)
+	b.pve1.Intercept(func(request sim.Request) sim.Fault {
+		if strings.HasSuffix(request.Path, "/clone") {
+			return sim.Fault{FailTask: "no space left"}
+		}
+		return sim.Fault{}
+	})
+	b.wantText(failures(b.run(b.rebuildWeb(bakedWeb+withAddress))), "no space left")
+	b.wantBases(1)
+	b.wantSame("its status", b.vm("web").Status, "running")
+}

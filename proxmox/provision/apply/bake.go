@@ -29,8 +29,6 @@ type baking struct {
 	lender *newVM // the VM whose network it has
 	bake   *plan.Bake
 	marker marker.Marker
-
-	hasStoppedLender bool
 }
 
 // bakeAhead bakes a base that no VM waits for.
@@ -258,7 +256,7 @@ func (b *baking) stopLender(ctx context.Context) error {
 		return nil
 	}
 	j, h := b.lender.job, b.job.run.hosts[old.Host]
-	b.hasStoppedLender = true
+	b.lender.stoppedForBake = old
 	verify := func(ctx context.Context) error { return h.verify(ctx, *old) }
 	force := proxmox.Params{"forceStop": "1"}
 	return j.changePower(ctx, h, old.Ref, plan.Shutdown, plan.ShutdownTimeout(b.lender.spec), verify, force)
@@ -328,15 +326,28 @@ func (b *baking) discard() {
 	}
 	if err := j.deleteBake(ctx, b.vm); err != nil {
 		j.warn("VM %d, in which its base was being baked, stays until the next bake removes it: %v", b.vm.Ref.VMID, err)
+		if b.lender.stoppedForBake != nil {
+			j.warn("it was shut down for the bake, and stays off, since that VM has its address")
+			b.lender.stoppedForBake = nil
+		}
 		return
 	}
-	if !b.hasStoppedLender {
+	b.lender.restartAfterBake()
+}
+
+// restartAfterBake starts the VM that was shut down for a bake, if any. It is for work that fails while that VM still
+// has its old system.
+func (n *newVM) restartAfterBake() {
+	if n.stoppedForBake == nil {
 		return
 	}
-	old := *b.bake.StopsFirst
+	j, old := n.job, *n.stoppedForBake
+	n.stoppedForBake = nil
+	ctx, cancel := j.cleanUpContext()
+	defer cancel()
 	h := j.run.hosts[old.Host]
 	verify := func(ctx context.Context) error { return h.verify(ctx, old) }
-	if err := b.lender.job.setPower(ctx, h, old.Ref, plan.Start, b.spec.Timeouts.Start, verify); err != nil {
+	if err := j.setPower(ctx, h, old.Ref, plan.Start, n.spec.Timeouts.Start, verify); err != nil {
 		j.warn("it was shut down for the bake, and could not be started again: %v", err)
 	}
 }

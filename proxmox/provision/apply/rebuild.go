@@ -47,6 +47,7 @@ func (j *job) rebuild(ctx context.Context, op *plan.RebuildOp) (err error) {
 	r.oldDisks = op.OldDisks
 	defer r.removeOwnSeedAfterFailure()
 	if err := r.prepare(ctx); err != nil {
+		r.restartAfterBake()
 		return err
 	}
 	if err := r.exchange(ctx); err != nil {
