@@ -1,10 +1,8 @@
 package cloudinit
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"go.yaml.in/yaml/v4"
 
@@ -73,9 +71,7 @@ func readUserData(document string) (*yaml.Node, []yamlError) {
 }
 
 // misplacedHeader finds a header that is misspelt, or has something above it.
-var misplacedHeader = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?im)^\x{FEFF}?(?:#+[ \t]*cloud[-_ ]?config\s*$|#!/)`)
-})
+var misplacedHeader = textutil.LazyRegexp(`(?im)^\x{FEFF}?(?:#+[ \t]*cloud[-_ ]?config\s*$|#!/)`)
 
 // lacksOnlyHeader tells cloud-config from the YAML of other systems that read a NoCloud seed, such
 // as Talos and Ignition, which need no header.

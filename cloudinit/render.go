@@ -8,9 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 
 	"pvefleet/model"
 	"pvefleet/model/textutil"
@@ -58,9 +56,8 @@ func Render(guest Guest) ([]File, error) {
 }
 
 // passwordLine finds passwords in the user's own YAML.
-var passwordLine = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^([ \t-]*(?:password|passwd|(?:hashed|plain[_-]text)[_-]passwd):[ \t]+)[^\r\n]+`)
-})
+var passwordLine = textutil.LazyRegexp(
+	`(?m)^([ \t-]*(?:password|passwd|(?:hashed|plain[_-]text)[_-]passwd):[ \t]+)[^\r\n]+`)
 
 // Preview is Render for people to read: secrets and passwords are masked. It needs no Secrets.
 func Preview(guest Guest) ([]File, error) {

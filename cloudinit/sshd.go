@@ -19,10 +19,7 @@ func settleSSHD(config *yaml.Node, passwordLogin bool) {
 		mapping{config}.add("ssh_genkeytypes", texts([]string{"ed25519", "ecdsa"}))
 	}
 	files := child(config, "write_files") // there is always the file of variables
-	isDropIn := func(file *yaml.Node) bool {
-		path := child(file, "path")
-		return path != nil && path.Value == sshdDropIn
-	}
+	isDropIn := func(file *yaml.Node) bool { return pathOf(file) == sshdDropIn }
 	if isFromUser(child(config, "ssh_pwauth")) || slices.ContainsFunc(files.Content, isDropIn) {
 		return
 	}

@@ -2,15 +2,14 @@ package cloudinit
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"go.yaml.in/yaml/v4"
 
 	"pvefleet/model"
 	"pvefleet/model/sliceutil"
+	"pvefleet/model/textutil"
 )
 
 // Warnings finds, offline, what is valid but unlikely to do what its author meant.
@@ -71,8 +70,8 @@ var keysWithVariables = []string{
 }
 
 var (
-	templateVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[A-Za-z_][\w.]{0,60}\}`) })
-	sdDevice         = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`/dev/sd([a-z])\d*\b`) })
+	templateVariable = textutil.LazyRegexp(`\$\{[A-Za-z_][\w.]{0,60}\}`)
+	sdDevice         = textutil.LazyRegexp(`/dev/sd([a-z])\d*\b`)
 )
 
 // unfilledVariables finds what Terraform's templatefile or envsubst would have filled in, in the value of a key.

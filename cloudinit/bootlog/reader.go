@@ -1,8 +1,8 @@
 // Package bootlog reads what a guest prints on its serial port at its first boot, and tells how that boot ended.
 //
-// Give a Reader the bytes as they come, and ask it for the Result. It knows two voices. The script in pvefleet's
-// seeds prints lines that begin with a Tag, and its word is final. Without that script, cloud-init's own lines have
-// to do. ParseReport and ParseResult read the same outcome from files, which a guest agent can fetch.
+// Give a Reader the bytes as they come, and ask it for the Result. The script in pvefleet's seeds prints lines that
+// begin with a Tag, and those decide the Result. For a guest without that script, it goes by cloud-init's own lines.
+// ParseReport and ParseResult read the same outcome from files, which a guest agent can fetch.
 //
 // All of this text is untrusted: every line is made printable, and no input makes a Reader grow without bound.
 package bootlog
@@ -73,6 +73,8 @@ type Reader struct {
 	overheard Result   // from cloud-init's own lines
 	reported  []string // the output that the script has passed on
 	result    *Result
+
+	wantsBanner bool // see AskForBanner
 }
 
 // NewReader reads the console of the guest with that cloud-init instance id.
@@ -122,8 +124,18 @@ func (r *Reader) Result() (result Result, certain bool) {
 // Finished reports whether cloud-init seems to have ended, although the Result may not be certain.
 func (r *Reader) Finished() bool { return r.finished }
 
-// AtLoginPrompt reports whether the last thing that the guest printed asks for a user's name.
-func (r *Reader) AtLoginPrompt() bool { return bytes.HasSuffix(r.partial, []byte(" login: ")) }
+// AddressesOf returns the addresses of the NICs with these MACs, in their order. That leaves out a bridge inside the
+// guest, which is no way to reach it.
+func (r *Reader) AddressesOf(macs []string) (addresses []netip.Addr) {
+	for _, mac := range macs {
+		for _, address := range r.Addresses {
+			if strings.EqualFold(address.MAC, mac) {
+				addresses = append(addresses, address.IP)
+			}
+		}
+	}
+	return addresses
+}
 
 // Scripted reports whether the guest is known to run the seed's script.
 func (r *Reader) Scripted() bool { return r.scripted }

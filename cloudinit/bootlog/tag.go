@@ -20,10 +20,3 @@ func Tag(instanceID string) string {
 	sum := sha256.Sum256([]byte(instanceID))
 	return fmt.Sprintf("pvefleet %x:", sum[:4])
 }
-
-const (
-	// EmptyLine is Ctrl-U and Enter, which runs nothing in a shell that someone left open.
-	EmptyLine = "\x15\r"
-	// RestartLogin is Ctrl-D. At a login prompt it brings a new one, whose banner has the outcome of the first boot.
-	RestartLogin = "\x04"
-)

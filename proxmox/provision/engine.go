@@ -44,7 +44,7 @@ func (e *Engine) Config() *model.Config { return e.config }
 
 // Plan reads the hosts, and says what would bring them to a fleet.
 func (e *Engine) Plan(ctx context.Context, request plan.Request) (*plan.Plan, error) {
-	if request.Edit != nil {
+	if request.IsEdit() {
 		return e.planEdit(ctx, request)
 	}
 	return e.planFleet(ctx, e.config, request)

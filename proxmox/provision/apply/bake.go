@@ -257,7 +257,7 @@ func (b *baking) stopLender(ctx context.Context) error {
 	}
 	j, h := b.lender.job, b.job.run.hosts[old.Host]
 	b.lender.stoppedForBake = old
-	verify := func(ctx context.Context) error { return h.verify(ctx, *old) }
+	verify := h.verifier(*old)
 	force := proxmox.Params{"forceStop": "1"}
 	return j.changePower(ctx, h, old.Ref, plan.Shutdown, plan.ShutdownTimeout(b.lender.spec), verify, force)
 }
@@ -346,7 +346,7 @@ func (n *newVM) restartAfterBake() {
 	ctx, cancel := j.cleanUpContext()
 	defer cancel()
 	h := j.run.hosts[old.Host]
-	verify := func(ctx context.Context) error { return h.verify(ctx, old) }
+	verify := h.verifier(old)
 	if err := j.setPower(ctx, h, old.Ref, plan.Start, n.spec.Timeouts.Start, verify); err != nil {
 		j.warn("it was shut down for the bake, and could not be started again: %v", err)
 	}

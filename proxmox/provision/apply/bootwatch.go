@@ -60,7 +60,6 @@ type bootWatch struct {
 	mayHaveMissed bool      // the end of the boot
 	promptPause   time.Duration
 	promptedAt    time.Time
-	wantsBanner   bool
 	checkedAt     time.Time
 	warnedGateway bool
 
@@ -170,9 +169,8 @@ func (w *bootWatch) readConsole(event consoleEvent) {
 	if w.reader.Finished() && !w.reader.Scripted() {
 		w.holdAgent(0)
 	}
-	if w.wantsBanner && w.console != nil && w.reader.AtLoginPrompt() {
-		w.wantsBanner = false
-		_, _ = io.WriteString(w.console, bootlog.RestartLogin)
+	if w.console != nil {
+		w.reader.AnswerPrompt(w.console)
 	}
 }
 
@@ -187,8 +185,7 @@ func (w *bootWatch) checkSilence(ctx context.Context) error {
 	}
 	wantsPrompt := w.mayHaveMissed || w.reader.Finished() && silent > 2*time.Second || silent > time.Minute
 	if w.seeded && w.console != nil && wantsPrompt && silent > watchTick && time.Since(w.promptedAt) > w.promptPause {
-		_, _ = io.WriteString(w.console, bootlog.EmptyLine) // a console that has broken is attached again
-		w.wantsBanner = true
+		w.reader.AskForBanner(w.console)
 		w.promptedAt = time.Now()
 		w.promptPause = min(3*w.promptPause, time.Minute) // systemd gives up on a login that restarts too often
 	}
@@ -225,7 +222,7 @@ func (w *bootWatch) show(line bootlog.Line) {
 	case bootlog.DeadGateway:
 		w.warnOfGateway(line.Value)
 	case bootlog.Identity:
-		w.learn(w.ownAddresses(), w.reader.HostKey)
+		w.learn(w.reader.AddressesOf(w.job.outcome.MACs), w.reader.HostKey)
 	case bootlog.Noise:
 	}
 }
@@ -256,19 +253,6 @@ func (w *bootWatch) warnOfGateway(text string) {
 		w.warnedGateway = true
 		w.job.warn("its gateway %s does not answer; check the gateway, the bridge and the VLAN", gateway.WithZone(""))
 	}
-}
-
-// ownAddresses are those of the VM's own NICs, in their order. A bridge inside the guest is no way to reach it.
-func (w *bootWatch) ownAddresses() []netip.Addr {
-	var addresses []netip.Addr
-	for _, mac := range w.job.outcome.MACs {
-		for _, address := range w.reader.Addresses {
-			if strings.EqualFold(address.MAC, mac) {
-				addresses = append(addresses, address.IP)
-			}
-		}
-	}
-	return addresses
 }
 
 // learn adds what the guest has told of itself to the outcome.

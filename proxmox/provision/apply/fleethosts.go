@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
@@ -32,7 +31,7 @@ func (r *Run) writeFleetHosts(
 	updates []plan.FleetHostsUpdate, hostsOf func(plan.FleetHostsUpdate) []marker.FleetHost,
 ) []string {
 	warnings := parallel.Map(updates, func(update plan.FleetHostsUpdate) string {
-		j := &job{run: r, masks: strings.NewReplacer()} // it has no item, and so reports no events
+		j := newSilentJob(r)
 		h, hosts := r.hosts[update.VM.Host], hostsOf(update)
 		err := j.write(r.working, write{host: h, ref: update.VM.Ref, send: func(ctx context.Context) (proxmox.UPID, error) {
 			g, err := h.readExpected(ctx, update.VM)

@@ -61,3 +61,8 @@ func (h *host) verify(ctx context.Context, expected plan.ExpectedVM) error {
 	_, err := h.readExpected(ctx, expected)
 	return err
 }
+
+// verifier returns verify for one VM, as the check that a power action makes before each try.
+func (h *host) verifier(expected plan.ExpectedVM) func(context.Context) error {
+	return func(ctx context.Context) error { return h.verify(ctx, expected) }
+}

@@ -51,6 +51,9 @@ func newJob(r *Run, index int) *job {
 	return j
 }
 
+// newSilentJob returns a job for work that belongs to no item of the plan. It reports no events.
+func newSilentJob(r *Run) *job { return &job{run: r, masks: strings.NewReplacer()} }
+
 func (j *job) limits() *nodeLimits { return j.run.limitsOf(j.host, j.item.Node) }
 
 // execute carries out an operation of the item.
@@ -196,13 +199,13 @@ func (j *job) recordFailure(err error) {
 	default:
 		j.outcome.Err = errors.New(j.mask(err.Error()))
 	}
-	if j.outcome.Fix == "" && j.outcome.Acted && j.outcome.Unfinished && goesOn(j.item.Op) {
+	if j.outcome.Fix == "" && j.outcome.Acted && j.outcome.Unfinished && isResumable(j.item.Op) {
 		j.outcome.Fix = "the VM is kept, half made: run it again to go on from here"
 	}
 }
 
-// goesOn reports whether the next run takes up a VM that this operation leaves unfinished.
-func goesOn(op plan.Operation) bool {
+// isResumable reports whether the next run takes up a VM that this operation leaves unfinished.
+func isResumable(op plan.Operation) bool {
 	switch op.(type) {
 	case *plan.CreateOp, *plan.FinishOp:
 		return true

@@ -115,7 +115,7 @@ func checkOldDisksExist(g *inventory.Guest) error {
 }
 
 func (j *job) restoreDrives(ctx context.Context, vm plan.ExpectedVM) error {
-	verify := func(ctx context.Context) error { return j.host.verify(ctx, vm) }
+	verify := j.host.verifier(vm)
 	if err := j.stopForExchange(ctx, vm.Ref, plan.ShutdownTimeout(nil), verify); err != nil {
 		return err
 	}

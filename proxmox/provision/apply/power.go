@@ -20,7 +20,7 @@ const (
 
 // power starts, shuts down, stops or reboots the job's VM, if that is still the expected one.
 func (j *job) power(ctx context.Context, vm plan.ExpectedVM, action plan.Action, timeout time.Duration) error {
-	verify := func(ctx context.Context) error { return j.host.verify(ctx, vm) }
+	verify := j.host.verifier(vm)
 	return j.setPower(ctx, j.host, vm.Ref, action, timeout, verify)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/vmconfig"
 )
@@ -11,12 +12,7 @@ import (
 // rename changes the name and the marker in one write, so that the two never disagree.
 func (j *job) rename(ctx context.Context, op *plan.RenameOp) error {
 	j.begin(StepConfigure, "")
-	h := j.host
-	err := j.write(ctx, write{host: h, ref: op.VM.Ref, send: func(ctx context.Context) (proxmox.UPID, error) {
-		g, err := h.readExpected(ctx, op.VM)
-		if err != nil {
-			return "", err
-		}
+	err := j.editConfig(ctx, op.VM, func(g *inventory.Guest) (proxmox.Params, error) {
 		mark := g.Marker.Copy()
 		mark.Rename(op.Name)
 		mark.Pattern = op.Name
@@ -25,8 +21,8 @@ func (j *job) rename(ctx context.Context, op *plan.RenameOp) error {
 		if !g.Tagged() {
 			params["tags"] = vmconfig.TagsParam(g.Tags...)
 		}
-		return "", h.client.SetConfig(ctx, g.Ref, params)
-	}})
+		return params, nil
+	})
 	if err == nil {
 		j.outcome.Name = op.Name
 	}

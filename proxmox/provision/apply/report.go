@@ -92,7 +92,7 @@ func (j *job) emit(event Event) {
 	span := progressSpans[j.step]
 	j.overall = max(j.overall, span.from+event.Fraction*(span.to-span.from))
 	event.Item, event.Step, event.Overall = j.index, j.step, j.overall
-	if j.item != nil { // the clean-up of seeds belongs to no item
+	if j.item != nil { // see newSilentJob
 		j.run.journal.add(event)
 	}
 }

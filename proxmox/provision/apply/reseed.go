@@ -100,7 +100,7 @@ func (n *newVM) exchangeFirstBootData(ctx context.Context, op *plan.ReseedOp) er
 	if err != nil {
 		return err
 	}
-	verify := func(ctx context.Context) error { return j.host.verify(ctx, n.vm) }
+	verify := j.host.verifier(n.vm)
 	if err := j.stopForExchange(ctx, n.vm.Ref, plan.ShutdownTimeout(n.spec), verify); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"pvefleet/cloudinit"
@@ -210,7 +209,7 @@ func (j *job) removeSeeds(ctx context.Context, h *host, prefix, node, except str
 // cleanUpSeeds does the plan's SeedCleanups, and returns a warning for each that failed.
 func (r *Run) cleanUpSeeds() []string {
 	warnings := parallel.Map(r.plan.SeedCleanups, func(cleanup plan.SeedCleanup) string {
-		j := &job{run: r, masks: strings.NewReplacer()} // it has no item, and so reports no events
+		j := newSilentJob(r)
 		if err := j.removeSeeds(r.working, r.hosts[cleanup.Host], cleanup.Prefix, "", ""); err != nil {
 			return textutil.Printable(fmt.Sprintf("%s may still hold a cloud-init upload: %v", cleanup.Host, err))
 		}

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/netip"
 	"os/exec"
 	"slices"
@@ -127,25 +126,17 @@ func (f *Facts) askConsole(ctx context.Context, source Source) {
 	ctx, cancel := context.WithTimeout(ctx, consoleTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { console.Close() })()
-	_, _ = io.WriteString(console, bootlog.EmptyLine) // A console that has broken fails the read too.
 	reader := bootlog.NewReader(f.VM.Instance)
 	reader.Skipped()
+	reader.AskForBanner(console)
 	buffer := make([]byte, 4096)
-	restarted := false
 	for ended := false; !ended && err == nil; _, ended = reader.Result() {
 		var count int
 		count, err = console.Read(buffer)
 		reader.Feed(buffer[:count])
-		if !restarted && reader.AtLoginPrompt() {
-			restarted = true
-			_, _ = io.WriteString(console, bootlog.RestartLogin)
-		}
+		reader.AnswerPrompt(console)
 	}
-	for _, address := range reader.Addresses {
-		if slices.ContainsFunc(f.VM.MACs, func(mac string) bool { return strings.EqualFold(mac, address.MAC) }) {
-			f.learn([]netip.Addr{address.IP})
-		}
-	}
+	f.learn(reader.AddressesOf(f.VM.MACs))
 	if result, ended := reader.Result(); ended {
 		f.GuestSpoke = true
 		f.learnResult(result)

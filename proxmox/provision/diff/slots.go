@@ -17,18 +17,13 @@ import (
 
 // AssignSlots gives each disk of the spec the slot of the VM's disk that it stands for, or else a free one.
 // The spec must be the caller's own copy. known are the disks that the VM was given, the primary first.
-// It returns the known extra disks that no entry stands for, and fails where it would have to guess.
-func AssignSlots(spec *model.VM, g *inventory.Guest, known []marker.Disk) (unlisted []marker.Disk, err error) {
+// It fails where it would have to guess.
+func AssignSlots(spec *model.VM, g *inventory.Guest, known []marker.Disk) error {
 	m, err := pairDisks(spec, g, known, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, disk := range m.spare {
-		if disk.known && disk.attached {
-			unlisted = append(unlisted, disk.record())
-		}
-	}
-	return unlisted, m.assignSlots()
+	return m.assignSlots()
 }
 
 // diskEntry is an entry of extra_disks. It points into its spec.

@@ -126,7 +126,7 @@ func (p *planner) findPeers() {
 			}
 		}
 	}
-	if p.request.Edit != nil { // the rest of the fleet then looks like leftovers
+	if p.request.IsEdit() { // the rest of the fleet then looks like leftovers
 		for _, g := range p.leftovers {
 			peers = appendPeer(peers, g.Marker.Name, g.Addresses())
 		}

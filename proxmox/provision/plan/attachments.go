@@ -113,7 +113,7 @@ func (p *planner) decideAttachments(ctx context.Context) {
 		case err != nil:
 			d.skip(proxmox.Explain(err))
 		case d.work != nil && d.work != Operation(d.adoption): // it takes them along
-		case p.name == "" && p.request.Edit == nil:
+		case p.onlyCreates():
 			item.Action, item.Reason = Conflict, otherSettingsReason(d.existing)
 		default:
 			d.work = &UpdateOp{VM: Expect(d.existing), Diff: *d.unchanged}

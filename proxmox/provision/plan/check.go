@@ -71,7 +71,7 @@ func (c checker) checkCreate(ctx context.Context, op *CreateOp, source *inventor
 	}
 	c.checkPool(ctx)
 	c.checkTags(ctx, nil, append([]string{model.IndexTag}, spec.Tags...))
-	c.checkAttachments(ctx)
+	c.checkMappingsAndFiles(ctx)
 	c.checkCreatePrivileges(ctx, op)
 	c.checkDescriptionFits(op.Marker.Describe(spec.Description), markerGrowth)
 }
@@ -89,15 +89,8 @@ func (c checker) checkPasswordOnUpdate() {
 // checkClone checks that the source can be copied. replaces may be nil.
 func (c checker) checkClone(ctx context.Context, source *inventory.Guest, replaces *DestroyOp) {
 	clone := c.spec.Clone
-	if replaces != nil && replaces.VM.Instance == Expect(source).Instance {
-		c.problem("clone: it would be copied from the very VM that it replaces; name another source")
-	}
-	if reason := c.forbids(source, "VM.Clone"); reason != "" {
-		c.problem("clone: %s", reason)
-	}
-	if !clone.Full && !source.Template {
-		c.problem("clone.full: %s is not a template, so it has no linked clones; set clone.full = true", source)
-	}
+	isReplaced := replaces != nil && replaces.VM.Instance == Expect(source).Instance
+	c.checkCloneSource(source, isReplaced)
 	if clone.Storage != "" && source.Node != c.node && !c.IsShared(clone.Storage) {
 		c.problem("clone: a copy from %s to another node must go to shared storage, which %s is not; "+
 			"choose another clone.storage", source.Node, clone.Storage)
@@ -113,6 +106,19 @@ func (c checker) checkClone(ctx context.Context, source *inventory.Guest, replac
 	}
 	for _, drive := range source.Disks() {
 		c.checkLinkable(ctx, "clone.full", drive.Storage, "set clone.full = true")
+	}
+}
+
+// checkCloneSource has the checks that a new VM and a rebuilt one share.
+func (c checker) checkCloneSource(source *inventory.Guest, isReplaced bool) {
+	if isReplaced {
+		c.problem("clone: it would be copied from the very VM that it replaces; name another source")
+	}
+	if reason := c.forbids(source, "VM.Clone"); reason != "" {
+		c.problem("clone: %s", reason)
+	}
+	if !c.spec.Clone.Full && !source.Template {
+		c.problem("clone.full: %s is not a template, so it has no linked clones; set clone.full = true", source)
 	}
 }
 
@@ -174,7 +180,7 @@ func (c checker) checkChanges(ctx context.Context, g *inventory.Guest, d diff.Di
 		c.require("/pool/"+d.Pool, "Pool.Allocate", "moving it into the pool")
 	}
 	if len(params) > 0 {
-		c.checkAttachments(ctx)
+		c.checkMappingsAndFiles(ctx)
 		c.noteMissingDrivers(g, params)
 	}
 	c.checkDescriptionFits(d.Marker.Describe(d.Description), 0)

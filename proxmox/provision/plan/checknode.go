@@ -119,8 +119,8 @@ func (c checker) checkTags(ctx context.Context, before, after []string) {
 	}
 }
 
-// checkAttachments looks for the mappings and files that the spec expects to find on the node.
-func (c checker) checkAttachments(ctx context.Context) {
+// checkMappingsAndFiles looks for those that the spec expects to find on the node.
+func (c checker) checkMappingsAndFiles(ctx context.Context) {
 	spec := c.spec
 	for _, device := range spec.HostPCI {
 		c.checkMapping(ctx, "pci", device.Mapping)

@@ -79,15 +79,7 @@ func (c checker) checkRebuild(ctx context.Context, s *swapPlanner, swapped *inve
 }
 
 func (c checker) checkRebuildSource(source, g, swapped *inventory.Guest, following diff.Diff) {
-	if source.Key() == g.Key() {
-		c.problem("clone: it would be copied from the very VM that it replaces; name another source")
-	}
-	if reason := c.forbids(source, "VM.Clone"); reason != "" {
-		c.problem("clone: %s", reason)
-	}
-	if !c.spec.Clone.Full && !source.Template {
-		c.problem("clone.full: %s is not a template, so it has no linked clones; set clone.full = true", source)
-	}
+	c.checkCloneSource(source, source.Key() == g.Key())
 	firmware := func(config string) string { return cmp.Or(config, "seabios") }
 	wanted := firmware(source.Config["bios"])
 	if will := firmware(cmp.Or(following.Set["bios"], swapped.Config["bios"])); will != wanted {

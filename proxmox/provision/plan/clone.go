@@ -92,7 +92,7 @@ func (f *filler) fillFromSource(source *inventory.Guest) bool {
 	if !f.fail(err) {
 		spec.CloudInit.Slot = slot
 	}
-	if _, err := diff.AssignSlots(spec, source, []marker.Disk{{Slot: source.BootSlot()}}); err != nil {
+	if err := diff.AssignSlots(spec, source, []marker.Disk{{Slot: source.BootSlot()}}); err != nil {
 		f.problem("clone: %s", proxmox.Explain(err))
 		return false
 	}

@@ -132,20 +132,31 @@ func (c checker) snapshotObstacle(ctx context.Context, g *inventory.Guest, losse
 // HeldBySnapshot says which snapshots keep one of the volumes from being deleted, or returns "".
 func HeldBySnapshot(snapshots []inventory.SavedState, losses []Loss) string {
 	for _, loss := range losses {
-		var holders []string
-		for _, snapshot := range snapshots {
-			for _, drive := range vmconfig.Volumes(snapshot.Config) {
-				if drive.Volume == loss.Name {
-					holders = sliceutil.AppendUnique(holders, snapshot.Name)
-				}
-			}
-		}
-		if len(holders) > 0 {
+		if holders := snapshotsHolding(snapshots, loss.Name); len(holders) > 0 {
 			return fmt.Sprintf("%s can be neither moved nor removed while snapshot %s holds it; delete the snapshot first",
 				loss.Slot, textutil.List(holders))
 		}
 	}
 	return ""
+}
+
+// snapshotsHolding names the snapshots that cover a volume.
+func snapshotsHolding(snapshots []inventory.SavedState, volume string) (names []string) {
+	for _, snapshot := range snapshots {
+		if hasVolume(snapshot.Config, volume) {
+			names = append(names, snapshot.Name)
+		}
+	}
+	return names
+}
+
+func hasVolume(config proxmox.Config, volume string) bool {
+	for _, drive := range vmconfig.Volumes(config) {
+		if drive.Volume == volume {
+			return true
+		}
+	}
+	return false
 }
 
 // linkedCloneObstacle is for a template. Where its clones need its disk, their volumes are named after it.

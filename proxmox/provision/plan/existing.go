@@ -41,7 +41,7 @@ func (p *planner) decideExisting(ctx context.Context, d *decision) model.Problem
 	spec.Name, spec.Node = d.desired.Name, g.Node
 	p.generateMACs(ctx, d.host, spec, g) // for new NICs; the others keep theirs
 	difference, err := diff.Compare(spec, g)
-	if p.request.Edit != nil {
+	if p.request.IsEdit() {
 		keepGivenChanges(&difference, g)
 	}
 	item.Changes = slices.Concat(difference.Rebuild, difference.Reseed, difference.Changes)
@@ -95,7 +95,7 @@ func (p *planner) decideUpdate(d *decision, difference diff.Diff, err error) {
 	g, item := d.existing, &d.item
 	needsRebuild := len(difference.Rebuild) > 0
 	differs := err != nil || len(difference.Changes) > 0
-	if p.name == "" && p.request.Edit == nil && (needsRebuild || g.Marker.Done && differs) {
+	if p.onlyCreates() && (needsRebuild || g.Marker.Done && differs) {
 		item.Action = Conflict
 		item.Reason = otherSettingsReason(g)
 		return
@@ -122,7 +122,7 @@ func (p *planner) decideUpdate(d *decision, difference diff.Diff, err error) {
 	if needsRebuild {
 		item.Action = Replace
 		item.Reason, item.Advice, item.WaitsFor = adviseRebuild(d.desired.Name, g, difference.Rebuild)
-		if p.request.Edit != nil && item.WaitsFor == Rebuild {
+		if p.request.IsEdit() && item.WaitsFor == Rebuild {
 			item.Advice = "`pvefleet rebuild " + d.desired.Name + " --set KEY=VALUE` gives it one, and keeps its extra disks"
 		}
 		item.Loses = wouldLose(g, difference.Rebuild, item.WaitsFor)
@@ -151,7 +151,7 @@ func (p *planner) decideInPlace(d *decision, difference diff.Diff) {
 
 // rebootGroup is the same for the VMs that reboot one at a time: those of one spec, or all those of an edit.
 func (p *planner) rebootGroup(d *decision) int {
-	if p.request.Edit != nil {
+	if p.request.IsEdit() {
 		return 0
 	}
 	return d.desired.Entry

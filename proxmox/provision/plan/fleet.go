@@ -37,6 +37,9 @@ type Request struct {
 	Edit *Edit
 }
 
+// IsEdit reports whether the request changes VMs that exist, without their fleet file.
+func (r Request) IsEdit() bool { return r.Edit != nil }
+
 // Fleet is a request with the VMs that it asks for.
 type Fleet struct {
 	name    string // empty for VMs that belong to no fleet
@@ -44,6 +47,9 @@ type Fleet struct {
 	request Request
 	desired []*model.DesiredVM
 }
+
+// onlyCreates is true of new VMs that belong to no fleet. One that exists already is then never changed to match.
+func (f *Fleet) onlyCreates() bool { return f.name == "" && !f.request.IsEdit() }
 
 // Expand lists the VMs that a request asks for, and runs every check that needs no host.
 func Expand(config *model.Config, request Request) (*Fleet, error) {
@@ -119,7 +125,7 @@ func (f *Fleet) NeedsEveryConfig(snapshot *inventory.Snapshot) bool {
 // TaskWait says which running tasks could change the fleet's plan.
 func (f *Fleet) TaskWait(snapshot *inventory.Snapshot) inventory.TaskWait {
 	matched := f.match(snapshot)
-	uploadsSeeds := f.request.Reboot || f.request.Edit != nil
+	uploadsSeeds := f.request.Reboot || f.request.IsEdit()
 	makesVMs := len(f.request.Replace)+len(f.request.Rebuild) > 0 || uploadsSeeds
 	for i, g := range matched.existing {
 		makesVMs = makesVMs || f.selects(matched.desired[i]) && (g == nil || !g.Marker.Done)

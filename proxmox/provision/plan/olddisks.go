@@ -126,19 +126,19 @@ func (h *host) deletable(ctx context.Context, g *inventory.Guest, losses []Loss)
 		return nil, "the VM is protected", nil
 	}
 	snapshots, err := h.lookup.SavedStates(ctx, g.Ref)
+	var free []Loss
 	var holders []string
-	for _, snapshot := range snapshots {
-		for _, drive := range vmconfig.Volumes(snapshot.Config) {
-			if i := slices.IndexFunc(losses, Loss{Kind: LostVolume, Name: drive.Volume}.Is); i >= 0 {
-				losses = slices.Delete(slices.Clone(losses), i, i+1)
-				holders = sliceutil.AppendUnique(holders, snapshot.Name)
-			}
+	for _, loss := range losses {
+		names := snapshotsHolding(snapshots, loss.Name)
+		holders = sliceutil.AppendUnique(holders, names...)
+		if len(names) == 0 {
+			free = append(free, loss)
 		}
 	}
 	if len(holders) > 0 {
 		why = "snapshot " + textutil.List(holders) + " needs them"
 	}
-	return losses, why, err
+	return free, why, err
 }
 
 // listRebuildLosses names the volumes that the rebuild deletes, and notes those that have to stay.

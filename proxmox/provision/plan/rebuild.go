@@ -102,7 +102,7 @@ func (p *planner) decideRebuild(ctx context.Context, d *decision, action Action)
 	if len(problems) > 0 {
 		return problems
 	}
-	if p.request.Edit != nil {
+	if p.request.IsEdit() {
 		spec.Identity.Pattern, spec.Identity.Each, spec.Identity.N = g.Marker.Pattern, g.Marker.Each, g.Marker.N
 		if !spec.Written("started") {
 			spec.Started = shouldRun(g)
@@ -136,7 +136,7 @@ func (p *planner) decideRebuild(ctx context.Context, d *decision, action Action)
 	if action == Rebuild {
 		op.Group = d.desired.Entry + 1
 	}
-	if action == Rebuild && p.request.Edit != nil {
+	if action == Rebuild && p.request.IsEdit() {
 		op.Group = 1 // each has an entry of its own
 	}
 	d.work = op

@@ -86,7 +86,7 @@ func rolledBackChanges(spec *model.VM, g *inventory.Guest, listed ...[]diff.Chan
 // takeReseedChanges moves out of a diff the changes that new first-boot data would make, and returns them.
 func (p *planner) takeReseedChanges(difference *diff.Diff, g *inventory.Guest) []diff.Change {
 	spec, changes := difference.Spec, difference.Reseed
-	if p.request.Edit != nil {
+	if p.request.IsEdit() {
 		given := func(key string) bool { return isGiven(spec, g, key) }
 		changes = sliceutil.Filter(changes, func(c diff.Change) bool { return diff.IsNetworkKey(c.Key) && given(c.Key) })
 		for _, change := range diff.GivenChanges(spec, g.Marker, given) {
@@ -102,10 +102,9 @@ func (p *planner) takeReseedChanges(difference *diff.Diff, g *inventory.Guest) [
 	if isSeedRolledBack(g) {
 		changes = append(changes, rolledBackChanges(spec, g, changes, difference.Rebuild)...)
 	}
-	isCreatedAgain := p.name == "" && p.request.Edit == nil
 	switch {
-	case !isCreatedAgain && !g.Template && g.Marker.Done && canReseed(spec, g):
-	case p.request.Edit != nil:
+	case !p.onlyCreates() && !g.Template && g.Marker.Done && canReseed(spec, g):
+	case p.request.IsEdit():
 		for _, change := range changes {
 			change.Effect = model.NeedsRebuild
 			difference.Rebuild = append(difference.Rebuild, change)
@@ -143,7 +142,7 @@ func (p *planner) decideReseed(d *decision, changes []diff.Change) {
 	if item.Action == Keep {
 		item.Action = Update
 	}
-	mayReboot := d.spec.RebootAfterUpdate || p.request.Reboot || p.request.Edit != nil || earlier.Unfinished
+	mayReboot := d.spec.RebootAfterUpdate || p.request.Reboot || p.request.IsEdit() || earlier.Unfinished
 	stops := d.spec.Written("started") && !d.spec.Started
 	switch {
 	case g.Running() && !mayReboot && !stops:
@@ -214,7 +213,7 @@ func (p *planner) completeReseed(ctx context.Context, t target, d *decision, op 
 	} else {
 		c.planNativeFields(g, op)
 	}
-	if p.request.Edit != nil {
+	if p.request.IsEdit() {
 		t.checkSeedIsWhole(d.spec, g, op)
 	}
 	if g.Running() {

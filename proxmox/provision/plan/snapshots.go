@@ -66,10 +66,8 @@ func (h *host) snapshotsHold(
 ) bool {
 	for _, snapshot := range snapshots {
 		config, _ := h.lookup.SnapshotConfig(ctx, g.Ref, snapshot.Name)
-		for _, drive := range vmconfig.Volumes(config) {
-			if drive.Volume == volume {
-				return true
-			}
+		if hasVolume(config, volume) {
+			return true
 		}
 	}
 	return false

@@ -13,7 +13,7 @@ import (
 // ReplacesKeys reports whether the guest loses the SSH keys that earlier seeds gave it.
 func (op *ReseedOp) ReplacesKeys() bool { return op.Update.Keys && !op.AddsKeys }
 
-func (p *planner) addsKeys() bool { return p.request.Edit != nil && p.request.Edit.AddsKeys }
+func (p *planner) addsKeys() bool { return p.request.IsEdit() && p.request.Edit.AddsKeys }
 
 // hasPendingKeys reports whether the VM's seed may hold a change of the keys that its guest has not booted with.
 func hasPendingKeys(g *inventory.Guest) bool {

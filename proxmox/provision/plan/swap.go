@@ -75,7 +75,7 @@ func (p *planner) completeRebuild(ctx context.Context, t target, d *decision, op
 	op.Marker.ForgetVolumes(volumeList(op.Discards).names())
 	p.listHelpers(ctx, t, op)
 	checker{t, d.spec, g.VMID}.checkRebuild(ctx, s, swapped, op)
-	if p.request.Edit != nil {
+	if p.request.IsEdit() {
 		p.checkNothingLost(t, d)
 	}
 }

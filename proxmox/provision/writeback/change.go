@@ -44,7 +44,7 @@ func (c Change) Names() []string {
 
 // Changes returns one change for each fleet whose VMs the plan of an edit brings to what was asked.
 func Changes(request plan.Request, p *plan.Plan) (changes []Change) {
-	if request.Edit == nil {
+	if !request.IsEdit() {
 		return nil
 	}
 	nodes := nodesOf(p)
