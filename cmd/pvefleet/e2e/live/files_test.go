@@ -32,7 +32,6 @@ func examples(s *scenarioEnv) {
 	counts := map[string]int{
 		"any-node.toml": 1, "baked.toml": 3, "environments.toml": 4, "pinned.toml": 2, "k3s.toml": 3 + 2*min(len(s.hosts), 3),
 		"module-minimal.toml": 1, "module-baseline.toml": 1, "appliance.toml": 1, "installer.toml": 1, "talos.toml": 1,
-		"baked.toml": 3,
 	}
 	// Nothing is fetched from these examples' publishers.
 	s.hasImages = true
