@@ -30,7 +30,7 @@ func examples(s *scenarioEnv) {
 		"--set", "image=" + cmp.Or(s.setting("image"), "debian-13"), "--set", "network.bridge=" + s.setting("network.bridge"),
 	}
 	counts := map[string]int{
-		"any-node.toml": 1, "environments.toml": 4, "pinned.toml": 2, "k3s.toml": 3 + 2*min(len(s.hosts), 3),
+		"any-node.toml": 1, "baked.toml": 3, "environments.toml": 4, "pinned.toml": 2, "k3s.toml": 3 + 2*min(len(s.hosts), 3),
 		"module-minimal.toml": 1, "module-baseline.toml": 1, "appliance.toml": 1, "installer.toml": 1, "talos.toml": 1,
 	}
 	// Nothing is fetched from these examples' publishers.
