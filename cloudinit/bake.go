@@ -117,7 +117,7 @@ func (r Recipe) Render(guest Guest) ([]File, error) {
 		{userDataFile, []byte(userData)},
 		{metaDataFile, []byte(meta)},
 		{networkFile, []byte(strings.TrimPrefix(network, textutil.ByteOrderMark))},
-		{vendorDataFile, []byte(bootHookHeader + startReport(guest.InstanceID, r.Packages, false))},
+		{vendorDataFile, []byte(bootHookHeader + startReport(guest.InstanceID, r.Packages, "is_bake"))},
 	}, errors.Join(userErr, metaErr, networkErr)
 }
 

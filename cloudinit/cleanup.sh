@@ -144,5 +144,6 @@ sync
 try python3 -c "$zero_free_space"
 sync
 try fstrim --all
+: >$work/cleaned
 exit
 }

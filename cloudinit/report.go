@@ -26,15 +26,19 @@ const bootHookHeader = "#cloud-boothook\n#!/bin/sh\n"
 // config is the user-data of mode builtin, or nil. cloud-init waits for whatever holds a hook's output,
 // so the script gives that up.
 func reportHook(guest Guest, config *yaml.Node) string {
-	onlyAgentMayFail := config != nil && !upgrades(config)
-	return startReport(guest.InstanceID, requiredPackages(guest.VM, config), onlyAgentMayFail)
+	var flags []string
+	if config != nil && !upgrades(config) {
+		flags = []string{"only_agent_may_fail"}
+	}
+	return startReport(guest.InstanceID, requiredPackages(guest.VM, config), flags...)
 }
 
-func startReport(instanceID string, requiredPackages []string, onlyAgentMayFail bool) string {
+// startReport starts reportScript with the variables that flags name set.
+func startReport(instanceID string, requiredPackages []string, flags ...string) string {
 	var settings assignments
 	settings.set("tag", bootlog.Tag(instanceID))
-	if onlyAgentMayFail {
-		settings.set("only_agent_may_fail", "yes")
+	for _, flag := range flags {
+		settings.set(flag, "yes")
 	}
 	arguments := sliceutil.Map(requiredPackages, textutil.ShellWord)
 	setArguments := strings.Join(append([]string{"set --"}, arguments...), " ") + "\n"

@@ -66,6 +66,8 @@ if ! grep -q '"errors": \[\]' $result; then
     sed -e '1d;$d' -e "s/^ *\"('\([a-z_-]*\)'.*/\1/" -e t -e 's/.*/other/' | tr '\n-' ',_')
   errors=${errors:-other}
 fi
+# An image can have cloud-init's scripts switched off, and a base must not pass uncleaned.
+[ -z "$is_bake" ] || [ -e $work/cleaned ] || errors=${errors:-clean_up}
 case $errors in *package_update*)
   for package; do installed "${package%%=*}" || missing=$missing$(echo "$package" | tr ' ' _),; done
   if [ -z "$missing" ] && [ "$only_agent_may_fail" ]; then

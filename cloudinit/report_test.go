@@ -21,6 +21,11 @@ dpkg_query() { [ "$4" != curl ] || echo 'install ok installed'; }
 // reportOf runs a guest's commands and then its report script, in a folder where cloud-init has ended with errors.
 func reportOf(t *testing.T, guest Guest, log string, errors ...string) bootlog.Result {
 	t.Helper()
+	return reportOfHook(t, guest, rendered(t, guest)[vendorDataFile], log, errors...)
+}
+
+func reportOfHook(t *testing.T, guest Guest, hook, log string, errors ...string) bootlog.Result {
+	t.Helper()
 	dir := t.TempDir()
 	moved := strings.NewReplacer("/var/", dir+"/var/", "/run/", dir+"/run/", "/etc/", dir+"/etc/",
 		"/dev/ttyS0", dir+"/serial", "dpkg-query", "dpkg_query", "mkdir $work", "mkdir -p $work")
@@ -46,7 +51,7 @@ func reportOf(t *testing.T, guest Guest, log string, errors ...string) bootlog.R
 			t.Fatal(err)
 		}
 	}
-	if _, err := shell(t, dir, fakeGuest+moved.Replace(rendered(t, guest)[vendorDataFile])+"wait\n"); err != nil {
+	if _, err := shell(t, dir, fakeGuest+moved.Replace(hook)+"wait\n"); err != nil {
 		t.Fatal(err)
 	}
 	report, _ := os.ReadFile(dir + bootlog.ReportPath)
@@ -105,6 +110,17 @@ func TestTheReportScript(t *testing.T) {
 			equal(t, "output", strings.Join(result.Output, "|"), c.output)
 			equal(t, "no mirror", result.NoMirror, c.noMirror)
 		})
+	}
+}
+
+func TestABakeFailsUnlessItsCleanUpRan(t *testing.T) {
+	for command, reason := range map[string]string{
+		"touch /run/pvefleet/cleaned": "",
+		"true":                        "the image's cloud-init did not run the script that cleans a base",
+	} {
+		guest := testGuest(func(vm *model.VM) { vm.CloudInit.RunCmd = []string{command} })
+		result := reportOfHook(t, guest, bakeSeed(t, guest)[vendorDataFile], "")
+		equal(t, command, result.Reason(), reason)
 	}
 }
 

@@ -16,6 +16,7 @@ const (
 	packagesModule = "package_update_upgrade_install"
 	commandsModule = "scripts_user"
 	kernelModule   = "kernel"
+	cleanUpModule  = "clean_up"
 	otherModule    = "other"
 	// agentModule stands for packagesModule where nothing is missing but the guest agent that pvefleet added.
 	agentModule = "agent_install"
@@ -73,6 +74,8 @@ func (r Result) reason() string {
 		return "pvefleet's own set-up of the guest" + ending
 	case slices.Contains(r.Errors, commandsModule):
 		return "a command of its user-data failed"
+	case r.Errors[0] == cleanUpModule:
+		return "the image's cloud-init did not run the script that cleans a base"
 	case r.Errors[0] == otherModule:
 		return "cloud-init ended with an error"
 	default:

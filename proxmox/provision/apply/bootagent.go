@@ -24,8 +24,8 @@ func (w *bootWatch) holdAgent(pause time.Duration) {
 func (w *bootWatch) askAgent(ctx context.Context, vm inventory.VM, events chan<- agentEvent) {
 	client := w.job.host.client
 	isDue := func() bool { return time.Now().UnixNano() >= w.agentDue.Load() }
-	// The script's report follows cloud-init's result within moments, and only the report can judge a failure.
-	briefFailures := 0
+	// The script's report follows cloud-init's result within moments, and only it can judge a failure or a bake.
+	briefReports := 0
 	for pause := 200 * time.Millisecond; ctx.Err() == nil; {
 		if !isDue() {
 			_ = parallel.Sleep(ctx, consoleHeadStart/2)
@@ -41,8 +41,9 @@ func (w *bootWatch) askAgent(ctx context.Context, vm inventory.VM, events chan<-
 			}
 			return err
 		})
-		if report := event.report; report != nil && report.Brief && report.Failed() && w.seeded && briefFailures < 4 {
-			briefFailures++
+		report := event.report
+		if report != nil && report.Brief && (report.Failed() || w.isBake) && w.seeded && briefReports < 4 {
+			briefReports++
 			event.report = nil
 		}
 		event.gaveUp = refusesAgent(err)
