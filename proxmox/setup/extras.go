@@ -44,9 +44,10 @@ var (
 	haRole            = role{name: "FleetHA", purpose: "manage high availability", privileges: []string{"Sys.Console"}}
 	backupJobsRole    = role{name: "FleetBackupJobs", purpose: "edit backup jobs", privileges: []string{"Sys.Modify"}}
 	backupStorageRole = role{
-		name:       "FleetBackupStorage",
-		purpose:    "edit the backup jobs that write to a storage",
-		privileges: []string{"Datastore.Allocate"},
+		name:    "FleetBackupStorage",
+		purpose: "edit the backup jobs that write to a storage",
+		// A role on a storage replaces what the user inherits there, so this repeats the storage privileges of FleetVMs.
+		privileges: []string{"Datastore.Allocate", "Datastore.AllocateSpace", "Datastore.Audit"},
 	}
 )
 

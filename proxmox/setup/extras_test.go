@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"pvefleet/proxmox"
+	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/setup"
 )
 
@@ -24,5 +26,23 @@ func TestBroadPrivilegesAreGrantedOnlyWhenAsked(t *testing.T) {
 			t.Errorf("the job's storage is for backup-jobs alone:\n%s", commands(plan))
 		}
 		apply(t, plan, draft)
+	}
+}
+
+func TestTheStorageOfABackupJobStaysUsableForVMs(t *testing.T) {
+	fresh := freshHost(t, "")
+	fresh.AddBackupJob("nightly")
+	draft := newDraft(t, fresh.URL)
+	draft.Extras = []setup.Extra{setup.ExtraBackupJobs}
+	host := apply(t, planAsRoot(t, draft, fresh.RootPassword), draft)
+
+	client := proxmox.New(host.Host, secrets.NewStore())
+	defer client.Close()
+	permissions, err := client.Permissions(t.Context())
+	check(t, err)
+	for _, privilege := range []string{"Datastore.Allocate", "Datastore.AllocateSpace", "Datastore.Audit"} {
+		if !permissions.Has("/storage/local", privilege) {
+			t.Errorf("the token lacks %s on the job's storage", privilege)
+		}
 	}
 }
