@@ -13,8 +13,8 @@ import (
 )
 
 // pathKey matches the settings whose text can be a path on this machine.
-var pathKey = regexp.MustCompile(
-	`^(playbooks|secrets\..+\.file|cloud_init\.(ssh_keys|\w+_data_file|write_files\.source)|(extra_disks\.)?image)$`)
+var pathKey = regexp.MustCompile(`^(playbooks|secrets\..+\.file|(extra_disks\.)?image|(cdrom|extra_cdroms)\.file|` +
+	`cloud_init\.(ssh_keys|\w+_data_file|write_files\.source))$`)
 
 // forFile makes settings fit to be saved in a folder: guest passwords are hashed, and relative paths
 // still lead to the same files. at is where the value will stand in its file.
@@ -40,10 +40,16 @@ func forFile(value model.Value, dir string, at ...string) (model.Value, error) {
 
 func isRelativePath(key string, scalar model.Value) bool {
 	written := strings.TrimSpace(scalar.Text)
+	isImage := strings.HasSuffix(key, "image")
+	isISO := key == "cdrom.file" || key == "extra_cdroms.file"
 	switch {
 	case written == "" || userdir.StartsAtHome(written) || filepath.IsAbs(written):
 		return false
-	case strings.HasSuffix(key, "image"):
+	case (isImage || isISO) && strings.HasPrefix(written, "{vars."): // It may become a URL or a volume id.
+		return false
+	case isISO:
+		return catalogue.LooksLikeFile(written) && !strings.Contains(written, "://")
+	case isImage:
 		image, err := catalogue.Resolve(written, scalar.At.Dir, nil)
 		return err == nil && image.Kind == catalogue.File
 	case key == "cloud_init.ssh_keys":

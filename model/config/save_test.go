@@ -229,6 +229,26 @@ func TestRelativePathsLeadToTheSameFiles(t *testing.T) {
 	}
 }
 
+func TestOnlyTheISOsAndImagesThatAreLocalFilesGetANewPath(t *testing.T) {
+	top := t.TempDir()
+	for _, test := range []struct{ key, written, want string }{
+		{"cdrom.file", "setup.iso", "./from/setup.iso"},
+		{"extra_cdroms[0].file", "isos/drivers.iso", "./from/isos/drivers.iso"},
+		{"cdrom.file", "none", "none"},
+		{"cdrom.file", "local:iso/setup.iso", "local:iso/setup.iso"},
+		{"cdrom.file", "https://images.example/setup.iso", "https://images.example/setup.iso"},
+		{"cdrom.file", "{vars.storage}:iso/setup.iso", "{vars.storage}:iso/setup.iso"},
+		{"image", "{vars.mirror}/disk.qcow2", "{vars.mirror}/disk.qcow2"},
+	} {
+		layer := settings(t, filepath.Join(top, "from"), test.key+"="+test.written)
+		saved, err := ForFleetFile(layer, filepath.Join(top, "fleet.toml"))
+		check(t, err)
+		if got, _ := saved.Text(test.key); got != test.want {
+			t.Errorf("%s = %q is saved as %q, want %q", test.key, test.written, got, test.want)
+		}
+	}
+}
+
 func TestHostileTextSurvivesSaving(t *testing.T) {
 	pieces := []string{" ", "\n", "\r\n", "\t", `"`, `"""`, "'''", `\`, "#", "\n[hosts.evil]\n", "=", ",", "%", "yes",
 		"0644", "\x1b[2J", "日本", "“"}
