@@ -65,6 +65,9 @@ func (f format) update(path string, rewrite rewriteFunc, commit commitFunc) erro
 	if err != nil {
 		return err
 	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return cannotSave(path, errNotPlain) // Reading a pipe or a terminal could wait for ever.
+	}
 	target, err := followLinks(path)
 	if err != nil {
 		return cannotSave(path, err)
@@ -189,9 +192,6 @@ func (f format) replace(target string, oldData []byte, next content, commit comm
 	old, err := os.Stat(target)
 	if err == nil {
 		mode = old.Mode().Perm()
-		if !old.Mode().IsRegular() {
-			return errNotPlain
-		}
 		if changed && mode&0o200 == 0 {
 			return errors.New("it is read-only; allow writing with chmod u+w")
 		}

@@ -75,9 +75,6 @@ var ErrFileExists = errors.New("it exists")
 // CreateFleet writes a fleet file anew, with a comment before it. If there is a file, it returns ErrFileExists unless
 // replace is set. A file that holds anything but a fleet is never replaced.
 func CreateFleet(path string, fleet *model.Fleet, comment string, replace bool) error {
-	if err := refuseSpecialFile(path); err != nil {
-		return err
-	}
 	rewrite := func(path string, old []byte) (content, error) {
 		if len(old) > 0 {
 			if _, problems := fleetFile.decode(path, old); problems != nil {
@@ -97,9 +94,6 @@ func CreateFleet(path string, fleet *model.Fleet, comment string, replace bool) 
 // EditFleet changes a fleet file, and rewrites only what differs. change gets the fleet as the file has it while the
 // lock is held, so no other edit is lost. The settings that it adds must come from ForFleetFile.
 func EditFleet(path string, change func(*model.Fleet) (*model.Fleet, error)) error {
-	if err := refuseSpecialFile(path); err != nil {
-		return err
-	}
 	return fleetFile.edit(path, func(root model.Value) (model.Value, error) {
 		fleet, problems := model.ReadFleet(root)
 		if problems != nil {
@@ -127,14 +121,6 @@ func ForFleetFile(layer model.Layer, path string) (model.Layer, error) {
 	})
 	layer, problems := model.NewLayer("", table)
 	return layer, problems.Err()
-}
-
-// refuseSpecialFile keeps a save from waiting for ever to read a pipe or a terminal.
-func refuseSpecialFile(path string) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return cannotSave(path, errNotPlain)
-	}
-	return nil
 }
 
 func fleetRewrite(fleet *model.Fleet) rewriteFunc {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"pvefleet/model"
@@ -245,6 +246,22 @@ func TestOnlyTheISOsAndImagesThatAreLocalFilesGetANewPath(t *testing.T) {
 		check(t, err)
 		if got, _ := saved.Text(test.key); got != test.want {
 			t.Errorf("%s = %q is saved as %q, want %q", test.key, test.written, got, test.want)
+		}
+	}
+}
+
+func TestNoSaveWaitsOnAPipe(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "pipe.toml")
+	check(t, syscall.Mkfifo(path, 0o600))
+	fleet := &model.Fleet{Name: "shop"}
+	for name, err := range map[string]error{
+		"SaveFleet":   SaveFleet(path, fleet),
+		"CreateFleet": CreateFleet(path, fleet, "", true),
+		"AddHost":     AddHost(path, plainHost("pve1")),
+		"SavePreset":  SavePreset(path, "small", model.Layer{}, model.Layer{}),
+	} {
+		if !errors.Is(err, errNotPlain) {
+			t.Errorf("%s gives %v", name, err)
 		}
 	}
 }
