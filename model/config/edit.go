@@ -27,14 +27,6 @@ const (
 
 var errNotPlain = errors.New("it is not a plain file")
 
-// format is one of the two kinds of file.
-type format struct {
-	newFileMode   fs.FileMode
-	newFolderMode fs.FileMode
-	// normalize checks a file's keys and writes them in one canonical way, so that two files can be compared.
-	normalize func(root model.Value) (model.Value, model.Problems)
-}
-
 // content is the new text of a file.
 type content struct {
 	data      []byte

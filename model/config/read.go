@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,7 +52,7 @@ func decodeFile[T any](path string, data []byte, read func(model.Value) (*T, mod
 	if problems == nil && document.CutAt() > 0 {
 		cutAt := model.Position{File: path, Line: document.CutAt()}
 		_, found := read(root)
-		if certain := sliceutil.Filter(found, holdsWhateverFollows); len(certain) > 0 {
+		if certain := sliceutil.Filter(found, isCertainInPartialFile); len(certain) > 0 {
 			return nil, append(certain, model.Problem{
 				At: cutAt, Cause: "the file is very long, and may have more problems", Fix: "put these right first",
 			})
@@ -66,18 +65,18 @@ func decodeFile[T any](path string, data []byte, read func(model.Value) (*T, mod
 	return read(root)
 }
 
-// holdsWhateverFollows reports whether a problem in a file's beginning is surely one of the whole file.
-func holdsWhateverFollows(problem model.Problem) bool {
+// isCertainInPartialFile reports whether a problem in a file's beginning is surely one of the whole file.
+func isCertainInPartialFile(problem model.Problem) bool {
 	return problem.Kind == model.UnknownKey || problem.Kind == model.BadScalar || problem.Kind == model.TooManyVMs
 }
 
 // parse returns a file's document, and its keys without `version`.
 func parse(path string, data []byte) (*tomldoc.Document, model.Value, model.Problems) {
-	return parseUpTo(path, data, math.MaxInt)
+	return parseUpTo(path, data, tomldoc.WholeFile)
 }
 
 func parseUpTo(path string, data []byte, values int) (*tomldoc.Document, model.Value, model.Problems) {
-	document, problems := tomldoc.ParseBeginning(data, model.Position{File: path, Dir: folderOf(path)}, values)
+	document, problems := tomldoc.Parse(data, model.Position{File: path, Dir: folderOf(path)}, values)
 	if problems != nil {
 		return nil, model.Value{}, problems
 	}

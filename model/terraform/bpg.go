@@ -35,11 +35,11 @@ func (vm *vmResource) reshapeBPG() {
 	vm.isClone = !vm.body.Get("clone").Empty()
 	vm.body = vm.body.Without(bpgUnused...)
 	// A state has every default. These are left to ours: we neither reboot nor delete other disks unasked.
-	vm.body = without(vm.body, "reboot_after_update=true delete_unreferenced_disks_on_destroy=true")
+	vm.body = withoutValues(vm.body, "reboot_after_update=true delete_unreferenced_disks_on_destroy=true")
 	vm.body = withDefaults(vm.body, vm.instance.Recorded, "stop_on_destroy=false on_boot=true")
 	if vm.isClone {
 		// The provider does not send these to a clone, which keeps what its source has.
-		vm.body = without(vm.body,
+		vm.body = withoutValues(vm.body,
 			"acpi=true bios=seabios keyboard_layout=en-us protection=false scsi_hardware=virtio-scsi-pci tablet_device=true")
 	} else {
 		vm.body = withDefaults(vm.body, vm.instance.Recorded, "scsi_hardware=virtio-scsi-pci keyboard_layout=en-us")
@@ -63,13 +63,15 @@ func (vm *vmResource) reshapeBPG() {
 	} {
 		vm.blockDefaults(defaults[0], defaults[1])
 	}
-	vm.eachBlock("agent", func(agent, _ block.Value) block.Value { return without(agent, "timeout=15m") })
-	vm.eachBlock("memory", func(memory, _ block.Value) block.Value { return without(memory, "keep_hugepages=false") })
+	vm.eachBlock("agent", func(agent, _ block.Value) block.Value { return withoutValues(agent, "timeout=15m") })
+	vm.eachBlock("memory", func(memory, _ block.Value) block.Value {
+		return withoutValues(memory, "keep_hugepages=false")
+	})
 	vm.eachBlock("network_device", func(nic, _ block.Value) block.Value {
-		return without(nic, "enabled=true disconnected=false")
+		return withoutValues(nic, "enabled=true disconnected=false")
 	})
 	vm.eachBlock("cdrom", func(drive, _ block.Value) block.Value { return drive.Without("enabled") })
-	vm.eachBlock("vga", func(vga, _ block.Value) block.Value { return without(vga.Without("enabled"), "memory=16") })
+	vm.eachBlock("vga", func(vga, _ block.Value) block.Value { return withoutValues(vga.Without("enabled"), "memory=16") })
 	vm.eachBlock("clone", func(clone, _ block.Value) block.Value {
 		if name, ok := vm.all.templateName(clone.Get("vm_id")); ok {
 			clone = clone.Without("vm_id").With("name", name)
@@ -77,7 +79,7 @@ func (vm *vmResource) reshapeBPG() {
 		if clone.Get("full").Text == "false" {
 			clone = clone.Without("datastore_id")
 		}
-		return without(clone, "retries=1")
+		return withoutValues(clone, "retries=1")
 	})
 	vm.eachBlock("disk", vm.reshapeBPGDisk)
 }
@@ -95,9 +97,10 @@ func (vm *vmResource) reshapeBPGDisk(disk, _ block.Value) block.Value {
 		disk = disk.Without("path_in_datastore")
 	}
 	if strings.HasPrefix(disk.Get("interface").Text, "virtio") {
-		disk = without(disk, "ssd=false")
+		disk = withoutValues(disk, "ssd=false")
 	}
-	return without(disk.Without("file_id", "import_from"), "aio=io_uring queues=0 cache=none backup=true replicate=true")
+	disk = disk.Without("file_id", "import_from")
+	return withoutValues(disk, "aio=io_uring queues=0 cache=none backup=true replicate=true")
 }
 
 func (vm *vmResource) convertBPG() {

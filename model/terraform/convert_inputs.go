@@ -105,3 +105,14 @@ func listAt(at model.Position, texts ...string) model.Value {
 	}
 	return list
 }
+
+// tableAt takes keys and texts in turn, and leaves out those that are empty.
+func tableAt(at model.Position, pairs ...string) model.Value {
+	table := model.Value{Kind: model.KindTable, At: at}
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			table = tree.With(table, pair[0], textAt(pair[1], at))
+		}
+	}
+	return table
+}

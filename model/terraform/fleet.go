@@ -97,18 +97,9 @@ func setAfter(machines []machine) {
 			names = append(names, inside[place{m.dir, needed}]...)
 		}
 		if names != nil {
-			machines[i].spec = put(m.spec, "after", listAt(m.spec.At, withoutRepeats(names)...))
+			machines[i].spec = put(m.spec, "after", listAt(m.spec.At, sliceutil.Distinct(names)...))
 		}
 	}
-}
-
-func withoutRepeats(texts []string) []string {
-	seen := make(map[string]bool, len(texts))
-	return sliceutil.Filter(texts, func(text string) bool {
-		isFirst := !seen[text]
-		seen[text] = true
-		return isFirst
-	})
 }
 
 // managedBy lists the addresses of the machines, folder by folder.
@@ -124,7 +115,7 @@ func managedBy(machines []machine) (folders []Managed) {
 		last.Addresses = append(last.Addresses, m.addresses...)
 	}
 	for i := range folders {
-		folders[i].Addresses = withoutRepeats(folders[i].Addresses)
+		folders[i].Addresses = sliceutil.Distinct(folders[i].Addresses)
 	}
 	return folders
 }

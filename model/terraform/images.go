@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"pvefleet/model"
 	"pvefleet/model/catalogue"
 	"pvefleet/model/terraform/block"
-	"pvefleet/model/userdir"
 )
 
 // imageSource is where a volume's content comes from: the URL or the local file of the resource that makes it, else the
@@ -102,12 +100,9 @@ func isFile(path string) bool {
 
 // readIn reads a file that a configuration in dir names.
 func readIn(dir, path string) ([]byte, error) {
-	path, err := userdir.Expand(path)
+	path, err := catalogue.AbsolutePath(path, dir)
 	if err != nil {
 		return nil, err
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
 	}
 	return model.ReadFile(path)
 }

@@ -79,3 +79,5 @@ func (im *importer) noteUnread(unread source.Unread, recorded []block.Instance) 
 }
 
 const notAVM = "left out, because it is not a VM"
+
+const keptOnHost = "the VM keeps this, but a new one would lack it"

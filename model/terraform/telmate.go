@@ -36,7 +36,7 @@ const maxTelmateNICs = 16
 
 func (vm *vmResource) reshapeTelmate() {
 	recorded := vm.instance.Recorded
-	vm.body = without(vm.body.Without(telmateUnused...), "clone_id=0 kvm=true vlan=-1 disk_gb=0")
+	vm.body = withoutValues(vm.body.Without(telmateUnused...), "clone_id=0 kvm=true vlan=-1 disk_gb=0")
 	vm.isClone = !vm.body.Get("clone").Empty() || !vm.body.Get("clone_id").Empty()
 	// `cpu` is the CPU's type in 2.x, and a block in 3.x, where it takes the place of the attributes beside it.
 	if cpu := vm.body.Get("cpu"); cpu.Kind == model.KindList {
@@ -187,7 +187,7 @@ func (vm *vmResource) telmateNICs(nics block.Value) (rows []model.Value) {
 		if nic.Get("bridge").Text == "nat" {
 			vm.skip(nic.At, vm.label, "its NIC has no bridge, and pvefleet will give it one", "set network.bridge")
 		}
-		nic = without(nic.Without("id"), "bridge=nat macaddr=repeatable")
+		nic = withoutValues(nic.Without("id"), "bridge=nat macaddr=repeatable")
 		rows[number] = vm.convertBy(telmateNICFields(), model.Value{}, nic, fmt.Sprintf("network[%d]", i))
 	}
 	return rows

@@ -158,8 +158,8 @@ func withDefaults(table, recorded block.Value, defaults string) block.Value {
 	return table
 }
 
-// without takes out the settings that have these values, given as "KEY=VALUE KEY=VALUE".
-func without(table block.Value, settings string) block.Value {
+// withoutValues takes out the settings that have these values, given as "KEY=VALUE KEY=VALUE".
+func withoutValues(table block.Value, settings string) block.Value {
 	for setting := range strings.FieldsSeq(settings) {
 		key, text, _ := strings.Cut(setting, "=")
 		if value, _ := table.Lookup(key); value.Usable() && value.Text == text {

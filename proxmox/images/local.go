@@ -28,7 +28,7 @@ type Local struct {
 	Size, VirtualSize units.Size
 }
 
-// FileName is like the function of that name, with the ending that the file's content calls for:
+// FileName is the image's name on a host, with the ending that the file's content calls for:
 // an .img may be raw, and under the wrong ending an image is refused or never boots.
 func (l Local) FileName(image catalogue.Image, sum catalogue.Checksum) string {
 	return imagename.WithFormat(image, sum, l.Format)

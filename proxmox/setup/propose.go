@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"pvefleet/model"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/secrets"
@@ -131,7 +132,7 @@ func (s hostState) propose(machine string) (*Plan, error) {
 	if plan.Name == "" && len(plan.Nodes) > 0 {
 		plan.Name = plan.Nodes[0]
 	}
-	user, userExists := s.findUser(fleetUser)
+	user, userExists := sliceutil.Find(s.users, func(row userRow) bool { return row.UserID == fleetUser })
 	if user.locked(time.Now()) {
 		// Someone may have done that to shut out a stolen token.
 		enable := shellLine("pveum", "user", "modify", fleetUser, "--enable", "1", "--expire", "0")
@@ -163,15 +164,6 @@ func (s hostState) propose(machine string) (*Plan, error) {
 	}
 	plan.Notes = slices.Concat(extraNotes, s.notes(user, grants))
 	return plan, nil
-}
-
-func (s hostState) findUser(id string) (userRow, bool) {
-	for _, user := range s.users {
-		if user.UserID == id {
-			return user, true
-		}
-	}
-	return userRow{}, false
 }
 
 // notes tell where the token will be able to do more than the documentation says.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 )
 
@@ -104,10 +105,5 @@ func (l storageList) importStorage() (id string, exists bool) {
 }
 
 func (l storageList) find(id string) (storageRow, bool) {
-	for _, row := range l {
-		if row.Storage == id {
-			return row, true
-		}
-	}
-	return storageRow{}, false
+	return sliceutil.Find(l, func(row storageRow) bool { return row.Storage == id })
 }

@@ -28,7 +28,7 @@ type Document struct {
 	root *node
 	at   model.Position
 
-	cutAt int // the line on which ParseBeginning stopped; 0 for a whole file
+	cutAt int // the line on which Parse stopped; 0 for a whole file
 }
 
 // form is the way in which a node was written.
@@ -61,7 +61,7 @@ type node struct {
 	section *node // formDotted: the one that its keys stand in
 }
 
-// CutAt is the line on which ParseBeginning stopped. It is 0 if the document is the whole file.
+// CutAt is the line on which Parse stopped. It is 0 if the document is the whole file.
 func (d *Document) CutAt() int { return d.cutAt }
 
 // Value is everything in the file.

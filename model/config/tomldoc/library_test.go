@@ -13,7 +13,7 @@ import (
 // checkAgainstLibrary fails if the scanner and the library differ on whether a short text is TOML.
 func checkAgainstLibrary(t *testing.T, text string) (valid bool) {
 	t.Helper()
-	_, problems := Parse([]byte(text), model.Position{})
+	_, problems := Parse([]byte(text), model.Position{}, WholeFile)
 	var decoded map[string]any
 	if err := toml.Unmarshal([]byte(text), &decoded); (err == nil) != (problems == nil) {
 		t.Errorf("%q gives %q, and in the library %v", text, problems.Error(), err)

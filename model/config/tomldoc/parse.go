@@ -31,14 +31,12 @@ type scanner struct {
 // nesting is how deep in the tree a node lies.
 type nesting struct{ depth, path int }
 
-// Parse reads a file's bytes. Every position in the result is at, with its line.
-func Parse(data []byte, at model.Position) (*Document, model.Problems) {
-	return ParseBeginning(data, at, math.MaxInt)
-}
+// WholeFile is the number of values for a Parse that reads to the end.
+const WholeFile = math.MaxInt
 
-// ParseBeginning is Parse for no more than a number of keys and list items. If the file has more, CutAt says so,
-// and the document must not be patched.
-func ParseBeginning(data []byte, at model.Position, values int) (*Document, model.Problems) {
+// Parse reads a file's bytes, up to a number of keys and list items. If the file has more, CutAt says so, and the
+// document must not be patched. Every position in the result is at, with its line.
+func Parse(data []byte, at model.Position, values int) (*Document, model.Problems) {
 	if len(data) > MaxBytes {
 		return nil, model.Problems{{
 			At: at, Cause: "the file is larger than the limit of 8 MiB",

@@ -11,7 +11,7 @@ import (
 
 func mustParse(t testing.TB, text string) *Document {
 	t.Helper()
-	document, problems := Parse([]byte(text), model.Position{File: "f.toml"})
+	document, problems := Parse([]byte(text), model.Position{File: "f.toml"}, WholeFile)
 	if problems != nil {
 		t.Fatalf("%v in:\n%s", problems, text)
 	}
@@ -103,7 +103,7 @@ func TestSyntaxErrorsNameTheCauseAndNoSecret(t *testing.T) {
 		"[vm]\n[vm]\n":                        "double brackets",
 		"a = hunter2\nb = 1\nc = [“hunter2”]": "f.toml:3: c: these are curly",
 	} {
-		_, problems := Parse([]byte(text), model.Position{File: "f.toml"})
+		_, problems := Parse([]byte(text), model.Position{File: "f.toml"}, WholeFile)
 		if got := problems.Error(); !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%q gives %q; want %q", text, got, want)
 		}
@@ -120,7 +120,7 @@ func TestLimits(t *testing.T) {
 		"[" + strings.Repeat("a", 1<<20) + "]":     "256 bytes",
 		"a = [" + strings.Repeat("'',", maxValues): "1,000,000",
 	} {
-		if _, problems := Parse([]byte(text), model.Position{}); len(problems) != 1 ||
+		if _, problems := Parse([]byte(text), model.Position{}, WholeFile); len(problems) != 1 ||
 			!strings.Contains(problems[0].Cause, want) {
 			t.Errorf("%.20q gives %.200v; want %q", text, problems, want)
 		}
@@ -130,14 +130,14 @@ func TestLimits(t *testing.T) {
 
 func TestBeginningEndsWithinAStatement(t *testing.T) {
 	text := []byte("a = 1\nb = { c = [\n2,\n3,\n4] }\nd = 5\n")
-	document, problems := ParseBeginning(text, model.Position{}, 5)
+	document, problems := Parse(text, model.Position{}, 5)
 	if problems != nil {
 		t.Fatal(problems)
 	}
 	if got := outline(document.Value()); got != "1 a=\"1\"\n3 b.c=\"2\"\n4 b.c=\"3\"" || document.CutAt() != 5 {
 		t.Errorf("cut at line %d, with:\n%s", document.CutAt(), got)
 	}
-	if whole, _ := ParseBeginning(text, model.Position{}, 7); whole.CutAt() != 0 {
+	if whole, _ := Parse(text, model.Position{}, 7); whole.CutAt() != 0 {
 		t.Errorf("a file with just enough values is cut at line %d", whole.CutAt())
 	}
 }
@@ -146,7 +146,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(everyForm)
 	f.Add("[a.b]\nc = 1\n[a]\nd.e = [\n  1,\n  2\n]\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		document, problems := Parse([]byte(text), model.Position{})
+		document, problems := Parse([]byte(text), model.Position{}, WholeFile)
 		if problems != nil {
 			return
 		}

@@ -124,7 +124,7 @@ func TestPatchedFileMeansWhatWasWanted(t *testing.T) {
 			}
 			after := g.changed(g.changed(g.changed(value)))
 			patched := string(document.Patch(value, after, layout()))
-			got, problems := Parse([]byte(patched), model.Position{})
+			got, problems := Parse([]byte(patched), model.Position{}, WholeFile)
 			if problems != nil || !tree.Equal(got.Value(), after) || !strings.HasPrefix(patched, "# top") {
 				t.Fatalf("seed %d: %v\n%s\nbecame\n%s\nwant\n%s", seed, problems, text, patched, Encode(after, topTwoLevels))
 			}

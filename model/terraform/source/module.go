@@ -30,7 +30,7 @@ func (s *scope) call(b *hclsyntax.Block) *call {
 	c.kept = s.Keep(ModuleCall{
 		Source: literalText(b.Body, "source"), Inputs: sortedKeys(b.Body.Attributes), Readable: folder != nil,
 	})
-	s.calls[b] = &call{copies: copies{unknown: []string{c.label}}} // which is the answer to a cycle
+	s.calls[b] = &call{copies: copies{unknown: []string{c.label}}} // A reference to itself finds this.
 	defer func() { s.calls[b] = c }()
 	switch {
 	case s.depth >= maxDepth:

@@ -33,7 +33,7 @@ func (s *scope) resource(b *hclsyntax.Block) *resource {
 		return r
 	}
 	r := &resource{kind: kindOf(b), name: kindOf(b) + "." + b.Labels[1]}
-	s.resources[b] = &resource{copies: copies{unknown: []string{r.name}}} // which is the answer to a cycle
+	s.resources[b] = &resource{copies: copies{unknown: []string{r.name}}} // A reference to itself finds this.
 	r.copies = s.copiesOf(b)
 	for _, one := range r.each {
 		r.bodies = append(r.bodies, s.withComputed(r.kind, evaluateBody(b, one.context)))

@@ -210,7 +210,7 @@ func (s *scope) lookUp(reference string) cty.Value {
 		return value
 	}
 	value := unknown(reference)
-	s.known[reference] = value // which is the answer to a cycle
+	s.known[reference] = value // A reference to itself finds this.
 	b := s.blocks[reference]
 	switch root, name, _ := strings.Cut(reference, "."); {
 	case root == "var":

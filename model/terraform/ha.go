@@ -9,6 +9,42 @@ import (
 	"pvefleet/model/tree"
 )
 
+// ha is what a haresource, or Telmate's hastate, says of one VM.
+type ha struct {
+	state, group            string
+	maxRestart, maxRelocate string
+}
+
+func (vm *vmResource) takeTelmateHA() {
+	state, group := vm.take("hastate"), vm.take("hagroup")
+	if !state.Empty() {
+		entry := vm.instance
+		entry.Body.At = state.At
+		vm.setHA(ha{state: publicText(state), group: publicText(group)}, entry)
+	}
+}
+
+func (vm *vmResource) setHA(entry ha, from block.Instance) {
+	if from.Address != vm.instance.Address {
+		vm.parts = append(vm.parts, from.Address)
+	}
+	at := from.Body.At
+	table := tableAt(at, "max_restart", entry.maxRestart, "max_relocate", entry.maxRelocate)
+	if entry.state == "ignored" || entry.state == "disabled" { // the other states follow started
+		table = tree.With(table, "state", textAt(entry.state, at))
+	}
+	if entry.state == "stopped" || entry.state == "disabled" {
+		vm.spec = tree.With(vm.spec, "started", tree.Bool(false))
+	}
+	if len(table.Members) == 0 {
+		table = tree.Bool(true)
+	}
+	vm.spec = tree.With(vm.spec, "ha", table)
+	if entry.group != "" {
+		vm.skip(at, vm.label, "its HA group "+entry.group+" is left out", "write its nodes as ha.nodes")
+	}
+}
+
 // apartRule is a harule that keeps VMs on different nodes.
 type apartRule struct {
 	at    model.Position
