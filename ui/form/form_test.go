@@ -188,3 +188,17 @@ func TestTheFormOffersBakeForSeveralVMsWithPackages(t *testing.T) {
 	r.WaitGone(offer)
 	r.WaitFor("2 VMs: web-1, web-2")
 }
+
+func TestEverySectionOpensInEveryCloudInitMode(t *testing.T) {
+	env := uitest.Env(t, newFormTest(t).cfg)
+	for _, mode := range []model.CloudInitMode{model.ModeBuiltin, model.ModeNative, model.ModeCustom, model.ModeNone} {
+		layer, _ := model.Layer{}.With("cloud_init.mode", string(mode), model.Position{})
+		s := New(env, nav.FormStart{Layer: layer})
+		for _, name := range sections()[1:] {
+			s.moveSections(1)
+			if got := s.cell().field.Section; got != name {
+				t.Errorf("in mode %s, the page %s has its focus in %q", mode, name, got)
+			}
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"pvefleet/model"
+	"pvefleet/model/sliceutil"
 )
 
 const firstPage = "Basics"
@@ -92,13 +93,22 @@ func (s *Screen) linesOf(at pageID) []line {
 			}
 		}
 	default:
-		for _, field := range fields() {
-			if field.Section == sections()[at.section] && s.shows(field.Key) {
-				lines = append(lines, s.linesOfField(field)...)
-			}
+		for _, field := range s.fieldsOfSection(sections()[at.section]) {
+			lines = append(lines, s.linesOfField(field)...)
 		}
 	}
 	return trimGaps(lines)
+}
+
+// fieldsOfSection returns the fields that apply to the VM. If none does, it returns them all, because a page needs a
+// field for the focus.
+func (s *Screen) fieldsOfSection(name string) []model.Field {
+	all := sliceutil.Filter(fields(), func(field model.Field) bool { return field.Section == name })
+	shown := sliceutil.Filter(all, func(field model.Field) bool { return s.shows(field.Key) })
+	if len(shown) == 0 {
+		return all
+	}
+	return shown
 }
 
 // shows hides a key that cannot apply to the VM. One that has a value stays, so that its error can be mended.
