@@ -196,6 +196,7 @@ func TestPick(t *testing.T) {
 		{Pick{Other: true}, []string{"z"}, "z"},
 		{Pick{}, []string{"z"}, ""},
 		{Pick{Many: true}, []string{" ", "down", " "}, "pve10 lab"},
+		{Pick{Many: true, Other: true}, []string{"z", " ", "y", " "}, "z zy"},
 	} {
 		var got []string
 		test.pick.Options, test.pick.Done = options, func(values []string) tea.Cmd { got = values; return nil }

@@ -17,6 +17,8 @@ type Option struct {
 
 	Key      string // the key that does the same, shown before the label
 	Keywords string // more words that find it
+
+	isTyped bool // the user's own value, which Pick.Other offers
 }
 
 func (o Option) label() string {
@@ -120,10 +122,15 @@ func (p Pick) Open(theme *Theme) *Dialog {
 }
 
 func (p Pick) filter(table *Table[Option], typed string) {
-	options := p.Options
+	options := slices.Clip(p.Options)
+	for _, option := range table.All() {
+		if option.isTyped && table.marks[option.Value] { // It stays selected while the next value is typed.
+			options = append(options, option)
+		}
+	}
 	isOption := slices.ContainsFunc(options, func(option Option) bool { return option.Value == typed })
 	if p.Other && typed != "" && !isOption {
-		options = append(slices.Clip(options), Option{Value: typed, Detail: "as typed"})
+		options = append(options, Option{Value: typed, Detail: "as typed", isTyped: true})
 	}
 	if p.Ranked {
 		options = slices.SortedStableFunc(slices.Values(options), func(a, b Option) int {
