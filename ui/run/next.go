@@ -5,6 +5,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/nav"
@@ -27,18 +28,28 @@ func (s *Screen) rebootPending() tea.Cmd {
 	})
 }
 
-// runNext plans a change to some VMs, asks, and runs it in place of this screen.
-func (s *Screen) runNext(
-	vms []inventory.VM, planner func(context.Context, inventory.Selection) (*plan.Plan, error),
-) tea.Cmd {
-	makePlan := func(ctx context.Context, vms []inventory.VM) (*plan.Plan, error) {
-		var selection inventory.Selection
-		for _, vm := range vms {
+// Planner plans a change to some VMs.
+type Planner func(context.Context, inventory.Selection) (*plan.Plan, error)
+
+// For returns the Options.Replan of a change to these VMs. With no failed VMs, it plans for all of them.
+func (planner Planner) For(vms []inventory.VM) func(context.Context, []inventory.VM) (*plan.Plan, error) {
+	return func(ctx context.Context, failed []inventory.VM) (*plan.Plan, error) {
+		if len(failed) == 0 {
+			failed = vms
+		}
+		selection := inventory.Selection{All: true}
+		for _, vm := range failed {
 			selection.Names = append(selection.Names, vm.Selector())
+			selection.Hosts = sliceutil.AppendUnique(selection.Hosts, vm.Host)
 		}
 		return planner(ctx, selection)
 	}
-	work := func(ctx context.Context) (*plan.Plan, error) { return makePlan(ctx, vms) }
+}
+
+// runNext plans a change to some VMs, asks, and runs it in place of this screen.
+func (s *Screen) runNext(vms []inventory.VM, planner Planner) tea.Cmd {
+	makePlan := planner.For(vms)
+	work := func(ctx context.Context) (*plan.Plan, error) { return makePlan(ctx, nil) }
 	return nav.Async(s.env, work, func(p *plan.Plan, err error) tea.Cmd {
 		switch {
 		case s.env.Top() != s:

@@ -162,33 +162,11 @@ func (a *actions) operate(vms []inventory.VM, operation plan.ActionRequest) tea.
 	})
 }
 
-// selectionPlanner plans a change to some VMs.
-type selectionPlanner func(context.Context, inventory.Selection) (*plan.Plan, error)
-
 // planAndRun plans a change to the VMs, asks where that is needed, and runs it. subject is shown in the question.
-func (a *actions) planAndRun(vms []inventory.VM, subject string, planner selectionPlanner) tea.Cmd {
-	makePlan := func(ctx context.Context, vms []inventory.VM) (*plan.Plan, error) {
-		selection := inventory.Selection{All: true}
-		for _, vm := range vms {
-			selection.Names = append(selection.Names, vm.Selector())
-			if !slices.Contains(selection.Hosts, vm.Host) {
-				selection.Hosts = append(selection.Hosts, vm.Host)
-			}
-		}
-		return planner(ctx, selection)
-	}
-	options := run.Options{
-		Brief:   true,
-		Subject: subject,
-		Started: a.started,
-		Replan: func(ctx context.Context, failed []inventory.VM) (*plan.Plan, error) {
-			if len(failed) == 0 {
-				failed = vms
-			}
-			return makePlan(ctx, failed)
-		},
-	}
-	work := func(ctx context.Context) (*plan.Plan, error) { return makePlan(ctx, vms) }
+func (a *actions) planAndRun(vms []inventory.VM, subject string, planner run.Planner) tea.Cmd {
+	makePlan := planner.For(vms)
+	options := run.Options{Brief: true, Subject: subject, Started: a.started, Replan: makePlan}
+	work := func(ctx context.Context) (*plan.Plan, error) { return makePlan(ctx, nil) }
 	return await(a, "Checking "+wording.Count(len(vms), "VM"), work, func(p *plan.Plan) tea.Cmd {
 		return run.Start(a.env, p, options)
 	})
