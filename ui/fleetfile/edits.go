@@ -43,7 +43,7 @@ func WriteEdits(env *nav.Env, changes []writeback.Change) tea.Cmd {
 func findFiles(
 	env *nav.Env, changes []writeback.Change, unsure func(change writeback.Change, found []string) tea.Cmd,
 ) tea.Cmd {
-	dir, configPath := filepath.Dir(Path(env, "any")), env.ConfigPath
+	dir, configPath := Dir(env), env.ConfigPath
 	inDir := func(name string) string { return filepath.Join(dir, name) }
 	return tea.Batch(sliceutil.Map(changes, func(change writeback.Change) tea.Cmd {
 		find := func(context.Context) ([]string, error) {

@@ -33,6 +33,14 @@ func Path(env *nav.Env, typed string) string {
 	return kit.Path(typed)
 }
 
+// Dir is the folder in which fleet files are looked for.
+func Dir(env *nav.Env) string {
+	if env.Demo {
+		return filepath.Dir(env.ConfigPath)
+	}
+	return "."
+}
+
 // AskNameAndPath asks what a new fleet is called, and where its file goes.
 func AskNameAndPath(env *nav.Env, suggested string, done func(name, path string) tea.Cmd) tea.Cmd {
 	askPath := func(name string) tea.Cmd {
@@ -113,7 +121,7 @@ func offerAdoption(env *nav.Env, file *export.File, saved *model.Fleet) tea.Cmd 
 	title := "Saved " + filepath.Base(file.Fleet.Path)
 	var notes []string
 	for _, note := range file.Notes {
-		notes = append(notes, kit.Hang(env.Theme.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, note, dialogWidth)...)
+		notes = append(notes, env.Theme.WarningLines(note, dialogWidth)...)
 	}
 	names := file.ToAdopt()
 	switch {

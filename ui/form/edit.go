@@ -126,8 +126,9 @@ func (s *Screen) offerToReplaceKeys(m *menu) {
 	})
 }
 
-// isUntold reports whether the form changes a VM that cannot tell its value of a key. The config's is no stand-in.
-func (s *Screen) isUntold(key string) bool {
+// isUnreadableFromVM reports whether the form changes a VM whose value of a key cannot be read.
+// The config's value is then not shown, since the VM may have another.
+func (s *Screen) isUnreadableFromVM(key string) bool {
 	_, isKnown := s.start.Layer.Text(key)
 	return s.editsVMs() && !isKnown && (key == keySSHKeys || key == keyPassword)
 }

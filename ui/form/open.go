@@ -14,37 +14,12 @@ import (
 	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/ui/fleetfile"
-	"pvefleet/ui/kit"
 	"pvefleet/ui/nav"
 )
 
-// menu is a Pick whose options are actions.
-type menu struct {
-	options []kit.Option
-	actions map[string]func() tea.Cmd
-}
-
-func (m *menu) add(label, detail string, do func() tea.Cmd) {
-	if m.actions == nil {
-		m.actions = map[string]func() tea.Cmd{}
-	}
-	m.options = append(m.options, kit.Option{Value: label, Detail: detail})
-	m.actions[label] = do
-}
-
-// pick gives anything else that is typed to other, unless that is nil.
-func (m *menu) pick(title string, other func(typed string) tea.Cmd) kit.Pick {
-	return kit.Pick{Title: title, Options: m.options, Other: other != nil, Done: func(values []string) tea.Cmd {
-		if do := m.actions[values[0]]; do != nil {
-			return do()
-		}
-		return other(values[0])
-	}}
-}
-
 // open offers the file's other entries, the TOML files here and one folder down, and the presets.
 func (s *Screen) open() tea.Cmd {
-	dir := filepath.Dir(fleetfile.Path(s.env, "any"))
+	dir := fleetfile.Dir(s.env)
 	configPath := s.env.ConfigPath
 	find := func(context.Context) ([]string, error) { return nav.FleetFiles(dir, configPath), nil }
 	guarded := func(step func() tea.Cmd) tea.Cmd { return s.unlessUnsaved("Open it in place of this?", step) }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -69,15 +67,10 @@ func (s *Screen) saveFleet(path, name string, then func() tea.Cmd) tea.Cmd {
 }
 
 func writeFleet(fleet *model.Fleet, known []byte, replace bool) (fleetFile, error) {
-	_, err := os.Stat(fleet.Path)
-	if err == nil {
-		_, err = readPlain(fleet.Path) // Saving would wait for ever on a pipe.
-	}
-	switch {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-	case replace:
+	var err error
+	if replace {
 		err = config.SaveFleet(fleet.Path, fleet)
-	default:
+	} else {
 		err = config.SaveFleetIfUnchanged(fleet.Path, fleet, known)
 	}
 	if err != nil {

@@ -104,7 +104,7 @@ func (s *Screen) searchKeys() []kit.Binding {
 	return append([]kit.Binding{
 		kit.Bind("enter", "go", "Go to this field", goTo).Unless(!matched, "Nothing matches"),
 		kit.Act("esc", "back", "Go back to the form", func() { s.keySearch = nil }),
-	}, s.keySearch.table.Keys()[:2]...)
+	}, s.keySearch.table.ArrowKeys()...)
 }
 
 func (k *keySearch) view(t *kit.Theme, width, height int) kit.View {

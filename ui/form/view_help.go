@@ -60,7 +60,7 @@ func (s *Screen) origin(c cell) string {
 	if inheritedSetting.Text == "" && value != c.field.Default {
 		layer = c.field.Default // it says where such a value is taken from
 	}
-	if s.isUntold(c.key) {
+	if s.isUnreadableFromVM(c.key) {
 		text = value
 	} else if value != "" {
 		text = kit.Cut(withBoolSymbol(c, value), 36) + " (" + layer + ")"

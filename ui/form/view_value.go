@@ -51,7 +51,7 @@ func withBoolSymbol(c cell, text string) string {
 func (s *Screen) inherited(c cell, setting model.Setting) string {
 	vm := s.draft.vm
 	switch {
-	case s.isUntold(c.key):
+	case s.isUnreadableFromVM(c.key):
 		return "unchanged"
 	case c.field.Source == model.SourceSSHKeys && setting.Text != "" && s.doc.text(c.key) == "":
 		return textutil.Printable(cmp.Or(keyTitles(vm.CloudInit.SSHKeys), setting.Text))
@@ -117,7 +117,7 @@ func (s *Screen) source(c cell) string {
 		return "added to its keys"
 	case own:
 		return s.doc.autofilled[c.key]
-	case s.isUntold(c.key):
+	case s.isUnreadableFromVM(c.key):
 		return ""
 	case written:
 		return s.layerName(c.key, origin)

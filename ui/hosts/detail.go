@@ -67,7 +67,7 @@ func (s *Screen) detail(host *hostpoll.Host, isCurrent bool, width, height int, 
 		}
 	default:
 		for _, warning := range host.View.Warnings {
-			lines = append(lines, kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, warning, inner)...)
+			lines = append(lines, t.WarningLines(warning, inner)...)
 		}
 		lines = append(lines, s.contents(host, inner, rows-len(lines))...)
 	}

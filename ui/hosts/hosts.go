@@ -110,7 +110,7 @@ func (s *Screen) Keys() []kit.Binding {
 		return s.welcome.keys()
 	}
 	if s.Typing() {
-		return append(s.filter.Keys(), s.table.Keys()[:2]...)
+		return append(s.filter.Keys(), s.table.ArrowKeys()...)
 	}
 	host, found := s.table.Current()
 	if !found {

@@ -83,6 +83,11 @@ func Hang(prefix string, style Style, text string, width int) []string {
 	return lines
 }
 
+// WarningLines wraps a text after the symbol of a warning.
+func (t *Theme) WarningLines(text string, width int) []string {
+	return Hang(t.Warning.Paint(SymbolWarning+" "), Style{}, text, width)
+}
+
 // Fill cuts or pads lines to exactly height.
 func Fill(lines []string, height int) []string {
 	filled := make([]string, max(height, 0))

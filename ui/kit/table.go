@@ -131,6 +131,9 @@ func (t *Table[T]) Chosen() []T {
 // Keys move the cursor.
 func (t *Table[T]) Keys() []Binding { return scrollKeys(t.Move, t.page) }
 
+// ArrowKeys move the cursor up and down only, and so leave the other keys to a text field.
+func (t *Table[T]) ArrowKeys() []Binding { return t.Keys()[:2] }
+
 // MarkKeys select many rows.
 func (t *Table[T]) MarkKeys() []Binding {
 	const why = "There is nothing to select"

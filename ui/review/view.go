@@ -63,7 +63,7 @@ func (s *Screen) detail(width, height int) []string {
 		s.text.SetLines(append(nav.ErrorLines(t, r.finding, width-4), "", effect))
 	case r.item == nil:
 		warning := textutil.Printable(r.finding.Error())
-		s.text.SetLines(kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, warning, width-4))
+		s.text.SetLines(t.WarningLines(warning, width-4))
 	default:
 		title = t.Strong.Paint(kit.Cut(r.item.Name, width-48)) + " "
 		for i, name := range tabNames {

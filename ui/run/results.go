@@ -234,7 +234,7 @@ func (row *resultRow) explain(t *kit.Theme, width, logLines int) []string {
 		lines = append(nav.ErrorLines(t, cause, width), nav.FixLines(t, row.fix(), width)...)
 	}
 	for _, warning := range row.Warnings {
-		lines = append(lines, kit.Hang(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, warning, width)...)
+		lines = append(lines, t.WarningLines(warning, width)...)
 	}
 	shown := min(max(logLines, 0), len(row.Log))
 	for _, line := range row.Log[len(row.Log)-shown:] {

@@ -132,7 +132,7 @@ func summarize(logs []runlog.Log, known []runlog.Summary) []runlog.Summary {
 
 func (l *List) Keys() []kit.Binding {
 	if l.Typing() {
-		return append(l.filter.Keys(), l.table.Keys()[:2]...)
+		return append(l.filter.Keys(), l.table.ArrowKeys()...)
 	}
 	run, found := l.table.Current()
 	open := kit.Bind("enter l", "log", "Open this run's log", func() tea.Cmd { return l.env.Push(NewViewer(l.env, run)) }).

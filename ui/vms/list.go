@@ -172,7 +172,7 @@ func (l *List) chosen() []inventory.VM {
 
 func (l *List) Keys() []kit.Binding {
 	if l.Typing() {
-		return kit.FollowedBy(append(l.filter.Keys(), l.table.Keys()[:2]...), l.viewMoved)
+		return kit.FollowedBy(append(l.filter.Keys(), l.table.ArrowKeys()...), l.viewMoved)
 	}
 	var current *inventory.VM
 	if r, found := l.table.Current(); found {
