@@ -14,7 +14,11 @@ func (c *checker) noPrivileges() Finding {
 	if c.host.TokenID != "" {
 		detail += "; a token with privilege separation needs ACLs of its own"
 	}
-	return c.fixedBy(Finding{Check: CheckPrivileges, Level: Failure, Detail: detail}, nil, hostGrants(c.version)...)
+	var changes []Change
+	if user, token, _ := strings.Cut(c.host.TokenID, "!"); user == fleetUser { // the grants go to the user
+		changes = []Change{{Command: shellLine("pveum", "user", "token", "modify", user, token, "--privsep", "0")}}
+	}
+	return c.fixedBy(Finding{Check: CheckPrivileges, Level: Failure, Detail: detail}, changes, hostGrants(c.version)...)
 }
 
 // missing returns those of the privileges that the login lacks on a path.

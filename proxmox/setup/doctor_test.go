@@ -45,6 +45,11 @@ func TestDoctor(t *testing.T) {
 		"no ACL": {tokenWith(nil),
 			setup.Finding{Check: "privileges", Level: setup.Failure, Detail: "privilege separation",
 				Fix: "\npveum acl modify / --roles FleetVMs --tokens 'ops@pve!fleet'\n", Remedy: setup.RunSetUp}},
+		"a separated token of our own user": {func(h *sim.Host, host *model.Host) {
+			host.TokenID = "pvefleet@pve!x"
+			host.Secret.Value = h.AddToken(host.TokenID, nil)
+		}, setup.Finding{Check: "privileges", Level: setup.Failure, Detail: "privilege separation",
+			Fix: "pveum user token modify pvefleet@pve x --privsep 0\n", Remedy: setup.RunSetUp}},
 		"pool only": {tokenWith(sim.ACL{"/pool/lab": {"PVEVMAdmin"}}),
 			setup.Finding{Check: "privileges", Detail: "in a pool only (lab)"}},
 		"auditor": {tokenWith(sim.ACL{"/vms": {"PVEAuditor"}}),
