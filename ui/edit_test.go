@@ -142,6 +142,8 @@ func TestAnEditNamesWhatTheVMHasNow(t *testing.T) {
 	a.WaitFor("2 (now)")
 	a.goToField("network.ipv4")
 	a.Type("198.51.100.9/24")
+	a.goToField("network.gateway4")
+	a.Type("198.51.100.1")
 	a.Press("ctrl+r")
 	a.WaitFor("dhcp → 198.51.100.9/24")
 }

@@ -20,9 +20,9 @@ func addressedVM(address, key string) string {
 		"cloud_init = { ssh_keys = [\"" + key + "\"], runcmd = [\"true\"], dns_servers = [\"198.51.100.2\"] }\n"
 }
 
-func (b *fixture) power(name string, action plan.Action) {
+func (b *fixture) powerDB(action plan.Action) {
 	b.Helper()
-	selection := inventory.Selection{Names: []string{name}}
+	selection := inventory.Selection{Names: []string{"db"}}
 	b.succeed(b.must(b.engine().PlanAction(b.Context(), selection, plan.ActionRequest{Action: action})))
 }
 
@@ -103,10 +103,10 @@ func TestSetLosesNothingThatAGuestStillNeeds(t *testing.T) {
 
 	b = newFixture(t)
 	b.apply(addressedVM("7", firstKey))
-	b.power("db", plan.Stop)
+	b.powerDB(plan.Stop)
 	b.succeed(b.setOnDB(newKey))
 	refused(b, newAddress, "cloud_init.ssh_keys") // the guest has not booted with it
-	b.power("db", plan.Start)
+	b.powerDB(plan.Start)
 	b.succeed(b.setOnDB(newAddress))
 }
 
@@ -160,7 +160,7 @@ func TestAddingAKeyLosesNoneThatTheGuestHasYetToGet(t *testing.T) {
 
 	b = newFixture(t)
 	b.apply(`name = "db"`)
-	b.power("db", plan.Stop)
+	b.powerDB(plan.Stop)
 	b.succeed(b.addKeyToDB(secondKey))
 	b.succeed(b.addKeyToDB(secondKey))
 	refused(b, firstKey)
@@ -255,7 +255,7 @@ func TestARebuildWithoutAFileKeepsWhatSetAndStopDecided(t *testing.T) {
 	b := newFixture(t)
 	b.apply(`name = "db"`)
 	b.succeed(b.setOnDB("cloud_init.ssh_keys=" + secondKey))
-	b.power("db", plan.Stop)
+	b.powerDB(plan.Stop)
 	request := editRequest("db")
 	request.Edit.RebuildAll = true
 	b.wantText(planText(b.planRequest(request)), "its first boot had cloud_init.ssh_keys")

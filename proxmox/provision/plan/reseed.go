@@ -191,6 +191,7 @@ func (p *planner) completeReseed(ctx context.Context, t target, d *decision, op 
 	op.Record = reseedRecord(f.spec, g, op.Changed)
 
 	t.planKeys(f.spec, g, op)
+	p.checkGateway(t, f.spec, g, op)
 
 	mark := diff.Reseeded(f.spec, g.Marker, op.Record)
 	config := maps.Clone(g.Config)
@@ -228,6 +229,24 @@ func (p *planner) completeReseed(ctx context.Context, t target, d *decision, op 
 	c.planDiskDeletions(ctx, reseeded, &op.Then, &d.item)
 	mark.Reseed = op.Record
 	c.checkDescriptionFits(mark.Describe(op.Then.Diff.Description), markerGrowth)
+}
+
+// checkGateway is for a guest that leaves DHCP, and with it the default route that DHCP gave it.
+func (p *planner) checkGateway(t target, spec *model.VM, g *inventory.Guest, op *ReseedOp) {
+	const key = "network.gateway4"
+	leavesDHCP := slices.Contains(op.Changed, "network.ipv4") && spec.Network.IPv4.Mode == model.AddressStatic &&
+		diff.CurrentNetwork(g, 0, "network")["ipv4"] == string(model.AddressDHCP)
+	hasRoute := false
+	for _, nic := range spec.NICs() {
+		hasRoute = hasRoute || nic.Gateway4.IsValid() || nic.IPv4.Mode == model.AddressDHCP
+	}
+	switch {
+	case !leavesDHCP || hasRoute:
+	case p.request.IsEdit() && !isGiven(spec, g, key):
+		t.problem("without DHCP it would have no gateway; set %[1]s too, or pass %[1]s= if it needs none", key)
+	default:
+		t.note("without DHCP it has no gateway, so it reaches only its own subnet")
+	}
 }
 
 func (op *ReseedOp) seedParams() proxmox.Params {
