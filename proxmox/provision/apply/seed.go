@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"pvefleet/cloudinit"
@@ -32,23 +33,29 @@ const (
 func (n *newVM) uploadSeed(ctx context.Context) (volume string, err error) {
 	j := n.job
 	j.begin(StepSeed, "")
-	image, err := n.packSeed(ctx)
-	if err != nil {
-		return "", err
-	}
 	volume = proxmox.FileVolume(n.resources.ImportStorage, n.seedPrefix()+marker.RandomText(10)+".raw")
-	n.upload = &inventory.File{Volume: proxmox.Volume{ID: volume}, Node: n.spec.Node}
-	if !j.host.limitsUploads.Load() {
-		err = j.write(ctx, j.seedUpload(j.host, *n.upload, image, image.DiskSize()))
-		if !proxmox.IsTooLarge(err) {
-			return volume, err
+	file := inventory.File{Volume: proxmox.Volume{ID: volume}, Node: n.spec.Node}
+	// Each try packs the seed anew, so that a large run does not hold hundreds of them while their tasks run.
+	upload := j.fileUpload(j.host, file, func(ctx context.Context) (*io.SectionReader, error) {
+		image, err := n.packSeed(ctx)
+		if err != nil {
+			return nil, err
 		}
+		n.upload = &file
+		if !j.host.limitsUploads.Load() {
+			return io.NewSectionReader(image, 0, image.DiskSize()), nil
+		}
+		// Nearly all of a seed is padding, and nginx takes less than 1 MiB unless told otherwise. The disk gets its
+		// padding on the host then, which costs one more task.
+		n.seedResizes = []diff.Resize{{Slot: n.spec.CloudInit.Slot.String(), Size: units.Size(image.DiskSize())}}
+		return io.NewSectionReader(image, 0, int64(len(image))), nil
+	})
+	err = j.write(ctx, upload)
+	if proxmox.IsTooLarge(err) && len(n.seedResizes) == 0 {
 		j.host.limitsUploads.Store(true)
+		err = j.write(ctx, upload)
 	}
-	// Nearly all of a seed is padding, and nginx takes less than 1 MiB unless told otherwise. The disk gets its
-	// padding on the host then, which costs one more task.
-	n.seedResizes = []diff.Resize{{Slot: n.spec.CloudInit.Slot.String(), Size: units.Size(image.DiskSize())}}
-	return volume, j.write(ctx, j.seedUpload(j.host, *n.upload, image, int64(len(image))))
+	return volume, err
 }
 
 // packSeed waits for a free core first. Hundreds of half-made seeds would be done no sooner, and take much memory.
@@ -77,14 +84,18 @@ func (n *newVM) packSeed(ctx context.Context) (cloudinit.Image, error) {
 
 func (n *newVM) seedPrefix() string { return inventory.VMSeedPrefix(n.spec.Fleet, n.spec.Name) }
 
-// seedUpload uploads the first size bytes of a seed's disk.
-func (j *job) seedUpload(h *host, file inventory.File, image cloudinit.Image, size int64) write {
+// fileUpload calls open for the content of each try.
+func (j *job) fileUpload(h *host, file inventory.File, open func(context.Context) (*io.SectionReader, error)) write {
 	return write{
 		host: h, ref: proxmox.Ref{Node: file.Node}, quiet: true, timeout: j.timeoutOr(fileTimeout),
 		send: func(ctx context.Context) (proxmox.UPID, error) {
+			content, err := open(ctx)
+			if err != nil {
+				return "", err
+			}
 			return h.client.Upload(ctx, proxmox.Upload{
 				Node: file.Node, Storage: proxmox.StorageOf(file.ID), Name: path.Base(file.ID),
-				Content: io.NewSectionReader(image, 0, size), Size: size,
+				Content: content, Size: content.Size(),
 			})
 		},
 	}
@@ -104,7 +115,9 @@ func (j *job) fileDeletion(h *host, file inventory.File) write {
 // removeSeed deletes an upload or, lacking the right to, empties it.
 func (j *job) removeSeed(ctx context.Context, h *host, file inventory.File) error {
 	if !h.CanDelete(file.ID) {
-		return j.write(ctx, j.seedUpload(h, file, nil, 0))
+		return j.write(ctx, j.fileUpload(h, file, func(context.Context) (*io.SectionReader, error) {
+			return io.NewSectionReader(strings.NewReader(""), 0, 0), nil
+		}))
 	}
 	deletion := j.fileDeletion(h, file)
 	deletion.quiet = true
