@@ -11,6 +11,7 @@ import (
 	"context"
 	"net/netip"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -111,7 +112,18 @@ func (runner *Runner) Start(p *plan.Plan, options Options) *Run {
 	return r
 }
 
+// A run of largeRun items holds so many connections and jobs that it collects garbage earlier than Go's default, at
+// which memory grows to twice what is in use.
+const (
+	largeRun          = 500
+	largeRunGCPercent = 50
+)
+
 func (r *Run) run() {
+	if len(r.jobs) >= largeRun {
+		usual := debug.SetGCPercent(largeRunGCPercent)
+		defer debug.SetGCPercent(usual)
+	}
 	warnings := r.addFleetHosts()
 	var jobs sync.WaitGroup
 	lastOnNode := map[*nodeLimits]*job{} // so that a node takes its VMs in the plan's order
