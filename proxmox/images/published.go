@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"path"
 	"regexp"
 	"strings"
@@ -50,19 +51,23 @@ func fetchSums(ctx context.Context, address string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	shown := catalogue.WithoutQuery(request.URL.Redacted()) // a query may hold a signature
 	client := http.Client{Timeout: sumsTimeout, CheckRedirect: refuseInsecureRedirect}
 	response, err := client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		failed.URL = shown
+	}
 	if err != nil {
 		return "", err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		code := response.StatusCode
-		return "", fmt.Errorf("%s answered %d %s", request.URL.Redacted(), code, http.StatusText(code))
+		return "", fmt.Errorf("%s answered %d %s", shown, code, http.StatusText(code))
 	}
 	sums, err := io.ReadAll(io.LimitReader(response.Body, int64(maxSumsSize)+1))
 	if units.Size(len(sums)) > maxSumsSize {
-		return "", fmt.Errorf("%s is over %d MiB, so it is no list of sums", request.URL.Redacted(), maxSumsSize/units.MiB)
+		return "", fmt.Errorf("%s is over %d MiB, so it is no list of sums", shown, maxSumsSize/units.MiB)
 	}
 	return string(sums), err
 }

@@ -90,3 +90,15 @@ func FuzzFindSum(f *testing.F) {
 		}
 	})
 }
+
+func TestAnErrorLeavesOutTheQueryOfTheSumsAddress(t *testing.T) {
+	hangUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+	for _, handler := range []http.HandlerFunc{http.NotFound, hangUp} {
+		image := publisher(t, "SUMS", handler)
+		image.ChecksumURL += "?signature=swordfish"
+		_, err := PublishedSum(t.Context(), image)
+		if text := fmt.Sprint(err); !strings.Contains(text, "/SUMS") || strings.Contains(text, "swordfish") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
