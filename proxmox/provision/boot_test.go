@@ -19,8 +19,8 @@ import (
 const over = time.Nanosecond
 
 // runLogged gives a run's result and its log.
-func (b *fixture) runLogged(p *plan.Plan, options apply.Options) (apply.Result, string) {
-	run := b.engine().Start(p, options)
+func (b *fixture) runLogged(p *plan.Plan) (apply.Result, string) {
+	run := b.engine().Start(p, apply.Options{})
 	result := run.Wait()
 	events, _ := run.Events(b.Context(), 0)
 	var log strings.Builder
@@ -100,11 +100,11 @@ func TestABootIsShownAndItsSecretsAreNot(t *testing.T) {
 	spec := `name = "web"
 secrets.TOKEN = { env = "TOKEN" }
 cloud_init = { packages = ["jq"], runcmd = ["echo key hunter2-hunter2; false"] }`
-	result, log := b.runLogged(b.plan(spec), apply.Options{})
+	result, log := b.runLogged(b.plan(spec))
 	b.wantText(log, "Linux version", "address 198.51.100.", "installing jq", "$ echo key ********; false", "  key ********")
 
 	b.engine().Start(b.plan(strings.Replace(spec, "web", "later", 1)), apply.Options{NoWait: true}).Wait()
-	waited, waitLog := b.runLogged(b.planWait("later"), apply.Options{})
+	waited, waitLog := b.runLogged(b.planWait("later"))
 	b.wantBoot("later", waited.Outcomes[0], inventory.BootFailed)
 	if all := fmt.Sprint(log, waitLog, result, waited, failures(result)); strings.Contains(all, "hunter2") {
 		t.Errorf("a secret is in %s", all)
@@ -228,7 +228,7 @@ func TestOnlySomeConsolesOfANodeAreOpenAtOnce(t *testing.T) {
 func TestAGuestThatPrintsTooMuchIsCutShort(t *testing.T) {
 	b := newFixture(t)
 	flood := strings.Repeat("echo "+strings.Repeat("x", 600)+";", 2000)
-	result, log := b.runLogged(b.plan("name = \"web\"\ncloud_init.runcmd = [\""+flood+"\"]"), apply.Options{})
+	result, log := b.runLogged(b.plan("name = \"web\"\ncloud_init.runcmd = [\"" + flood + "\"]"))
 	b.wantBoot("web", result.Outcomes[0], inventory.BootReady)
 	if kept := strings.Count(log, "| ["); kept > 1800 || !strings.Contains(log, "the rest is left out") {
 		t.Errorf("%d lines were kept", kept)
@@ -248,9 +248,9 @@ func TestARunThatHasNotReadTheSecretsShowsNoOutputOfTheGuest(t *testing.T) {
 	b.wantText(failures(b.run(b.plan(spec))), "no memory")
 	b.pve1.Intercept(func(sim.Request) sim.Fault { return sim.Fault{} })
 
-	finished, finishLog := b.runLogged(b.plan(spec), apply.Options{})
+	finished, finishLog := b.runLogged(b.plan(spec))
 	b.wantBoot("db", finished.Outcomes[0], inventory.BootReady)
-	_, setLog := b.runLogged(b.setOnDB("cloud_init.password=swordfish"), apply.Options{})
+	_, setLog := b.runLogged(b.setOnDB("cloud_init.password=swordfish"))
 	b.wantText(finishLog+setLog, "$ echo printed", "guest update")
 	if all := finishLog + setLog; strings.Contains(all, "  printed") || strings.Contains(all, "  | ") {
 		t.Errorf("the guest's output is in %s", all)
