@@ -30,8 +30,11 @@ func TestFromTheHostListToSixRunningVMs(t *testing.T) {
 		a.WaitFor("6 create")
 		applyFleet(a)
 		a.WaitUntil("a pane for each host, with its own log", func(screen string) bool {
-			return strings.Count(screen, "╭") == 3 && strings.Count(screen, "─  start") == 6 &&
-				strings.Count(screen, "TASK OK") >= 3
+			// A small pane has room for two lines, which may both be a start.
+			hasTaskLogs := window == uitest.Small || strings.Count(screen, "TASK OK") >= 6
+			return strings.Count(screen, "╭") == 3 && strings.Count(screen, "─  start") == 6 && hasTaskLogs &&
+				strings.Contains(screen, "› web-pve1-") && strings.Contains(screen, "› web-pve2-") &&
+				strings.Contains(screen, "› web-pve3-")
 		})
 		a.Check("journey-run")
 		release()

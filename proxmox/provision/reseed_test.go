@@ -199,7 +199,7 @@ func TestASecondRebuildNamesTheOriginalSystem(t *testing.T) {
 func TestInModeNativeThePlanSaysWhatIsRepeated(t *testing.T) {
 	b := newFixture(t)
 	b.apply("name = \"db\"\ncloud_init.mode = \"native\"\nagent = { enabled = true, wait_for_cloud_init = true }")
-	p := b.setOnDB("network.ipv4=198.51.100.9/24", "cloud_init.ssh_keys="+secondKey)
+	p := b.setOnDB("network.ipv4=198.51.100.9/24", "network.gateway4=198.51.100.1", "cloud_init.ssh_keys="+secondKey)
 	b.wantText(planText(p), "repeats its first boot", "new SSH host keys")
 	b.succeed(p)
 	b.wantConfig("db", "ipconfig0", "ip=198.51.100.9/24")
