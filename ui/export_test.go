@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -175,4 +176,23 @@ func TestEditOfOneCopyIsOfferedForItsSpec(t *testing.T) {
 	if text, _ := os.ReadFile(path); string(text) != strings.Replace(fleet, "5G", "9G", 1) {
 		t.Errorf("the file holds:\n%s", text)
 	}
+}
+
+func TestAnExportSaysThatItWaitsForTheHost(t *testing.T) {
+	world, cfg := simtest.Start(t)
+	createFleet(t, cfg, dbFleet)
+	a := launch(t, uitest.Small, Options{Config: cfg})
+	a.Press("v")
+	a.WaitFor("db", "running")
+	held, release := context.WithCancel(t.Context())
+	defer release()
+	world.Hosts()[0].Intercept(func(sim.Request) sim.Fault {
+		<-held.Done()
+		return sim.Fault{}
+	})
+	a.Press("E")
+	a.saveAs("shop", filepath.Join(t.TempDir(), "shop.toml"))
+	a.WaitFor("Reading 1 VM")
+	release()
+	a.WaitFor("Saved shop.toml")
 }

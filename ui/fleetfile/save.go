@@ -71,7 +71,9 @@ func Export(env *nav.Env, vms []inventory.VM) tea.Cmd {
 			file, _, err := engine.Export(ctx, request)
 			return file, err
 		}
+		done := env.ShowBusy("Reading " + wording.Count(len(vms), "VM"))
 		return nav.Async(env, read, func(file *export.File, err error) tea.Cmd {
+			done()
 			if err != nil {
 				return env.Explain(nothingSaved, err)
 			}

@@ -245,15 +245,27 @@ func (e *Env) Flash(text string) tea.Cmd { return e.showFlash(e.Theme.Good, kit.
 // Warn is Flash for something that was not done.
 func (e *Env) Warn(text string) tea.Cmd { return e.showFlash(e.Theme.Warning, kit.SymbolWarning, text) }
 
+// ShowBusy says on the message line what is under way, until the next key or until done is called.
+func (e *Env) ShowBusy(text string) (done func()) {
+	return e.setFlash(e.Theme.Muted, kit.SymbolPending, text)
+}
+
 func (e *Env) showFlash(style kit.Style, symbol, text string) tea.Cmd {
+	remove := e.setFlash(style, symbol, text)
+	return After(flashTime, func() tea.Cmd {
+		remove()
+		return nil
+	})
+}
+
+func (e *Env) setFlash(style kit.Style, symbol, text string) (remove func()) {
 	shown := &flash{style.Paint(symbol + " " + textutil.Printable(text))}
 	e.flash = shown
-	return After(flashTime, func() tea.Cmd {
+	return func() {
 		if e.flash == shown {
 			e.flash = nil
 		}
-		return nil
-	})
+	}
 }
 
 // After runs do on the event loop once some time has passed.
