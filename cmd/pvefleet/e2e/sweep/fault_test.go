@@ -87,6 +87,11 @@ func runWithFault(t *testing.T, r reference, at requestPoint, m faultCase) {
 		timeout = "20s"
 		m.fault.HoldTask = hold
 	}
+	// The HA manager starts and stops its VMs in tasks of its own, which a run cannot try again. It can only wait.
+	if m.fault.FailTask != "" && strings.Contains(r.before, "ha.nodes") && strings.Contains(at.kind, "/status/") {
+		timeout = "20s"
+		m.mustSucceed = false
+	}
 	s := r.setUp(t, timeout)
 	var count counter
 	var injected atomic.Bool
