@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -42,6 +43,9 @@ func (s *Selected) Err() error {
 		if h.Err != nil {
 			reasons = append(reasons, h.Name+" cannot be read: "+proxmox.Explain(h.Err))
 		}
+	}
+	if len(reasons) > len(s.Misses) { // the name may well be right
+		return errors.New(strings.Join(reasons, "\n"))
 	}
 	return model.UsageError(strings.Join(reasons, "\n"))
 }
