@@ -12,6 +12,12 @@ import (
 	"pvefleet/model/textutil"
 )
 
+// The keys of a guest's login, which many packages treat specially.
+const (
+	SSHKeysKey  = "cloud_init.ssh_keys"
+	PasswordKey = "cloud_init.password"
+)
+
 var password = checkedText(func(text string) (string, error) {
 	if IsPasswordHash(text) {
 		return strings.TrimSpace(text), nil

@@ -170,13 +170,12 @@ var errNoLogin = errors.New("nobody could log in: the VM has no SSH key and no p
 
 // checkLoginIsPossible refuses a VM that nobody could log in to, unless its spec says that this is meant.
 func (r *resolver) checkLoginIsPossible() {
-	const keys = "cloud_init.ssh_keys"
 	guest := &r.vm.CloudInit
-	i, written := r.strongest[keys]
+	i, written := r.strongest[SSHKeysKey]
 	declined := written && r.settings[i].field.Type == TypeList && len(r.settings[i].items) == 0
 	switch {
 	case declined || r.vm.Template || r.vm.Partial || guest.Mode == ModeNone:
-	case !r.allValid(keys, "cloud_init.password", "cloud_init.mode") || r.failedPreset():
+	case !r.allValid(SSHKeysKey, PasswordKey, "cloud_init.mode") || r.failedPreset():
 	case guest.Mode == ModeCustom:
 		if guest.UserData+guest.VendorData+guest.MetaData == "" && r.allValid("cloud_init.user_data_file") {
 			key := "cloud_init.user_data"
@@ -188,9 +187,9 @@ func (r *resolver) checkLoginIsPossible() {
 		}
 	case len(guest.SSHKeys) > 0:
 	case guest.Password == "":
-		r.failWith(keys, errNoLogin,
+		r.failWith(SSHKeysKey, errNoLogin,
 			fmt.Sprintf(`set %s = ["~/.ssh/id_ed25519.pub"] or cloud_init.password, or write %s = [] if that is meant`,
-				keys, keys))
+				SSHKeysKey, SSHKeysKey))
 	case guest.LockPassword:
 		r.fail("cloud_init.lock_password", "nobody could log in: the password is locked and there is no SSH key",
 			"add a key, or remove this")

@@ -24,7 +24,7 @@ func forFile(value model.Value, dir string, at ...string) (model.Value, error) {
 		parts, _ := specKey(path)
 		key := strings.Join(parts, ".")
 		switch {
-		case key == "cloud_init.password":
+		case key == model.PasswordKey:
 			hash, err := model.HashPassword(scalar.Text)
 			if err != nil {
 				problems = append(problems, model.Problem{At: scalar.At, Key: key, Cause: err.Error(), Fix: "choose another"})
@@ -52,7 +52,7 @@ func isRelativePath(key string, scalar model.Value) bool {
 	case isImage:
 		image, err := catalogue.Resolve(written, scalar.At.Dir, nil)
 		return err == nil && image.Kind == catalogue.File
-	case key == "cloud_init.ssh_keys":
+	case key == model.SSHKeysKey:
 		_, err := model.ParseKeys(written)
 		return err != nil
 	}

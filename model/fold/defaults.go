@@ -10,7 +10,7 @@ import (
 
 // alwaysWritten are the keys that say which VM this is, where it comes from and who can log in. They stay even when
 // they happen to be the default.
-var alwaysWritten = []string{"name", "host", "hosts", "preset", "image", "cloud_init.ssh_keys", "cloud_init.user"}
+var alwaysWritten = []string{"name", "host", "hosts", "preset", "image", model.SSHKeysKey, "cloud_init.user"}
 
 // notFromSource are the keys that a clone does not inherit. Any other key that a clone leaves out takes its source's
 // value, not our default.

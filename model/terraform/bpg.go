@@ -253,7 +253,7 @@ func bpgInitializationFields() []input {
 	keys.name = "keys"
 	return []input{
 		{name: "user_account", fields: []input{
-			to("username", "cloud_init.user"), to("password", "cloud_init.password"), keys,
+			to("username", "cloud_init.user"), to("password", model.PasswordKey), keys,
 		}},
 		{name: "dns", fields: []input{
 			to("domain", "cloud_init.dns_domain"), to("servers", "cloud_init.dns_servers").as(unlessEmpty),

@@ -43,7 +43,7 @@ func (vm *vmResource) setCloudInit(snippets map[string]block.Value, hasLogin boo
 	}
 	// The login may be in user data that was left out. The VM then takes the keys in config.toml.
 	if !hasLogin && snippets["user_data"].Empty() {
-		vm.spec = put(vm.spec, "cloud_init.ssh_keys", listAt(vm.spec.At))
+		vm.spec = put(vm.spec, model.SSHKeysKey, listAt(vm.spec.At))
 	}
 }
 

@@ -21,7 +21,7 @@ func (im *importer) result(name string) (*Result, model.Problems) {
 		return nil, problems
 	}
 	trial := im.trialConfig(&model.Config{})
-	trial.Defaults, _ = model.NewLayer("config defaults", put(model.Value{}, "cloud_init.ssh_keys", tree.Text(trialKey)))
+	trial.Defaults, _ = model.NewLayer("config defaults", put(model.Value{}, model.SSHKeysKey, tree.Text(trialKey)))
 	kept := im.validMachines(trial)
 	im.noteMissingHosts(kept)
 	result := &Result{Hosts: im.hosts}

@@ -64,7 +64,7 @@ var (
 	guestFileFields = sameNames([]string{"path", "owner", "permissions"},
 		input{name: "content", key: "content", fileKey: "source"})
 	sshKeys = input{
-		name: "ssh_keys", key: "cloud_init.ssh_keys", fileKey: "cloud_init.ssh_keys", convert: unlessEmpty,
+		name: "ssh_keys", key: model.SSHKeysKey, fileKey: model.SSHKeysKey, convert: unlessEmpty,
 	}
 )
 
@@ -165,7 +165,7 @@ var moduleInputs = []input{
 
 	to("cloud_init_mode", "cloud_init.mode").withNote("The default is `builtin` here and `custom` in the module"),
 	{name: "cloud_init_builtin", fields: []input{
-		to("distro_profile", "cloud_init.profile"), to("username", "cloud_init.user"), to("password", "cloud_init.password"),
+		to("distro_profile", "cloud_init.profile"), to("username", "cloud_init.user"), to("password", model.PasswordKey),
 		sshKeys,
 		to("lock_passwd", "cloud_init.lock_password"), to("user_shell", "cloud_init.shell"),
 		to("sudo_groups", "cloud_init.groups").as(unlessEmpty),
@@ -181,7 +181,7 @@ var moduleInputs = []input{
 		fields: []input{document("user_data"), document("meta_data"), document("network_data"), document("vendor_data"),
 			{name: "datastore_id", note: noSnippets}}, note: "`file(PATH)` becomes `user_data_file` and the like"},
 	{name: "cloud_init_native", fields: []input{
-		to("user_name", "cloud_init.user"), to("user_password", "cloud_init.password"), sshKeys,
+		to("user_name", "cloud_init.user"), to("user_password", model.PasswordKey), sshKeys,
 		to("dns_domain", "cloud_init.dns_domain"), to("dns_servers", "cloud_init.dns_servers").as(unlessEmpty),
 		to("ipv4_address", "network.ipv4"), to("ipv4_gateway", "network.gateway4"), to("ipv6_address", "network.ipv6"),
 		to("ipv6_gateway", "network.gateway6"),

@@ -300,7 +300,7 @@ var telmateDiskFields = sync.OnceValue(func() []input {
 })
 
 var telmateInputs = sync.OnceValue(func() []input {
-	keys := input{name: "sshkeys", key: "cloud_init.ssh_keys", fileKey: "cloud_init.ssh_keys", convert: lines}
+	keys := input{name: "sshkeys", key: model.SSHKeysKey, fileKey: model.SSHKeysKey, convert: lines}
 	pci := []input{
 		to("mapping_id", "mapping"), to("raw_id", "id"), to("host", "id"), to("pcie", "pcie"), to("rombar", "rombar"),
 		to("primary_gpu", "xvga"), to("mdev", "mdev"), to("id", "device").as(prefixed("hostpci")),
@@ -326,7 +326,7 @@ var telmateInputs = sync.OnceValue(func() []input {
 				to("order", "order").as(unlessNegative), to("startup_delay", "up_delay").as(unlessNegative),
 				to("shutdown_timeout", "down_delay").as(unlessNegative),
 			}},
-			to("ciuser", "cloud_init.user"), to("cipassword", "cloud_init.password"), keys,
+			to("ciuser", "cloud_init.user"), to("cipassword", model.PasswordKey), keys,
 			to("ciupgrade", "cloud_init.upgrade").as(unlessFalse), to("searchdomain", "cloud_init.dns_domain"),
 			to("nameserver", "cloud_init.dns_servers").as(words), to("cloudinit_cdrom_storage", "cloud_init.storage"),
 			to("serial", "serial_devices").as(serialList),

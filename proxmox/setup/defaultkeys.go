@@ -9,15 +9,11 @@ import (
 	"pvefleet/model/config"
 )
 
-const (
-	sshKeysKey       = "cloud_init.ssh_keys"
-	guestPasswordKey = "cloud_init.password"
-	emptyList        = "[]"
-)
+const emptyList = "[]"
 
 // SSHKeysOf returns the keys and key files that a layer lists, and whether it sets the list at all.
 func SSHKeysOf(layer model.Layer) (entries []string, set bool) {
-	text, set := layer.Text(sshKeysKey)
+	text, set := layer.Text(model.SSHKeysKey)
 	if !set || text == emptyList {
 		return nil, set
 	}
@@ -30,8 +26,8 @@ func NeedsSSHKeys(saved *model.Config, host model.Host) bool {
 }
 
 func setsGuestLogin(layer model.Layer) bool {
-	_, hasKeys := layer.Text(sshKeysKey)
-	_, hasPassword := layer.Text(guestPasswordKey)
+	_, hasKeys := layer.Text(model.SSHKeysKey)
+	_, hasPassword := layer.Text(model.PasswordKey)
 	return hasKeys || hasPassword
 }
 
@@ -40,8 +36,8 @@ func setsGuestLogin(layer model.Layer) bool {
 func SaveSSHKeys(path string, before, after []string) error {
 	at := model.Position{File: "your SSH keys", Dir: filepath.Dir(path)}
 	// Any fault of the old keys was reported when the config was read.
-	was, _ := model.Layer{}.With(sshKeysKey, strings.Join(before, "\n"), at)
-	wanted, problems := model.Layer{}.With(sshKeysKey, cmp.Or(strings.Join(after, "\n"), emptyList), at)
+	was, _ := model.Layer{}.With(model.SSHKeysKey, strings.Join(before, "\n"), at)
+	wanted, problems := model.Layer{}.With(model.SSHKeysKey, cmp.Or(strings.Join(after, "\n"), emptyList), at)
 	if len(problems) > 0 {
 		return problems
 	}

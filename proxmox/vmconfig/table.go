@@ -237,9 +237,9 @@ var cloudInitDrive = define(parameter{key: "cloud_init", bare: "file", privilege
 var firstBoot = []*parameter{
 	single("ciuser", configCloudInit, text("cloud_init.user", "", func(s spec) string { return s.CloudInit.User })),
 	single("cipassword", configCloudInit,
-		text("cloud_init.password", "", func(s spec) string { return s.CloudInit.Password }).uniqueToVM()),
+		text(model.PasswordKey, "", func(s spec) string { return s.CloudInit.Password }).uniqueToVM()),
 	single("sshkeys", configCloudInit,
-		text("cloud_init.ssh_keys", "", func(s spec) string { return strings.Join(s.CloudInit.SSHKeys, "\n") }).
+		text(model.SSHKeysKey, "", func(s spec) string { return strings.Join(s.CloudInit.SSHKeys, "\n") }).
 			spelled(asEscaped)),
 	single("searchdomain", configCloudInit,
 		text("cloud_init.dns_domain", "", func(s spec) string { return s.CloudInit.DNSDomain })),

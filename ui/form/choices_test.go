@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"pvefleet/model"
 	"pvefleet/proxmox/sim"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/uitest"
@@ -76,32 +77,32 @@ func TestOwnKeysAreSelectedWhenThereIsNoWayIn(t *testing.T) {
 		write(t, filepath.Join(r.home, ".ssh", "id_ed25519.pub"), mine)
 		write(t, filepath.Join(r.home, ".ssh", "authorized_keys"), theirs)
 		r.open(window, onPVE1).Type("web\r")
-		wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{keySSHKeys: ""})
+		wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{model.SSHKeysKey: ""})
 
 		r.withoutLogin().open(window, onPVE1).Type("web\r")
-		wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{keySSHKeys: mine})
+		wantLayer(t, r.reviewed().Entries[0].Layer, map[string]string{model.SSHKeysKey: mine})
 
 		r.Press("esc")
-		r.find(keySSHKeys)
+		r.find(model.SSHKeysKey)
 		r.Press("enter", "enter")
 		r.WaitFor("✓ me@laptop", "other@desk", "authorized_keys")
 		r.Check("form-keys")
 		r.Press("down", "space", "enter")
-		wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: mine + "\n" + theirs})
+		wantLayer(t, r.review().Entries[0].Layer, map[string]string{model.SSHKeysKey: mine + "\n" + theirs})
 
 		r.Press("esc", "ctrl+x")
 		r.Type("~/.ssh/id_ed25519.pub\r")
-		wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: "~/.ssh/id_ed25519.pub"})
+		wantLayer(t, r.review().Entries[0].Layer, map[string]string{model.SSHKeysKey: "~/.ssh/id_ed25519.pub"})
 		r.Press("esc")
 		r.Type("no key\r")
-		wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: "[]"})
+		wantLayer(t, r.review().Entries[0].Layer, map[string]string{model.SSHKeysKey: "[]"})
 	})
 }
 
 func TestKeysArePastedOrMade(t *testing.T) {
 	r := newFormTest(t).withoutLogin().open(uitest.Small, onPVE1)
 	r.Type("web\r")
-	r.WaitFor("nobody could log in", keySSHKeys+" ─")
+	r.WaitFor("nobody could log in", model.SSHKeysKey+" ─")
 	r.Press("enter")
 	r.Type("make\ry")
 	r.WaitFor("Made ", "ready")
@@ -113,7 +114,7 @@ func TestKeysArePastedOrMade(t *testing.T) {
 	r.Press("esc")
 	long, second := publicKey(t, strings.Repeat("c", 5000)), publicKey(t, "second")
 	r.Paste("  " + long + "\r# a comment\r" + second + "\r")
-	wantLayer(t, r.review().Entries[0].Layer, map[string]string{keySSHKeys: generated + "\n" + long + "\n" + second})
+	wantLayer(t, r.review().Entries[0].Layer, map[string]string{model.SSHKeysKey: generated + "\n" + long + "\n" + second})
 	if strings.Contains(r.Output(), strings.Split(private, "\n")[1][:20]) {
 		t.Error("the private key was drawn")
 	}

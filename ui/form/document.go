@@ -14,16 +14,14 @@ import (
 
 // The keys that the form treats in a way of their own.
 const (
-	keyName     = "name"
-	keyHosts    = "hosts"
-	keyHost     = "host"
-	keyPreset   = "preset"
-	keyImage    = "image"
-	keyUser     = "cloud_init.user"
-	keyDisk     = "disk"
-	keyDisks    = "extra_disks"
-	keySSHKeys  = "cloud_init.ssh_keys"
-	keyPassword = "cloud_init.password"
+	keyName   = "name"
+	keyHosts  = "hosts"
+	keyHost   = "host"
+	keyPreset = "preset"
+	keyImage  = "image"
+	keyUser   = "cloud_init.user"
+	keyDisk   = "disk"
+	keyDisks  = "extra_disks"
 )
 
 const (
@@ -152,11 +150,11 @@ func (d *document) set(key, text string, sameUndoStep bool) {
 		d.change(layer)
 	}
 	d.forget(key)
-	if key == keySSHKeys && (text == "" || text == emptyList) {
+	if key == model.SSHKeysKey && (text == "" || text == emptyList) {
 		d.replacesKeys = false
 	}
 	// The only SSH key that the layer drops is a private one, which must not be shown.
-	if len(problems) > 0 && key != keySSHKeys {
+	if len(problems) > 0 && key != model.SSHKeysKey {
 		d.invalidText[key] = text
 	}
 }
@@ -207,9 +205,9 @@ func (d *document) replace(layer model.Layer) {
 
 func (d *document) undo() {
 	last := len(d.history) - 1
-	keys := d.text(keySSHKeys)
+	keys := d.text(model.SSHKeysKey)
 	d.replace(d.history[last])
-	d.replacesKeys = d.replacesKeys && d.text(keySSHKeys) == keys
+	d.replacesKeys = d.replacesKeys && d.text(model.SSHKeysKey) == keys
 	d.history = d.history[:last]
 	clear(d.invalidText)
 }

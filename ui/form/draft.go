@@ -85,7 +85,7 @@ func (s *Screen) problems() model.Problems {
 	}
 	awaitingName := s.awaitingName()
 	return slices.DeleteFunc(slices.Clone(s.draft.problems), func(p model.Problem) bool {
-		return awaitingName && p.Key == keyName || s.loading && p.Key == keySSHKeys
+		return awaitingName && p.Key == keyName || s.loading && p.Key == model.SSHKeysKey
 	})
 }
 

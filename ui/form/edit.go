@@ -13,7 +13,7 @@ import (
 
 // editKeys are the first page of a VM that exists: what people change most.
 var editKeys = []string{"cpu.cores", "memory.size", "disk.size", "network.ipv4", "network.gateway4",
-	"cloud_init.dns_servers", keySSHKeys, keyPassword, keyTags, "description"}
+	"cloud_init.dns_servers", model.SSHKeysKey, model.PasswordKey, keyTags, "description"}
 
 const (
 	keyTags      = "tags"
@@ -70,7 +70,7 @@ func (s *Screen) changes() model.Layer {
 }
 
 func (s *Screen) editRequest() plan.Request {
-	edit := &plan.Edit{At: formPosition(""), AddsKeys: s.doc.text(keySSHKeys) != "" && !s.replacesKeys()}
+	edit := &plan.Edit{At: formPosition(""), AddsKeys: s.doc.text(model.SSHKeysKey) != "" && !s.replacesKeys()}
 	for _, vm := range s.start.Edit {
 		edit.Selection.Names = append(edit.Selection.Names, vm.Selector())
 	}
@@ -92,7 +92,7 @@ func (s *Screen) editSummary() string {
 
 // replacesKeys reports whether the keys in the form take the place of the VM's own. Otherwise they are added.
 func (s *Screen) replacesKeys() bool {
-	return s.editsVMs() && (s.doc.replacesKeys || s.doc.text(keySSHKeys) == emptyList)
+	return s.editsVMs() && (s.doc.replacesKeys || s.doc.text(model.SSHKeysKey) == emptyList)
 }
 
 const keysReplaced = "The keys that pvefleet gave it before stop working."
@@ -119,7 +119,7 @@ func (s *Screen) offerToReplaceKeys(m *menu) {
 	}
 	m.add("Replace its keys…", "its present keys stop working", func() tea.Cmd {
 		return s.askForKey("Replace its keys", keysReplaced, func(text string) tea.Cmd {
-			cmd := s.set(keySSHKeys, text)
+			cmd := s.set(model.SSHKeysKey, text)
 			s.doc.replacesKeys = true
 			return cmd
 		})
@@ -130,7 +130,7 @@ func (s *Screen) offerToReplaceKeys(m *menu) {
 // The config's value is then not shown, since the VM may have another.
 func (s *Screen) isUnreadableFromVM(key string) bool {
 	_, isKnown := s.start.Layer.Text(key)
-	return s.editsVMs() && !isKnown && (key == keySSHKeys || key == keyPassword)
+	return s.editsVMs() && !isKnown && (key == model.SSHKeysKey || key == model.PasswordKey)
 }
 
 // layerName is how the form calls the layer that a key inherits from.

@@ -157,7 +157,7 @@ func TestPasswordIsNeverDrawn(t *testing.T) {
 	r.Paste("hunter2 &x\r")
 	r.Press("up")
 	r.WaitFor("••••••••••", "saved as a hash")
-	wantLayer(t, r.review().Entries[0].Layer, map[string]string{keyPassword: "hunter2 &x"})
+	wantLayer(t, r.review().Entries[0].Layer, map[string]string{model.PasswordKey: "hunter2 &x"})
 	if out := r.Output(); strings.Contains(out, "hunter") || strings.Contains(out, "$6$") {
 		t.Error("the password or its hash reached the terminal")
 	}

@@ -16,7 +16,7 @@ import (
 
 // Only the listed keys are remembered, because a command, an address or a device that came back unseen would do harm.
 var (
-	rememberedAnywhere = []string{"image", "cpu.cores", "memory.size", "disk.size", "cloud_init.user", keySSHKeys}
+	rememberedAnywhere = []string{"image", "cpu.cores", "memory.size", "disk.size", "cloud_init.user", model.SSHKeysKey}
 	rememberedForHosts = []string{keyHosts, "disk.storage", "network.bridge", "network.vlan"}
 )
 

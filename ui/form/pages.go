@@ -13,7 +13,7 @@ import (
 const firstPage = "Basics"
 
 var basicKeys = []string{keyName, keyHosts, "count", "image", "cpu.cores", "memory.size", "disk.size", "disk.storage",
-	"network.ipv4", "network.gateway4", "cloud_init.user", keySSHKeys, keyPassword}
+	"network.ipv4", "network.gateway4", "cloud_init.user", model.SSHKeysKey, model.PasswordKey}
 
 // basicGroups head the first page's fields where the window is tall enough.
 var basicGroups = map[string]string{

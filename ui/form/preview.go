@@ -68,11 +68,11 @@ func expandEntry(
 
 // tomlOf is a layer as it would be saved, without its password.
 func tomlOf(layer model.Layer, path string) []string {
-	fleet := &model.Fleet{Path: path, Entries: []model.Entry{{Layer: layer.Without(keyPassword)}}}
+	fleet := &model.Fleet{Path: path, Entries: []model.Entry{{Layer: layer.Without(model.PasswordKey)}}}
 	text := string(config.EncodeFleet(fleet))
 	lines := strings.Split(strings.TrimSpace(text[max(strings.Index(text, "[[vm]]"), 0):]), "\n")
-	if _, set := layer.Text(keyPassword); set {
-		lines = append(lines, "# "+keyPassword+" is saved as a hash")
+	if _, set := layer.Text(model.PasswordKey); set {
+		lines = append(lines, "# "+model.PasswordKey+" is saved as a hash")
 	}
 	return lines
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"pvefleet/model"
 	"pvefleet/model/config"
 	"pvefleet/ui/nav"
 	"pvefleet/ui/uitest"
@@ -43,7 +44,7 @@ func TestSaveAsAFleetAndOpenIt(t *testing.T) {
 		r := newFormTest(t).open(window, nav.FormStart{Hosts: []string{"pve1", "pve2"}})
 		r.Type("web")
 		r.fill("extra_disks[0].size", "50G")
-		r.fill(keyPassword, "hunter2")
+		r.fill(model.PasswordKey, "hunter2")
 		r.Press("ctrl+s")
 		r.WaitFor("As a fleet file")
 		r.Check("form-save")
@@ -165,7 +166,7 @@ func TestWhatIsRemembered(t *testing.T) {
 	r.configure("[presets.small]\nmemory = \"1G\"\n")
 	r.open(uitest.Small, onPVE1).Type("web")
 	for key, text := range map[string]string{"memory.size": "8G", "cpu.cores": "4", "network.vlan": "7",
-		keyPassword: "hunter2", "network.ipv4": "192.0.2.3/24", "cloud_init.runcmd": "reboot"} {
+		model.PasswordKey: "hunter2", "network.ipv4": "192.0.2.3/24", "cloud_init.runcmd": "reboot"} {
 		r.fill(key, text)
 	}
 	r.review()
@@ -208,7 +209,7 @@ func TestTheDemoTouchesNothing(t *testing.T) {
 	r.open(uitest.Small, onPVE1).Type("web\r")
 	r.reviewed()
 	r.Press("esc")
-	r.find(keySSHKeys)
+	r.find(model.SSHKeysKey)
 	r.Press("enter")
 	r.WaitFor("Add a key")
 	if text := r.Text(); strings.Contains(text, "Choose keys") || strings.Contains(text, "Make a new key") {

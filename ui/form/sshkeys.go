@@ -30,21 +30,21 @@ func findKeys(ctx context.Context) []sshkeys.Key {
 // fillOwnKeys selects the user's own keys if the VM has no other login. Keys from authorized_keys may be other
 // people's, so they are left out.
 func (s *Screen) fillOwnKeys() {
-	_, noLogin := problemAt(s.draft.problems, cell{key: keySSHKeys})
+	_, noLogin := problemAt(s.draft.problems, cell{key: model.SSHKeysKey})
 	var own []string
 	for _, key := range s.ownKeys {
 		if key.IsOwn() {
 			own = append(own, key.Line)
 		}
 	}
-	if noLogin && !s.editsVMs() && len(own) > 0 && !s.draft.vm.Written(keySSHKeys) {
-		s.doc.fill(keySSHKeys, strings.Join(own, "\n"), ownKeysNote)
+	if noLogin && !s.editsVMs() && len(own) > 0 && !s.draft.vm.Written(model.SSHKeysKey) {
+		s.doc.fill(model.SSHKeysKey, strings.Join(own, "\n"), ownKeysNote)
 	}
 }
 
 // keyItems are the keys and key files that the entry lists.
 func (s *Screen) keyItems() []string {
-	text := strings.Join(itemsOf(s.doc.layer(), keySSHKeys), "\n")
+	text := strings.Join(itemsOf(s.doc.layer(), model.SSHKeysKey), "\n")
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
 }
 
@@ -70,7 +70,7 @@ func (s *Screen) keyMenu(typed string) tea.Cmd {
 				Options: options,
 				Chosen:  s.keyItems(),
 				Many:    true,
-				Done:    func(keys []string) tea.Cmd { return s.set(keySSHKeys, strings.Join(keys, "\n")) },
+				Done:    func(keys []string) tea.Cmd { return s.set(model.SSHKeysKey, strings.Join(keys, "\n")) },
 			})
 		})
 	}
@@ -87,7 +87,7 @@ func (s *Screen) keyMenu(typed string) tea.Cmd {
 			})
 		})
 	}
-	removeAll := func() tea.Cmd { return s.set(keySSHKeys, emptyList) }
+	removeAll := func() tea.Cmd { return s.set(model.SSHKeysKey, emptyList) }
 	if s.editsVMs() {
 		s.offerToReplaceKeys(&m)
 		m.add("Remove its keys", "all that pvefleet gave it", removeAll)
@@ -132,7 +132,7 @@ func checkKeys(text string) error {
 	if strings.TrimSpace(text) == "" {
 		return errors.New("there is no key or path here")
 	}
-	_, problems := model.Layer{}.With(keySSHKeys, text, model.Position{})
+	_, problems := model.Layer{}.With(model.SSHKeysKey, text, model.Position{})
 	return problems.Err()
 }
 
@@ -141,7 +141,7 @@ func (s *Screen) addKeys(text string) tea.Cmd {
 	if err := checkKeys(text); err != nil {
 		return s.env.Explain("No key was added", err)
 	}
-	return s.set(keySSHKeys, s.doc.extended(cellOf(valueCell, keySSHKeys), text))
+	return s.set(model.SSHKeysKey, s.doc.extended(cellOf(valueCell, model.SSHKeysKey), text))
 }
 
 func (s *Screen) makeKey() tea.Cmd {

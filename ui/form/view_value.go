@@ -94,7 +94,7 @@ func (s *Screen) problemNote(p model.Problem) string {
 }
 
 func (s *Screen) warning(c cell) string {
-	if c.key == keySSHKeys && s.replacesKeys() {
+	if c.key == model.SSHKeysKey && s.replacesKeys() {
 		return s.env.Theme.Warning.Paint(kit.SymbolWarning + " replaces its keys")
 	}
 	if slices.Contains(s.doc.stillNotCopied(), c.key) {
@@ -113,7 +113,7 @@ func (s *Screen) source(c cell) string {
 	switch {
 	case s.draft.vm.OriginLayer(c.key).Kind() == model.VariantLayer:
 		return "set by " + origin.Layer
-	case own && c.key == keySSHKeys && s.editsVMs():
+	case own && c.key == model.SSHKeysKey && s.editsVMs():
 		return "added to its keys"
 	case own:
 		return s.doc.autofilled[c.key]

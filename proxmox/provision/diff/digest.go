@@ -45,7 +45,7 @@ func setDigest(mark *marker.Marker, input model.Input) {
 	if mark.FirstBoot == nil {
 		mark.FirstBoot = map[string]string{}
 	}
-	if input.Key == SSHKeysKey {
+	if input.Key == model.SSHKeysKey {
 		delete(mark.FirstBoot, addedKeysKey)
 	}
 	key := markerKey(input)
@@ -57,7 +57,7 @@ func setDigest(mark *marker.Marker, input model.Input) {
 
 // matchesDigest reports whether the guest would see no difference between the input and what the marker recorded.
 func matchesDigest(mark *marker.Marker, input model.Input) bool {
-	if input.Key == SSHKeysKey && mark.FirstBoot[addedKeysKey] != "" {
+	if input.Key == model.SSHKeysKey && mark.FirstBoot[addedKeysKey] != "" {
 		return matchesWithAddedKeys(mark, input)
 	}
 	recorded := mark.FirstBoot[markerKey(input)]

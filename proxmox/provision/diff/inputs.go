@@ -19,7 +19,7 @@ func markerKey(input model.Input) string {
 	if _, cell, _ := strings.Cut(key, "]."); input.NIC > 0 {
 		return nicMarkerKey(input.NIC) + "." + cell
 	}
-	if key == "cloud_init.ssh_keys" {
+	if key == model.SSHKeysKey {
 		return "SSH keys"
 	}
 	return strings.TrimPrefix(key, "cloud_init.")
@@ -105,7 +105,7 @@ func (c *comparison) compareInputs() {
 
 // loginNote is for a login that differs between operators, which a plan of the file therefore leaves alone.
 func loginNote(name, key string) string {
-	if key == SSHKeysKey {
+	if key == model.SSHKeysKey {
 		return "made with other SSH keys, which stay; `pvefleet set " + name + " --add-key FILE` adds one"
 	}
 	return "made with another password, which stays; `pvefleet set " + name + " " + key + "=...` changes it"

@@ -121,7 +121,7 @@ func LostInputs(spec *model.VM, mark *marker.Marker, given func(key string) bool
 		delete(unmatched, markerKey(input))
 		switch {
 		case !recorded || given(input.Key) || steersRun(input) || describesSource(input) && imageChanges:
-		case input.Key == "cloud_init.ssh_keys" && input.Text != "": // each operator brings their own
+		case input.Key == model.SSHKeysKey && input.Text != "": // each operator brings their own
 		case input.Key == "cloud_init.dns_servers" && !mark.IsFormat1() && mark.DNS.Servers == "": // they were the node's
 		case isOwnAddress(mark, input): // an adopted VM's digest may be that of a range
 		case input.Key == "clone.storage": // the disk shows where it lies
@@ -178,7 +178,7 @@ func RecoverChoices(mark *marker.Marker) map[string]string {
 // HadOtherSSHKeys reports whether the VM's first boot had other SSH keys than the spec has.
 func HadOtherSSHKeys(spec *model.VM, mark *marker.Marker) bool {
 	return slices.ContainsFunc(spec.Inputs(), func(input model.Input) bool {
-		return input.Key == SSHKeysKey && HasInput(mark, input) && !matchesDigest(mark, input)
+		return input.Key == model.SSHKeysKey && HasInput(mark, input) && !matchesDigest(mark, input)
 	})
 }
 

@@ -9,12 +9,6 @@ import (
 	"pvefleet/proxmox/marker"
 )
 
-// The keys of a guest's login that can change in a VM that exists.
-const (
-	SSHKeysKey  = "cloud_init.ssh_keys"
-	PasswordKey = "cloud_init.password"
-)
-
 // IsReseeded reports whether new first-boot data is enough for a change of the key, with no new system.
 func IsReseeded(key string) bool {
 	field, _ := model.Lookup(key)
@@ -22,7 +16,9 @@ func IsReseeded(key string) bool {
 }
 
 // IsNetworkKey picks, of the keys that IsReseeded does, those of the guest's network.
-func IsNetworkKey(key string) bool { return key != SSHKeysKey && key != PasswordKey && IsReseeded(key) }
+func IsNetworkKey(key string) bool {
+	return key != model.SSHKeysKey && key != model.PasswordKey && IsReseeded(key)
+}
 
 // GivenChanges lists the changes that a user asks for by giving keys of which a marker cannot say that they differ.
 // A login counts even if it is the same, since the guest may have lost it.
@@ -45,7 +41,7 @@ func Reseeded(spec *model.VM, current *marker.Marker, record marker.Reseed) *mar
 	networkChanges := slices.ContainsFunc(changed, IsNetworkKey)
 	for _, input := range spec.Inputs() {
 		switch {
-		case input.Key == SSHKeysKey && record.AddedKeys != "":
+		case input.Key == model.SSHKeysKey && record.AddedKeys != "":
 			recordAddedKeys(mark, spec.CloudInit.SSHKeys)
 		case slices.Contains(changed, input.Key) || networkChanges && IsNetworkKey(input.Key):
 			setDigest(mark, input)

@@ -19,7 +19,7 @@ const presentKeys = "its keys"
 // loginChange describes a change of the SSH keys or the password. Keys are named by their comments.
 func loginChange(mark *marker.Marker, input model.Input) Change {
 	change := Change{Key: input.Key, Effect: model.NeedsReboot}
-	if input.Key == SSHKeysKey {
+	if input.Key == model.SSHKeysKey {
 		change.From, change.To = presentKeys, "no key"
 		if input.Text != "" {
 			change.To = "only " + keyTitles(strings.Split(input.Text, "\n"))
@@ -38,7 +38,7 @@ func loginChange(mark *marker.Marker, input model.Input) Change {
 // KeysAdded is the change that gives a guest these keys beside those that it has.
 func KeysAdded(keys []string) Change {
 	to := presentKeys + ", and " + keyTitles(keys)
-	return Change{Key: SSHKeysKey, From: presentKeys, To: to, Effect: model.NeedsReboot}
+	return Change{Key: model.SSHKeysKey, From: presentKeys, To: to, Effect: model.NeedsReboot}
 }
 
 func keyTitles(keys []string) string { return textutil.List(sliceutil.Map(keys, model.KeyTitle)) }

@@ -88,7 +88,7 @@ func (e *vmExport) read() {
 		e.set("cloud_init.mode", "") // it is not valid without its documents
 	}
 	if config["cipassword"] != "" {
-		e.gaps.add(unreadable, "cloud_init.password")
+		e.gaps.add(unreadable, model.PasswordKey)
 	}
 	e.leaveOutSecrets()
 }

@@ -71,8 +71,8 @@ func (e *vmExport) makeValid() (*model.VM, error) {
 
 // mend reports whether it has changed the layer.
 func (e *vmExport) mend(problem model.Problem) bool {
-	if _, isSet := e.layer.Text(diff.SSHKeysKey); problem.Kind == model.NoLogin && !isSet {
-		e.set(diff.SSHKeysKey, "[]")
+	if _, isSet := e.layer.Text(model.SSHKeysKey); problem.Kind == model.NoLogin && !isSet {
+		e.set(model.SSHKeysKey, "[]")
 		return true
 	}
 	key, found := e.removable(problem.Key)
@@ -185,7 +185,7 @@ func (e *vmExport) noteLostInputs(difference diff.Diff) {
 		return
 	}
 	spec := difference.Spec.Copy()
-	if e.text(diff.SSHKeysKey) == "" && diff.HadOtherSSHKeys(spec, mark) {
+	if e.text(model.SSHKeysKey) == "" && diff.HadOtherSSHKeys(spec, mark) {
 		spec.CloudInit.SSHKeys = nil // so that they count as lost
 	}
 	e.gaps.add(unreadable, diff.LostInputs(spec, mark, func(string) bool { return false })...)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"pvefleet/model"
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
@@ -18,13 +19,13 @@ import (
 func (p *planner) checkNothingLost(t target, d *decision) {
 	given := func(key string) bool { return isGiven(d.spec, d.existing, key) }
 	lost := diff.LostInputs(d.spec, d.existing.Marker, given)
-	if slices.Contains(d.existing.Marker.Reseed.Ever, diff.SSHKeysKey) && !given(diff.SSHKeysKey) {
-		lost = sliceutil.AppendUnique(lost, diff.SSHKeysKey) // they were chosen for this VM, so the config's may not do
+	if slices.Contains(d.existing.Marker.Reseed.Ever, model.SSHKeysKey) && !given(model.SSHKeysKey) {
+		lost = sliceutil.AppendUnique(lost, model.SSHKeysKey) // they were chosen for this VM, so the config's may not do
 	}
 	ci := d.spec.CloudInit
 	hasLogin := len(ci.SSHKeys) > 0 || ci.Password != "" || ci.UserData != ""
-	if len(lost) == 0 && d.spec.HasSeed() && !hasLogin && !given(diff.SSHKeysKey) {
-		t.problem("nobody could log in to its new system; add --set %s=~/.ssh/id_ed25519.pub", diff.SSHKeysKey)
+	if len(lost) == 0 && d.spec.HasSeed() && !hasLogin && !given(model.SSHKeysKey) {
+		t.problem("nobody could log in to its new system; add --set %s=~/.ssh/id_ed25519.pub", model.SSHKeysKey)
 	}
 	if len(lost) == 0 {
 		return

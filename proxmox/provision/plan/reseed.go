@@ -90,7 +90,7 @@ func (p *planner) takeReseedChanges(difference *diff.Diff, g *inventory.Guest) [
 		given := func(key string) bool { return isGiven(spec, g, key) }
 		changes = sliceutil.Filter(changes, func(c diff.Change) bool { return diff.IsNetworkKey(c.Key) && given(c.Key) })
 		for _, change := range diff.GivenChanges(spec, g.Marker, given) {
-			if change.Key == diff.SSHKeysKey && p.addsKeys() {
+			if change.Key == model.SSHKeysKey && p.addsKeys() {
 				change = diff.KeysAdded(spec.CloudInit.SSHKeys)
 			}
 			isListed := func(other diff.Change) bool { return other.Key == change.Key }
@@ -163,7 +163,7 @@ func (p *planner) decideReseed(d *decision, changes []diff.Change) {
 		}
 	}
 	op.AddsKeys = p.addsKeys()
-	if !slices.Contains(op.Changed, diff.SSHKeysKey) { // an addition that is taken up again must not become a replacement
+	if !slices.Contains(op.Changed, model.SSHKeysKey) { // an addition that is taken up again must not become a replacement
 		op.AddsKeys = hasPendingKeys(g) && earlier.AddedKeys != ""
 	}
 	if earlier.Unfinished || !g.Running() { // a running guest has booted from the seed that it has
@@ -287,9 +287,9 @@ func (t target) planNewSeed(ctx context.Context, spec *model.VM, g *inventory.Gu
 	op.Update = cloudinit.Update{
 		Revision: marker.RandomText(10), InstanceID: op.Record.Instance, HasBooted: hasBooted(g),
 		Network:  slices.ContainsFunc(op.Changed, diff.IsNetworkKey),
-		Keys:     slices.Contains(op.Changed, diff.SSHKeysKey),
+		Keys:     slices.Contains(op.Changed, model.SSHKeysKey),
 		AddsKeys: op.AddsKeys,
-		Password: slices.Contains(op.Changed, diff.PasswordKey),
+		Password: slices.Contains(op.Changed, model.PasswordKey),
 	}
 	deletes, why, err := t.deletable(ctx, g, lossesOf(g, op.Record.OldSeeds))
 	t.readFailed("the snapshots", err)
@@ -335,7 +335,7 @@ func (c checker) planNativeFields(g *inventory.Guest, op *ReseedOp) {
 	if len(unset) > 0 {
 		op.Set["delete"] = strings.Join(unset, ",")
 	}
-	if slices.Contains(op.Changed, diff.PasswordKey) {
+	if slices.Contains(op.Changed, model.PasswordKey) {
 		c.checkPasswordOnUpdate()
 	}
 	c.note("in mode native, cloud-init then repeats its first boot: it makes new SSH host keys, upgrades packages " +

@@ -10,7 +10,6 @@ import (
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/model/tree"
-	"pvefleet/proxmox/provision/diff"
 )
 
 // fileVM is one VM that a file makes.
@@ -126,11 +125,11 @@ func (e *editor) layerFor(meant []fileVM) (model.Layer, error) {
 		layer = layer.WithKeysOf(rows, list)
 	}
 	if e.change.addsKeys {
-		keys, err := sharedList(meant, diff.SSHKeysKey)
+		keys, err := sharedList(meant, model.SSHKeysKey)
 		if err != nil {
 			return layer, err
 		}
-		layer = layer.WithItemsBefore(keys, diff.SSHKeysKey)
+		layer = layer.WithItemsBefore(keys, model.SSHKeysKey)
 	}
 	layer, problems := layer.WithSettings(e.change.rows, e.change.at)
 	if len(problems) > 0 {

@@ -11,7 +11,6 @@ import (
 	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/apply"
-	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/proxmox/provision/writeback"
 )
@@ -23,15 +22,15 @@ func addKeys(edit *plan.Edit, keys []string) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	if given, _ := model.ParseSettings(edit.Settings, edit.At); slices.Contains(given.Keys(), diff.SSHKeysKey) {
-		return usageErrorf("%s replaces the VM's keys, and --add-key keeps them; give one of the two", diff.SSHKeysKey)
+	if given, _ := model.ParseSettings(edit.Settings, edit.At); slices.Contains(given.Keys(), model.SSHKeysKey) {
+		return usageErrorf("%s replaces the VM's keys, and --add-key keeps them; give one of the two", model.SSHKeysKey)
 	}
 	edit.AddsKeys = true
 	for _, key := range keys {
 		if text := strings.TrimSpace(key); text == "" || text == "[]" {
 			return usageErrorf("--add-key takes a public key, or the path of a file of them")
 		}
-		edit.Settings = append(slices.Clip(edit.Settings), diff.SSHKeysKey+"="+key)
+		edit.Settings = append(slices.Clip(edit.Settings), model.SSHKeysKey+"="+key)
 	}
 	return nil
 }

@@ -13,7 +13,6 @@ import (
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/model/userdir"
-	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/setup"
 	"pvefleet/proxmox/setup/sshkeys"
 )
@@ -55,7 +54,7 @@ func (a *app) offerDefaultKeys(ctx context.Context, saved *model.Config, host mo
 }
 
 func withKeys(layer model.Layer, keys string) (model.Layer, error) {
-	layer, problems := layer.With(diff.SSHKeysKey, keys, flagPosition("your SSH keys"))
+	layer, problems := layer.With(model.SSHKeysKey, keys, flagPosition("your SSH keys"))
 	return layer, problems.Err()
 }
 
@@ -65,7 +64,7 @@ func (a *app) saveKeys(keys string) error {
 		return err
 	}
 	if err = setup.SaveSSHKeys(path, nil, strings.Split(keys, "\n")); err == nil {
-		a.report.Err.Note("Saved as %s in the config's [defaults].", diff.SSHKeysKey)
+		a.report.Err.Note("Saved as %s in the config's [defaults].", model.SSHKeysKey)
 	}
 	return err
 }
