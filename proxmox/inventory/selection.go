@@ -3,7 +3,6 @@ package inventory
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -33,21 +32,34 @@ type Selected struct {
 	Misses   []Miss
 }
 
-// Err refuses a selection in which some name found no VM. It gives the cause for each host that may have had it.
+// Err refuses a selection in which some name found no VM. That is the user's mistake only if every host was read.
 func (s *Selected) Err() error {
 	if len(s.Misses) == 0 {
 		return nil
 	}
-	reasons := sliceutil.Map(s.Misses, func(miss Miss) string { return miss.Reason })
-	for _, h := range s.Snapshot.Hosts {
-		if h.Err != nil {
-			reasons = append(reasons, h.Name+" cannot be read: "+proxmox.Explain(h.Err))
+	reasons := strings.Join(sliceutil.Map(s.Misses, func(miss Miss) string { return miss.Reason }), "\n")
+	if len(s.Snapshot.Readable()) == len(s.Snapshot.Hosts) {
+		return model.UsageError(reasons)
+	}
+	hosts, _ := s.Snapshot.Report()
+	return &IncompleteSearchError{Reasons: reasons, Hosts: hosts}
+}
+
+// IncompleteSearchError means that a name found no VM, which may be on a host that could not be read.
+type IncompleteSearchError struct {
+	Reasons string       // a line for each name
+	Hosts   []HostReport // all that were asked
+}
+
+// Error also gives the cause for each host that could not be read.
+func (e *IncompleteSearchError) Error() string {
+	text := e.Reasons
+	for _, host := range e.Hosts {
+		if host.Err != nil {
+			text += "\n" + host.Name + " cannot be read: " + proxmox.Explain(host.Err)
 		}
 	}
-	if len(reasons) > len(s.Misses) { // the name may well be right
-		return errors.New(strings.Join(reasons, "\n"))
-	}
-	return model.UsageError(strings.Join(reasons, "\n"))
+	return text
 }
 
 // Miss is a name of a Selection that leads to no VM that may be acted on.
@@ -263,16 +275,13 @@ type Listing struct {
 	Incomplete bool
 }
 
-// List finds VMs. It never waits for a guest agent.
+// List finds VMs. It never waits for a guest agent. With [Selected.Err], the listing has what the other names found.
 func (r *Reader) List(ctx context.Context, selection Selection) (Listing, error) {
 	selected, err := r.Select(ctx, selection, false)
 	if err != nil {
 		return Listing{}, err
 	}
-	if err := selected.Err(); err != nil {
-		return Listing{}, err
-	}
 	listing := Listing{VMs: sliceutil.Map(selected.Guests, (*Guest).VM), Incomplete: selected.Snapshot.Incomplete()}
 	listing.Hosts, listing.Warnings = selected.Snapshot.Report()
-	return listing, nil
+	return listing, selected.Err()
 }

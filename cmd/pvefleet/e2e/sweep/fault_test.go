@@ -142,7 +142,6 @@ func runWithFault(t *testing.T, r reference, at requestPoint, m faultCase) {
 }
 
 func reportsCause(output e2e.Output) (explained bool) {
-	explained = strings.Contains(output.Stderr, "error: dc cannot be read: ") // where no plan could be made
 	for _, host := range output.Hosts {
 		explained = explained || host.Error != ""
 	}

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -52,25 +50,11 @@ func (a *app) findVM(ctx context.Context, name string) (inventory.VM, error) {
 	if err := checkVMNames(name); err != nil {
 		return inventory.VM{}, err
 	}
-	var listing inventory.Listing
-	err := a.withLogin(ctx, func() (_ []inventory.HostReport, err error) {
-		selection := inventory.Selection{Names: []string{name}, All: true, One: true}
-		if listing, err = a.engine.List(ctx, selection); err != nil {
-			// It may be on a host that could not be read, and a failed search does not say which those are.
-			where := inventory.Selection{TaggedOnly: true}
-			if host, _, found := strings.Cut(name, "/"); found {
-				where.Hosts = []string{host}
-			}
-			listing, _ = a.engine.List(ctx, where)
-		}
-		return listing.Hosts, err
-	})
-	hostErr := a.reportHosts(listing)
-	if err != nil && hostErr != nil {
-		err = errors.New(err.Error()) // It is no longer a usage error, because the name may be right.
-	}
+	listing, err := a.listVMs(ctx, inventory.Selection{Names: []string{name}, All: true, One: true})
 	if err != nil {
+		a.report.Warn(listing.Warnings...) // The VM may be on a node that could not be read.
 		return inventory.VM{}, err
 	}
+	_ = a.reportHosts(listing) // Once the VM is found, no other host matters.
 	return listing.VMs[0], nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"pvefleet/model"
@@ -22,6 +23,9 @@ func (a *app) withLogin(ctx context.Context, read func() ([]inventory.HostReport
 		hosts, err := read()
 		if ctx.Err() != nil {
 			return ctx.Err()
+		}
+		if search, incomplete := errors.AsType[*inventory.IncompleteSearchError](err); incomplete {
+			hosts = search.Hosts
 		}
 		again := false
 		for _, host := range hosts {

@@ -287,6 +287,7 @@ func TestSecretsAndCodesAreAskedFor(t *testing.T) {
 	user.start(false, "list").expect("no password for ops@pve").exits(1)
 	user.start(true, "list").expect("Password of ops@pve on lab").press("\r").exits(1)
 	user.start(true, "list").expect("Password of").press(ctrlC).exits(130)
+	user.start(true, "set", "web", "cpu=1").expect("Password of").press("\r").exits(1)
 	for command, wanted := range map[string]string{"hosts": "online", "doctor": "✓ version", "list": "No VMs"} {
 		s := user.start(true, command).expect("Password of").press("wrong\r").expect("Password of").press(password + "\r")
 		s.expect("One-time code").press(sim.TOTPCode(seed, time.Now()) + "\n").expect(wanted).exits(0)

@@ -253,6 +253,9 @@ func (r *Report) WriteJSON(out io.Writer, err error) error {
 	if problems, ok := errors.AsType[model.Problems](err); ok {
 		r.document.Problems = sliceutil.Map(problems, newProblemJSON)
 	}
+	if search, ok := errors.AsType[*inventory.IncompleteSearchError](err); ok {
+		r.recordHosts(search.Hosts)
+	}
 	return Encode(out, r.document)
 }
 

@@ -7,11 +7,11 @@ package report
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
 	"pvefleet/cmd/pvefleet/internal/console"
-	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
@@ -46,9 +46,18 @@ func (r *Report) Warn(warnings ...string) {
 
 // Hosts reports the hosts that were asked, and says what is wrong with any.
 func (r *Report) Hosts(hosts []inventory.HostReport) {
-	r.document.Hosts = sliceutil.Map(hosts, newHostJSON)
+	r.recordHosts(hosts)
 	for _, host := range hosts {
 		writeHostProblems(r.Err, "", host.Name+": ", host)
+	}
+}
+
+// recordHosts keeps what the command has recorded of a host already, such as the findings of doctor.
+func (r *Report) recordHosts(hosts []inventory.HostReport) {
+	for _, host := range hosts {
+		if !slices.ContainsFunc(r.document.Hosts, func(known hostJSON) bool { return known.Name == host.Name }) {
+			r.document.Hosts = append(r.document.Hosts, newHostJSON(host))
+		}
 	}
 }
 
