@@ -76,7 +76,8 @@ func (f Facts) Report() Report {
 		return report
 	}
 	add(CheckGateway, f.gateway())
-	if add(CheckSSHServer, f.sshServer()) && f.Dialled {
+	add(CheckSSHServer, f.sshServer())
+	if f.Dialled && f.DialError == nil {
 		add(CheckKey, f.key())
 	}
 	return report
@@ -86,9 +87,9 @@ func good(format string, args ...any) setup.Finding {
 	return setup.Finding{Detail: fmt.Sprintf(format, args...)}
 }
 
-func unchecked(detail string) setup.Finding {
-	return setup.Finding{Level: setup.Warning, Detail: "not checked: " + detail}
-}
+func warning(detail string) setup.Finding { return setup.Finding{Level: setup.Warning, Detail: detail} }
+
+func unchecked(detail string) setup.Finding { return warning("not checked: " + detail) }
 
 func failure(fix, format string, args ...any) setup.Finding {
 	return setup.Finding{Level: setup.Failure, Detail: fmt.Sprintf(format, args...), Fix: fix}
@@ -151,9 +152,13 @@ func (f Facts) address() setup.Finding {
 		return failure("give it one, with network.enabled = true", "it has no network device")
 	case f.nic().Get("link_down") == "1":
 		return failure("connect it, with network.disconnected = false", "its network device is disconnected")
+	case !known && f.NoCloudInit && f.GuestSpoke:
+		return failure("check that DHCP serves that network, or set an address in the guest",
+			"it got no address on %s", f.network())
 	case !known && f.NoCloudInit:
-		return failure("look at its screen in Proxmox, or in your DHCP server's leases for "+f.VM.MACs[0],
-			"its address is unknown: it has no cloud-init, and no guest agent tells one")
+		finding := unchecked("it has no cloud-init, and no guest agent tells its address")
+		finding.Fix = "look at its screen in Proxmox, or in your DHCP server's leases for " + f.VM.MACs[0]
+		return finding
 	case !known && f.GuestSpoke:
 		return failure("check that DHCP serves that network, or give it a static address: "+
 			f.command("set", "network.ipv4=ADDRESS/24", "network.gateway4=GATEWAY"), "it got no address on %s", f.network())
@@ -178,7 +183,7 @@ func (f Facts) gateway() setup.Finding {
 	case GatewayWasSilent:
 		return failure(fix, "its gateway %s did not answer when it booted", gateway.Address)
 	case GatewayMissing:
-		return setup.Finding{Level: setup.Warning, Detail: "it has none for IPv4, and reaches only its own network"}
+		return warning("it has none for IPv4, and reaches only its own network")
 	default:
 		return unchecked("the guest does not tell")
 	}
@@ -191,6 +196,8 @@ func (f Facts) sshServer() setup.Finding {
 		return unchecked("a simulated guest cannot be reached")
 	case f.DialError == nil:
 		return good("answers on port 22")
+	case errors.Is(f.DialError, syscall.ECONNREFUSED) && f.NoCloudInit:
+		return warning("nothing listens on port 22; a system without cloud-init may have no sshd")
 	case errors.Is(f.DialError, syscall.ECONNREFUSED):
 		return failure("wait if it is booting; else start sshd from "+f.command("console"),
 			"%s is reached, but nothing listens on port 22", address)
@@ -215,6 +222,8 @@ func (f Facts) key() setup.Finding {
 	case strings.Contains(login.Words, "Host key verification failed"):
 		return failure("another machine may have its address; "+f.command("console")+" reaches the VM itself",
 			"the machine at its address has another host key than this VM")
+	case strings.Contains(login.Words, "Permission denied") && f.NoCloudInit:
+		return warning("it accepts none of your keys; without cloud-init, only the guest itself can add one")
 	case strings.Contains(login.Words, "Permission denied"):
 		return failure("load the right key with ssh-add, or give the VM yours: "+
 			f.command("set", "cloud_init.ssh_keys=~/.ssh/id_ed25519.pub"), "it accepts none of your keys: %s", login.Words)

@@ -9,6 +9,7 @@ import (
 
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
+	"pvefleet/proxmox/setup"
 )
 
 var (
@@ -51,8 +52,8 @@ func TestTheVerdictNamesTheFirstThingToFix(t *testing.T) {
 		"accepts none of your keys": func(f *Facts) {
 			f.Login = Login{Tried: true, Words: "debian@198.51.100.20: Permission denied (publickey)."}
 		},
-		"it has no cloud-init": func(f *Facts) { f.VM.IPv4, f.NoCloudInit = nil, true },
-		"another host key":     func(f *Facts) { f.Login = Login{Tried: true, Words: "Host key verification failed."} },
+		"no address on VLAN": func(f *Facts) { f.VM.IPv4, f.GuestAddresses, f.NoCloudInit = nil, nil, true },
+		"another host key":   func(f *Facts) { f.Login = Login{Tried: true, Words: "Host key verification failed."} },
 	} {
 		facts := healthy()
 		change(&facts)
@@ -60,6 +61,22 @@ func TestTheVerdictNamesTheFirstThingToFix(t *testing.T) {
 		cause, failed := report.Cause()
 		if !strings.Contains(report.Verdict(), want) || failed == strings.HasPrefix(want, "Nothing") || failed && cause.Fix == "" {
 			t.Errorf("want %q, got %q with the fix %q", want, report.Verdict(), cause.Fix)
+		}
+	}
+}
+
+func TestAVMWithoutCloudInitNeedsNoKnownAddressSSHServerOrKey(t *testing.T) {
+	for want, change := range map[string]func(*Facts){
+		"no guest agent tells its address": func(f *Facts) { f.VM.IPv4, f.GuestAddresses, f.GuestSpoke = nil, nil, false },
+		"may have no sshd":                 func(f *Facts) { f.DialError = syscall.ECONNREFUSED },
+		"accepts none of your keys":        func(f *Facts) { f.Login = Login{Tried: true, Words: "Permission denied"} },
+	} {
+		facts := healthy()
+		facts.NoCloudInit = true
+		change(&facts)
+		findings := facts.Report().Findings
+		if last := findings[len(findings)-1]; setup.Worst(findings) != setup.Warning || !strings.Contains(last.Detail, want) {
+			t.Errorf("want only the warning %q, got %+v", want, findings)
 		}
 	}
 }

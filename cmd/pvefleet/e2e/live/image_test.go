@@ -162,7 +162,7 @@ func installFromISO(s *scenarioEnv) {
 		s.Errorf("nobody can know how its boot ended: %s", listed)
 	}
 
-	if found := s.expect(1, "doctor", s.name("router")).String(); !strings.Contains(found, "it has no cloud-init") {
+	if found := s.expect(0, "doctor", s.name("router")).String(); !strings.Contains(found, "it has no cloud-init") {
 		s.Errorf("doctor does not say why its address is unknown: %s", found)
 	}
 	s.wantEqual("consoles opened", s.host.countWrites("/termproxy$"), 0)

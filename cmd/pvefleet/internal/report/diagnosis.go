@@ -15,7 +15,8 @@ import (
 // Diagnosis shows what doctor found on one VM, and ends on the likely cause and its fix.
 func (r *Report) Diagnosis(diagnosis diagnose.Report) {
 	s, vm := r.Out, diagnosis.VM
-	if len(r.document.Hosts)+len(r.document.VMs) > 0 {
+	hasFindings := func(host hostJSON) bool { return len(host.Findings) > 0 }
+	if len(r.document.VMs) > 0 || slices.ContainsFunc(r.document.Hosts, hasFindings) {
 		s.Line("")
 	}
 	s.Line("%s  on %s, VM %d", s.Strong.Paint(vm.Name), location(vm.Host, vm.Node), vm.VMID)
