@@ -266,6 +266,26 @@ func TestExplainNamesLayersAndHidesSecrets(t *testing.T) {
 	}
 }
 
+func TestExplainSaysWhatAValueFollowsFrom(t *testing.T) {
+	const userData = `cloud_init.user_data = "#cloud-config"`
+	for _, c := range []struct{ spec, key, want string }{
+		{"", "cloud_init.mode", "built-in"},
+		{"", "agent.enabled", "built-in"},
+		{"", "cpu.type", "built-in"},
+		{"", "memory.size", "built-in"},
+		{"", "cloud_init.user", "follows from image"},
+		{userData, "cloud_init.mode", "follows from cloud_init.user_data"},
+		{userData, "agent.enabled", "follows from cloud_init.mode"},
+		{`image = "none"`, "cloud_init.mode", "follows from image"},
+		{`image = "rocky-10"`, "cpu.type", "follows from image"},
+		{`cloud_init.profile = "ubuntu"`, "cloud_init.user", "follows from cloud_init.profile"},
+	} {
+		settings := web(c.spec).over(withKey).vm(t).Explain()
+		at := slices.IndexFunc(settings, func(setting model.Setting) bool { return setting.Key == c.key })
+		same(t, c.key+" with "+c.spec, settings[at].Origin.Layer, c.want)
+	}
+}
+
 func TestResolvedVMsShareNothing(t *testing.T) {
 	desired := web("tags = [\"a\"]\nextra_disks = [1]\nmemory.minimum = \"1G\"\ntpm = true\nvars.a = \"b\"").desiredVMs(t)[0]
 	want := resolve(t, desired, model.Location{Host: "pve1"}).Spec

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
 	"pvefleet/model/catalogue"
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 )
 
@@ -85,7 +87,7 @@ func (vm *VM) Explain() []Setting {
 	byField := map[string][]Setting{}
 	for key, text := range vm.mainValues() {
 		if text != "" && !vm.Written(key) {
-			byField[key] = []Setting{{key, text, Origin{Layer: "built-in"}}}
+			byField[key] = []Setting{{key, text, Origin{Layer: vm.unwrittenOrigin(key, text)}}}
 		}
 	}
 	for i, ms := range vm.settings {
@@ -103,6 +105,28 @@ func (vm *VM) Explain() []Setting {
 		settings = append(settings, byField[field.Key]...)
 	}
 	return settings
+}
+
+// unwrittenOrigin says why one of the main values is what it is, where no layer sets it.
+func (vm *VM) unwrittenOrigin(key, text string) string {
+	field, _ := Lookup(key)
+	var causes []string // the first that is written decides the value, or else the last
+	switch {
+	case key == "cloud_init.user":
+		causes = []string{"cloud_init.profile", "clone", "image"}
+	case key == "cloud_init.mode" && vm.CloudInit.Mode != ModeBuiltin:
+		causes = []string{"cloud_init.user_data", "cloud_init.user_data_file", "image"}
+	case key == "agent.enabled" && vm.CloudInit.Mode != ModeBuiltin:
+		causes = []string{"cloud_init.mode"}
+	case key == "cpu.type" && text != defaultCPUType("", 0):
+		causes = []string{"cpu.arch", "image"}
+	case slices.Contains([]string{"cpu.cores", "memory.size", "disk.size"}, key) && text != field.Default:
+		causes = []string{"clone", "image"}
+	default:
+		return "built-in"
+	}
+	cause, _ := sliceutil.Find(causes, vm.Written)
+	return "follows from " + cmp.Or(cause, causes[len(causes)-1])
 }
 
 func (vm *VM) mainValues() map[string]string {
