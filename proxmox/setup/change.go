@@ -93,6 +93,13 @@ func addStorage(id string) Change {
 		"path", importParent+id, "content", uploadContent)
 }
 
+func setUploadContent(id string) Change {
+	return newChange("Let the storage "+id+" hold ISOs too",
+		request{http.MethodPut, proxmox.Path("storage", id), nil},
+		[]string{"pvesm", "set", id},
+		"content", uploadContent)
+}
+
 // addToken makes a token with its user's rights, so that each further machine needs a token and nothing else.
 func addToken(name string) Change {
 	change := newChange("Issue the token "+fleetTokenID(name)+" for this machine",

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
 )
@@ -99,6 +100,16 @@ func (c *checker) checkImportStorage(node nodeInfo) Finding {
 			}
 		}
 	}
+	own, hasOwn := sliceutil.Find(storages, func(s proxmox.Storage) bool { return isOwnStorage(s.ID) && uploadsOnly(s) })
+	if hasOwn && len(c.allowed(node.storagesFor("iso"), "Datastore.AllocateTemplate")) == 0 {
+		return Finding{
+			Check:  CheckStorage,
+			Level:  Warning,
+			Detail: own.ID + " takes no ISOs (content `iso`), so a cdrom cannot be a URL or a local file",
+			Fix:    setUploadContent(own.ID).Command,
+			Remedy: RunSetUp,
+		}
+	}
 	return Finding{Check: CheckStorage, Detail: "images and seeds on " + strings.Join(deletable, ", ")}
 }
 
@@ -106,18 +117,14 @@ func (c *checker) checkImportStorage(node nodeInfo) Finding {
 // so the right has to go instead.
 func deleteRightFix(id string) string {
 	if isOwnStorage(id) {
-		return shellLine("pvesm", "set", id, "--content", uploadContent)
+		return setUploadContent(id).Command
 	}
 	return fmt.Sprintf("take away the role that gives %s Datastore.Allocate on /storage/%s; `pveum acl list` shows it",
 		fleetUser, id)
 }
 
 func (c *checker) fixedByImportStorage(level Level, detail string) Finding {
-	var changes []Change
-	id, exists := c.storages.importStorage()
-	if !exists {
-		changes = append(changes, addStorage(id))
-	}
+	id, changes := c.storages.importStorage()
 	return c.fixedBy(Finding{Check: CheckStorage, Level: level, Detail: detail}, changes, importGrant(id))
 }
 

@@ -145,10 +145,8 @@ func (s hostState) propose(machine string) (*Plan, error) {
 	if !userExists {
 		plan.Changes = append(plan.Changes, addUser())
 	}
-	storage, storageExists := s.storages.importStorage()
-	if !storageExists {
-		plan.Changes = append(plan.Changes, addStorage(storage))
-	}
+	storage, storageChanges := s.storages.importStorage()
+	plan.Changes = append(plan.Changes, storageChanges...)
 	grants := append(hostGrants(s.version), importGrant(storage))
 	extraGrants, extraNotes := s.extraGrants()
 	grants = append(grants, extraGrants...)

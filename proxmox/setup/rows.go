@@ -90,9 +90,9 @@ func without(all, some []string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(some, item) })
 }
 
-// importStorage returns the id of set-up's import storage, and whether that exists yet. A storage that has its name
-// or its folder, but is not exactly what set-up makes, is someone else's and is skipped.
-func (l storageList) importStorage() (id string, exists bool) {
+// importStorage returns the id of set-up's import storage, and the changes that make or complete it. A storage that
+// has its name or its folder, but is not what set-up makes, is someone else's and is skipped.
+func (l storageList) importStorage() (id string, changes []Change) {
 	id = firstUsable(importStorageID, func(id string) bool {
 		if row, found := l.find(id); found {
 			onlyUploads := proxmox.Storage{Content: strings.Split(row.Content, ",")}.HoldsOnlyUploads()
@@ -100,8 +100,15 @@ func (l storageList) importStorage() (id string, exists bool) {
 		}
 		return !slices.ContainsFunc(l, func(row storageRow) bool { return row.Path == importParent+id })
 	})
-	_, exists = l.find(id)
-	return id, exists
+	row, exists := l.find(id)
+	switch {
+	case !exists:
+		return id, []Change{addStorage(id)}
+	case !slices.Contains(strings.Split(row.Content, ","), "iso"):
+		return id, []Change{setUploadContent(id)}
+	default:
+		return id, nil
+	}
 }
 
 func (l storageList) find(id string) (storageRow, bool) {

@@ -108,6 +108,27 @@ func TestFromRootPasswordToSavedHost(t *testing.T) {
 	}
 }
 
+func TestItsOwnStorageIsMadeToTakeISOs(t *testing.T) {
+	const fix = "pvesm set pvefleet --content import,iso"
+	fresh := freshHost(t, "")
+	path := writeConfig(t, "").Path
+	draft := draftIn(t, load(t, path), fresh.URL)
+	apply(t, planAsRoot(t, draft, fresh.RootPassword), draft)
+	fresh.AddStorage(sim.Storage{ID: "pvefleet", Content: []string{"import"}})
+
+	draft = draftIn(t, load(t, path), fresh.URL)
+	findings := setup.Doctor(t.Context(), proxmox.New(draft.Host.Host, secrets.NewStore()), draft.Host.Defaults)
+	hasFix := slices.ContainsFunc(findings, func(f setup.Finding) bool { return f.Fix == fix })
+	if !hasFix || setup.Worst(findings) != setup.Warning {
+		t.Errorf("the doctor finds %+v", findings)
+	}
+	again := planAsRoot(t, draft, fresh.RootPassword)
+	if strings.TrimSpace(commands(again)) != fix {
+		t.Errorf("a second run proposes:\n%s", commands(again))
+	}
+	wantHealthy(t, apply(t, again, draft))
+}
+
 func TestNoSetUpBreaksAnotherToken(t *testing.T) {
 	fresh := freshHost(t, "")
 	path := writeConfig(t, "").Path
