@@ -72,8 +72,8 @@ func TestPastRunsAreListedNewestFirst(t *testing.T) {
 			t.Fatal("the folder was not made")
 		}
 		for name, text := range map[string]string{
-			"20260101-100000-000aaa.log": "plan: 1 create\n  create pve1/old\nend: 1 done\n",
-			"20260102-100000-000aaa.log": "plan: 2 update in fleet shop\n  update pve1/a\n  update pve1/b\nend: 1 done, 1 failed\n",
+			"20260101-100000-000aaa.log": "plan: 1 create\n  create pve1/old\nstatus: ok\nend: 1 done\n",
+			"20260102-100000-000aaa.log": "plan: 2 update in fleet shop\n  update pve1/a\n  update pve1/b\nstatus: failed\nend: 1 done, 1 failed\n",
 			"20260103-100000-000aaa.log": "plan: 1 destroy\n  destroy pve1/db\n10:00:01 pve1/db  stop \x1b]0;owned\a",
 		} {
 			writeFile(t, filepath.Join(dir, name), text)

@@ -90,11 +90,11 @@ func (l Log) Summarize() Summary {
 	if info, err := os.Stat(l.Path); err == nil {
 		s.Took = max(info.ModTime().Sub(l.Started), 0)
 	}
-	_, end, ended := strings.Cut(string(content), "\n"+endPrefix)
+	body, end, ended := strings.Cut(string(content), "\n"+endPrefix)
 	switch {
 	case ended:
 		s.End = textutil.Printable(strings.TrimSpace(end))
-		s.Mark = wording.SummaryMark(s.End)
+		s.Mark = statusMark(body)
 		s.Running = false
 		s.Complete = true
 	case s.Running:
@@ -103,6 +103,16 @@ func (l Log) Summarize() Summary {
 		s.Took = time.Since(l.Started)
 	}
 	return s
+}
+
+// statusMark reads the status from the last line of a text. A log that has none is marked neither good nor bad.
+func statusMark(text string) wording.Mark {
+	for mark, status := range statuses {
+		if strings.HasSuffix(text, "\n"+statusPrefix+status) {
+			return mark
+		}
+	}
+	return wording.MarkUnchanged
 }
 
 // plannedVMs reads the names from the lines that writePlan puts under the title.

@@ -30,9 +30,17 @@ const (
 	idLayout  = "20060102-150405" // in UTC, so that names sort by age
 	maxLogs   = 100
 
-	planPrefix = "plan: "
-	endPrefix  = "end: "
+	planPrefix   = "plan: "
+	statusPrefix = "status: "
+	endPrefix    = "end: "
 )
+
+// statuses are the values of the line before a log's last. They are part of the file's format.
+var statuses = map[wording.Mark]string{
+	wording.MarkSucceeded: "ok",
+	wording.MarkWarning:   "incomplete",
+	wording.MarkFailed:    "failed",
+}
 
 // Record writes the run's log under stateDir as it goes, and removes the oldest logs.
 // wait returns once the log is complete.
@@ -86,6 +94,7 @@ func write(out *bufio.Writer, run *apply.Run) error {
 	for _, warning := range result.Warnings {
 		fmt.Fprintln(out, "warning:", textutil.Printable(warning))
 	}
+	fmt.Fprintln(out, statusPrefix+statuses[wording.ResultMark(result)])
 	fmt.Fprintln(out, endPrefix+wording.ResultSummary(result))
 	return out.Flush()
 }

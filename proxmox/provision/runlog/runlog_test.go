@@ -12,6 +12,7 @@ import (
 	"pvefleet/proxmox/provision"
 	"pvefleet/proxmox/provision/apply"
 	"pvefleet/proxmox/provision/plan"
+	"pvefleet/proxmox/provision/wording"
 	"pvefleet/proxmox/secrets"
 	"pvefleet/proxmox/simtest"
 )
@@ -46,9 +47,25 @@ func TestARunIsKeptForItsOwner(t *testing.T) {
 	must(0, logs[0].Copy(t.Context(), &text, true))
 	for _, want := range []string{
 		"  create pve1/web\n", " pve1/web  start\n", " pve1/web    TASK OK\n", " pve1/web  address: 198.51.100.101",
+		"\nstatus: ok\nend: 1 done\n",
 	} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &text)
+		}
+	}
+}
+
+func TestTheMarkComesFromTheStatusLineAlone(t *testing.T) {
+	for end, want := range map[string]wording.Mark{
+		"status: ok\nend: 0 failed":       wording.MarkSucceeded,
+		"status: incomplete\nend: 1 done": wording.MarkWarning,
+		"status: failed\nend: 1 done":     wording.MarkFailed,
+		"end: 1 failed":                   wording.MarkUnchanged,
+	} {
+		log := Log{Path: filepath.Join(t.TempDir(), "run.log")}
+		must(0, os.WriteFile(log.Path, []byte("plan: 1 create\n"+end+"\n"), 0o600))
+		if got := log.Summarize().Mark; got != want {
+			t.Errorf("%q has the mark %v, want %v", end, got, want)
 		}
 	}
 }

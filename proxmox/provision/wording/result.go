@@ -3,7 +3,7 @@ package wording
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"pvefleet/model/textutil"
@@ -54,7 +54,7 @@ func ResultSummary(result apply.Result) string {
 	labels := make([]Label, len(result.Outcomes))
 	for i, outcome := range result.Outcomes {
 		switch {
-		case outcome.Err != nil && outcome.Acted && outcome.WaitsFor == "" && !result.Interrupted:
+		case hasFailed(outcome, result):
 			labels[i].Text = failed
 		case outcome.Err != nil:
 			labels[i].Text = notDone
@@ -71,16 +71,21 @@ func ResultSummary(result apply.Result) string {
 	return summary
 }
 
-// SummaryMark says how to mark a [ResultSummary], which is all that a log keeps of how its run ended.
-func SummaryMark(summary string) Mark {
+// ResultMark says how to mark a whole run.
+func ResultMark(result apply.Result) Mark {
 	switch {
-	case strings.Contains(summary, failed):
+	case slices.ContainsFunc(result.Outcomes, func(outcome apply.Outcome) bool { return hasFailed(outcome, result) }):
 		return MarkFailed
-	case strings.Contains(summary, notDone), strings.HasPrefix(summary, interrupted):
+	case result.Interrupted, slices.ContainsFunc(result.Outcomes, func(o apply.Outcome) bool { return o.Err != nil }):
 		return MarkWarning
 	default:
 		return MarkSucceeded
 	}
+}
+
+// hasFailed tells work that went wrong from work that was held back or interrupted.
+func hasFailed(outcome apply.Outcome, result apply.Result) bool {
+	return outcome.Err != nil && outcome.Acted && outcome.WaitsFor == "" && !result.Interrupted
 }
 
 // EventText says what happened. It is empty for an event that is not worth a line.

@@ -76,6 +76,11 @@ func TestOutcomes(t *testing.T) {
 		}
 		result.Outcomes = append(result.Outcomes, test.outcome)
 	}
+	for count, want := range map[int]Mark{2: MarkSucceeded, 4: MarkWarning, 5: MarkFailed} {
+		if got := ResultMark(apply.Result{Outcomes: result.Outcomes[:count]}); got != want {
+			t.Errorf("the first %d outcomes have the mark %v, want %v", count, got, want)
+		}
+	}
 	result.Interrupted = true
 	if got, want := ResultSummary(result), "interrupted: 1 unchanged, 1 done, 4 not done"; got != want {
 		t.Errorf("got %q, want %q", got, want)
