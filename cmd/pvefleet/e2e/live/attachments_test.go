@@ -75,6 +75,7 @@ func (s *scenarioEnv) useNewUser() (user string) {
 
 // allAttachments takes a VM with all three through its life, with no more rights than set-up grants.
 func allAttachments(s *scenarioEnv) {
+	s.awaitsBoots = true
 	s.useHost("a cluster that root@pam logs in to", func(h *host) bool { return h.IsRoot() && len(h.nodes) > 1 })
 	onShared := s.onSharedStorage()
 	anchor := s.spec("anchor", "started = false", `cloud_init.mode = "native"`)

@@ -10,6 +10,7 @@ import (
 
 // bake needs a guest that tells of its first boot, as firstBoot does. A real host's blank image boots a stand-in.
 func bake(s *scenarioEnv) {
+	s.awaitsBoots = true
 	image := s.blankImage()
 	fleet := func(count int, lines ...string) string {
 		lines = append(lines, image, fmt.Sprint("count = ", count), `disk.size = "1G"`, `bake.runcmd = ["true"]`)
@@ -43,6 +44,7 @@ func bake(s *scenarioEnv) {
 }
 
 func bakeOnSharedStorage(s *scenarioEnv) {
+	s.awaitsBoots = true
 	first, _, both := s.useCluster()
 	shared := s.host.storages(first, func(storage proxmox.Storage) bool { return storage.Shared && storage.Holds("images") })
 	if len(shared) == 0 {

@@ -7,6 +7,7 @@ import (
 
 // firstBoot needs a guest that tells of its first boot, through its console or its agent.
 func firstBoot(s *scenarioEnv) {
+	s.awaitsBoots = true
 	watched := s.runWithYes("apply", s.fleet(s.spec("watched")))
 	s.wantEqual("a boot that was followed", watched.VMs[0].Boot, "ready")
 	s.wantStored("watched", map[string]string{"description": `"state":"ready"`})

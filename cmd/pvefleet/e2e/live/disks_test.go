@@ -28,6 +28,7 @@ func diskIdentity(s *scenarioEnv) {
 
 // removeDisk removes a disk that can be unplugged, and one that stays until a reboot.
 func removeDisk(s *scenarioEnv) {
+	s.awaitsBoots = true
 	spec := func(option string, lines ...string) string {
 		disks := `extra_disks = [{ name = "hot", %[1]s }, { name = "cold", interface = "sata0", %[1]s }, "2G"]`
 		return s.fleet(s.spec("db", append(lines, fmt.Sprintf(disks, option))...))

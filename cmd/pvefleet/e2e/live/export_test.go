@@ -29,7 +29,7 @@ func (s *scenarioEnv) exportAndRemake(templates ...string) string {
 	for _, template := range templates {
 		s.runWithYes("apply", file, "--only", s.name(template))
 	}
-	s.runWithYes("apply", file, "--no-wait")
+	s.runWithYes("apply", file)
 	for name, before := range hardware {
 		after := s.portableVM(name)
 		both := maps.Clone(before)
@@ -151,7 +151,7 @@ func exportClones(s *scenarioEnv) {
 	if text := s.exportAndRemake("base"); strings.Contains(text, "# - ") {
 		s.Errorf("something is named as left out:\n%s", text)
 	}
-	s.runWithYes("rebuild", s.name("more"), "--no-wait")
+	s.runWithYes("rebuild", s.name("more"))
 	s.wantStored("more", map[string]string{"scsi1": "size=1G", "scsi2": "size=2G"})
 }
 

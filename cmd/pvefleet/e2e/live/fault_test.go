@@ -44,6 +44,7 @@ func replyLostAtEachWrite(s *scenarioEnv) {
 // atEachWrite takes a VM through its life again and again. Each time, disturb disturbs a later write
 // of every command, and reports whether there were that many.
 func (s *scenarioEnv) atEachWrite(disturb func(nth int, args []string) bool) {
+	s.awaitsBoots = true
 	fleet := func(lines ...string) string { return s.fleet(s.spec("web", append(lines, "agent = false")...)) }
 	changes := []string{
 		"cpu = 1", `extra_disks = [{ interface = "scsi1", size = "2G" }, { size = "1G" }]`, "reboot_after_update = true",

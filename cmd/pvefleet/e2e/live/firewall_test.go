@@ -17,6 +17,7 @@ func (s *scenarioEnv) wantFirewall(options string, rules ...string) {
 }
 
 func firewall(s *scenarioEnv) {
+	s.awaitsBoots = true
 	const (
 		comment  = `Zoë's # "db" -p udp {x} voilà`
 		database = `{ allow = "5432/tcp", from = "198.51.100.0/24", comment = '''` + comment + `''' }`

@@ -62,6 +62,7 @@ func (s *scenarioEnv) haWords(name string) []string {
 }
 
 func highAvailability(s *scenarioEnv) {
+	s.awaitsBoots = true
 	onShared := s.useClusterWith("Sys.Console")
 	first, second := s.host.nodes[0], s.host.nodes[1]
 	s.wantPrinted(s.expectNoWrites(1, "apply", "--yes", s.fleet(s.spec("db", "ha = true"))), "cannot fail over")

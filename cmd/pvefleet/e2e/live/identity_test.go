@@ -73,6 +73,7 @@ func adoptCopy(s *scenarioEnv) {
 }
 
 func takenAddresses(s *scenarioEnv) {
+	s.awaitsBoots = true
 	interfaces := must(s.host.NodeInterfaces(ctx, s.host.nodes[0]))(s)
 	i := slices.IndexFunc(interfaces, func(found proxmox.NodeInterface) bool {
 		return strings.HasPrefix(found.Name, "vmbr") && len(found.Addresses) > 0

@@ -47,6 +47,7 @@ func destroyNamesLosses(s *scenarioEnv) {
 
 // pendingStaysVisible also sets a CD-ROM, which Proxmox would add to the boot order as a pending change of its own.
 func pendingStaysVisible(s *scenarioEnv) {
+	s.awaitsBoots = true
 	s.applyAndCheck(s.fleet(s.spec("db", `memory = "256M"`)))
 	raised := s.fleet(s.spec("db", `memory = "384M"`, `cdrom.file = "none"`))
 	s.applyAndCheck(raised)

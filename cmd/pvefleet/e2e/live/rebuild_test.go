@@ -18,6 +18,7 @@ func (s *scenarioEnv) hardware(name string) string {
 }
 
 func rebuild(s *scenarioEnv) {
+	s.awaitsBoots = true
 	const data = `extra_disks = ["1G"]`
 	s.applyAndCheck(s.fleet(s.spec("db", data)))
 	h, ref := s.locate("db")
@@ -44,6 +45,7 @@ func rebuild(s *scenarioEnv) {
 
 // set changes a VM without its file: first its hardware, and then, through a new seed, its network and login.
 func set(s *scenarioEnv) {
+	s.awaitsBoots = true
 	s.applyAndCheck(s.fleet(s.spec("db", `extra_disks = ["1G"]`, `tags = ["kept"]`)))
 	before := s.storedConfig("db")
 	s.runWithYes("set", s.name("db"), "cpu=1", "extra_disks[0].size=2G", "--reboot")
@@ -62,6 +64,7 @@ func set(s *scenarioEnv) {
 
 // rebuildKinds takes one VM through each kind of system, and undoes each step once on the way.
 func rebuildKinds(s *scenarioEnv) {
+	s.awaitsBoots = true
 	gold := s.spec("gold", "template = true", `disk = "128M"`)
 	cloneOf := func(full bool) string { return fmt.Sprintf("clone = { name = %q, full = %t }", s.name("gold"), full) }
 	fleet := func(lines ...string) string {
@@ -102,6 +105,7 @@ func rebuildKinds(s *scenarioEnv) {
 }
 
 func rebuildKeptDisks(s *scenarioEnv) {
+	s.awaitsBoots = true
 	s.useHost("a login with VM.Snapshot", func(h *host) bool { return h.hasPrivilege("/vms", "VM.Snapshot") })
 	name := s.name("db")
 	rebuilt := func(lines ...string) string { return s.fleet(s.spec("db", append(lines, `hostname = "other"`)...)) }

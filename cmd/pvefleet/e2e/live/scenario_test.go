@@ -47,6 +47,9 @@ type scenarioEnv struct {
 	host     *host             // where the fleet goes
 	seen     map[string]e2e.VM // as last printed, by name without the id
 
+	// awaitsBoots is set by a scenario that needs its guests up: to replace a system, unplug or reboot.
+	awaitsBoots bool
+
 	simulated  bool
 	hasImages  bool
 	switchNode func(node string, on bool) // nil where nodes may not be turned off
@@ -126,6 +129,23 @@ func (s *scenarioEnv) spec(name string, lines ...string) string {
 func (s *scenarioEnv) fleet(specs ...string) string {
 	return s.File("fleet.toml", fmt.Sprintf("fleet = %q\n[defaults]\nhost = %q\nnodes = [%q]\non_boot = false\n%s",
 		s.id, s.host.name, s.host.nodes[0], strings.Join(specs, "")))
+}
+
+// Start adds --no-wait unless the scenario awaits boots. A guest that stays silent would hold a run up for minutes.
+func (s *scenarioEnv) Start(args ...string) *e2e.Running {
+	s.Helper()
+	takesNoWait := slices.Contains([]string{"apply", "create", "rebuild", "set"}, args[0]) &&
+		!slices.Contains(args, "--finish") && !slices.Contains(args, "--undo")
+	if takesNoWait && !s.awaitsBoots {
+		args = append(slices.Clip(args), "--no-wait")
+	}
+	return s.Program.Start(args...)
+}
+
+// Run is Start, to the command's end.
+func (s *scenarioEnv) Run(args ...string) e2e.Output {
+	s.Helper()
+	return s.Start(args...).Wait()
 }
 
 // expect runs a command that must end with that exit code.

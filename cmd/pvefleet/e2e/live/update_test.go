@@ -39,6 +39,7 @@ func (s *scenarioEnv) pending(name string) []string {
 }
 
 func updateWhileRunning(s *scenarioEnv) {
+	s.awaitsBoots = true
 	apply := func(lines ...string) { s.applyAndCheck(s.fleet(s.spec("web", lines...))) }
 	apply(`tags = ["old"]`, `extra_disks = ["1G"]`)
 	before, larger := s.storedConfig("web"), s.diskSize("web", "scsi0")+units.GiB
@@ -91,6 +92,7 @@ func updateWhileStopped(s *scenarioEnv) {
 
 // updatePending grows disks whose options, or whose very attachment, wait for a reboot.
 func updatePending(s *scenarioEnv) {
+	s.awaitsBoots = true
 	s.applyAndCheck(s.fleet(s.spec("db", `extra_disks = [{ interface = "scsi1", size = "1G" }]`)))
 	disks := `extra_disks = [{ interface = "scsi1", size = "2G", cache = "writeback" }`
 	s.applyAndCheck(s.fleet(s.spec("db", disks+"]")))
@@ -118,6 +120,7 @@ func laterTPM(s *scenarioEnv) {
 }
 
 func replaceAndPrune(s *scenarioEnv) {
+	s.awaitsBoots = true
 	s.applyAndCheck(s.fleet(s.spec("web-{n}", "count = 2")))
 	before, old := s.storedConfig("web-1"), s.seen["web-1"]
 
@@ -169,6 +172,7 @@ func adopt(s *scenarioEnv) {
 }
 
 func protection(s *scenarioEnv) {
+	s.awaitsBoots = true
 	s.applyAndCheck(s.fleet(s.spec("db", "protection = true")))
 	if refused := s.expectNoWrites(1, "destroy", s.name("db"), "--yes"); !strings.Contains(refused.String(), "protected") {
 		s.Errorf("the cause is missing: %s", refused)
@@ -207,6 +211,7 @@ func (s *scenarioEnv) reboots(name string) (count int) {
 }
 
 func snapshots(s *scenarioEnv) {
+	s.awaitsBoots = true
 	s.useHost("a login with VM.Snapshot", func(h *host) bool { return h.hasPrivilege("/vms", "VM.Snapshot") })
 	file, name := s.fleet(s.spec("db", "cpu = 2", `bios = "ovmf"`)), s.name("db")
 	s.applyAndCheck(file)
