@@ -157,8 +157,17 @@ func (p *planner) rebootGroup(d *decision) int {
 	return d.desired.Entry
 }
 
+// RebootNote names those of a running VM's changes that will wait for a reboot. It is empty if none will.
+func RebootNote(changes []diff.Change) string {
+	waiting := sliceutil.Filter(changes, func(c diff.Change) bool { return c.Effect == model.NeedsReboot })
+	if len(waiting) == 0 {
+		return ""
+	}
+	return "needs a reboot to take effect: " + diff.Labels(waiting)
+}
+
 func rebootNotes(difference diff.Diff, g *inventory.Guest, mayReboot bool) []string {
-	waiting := sliceutil.Filter(difference.Changes, func(c diff.Change) bool { return c.Effect == model.NeedsReboot })
+	note := RebootNote(difference.Changes)
 	switch {
 	case mayReboot && !g.Facts.Agent:
 		return []string{
@@ -167,8 +176,8 @@ func rebootNotes(difference diff.Diff, g *inventory.Guest, mayReboot bool) []str
 		}
 	case mayReboot:
 		return []string{"reboots if a change cannot take effect while it runs"}
-	case len(waiting) > 0 && g.Running() && difference.Power != diff.PowerOff:
-		return []string{"needs a reboot to take effect: " + diff.Labels(waiting)}
+	case note != "" && g.Running() && difference.Power != diff.PowerOff:
+		return []string{note}
 	default:
 		return nil
 	}

@@ -42,7 +42,7 @@ func (a *app) changeWith(
 	if err != nil {
 		return result, err
 	}
-	a.report.PlanToConfirm(p)
+	a.report.PlanToConfirm(p, a.yes)
 	logPath := ""
 	if p.Acts() {
 		if err := a.confirmPlan(ctx, p); err != nil {
@@ -122,8 +122,6 @@ func resultError(result apply.Result, logged bool) error {
 	}
 	if logged {
 		text += "; `pvefleet logs` shows the whole run"
-	} else {
-		text += firstProblem(result.Hosts)
 	}
 	switch {
 	case result.Interrupted:

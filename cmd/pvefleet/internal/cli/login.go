@@ -90,20 +90,10 @@ func hostsFailed(hosts []inventory.HostReport) error {
 	case 0:
 		return nil
 	case 1:
-		return fmt.Errorf("host %s failed%s", failed[0].Name, firstProblem(hosts))
+		return fmt.Errorf("host %s failed", failed[0].Name)
 	default:
-		return fmt.Errorf("%s failed%s", wording.Count(len(failed), "host"), firstProblem(hosts))
+		return fmt.Errorf("%s failed", wording.Count(len(failed), "host"))
 	}
-}
-
-// firstProblem repeats a failed check at the end of an error, because a long plan may have scrolled it away.
-func firstProblem(hosts []inventory.HostReport) string {
-	for _, host := range hosts {
-		if len(host.Problems) > 0 {
-			return "; on " + host.Name + ": " + host.Problems[0]
-		}
-	}
-	return ""
 }
 
 // codeName says what to ask for after an error of kind proxmox.NeedCode.

@@ -35,12 +35,18 @@ func newSettingJSON(setting model.Setting) settingJSON {
 }
 
 // PlanToConfirm shows a plan that is about to be run, on the stream that the question is asked on.
-// VMs that are kept without a remark are only counted.
-func (r *Report) PlanToConfirm(p *plan.Plan) {
+// VMs that are kept without a remark are only counted. With agreed, nobody is asked.
+func (r *Report) PlanToConfirm(p *plan.Plan, agreed bool) {
 	r.recordPlan(p)
 	shown := slices.DeleteFunc(slices.Clone(p.Items), func(item plan.Item) bool {
 		return item.Action == plan.Keep && item.Reason == "" && len(item.Notes) == 0 && len(item.Pending) == 0
 	})
+	if agreed { // The note helps to decide. The result says what does wait for a reboot, and gives the command.
+		for i, item := range shown {
+			rebootNote := plan.RebootNote(item.Changes)
+			shown[i].Notes = sliceutil.Filter(item.Notes, func(note string) bool { return note != rebootNote })
+		}
+	}
 	planWriter{Stream: r.Err}.write(p, shown)
 }
 
@@ -63,7 +69,10 @@ func (w planWriter) write(p *plan.Plan, shown []plan.Item) {
 	for _, item := range shown {
 		byHost[item.Host] = append(byHost[item.Host], item)
 	}
-	for _, host := range p.Hosts {
+	// What is wrong comes last, where a long plan does not scroll it out of sight.
+	hasProblems := func(host inventory.HostReport) bool { return len(host.Problems) > 0 }
+	sound := slices.DeleteFunc(slices.Clone(p.Hosts), hasProblems)
+	for _, host := range slices.Concat(sound, sliceutil.Filter(p.Hosts, hasProblems)) {
 		w.writeHost(host, byHost[host.Name])
 		delete(byHost, host.Name)
 	}
@@ -94,7 +103,6 @@ func (w planWriter) writeHost(host inventory.HostReport, items []plan.Item) {
 		return
 	}
 	w.Line("%s", w.Strong.Paint(host.Name))
-	writeHostProblems(w.Stream, "  ", "", host)
 	var actionWidth, nameWidth int
 	for _, item := range items {
 		actionWidth = max(actionWidth, len(item.Action))
@@ -105,7 +113,7 @@ func (w planWriter) writeHost(host inventory.HostReport, items []plan.Item) {
 		w.writeHeadline(item, actionWidth, nameWidth)
 		w.writeDetails(item)
 		if len(host.Problems) > 0 && !w.explain {
-			continue // The host's problems say why nothing is done, and must not scroll out of sight.
+			continue // The host's problems say why nothing is done.
 		}
 		if item.Skipped != "" {
 			w.Hang(detailIndent+w.Warning.Paint("skipped: "), kit.Style{}, item.Skipped)
@@ -120,6 +128,7 @@ func (w planWriter) writeHost(host inventory.HostReport, items []plan.Item) {
 			w.writeSettings(item.Spec)
 		}
 	}
+	writeHostProblems(w.Stream, "  ", "", host)
 	w.Line("")
 }
 

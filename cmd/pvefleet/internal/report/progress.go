@@ -64,6 +64,10 @@ func (p *Progress) line(event apply.Event) string {
 	case apply.BootPackage, apply.BootOutput:
 		line = p.out.Muted.Paint(line)
 	case apply.Warned:
+		// The result lists every warning. Only one that can save a long wait, such as a dead gateway, is needed sooner.
+		if event.Step != apply.StepFirstBoot && event.Step != apply.StepGuestUpdate {
+			return ""
+		}
 		line = p.out.Warning.Paint(line)
 	case apply.Ended:
 		switch {

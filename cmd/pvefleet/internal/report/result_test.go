@@ -36,3 +36,15 @@ func TestProgressLeavesOutADisksOptions(t *testing.T) {
 		t.Errorf("got %q, want %q", &text, want)
 	}
 }
+
+func TestProgressLeavesWarningsToTheResultUnlessTheUserIsWaiting(t *testing.T) {
+	var text strings.Builder
+	oneVM := &plan.Plan{Items: []plan.Item{{VM: inventory.VM{Name: "web"}}}}
+	NewProgress(console.NewStream(&text), oneVM).Print([]apply.Event{
+		{Kind: apply.Warned, Step: apply.StepConfigure, Text: "reboot it"},
+		{Kind: apply.Warned, Step: apply.StepFirstBoot, Text: "no gateway"},
+	})
+	if want := "web  warning: no gateway\n"; text.String() != want {
+		t.Errorf("got %q, want %q", &text, want)
+	}
+}
