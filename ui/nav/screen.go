@@ -8,6 +8,7 @@ package nav
 
 import (
 	"context"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -31,8 +32,11 @@ type Screen interface {
 // lists the keys.
 type TextEditor interface{ Typing() bool }
 
-// Animator is a Screen with spinners. While the top screen is Moving, they turn.
+// Animator is a Screen with spinners. While the top screen is Moving, they turn, and it gets a Tick each time.
 type Animator interface{ Moving() bool }
+
+// Tick is the message that tells a moving screen the time, so that its View need not read the clock.
+type Tick struct{ Time time.Time }
 
 // UnsavedHolder is a Screen that holds something that quitting would lose. Unsaved names it ("the form"),
 // and quitting then asks first. It is empty when nothing would be lost.

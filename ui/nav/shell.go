@@ -57,6 +57,10 @@ func (s *Shell) route(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case reply:
 		return msg()
+	case Tick:
+		s.spinning = false
+		s.env.Theme.Spin()
+		return s.env.Top().Update(msg)
 	case Interrupt:
 		return s.interrupt()
 	case tea.KeyPressMsg:
@@ -94,11 +98,7 @@ func (s *Shell) spin() tea.Cmd {
 		return nil
 	}
 	s.spinning = true
-	return After(spinInterval, func() tea.Cmd {
-		s.spinning = false
-		s.env.Theme.Spin()
-		return nil
-	})
+	return tea.Tick(spinInterval, func(now time.Time) tea.Msg { return Tick{now} })
 }
 
 func (s *Shell) dialog() *kit.Dialog {

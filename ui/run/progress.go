@@ -73,6 +73,7 @@ type progress struct {
 	total     jobCounts
 	waiting   int // how many jobs are in a wait that can be skipped
 	took      time.Duration
+	now       time.Time // of the latest tick
 	nameWidth int
 
 	focus  int

@@ -188,7 +188,8 @@ func (pr *progress) jobLine(j *job, width int) string {
 		cause := textutil.Printable(j.outcome.Err.Error())
 		return t.Bad.Paint(kit.SymbolBad) + boldName + t.Bad.Paint(cause)
 	case jobRunning:
-		clock := t.Muted.Paint(units.FormatDuration(time.Since(j.stepBegan).Truncate(time.Second)))
+		elapsed := max(pr.now.Sub(j.stepBegan), 0) // A step may have begun since the latest tick.
+		clock := t.Muted.Paint(units.FormatDuration(elapsed.Truncate(time.Second)))
 		if room-barWidth > 50 {
 			clock = t.Joined(j.address, clock)
 		}

@@ -80,6 +80,10 @@ func (s *Screen) Typing() bool  { return s.search.Typing() }
 func (s *Screen) Moving() bool  { return s.results == nil || s.replanning }
 
 func (s *Screen) Update(msg tea.Msg) tea.Cmd {
+	if tick, isTick := msg.(nav.Tick); isTick {
+		s.now = tick.Time
+		return nil
+	}
 	s.search.Update(msg)
 	return nil
 }
