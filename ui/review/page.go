@@ -47,7 +47,7 @@ func planPage(t *kit.Theme, item *plan.Item, width int) []string {
 	add(style.Paint(symbol+" "), kit.Style{}, reason(item))
 	lines = append(lines, changeLines(t, item.Changes, width)...)
 	for _, loss := range item.Loses {
-		add(t.Bad.Paint("  "+wording.Loses(item)+" "), kit.Style{}, loss.String())
+		add("  "+t.LabelText(wording.LossLabel(item, loss))+" ", kit.Style{}, loss.String())
 	}
 	if len(item.Pending) > 0 {
 		add(t.Warning.Paint(kit.SymbolWarning+" "), kit.Style{}, wording.Pending(item))

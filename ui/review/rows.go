@@ -114,7 +114,7 @@ func (r *row) name() string {
 	if r.item == nil {
 		return ""
 	}
-	return r.item.Name
+	return wording.ItemName(r.item)
 }
 
 func newTable(t *kit.Theme) *kit.Table[*row] {

@@ -65,7 +65,7 @@ func (s *Screen) detail(width, height int) []string {
 		warning := textutil.Printable(r.finding.Error())
 		s.text.SetLines(t.WarningLines(warning, width-4))
 	default:
-		title = t.Strong.Paint(kit.Cut(r.item.Name, width-48)) + " "
+		title = t.Strong.Paint(kit.Cut(r.name(), width-48)) + " "
 		for i, name := range tabNames {
 			if tab(i) == s.tab {
 				title += t.Badge(t.Accent, name)

@@ -157,7 +157,7 @@ func newQuestion(t *kit.Theme, items []*plan.Item, subject string) kit.Confirm {
 // itemLines names a VM, what changes, and what it loses.
 func itemLines(t *kit.Theme, item *plan.Item) []string {
 	location := fmt.Sprintf("  %s, VM %d  ", wording.Location(item.Host, item.Node), item.VMID)
-	lines := []string{t.Strong.Paint(item.Name) + t.Muted.Paint(location) + guest.State(t, &item.VM)}
+	lines := []string{t.Strong.Paint(wording.ItemName(item)) + t.Muted.Paint(location) + guest.State(t, &item.VM)}
 	if action := item.WorkAction(); action == plan.Replace || action == plan.Rebuild {
 		lines = append(lines, t.Muted.Paint("  "+item.Reason))
 	}
@@ -180,7 +180,7 @@ func itemLines(t *kit.Theme, item *plan.Item) []string {
 		lines = append(lines, t.Bad.Paint("  loses ")+"any other SSH key that pvefleet gave it")
 	}
 	for _, loss := range item.Op.Losses() {
-		lines = append(lines, t.Bad.Paint("  "+wording.Loses(item)+" ")+loss.String())
+		lines = append(lines, "  "+t.LabelText(wording.LossLabel(item, loss))+" "+loss.String())
 	}
 	return lines
 }

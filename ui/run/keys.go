@@ -178,7 +178,8 @@ func (s *Screen) resultKeys() []kit.Binding {
 // jobOf finds the job of a VM in the results, or nil.
 func (s *Screen) jobOf(vm inventory.VM) *job {
 	for i, j := range s.jobs {
-		if j != nil && j.name == vm.Name && s.plan.Items[i].Host == vm.Host {
+		item := &s.plan.Items[i]
+		if j != nil && item.Host == vm.Host && (item.Name == vm.Name || item.NewName() == vm.Name) {
 			return j
 		}
 	}

@@ -112,13 +112,13 @@ func (pr *progress) addJob(index int, item *plan.Item, byHost map[string]*pane) 
 		p = pr.addPane(item.Host)
 		byHost[item.Host] = p
 	}
-	j := &job{name: item.Name, pane: p, step: apply.StepQueued}
+	j := &job{name: wording.ItemName(item), pane: p, step: apply.StepQueued}
 	j.style = pr.theme.Series[len(p.jobs)%len(pr.theme.Series)]
 	pr.jobs[index] = j
 	p.jobs = append(p.jobs, j)
 	p.count++
 	pr.total.count++
-	pr.nameWidth = min(max(pr.nameWidth, kit.Width(item.Name)), maxNameWidth)
+	pr.nameWidth = min(max(pr.nameWidth, kit.Width(j.name)), maxNameWidth)
 }
 
 func (pr *progress) focusedPane() *pane { return pr.panes[pr.focus] }

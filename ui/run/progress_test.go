@@ -4,12 +4,16 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/charmbracelet/x/ansi"
 
+	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/apply"
+	"pvefleet/proxmox/provision/diff"
 	"pvefleet/proxmox/provision/plan"
 	"pvefleet/ui/kit"
+	"pvefleet/ui/nav"
 )
 
 // AddEvents lets the benchmark, which is outside the package, feed a screen.
@@ -40,6 +44,29 @@ func TestAPercentageReplacesOnlyTheSameVMsLastPercentage(t *testing.T) {
 	}
 	if saved := string(formatLog(twoVMs, pr.events)); strings.Count(saved, "\n") != len(lines) {
 		t.Errorf("the saved log is:\n%s", saved)
+	}
+}
+
+func TestAStepsClockFollowsTheTicks(t *testing.T) {
+	starting := &plan.Plan{Items: []plan.Item{{Op: &plan.PowerOp{}}}}
+	s := New(&nav.Env{Theme: kit.NewTheme()}, starting, Options{})
+	began := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+	s.addEvents([]apply.Event{{Kind: apply.StepBegan, Step: apply.StepStart, Time: began}})
+	for after, want := range map[time.Duration]string{-time.Minute: " 0s", 65 * time.Second: " 1m 5s"} {
+		s.Update(nav.Tick{Time: began.Add(after)})
+		if line := ansi.Strip(s.jobLine(s.jobs[0], 60)); !strings.HasSuffix(line, want) {
+			t.Errorf("after %s: %q", after, line)
+		}
+	}
+}
+
+func TestARenamedVMsResultLeadsToItsJob(t *testing.T) {
+	renaming := &plan.Plan{Items: []plan.Item{{
+		VM: inventory.VM{Name: "web"}, Op: &plan.RenameOp{}, Changes: []diff.Change{{Key: "name", From: "web", To: "www"}},
+	}}}
+	s := New(&nav.Env{Theme: kit.NewTheme()}, renaming, Options{})
+	if j := s.jobOf(inventory.VM{Name: "www"}); j == nil || j.name != "web → www" {
+		t.Errorf("got %+v", j)
 	}
 }
 

@@ -105,6 +105,12 @@ func (item *Item) Why() string {
 	return item.Reason + "; " + item.Advice
 }
 
+// NewName is the name that the item gives its VM. It is empty unless that is another name.
+func (item *Item) NewName() string {
+	change, _ := sliceutil.Find(item.Changes, func(c diff.Change) bool { return c.Key == "name" && c.To != item.Name })
+	return change.To
+}
+
 // Acts reports whether a run changes anything for this item.
 func (item *Item) Acts() bool { return item.Op != nil && item.Skipped == "" }
 
@@ -118,10 +124,13 @@ func (item *Item) WorkAction() Action {
 
 // Deletes reports whether a run deletes something of this item for good.
 func (item *Item) Deletes() bool {
-	if op, reseeds := item.Op.(*ReseedOp); reseeds { // a seed holds nothing that the user could miss
-		return item.Acts() && len(op.Losses()) > len(op.Deletes)
-	}
-	return item.Acts() && len(item.Op.Losses()) > 0
+	return item.Acts() && slices.ContainsFunc(item.Op.Losses(), func(loss Loss) bool { return !item.Replaces(loss) })
+}
+
+// Replaces reports whether a loss is only an old seed, whose place a new one takes. The user cannot miss it.
+func (item *Item) Replaces(loss Loss) bool {
+	op, reseeds := item.Op.(*ReseedOp)
+	return reseeds && slices.ContainsFunc(op.Deletes, loss.Is)
 }
 
 // Waits reports whether the VM stays other than its spec until the user asks for WaitsFor.

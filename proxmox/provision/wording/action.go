@@ -53,6 +53,19 @@ func WithoutObject(verb string) string {
 // PastTense is an action that was carried out: "created".
 func PastTense(action plan.Action) string { return cmp.Or(actions[action].past, string(action)) }
 
+// ItemName is the name of an item's VM, or both its names if it is renamed: "web → www".
+func ItemName(item *plan.Item) string { return item.Name + renamedTo(item) }
+
+// QualifiedItemName is [ItemName] after the host: "pve1/web → www".
+func QualifiedItemName(item *plan.Item) string { return QualifiedName(item.VM) + renamedTo(item) }
+
+func renamedTo(item *plan.Item) string {
+	if name := item.NewName(); name != "" {
+		return " → " + name
+	}
+	return ""
+}
+
 // ItemMark says how to mark an item of a plan.
 func ItemMark(item *plan.Item) Mark {
 	switch {
@@ -108,12 +121,19 @@ func Pending(item *plan.Item) string {
 	return "a reboot applies the change of " + textutil.List(item.Pending)
 }
 
-// Loses introduces what an item deletes, or would delete if it were carried out.
-func Loses(item *plan.Item) string {
-	if item.Acts() && len(item.Op.Losses()) > 0 {
-		return "loses"
+// LossLabel introduces one thing that an item deletes, or would delete if it were carried out.
+func LossLabel(item *plan.Item, loss plan.Loss) Label {
+	deletes := item.Acts() && len(item.Op.Losses()) > 0
+	switch {
+	case deletes && item.Replaces(loss):
+		return Label{"replaces", MarkUnchanged}
+	case item.Replaces(loss):
+		return Label{"would replace", MarkUnchanged}
+	case deletes:
+		return Label{"loses", MarkRemoved}
+	default:
+		return Label{"would lose", MarkRemoved}
 	}
-	return "would lose"
 }
 
 // ChangeValue is one side of a change, safe to draw.

@@ -106,7 +106,7 @@ func (w planWriter) writeHost(host inventory.HostReport, items []plan.Item) {
 	var actionWidth, nameWidth int
 	for _, item := range items {
 		actionWidth = max(actionWidth, len(item.Action))
-		nameWidth = max(nameWidth, kit.Width(item.Name))
+		nameWidth = max(nameWidth, kit.Width(wording.ItemName(&item)))
 	}
 	sameNotes := 0 // how many VMs in a row have had the current notes
 	for i, item := range items {
@@ -134,13 +134,14 @@ func (w planWriter) writeHost(host inventory.HostReport, items []plan.Item) {
 
 func (w planWriter) writeHeadline(item plan.Item, actionWidth, nameWidth int) {
 	action := w.Label(wording.Label{Text: kit.Fit(string(item.Action), actionWidth), Mark: wording.ItemMark(&item)})
-	headline := fmt.Sprintf("  %s  %s", action, w.Strong.Paint(item.Name))
+	name := wording.ItemName(&item)
+	headline := fmt.Sprintf("  %s  %s", action, w.Strong.Paint(name))
 	description := describeItem(item)
 	if description == "" {
 		w.Line("%s", headline)
 		return
 	}
-	padding := strings.Repeat(" ", nameWidth-kit.Width(item.Name)+2)
+	padding := strings.Repeat(" ", nameWidth-kit.Width(name)+2)
 	w.Hang(headline+padding, w.Muted, description)
 }
 
@@ -178,7 +179,9 @@ func (w planWriter) writeDetails(item plan.Item) {
 		w.Hang(detailIndent+textutil.Printable(change.Label())+": ", w.Accent, text)
 	}
 	for _, lost := range item.Loses {
-		w.Hang(detailIndent+w.Bad.Paint(wording.Loses(&item)+": "), kit.Style{}, lost.String())
+		label := wording.LossLabel(&item, lost)
+		_, style := w.Mark(label.Mark)
+		w.Hang(detailIndent+style.Paint(label.Text+": "), kit.Style{}, lost.String())
 	}
 	if len(item.Pending) > 0 {
 		w.Hang(detailIndent+w.Warning.Paint("pending: "), kit.Style{}, wording.Pending(&item))

@@ -26,11 +26,11 @@ func NewProgress(out *console.Stream, p *plan.Plan) *Progress {
 	width := 0
 	for i := range p.Items {
 		if item := &p.Items[i]; item.Acts() {
-			width = max(width, kit.Width(wording.QualifiedName(item.VM)))
+			width = max(width, kit.Width(wording.QualifiedItemName(item)))
 		}
 	}
 	labels := sliceutil.Map(p.Items, func(item plan.Item) string {
-		label := wording.QualifiedName(item.VM)
+		label := wording.QualifiedItemName(&item)
 		return out.Accent.Paint(label) + strings.Repeat(" ", max(0, width-kit.Width(label)))
 	})
 	return &Progress{out: out, labels: labels, lastPercentage: make([]time.Time, len(p.Items))}
