@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"pvefleet/model/catalogue"
@@ -15,7 +16,12 @@ import (
 
 var (
 	unsafeCharacters = regexp.MustCompile(`[^A-Za-z0-9_.]+|\.{2,}`)
-	ownFileName      = regexp.MustCompile(`^pvefleet-([\w.-]+?)-[0-9a-f]{8}(?:-[0-9a-f]{12})?\.(qcow2|raw|vmdk|iso)$`)
+	ownFileName      = regexp.MustCompile(`^pvefleet-([\w.-]+?)-[0-9a-f]{8}(?:` +
+		`(?:-[0-9a-f]{12})?|` + // a download: the sum, if it is known
+		`-[0-9a-f]{12}-[0-9a-f]{8}|` + // an upload: the sum and a random part
+		`(?:-[0-9a-f]{12})?-\d+b-[0-9a-f]{8}` + // an unpacked upload, which also has its size
+		`)(\.(?:qcow2|raw|vmdk|iso))$`)
+	imageEndings = []string{".img", ".iso", ".qcow2", ".raw", ".vmdk"}
 )
 
 // FileName is the name of an image's copy on a host. It differs for every location and,
@@ -57,7 +63,17 @@ func Prefix(image catalogue.Image) string {
 func IsOurs(fileName string) bool { return ownFileName.MatchString(fileName) }
 
 // Short gives installer.iso for our copy of that file, and any other name as it is.
-func Short(fileName string) string { return ownFileName.ReplaceAllString(fileName, "$1.$2") }
+func Short(fileName string) string {
+	match := ownFileName.FindStringSubmatch(fileName)
+	if match == nil {
+		return fileName
+	}
+	stem, ending := match[1], match[2]
+	if slices.Contains(imageEndings, path.Ext(stem)) { // it came from an archive, such as disk.img.gz
+		return stem
+	}
+	return stem + ending
+}
 
 // IsISOCopy reports whether a volume is our copy of an ISO. Where the ISO has no fixed sum, any version counts.
 func IsISOCopy(volume string, iso catalogue.Image) bool {

@@ -129,7 +129,7 @@ func (g *Guest) IsUnfinishedBake() bool {
 	return g.IsBase() && !g.Marker.Bake.IsZero() && (!g.Marker.Done || g.Marker.Deleted)
 }
 
-// IsAbandonedBake is IsUnfinishedBake where the run is known to be gone.
+// IsAbandonedBake is IsUnfinishedBake where the run seems to be gone.
 func (g *Guest) IsAbandonedBake() bool {
 	return g.IsUnfinishedBake() && (g.Marker.Deleted || g.Marker.Bake.IsAbandoned())
 }

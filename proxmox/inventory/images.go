@@ -24,7 +24,7 @@ const BasePrefix = "pvefleet-base-"
 // CachedImage is an image file, or a base of linked clones, that pvefleet put on a host.
 type CachedImage struct {
 	Host, Node string
-	Name       string // the catalogue's name where it has one, else the file's
+	Name       string // the catalogue's name where it has one, else that of the file that it came from
 	Volume     string
 	Size       units.Size
 	BaseVMID   int  // 0 for a file
@@ -105,10 +105,11 @@ func cachedFiles(ctx context.Context, lookup *Lookup, h *Host, known []catalogue
 			continue
 		}
 		isSource := func(image catalogue.Image) bool { return strings.HasPrefix(name, imagename.Prefix(image)) }
+		cached := cachedFile(h, file)
 		if image, found := sliceutil.Find(known, isSource); found {
-			name = image.Written
+			cached.Name = image.Written
 		}
-		list = append(list, CachedImage{Host: h.Name, Node: file.Node, Name: name, Volume: file.ID, Size: file.Size})
+		list = append(list, cached)
 	}
 	return list
 }
@@ -124,11 +125,15 @@ func cachedISOs(ctx context.Context, lookup *Lookup, h *Host) []CachedImage {
 		holdsFile := func(g *Guest) bool {
 			return slices.ContainsFunc(g.Facts.Drives, func(drive vmconfig.Drive) bool { return drive.Volume == file.ID })
 		}
-		return CachedImage{
-			Host: h.Name, Node: file.Node, Name: path.Base(file.ID), Volume: file.ID, Size: file.Size,
-			InUse: slices.ContainsFunc(guests, holdsFile),
-		}
+		cached := cachedFile(h, file)
+		cached.InUse = slices.ContainsFunc(guests, holdsFile)
+		return cached
 	})
+}
+
+func cachedFile(h *Host, file File) CachedImage {
+	name := imagename.Short(path.Base(file.ID))
+	return CachedImage{Host: h.Name, Node: file.Node, Name: name, Volume: file.ID, Size: file.Size}
 }
 
 // DescribeBases describes some of a host's bases, in the same order.

@@ -18,6 +18,7 @@ type Bake struct {
 	// Only until it is finished:
 	Run        Session `json:"run,omitzero"`
 	SeedPrefix string  `json:"seed_prefix,omitempty"` // of the VM whose network it has
+	StoppedVM  string  `json:"stopped_vm,omitempty"`  // that VM's instance, if it is shut down for the bake
 }
 
 // IsZero reports whether the marker is of anything but a baked base.
@@ -29,5 +30,10 @@ func (b Bake) Lifetime() time.Duration { return time.Duration(b.Seconds) * time.
 // IsFresh reports whether a VM with this bake.max_age may be made from it.
 func (b Bake) IsFresh(maxAge time.Duration) bool { return !b.Retired && time.Since(b.Time) < maxAge }
 
-// IsAbandoned reports, of an unfinished bake, whether its run is gone. The time allows for clocks that differ.
+// IsAbandoned reports, of an unfinished bake, whether its run seems to be gone. Another machine's clock may be far
+// off, so this alone is no reason to delete it.
 func (b Bake) IsAbandoned() bool { return b.Run.Ended() || time.Since(b.Time) > 15*time.Minute }
+
+// IsAlive reports, of an unfinished bake, whether its run is known to be another process of this machine. The age
+// counts too, since process ids are used again.
+func (b Bake) IsAlive() bool { return b.Run.isOtherLocalProcess() && !b.IsAbandoned() }

@@ -24,12 +24,18 @@ func (s Session) IsZero() bool { return s.ID == "" }
 
 // Ended reports whether the session's process is known to be gone. Only its own machine can tell.
 func (s Session) Ended() bool {
-	return s.PID > 0 && s.Machine == thisMachine() && errors.Is(syscall.Kill(s.PID, 0), syscall.ESRCH)
+	return s.isOtherLocalProcess() && errors.Is(syscall.Kill(s.PID, 0), syscall.ESRCH)
+}
+
+func (s Session) isOtherLocalProcess() bool {
+	return s.PID > 0 && s.PID != os.Getpid() && s.Machine == thisMachine()
 }
 
 var thisMachine = sync.OnceValue(func() string {
 	// Either may be missing, and the other still tells most machines apart.
 	name, _ := os.Hostname()
 	id, _ := os.ReadFile("/etc/machine-id")
-	return Digest("", name+"\n"+string(id))
+	// A container may share both with its host, and still not see the host's processes.
+	processes, _ := os.Readlink("/proc/self/ns/pid")
+	return Digest("", name+"\n"+string(id)+processes)
 })

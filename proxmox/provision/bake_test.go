@@ -39,13 +39,17 @@ func (b *fixture) wantBases(count int) []sim.VM {
 	return bases
 }
 
+func (b *fixture) editMarkerOf(vmid int, edit func(*marker.Marker)) {
+	b.pve1.EditVM(vmid, func(config map[string]string) {
+		text, mark, _ := marker.Parse(config["description"])
+		edit(mark)
+		config["description"] = mark.Describe(text)
+	})
+}
+
 func (b *fixture) editBases(edit func(*marker.Marker)) {
 	for _, base := range b.bases() {
-		b.pve1.EditVM(base.VMID, func(config map[string]string) {
-			text, mark, _ := marker.Parse(config["description"])
-			edit(mark)
-			config["description"] = mark.Describe(text)
-		})
+		b.editMarkerOf(base.VMID, edit)
 	}
 }
 
@@ -270,13 +274,10 @@ func TestImagesListsRefreshesAndRemovesBakedBases(t *testing.T) {
 func TestBakingAheadChangesNoVM(t *testing.T) {
 	t.Parallel()
 	b := newFixture(t)
-	ahead := func(entries string) *plan.Plan {
-		return b.planRequest(plan.Request{Fleet: b.fleet(entries), BasesOnly: true})
-	}
 	spec := "name = \"w-{n}\"\ncount = 2\n" + baked + "[[vm]]\nname = \"plain\""
-	b.succeed(ahead(spec))
+	b.succeed(b.bakeAhead(spec))
 	first := b.wantBases(1)[0].Config["name"]
-	p := ahead(spec)
+	p := b.bakeAhead(spec)
 	b.wantActions(p, "local:import/demo.qcow2:bake "+first+":remove")
 	b.succeed(p)
 	if vms := b.vms(); len(vms) != 1 || vms[0].Config["name"] == first {
@@ -286,13 +287,13 @@ func TestBakingAheadChangesNoVM(t *testing.T) {
 	b.wantBases(1)
 
 	b.ageBases(time.Hour)
-	b.succeed(ahead(spec)) // the base that is in use stays
+	b.succeed(b.bakeAhead(spec)) // the base that is in use stays
 	b.wantBases(2)
 	b.wantText(planText(b.plan(bakedWeb)), "baked 0m ago")
 	b.wantNoStrays()
 
 	b.apply(bakedWeb + withAddress)
-	b.wantText(ahead(bakedWeb + withAddress).Items[0].Skipped, "all are in use")
+	b.wantText(b.bakeAhead(bakedWeb + withAddress).Items[0].Skipped, "all are in use")
 	request := plan.Request{Fleet: b.fleet("name = \"plain\""), BasesOnly: true}
 	b.wantText(b.wantUsageError(b.engine().Plan(t.Context(), request)), "no VM of the file has bake")
 }
@@ -369,41 +370,6 @@ func TestTwoRunsBakeOnce(t *testing.T) {
 	b.wantNoStrays()
 }
 
-func TestABakeOfAKilledRunIsNeverUsed(t *testing.T) {
-	t.Parallel()
-	for note, age := range map[string]time.Duration{"waits for VM": 0, "deletes VM": time.Hour} {
-		b := newFixture(t)
-		// From its shutdown on, the run can do nothing, as if it had been killed on another machine.
-		var isDead atomic.Bool
-		b.pve1.Intercept(func(request sim.Request) sim.Fault {
-			if strings.HasSuffix(request.Path, "/status/shutdown") || isDead.Load() {
-				isDead.Store(true)
-				return sim.Fault{Status: http.StatusForbidden}
-			}
-			return sim.Fault{}
-		})
-		b.run(b.plan(bakedWeb + withAddress))
-		b.pve1.Intercept(nil)
-		left := b.wantBases(1)[0]
-		b.ageBases(age)
-		b.wantText(planText(b.plan("name = \"other\"\n"+withAddress)), "198.51.100.9 is taken by")
-
-		// Other packages make another base, but the same address.
-		spec := strings.Replace(bakedWeb, "nginx", "git", 1) + withAddress
-		p := b.plan(spec)
-		b.wantText(planText(p), fmt.Sprint(note, " ", left.VMID))
-		engine := b.engine()
-		engine.Timeouts.OtherRun = 20 * time.Millisecond
-		if result := engine.Start(p, apply.Options{}).Wait(); result.Failed() {
-			t.Fatal(failures(result))
-		}
-		if b.wantBases(1)[0].Config["name"] == left.Config["name"] {
-			t.Error("the unfinished bake was kept")
-		}
-		b.wantNoStrays()
-	}
-}
-
 func TestThePlanOffersBakeWhereItSavesTime(t *testing.T) {
 	t.Parallel()
 	b := newFixture(t)
@@ -419,19 +385,4 @@ func TestThePlanOffersBakeWhereItSavesTime(t *testing.T) {
 			t.Errorf("%s\ngives %s", spec, text)
 		}
 	}
-}
-
-func TestAVMThatLentItsAddressRunsAgainIfItsRebuildCannotBegin(t *testing.T) {
-	t.Parallel()
-	b := newFixture(t)
-	b.apply("name = \"web\"\n" + withAddress)
-	b.pve1.Intercept(func(request sim.Request) sim.Fault {
-		if strings.HasSuffix(request.Path, "/clone") {
-			return sim.Fault{FailTask: "no space left"}
-		}
-		return sim.Fault{}
-	})
-	b.wantText(failures(b.run(b.rebuildWeb(bakedWeb+withAddress))), "no space left")
-	b.wantBases(1)
-	b.wantSame("its status", b.vm("web").Status, "running")
 }

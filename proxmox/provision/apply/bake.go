@@ -31,63 +31,6 @@ type baking struct {
 	marker marker.Marker
 }
 
-// bakeAhead bakes a base that no VM waits for.
-func (j *job) bakeAhead(ctx context.Context, op *plan.BakeOp) error {
-	base, err := j.newVM(op.Spec, plan.ExpectedVM{}, op.Resources, nil).bakedBase(ctx, op.Bake)
-	if err == nil {
-		j.outcome.VMID = base.VMID
-	}
-	return err
-}
-
-// retireBase makes a base expire.
-func (j *job) retireBase(ctx context.Context, op *plan.RetireBaseOp) error {
-	j.begin(StepConfigure, "")
-	return j.editMarker(ctx, op.VM, func(_ *inventory.Guest, mark *marker.Marker) error {
-		mark.Bake.Retired = true
-		return nil
-	})
-}
-
-// bakedBase returns the template that the VM is cloned from. It is baked once for all jobs, and for all runs.
-func (n *newVM) bakedBase(ctx context.Context, bake *plan.Bake) (proxmox.Ref, error) {
-	base, err := n.findOrBakeBase(ctx, bake)
-	if err == nil {
-		n.job.outcome.BaseVMID = base.VMID
-	}
-	return base, err
-}
-
-func (n *newVM) findOrBakeBase(ctx context.Context, bake *plan.Bake) (proxmox.Ref, error) {
-	j := n.job
-	if slices.ContainsFunc(j.host.Guests, (*inventory.Guest).IsUnfinishedBake) { // it may have this VM's address
-		if _, err := n.awaitOtherBakes(ctx, bake); err != nil {
-			return proxmox.Ref{}, err
-		}
-	}
-	if bake.Base != nil {
-		_, err := j.run.verifiedBases.Get(bake.Base.Instance, func() (struct{}, error) {
-			return struct{}{}, j.host.verify(ctx, *bake.Base)
-		})
-		return bake.Base.Ref, err
-	}
-	j.begin(StepBake, "base of "+n.spec.Image.DisplayName())
-	return j.run.bakedBases.Get(bake.ID, func() (proxmox.Ref, error) {
-		for {
-			base, err := n.awaitOtherBakes(ctx, bake)
-			if base != nil {
-				return base.Ref, nil
-			}
-			if err != nil {
-				return proxmox.Ref{}, err
-			}
-			if ref, err := n.bakeBase(ctx, bake); !errors.Is(err, errOtherRunBakes) {
-				return ref, err
-			}
-		}
-	})
-}
-
 // helperJob returns a job for work on a base. What it reports shows as part of this job's bake step.
 func (j *job) helperJob() *job {
 	return &job{
@@ -107,21 +50,14 @@ func (j *job) relay(event Event) {
 	j.emit(event)
 }
 
-func (n *newVM) bakeBase(ctx context.Context, bake *plan.Bake) (proxmox.Ref, error) {
-	image, err := n.job.fetchImage(ctx, bake.Image)
-	if err != nil {
-		return proxmox.Ref{}, err
-	}
-	if _, err := plan.SizeForImage(n.spec, 0, image.size); err != nil { // a download's size is known only now
-		return proxmox.Ref{}, err
-	}
+func (n *newVM) bakeBase(ctx context.Context, bake *plan.Bake, image fetchedImage) (proxmox.Ref, error) {
 	b := n.newBaking(bake, image)
 	defer b.removeOwnSeedAfterFailure()
-	err = b.createVM(ctx)
+	err := b.createVM(ctx)
 	if err == nil {
 		err = b.bakeVM(ctx)
 	}
-	if err != nil {
+	if err != nil && b.vm.Ref.VMID != 0 {
 		b.discard()
 	}
 	return b.vm.Ref, err
@@ -138,6 +74,9 @@ func (n *newVM) newBaking(bake *plan.Bake, image fetchedImage) *baking {
 	}
 	mark.Name = inventory.BasePrefix + marker.Digest("", mark.Instance)
 	mark.Bake.Run, mark.Bake.SeedPrefix = marker.NewSession(), n.seedPrefix()
+	if lender := bake.Lender; lender != nil && (lender.Running() || lender.IsLeftOff) {
+		mark.Bake.StoppedVM = lender.Instance
+	}
 	vm := &newVM{
 		job: n.job.helperJob(), spec: spec, resources: n.resources, imports: map[string]string{slot: image.volume},
 		recipe: &bake.Recipe,
@@ -219,19 +158,25 @@ func (b *baking) bakeVM(ctx context.Context) error {
 	if err := b.yieldToOtherRun(ctx); err != nil {
 		return err
 	}
+	if err := j.run.starting.Err(); err != nil { // nobody would wait for the boot
+		return err
+	}
 	if err := b.stopLender(ctx); err != nil {
 		return err
 	}
 	if err := b.bootOnce(ctx); err != nil {
 		return err
 	}
+	if err := b.makeTemplate(ctx); err != nil {
+		return err
+	}
 	stopRenewing()
-	return b.seal(ctx)
+	return b.markFinished(ctx)
 }
 
 // keepRenewing shows other runs that this one is alive, until the result is called.
 func (b *baking) keepRenewing(ctx context.Context) (stop func()) {
-	renewal := b.job.configEdit(b.vm, func(_ context.Context, g *inventory.Guest) (proxmox.Params, error) {
+	renew := b.job.configEdit(b.vm, func(_ context.Context, g *inventory.Guest) (proxmox.Params, error) {
 		mark := g.Marker.Copy()
 		mark.Bake.Time = time.Now().UTC()
 		return markerParams(g, mark, g.Description), nil
@@ -239,7 +184,7 @@ func (b *baking) keepRenewing(ctx context.Context) (stop func()) {
 	pauses, cancel := context.WithCancel(ctx)
 	wait := parallel.Start(func() error {
 		for parallel.Sleep(pauses, b.job.run.runner.Timeouts.OtherRun/3) == nil {
-			_ = b.job.attempt(ctx, renewal) // a task may hold the VM's lock, and the next one comes soon
+			_ = b.job.attempt(ctx, renew) // a task may hold the VM's lock, and the next one comes soon
 		}
 		return nil
 	})
@@ -247,19 +192,6 @@ func (b *baking) keepRenewing(ctx context.Context) (stop func()) {
 		cancel()
 		_ = wait()
 	}
-}
-
-// stopLender shuts down a VM that is about to get a new system, and whose address the bake needs.
-func (b *baking) stopLender(ctx context.Context) error {
-	old := b.bake.StopsFirst
-	if old == nil {
-		return nil
-	}
-	j, h := b.lender.job, b.job.run.hosts[old.Host]
-	b.lender.stoppedForBake = old
-	verify := h.verifier(*old)
-	force := proxmox.Params{"forceStop": "1"}
-	return j.changePower(ctx, h, old.Ref, plan.Shutdown, plan.ShutdownTimeout(b.lender.spec), verify, force)
 }
 
 // bootOnce starts the guest, follows it until it has cleaned itself up, and shuts it down.
@@ -283,8 +215,8 @@ func (b *baking) bootOnce(ctx context.Context) error {
 	}
 }
 
-// seal leaves the VM nothing but its disk, as a plain base has, and makes it a template that runs may use.
-func (b *baking) seal(ctx context.Context) error {
+// makeTemplate leaves the VM nothing but its disk, as a plain base has, and converts it.
+func (b *baking) makeTemplate(ctx context.Context) error {
 	j := b.job
 	j.begin(StepTemplate, "")
 	err := j.editConfig(ctx, b.vm, func(g *inventory.Guest) (proxmox.Params, error) {
@@ -300,15 +232,17 @@ func (b *baking) seal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := j.makeTemplate(ctx, b.vm.Ref); err != nil {
-		return err
-	}
+	return j.makeTemplate(ctx, b.vm.Ref)
+}
+
+// markFinished lets runs use the base.
+func (b *baking) markFinished(ctx context.Context) error {
 	description := fmt.Sprintf("A base that pvefleet baked from %s. Remove it with: pvefleet images remove %s",
 		path.Base(b.marker.Base), b.marker.Name)
 	mark := b.marker
 	mark.Done, mark.Seed, mark.Addresses, mark.Bake = true, "", nil, b.bake.Record
 	mark.Bake.Time = time.Now().UTC().Truncate(time.Second)
-	return j.editConfig(ctx, b.vm, func(g *inventory.Guest) (proxmox.Params, error) {
+	return b.job.editConfig(ctx, b.vm, func(g *inventory.Guest) (proxmox.Params, error) {
 		if volumes := vmconfig.Volumes(g.Config); len(volumes) > 1 { // the seed has the commands' text
 			return nil, proxmox.Decline("run it again", "Proxmox did not delete all drives of the bake but its disk")
 		}
@@ -316,38 +250,33 @@ func (b *baking) seal(ctx context.Context) error {
 	})
 }
 
-// discard deletes the VM of a bake that did not succeed, and starts the VM that was stopped for it.
+// discard deletes the VM of a bake that did not succeed.
 func (b *baking) discard() {
 	j := b.job
-	ctx, cancel := j.cleanUpContext()
+	ctx, cancel := b.lender.recoveryContext()
 	defer cancel()
-	if b.vm.Ref.VMID == 0 {
+	err := b.deleteVM(ctx)
+	if err == nil {
 		return
 	}
-	if err := j.deleteBake(ctx, b.vm); err != nil {
-		j.warn("VM %d, in which its base was being baked, stays until the next bake removes it: %v", b.vm.Ref.VMID, err)
-		if b.lender.stoppedForBake != nil {
-			j.warn("it was shut down for the bake, and stays off, since that VM has its address")
-			b.lender.stoppedForBake = nil
-		}
+	j.warn("VM %d, in which its base was being baked, stays until the next bake removes it: %v", b.vm.Ref.VMID, err)
+	if b.lender.stoppedForBake == nil {
 		return
 	}
-	b.lender.restartAfterBake()
+	if now, _ := j.host.client.Status(ctx, b.vm.Ref); now.Status != "stopped" {
+		b.lender.stoppedForBake = nil
+		j.warn("it was shut down for the bake, and stays off while VM %d may have its address; "+
+			"the same command again deletes that VM and starts it", b.vm.Ref.VMID)
+	}
 }
 
-// restartAfterBake starts the VM that was shut down for a bake, if any. It is for work that fails while that VM still
-// has its old system.
-func (n *newVM) restartAfterBake() {
-	if n.stoppedForBake == nil {
-		return
+// deleteVM leaves alone whatever else has the id by now, and a base whose last write did arrive.
+func (b *baking) deleteVM(ctx context.Context) error {
+	h, vm := b.job.host, b.vm
+	if g, err := h.readUnfinishedBake(ctx, vm); g == nil && err == nil { // the deletion reports a failed read
+		return nil
 	}
-	j, old := n.job, *n.stoppedForBake
-	n.stoppedForBake = nil
-	ctx, cancel := j.cleanUpContext()
-	defer cancel()
-	h := j.run.hosts[old.Host]
-	verify := h.verifier(old)
-	if err := j.setPower(ctx, h, old.Ref, plan.Start, n.spec.Timeouts.Start, verify); err != nil {
-		j.warn("it was shut down for the bake, and could not be started again: %v", err)
-	}
+	status, _ := h.client.Status(ctx, vm.Ref) // the deletion also copes with one that it did not know to run
+	vm.Status = status.Status
+	return b.job.deleteOwnVM(ctx, vm)
 }

@@ -28,6 +28,7 @@ func (j *job) create(ctx context.Context, op *plan.CreateOp) error {
 	}
 	c := &creation{newVM: j.newVM(op.Spec, expected, op.Resources, op.AllowedHosts), op: op, marker: op.Marker.Copy()}
 	defer c.removeOwnSeedAfterFailure()
+	defer c.restartAfterBake()
 	source, err := c.prepare(ctx)
 	if err != nil {
 		return err
@@ -37,6 +38,7 @@ func (j *job) create(ctx context.Context, op *plan.CreateOp) error {
 			return err
 		}
 		j.outcome.Status = ""
+		c.stoppedForBake = nil
 	}
 	if err := c.createOrClone(ctx, source); err != nil {
 		return c.explainFailure(ctx, err)
@@ -64,7 +66,7 @@ func (c *creation) prepare(ctx context.Context) (source *proxmox.Ref, err error)
 		if !c.op.Bake.FullCopy {
 			c.marker.BaseVMID = base.VMID
 		}
-		return &base, err
+		return &base, c.asLostAddress(err)
 	case spec.LinkedClone:
 		base, err := c.findOrMakeBase(ctx, c.op.Base, c.op.TagAfterCreate)
 		c.marker.BaseVMID = base.VMID

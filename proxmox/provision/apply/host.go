@@ -38,6 +38,9 @@ func newHosts(reader *inventory.Reader, p *plan.Plan) map[string]*host {
 			hosts[op.Spec.Host].vmids.Reserve(op.VMID)
 		}
 	}
+	for _, key := range p.ReservedVMIDs {
+		vmids[key.Cluster].Reserve(key.VMID)
+	}
 	return hosts
 }
 

@@ -92,6 +92,8 @@ func (j *job) execute(ctx context.Context, operation plan.Operation) error {
 		return j.fetchAhead(ctx, op)
 	case *plan.BakeOp:
 		return j.bakeAhead(ctx, op)
+	case *plan.RemoveBakeOp:
+		return j.removeBake(ctx, op)
 	case *plan.RetireBaseOp:
 		return j.retireBase(ctx, op)
 	case *plan.RemoveImageOp:

@@ -26,8 +26,10 @@ func (j *job) power(ctx context.Context, vm plan.ExpectedVM, action plan.Action,
 
 // startAfterWrite starts a VM that the job has just made or configured, and so need not read again.
 func (j *job) startAfterWrite(ctx context.Context, vm plan.ExpectedVM, timeout time.Duration) error {
-	return j.setPower(ctx, j.host, vm.Ref, plan.Start, timeout, func(context.Context) error { return nil })
+	return j.setPower(ctx, j.host, vm.Ref, plan.Start, timeout, noCheck)
 }
+
+func noCheck(context.Context) error { return nil }
 
 // stopForExchange shuts a VM down, and cuts its power if the guest does not follow in time.
 func (j *job) stopForExchange(

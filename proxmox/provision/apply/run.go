@@ -87,11 +87,11 @@ type Run struct {
 	images         parallel.Cache[imageKey, fetchedImage]
 	staged         parallel.Cache[string, images.Staged] // by the name that the plan gives the file
 	bases          parallel.Cache[baseKey, proxmox.Ref]
-	bakedBases     parallel.Cache[plan.BaseID, proxmox.Ref]
-	verifiedBases  parallel.Cache[string, struct{}] // by instance
-	deletedBakes   parallel.Cache[string, struct{}] // likewise
-	failedReboots  sync.Map                         // of reboot groups
-	failedRebuilds sync.Map                         // of rebuild groups
+	bakedBases     parallel.Cache[plan.BaseID, *sharedBase]
+	verifiedBases  parallel.Cache[string, struct{}]   // by instance
+	bakeRenewals   parallel.Cache[renewal, time.Time] // when this run first saw each
+	failedReboots  sync.Map                           // of reboot groups
+	failedRebuilds sync.Map                           // of rebuild groups
 }
 
 // Start begins to carry a plan out. It does not change the plan, which is run only once.

@@ -37,7 +37,9 @@ func digestOf(mark *marker.Marker, input model.Input) string {
 // BakeKey is the same for all specs whose bases would hold the same, given the same image. Fleets share their bases,
 // so its salt is no fleet's.
 func BakeKey(spec *model.VM, recipe cloudinit.Recipe) string {
-	machine := fmt.Sprintln(spec.CloudInit.Profile, spec.BIOS, spec.CPU.Arch)
+	// What is compiled in the base may depend on its CPU, and a new kernel's initramfs on its disk controller.
+	machine := fmt.Sprintln(spec.CloudInit.Profile, spec.BIOS, spec.SCSIHardware,
+		spec.CPU.Arch, spec.CPU.Type, slices.Sorted(slices.Values(spec.CPU.Flags)))
 	return hex.EncodeToString([]byte(slowHash("pvefleet bake", "bake", machine+recipe.Text()))[:8])
 }
 

@@ -33,14 +33,20 @@ type Bake struct {
 
 	Base     *ExpectedVM // the one that is there already; nil bakes one
 	BakedAt  time.Time   // of that one
-	IsAnew   bool        // it takes the place of a base that has not expired
+	IsAhead  bool        // no VM waits for it: it takes the place of a base that has not expired, and stops no VM
 	FullCopy bool        // the VM gets a copy of the base's disk, and not a linked clone
 
 	TagAfterCreate bool // as for the VM
 
-	// A base is baked with the network of one VM that waits for it. These are set where that VM is still running.
-	NewMACs    bool        // DHCP gives the bake an address of its own
-	StopsFirst *ExpectedVM // or the VM is shut down to lend its address
+	// A base is baked with the network of one VM that waits for it. These are set where that VM exists already.
+	NewMACs bool    // DHCP gives the bake an address of its own
+	Lender  *Lender // or the VM has to be off meanwhile
+}
+
+// Lender is an existing VM whose address a bake borrows.
+type Lender struct {
+	ExpectedVM
+	IsLeftOff bool // a run that was killed shut it down for a bake, and it should run again
 }
 
 // BaseID is the same for all VMs that can share a baked base.
@@ -98,7 +104,7 @@ func (c checker) planBake(ctx context.Context, resources Resources, old *invento
 		return nil
 	}
 	c.requireOnVM("VM.Clone", "bake")
-	defer c.noteUnfinishedBakes(b)
+	defer c.noteOtherBakes(b)
 	bases, size := c.reachableBases(), c.spec.Disk.Size
 	if base := b.NewestBase(bases, size); base != nil {
 		b.Base, b.BakedAt = new(Expect(base)), base.Marker.Bake.Time
@@ -112,7 +118,7 @@ func (c checker) planBake(ctx context.Context, resources Resources, old *invento
 	}
 	c.note("%s of a base that is baked first%s and kept for %s: %s",
 		b.cloneKind(), why, units.FormatAge(b.Record.Lifetime()), inventory.DescribeBake(b.Record))
-	if b.StopsFirst != nil {
+	if b.Lender != nil && b.Lender.Running() {
 		c.note("the bake needs its address, so it may be shut down for that long")
 	}
 	return b
@@ -149,22 +155,28 @@ func (h *host) reachableBases() []*inventory.Guest {
 	return sliceutil.Filter(h.Guests, func(g *inventory.Guest) bool { return g.IsBase() && h.NodeErr(g.Node) == nil })
 }
 
-func (c checker) noteUnfinishedBakes(b *Bake) {
-	for _, g := range sliceutil.Filter(c.reachableBases(), (*inventory.Guest).IsUnfinishedBake) {
-		switch {
-		case g.IsAbandonedBake():
-			c.note("deletes VM %d, a bake that an earlier run left unfinished", g.VMID)
-		case b.IsInTheWay(g, c.spec):
-			c.note("waits for VM %d, which another run is baking, and deletes it if that run has ended", g.VMID)
+func (c checker) noteOtherBakes(b *Bake) {
+	for _, g := range c.reachableBases() {
+		if b.IsInTheWay(g, c.spec) && !g.IsAbandonedBake() {
+			c.note("waits for VM %d, which another run is baking", g.VMID)
 		}
 	}
 }
 
 // IsInTheWay reports whether another run's unfinished bake makes the base that a VM needs, or has its address.
 func (b *Bake) IsInTheWay(other *inventory.Guest, spec *model.VM) bool {
+	return b.isRivalOf(other) || BakesOnAddressOf(other, spec)
+}
+
+// isRivalOf reports whether a guest is an unfinished bake of the base that would be baked here.
+func (b *Bake) isRivalOf(other *inventory.Guest) bool {
+	return other.IsUnfinishedBake() && b.Base == nil && b.Fits(other, b.Size)
+}
+
+// BakesOnAddressOf reports whether a guest is an unfinished bake that must not run while the VM does.
+func BakesOnAddressOf(g *inventory.Guest, spec *model.VM) bool {
 	isOurs := func(address netip.Addr) bool { return slices.Contains(spec.StaticAddresses(), address) }
-	return other.IsUnfinishedBake() && (b.Base == nil && b.Fits(other, b.Size) ||
-		HasNetworkOf(other, spec) || slices.ContainsFunc(other.Addresses(), isOurs))
+	return HasNetworkOf(g, spec) || g.IsUnfinishedBake() && slices.ContainsFunc(g.Addresses(), isOurs)
 }
 
 func (t target) baseID(spec *model.VM, image *ImageSource, key string) BaseID {
@@ -197,7 +209,9 @@ func (c checker) checkNewBase(b *Bake, old *inventory.Guest) {
 	if b.Image.Volume == "" {
 		c.planTransfer(b.Image)
 	}
-	c.space = append(c.space, spaceUse{storage: b.ID.Storage, size: b.Size, written: b.Image.FileSize, sharedBy: b.ID.Key})
+	c.space = append(c.space, spaceUse{
+		storage: b.ID.Storage, size: b.Size, written: b.Image.FileSize, sharedBy: fmt.Sprint(b.ID),
+	})
 	for _, privilege := range []string{"VM.Allocate", "VM.PowerMgmt", "VM.Config.HWType"} {
 		c.requireOnVM(privilege, "baking its base")
 	}
@@ -205,11 +219,11 @@ func (c checker) checkNewBase(b *Bake, old *inventory.Guest) {
 		c.requireOnVM("VM.Console", "seeing how the baking of its base ends")
 	}
 	switch {
-	case old == nil || !old.Running():
-	case hasFixedNetwork(spec):
-		b.StopsFirst = new(Expect(old))
-	default:
+	case old == nil:
+	case old.Running() && !hasFixedNetwork(spec):
 		b.NewMACs = true
+	default:
+		b.Lender = &Lender{ExpectedVM: Expect(old), IsLeftOff: !old.Running() && c.wasStoppedForBake(old.Marker.Instance)}
 	}
 }
 
@@ -226,8 +240,13 @@ func hasFixedNetwork(spec *model.VM) bool {
 // shareBakes gives each new base a disk that fits every VM that waits for it.
 func (p *planner) shareBakes() {
 	smallest := map[BaseID]units.Size{}
-	bakes := sliceutil.Filter(p.bakes(), func(b *Bake) bool { return b.Base == nil })
-	for _, b := range bakes {
+	var bakes []*Bake
+	for _, d := range p.selected() {
+		b := BakeOf(d.work)
+		if b == nil || b.Base != nil {
+			continue
+		}
+		bakes = append(bakes, b)
 		if size, known := smallest[b.ID]; !known || b.Size < size {
 			smallest[b.ID] = b.Size
 		}
@@ -235,15 +254,6 @@ func (p *planner) shareBakes() {
 	for _, b := range bakes {
 		b.Size = smallest[b.ID]
 	}
-}
-
-func (p *planner) bakes() (bakes []*Bake) {
-	for _, d := range p.selected() {
-		if b := BakeOf(d.work); b != nil {
-			bakes = append(bakes, b)
-		}
-	}
-	return bakes
 }
 
 // offerBake notes it on the new VMs that would each install the same packages.
@@ -263,54 +273,6 @@ func (p *planner) offerBake() {
 			}
 		}
 	}
-}
-
-// expiredBaseItems remove the bases that no VM uses or will use, from the clusters where the plan needs a baked one.
-func (p *planner) expiredBaseItems(ctx context.Context, planned []Item) (items []Item) {
-	seen := map[string]bool{}
-	for i := range planned {
-		if b := BakeOf(planned[i].Op); b != nil && planned[i].Acts() && !seen[b.ID.Cluster] {
-			seen[b.ID.Cluster] = true
-			items = append(items, p.hosts[planned[i].Host].expiredBaseItems(ctx, planned)...)
-		}
-	}
-	return items
-}
-
-func (h *host) expiredBaseItems(ctx context.Context, planned []Item) (items []Item) {
-	expired := sliceutil.Filter(h.reachableBases(), func(g *inventory.Guest) bool {
-		_, isExpired := expiryOf(g, planned)
-		return isExpired
-	})
-	for i, image := range h.lookup.DescribeBases(ctx, h.Host, expired) {
-		if item := h.imageRemovalItem(ctx, image, expired[i]); item.Acts() {
-			item.Reason = "an old baked base that no VM uses: " + inventory.DescribeBake(image.Bake)
-			item.After, _ = expiryOf(expired[i], planned)
-			items = append(items, item)
-		}
-	}
-	return items
-}
-
-// expiryOf reports whether a base is of no more use once the plan has run, and which items must first replace it.
-func expiryOf(g *inventory.Guest, planned []Item) (after []int, isExpired bool) {
-	record := g.Marker.Bake
-	if record.IsZero() || g.IsUnfinishedBake() {
-		return nil, false
-	}
-	isExpired = !record.IsFresh(record.Lifetime())
-	for i := range planned {
-		switch b := BakeOf(planned[i].Op); {
-		case b == nil || !planned[i].Acts() || b.ID.Cluster != g.Cluster || !b.IsSameAs(g):
-		case b.Base != nil && b.Base.Instance == g.Marker.Instance:
-			return nil, false
-		case !record.IsFresh(b.Record.Lifetime()):
-			isExpired = true
-		case b.IsAnew:
-			after = append(after, i)
-		}
-	}
-	return after, isExpired || len(after) > 0
 }
 
 // isLentByOwnVM is true of an address that an unfinished bake has from one of these VMs. The run waits until that

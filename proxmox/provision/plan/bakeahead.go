@@ -31,14 +31,23 @@ func (op *RetireBaseOp) Losses() []Loss { return nil }
 
 // planBasesOnly has an item for each base that the fleet's VMs would be made from, and none for the VMs.
 func (p *planner) planBasesOnly(ctx context.Context) (*Plan, error) {
+	for _, d := range p.selected() {
+		if d.spec != nil && isBaked(d.spec) && d.create() == nil {
+			d.work = &BakeOp{} // in place of any work on the VM, so that its addresses are checked as a new VM's are
+		}
+	}
+	if err := p.assignAddresses(ctx); err != nil {
+		return nil, err
+	}
 	result := newPlan(p.name, p.snapshot)
+	result.Warnings = append(result.Warnings, p.warnings...)
 	found := map[string][]*findings{}
 	itemOf := map[BaseID]int{}
 	for _, d := range p.selected() {
-		if d.spec == nil || !d.spec.Bake.Enabled {
-			if d.spec == nil && d.item.Unsettled() { // nobody knows whether it needs a base
-				result.Items = append(result.Items, p.finalItem(d))
-			}
+		if d.spec == nil && d.item.Unsettled() && onAnyHost(d.desired, isBaked) { // its base cannot be planned
+			result.Items = append(result.Items, p.finalItem(d))
+		}
+		if d.spec == nil || !isBaked(d.spec) {
 			continue
 		}
 		t := newTarget(d.host, d.spec.Node, d.spec.Name)
@@ -72,8 +81,17 @@ func (p *planner) planBasesOnly(ctx context.Context) (*Plan, error) {
 	if len(result.Items) == 0 && !result.HostsFailed() && ctx.Err() == nil {
 		return nil, model.UsageError("no VM of the file has bake = true")
 	}
-	result.Items = append(result.Items, p.expiredBaseItems(ctx, result.Items)...)
+	p.removeOldBases(ctx, result)
+	result.ReservedVMIDs = p.idsOfLaterVMs()
 	return result, ctx.Err()
+}
+
+func isBaked(spec *model.VM) bool { return spec.Bake.Enabled }
+
+// lendsAddressOnly is true of a VM that stays as it is, while a base may be baked with the addresses of its spec.
+func (d *decision) lendsAddressOnly() bool {
+	_, bakes := d.work.(*BakeOp)
+	return bakes
 }
 
 // bakeItem plans the base of one VM, with that VM's network.
@@ -92,15 +110,20 @@ func (p *planner) bakeItem(ctx context.Context, t target, d *decision) Item {
 	if bake == nil {
 		return Item{}
 	}
-	bake.IsAnew = true
+	bake.IsAhead = true
 	c.checkNewBase(bake, d.existing)
-	c.noteUnfinishedBakes(bake)
+	c.noteOtherBakes(bake)
 	item := Item{
 		VM:     inventory.VM{Name: spec.Image.DisplayName(), Host: t.Name, Node: t.node},
 		Action: BakeBase, Notes: t.notes,
 		Reason: fmt.Sprintf("the base of %s: %s", spec.Name, inventory.DescribeBake(bake.Record)),
 	}
-	if bake.StopsFirst != nil || spec.HasRange() || d.item.Action == Conflict {
+	switch {
+	case d.work == nil && d.item.Action == Conflict:
+		item.Skipped = d.item.Reason
+	case d.work == nil: // its range has no address that is known to be free
+		item.Skipped = d.item.Skipped
+	case bake.Lender != nil && bake.Lender.Running():
 		item.Skipped = "a bake needs the address of one of its VMs, and all are in use; " +
 			"after `pvefleet images refresh`, the next new or rebuilt VM bakes it"
 	}

@@ -11,6 +11,7 @@ import (
 	"pvefleet/model/sliceutil"
 	"pvefleet/model/textutil"
 	"pvefleet/proxmox"
+	"pvefleet/proxmox/imagename"
 	"pvefleet/proxmox/internal/parallel"
 	"pvefleet/proxmox/inventory"
 )
@@ -106,7 +107,8 @@ func (h *host) matchImage(image inventory.CachedImage, globs []string) (base *in
 	names := []string{image.Name, image.Volume}
 	base, isBase := sliceutil.Find(h.Guests, func(g *inventory.Guest) bool { return g.VMID == image.BaseVMID })
 	if isBase {
-		names = append(names, image.BaseName, base.Marker.Base) // a glob that picks a file also picks the base made from it
+		file := base.Marker.Base // a glob that picks a file also picks the base made from it
+		names = append(names, image.BaseName, file, imagename.Short(path.Base(file)))
 	}
 	return base, slices.ContainsFunc(names, func(name string) bool {
 		return textutil.MatchAny(globs, name) || textutil.MatchAny(globs, path.Base(name))
@@ -132,9 +134,8 @@ func (h *host) imageRemovalItem(ctx context.Context, image inventory.CachedImage
 			item.Reason = "a VM has it in a drive"
 		}
 		return item
-	case image.State == inventory.BakeUnderWay:
-		h.planDestroy(ctx, base, &item)
-		item.Reason = "a run may still be baking it, and would then fail"
+	case base != nil && base.IsUnfinishedBake():
+		h.planBakeRemoval(ctx, base, &item)
 		return item
 	case base != nil:
 		h.planDestroy(ctx, base, &item)

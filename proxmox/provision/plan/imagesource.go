@@ -112,7 +112,11 @@ func (f *filler) findImage(ctx context.Context, key string, image catalogue.Imag
 		source.WorkingStorage = f.findWorkingStorage(ctx, key, source.Volume)
 	}
 	if (f.spec.LinkedClone || f.spec.Bake.Enabled) && image.Kind == catalogue.Volume {
-		stored, _ := f.lookup.Volumes(ctx, f.node, proxmox.StorageOf(source.Volume), "import")
+		content := "import"
+		if f.spec.Bake.Enabled && !strings.Contains(source.Volume, ":import/") { // a VM's disk
+			content = "images"
+		}
+		stored, _ := f.lookup.Volumes(ctx, f.node, proxmox.StorageOf(source.Volume), content)
 		if file, listed := sliceutil.Find(stored, func(v proxmox.Volume) bool { return v.ID == volume.ID }); listed {
 			source.Stamp = fmt.Sprintf("%d@%d", file.Size, file.Made.Unix())
 		}

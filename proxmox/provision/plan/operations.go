@@ -11,8 +11,8 @@ import (
 	"pvefleet/proxmox/provision/diff"
 )
 
-// Operation is one piece of work. It is one of the types in this file, rebuildops.go or bakeahead.go, each
-// of which has a file in package apply.
+// Operation is one piece of work. It is one of the types in this file, rebuildops.go, bakeahead.go or
+// oldbases.go, each of which has a file in package apply.
 type Operation interface {
 	// Losses lists all that the operation deletes for good.
 	Losses() []Loss

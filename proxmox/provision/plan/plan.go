@@ -60,6 +60,8 @@ type Plan struct {
 	Warnings []string
 
 	FleetHostsUpdates []FleetHostsUpdate
+	// ReservedVMIDs are those that the file gives to VMs which a later run makes. No base may take one.
+	ReservedVMIDs []inventory.GuestKey
 
 	SeedCleanups []SeedCleanup
 	Peers        cloudinit.Peers     // the fleet's static addresses, which each new guest is told

@@ -90,11 +90,11 @@ func (f *Fleet) Plan(ctx context.Context, snapshot *inventory.Snapshot, lookups 
 	}
 	p.decideAttachments(ctx)
 	deferred := p.deferClones()
-	if err := p.assignAddresses(ctx); err != nil {
-		return nil, err
-	}
 	if p.request.BasesOnly {
 		return p.planBasesOnly(ctx)
+	}
+	if err := p.assignAddresses(ctx); err != nil {
+		return nil, err
 	}
 	if err := p.readSecrets(); err != nil {
 		return nil, err
@@ -107,7 +107,8 @@ func (f *Fleet) Plan(ctx context.Context, snapshot *inventory.Snapshot, lookups 
 	result.skipFailedHosts(problems)
 	p.orderPruning(result.Items)
 	p.recordFleetHosts(result)
-	result.Items = append(result.Items, p.expiredBaseItems(ctx, result.Items)...)
+	p.removeOldBases(ctx, result)
+	result.ReservedVMIDs = p.idsOfLaterVMs()
 	return result, ctx.Err()
 }
 

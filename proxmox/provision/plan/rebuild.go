@@ -105,7 +105,7 @@ func (p *planner) decideRebuild(ctx context.Context, d *decision, action Action)
 	if p.request.IsEdit() {
 		spec.Identity.Pattern, spec.Identity.Each, spec.Identity.N = g.Marker.Pattern, g.Marker.Each, g.Marker.N
 		if !spec.Written("started") {
-			spec.Started = shouldRun(g)
+			spec.Started = shouldRun(g) || d.host.wasStoppedForBake(g.Marker.Instance)
 		}
 	}
 	item.Action = action

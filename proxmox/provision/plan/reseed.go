@@ -50,7 +50,7 @@ func (op *ReseedOp) Losses() []Loss {
 // getsAddresses reports whether the work tells a guest its addresses.
 func (d *decision) getsAddresses() bool {
 	op, reseeds := d.work.(*ReseedOp)
-	return d.getsNewSystem() || reseeds && slices.ContainsFunc(op.Changed, diff.IsNetworkKey)
+	return d.getsNewSystem() || d.lendsAddressOnly() || reseeds && slices.ContainsFunc(op.Changed, diff.IsNetworkKey)
 }
 
 // longestFirstBoot is how long a guest that nobody watched may still be in its first boot.

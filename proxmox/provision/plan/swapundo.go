@@ -15,7 +15,7 @@ import (
 func (s *swapPlanner) previous(following diff.Diff) *marker.Previous {
 	g := s.guest
 	previous := &marker.Previous{Marker: g.Marker.AsPrevious(s.newSlots()), Config: map[string]string{}}
-	previous.WasRunning = shouldRun(g)
+	previous.WasRunning = shouldRun(g) || s.wasStoppedForBake(g.Marker.Instance)
 	if earlier := g.Marker.Previous; earlier != nil && !hasWorkingSystem(g) {
 		// The system to go back to stays the last one that worked.
 		previous.Config = maps.Clone(earlier.Config)

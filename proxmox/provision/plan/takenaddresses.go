@@ -42,7 +42,8 @@ func (p *planner) wantedAddresses(ctx context.Context, decisions []*decision) (w
 			networks[number] = nic
 		}
 		for _, a := range d.spec.Addressings() {
-			isKept := d.existing != nil && slices.Contains(d.existing.Addresses(), a.Prefix.Addr())
+			isKept := d.existing != nil && slices.Contains(d.existing.Addresses(), a.Prefix.Addr()) &&
+				!d.lendsAddressOnly()
 			if a.Mode == model.AddressRange || a.Mode == model.AddressStatic && d.selected && !isKept {
 				wanted = append(wanted, wantedAddress{a, d, d.networkOf(ctx, networks[a.NIC])})
 			}

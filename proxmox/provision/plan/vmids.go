@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"pvefleet/model"
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 	"pvefleet/proxmox/inventory"
 )
@@ -111,4 +112,23 @@ func (p *planner) assignVMIDs(ctx context.Context, h *host, decisions []*decisio
 		d.create().VMID = id
 	}
 	return problems
+}
+
+// idsOfLaterVMs returns the ids that the file asks for, of the VMs that are missing and that this plan does not make.
+func (p *planner) idsOfLaterVMs() (keys []inventory.GuestKey) {
+	later := sliceutil.Filter(p.creations(), func(d *decision) bool {
+		return d.create().VMID == 0 && d.spec.VMID.First != 0
+	})
+	for _, d := range later {
+		if d.spec.VMID.Fixed() {
+			p.vmids[d.host.Cluster].Reserve(d.spec.VMID.First)
+			keys = append(keys, inventory.GuestKey{Cluster: d.host.Cluster, VMID: d.spec.VMID.First})
+		}
+	}
+	for _, d := range later {
+		if id, err := p.vmids[d.host.Cluster].Take(d.spec.VMID); err == nil { // from a range, since the others are taken
+			keys = append(keys, inventory.GuestKey{Cluster: d.host.Cluster, VMID: id})
+		}
+	}
+	return keys
 }

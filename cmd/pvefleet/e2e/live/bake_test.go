@@ -43,6 +43,20 @@ func bake(s *scenarioEnv) {
 	s.wantEqual("what is left", s.host.leftovers(s.id), "[]")
 }
 
+// bakeOnBorrowedAddress fails a rebuild's bake, for which the VM has been shut down.
+func bakeOnBorrowedAddress(s *scenarioEnv) {
+	image := s.blankImage()
+	fleet := func(line string) string {
+		return s.fleet(s.spec("web", image, `disk.size = "1G"`, `network.ipv4 = "198.51.100.242/24"`, line))
+	}
+	s.applyAndCheck(fleet(""))
+	failed := s.expect(1, "apply", fleet(`bake.runcmd = ["false"]`), "--rebuild", s.name("web"), "--yes")
+	s.wantEqual("its status after the failure", failed.VMs[0].Status, "running")
+
+	s.runWithYes("apply", fleet("bake = true"), "--rebuild", s.name("web"))
+	s.wantAllKept(1, "plan", fleet("bake = true"))
+}
+
 func bakeOnSharedStorage(s *scenarioEnv) {
 	s.awaitsBoots = true
 	first, _, both := s.useCluster()

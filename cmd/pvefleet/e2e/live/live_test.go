@@ -73,6 +73,7 @@ var scenarios = []struct {
 	{"clones", clones},
 	{"linked-clone-base", linkedCloneBase},
 	{"bake", bake},
+	{"bake-borrowed-address", bakeOnBorrowedAddress},
 	{"bake-shared-storage", bakeOnSharedStorage},
 	{"image-by-url", imageByURL},
 	{"image-from-file", imageFromFile},
