@@ -207,7 +207,14 @@ func TestABrokenConsoleIsAttachedAgain(t *testing.T) {
 func TestOnlySomeConsolesOfANodeAreOpenAtOnce(t *testing.T) {
 	b := newFixture(t)
 	b.pve1.SetGuestOS(0, sim.GuestOS{BootTime: time.Hour})
-	const count = 24
+	const count, limit = 24, 16
+	opened := make(chan struct{}, count)
+	b.pve1.Intercept(func(request sim.Request) sim.Fault {
+		if strings.HasSuffix(request.Path, "/termproxy") {
+			opened <- struct{}{}
+		}
+		return sim.Fault{}
+	})
 	run := b.engine().Start(b.plan(fmt.Sprintf("name = \"w-{n}\"\ncount = %d", count)), apply.Options{})
 	for from, booting := 0, 0; booting < count; {
 		events, _ := run.Events(t.Context(), from)
@@ -218,11 +225,15 @@ func TestOnlySomeConsolesOfANodeAreOpenAtOnce(t *testing.T) {
 			}
 		}
 	}
+	for range limit {
+		<-opened
+	}
+	// This is checked first, since a guest may still get its turn while the others are closing their consoles.
+	if more := len(opened); more > 0 {
+		t.Errorf("%d consoles", limit+more)
+	}
 	run.SkipWaits()
 	run.Wait()
-	if opened := b.requests(http.MethodPost, "/termproxy"); opened == 0 || opened > 16 {
-		t.Errorf("%d consoles", opened)
-	}
 }
 
 func TestAGuestThatPrintsTooMuchIsCutShort(t *testing.T) {
