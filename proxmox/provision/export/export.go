@@ -157,7 +157,7 @@ func (f *File) membershipNotes(selected *inventory.Selected) (notes []string) {
 		}
 	}
 	if len(moved) > 0 {
-		notes = append(notes, someNames(moved)+": of another fleet until adopted; then remove from that fleet's file")
+		notes = append(notes, someNames(moved)+": now in another fleet; after adopt, delete each from that fleet's file")
 	}
 	if len(others) > 0 {
 		notes = append(notes, someNames(others)+": also of fleet "+f.Fleet.Name+

@@ -30,7 +30,7 @@ var gapSentences = [...]string{
 	unknownImage:  "the %s is unknown, so write it before a rebuild; a new VM would get the default one",
 	forbidden:     "this login may not read, so left out: %s",
 	onlyOnHost:    "the URL or path of %s cannot be read back, and another host will lack that file",
-	unreadable:    "cannot be read back, so a rebuild would lack: %s",
+	unreadable:    "a rebuild would lack what cannot be read back from a VM: %s",
 	maybeSecret:   "may hold a secret, so left out: %s",
 	inexpressible: "no key can express, so left alone on the VM: %s",
 }

@@ -122,7 +122,8 @@ func (p *planner) decideAttachments(ctx context.Context) {
 }
 
 func otherSettingsReason(g *inventory.Guest) string {
-	return fmt.Sprintf("%s has this name and other settings; choose another name, or destroy it first", g)
+	return fmt.Sprintf("%s has this name and other settings; change it with `pvefleet set`, "+
+		"choose another name, or destroy it first", g)
 }
 
 // completeAttachments puts what was found into the operation. A new VM is compared only now that its spec is complete.
