@@ -3,8 +3,11 @@ package live_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
+	"pvefleet/cmd/pvefleet/e2e"
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 )
 
@@ -27,7 +30,10 @@ func bake(s *scenarioEnv) {
 	s.host.dropReply(0, nil)
 	s.wantEqual("what it left", strings.Count(s.Succeed("images").String(), `"abandoned"`) > 0, true)
 
-	s.applyAndCheck(fleet(2))
+	actions := sliceutil.Map(s.runWithYes("apply", fleet(2)).VMs, func(vm e2e.VM) string { return vm.Action })
+	slices.Sort(actions)
+	s.wantEqual("what the next run did", strings.Join(actions, " "), "create create remove")
+	s.wantAllKept(2, "plan", fleet(2))
 	s.applyAndCheck(fleet(3))
 	s.wantEqual("bakes", bakes(), 1)
 	s.wantStored("web-3", map[string]string{"scsi0": "size=1G", "reboot": "^$", "description": `"state":"ready"`})
