@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
 	"time"
@@ -14,7 +15,15 @@ const (
 	idleTimeout = 4 * time.Second
 	// connectTimeout covers the TLS handshake too.
 	connectTimeout = 8 * time.Second
+	// nearRoundTrip is the round trip below which a host answers several calls in the time that it needs for
+	// as many TLS handshakes.
+	nearRoundTrip = 20 * time.Millisecond
+	// nearWaits is how many times nearRoundTrip a call waits for a busy connection to such a host.
+	nearWaits = 3
 )
+
+// errDialNotNeeded reaches no caller, since the request that it is for has a connection.
+var errDialNotNeeded = errors.New("the request no longer needs a new connection")
 
 func dialTLS(ctx context.Context, address string, config *tls.Config) (net.Conn, error) {
 	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: connectTimeout}, Config: config}
@@ -25,6 +34,9 @@ func dialTLS(ctx context.Context, address string, config *tls.Config) (net.Conn,
 func newTransport(config *tls.Config) *http.Transport {
 	return &http.Transport{
 		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			if x, isCall := ctx.Value(exchangeKey{}).(*exchange); isCall && x.awaitBusyConnection() {
+				return nil, errDialNotNeeded
+			}
 			conn, err := dialTLS(ctx, address, config)
 			if err != nil {
 				return nil, err
@@ -35,6 +47,24 @@ func newTransport(config *tls.Config) *http.Transport {
 		MaxConnsPerHost:     maxCalls,
 		MaxIdleConnsPerHost: maxCalls,
 	}
+}
+
+// awaitBusyConnection puts off a dial, and reports whether the exchange has meanwhile got another call's connection
+// or has ended. A distant host gets its connections at once, and one that has not answered yet after one wait.
+func (x *exchange) awaitBusyConnection() bool {
+	if x.isAlone {
+		return false
+	}
+	for waits := range nearWaits {
+		roundTrip := x.client.polling.quickestRoundTrip()
+		if roundTrip > nearRoundTrip || roundTrip == 0 && waits > 0 {
+			return false
+		}
+		if sleep(x.ctx, nearRoundTrip) != nil || x.hasConnection.Load() {
+			return true
+		}
+	}
+	return false
 }
 
 // keepAliveConn saves a TLS handshake on every privileged call. Proxmox's proxy passes on its daemon's

@@ -43,6 +43,9 @@ type exchange struct {
 	timeout time.Duration
 	timer   *time.Timer // cancels ctx; an upload resets it while bytes flow
 
+	isAlone       bool // no other call to the host was under way when it began
+	hasConnection atomic.Bool
+
 	sent  atomic.Bool
 	reply *http.Response // set once its body is read whole
 	body  []byte
@@ -84,9 +87,14 @@ func (x *exchange) run(ctx context.Context) error {
 	defer cancel(nil)
 	x.timer = time.AfterFunc(x.timeout, func() { cancel(errTimeout) })
 	defer x.timer.Stop()
-	x.ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		// net/http takes a second connection for a write only if the first carried none of it.
-		GetConn:      func(string) { x.sent.Store(false) },
+	x.isAlone = x.client.api.underWay.Add(1) == 1
+	defer x.client.api.underWay.Add(-1)
+	x.ctx = httptrace.WithClientTrace(context.WithValue(ctx, exchangeKey{}, x), &httptrace.ClientTrace{
+		GetConn: func(string) {
+			x.hasConnection.Store(false)
+			x.sent.Store(false) // net/http takes a second connection for a write only if the first carried none of it
+		},
+		GotConn:      func(httptrace.GotConnInfo) { x.hasConnection.Store(true) },
 		WroteHeaders: func() { x.sent.Store(true) },
 	})
 
@@ -109,6 +117,7 @@ func (x *exchange) run(ctx context.Context) error {
 type apiClient struct {
 	library   *pve.Client
 	transport *http.Transport
+	underWay  atomic.Int32 // exchanges
 	// uploads holds the uploads in flight, by exchange id. Other requests carry their exchange in their
 	// context, but go-proxmox's upload takes none.
 	uploads sync.Map
@@ -144,7 +153,7 @@ func (a *apiClient) send(x *exchange) error {
 		// The id travels as the URL's fragment, which is never sent.
 		return a.library.UploadReader(r.path+"#"+x.id, params, r.upload.Name, content, r.upload.Size, r.into)
 	}
-	ctx := context.WithValue(x.ctx, exchangeKey{}, x)
+	ctx := x.ctx
 	switch {
 	case r.method == http.MethodPost:
 		return a.library.Post(ctx, r.path, params, r.into)

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"pvefleet/model/catalogue"
@@ -160,6 +161,34 @@ func TestCallsFillTheBoundAndReuseConnections(t *testing.T) {
 	all.Wait()
 	if s.connections.Load() != maxCalls {
 		t.Errorf("%d connections, want %d", s.connections.Load(), maxCalls)
+	}
+}
+
+func TestOnlyACallToANearAndBusyHostWaitsForAnotherCallsConnection(t *testing.T) {
+	const never = time.Hour
+	for name, test := range map[string]struct {
+		isAlone             bool
+		roundTrip, freeFrom time.Duration
+		waited              time.Duration
+		dials               bool
+	}{
+		"near":                  {false, time.Millisecond, 5 * time.Millisecond, nearRoundTrip, false},
+		"near, with slow calls": {false, time.Millisecond, never, nearWaits * nearRoundTrip, true},
+		"the only call":         {true, time.Millisecond, never, 0, true},
+		"distant":               {false, 2 * nearRoundTrip, never, 0, true},
+		"no answer yet":         {false, 0, never, nearRoundTrip, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				x := &exchange{client: &Client{}, ctx: t.Context(), isAlone: test.isAlone}
+				x.client.polling.recordRoundTrip(test.roundTrip)
+				defer time.AfterFunc(test.freeFrom, func() { x.hasConnection.Store(true) }).Stop()
+				began := time.Now()
+				if dials := !x.awaitBusyConnection(); dials != test.dials || time.Since(began) != test.waited {
+					t.Errorf("dials: %t, after %s", dials, time.Since(began))
+				}
+			})
+		})
 	}
 }
 
