@@ -14,7 +14,7 @@ import (
 
 const (
 	// A worker that was killed writes no last line, so a task with a quiet log is asked for its status this often.
-	statusInterval = 5 * time.Second
+	statusInterval = 8 * time.Second
 	// maxOutage is how long polls may fail before Follow gives up.
 	maxOutage = 2 * time.Minute
 	// maxRefusedPolls is how many polls in a row Proxmox may refuse before Follow gives up.
@@ -84,7 +84,7 @@ func (f *follower) await(ctx context.Context) (exitStatus string, err error) {
 func (f *follower) pause(ctx context.Context) error {
 	if f.isFirst != nil {
 		select {
-		case <-time.After(queuedPollInterval):
+		case <-time.After(queuedPollInterval(f.upid.taskType())):
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()

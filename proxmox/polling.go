@@ -17,10 +17,18 @@ const (
 	minPollInterval = 60 * time.Millisecond
 	maxPollInterval = time.Second
 	// busyPollInterval is added for each other task on the node, since frequent polls would only slow those down.
-	busyPollInterval = 120 * time.Millisecond
-	// queuedPollInterval is for a task behind others of its type. It will not end yet, so only its log matters.
-	queuedPollInterval = 2 * time.Second
+	busyPollInterval = 200 * time.Millisecond
 )
+
+// queuedPollInterval is for a task behind others of its type. It will not end yet, so its log is what matters.
+func queuedPollInterval(taskType string) time.Duration {
+	switch taskType {
+	case "qmstart", "qmstop", "resize": // these write nothing before they end
+		return 5 * time.Second
+	default:
+		return 2 * time.Second
+	}
+}
 
 // leastDurations is about the least that these tasks take on a real node. It serves until one has been timed.
 var leastDurations = map[string]time.Duration{
@@ -88,6 +96,13 @@ func (p *polling) recordRoundTrip(took time.Duration) {
 	if p.roundTrip == 0 || took < p.roundTrip {
 		p.roundTrip = took
 	}
+}
+
+// quickestRoundTrip is 0 until the host has answered.
+func (p *polling) quickestRoundTrip() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.roundTrip
 }
 
 func (p *polling) node(name string) *nodePolling {
