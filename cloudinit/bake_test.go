@@ -179,6 +179,7 @@ var (
 		"etc/nginx/nginx.conf":                       "user www-data;\n",
 		"etc/apt/sources.list.d/public.list":         "deb http://public.example/ stable main\n",
 		"etc/sysconfig/network-scripts/ifcfg-lo":     "DEVICE=lo\n",
+		"etc/systemd/system/app.service":             "[Service]\n",
 		"home/app/.profile":                          "umask 022\n",
 		"opt/made-by-a-command":                      "built\n",
 		"var/lib/apt/lists/public.example_InRelease": "Origin: public\n",
@@ -274,10 +275,11 @@ func TestTheCleanUpLeavesNothingOfTheGuestInABase(t *testing.T) {
 		"etc/dnf/dnf.conf":                    "[main]\n",
 		"boot/grub/grub.cfg":                  "  set timeout=30\n  set timeout=0\n",
 		"etc/machine-id":                      "",
-		"etc/resolv.conf":                     "",
-		"var/cache/debconf/passwords.dat":     "",
-		"var/log/apt/term.log":                "",
-		"var/log/nginx/error.log":             "",
+		"etc/systemd/system/cloud-init-.service.d/pvefleet.conf": "[Service]\nStartupCPUWeight=1000\n",
+		"etc/resolv.conf":                 "",
+		"var/cache/debconf/passwords.dat": "",
+		"var/log/apt/term.log":            "",
+		"var/log/nginx/error.log":         "",
 	})
 	equal(t, "the base", r.files(), want)
 	left, _ := io.ReadAll(blocks)

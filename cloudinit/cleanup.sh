@@ -63,6 +63,11 @@ fi
 for menu in boot/grub/grub.cfg boot/grub2/grub.cfg; do
   [ ! -f $menu ] || sed -i -E 's/^([[:space:]]*set timeout=)([1-9]|10)$/\10/' $menu
 done
+# A clone is ready when cloud-init has ended, so until the boot is over, cloud-init goes before other services.
+if [ -d etc/systemd/system ]; then
+  mkdir -p etc/systemd/system/cloud-init-.service.d
+  printf '[Service]\nStartupCPUWeight=1000\n' >etc/systemd/system/cloud-init-.service.d/pvefleet.conf
+fi
 
 # Package sources. Each clone's seed brings those that are removed here. The package lists stay, for its commands.
 try apt-get clean
