@@ -49,6 +49,12 @@ func (c *Client) Power(ctx context.Context, vm Ref, verb string, params Params) 
 	return c.post(ctx, vm.path("status", verb), params)
 }
 
+// SendKey presses a key on a running VM's keyboard, which needs VM.Console. key is QEMU's name for it.
+func (c *Client) SendKey(ctx context.Context, vm Ref, key string) error {
+	params := Params{"key": key}
+	return c.do(ctx, request{method: http.MethodPut, path: vm.path("sendkey"), params: params, noRetry: true})
+}
+
 // Destroy deletes a stopped VM. purge takes it out of backup, replication and HA jobs;
 // unreferenced also deletes the disks that bear its VMID but are not in its config.
 func (c *Client) Destroy(ctx context.Context, vm Ref, purge, unreferenced bool) (UPID, error) {

@@ -124,6 +124,43 @@ func TestWithoutAMirrorOnlyTheUsersPackagesFailABoot(t *testing.T) {
 	}
 }
 
+func TestTheBootMenuIsSkippedOnlyWhereEnterIsHarmless(t *testing.T) {
+	for spec, isSkipped := range map[string]bool{
+		"":                        true,
+		"bake = true":             true,
+		"bios = 'ovmf'":           false,
+		"cdrom = 'installer.iso'": false,
+		"boot_order = ['net0']":   false,
+	} {
+		t.Run(spec, func(t *testing.T) {
+			t.Parallel()
+			b := newFixture(t)
+			b.file("installer.iso", testISO)
+			b.pve1.SetGuestOS(0, sim.GuestOS{BootTime: time.Hour})
+			pressed, attached := make(chan struct{}, 2), make(chan struct{}, 1)
+			b.pve1.Intercept(func(request sim.Request) sim.Fault {
+				if strings.HasSuffix(request.Path, "/sendkey") {
+					pressed <- struct{}{}
+				} else if strings.HasSuffix(request.Path, "/vncwebsocket") {
+					attached <- struct{}{}
+				}
+				return sim.Fault{}
+			})
+			run := b.engine().Start(b.plan("name = 'web'\n"+spec), apply.Options{})
+			<-attached
+			if isSkipped {
+				<-pressed
+				<-pressed
+			}
+			run.Abort()
+			run.Wait()
+			if len(pressed) > 0 {
+				t.Error("a key was pressed")
+			}
+		})
+	}
+}
+
 func TestAnUnwatchedBootIsUnknownUntilALaterCommandAsks(t *testing.T) {
 	b := newFixture(t)
 	spec := "name = \"web\"\ncloud_init.runcmd = [\"false\"]"

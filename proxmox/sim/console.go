@@ -42,7 +42,17 @@ func consoleRoutes() []*route {
 				"vncticket": param.Text.MaxLen(512).Mandatory(),
 				"port":      param.Integer.AtLeast(firstProxyPort).AtMost(firstProxyPort + proxyPorts - 1).Mandatory(),
 			}),
+		newRoute("PUT "+atVM+"/sendkey", withGuest((*call).sendKey)).requires(onVM, "VM.Console").
+			withParams(param.Rules{"key": param.Text.Mandatory()}),
 	}
+}
+
+// sendKey has no effect, since a simulated guest has neither firmware nor keyboard.
+func (*call) sendKey(g *guest) (any, error) {
+	if !g.running() {
+		return nil, refuse("VM %d not running", g.vmid)
+	}
+	return nil, nil
 }
 
 func (c *call) startTerminalProxy(*guest) (any, error) {

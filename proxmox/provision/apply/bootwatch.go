@@ -22,6 +22,7 @@ type bootSources struct {
 	serial, agent bool
 	seeded        bool     // the guest may run the script of our seeds
 	justStarted   bool     // so a console that is attached now misses nothing
+	hasBootMenu   bool     // its firmware is waiting for a key now
 	commands      []string // the user's, where the spec is at hand
 	hidesOutput   bool     // the guest has secrets that this run does not know, and so cannot mask
 	isBake        bool     // the guest is a base that VMs wait for, so the wait cannot be skipped
@@ -97,6 +98,9 @@ func (w *bootWatch) watch() (bootlog.Result, error) {
 	if w.serial {
 		w.holdAgent(time.Second)
 		sources.Go(func() { j.streamConsole(ctx, vm.Ref(), fromConsole) })
+	}
+	if w.hasBootMenu {
+		sources.Go(func() { j.skipBootMenu(ctx, vm) })
 	}
 	if w.agent {
 		sources.Go(func() { w.askAgent(ctx, vm, fromAgent) })

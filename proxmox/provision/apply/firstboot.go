@@ -33,6 +33,7 @@ func sourcesOfSpec(spec *model.VM, justStarted bool) bootSources {
 		agent:       spec.Agent.Enabled,
 		seeded:      spec.HasSeed(),
 		justStarted: justStarted,
+		hasBootMenu: justStarted && maySkipBootMenu(spec),
 		commands:    cloudinit.Commands(spec),
 		timeout:     guestTimeout(spec),
 		extends:     !spec.Written("agent.timeout"),

@@ -161,8 +161,9 @@ func (n *newVM) markReseeded(ctx context.Context, started bool) error {
 func (n *newVM) awaitUpdate(update cloudinit.Update) error {
 	j := n.job
 	sources := n.bootSources(true)
-	sources.seeded = false // no login prompt repeats this outcome
-	sources.agent = false  // it would tell of the first boot
+	sources.seeded = false      // no login prompt repeats this outcome
+	sources.agent = false       // it would tell of the first boot
+	sources.hasBootMenu = false // the user may have changed what this guest boots
 	watch := j.newBootWatch(sources)
 	watch.reader = bootlog.NewReader(update.Revision)
 	j.begin(StepGuestUpdate, upTo(sources.timeout))

@@ -261,6 +261,9 @@ func recordReferences(t *testing.T) []reference {
 		for _, request := range s.host.Requests()[from:] {
 			p := count.next(request.Method, request.Path)
 			key := strings.Fields(f.name)[0] + p.kind
+			if strings.HasSuffix(p.kind, "/sendkey") {
+				continue // a quick guest is ready before the key is sent
+			}
 			if p.writes() || !read[key] {
 				r.points = append(r.points, p)
 				read[key] = true

@@ -1,0 +1,35 @@
+package apply
+
+import (
+	"context"
+	"time"
+
+	"pvefleet/model"
+	"pvefleet/proxmox/internal/parallel"
+	"pvefleet/proxmox/inventory"
+)
+
+// Proxmox has SeaBIOS offer its boot menu for 2.5 seconds at every start. Any key but Esc ends that wait.
+
+// bootMenuPauses come before each press. SeaBIOS drops a key that arrives before it is ready, hence the second.
+var bootMenuPauses = []time.Duration{0, 500 * time.Millisecond}
+
+// maySkipBootMenu reports whether Enter is harmless at any point of the VM's first boot. In a cloud image's boot loader
+// it takes the default entry, and afterwards it is an empty line. But under UEFI it would hold up shim, which asks for
+// "any key" where there is a TPM, and it could start an installer. A clone's firmware is not in its spec.
+func maySkipBootMenu(spec *model.VM) bool {
+	mayBootInstaller := spec.CDROM != nil || len(spec.ExtraCDROMs) > 0 || spec.Written("boot_order")
+	return spec.BIOS != "ovmf" && !spec.Clone.Wanted() && !mayBootInstaller
+}
+
+// skipBootMenu presses Enter in a VM that has just been started. Where that fails, the guest only boots later.
+func (j *job) skipBootMenu(ctx context.Context, vm inventory.VM) {
+	if !j.host.CanOnVM(vm.VMID, vm.Pool, "VM.Console") {
+		return
+	}
+	for _, pause := range bootMenuPauses {
+		if parallel.Sleep(ctx, pause) != nil || j.host.client.SendKey(ctx, vm.Ref(), "ret") != nil {
+			return
+		}
+	}
+}
