@@ -52,7 +52,7 @@ func TestAdoptingAnExportChangesOnlyTheFleet(t *testing.T) {
 				"ide0": "local-lvm:cloudinit", "ciuser": "ops", "cipassword": "hunter2", "nameserver": "192.0.2.53",
 				"ipconfig0": "ip=192.0.2.7/24,gw=192.0.2.1", "cicustom": "vendor=local:snippets/v.yaml",
 			},
-			want:   []string{`"192.0.2.7/24"`, `"192.0.2.1"`, `"ops"`, "lack: cloud_init.password", "VM: cicustom"},
+			want:   []string{`"192.0.2.7/24"`, `"192.0.2.1"`, `"ops"`, "from a VM: cloud_init.password", "the VM: cicustom"},
 			hidden: "hunter2",
 		},
 		"no login anywhere": {
