@@ -28,7 +28,8 @@ func (j *job) skipBootMenu(ctx context.Context, vm inventory.VM) {
 		return
 	}
 	for _, pause := range bootMenuPauses {
-		if parallel.Sleep(ctx, pause) != nil || j.host.client.SendKey(ctx, vm.Ref(), "ret") != nil {
+		// The request outlasts the wait, so that no key can arrive after the run has gone on.
+		if parallel.Sleep(ctx, pause) != nil || j.host.client.SendKey(j.run.working, vm.Ref(), "ret") != nil {
 			return
 		}
 	}
