@@ -152,6 +152,7 @@ func TestAVMThatAKilledBakeStoppedRunsAgain(t *testing.T) {
 			edit := &plan.Edit{Selection: inventory.Selection{Names: []string{"web"}}, RebuildAll: true}
 			return b.planRequest(plan.Request{Edit: edit})
 		},
+		"set": func(b *fixture) *plan.Plan { return b.planRequest(editRequest("web", "memory=4G")) },
 		"a rebuild that fails": func(b *fixture) *plan.Plan {
 			return b.rebuildWeb("name = \"web\"\nbake.runcmd = [\"false\"]\n" + withAddress)
 		},
@@ -166,6 +167,72 @@ func TestAVMThatAKilledBakeStoppedRunsAgain(t *testing.T) {
 			b.wantSame("bakes that have its address", len(b.named(left.Config["name"])), 0)
 		})
 	}
+}
+
+func TestAVMThatAKilledBakeStoppedIsStartedAfterItsOwnWork(t *testing.T) {
+	t.Parallel()
+	const web = "name = \"web\"\n" + withAddress
+	const pruned = "name = \"db\"\nbake = true\n"
+	for name, c := range map[string]struct {
+		spec    string
+		request plan.Request
+		fails   string // the path of a task
+		status  string
+		starts  int
+	}{
+		"no work":           {spec: web, status: "running", starts: 1},
+		"an update":         {spec: web + "memory = 4096", status: "running", starts: 1},
+		"started by update": {spec: web + "started = true", status: "running", starts: 1},
+		"to stay off":       {spec: web + "started = false", status: "stopped"},
+		"a rebuild":         {spec: web, request: plan.Request{Rebuild: []string{"web"}}, status: "running", starts: 1},
+		"a failed rebuild without a bake": {
+			spec: web, request: plan.Request{Rebuild: []string{"web"}}, fails: "/upload", status: "running", starts: 1,
+		},
+		"a replacement": {spec: web + "vm_id = 200", request: plan.Request{Replace: []string{"web"}}, status: "running"},
+		"pruned":        {spec: pruned, request: plan.Request{Prune: true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newFixture(t)
+			b.apply(web)
+			b.killDuringBake(b.rebuildWeb(web + "bake = true"))
+			b.ageBases(time.Hour)
+			c.request.Fleet = b.fleet(c.spec)
+			p, before := b.planRequest(c.request), b.requests(http.MethodPost, "/100/status/start")
+			if c.status == "" && strings.Contains(planText(p), "then starts") {
+				t.Error(planText(p))
+			}
+			b.pve1.Intercept(func(request sim.Request) sim.Fault {
+				if c.fails != "" && strings.HasSuffix(request.Path, c.fails) {
+					return sim.Fault{FailTask: "no space left"}
+				}
+				return sim.Fault{}
+			})
+			result := b.runQuickly(p)
+			b.wantSame("whether it failed "+failures(result), result.Failed(), c.fails != "")
+			b.wantSame("starts", b.requests(http.MethodPost, "/100/status/start")-before, c.starts)
+			if c.status != "" {
+				b.wantSame("its status", b.vm("web").Status, c.status)
+				b.wantSame("its reported status", result.Outcomes[0].Status, c.status)
+				b.wantSame("changes that wait for a reboot", len(b.plan(c.spec).Items[0].Pending), 0)
+			}
+		})
+	}
+}
+
+func TestAVMThatALiveRunStoppedForItsBakeIsNotStarted(t *testing.T) {
+	t.Parallel()
+	b := newFixture(t)
+	const spec = "name = \"web\"\nbake = true\n" + withAddress
+	b.apply("name = \"web\"\n" + withAddress)
+	other := b.killDuringBake(b.rebuildWeb(spec))
+	p := b.bakeAhead(spec)
+	// That run finishes its bake, and is about to exchange the VM's disks.
+	b.pve1.SetStatus(other.VMID, "stopped")
+	b.pve1.EditVM(other.VMID, func(config map[string]string) { config["template"] = "1" })
+	b.editBases(func(mark *marker.Marker) { mark.Done, mark.Bake.StoppedVM = true, "" })
+	b.succeed(p)
+	b.wantSame("its status", b.vm("web").Status, "stopped")
 }
 
 func TestThePlanNamesWhatAnUnfinishedBakeLoses(t *testing.T) {

@@ -74,7 +74,7 @@ func (n *newVM) newBaking(bake *plan.Bake, image fetchedImage) *baking {
 	}
 	mark.Name = inventory.BasePrefix + marker.Digest("", mark.Instance)
 	mark.Bake.Run, mark.Bake.SeedPrefix = marker.NewSession(), n.seedPrefix()
-	if lender := bake.Lender; lender != nil && (lender.Running() || lender.IsLeftOff) {
+	if lender := bake.Lender; lender != nil && (lender.Running() || n.job.stoppedForBake != nil) {
 		mark.Bake.StoppedVM = lender.Instance
 	}
 	vm := &newVM{
@@ -253,18 +253,18 @@ func (b *baking) markFinished(ctx context.Context) error {
 // discard deletes the VM of a bake that did not succeed.
 func (b *baking) discard() {
 	j := b.job
-	ctx, cancel := b.lender.recoveryContext()
+	ctx, cancel := j.parent.recoveryContext()
 	defer cancel()
 	err := b.deleteVM(ctx)
 	if err == nil {
 		return
 	}
 	j.warn("VM %d, in which its base was being baked, stays until the next bake removes it: %v", b.vm.Ref.VMID, err)
-	if b.lender.stoppedForBake == nil {
+	if j.parent.stoppedForBake == nil {
 		return
 	}
 	if now, _ := j.host.client.Status(ctx, b.vm.Ref); now.Status != "stopped" {
-		b.lender.stoppedForBake = nil
+		j.parent.stoppedForBake = nil
 		j.warn("it was shut down for the bake, and stays off while VM %d may have its address; "+
 			"the same command again deletes that VM and starts it", b.vm.Ref.VMID)
 	}
@@ -273,7 +273,7 @@ func (b *baking) discard() {
 // deleteVM leaves alone whatever else has the id by now, and a base whose last write did arrive.
 func (b *baking) deleteVM(ctx context.Context) error {
 	h, vm := b.job.host, b.vm
-	if g, err := h.readUnfinishedBake(ctx, vm); g == nil && err == nil { // the deletion reports a failed read
+	if g, err := h.readBake(ctx, vm); err == nil && (g == nil || !g.IsUnfinishedBake()) { // the deletion reports an error
 		return nil
 	}
 	status, _ := h.client.Status(ctx, vm.Ref) // the deletion also copes with one that it did not know to run

@@ -16,7 +16,6 @@ import (
 // bakeAhead bakes a base that no VM waits for.
 func (j *job) bakeAhead(ctx context.Context, op *plan.BakeOp) error {
 	lender := j.newVM(op.Spec, plan.ExpectedVM{}, op.Resources, nil)
-	defer lender.restartAfterBake()
 	base, err := lender.bakedBase(ctx, op.Bake)
 	if err == nil {
 		j.outcome.VMID = base.VMID
@@ -40,9 +39,6 @@ func (n *newVM) bakedBase(ctx context.Context, bake *plan.Bake) (base proxmox.Re
 		if _, err := n.awaitOtherBakes(ctx, bake); err != nil {
 			return proxmox.Ref{}, err
 		}
-	}
-	if lender := bake.Lender; lender != nil && lender.IsLeftOff {
-		n.stoppedForBake = &lender.ExpectedVM
 	}
 	if bake.Base != nil {
 		base = bake.Base.Ref

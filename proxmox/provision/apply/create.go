@@ -28,7 +28,6 @@ func (j *job) create(ctx context.Context, op *plan.CreateOp) error {
 	}
 	c := &creation{newVM: j.newVM(op.Spec, expected, op.Resources, op.AllowedHosts), op: op, marker: op.Marker.Copy()}
 	defer c.removeOwnSeedAfterFailure()
-	defer c.restartAfterBake()
 	source, err := c.prepare(ctx)
 	if err != nil {
 		return err
@@ -38,7 +37,7 @@ func (j *job) create(ctx context.Context, op *plan.CreateOp) error {
 			return err
 		}
 		j.outcome.Status = ""
-		c.stoppedForBake = nil
+		j.stoppedForBake = nil
 	}
 	if err := c.createOrClone(ctx, source); err != nil {
 		return c.explainFailure(ctx, err)

@@ -33,8 +33,6 @@ type newVM struct {
 	update      *cloudinit.Update // for the seed of a VM that has had one
 	recipe      *cloudinit.Recipe // for the seed of a VM in which a base is baked
 	mayStart    func() error      // looks for a duplicate
-
-	stoppedForBake *plan.ExpectedVM // the VM that was shut down so that a bake could have its address
 }
 
 func (j *job) newVM(spec *model.VM, vm plan.ExpectedVM, resources plan.Resources, allowedHosts []string) *newVM {

@@ -36,6 +36,11 @@ type job struct {
 	outcome Outcome
 
 	workingStorage string // where the node unpacks those of its images that lie in an OVA
+
+	// stoppedForBake is the VM that was shut down so that a bake could have its address. It is started again when the
+	// job's work ends, so work after which it has to stay off clears this.
+	stoppedForBake *plan.ExpectedVM
+	freedLender    *plan.ExpectedVM // that VM, of the dead bake that this job has deleted; read only once it has ended
 }
 
 func newJob(r *Run, index int) *job {
@@ -107,14 +112,20 @@ func (j *job) execute(ctx context.Context, operation plan.Operation) error {
 func (j *job) do(previous *job) {
 	defer close(j.ended)
 	if !j.item.Acts() {
+		if j.awaitFreedLender() != nil { // the removal has started it
+			j.outcome.Status = "running"
+		}
 		j.end(j.awaitForOthers(j.run.working))
 		return
 	}
 	err := j.awaitTurn(previous)
-	if err == nil {
+	j.stoppedForBake = j.awaitFreedLender()
+	if err != nil {
+		err = j.restartAfterBake(err)
+	} else {
 		began := time.Now()
 		j.outcome.Acted = true
-		err = j.execute(j.run.working, j.item.Op)
+		err = j.restartAfterBake(j.execute(j.run.working, j.item.Op))
 		j.release()
 		if err == nil {
 			err = j.awaitForOthers(j.run.working)

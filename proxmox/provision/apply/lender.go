@@ -74,10 +74,10 @@ func (b *baking) stopLender(ctx context.Context) error {
 			"%s has been started since the plan, and the bake needs its address", b.spec.Name))
 	}
 	verify := func(ctx context.Context) error {
-		if err := h.verify(ctx, lender.ExpectedVM); err != nil {
+		if err := h.verify(ctx, *lender); err != nil {
 			return lenderError{err}
 		}
-		b.lender.stoppedForBake = &lender.ExpectedVM
+		j.stoppedForBake = lender
 		return nil
 	}
 	force := proxmox.Params{"forceStop": "1"}
@@ -88,28 +88,44 @@ func (b *baking) stopLender(ctx context.Context) error {
 const restartTimeout = 2 * time.Minute
 
 // recoveryContext is for undoing a bake. Where a VM has to be started again, even an aborted run takes the time for it.
-func (n *newVM) recoveryContext() (context.Context, context.CancelFunc) {
-	if n.stoppedForBake == nil {
-		return n.job.cleanUpContext()
+func (j *job) recoveryContext() (context.Context, context.CancelFunc) {
+	if j.stoppedForBake == nil {
+		return j.cleanUpContext()
 	}
 	return context.WithTimeout(context.Background(), restartTimeout)
 }
 
-// restartAfterBake starts the VM that was shut down for a bake, if any. Work that may have one defers this, and clears
-// stoppedForBake once the VM has to stay off.
-func (n *newVM) restartAfterBake() {
-	vm := n.stoppedForBake
+// awaitFreedLender returns the job's VM, if this run has deleted the dead bake for which it was shut down. While that
+// bake's run is alive, the VM is that run's to start.
+func (j *job) awaitFreedLender() *plan.ExpectedVM {
+	for _, index := range j.item.After {
+		other := j.run.jobs[index]
+		if op, removes := other.item.Op.(*plan.RemoveBakeOp); removes && op.Restarts != nil && j.item.IsFor(*op.Restarts) {
+			if <-other.ended; other.freedLender != nil && !other.failed {
+				return other.freedLender
+			}
+		}
+	}
+	return nil
+}
+
+// restartAfterBake starts the VM that was shut down for a bake, if any. It takes the error of the job's work, and
+// returns that of the job.
+func (j *job) restartAfterBake(workErr error) error {
+	vm := j.stoppedForBake
 	if vm == nil {
-		return
+		return workErr
 	}
-	ctx, cancel := n.recoveryContext()
+	ctx, cancel := j.recoveryContext()
 	defer cancel()
-	switch started, err := n.job.helperJob().restartLender(ctx, *vm); {
-	case err != nil:
-		n.job.warn("%s", proxmox.Explain(err))
-	case started && vm.Host == n.job.item.Host && n.job.item.Action != plan.BakeBase:
-		n.job.outcome.Status = "running"
+	started, err := j.helperJob().restartLender(ctx, *vm)
+	if started && vm.Host == j.item.Host && j.item.Action != plan.BakeBase && j.item.IsFor(*vm) {
+		j.outcome.Status = "running"
 	}
+	if err != nil && workErr != nil {
+		j.warn("%s", proxmox.Explain(err))
+	}
+	return cmp.Or(workErr, err)
 }
 
 // restartLender starts a VM that was shut down for a bake, unless it has been deleted.
@@ -118,6 +134,9 @@ func (j *job) restartLender(ctx context.Context, vm plan.ExpectedVM) (started bo
 	j.awaitTasks(ctx, write{host: h, ref: vm.Ref, quiet: true}) // an aborted run may have left its shutdown going
 	if !h.stillHas(ctx, vm) {
 		return false, nil
+	}
+	if h.isRunning(ctx, vm.Ref) {
+		return true, nil
 	}
 	j.log("starting " + vm.Name + " again, which was shut down for a bake")
 	if err := j.setPower(ctx, h, vm.Ref, plan.Start, 0, noCheck); err != nil {

@@ -81,7 +81,7 @@ func (n *newVM) rivals(ctx context.Context, bake *plan.Bake, others []*inventory
 		case !bake.IsInTheWay(g, n.spec):
 		case !n.job.run.hasEnded(g):
 			rivals = append(rivals, g)
-		case plan.BakesOnAddressOf(g, n.spec) && n.job.host.isRunning(ctx, g):
+		case plan.BakesOnAddressOf(g, n.spec) && n.job.host.isRunning(ctx, g.Ref):
 			return nil, lenderError{proxmox.Decline("run it again, so that the plan can delete that bake",
 				"VM %d, a bake that another run left unfinished, still runs with its address", g.VMID)}
 		}
@@ -89,8 +89,8 @@ func (n *newVM) rivals(ctx context.Context, bake *plan.Bake, others []*inventory
 	return rivals, nil
 }
 
-func (h *host) isRunning(ctx context.Context, g *inventory.Guest) bool {
-	now, _ := h.client.Status(ctx, g.Ref)
+func (h *host) isRunning(ctx context.Context, vm proxmox.Ref) bool {
+	now, _ := h.client.Status(ctx, vm)
 	return now.Status == "running"
 }
 
@@ -128,7 +128,7 @@ func (b *baking) yieldToOtherRun(ctx context.Context) error {
 	timeouts := j.run.runner.Timeouts
 	deadline := time.Now().Add(timeouts.OtherRun)
 	isAhead := func(g *inventory.Guest) bool {
-		return g.VMID < b.vm.Ref.VMID || time.Now().After(deadline) || j.host.isRunning(ctx, g)
+		return g.VMID < b.vm.Ref.VMID || time.Now().After(deadline) || j.host.isRunning(ctx, g.Ref)
 	}
 	for {
 		others, err := j.findOthers(ctx)
@@ -157,15 +157,15 @@ func (j *job) removeBake(ctx context.Context, op *plan.RemoveBakeOp) error {
 	for {
 		// This comes before the read, so that the bake is deleted only on a read made after all of the silence.
 		hasEnded := first != nil && j.run.hasEnded(first)
-		g, err := j.host.readUnfinishedBake(ctx, op.Destroy.VM)
+		g, err := j.host.readBake(ctx, op.Destroy.VM)
 		switch {
 		case err != nil && pauses.retry(ctx, err):
 			continue
 		case err != nil:
 			return err
-		case g == nil && j.host.verify(ctx, op.Destroy.VM) != nil: // another run has deleted it
+		case g == nil: // another run has deleted it
 			return nil
-		case g == nil || first != nil && renewalOf(g) != renewalOf(first):
+		case !g.IsUnfinishedBake() || first != nil && renewalOf(g) != renewalOf(first):
 			j.outcome.Action = plan.Keep
 			j.warn("it stays, since the run that bakes it is alive")
 			return nil
@@ -182,19 +182,25 @@ func (j *job) removeBake(ctx context.Context, op *plan.RemoveBakeOp) error {
 }
 
 func (j *job) deleteDeadBake(ctx context.Context, op *plan.RemoveBakeOp) error {
-	err := j.destroy(ctx, op.Destroy)
-	if err == nil && op.Restarts != nil {
-		_, err = j.helperJob().restartLender(ctx, *op.Restarts)
+	if err := j.destroy(ctx, op.Destroy); err != nil || op.Restarts == nil {
+		return err
 	}
-	return err
+	worksOnLender := func(other *job) bool {
+		return other.item.Acts() && other.item.IsFor(*op.Restarts) && slices.Contains(other.item.After, j.index)
+	}
+	if !slices.ContainsFunc(j.run.jobs, worksOnLender) {
+		j.stoppedForBake = op.Restarts
+	}
+	j.freedLender = op.Restarts
+	return nil
 }
 
-// readUnfinishedBake returns nil and no error if the bake is finished or gone, or if another VM has its id.
-func (h *host) readUnfinishedBake(ctx context.Context, vm plan.ExpectedVM) (*inventory.Guest, error) {
+// readBake returns nil and no error if the bake is gone, or if another VM has its id. It may be finished by now.
+func (h *host) readBake(ctx context.Context, vm plan.ExpectedVM) (*inventory.Guest, error) {
 	switch g := h.read(ctx, vm.Ref); {
 	case g.Err != nil && !inventory.IsGone(ctx, h.client, vm.Ref.VMID):
 		return nil, g.Err
-	case g.IsUnfinishedBake() && g.Marker.Instance == vm.Instance:
+	case g.IsBase() && g.Marker.Instance == vm.Instance:
 		return g, nil
 	default:
 		return nil, nil

@@ -46,7 +46,6 @@ func (j *job) rebuild(ctx context.Context, op *plan.RebuildOp) (err error) {
 	}
 	r.oldDisks = op.OldDisks
 	defer r.removeOwnSeedAfterFailure()
-	defer r.restartAfterBake()
 	if err := r.prepare(ctx); err != nil {
 		return err
 	}
@@ -149,7 +148,7 @@ func (r *rebuilding) exchange(ctx context.Context) error {
 	if err := j.stopForExchange(ctx, r.op.VM.Ref, plan.ShutdownTimeout(r.spec), verify); err != nil {
 		return err
 	}
-	r.stoppedForBake = nil // from here on it is off for the rebuild, which can be undone
+	j.stoppedForBake = nil // from here on it is off for the rebuild, which can be undone
 	isOld := func(g *inventory.Guest, name string) bool {
 		volume, isDrive := swap.Before[name]
 		return g.Config[name] != "" && (!isDrive || vmconfig.VolumeOf(g.Config[name]) == volume)

@@ -39,14 +39,8 @@ type Bake struct {
 	TagAfterCreate bool // as for the VM
 
 	// A base is baked with the network of one VM that waits for it. These are set where that VM exists already.
-	NewMACs bool    // DHCP gives the bake an address of its own
-	Lender  *Lender // or the VM has to be off meanwhile
-}
-
-// Lender is an existing VM whose address a bake borrows.
-type Lender struct {
-	ExpectedVM
-	IsLeftOff bool // a run that was killed shut it down for a bake, and it should run again
+	NewMACs bool        // DHCP gives the bake an address of its own
+	Lender  *ExpectedVM // or the VM has to be off meanwhile
 }
 
 // BaseID is the same for all VMs that can share a baked base.
@@ -223,7 +217,7 @@ func (c checker) checkNewBase(b *Bake, old *inventory.Guest) {
 	case old.Running() && !hasFixedNetwork(spec):
 		b.NewMACs = true
 	default:
-		b.Lender = &Lender{ExpectedVM: Expect(old), IsLeftOff: !old.Running() && c.wasStoppedForBake(old.Marker.Instance)}
+		b.Lender = new(Expect(old))
 	}
 }
 

@@ -12,8 +12,10 @@ import (
 
 // RemoveBakeOp deletes an unfinished bake, unless its run turns out to be alive.
 type RemoveBakeOp struct {
-	Destroy  *DestroyOp
-	Restarts *ExpectedVM // the VM that was shut down for the bake and is still off, or nil
+	Destroy *DestroyOp
+	// Restarts is the VM that was shut down for the bake and is still off, or nil. Where the plan has work for that VM,
+	// the work comes first: it was planned for a stopped VM, and may need the address for another bake.
+	Restarts *ExpectedVM
 }
 
 // Losses are the bake's volumes.
@@ -106,20 +108,57 @@ func (c *baseCleanUp) isOld(base *inventory.Guest) bool {
 // add puts the removal of a base into the plan, in its order with the other work.
 func (c *baseCleanUp) add(removal Item, base *inventory.Guest) {
 	if op, isUnfinished := removal.Op.(*RemoveBakeOp); isUnfinished {
-		for _, i := range c.itemsOnAddressOf(base) {
-			item := &c.plan.Items[i]
-			item.After = append(slices.Clip(item.After), len(c.plan.Items))
-			// A bake would need the address again, and a new system is started anyway.
-			_, rebuilds := item.Op.(*RebuildOp)
-			if rebuilds || BakeOf(item.Op) != nil || !item.networkSpec().Started {
-				op.Restarts, removal.Notes = nil, nil
-			}
-		}
+		c.putFirst(&removal, op, base)
 	} else {
 		removal.Reason = "an old baked base that no VM uses: " + inventory.DescribeBake(base.Marker.Bake)
 		removal.After = c.itemsWhoseBake((*Bake).replaces, base)
 	}
 	c.plan.Items = append(c.plan.Items, removal)
+}
+
+// putFirst holds back the items that have the bake's address, and that of the VM which was shut down for it.
+func (c *baseCleanUp) putFirst(removal *Item, op *RemoveBakeOp, bake *inventory.Guest) {
+	onAddress := c.itemsOnAddressOf(bake)
+	for i := range c.plan.Items {
+		item := &c.plan.Items[i]
+		isLender := op.Restarts != nil && item.IsFor(*op.Restarts)
+		if isLender || slices.Contains(onAddress, i) {
+			item.After = append(slices.Clip(item.After), len(c.plan.Items))
+		}
+		if !isLender {
+			continue
+		}
+		if spec := item.networkSpec(); spec != nil && (spec.Template || spec.Written("started") && !spec.Started) {
+			op.Restarts = nil
+		}
+		if op.Restarts == nil || item.endsOldSystem() {
+			removal.Notes = nil
+		}
+	}
+}
+
+// IsFor reports whether the item is that of an existing VM, or bakes a base with that VM's address.
+func (item *Item) IsFor(vm ExpectedVM) bool {
+	switch op := item.Op.(type) {
+	case *BakeOp:
+		return op.Bake.Lender != nil && op.Bake.Lender.Instance == vm.Instance
+	case *CreateOp:
+		return op.Replaces != nil && op.Replaces.VM.Instance == vm.Instance
+	case *RebuildOp:
+		return op.VM.Instance == vm.Instance
+	default:
+		return item.Instance == vm.Instance
+	}
+}
+
+// endsOldSystem is true of work after which the VM's present system runs again only if the work fails.
+func (item *Item) endsOldSystem() bool {
+	switch item.Op.(type) {
+	case *CreateOp, *RebuildOp, *DestroyOp:
+		return item.Acts()
+	default:
+		return false
+	}
 }
 
 func (c *baseCleanUp) itemsOnAddressOf(bake *inventory.Guest) []int {
