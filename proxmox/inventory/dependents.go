@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
@@ -30,21 +31,35 @@ type SavedState struct {
 	Config proxmox.Config
 }
 
-// Dependents reads them as they are now: unlike the other lookups, it remembers nothing.
-// Callers that ask at the same time share the reads that cover the whole cluster.
-func (l *Lookup) Dependents(ctx context.Context, h *Host, vm proxmox.Ref, allVolumes bool) (Dependents, error) {
+// Dependents reads them as they are now. The lists that cover the whole cluster may be from any time after since, so
+// that the callers for many VMs can share them.
+func (l *Lookup) Dependents(
+	ctx context.Context, h *Host, vm proxmox.Ref, allVolumes bool, since time.Time,
+) (Dependents, error) {
+	hasHA := func() (bool, error) { return l.hasHAEntry(ctx, vm.VMID, since) }
+	return l.dependents(ctx, h, vm, allVolumes, since, hasHA)
+}
+
+// PlannedDependents is Dependents for a plan, which has just read the guest, and reads each list once.
+func (l *Lookup) PlannedDependents(ctx context.Context, h *Host, g *Guest, allVolumes bool) (Dependents, error) {
+	return l.dependents(ctx, h, g.Ref, allVolumes, time.Time{}, func() (bool, error) { return g.HAState != "", nil })
+}
+
+func (l *Lookup) dependents(
+	ctx context.Context, h *Host, vm proxmox.Ref, allVolumes bool, since time.Time, hasHA func() (bool, error),
+) (Dependents, error) {
 	var d Dependents
 	var errs [7]error
 	parallel.Do(
 		func() { d.Snapshots, errs[0] = l.SavedStates(ctx, vm) },
 		func() { d.FirewallRules, errs[1] = l.FirewallRules(ctx, vm) },
-		func() { d.Permissions, errs[2] = l.permissionsOn(ctx, vm.VMID) },
-		func() { d.HA, errs[3] = l.hasHAEntry(ctx, vm.VMID) },
-		func() { d.ReplicationJobs, errs[4] = l.replicationJobsOf(ctx, vm.VMID) },
+		func() { d.Permissions, errs[2] = l.permissionsOn(ctx, vm.VMID, since) },
+		func() { d.HA, errs[3] = hasHA() },
+		func() { d.ReplicationJobs, errs[4] = l.replicationJobsOf(ctx, vm.VMID, since) },
 		func() {
 			d.BackupJobsHidden = !h.Can("/", "Sys.Audit")
 			if !d.BackupJobsHidden {
-				d.BackupJobs, errs[5] = l.backupJobsOf(ctx, vm.VMID)
+				d.BackupJobs, errs[5] = l.backupJobsOf(ctx, vm.VMID, since)
 			}
 		},
 		func() {
@@ -73,20 +88,20 @@ func (l *Lookup) SavedStates(ctx context.Context, vm proxmox.Ref) ([]SavedState,
 	return states, nil
 }
 
-func (l *Lookup) permissionsOn(ctx context.Context, vmid int) ([]proxmox.ACLEntry, error) {
-	entries, err := l.acls.Read(func() ([]proxmox.ACLEntry, error) { return l.ACLs(ctx) })
+func (l *Lookup) permissionsOn(ctx context.Context, vmid int, since time.Time) ([]proxmox.ACLEntry, error) {
+	entries, err := l.acls.ReadSince(since, func() ([]proxmox.ACLEntry, error) { return l.ACLs(ctx) })
 	path := VMPath(vmid)
 	return sliceutil.Filter(entries, func(entry proxmox.ACLEntry) bool { return entry.Path == path }), err
 }
 
-func (l *Lookup) hasHAEntry(ctx context.Context, vmid int) (bool, error) {
-	resources, err := l.resources.Read(func() (proxmox.Resources, error) { return l.Resources(ctx) })
+func (l *Lookup) hasHAEntry(ctx context.Context, vmid int, since time.Time) (bool, error) {
+	resources, err := l.resources.ReadSince(since, func() (proxmox.Resources, error) { return l.Resources(ctx) })
 	managed := func(g proxmox.Guest) bool { return g.VMID == vmid && g.HAState != "" }
 	return slices.ContainsFunc(resources.Guests, managed), err
 }
 
-func (l *Lookup) backupJobsOf(ctx context.Context, vmid int) (ids []string, err error) {
-	jobs, err := l.backupJobs.Read(func() ([]proxmox.BackupJob, error) { return l.BackupJobs(ctx) })
+func (l *Lookup) backupJobsOf(ctx context.Context, vmid int, since time.Time) (ids []string, err error) {
+	jobs, err := l.backupJobs.ReadSince(since, func() ([]proxmox.BackupJob, error) { return l.BackupJobs(ctx) })
 	for _, job := range jobs {
 		if slices.Contains(job.VMIDs, vmid) {
 			ids = append(ids, job.ID)
@@ -95,8 +110,9 @@ func (l *Lookup) backupJobsOf(ctx context.Context, vmid int) (ids []string, err 
 	return ids, err
 }
 
-func (l *Lookup) replicationJobsOf(ctx context.Context, vmid int) (ids []string, err error) {
-	jobs, err := l.replicationJobs.Read(func() ([]proxmox.ReplicationJob, error) { return l.ReplicationJobs(ctx) })
+func (l *Lookup) replicationJobsOf(ctx context.Context, vmid int, since time.Time) (ids []string, err error) {
+	read := func() ([]proxmox.ReplicationJob, error) { return l.ReplicationJobs(ctx) }
+	jobs, err := l.replicationJobs.ReadSince(since, read)
 	for _, job := range jobs {
 		if job.VMID == vmid {
 			ids = append(ids, job.ID)

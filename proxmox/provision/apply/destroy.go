@@ -83,10 +83,12 @@ func (d *deletion) removeHAGroup(ctx context.Context) {
 }
 
 // verify reads the VM again. It fails if the VM has another owner, or if more would be lost than the plan named.
-func (d *deletion) verify(ctx context.Context) error {
+// The cluster's lists may be from any read of this run that began after since.
+func (d *deletion) verify(ctx context.Context, since time.Time) error {
 	// The config is read last, so that as little as possible can happen between that and the deletion.
-	dependents, dependentsErr := d.host.lookup.Dependents(ctx, d.host.Host, d.op.VM.Ref, d.op.Options.Unreferenced)
-	g, err := d.host.readExpected(ctx, d.op.VM)
+	h, vm := d.host, d.op.VM
+	dependents, dependentsErr := h.lookup.Dependents(ctx, h.Host, vm.Ref, d.op.Options.Unreferenced, since)
+	g, err := h.readExpected(ctx, vm)
 	switch {
 	case err != nil:
 		return err
@@ -96,6 +98,10 @@ func (d *deletion) verify(ctx context.Context) error {
 	d.last = g
 	return d.op.Check(g, dependents)
 }
+
+// stopCheckAge is how old the cluster's lists may be when a VM is stopped, so that VMs which are stopped together
+// share them. The deletion reads them anew.
+const stopCheckAge = time.Second
 
 // stopAndDelete returns the volumes that Proxmox failed to free.
 func (d *deletion) stopAndDelete(ctx context.Context) (left []string, err error) {
@@ -110,7 +116,13 @@ func (d *deletion) stopAndDelete(ctx context.Context) (left []string, err error)
 		action = plan.Stop
 	}
 	timeout := time.Duration(d.op.Options.Seconds) * time.Second
-	if err := d.job.setPower(ctx, d.host, d.op.VM.Ref, action, timeout, d.verify); err != nil {
+	since := time.Now().Add(-stopCheckAge)
+	verify := func(ctx context.Context) error {
+		err := d.verify(ctx, since)
+		since = time.Now() // another try must not be given the same failed read
+		return err
+	}
+	if err := d.job.setPower(ctx, d.host, d.op.VM.Ref, action, timeout, verify); err != nil {
 		if d.isGone(ctx) {
 			return nil, nil
 		}
@@ -130,7 +142,7 @@ func (d *deletion) delete(ctx context.Context) (left []string, err error) {
 	err = d.job.write(ctx, write{
 		host: d.host, ref: d.op.VM.Ref,
 		send: func(ctx context.Context) (proxmox.UPID, error) {
-			if err := d.verify(ctx); err != nil {
+			if err := d.verify(ctx, time.Now()); err != nil {
 				return "", err
 			}
 			return d.host.client.Destroy(ctx, d.op.VM.Ref, d.op.Options.Purge, d.op.Options.Unreferenced)

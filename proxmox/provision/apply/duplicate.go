@@ -240,7 +240,7 @@ func (j *job) deleteOwnVM(ctx context.Context, vm plan.ExpectedVM) error {
 	if err != nil {
 		return err
 	}
-	dependents, err := j.host.lookup.Dependents(ctx, j.host.Host, g.Ref, false)
+	dependents, err := j.host.lookup.Dependents(ctx, j.host.Host, g.Ref, false, time.Now())
 	if err != nil {
 		return err
 	}

@@ -121,7 +121,7 @@ func newDestroyOp(g *inventory.Guest) *DestroyOp {
 
 // listLosses reads all that goes with the VM. Where that fails, the item is skipped: nothing is deleted unnamed.
 func (h *host) listLosses(ctx context.Context, g *inventory.Guest, op *DestroyOp, item *Item) {
-	dependents, err := h.lookup.Dependents(ctx, h.Host, g.Ref, op.Options.Unreferenced)
+	dependents, err := h.lookup.PlannedDependents(ctx, h.Host, g, op.Options.Unreferenced)
 	op.Deletes = destroyLosses(g, op.Options, dependents)
 	if err == nil && dependents.HA {
 		op.HAGroup, err = attach.OwnHAGroup(ctx, h.attachments, g)
