@@ -74,3 +74,13 @@ func TestAnExportHasADiskThatWasAddedByHand(t *testing.T) {
 	b.check(err)
 	b.wantText(string(file.Text()), `interface = "scsi3", size = "5G"`, "only records the disks added by hand: scsi3")
 }
+
+func TestAdoptLeavesWhatNeedsAFlagToApply(t *testing.T) {
+	b := newFixture(t)
+	b.succeed(b.planRequest(b.single("name=db")))
+	for change, flag := range map[string]string{
+		`network.ipv4 = "198.51.100.9/24"`: "add --reboot", `cloud_init.packages = ["git"]`: "--rebuild db",
+	} {
+		b.wantText(planText(b.planAdopt("name = \"db\"\n"+change, "db")), "`pvefleet apply` does the rest: "+flag)
+	}
+}

@@ -317,3 +317,44 @@ func TestARebuildWithoutAFile(t *testing.T) {
 	b.wantAllKept(spec)
 	b.wantNoStrays()
 }
+
+func TestARebuildWithoutAFileGoesByTheVMsAgent(t *testing.T) {
+	rebuild := func(b *fixture, settings ...string) {
+		request := editRequest("db", settings...)
+		request.Edit.RebuildAll = true
+		b.succeed(b.planRequest(request))
+	}
+	const withoutConsole = "name = \"db\"\nagent = true\nserial_devices = []\n"
+	for mode, settings := range map[string][]string{"native": nil, "custom": {"cloud_init.user_data=#cloud-config\n{}"}} {
+		t.Run(mode, func(t *testing.T) {
+			b := newFixture(t)
+			spec := withoutConsole + "cloud_init.mode = \"" + mode + "\"\n"
+			if settings != nil {
+				spec += `cloud_init.user_data = "#cloud-config\n{}"`
+			}
+			b.apply(spec)
+			rebuild(b, settings...)
+			b.wantSame("its boot", b.marker("db").Boot.State, "ready")
+			b.wantNoStrays()
+			b.wantAllKept(spec)
+		})
+	}
+	t.Run("builtin without one", func(t *testing.T) {
+		b := newFixture(t)
+		const spec = "name = \"db\"\nagent = false"
+		b.apply(spec)
+		if rebuild(b); strings.Contains(b.seed("db"), "qemu-guest-agent") {
+			t.Error("it starts an agent that has no channel")
+		}
+		b.wantAllKept(spec)
+	})
+}
+
+func TestNoRunWaitsForASerialPortThatTheVMLacks(t *testing.T) {
+	b := newFixture(t)
+	b.apply("name = \"db\"\nserial_devices = []")
+	b.succeed(b.setOnDB("cloud_init.dns_domain=a.example"))
+	b.rebuild(`name = "db"`, "db")
+	b.wantSame("the consoles opened", fmt.Sprint(b.requests("POST", "/termproxy")), "0")
+	b.wantSame("its boot", b.marker("db").Boot.State, "ready")
+}

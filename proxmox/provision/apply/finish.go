@@ -132,10 +132,16 @@ func (n *newVM) awaitFirstBoot(needed, justStarted bool) firstBoot {
 	return j.followBoot(n.bootSources(justStarted))
 }
 
-// bootSources hide the output of a guest whose secrets this run has not read.
+// bootSources say how the guest can be watched. They hide the output of one whose secrets this run has not read.
 func (n *newVM) bootSources(justStarted bool) bootSources {
 	sources := sourcesOfSpec(n.spec, justStarted)
 	sources.hidesOutput = n.hasSecrets && len(n.resources.Secrets) == 0
+	// A serial port that is only the spec's default is not added to a VM that exists, and may never answer.
+	if j := n.job; j.item.Action != plan.Create && !n.spec.Written("serial_devices") {
+		if g, err := j.host.readExpected(j.run.waiting, n.vm); err == nil {
+			sources.serial = g.Config["serial0"] == "socket"
+		}
+	}
 	return sources
 }
 

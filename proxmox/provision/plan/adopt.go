@@ -68,6 +68,9 @@ func describeAdoption(d *decision, g *inventory.Guest, fleet string) {
 		joins += "; " + item.Reason
 	}
 	item.Reason = joins
+	if item.Waits() && item.Advice != "" { // adopt has none of the flags that the advice names
+		item.Advice = "`pvefleet apply` does the rest: " + item.Advice
+	}
 	if item.Action == Keep {
 		item.Action = Update
 	}

@@ -85,6 +85,15 @@ func withAddresses(layer model.Layer, g *inventory.Guest) model.Layer {
 	return layer
 }
 
+// withAgent writes whether the VM has a guest agent, which its mode would otherwise decide. A VM with neither an
+// agent nor a seed is left open, so that it gets one if it changes to mode builtin.
+func withAgent(layer model.Layer, g *inventory.Guest) model.Layer {
+	if g.Marker.Seed != "" || g.Facts.Agent && len(g.CloudInitSlots()) > 0 {
+		layer, _ = layer.With("agent.enabled", strconv.FormatBool(g.Facts.Agent), positionOf(g)) // it is a boolean
+	}
+	return layer
+}
+
 // layerOf writes what a VM's marker says in clear.
 func layerOf(g *inventory.Guest) (layer model.Layer, problems model.Problems) {
 	mark := g.Marker

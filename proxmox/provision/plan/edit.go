@@ -75,6 +75,9 @@ func (r Request) ForGuests(config *model.Config, guests []*inventory.Guest) ([]P
 		if changesNetwork { // an address and its gateway are checked together, so the one needs the other
 			layer = withAddresses(layer, g)
 		}
+		if name := g.Marker.Name; r.Edit.RebuildAll || slices.Contains(slices.Concat(r.Rebuild, r.Replace), name) {
+			layer = withAgent(layer, g)
+		}
 		layer, rowProblems := withRows(layer, g, ofRows, r.Edit.At)
 		problems = slices.Concat(problems, found, rowProblems)
 		parts[indexes[of]].add(g, layer, r)

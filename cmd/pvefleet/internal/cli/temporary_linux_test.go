@@ -107,7 +107,7 @@ func TestATemporaryVMThatIsLeftIsShownAsSuch(t *testing.T) {
 func TestATemporaryVMGoesUnderANewNameAndStaysInAFleet(t *testing.T) {
 	user, host := newUserMachine(t)
 	session := user.openTemporary("box")
-	user.start(false, "rebuild", "box", "--yes").exits(0)
+	user.start(false, "rebuild", "box", "--yes").expect(", ready").exits(0)
 	user.start(false, "rename", "box", "renamed", "--yes").exits(0)
 	session.press("0\n").expect("Deleting renamed").exits(0)
 	wantVMs(t, host)

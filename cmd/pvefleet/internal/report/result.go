@@ -93,9 +93,9 @@ func (r *Report) writeOutcomes(result apply.Result) {
 	}))
 }
 
-// bootSuffix says whether a VM that the run has made and started is known to be ready.
+// bootSuffix says whether a VM that the run has made or rebuilt, and started, is known to be ready.
 func bootSuffix(outcome *apply.Outcome) string {
-	isNew := outcome.Action == plan.Create || outcome.Action == plan.Replace
+	isNew := outcome.Action == plan.Create || outcome.Action == plan.Replace || outcome.Action == plan.Rebuild
 	switch {
 	case !isNew || !outcome.Acted || !outcome.Running():
 		return ""
