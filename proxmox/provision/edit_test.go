@@ -7,6 +7,7 @@ import (
 	"pvefleet/model"
 	"pvefleet/proxmox/inventory"
 	"pvefleet/proxmox/provision/plan"
+	"pvefleet/proxmox/sim"
 )
 
 func editRequest(name string, settings ...string) plan.Request {
@@ -68,6 +69,22 @@ func TestSetReachesTheRowsThatAVMHas(t *testing.T) {
 	b.wantConfig("db", "net1", "tag=8")
 	b.wantConfig("db", "usb0", "spice")
 	b.wantConfig("db", "usb1", "spice")
+}
+
+func TestSetNumbersCDROMsAsTheFileDoes(t *testing.T) {
+	for name, first := range map[string]string{"with cdrom": `cdrom = "none"`, "without": ""} {
+		t.Run(name, func(t *testing.T) {
+			b := newFixture(t)
+			const iso = "local:iso/drivers.iso"
+			b.pve1.AddVolume(sim.Volume{ID: iso, Size: 1 << 20})
+			b.apply("name = \"db\"\nstarted = false\nextra_cdroms = [\"none\", \"none\"]\n" + first)
+			b.succeed(b.setOnDB("extra_cdroms[0].file="+iso, "extra_cdroms=none"))
+			b.wantConfig("db", "ide2", iso)
+			b.wantConfig("db", "ide1", "none")
+			b.wantConfig("db", "ide0", "none")
+			b.wantSame("it has the drive of cdrom", b.vm("db").Config["ide3"] != "", first != "")
+		})
+	}
 }
 
 func TestSetTakesVMsOfSeveralFleets(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pvefleet/model"
+	"pvefleet/model/sliceutil"
 	"pvefleet/proxmox"
 )
 
@@ -24,6 +25,7 @@ func copyConfig(config proxmox.Config) *copier {
 	c.copyDevices()
 	c.copyNICs(facts.NICs)
 	c.copyDrives(facts)
+	c.copyCDROMs(facts.Drives)
 	for _, p := range stateDrives {
 		if config[p.name] != "" && (p.name != "efidisk0" || config["bios"] == "ovmf") {
 			c.copy(p.named(p.name))
@@ -125,17 +127,8 @@ func (c *copier) copyNICs(nics []NIC) {
 func (c *copier) copyDrives(facts Facts) {
 	for _, d := range facts.Drives {
 		at := drive.named(d.Slot.String())
-		_, hasCDROM := c.layer.Text("cdrom.file")
 		switch {
-		case d.CloudInit:
-			continue
-		case d.CDROM:
-			at = cdrom.named(at.name)
-			if hasCDROM {
-				at.key = c.addRow("extra_cdroms")
-			}
-			c.copy(at)
-			c.set(at.key+".interface", at.name)
+		case d.CloudInit || d.CDROM:
 			continue
 		case d.Slot == facts.Boot:
 		case d.Storage == "" || d.Seed || d.Size <= largestSeed:
@@ -147,6 +140,24 @@ func (c *copier) copyDrives(facts Facts) {
 		c.set(at.key+".storage", d.Storage)
 		c.set(at.key+".size", d.Size.String())
 		c.copy(at)
+	}
+}
+
+// copyCDROMs numbers the drives as a spec places them: down from ide3, and then down from sata5. So an index into
+// extra_cdroms means the same drive as in the VM's file.
+func (c *copier) copyCDROMs(drives []Drive) {
+	drives = sliceutil.Filter(drives, func(d Drive) bool { return d.CDROM && !d.CloudInit })
+	slices.SortStableFunc(drives, func(a, b Drive) int {
+		rank := func(d Drive) int { return slices.Index([]model.Bus{model.SATA, model.IDE}, d.Slot.Bus) }
+		return cmp.Or(rank(b)-rank(a), b.Slot.Index-a.Slot.Index)
+	})
+	for _, d := range drives {
+		at := cdrom.named(d.Slot.String())
+		if len(drives) > 1 && at.name != model.DefaultCDROMSlot {
+			at.key = c.addRow("extra_cdroms")
+		}
+		c.copy(at)
+		c.set(at.key+".interface", at.name)
 	}
 }
 
