@@ -74,7 +74,7 @@ func TestABaseGetsThePackagesAndNothingOfTheVM(t *testing.T) {
 	equal(t, "packages", config.Packages, []string{"chrony", "git", "nginx", guestAgent, "ufw", "htop"})
 	equal(t, "upgrade", config.Upgrade, true)
 	equal(t, "users", config.Users, []guestUser{})
-	contains(t, seed[userDataFile], "SECRET-proxy", "public.example", "paid.example", "SECRET-path", "ufw --force enable")
+	contains(t, seed[userDataFile], "SECRET-proxy", "public.example", "paid.example", "SECRET-path", "systemctl restart ufw")
 	equal(t, "the last command", config.RunCmd[len(config.RunCmd)-2:], []string{"pvefleet_step 1", "fetch --token SECRET-command"})
 	lacks(t, fmt.Sprint(seed), "web-2", "AAAA", "hashed_passwd", "SECRET-guest", "site.conf", "echo own", "nl_NL", "reboot_if")
 	// A base without the agent would pass that on to every VM.

@@ -51,11 +51,11 @@ func builtinConfig(vm *model.VM, passwordHash string, extraFiles []model.GuestFi
 		addNonEmpty("write_files", writeFiles(slices.Concat(extraFiles, own.files, settings.WriteFiles))).
 		addNonEmpty("runcmd", texts(slices.Concat(ownCommands, settings.RunCmd)))
 
-	var early []string
+	early := own.early
 	if script := networkScript(vm); script != "" {
 		early = append(early, oncePerInstance(script))
 	}
-	if vm.Bake.Enabled && profileOf(vm).AdminGroup == "sudo" {
+	if vm.Bake.Enabled && mayUseApt(vm) {
 		early = append(early, renewSnakeoil)
 	}
 	config.addNonEmpty("bootcmd", texts(append(early, mountCommands(vm)...)))

@@ -53,7 +53,7 @@ func TestEveryProfilePassesCloudInitsSchema(t *testing.T) {
 }
 
 func TestProfiles(t *testing.T) {
-	const ufw, firewalld = "ufw allow 22/tcp\nufw --force enable", "firewall-cmd --permanent --add-service=ssh"
+	const ufw, firewalld = "ufw allow 22/tcp\nsed -i /^ENABLED=/d", "firewall-cmd --permanent --add-service=ssh"
 	cases := []struct{ profile, user, group, firewall, rule, chrony, service string }{
 		{"generic", "cloud-user", "sudo", "", "", "if [ -f /etc/chrony/chrony.conf ]", "chronyd"},
 		{"debian", "debian", "sudo", "ufw", ufw, ">/etc/chrony/conf.d/makestep.conf", "chrony"},
@@ -167,7 +167,37 @@ func TestFilesWaitForTheirOwner(t *testing.T) {
 func TestAgentIsNotStartedWithoutItsPort(t *testing.T) {
 	config := configOf(t, testGuest(func(vm *model.VM) { vm.CloudInit.InstallAgent, vm.Agent.Enabled = true, false }))
 	equal(t, "packages", config.Packages, []string{"qemu-guest-agent"})
-	equal(t, "commands", config.RunCmd, nil)
+	equal(t, "it is started", strings.Contains(strings.Join(config.RunCmd, "\n"), guestAgent), false)
+}
+
+func TestUFWIsSwitchedOnWhateverItsFileSays(t *testing.T) {
+	for _, before := range []string{"ENABLED=no\nLOGLEVEL=low\n", "LOGLEVEL=low\n", "LOGLEVEL=low\nENABLED=yes\n"} {
+		commands := strings.ReplaceAll(firewallCommands(catalogue.FirewallUFW)[1], "/etc/ufw/ufw.conf", writeFile(t, before))
+		file := strings.Fields(commands)[3]
+		out, _ := shell(t, t.TempDir(), "systemctl() { echo $*; cat "+file+"; }\n"+commands)
+		equal(t, before, out, "restart ufw\nLOGLEVEL=low\nENABLED=yes\n")
+	}
+}
+
+func TestManualsAreIndexedLaterOnlyInABootThatInstalls(t *testing.T) {
+	const programs = "mount() { echo mount; }; umount() { echo umount; }; systemctl() { echo $*; }\n"
+	for name, c := range map[string]struct {
+		change func(vm *model.VM)
+		want   string
+	}{
+		"packages":  {func(*model.VM) {}, "mount\numount\nstart --no-block man-db\n"},
+		"none":      {func(vm *model.VM) { vm.CloudInit.Packages = nil }, ""},
+		"baked":     {func(vm *model.VM) { vm.Bake.Enabled = true }, ""},
+		"no man-db": {func(vm *model.VM) { vm.CloudInit.Profile = "fedora" }, ""},
+	} {
+		own := builtinSetup(testGuest(func(vm *model.VM) { vm.CloudInit.Packages = []string{"curl"}; c.change(vm) }).VM, false)
+		early := programs + strings.ReplaceAll(strings.Join(own.early, "\n"), "/var/lib/cloud/instance/sem/", "") + "\n"
+		dir := t.TempDir()
+		out, _ := shell(t, dir, early+strings.Join(own.commands, "\n"))
+		equal(t, name, out, c.want)
+		out, _ = shell(t, dir, "touch config_scripts_user\n"+early)
+		equal(t, name+", a later boot", out, "")
+	}
 }
 
 func TestAFailingCommandFailsTheScriptWhereverItStands(t *testing.T) {

@@ -19,7 +19,7 @@ func TestExtraMerges(t *testing.T) {
 	config := configOf(t, guest)
 	equal(t, "scalars", []any{config.Timezone, config.PasswordLogin}, []any{"Asia/Tokyo", true})
 	equal(t, "packages", config.Packages, []string{"curl", "jq"})
-	equal(t, "commands", []string{config.RunCmd[1], config.RunCmd[3]}, []string{"echo own", "echo extra"})
+	equal(t, "commands", []string{config.RunCmd[3], config.RunCmd[5]}, []string{"echo own", "echo extra"})
 	equal(t, "files", config.Files[0].Path, envPath)
 	equal(t, "users", len(config.Users), 2)
 	equal(t, "joined user", []any{config.Users[0].Gecos, config.Users[0].Groups, config.Users[0].Keys},

@@ -20,6 +20,7 @@ const (
 type setup struct {
 	packages []string
 	files    []model.GuestFile
+	early    []string // for bootcmd
 	commands []string
 }
 
@@ -65,6 +66,7 @@ func builtinSetup(vm *model.VM, passwordLogin bool) setup {
 		}
 	}
 	own.useImageAgent(vm)
+	own.deferManIndex(vm)
 	if userOf(vm) == rootUser {
 		own.addRootSetup(vm.CloudInit.Shell, profileOf(vm), passwordLogin)
 	}
@@ -82,6 +84,20 @@ func (own *setup) useImageAgent(vm *model.VM) {
 	own.packages = nil
 	own.commands = slices.Insert(own.commands, 0, "command -v qemu-ga >/dev/null || "+install+" "+guestAgent+" || :")
 }
+
+// deferManIndex has man-db index the new packages' manuals in the background, and not while apt waits for it.
+// A mount hides the file that switches that on, so a boot that ends early leaves nothing changed.
+func (own *setup) deferManIndex(vm *model.VM) {
+	installs := len(own.packages)+len(vm.CloudInit.Packages) > 0 || vm.CloudInit.Upgrade
+	if !installs || vm.Bake.Enabled || !mayUseApt(vm) {
+		return
+	}
+	const isLaterBoot = "[ -e /var/lib/cloud/instance/sem/config_scripts_user ]"
+	own.early = append(own.early, isLaterBoot+" || mount -t tmpfs pvefleet-man-db /var/lib/man-db 2>/dev/null || :")
+	own.commands = append(own.commands, "umount pvefleet-man-db 2>/dev/null && systemctl start --no-block man-db || :")
+}
+
+func mayUseApt(vm *model.VM) bool { return profileOf(vm).AdminGroup == "sudo" }
 
 // addRootSetup does what cloud-init leaves undone for an account that exists.
 func (own *setup) addRootSetup(shell string, profile catalogue.Profile, passwordLogin bool) {
@@ -102,7 +118,9 @@ func enable(unit string) string {
 
 func firewallCommands(firewall string) []string {
 	if firewall == catalogue.FirewallUFW {
-		return []string{"ufw allow 22/tcp", "ufw --force enable", enable("ufw")}
+		// This is what "ufw enable" does, without its slow tests of what iptables supports.
+		const switchOn = "sed -i /^ENABLED=/d /etc/ufw/ufw.conf && echo ENABLED=yes >>/etc/ufw/ufw.conf"
+		return []string{"ufw allow 22/tcp", switchOn + " && systemctl restart ufw", enable("ufw")}
 	}
 	return []string{
 		enable("firewalld") + " && systemctl start firewalld",

@@ -45,12 +45,12 @@ func guestWithText(value string) Guest {
 func textArrived(t *testing.T, config cloudConfig, value string) {
 	t.Helper()
 	for _, got := range []string{
-		config.RunCmd[1], config.Packages[0], config.Users[0].Groups[0], config.Users[0].Keys[0], config.Timezone,
+		config.RunCmd[3], config.Packages[0], config.Users[0].Groups[0], config.Users[0].Keys[0], config.Timezone,
 		config.Files[1].Path, config.Files[1].Content,
 	} {
 		equal(t, "text", got, value)
 	}
-	equal(t, "commands", len(config.RunCmd), 2)
+	equal(t, "commands", len(config.RunCmd), 4)
 }
 
 func TestTextStaysText(t *testing.T) {

@@ -137,7 +137,7 @@ func TestTheBootMenuIsSkippedOnlyWhereEnterIsHarmless(t *testing.T) {
 			b := newFixture(t)
 			b.file("installer.iso", testISO)
 			b.pve1.SetGuestOS(0, sim.GuestOS{BootTime: time.Hour})
-			pressed, attached := make(chan struct{}, 2), make(chan struct{}, 1)
+			pressed, attached := make(chan struct{}, 3), make(chan struct{}, 1)
 			b.pve1.Intercept(func(request sim.Request) sim.Fault {
 				if strings.HasSuffix(request.Path, "/sendkey") {
 					pressed <- struct{}{}
@@ -149,8 +149,9 @@ func TestTheBootMenuIsSkippedOnlyWhereEnterIsHarmless(t *testing.T) {
 			run := b.engine().Start(b.plan("name = 'web'\n"+spec), apply.Options{})
 			<-attached
 			if isSkipped {
-				<-pressed
-				<-pressed
+				for range cap(pressed) {
+					<-pressed
+				}
 			}
 			run.Abort()
 			run.Wait()

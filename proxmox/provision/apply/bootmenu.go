@@ -11,8 +11,9 @@ import (
 
 // Proxmox has SeaBIOS offer its boot menu for 2.5 seconds at every start. Any key but Esc ends that wait.
 
-// bootMenuPauses come before each press. SeaBIOS drops a key that arrives before it is ready, hence the second.
-var bootMenuPauses = []time.Duration{0, 500 * time.Millisecond}
+// bootMenuPauses come before each press. SeaBIOS drops a key that arrives before it is ready, and a
+// later one also ends GRUB's wait.
+var bootMenuPauses = []time.Duration{0, 500 * time.Millisecond, 500 * time.Millisecond}
 
 // maySkipBootMenu reports whether Enter is harmless at any point of the VM's first boot. In a cloud image's boot loader
 // it takes the default entry, and afterwards it is an empty line. But under UEFI it would hold up shim, which asks for
