@@ -48,6 +48,14 @@ func bareVMs(h hosts, s size) (vms []bareVM) {
 
 type call func(context.Context, bareVM) (proxmox.UPID, error)
 
+func (c call) await(ctx context.Context, vm bareVM) error {
+	task, err := c(ctx, vm)
+	if err == nil {
+		_, err = vm.client.Follow(ctx, task, nil)
+	}
+	return err
+}
+
 func power(verb string) call {
 	return func(ctx context.Context, vm bareVM) (proxmox.UPID, error) {
 		return vm.client.Power(ctx, vm.ref, verb, nil)
@@ -78,12 +86,9 @@ func callInParallel(b *testing.B, vms []bareVM, calls []call) {
 	for _, vm := range vms {
 		group.Go(func() error {
 			for _, call := range calls {
-				task, err := call(b.Context(), vm)
+				err := call.await(b.Context(), vm)
 				for try := 0; proxmox.Is(err, proxmox.Busy) && try < 3; try++ {
-					task, err = call(b.Context(), vm)
-				}
-				if err == nil {
-					_, err = vm.client.Follow(b.Context(), task, nil)
+					err = call.await(b.Context(), vm)
 				}
 				if err != nil {
 					return fmt.Errorf("VM %d on %s, which may be left there: %w", vm.ref.VMID, vm.ref.Node, err)
