@@ -84,7 +84,7 @@ func (f *follower) await(ctx context.Context) (exitStatus string, err error) {
 func (f *follower) pause(ctx context.Context) error {
 	if f.isFirst != nil {
 		select {
-		case <-time.After(queuedPollInterval):
+		case <-time.After(queuedPollInterval(f.upid.taskType())):
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()

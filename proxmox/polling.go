@@ -18,9 +18,17 @@ const (
 	maxPollInterval = time.Second
 	// busyPollInterval is added for each other task on the node, since frequent polls would only slow those down.
 	busyPollInterval = 200 * time.Millisecond
-	// queuedPollInterval is for a task behind others of its type. It will hardly end before them.
-	queuedPollInterval = 2 * time.Second
 )
+
+// queuedPollInterval is for a task behind others of its type. It will not end yet, so its log is what matters.
+func queuedPollInterval(taskType string) time.Duration {
+	switch taskType {
+	case "qmstart", "qmstop", "resize": // these write nothing before they end
+		return 5 * time.Second
+	default:
+		return 2 * time.Second
+	}
+}
 
 // leastDurations is about the least that these tasks take on a real node. It serves until one has been timed.
 var leastDurations = map[string]time.Duration{
