@@ -177,7 +177,8 @@ func (c *Client) Volume(ctx context.Context, node, volid string) (Volume, error)
 // DeleteVolume removes a disk or a file. It needs Datastore.Allocate on the storage. The host waits a second for
 // the task, which is mostly enough: the result is then "", and there is nothing to poll.
 func (c *Client) DeleteVolume(ctx context.Context, node, volid string) (UPID, error) {
-	return c.startTask(ctx, request{method: http.MethodDelete, path: volumePath(node, volid), params: Params{"delay": "1"}})
+	params := Params{"delay": "1"}
+	return c.startTask(ctx, request{method: http.MethodDelete, path: volumePath(node, volid), params: params})
 }
 
 // volumePath leaves a volume's slashes as they are, since Apache refuses an escaped one. A name that a proxy would
