@@ -2,8 +2,6 @@ package cli
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -84,12 +82,9 @@ func refuseEmptyArguments(command *cobra.Command, args []string) error {
 	return nil
 }
 
-// checkVMNames refuses a fleet file, and a HOST/NAME of which either part is empty.
+// checkVMNames refuses a HOST/NAME of which either part is empty.
 func checkVMNames(names ...string) error {
 	for _, name := range names {
-		if _, err := os.Stat(name); err == nil && filepath.Ext(name) == ".toml" {
-			return usageErrorf("%q is a file, not a VM; `pvefleet list` shows the names of VMs and of their fleets", name)
-		}
 		if slices.ContainsFunc(strings.SplitN(name, "/", 2), isBlank) {
 			return usageErrorf("%q lacks a host or a name; write NAME, HOST/NAME or HOST/VMID", name)
 		}
