@@ -53,7 +53,9 @@ func TestEveryProfilePassesCloudInitsSchema(t *testing.T) {
 }
 
 func TestProfiles(t *testing.T) {
-	const ufw, firewalld = "ufw allow 22/tcp\nsed -i /^ENABLED=/d", "firewall-cmd --permanent --add-service=ssh"
+	const ufw = "ufw allow 22/tcp\n" +
+		"sed -i /^ENABLED=/d /etc/ufw/ufw.conf && echo ENABLED=yes >>/etc/ufw/ufw.conf && systemctl restart ufw\n"
+	const firewalld = "firewall-cmd --permanent --add-service=ssh"
 	cases := []struct{ profile, user, group, firewall, rule, chrony, service string }{
 		{"generic", "cloud-user", "sudo", "", "", "if [ -f /etc/chrony/chrony.conf ]", "chronyd"},
 		{"debian", "debian", "sudo", "ufw", ufw, ">/etc/chrony/conf.d/makestep.conf", "chrony"},
@@ -167,7 +169,9 @@ func TestFilesWaitForTheirOwner(t *testing.T) {
 func TestAgentIsNotStartedWithoutItsPort(t *testing.T) {
 	config := configOf(t, testGuest(func(vm *model.VM) { vm.CloudInit.InstallAgent, vm.Agent.Enabled = true, false }))
 	equal(t, "packages", config.Packages, []string{"qemu-guest-agent"})
-	equal(t, "it is started", strings.Contains(strings.Join(config.RunCmd, "\n"), guestAgent), false)
+	equal(t, "commands", config.RunCmd, []string{
+		stepPrelude + "\npvefleet_step setup", "umount pvefleet-man-db 2>/dev/null && systemctl start --no-block man-db || :",
+	})
 }
 
 func TestUFWIsSwitchedOnWhateverItsFileSays(t *testing.T) {
