@@ -45,7 +45,7 @@ func builtinConfig(vm *model.VM, passwordHash string, extraFiles []model.GuestFi
 		add("users", list(account(vm, passwordHash))).
 		add("disable_root", boolean(user != rootUser)).
 		add("ssh_pwauth", boolean(passwordLogin)).
-		add("package_update", boolean(len(packages) > 0 || settings.Upgrade)).
+		add("package_update", boolean(own.installs(vm))).
 		add("package_upgrade", boolean(settings.Upgrade)).
 		addNonEmpty("packages", texts(packages)).
 		addNonEmpty("write_files", writeFiles(slices.Concat(extraFiles, own.files, settings.WriteFiles))).

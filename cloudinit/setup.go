@@ -88,13 +88,17 @@ func (own *setup) useImageAgent(vm *model.VM) {
 // deferManIndex has man-db index the new packages' manuals in the background, and not while apt waits for it.
 // A mount hides the file that switches that on, so a boot that ends early leaves nothing changed.
 func (own *setup) deferManIndex(vm *model.VM) {
-	installs := len(own.packages)+len(vm.CloudInit.Packages) > 0 || vm.CloudInit.Upgrade
-	if !installs || vm.Bake.Enabled || !mayUseApt(vm) {
+	if !own.installs(vm) || vm.Bake.Enabled || !mayUseApt(vm) {
 		return
 	}
 	const isLaterBoot = "[ -e /var/lib/cloud/instance/sem/config_scripts_user ]"
 	own.early = append(own.early, isLaterBoot+" || mount -t tmpfs pvefleet-man-db /var/lib/man-db 2>/dev/null || :")
 	own.commands = append(own.commands, "umount pvefleet-man-db 2>/dev/null && systemctl start --no-block man-db || :")
+}
+
+// installs reports whether cloud-init gets packages to install or to upgrade.
+func (own *setup) installs(vm *model.VM) bool {
+	return len(own.packages)+len(vm.CloudInit.Packages) > 0 || vm.CloudInit.Upgrade
 }
 
 func mayUseApt(vm *model.VM) bool { return profileOf(vm).AdminGroup == "sudo" }

@@ -9,6 +9,9 @@ type Params map[string]string
 // host's own: pass them through textutil.Printable before showing them.
 type Config map[string]string
 
+// HasConsole reports whether the VM has the serial port that OpenConsole attaches to.
+func (c Config) HasConsole() bool { return c["serial0"] == "socket" }
+
 // Ref names a VM on its host.
 type Ref struct {
 	Node string

@@ -18,7 +18,7 @@ func (e *Engine) OpenConsole(ctx context.Context, vm inventory.VM) (*proxmox.Con
 	if err != nil {
 		return nil, err
 	}
-	if config["serial0"] != "socket" {
+	if !config.HasConsole() {
 		return nil, proxmox.Decline(`give it serial_devices = ["socket"], and reboot it`, "%s has no serial port", vm.Name)
 	}
 	return client.OpenConsole(ctx, vm.Ref())

@@ -139,7 +139,7 @@ func (n *newVM) bootSources(justStarted bool) bootSources {
 	// A serial port that is only the spec's default is not added to a VM that exists, and may never answer.
 	if j := n.job; j.item.Action != plan.Create && !n.spec.Written("serial_devices") {
 		if g, err := j.host.readExpected(j.run.waiting, n.vm); err == nil {
-			sources.serial = g.Config["serial0"] == "socket"
+			sources.serial = g.Config.HasConsole()
 		}
 	}
 	return sources

@@ -141,7 +141,7 @@ func (j *job) awaitEarlierBoot(ctx context.Context, vm plan.ExpectedVM, spec *mo
 	if spec != nil {
 		sources = sourcesOfSpec(spec, false)
 	}
-	sources.serial = g.Config["serial0"] == "socket"
+	sources.serial = g.Config.HasConsole()
 	sources.agent = g.Facts.Agent
 	sources.seeded = g.Marker.Seed != ""
 	sources.hidesOutput = diff.HadSecrets(g.Marker)
