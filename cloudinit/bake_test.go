@@ -276,10 +276,11 @@ func TestTheCleanUpLeavesNothingOfTheGuestInABase(t *testing.T) {
 		"boot/grub/grub.cfg":                  "  set timeout=30\n  set timeout=0\n",
 		"etc/machine-id":                      "",
 		"etc/systemd/system/cloud-init-.service.d/pvefleet.conf": "[Service]\nStartupCPUWeight=1000\n",
-		"etc/resolv.conf":                 "",
-		"var/cache/debconf/passwords.dat": "",
-		"var/log/apt/term.log":            "",
-		"var/log/nginx/error.log":         "",
+		"etc/sysctl.d/10-pvefleet.conf":                          "-net.ipv6.conf.*.router_solicitation_delay = 0\n",
+		"etc/resolv.conf":                                        "",
+		"var/cache/debconf/passwords.dat":                        "",
+		"var/log/apt/term.log":                                   "",
+		"var/log/nginx/error.log":                                "",
 	})
 	equal(t, "the base", r.files(), want)
 	left, _ := io.ReadAll(blocks)

@@ -67,6 +67,9 @@ done
 if [ -d etc/systemd/system ]; then
   mkdir -p etc/systemd/system/cloud-init-.service.d
   printf '[Service]\nStartupCPUWeight=1000\n' >etc/systemd/system/cloud-init-.service.d/pvefleet.conf
+  # The boot waits for IPv6's check for a duplicate address. That stays, but not the random pause before it.
+  mkdir -p etc/sysctl.d
+  echo '-net.ipv6.conf.*.router_solicitation_delay = 0' >etc/sysctl.d/10-pvefleet.conf
 fi
 
 # Package sources. Each clone's seed brings those that are removed here. The package lists stay, for its commands.

@@ -39,3 +39,11 @@ func TestSSHDNeedsNoRSAKeyAndNoRestart(t *testing.T) {
 		equal(t, name+": drop-ins", dropIns, c.dropIns)
 	}
 }
+
+func TestOnlyTheReportPrintsTheHostKeyUnlessAsked(t *testing.T) {
+	for extra, want := range map[string]bool{"locale: C": false, "ssh: {emit_keys_to_console: true}": true} {
+		guest := testGuest(func(vm *model.VM) { vm.CloudInit.Extra = []string{extra} })
+		config := decode[struct{ SSH map[string]bool }](t, rendered(t, guest)[userDataFile])
+		equal(t, extra, config.SSH, map[string]bool{"emit_keys_to_console": want})
+	}
+}
