@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -32,9 +33,12 @@ func (c *Client) Follow(ctx context.Context, upid UPID, onLine func(string)) (wa
 		return nil, nil
 	}
 	node := c.polling.node(upid.Node())
-	isFirst, leave := node.enqueue(upid.taskType())
-	defer leave()
-	f := follower{client: c, upid: upid, node: node, isFirst: isFirst, log: taskLog{onLine: onLine}, began: time.Now()}
+	task := node.queues.add(upid)
+	defer node.queues.remove(task)
+	f := follower{
+		client: c, upid: upid, node: node, isFirst: task.isFirst, isListed: task.isListed,
+		log: taskLog{onLine: onLine}, began: time.Now(),
+	}
 	status, err := f.await(ctx)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
@@ -51,50 +55,98 @@ func (c *Client) Follow(ctx context.Context, upid UPID, onLine func(string)) (wa
 
 // follower watches one task.
 type follower struct {
-	client  *Client
-	upid    UPID
-	node    *nodePolling
-	isFirst <-chan struct{} // nil once the follower knows that it is the first of its queue
-	log     taskLog
-	began   time.Time
+	client   *Client
+	upid     UPID
+	node     *nodePolling
+	isFirst  <-chan struct{} // nil once the follower knows that it is the first of its queue
+	isListed <-chan bool
+	log      taskLog
+	began    time.Time
 
 	// These count from began.
 	polls           pollTimes
+	lastSeenRunning time.Duration
+	lastLogRead     time.Duration
 	lastNewLine     time.Duration
 	lastStatusCheck time.Duration
 }
 
 func (f *follower) await(ctx context.Context) (exitStatus string, err error) {
 	for {
-		lastSeenRunning := f.polls.last
 		if err := f.pause(ctx); err != nil {
 			return "", err
 		}
 		status, ended, err := f.pollWithRetries(ctx)
 		if ended && succeeded(status) {
-			f.client.polling.recordTask(f.upid.taskType(), lastSeenRunning, f.polls.last)
+			f.client.polling.recordTask(f.upid.taskType(), f.lastSeenRunning, f.polls.last)
 		}
 		if ended || err != nil {
 			return status, err
 		}
+		f.lastSeenRunning = f.polls.last
 	}
 }
 
-// pause lasts until the next poll is due.
+// pause lasts until the log is to be read.
 func (f *follower) pause(ctx context.Context) error {
-	if f.isFirst != nil {
+	for {
 		select {
-		case <-time.After(queuedPollInterval(f.upid.taskType())):
-			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-f.isFirst:
 			f.isFirst = nil
 			f.polls.firstSince = time.Since(f.began)
+		case running := <-f.isListed:
+			if !running {
+				return nil
+			}
+			f.lastSeenRunning = time.Since(f.began)
+			if isSilent(f.upid.taskType()) {
+				f.polls.last = f.lastSeenRunning
+			}
+		case <-time.After(f.nextPoll() - time.Since(f.began)):
+			if !f.pollsList() || !f.pollList(ctx) {
+				return nil
+			}
 		}
 	}
-	next := f.client.polling.nextPoll(f.upid.taskType(), f.polls, f.node.tasks())
-	return sleep(ctx, next-time.Since(f.began))
+}
+
+func (f *follower) nextPoll() time.Duration {
+	taskType := f.upid.taskType()
+	switch {
+	case f.isFirst != nil:
+		return f.lastLogRead + logInterval(taskType)
+	case f.pollsList():
+		return f.client.polling.nextPoll(taskType, f.polls, listInterval)
+	default:
+		return f.client.polling.nextPoll(taskType, f.polls, f.polls.logPause(len(f.node.queues.all())))
+	}
+}
+
+// pollsList reports whether the next poll is of the node's running tasks. That costs the node a seventh of what a log
+// does, and shows the end of every task. But the list can lag, so the log is still read now and then.
+func (f *follower) pollsList() bool {
+	taskType := f.upid.taskType()
+	logIsDue := time.Since(f.began) >= f.lastLogRead+logInterval(taskType)
+	return isSilent(taskType) && !logIsDue && len(f.node.queues.all()) > 1
+}
+
+// pollList tells each follower on the node whether its task still runs. It reports whether the list could be read.
+func (f *follower) pollList(ctx context.Context) bool {
+	followed := f.node.queues.all() // a task that is added from now on may be too new for the list
+	f.polls.last = time.Since(f.began)
+	running, err := f.client.Tasks(ctx, f.upid.Node(), TaskFilter{Active: true})
+	if err != nil {
+		return false
+	}
+	for _, task := range followed {
+		select {
+		case task.isListed <- slices.ContainsFunc(running, func(listed Task) bool { return listed.UPID == task.upid }):
+		default: // its follower is reading the log
+		}
+	}
+	return true
 }
 
 func (f *follower) pollWithRetries(ctx context.Context) (exitStatus string, ended bool, err error) {
@@ -150,6 +202,7 @@ func (f *follower) readLog(ctx context.Context) ([]logRow, error) {
 	if err := f.read(ctx, "log", params, &rows); err != nil {
 		return nil, err
 	}
+	f.lastLogRead = f.polls.last
 	if f.log.add(rows) {
 		f.lastNewLine = f.polls.last
 	}

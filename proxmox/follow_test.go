@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -12,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"pvefleet/model/sliceutil"
 )
 
 // logOf serves a log that holds text, as Proxmox does.
@@ -123,7 +126,8 @@ func playPolls(p *polling, took time.Duration, tasksOnNode int) (polls int, late
 	var running, last time.Duration
 	for last < took {
 		running = last
-		last = max(p.nextPoll("qmstart", pollTimes{last: last}, tasksOnNode), time.Millisecond)
+		at := pollTimes{last: last}
+		last = max(p.nextPoll("qmstart", at, at.logPause(tasksOnNode)), time.Millisecond)
 		polls++
 		widest = max(widest, last-running)
 	}
@@ -160,23 +164,89 @@ func TestOneSlowTaskDelaysTheNextByASecondAtMost(t *testing.T) {
 }
 
 func TestOnlyTheFirstOfAQueueIsPolledClosely(t *testing.T) {
-	var p polling
-	atFront := func(front <-chan struct{}) bool {
+	var queues taskQueues
+	atFront := func(task *queuedTask) bool {
 		select {
-		case <-front:
+		case <-task.isFirst:
 			return true
 		default:
 			return false
 		}
 	}
-	first, leaveFirst := p.node("n").enqueue("qmstart")
-	_, leaveSecond := p.node("n").enqueue("qmstart")
-	third, _ := p.node("n").enqueue("qmstart")
-	other, _ := p.node("n").enqueue("resize")
-	if leaveSecond(); !atFront(first) || atFront(third) || !atFront(other) {
+	first, second := queues.add(taskOn(1, "qmstart")), queues.add(taskOn(2, "qmstart"))
+	third, other := queues.add(taskOn(3, "qmstart")), queues.add(taskOn(4, "resize"))
+	if queues.remove(second); !atFront(first) || atFront(third) || !atFront(other) {
 		t.Fatal("the wrong ones are at the front")
 	}
-	if leaveFirst(); !atFront(third) {
+	if queues.remove(first); !atFront(third) {
 		t.Error("the line did not move up")
+	}
+}
+
+func taskOn(vmid int, taskType string) UPID {
+	return UPID(fmt.Sprintf("UPID:n:0:0:0:%s:%d:root@pam:", taskType, vmid))
+}
+
+// followBehindAStart follows a start that fails, while an older one goes on. list answers for the node's task list.
+// It returns how often the log of the older one was read.
+func followBehindAStart(t *testing.T, list http.HandlerFunc) (olderLogReads int32) {
+	t.Helper()
+	var reads atomic.Int32
+	older, newer := taskOn(1, "qmstart"), taskOn(2, "qmstart")
+	isFollowed := make(chan struct{}, 1)
+	c := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.Contains(r.URL.Path, string(older)):
+			if reads.Add(1) == 1 {
+				isFollowed <- struct{}{}
+			}
+			logOf("")(w, r)
+		case strings.Contains(r.URL.Path, string(newer)):
+			logOf("TASK ERROR: no memory")(w, r)
+		default:
+			list(w, r)
+		}
+	}).client()
+	ctx, cancel := context.WithCancel(t.Context())
+	olderErr := make(chan error)
+	go func() { olderErr <- errOf(c.Follow(ctx, older, nil)) }()
+	<-isFollowed
+	wantKind(t, errOf(c.Follow(ctx, newer, nil)), TaskFailed)
+	cancel()
+	if err := <-olderErr; !errors.Is(err, context.Canceled) {
+		t.Errorf("the older start ended with %v", err)
+	}
+	return reads.Load()
+}
+
+func runningTasks(upids ...UPID) http.HandlerFunc {
+	rows := sliceutil.Map(upids, func(upid UPID) string { return fmt.Sprintf(`{"upid":%q}`, upid) })
+	return data("[" + strings.Join(rows, ",") + "]")
+}
+
+func TestTheTaskListShowsTheEndOfAStartBehindAnother(t *testing.T) {
+	t.Parallel()
+	var lists atomic.Int32
+	older, newer := taskOn(1, "qmstart"), taskOn(2, "qmstart")
+	replies := inTurn(runningTasks(older, newer), runningTasks(older))
+	reads := followBehindAStart(t, func(w http.ResponseWriter, r *http.Request) {
+		lists.Add(1)
+		replies(w, r)
+	})
+	if reads != 1 || lists.Load() != 2 {
+		t.Errorf("%d reads of the older log and %d of the list, want 1 and 2", reads, lists.Load())
+	}
+}
+
+func TestAStartEndsWithoutTheTaskList(t *testing.T) {
+	t.Parallel()
+	for name, list := range map[string]http.HandlerFunc{
+		"lags":    runningTasks(taskOn(1, "qmstart"), taskOn(2, "qmstart")),
+		"refused": status("403 Permission check failed", ""),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			followBehindAStart(t, list)
+		})
 	}
 }

@@ -1,7 +1,6 @@
 package proxmox
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -18,16 +17,19 @@ const (
 	maxPollInterval = time.Second
 	// busyPollInterval is added for each other task on the node, since frequent polls would only slow those down.
 	busyPollInterval = 200 * time.Millisecond
+	// listInterval is for polls of a node's list of running tasks, which take no worker.
+	listInterval = 500 * time.Millisecond
 )
 
-// queuedPollInterval is for a task behind others of its type. It will not end yet, so its log is what matters.
-func queuedPollInterval(taskType string) time.Duration {
-	switch taskType {
-	case "qmstart", "qmstop", "resize": // these write nothing before they end
+// isSilent reports whether a type of task takes seconds and, as a rule, writes nothing before it ends.
+func isSilent(taskType string) bool { return taskType == "qmstart" || taskType == "qmstop" }
+
+// logInterval is the longest time between two reads of a task's log.
+func logInterval(taskType string) time.Duration {
+	if isSilent(taskType) {
 		return 5 * time.Second
-	default:
-		return 2 * time.Second
 	}
+	return 2 * time.Second
 }
 
 // leastDurations is about the least that these tasks take on a real node. It serves until one has been timed.
@@ -51,43 +53,7 @@ type nodePolling struct {
 	polls    *semaphore.Weighted
 	agents   *semaphore.Weighted // a guest agent that is not up yet holds a worker for 3 s
 	consoles *semaphore.Weighted // being opened; each holds a worker until its proxy listens
-
-	mu     sync.Mutex
-	queues map[string][]chan struct{} // of followers, by type of task
-}
-
-// enqueue puts a follower behind those whose tasks have the same type, since these will most likely end
-// first. Only the first of a queue polls often. isFirst is closed once this follower is the first.
-func (n *nodePolling) enqueue(taskType string) (isFirst <-chan struct{}, leave func()) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	own := make(chan struct{})
-	n.queues[taskType] = append(n.queues[taskType], own)
-	if len(n.queues[taskType]) == 1 {
-		close(own)
-	}
-	return own, func() { n.dequeue(taskType, own) }
-}
-
-func (n *nodePolling) dequeue(taskType string, own chan struct{}) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	position := slices.Index(n.queues[taskType], own)
-	queue := slices.Delete(n.queues[taskType], position, position+1)
-	n.queues[taskType] = queue
-	if position == 0 && len(queue) > 0 {
-		close(queue[0])
-	}
-}
-
-// tasks is the number of tasks that are being followed on the node.
-func (n *nodePolling) tasks() (count int) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, queue := range n.queues {
-		count += len(queue)
-	}
-	return count
+	queues   taskQueues
 }
 
 func (p *polling) recordRoundTrip(took time.Duration) {
@@ -118,7 +84,6 @@ func (p *polling) node(name string) *nodePolling {
 			polls:    semaphore.NewWeighted(pollWorkers + inTransit),
 			agents:   semaphore.NewWeighted(pollWorkers),
 			consoles: semaphore.NewWeighted(1 + inTransit),
-			queues:   map[string][]chan struct{}{},
 		}
 	}
 	return p.nodes[name]
@@ -141,9 +106,14 @@ type pollTimes struct {
 	last       time.Duration // of its latest poll, or 0
 }
 
+// logPause grows with the time that a task has been first in its queue, and with the number of tasks on its node.
+func (at pollTimes) logPause(tasksOnNode int) time.Duration {
+	return max(minPollInterval+time.Duration(tasksOnNode-1)*busyPollInterval, (at.last-at.firstSince)/4)
+}
+
 // nextPoll gives the time of the next poll for the first follower of a queue. It skips ahead to when the latest task
-// of the type ended, and backs off from there.
-func (p *polling) nextPoll(taskType string, at pollTimes, tasksOnNode int) time.Duration {
+// of the type ended, and from there goes on in steps of pause.
+func (p *polling) nextPoll(taskType string, at pollTimes, pause time.Duration) time.Duration {
 	p.mu.Lock()
 	expected, timed := p.durations[taskType]
 	p.mu.Unlock()
@@ -153,7 +123,5 @@ func (p *polling) nextPoll(taskType string, at pollTimes, tasksOnNode int) time.
 	case !timed:
 		expected = leastDurations[taskType]
 	}
-	shortest := minPollInterval + time.Duration(tasksOnNode-1)*busyPollInterval
-	waited := at.last - at.firstSince
-	return at.last + min(max(shortest, expected-at.last, waited/4), maxPollInterval)
+	return at.last + min(max(pause, expected-at.last), maxPollInterval)
 }

@@ -190,7 +190,7 @@ func TestNothingGoesAheadOnAGuess(t *testing.T) {
 		b := newFixture(t)
 		b.pve1.SetGuestOS(0, sim.GuestOS{BootTime: time.Hour})
 		run := b.engine().Start(b.plan(`name = "db"`+followers), apply.Options{})
-		awaitStep(t, run, apply.StepFirstBoot)
+		awaitStep(t, run, apply.StepFirstBoot, 1)
 		run.SkipWaits()
 		b.wantText(failures(run.Wait()), "the wait was skipped", "web: held back")
 	})
@@ -254,15 +254,7 @@ func TestOnlySomeConsolesOfANodeAreOpenAtOnce(t *testing.T) {
 		return sim.Fault{}
 	})
 	run := b.engine().Start(b.plan(fmt.Sprintf("name = \"w-{n}\"\ncount = %d", count)), apply.Options{})
-	for from, booting := 0, 0; booting < count; {
-		events, _ := run.Events(t.Context(), from)
-		from += len(events)
-		for _, event := range events {
-			if event.Kind == apply.StepBegan && event.Step == apply.StepFirstBoot {
-				booting++
-			}
-		}
-	}
+	awaitStep(t, run, apply.StepFirstBoot, count)
 	for range limit {
 		<-opened
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -160,18 +159,24 @@ func TestASilentGuestWithoutAnAgent(t *testing.T) {
 		t.Error("a slow guest undid a good VM")
 	}
 	run := b.engine().Start(b.plan(`name = "c"`), apply.Options{})
-	awaitStep(t, run, apply.StepFirstBoot)
+	awaitStep(t, run, apply.StepFirstBoot, 1)
 	run.SkipWaits()
 	if result := run.Wait(); result.Failed() || result.Interrupted {
 		t.Error(failures(result))
 	}
 }
 
-func awaitStep(t *testing.T, run *apply.Run, step apply.Step) {
+// awaitStep returns when a run has begun a step so many times.
+func awaitStep(t *testing.T, run *apply.Run, step apply.Step, times int) {
 	t.Helper()
 	for seen := 0; ; {
 		events, done := run.Events(t.Context(), seen)
-		if slices.ContainsFunc(events, func(event apply.Event) bool { return event.Step == step }) {
+		for _, event := range events {
+			if event.Kind == apply.StepBegan && event.Step == step {
+				times--
+			}
+		}
+		if times <= 0 {
 			return
 		}
 		if seen += len(events); done {

@@ -167,7 +167,7 @@ func TestDrainFinishesWhatIsUnderWayAndStartsNoMore(t *testing.T) {
 	hold := make(chan struct{})
 	failOnce(b.pve1, http.MethodPost, "/qemu$", sim.Fault{HoldTask: hold})
 	run := b.engine().Start(b.plan("name = \"w-{n}\"\ncount = 5"), apply.Options{})
-	awaitStep(t, run, apply.StepCreate)
+	awaitStep(t, run, apply.StepCreate, 1)
 	run.Drain()
 	close(hold)
 	result := run.Wait()

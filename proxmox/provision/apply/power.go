@@ -59,6 +59,15 @@ func (j *job) changePower(
 	verify func(context.Context) error, params proxmox.Params,
 ) error {
 	j.begin(powerSteps[action], "")
+	if action == plan.Start {
+		release, err := j.run.limitsOf(h, ref.Node).starts.Acquire(ctx)
+		if err != nil {
+			return err
+		}
+		defer release()
+		// A slow start is waiting for something, such as a lock, and must not hold up others.
+		defer time.AfterFunc(j.run.runner.Timeouts.SlowStart, release).Stop()
+	}
 	timeout = cmp.Or(timeout, defaultTimeout)
 	params["timeout"] = strconv.Itoa(max(int(timeout.Seconds()), 1))
 	if action == plan.Stop {

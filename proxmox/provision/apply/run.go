@@ -42,6 +42,7 @@ type Timeouts struct {
 	OtherHost  time.Duration // for a look at a host that the VM is not on
 	OtherRun   time.Duration // for another run to start or remove its copy of a VM
 	CleanUp    time.Duration // for removing an upload after the run was aborted
+	SlowStart  time.Duration // until a start no longer counts against its node's limit
 }
 
 // NewRunner returns a runner with the usual timeouts.
@@ -52,6 +53,7 @@ func NewRunner(reader *inventory.Reader) *Runner {
 		OtherHost:  3 * time.Second,
 		OtherRun:   45 * time.Second,
 		CleanUp:    5 * time.Second,
+		SlowStart:  5 * time.Second,
 	}}
 }
 
@@ -178,6 +180,7 @@ type nodeKey struct{ cluster, node string }
 type nodeLimits struct {
 	jobs     parallel.Semaphore // VMs under way; more than copies, so that uploads and starts overlap those
 	copies   parallel.Semaphore // tasks that move whole disks
+	starts   parallel.Semaphore // each keeps one CPU busy, and more at once only slow each other down
 	agent    parallel.Semaphore // a call to a silent guest agent takes one of the node's three API workers
 	consoles parallel.Semaphore
 }
@@ -187,9 +190,14 @@ const defaultParallel = 4
 func (r *Run) limitsOf(h *host, node string) *nodeLimits {
 	limits, _ := r.limits.Get(nodeKey{h.Cluster, node}, func() (*nodeLimits, error) {
 		copies := cmp.Or(h.client.Host().Parallel, defaultParallel)
+		starts := 2 * copies
+		if listed := h.Node(node); listed != nil && listed.CPUs > 0 {
+			starts = listed.CPUs
+		}
 		return &nodeLimits{
 			jobs:     make(parallel.Semaphore, 2*copies),
 			copies:   make(parallel.Semaphore, copies),
+			starts:   make(parallel.Semaphore, starts),
 			consoles: make(parallel.Semaphore, consolesPerNode),
 			agent:    make(parallel.Semaphore, 1),
 		}, nil
