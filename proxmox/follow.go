@@ -124,7 +124,7 @@ func (f *follower) nextPoll() time.Duration {
 	}
 }
 
-// pollsList reports whether the next poll is of the node's running tasks. That costs the node a seventh of what a log
+// pollsList reports whether the next poll is of the node's running tasks. That costs the node a third of what a log
 // does, and shows the end of every task. But the list can lag, so the log is still read now and then.
 func (f *follower) pollsList() bool {
 	taskType := f.upid.taskType()
