@@ -8,10 +8,17 @@ import (
 	"strings"
 
 	"pvefleet/model/catalogue"
+	"pvefleet/model/sliceutil"
 )
 
 // DefaultCDROMSlot is where the drive of the key cdrom goes.
 const DefaultCDROMSlot = "ide3"
+
+// ExtraCDROMSlots are those that the drives of extra_cdroms take, in order. They leave DefaultCDROMSlot to the key
+// cdrom, which may be written later.
+func ExtraCDROMSlots() []Slot {
+	return []Slot{{IDE, 2}, {IDE, 1}, {IDE, 0}, {SATA, 5}, {SATA, 4}, {SATA, 3}, {SATA, 2}, {SATA, 1}, {SATA, 0}}
+}
 
 // Insert names the volume that holds the drive's ISO.
 func (c *CDROM) Insert(volume string) {
@@ -109,12 +116,12 @@ func cdromFields() []Field {
 	)
 }
 
-// placeCDROM gives a drive a free slot. It leaves the usual one to the key cdrom, which may be written later.
+// placeCDROM gives an extra drive a free slot.
 func (r *resolver) placeCDROM(d drive, taken map[Slot]drive) {
-	free, found := freeSlot(IDE, 2, -1, taken)
-	if !found {
-		free, found = freeSlot(SATA, SATA.Slots()-1, -1, taken)
-	}
+	free, found := sliceutil.Find(ExtraCDROMSlots(), func(slot Slot) bool {
+		_, used := taken[slot]
+		return !used
+	})
 	if !found {
 		r.fail(d.key, "ide and sata are full", "give this drive an interface on scsi")
 		return

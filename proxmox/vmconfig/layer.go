@@ -143,13 +143,14 @@ func (c *copier) copyDrives(facts Facts) {
 	}
 }
 
-// copyCDROMs numbers the drives as a spec places them: down from ide3, and then down from sata5. So an index into
-// extra_cdroms means the same drive as in the VM's file.
+// copyCDROMs numbers the drives as a spec places them, so that an index into extra_cdroms means the same drive as in
+// the VM's file.
 func (c *copier) copyCDROMs(drives []Drive) {
 	drives = sliceutil.Filter(drives, func(d Drive) bool { return d.CDROM && !d.CloudInit })
+	lastFirst := model.ExtraCDROMSlots() // so that a slot which is not among them comes after all that are
+	slices.Reverse(lastFirst)
 	slices.SortStableFunc(drives, func(a, b Drive) int {
-		rank := func(d Drive) int { return slices.Index([]model.Bus{model.SATA, model.IDE}, d.Slot.Bus) }
-		return cmp.Or(rank(b)-rank(a), b.Slot.Index-a.Slot.Index)
+		return cmp.Or(slices.Index(lastFirst, b.Slot)-slices.Index(lastFirst, a.Slot), b.Slot.Index-a.Slot.Index)
 	})
 	for _, d := range drives {
 		at := cdrom.named(d.Slot.String())
