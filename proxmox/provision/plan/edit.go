@@ -75,9 +75,6 @@ func (r Request) ForGuests(config *model.Config, guests []*inventory.Guest) ([]P
 		if changesNetwork { // an address and its gateway are checked together, so the one needs the other
 			layer = withAddresses(layer, g)
 		}
-		if name := g.Marker.Name; r.Edit.RebuildAll || slices.Contains(slices.Concat(r.Rebuild, r.Replace), name) {
-			layer = withAgent(layer, g)
-		}
 		layer, rowProblems := withRows(layer, g, ofRows, r.Edit.At)
 		problems = slices.Concat(problems, found, rowProblems)
 		parts[indexes[of]].add(g, layer, r)
@@ -87,14 +84,19 @@ func (r Request) ForGuests(config *model.Config, guests []*inventory.Guest) ([]P
 
 func (p *Part) add(g *inventory.Guest, layer model.Layer, whole Request) {
 	request, name := &p.Request, g.Marker.Name
-	request.Fleet.Entries = append(request.Fleet.Entries, model.Entry{Layer: layer, At: positionOf(g)})
-	request.Only = append(request.Only, name)
-	if whole.Edit.RebuildAll || slices.Contains(whole.Rebuild, name) {
+	isRebuilt := whole.Edit.RebuildAll || slices.Contains(whole.Rebuild, name)
+	isReplaced := slices.Contains(whole.Replace, name)
+	if isRebuilt {
 		request.Rebuild = append(request.Rebuild, name)
 	}
-	if slices.Contains(whole.Replace, name) {
+	if isReplaced {
 		request.Replace = append(request.Replace, name)
 	}
+	if isRebuilt || isReplaced {
+		layer = withAgent(layer, g)
+	}
+	request.Fleet.Entries = append(request.Fleet.Entries, model.Entry{Layer: layer, At: positionOf(g)})
+	request.Only = append(request.Only, name)
 }
 
 // refuseIdentityKeys names the way to do what an edit cannot.
