@@ -82,10 +82,10 @@ func refuseEmptyArguments(command *cobra.Command, args []string) error {
 	return nil
 }
 
-// checkVMNames refuses a HOST/NAME of which either part is empty.
+// checkVMNames refuses a HOST/NAME of which either part is empty. A longer path is left to match no VM.
 func checkVMNames(names ...string) error {
 	for _, name := range names {
-		if slices.ContainsFunc(strings.SplitN(name, "/", 2), isBlank) {
+		if parts := strings.Split(name, "/"); len(parts) <= 2 && slices.ContainsFunc(parts, isBlank) {
 			return usageErrorf("%q lacks a host or a name; write NAME, HOST/NAME or HOST/VMID", name)
 		}
 	}
