@@ -386,3 +386,29 @@ func TestThePlanOffersBakeWhereItSavesTime(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSeedOfABakeIsDeletedOnce(t *testing.T) {
+	t.Parallel()
+	b := newFixture(t)
+	p := b.plan(bakedWeb)
+	uploaded, listed := make(chan struct{}), make(chan struct{})
+	setUploaded, setListed := sync.OnceFunc(func() { close(uploaded) }), sync.OnceFunc(func() { close(listed) })
+	var deletions atomic.Int32
+	// The run's search for the seeds of killed runs is made to see that of its own bake.
+	b.pve1.Intercept(func(request sim.Request) sim.Fault {
+		switch {
+		case request.Method == http.MethodPost && strings.HasSuffix(request.Path, "/qemu"):
+			setUploaded()
+			return sim.Fault{Before: func() { <-listed }}
+		case strings.HasSuffix(request.Path, "/content") && request.Params.Get("content") == "import":
+			return sim.Fault{Before: func() { <-uploaded }, After: setListed}
+		case request.Method == http.MethodDelete && strings.Contains(request.Path, "pvefleet-seed-"):
+			deletions.Add(1)
+		}
+		return sim.Fault{}
+	})
+	b.succeed(p)
+	if deletions.Load() != 2 {
+		t.Errorf("%d deletions, want one for the bake's seed and one for the VM's", deletions.Load())
+	}
+}

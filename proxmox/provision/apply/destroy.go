@@ -18,7 +18,7 @@ import (
 // destroy deletes a VM, and any seed that its unfinished creation left.
 func (j *job) destroy(ctx context.Context, op *plan.DestroyOp) error {
 	if op.SeedPrefix != "" {
-		if err := j.removeSeeds(ctx, j.host, op.SeedPrefix, op.VM.Ref.Node, ""); err != nil {
+		if err := j.removeSeeds(ctx, j.host, op.SeedPrefix, op.VM.Ref.Node); err != nil {
 			j.warn("its cloud-init upload may still be there: %v", err)
 		}
 	}

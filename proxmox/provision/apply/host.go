@@ -25,6 +25,7 @@ type host struct {
 	listingUploads atomic.Bool // listUploads has been started in the background
 	listUploads    sync.Once
 	uploads        uploadList
+	ownSeeds       sync.Map // by volume id; the list may have caught them before this run removed them
 }
 
 func newHosts(reader *inventory.Reader, p *plan.Plan) map[string]*host {

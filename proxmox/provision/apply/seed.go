@@ -145,6 +145,7 @@ func (n *newVM) removeOwnSeedAfterFailure() {
 }
 
 func (n *newVM) removeOwnSeed(upload inventory.File) error {
+	n.job.host.ownSeeds.Store(upload.ID, nil)
 	ctx, cancel := n.job.cleanUpContext()
 	defer cancel()
 	return n.job.removeSeed(ctx, n.job.host, upload)
@@ -156,12 +157,11 @@ func (n *newVM) startRemovingSeeds(ctx context.Context) (wait func() error) {
 	j, own := n.job, n.upload
 	n.upload = nil
 	return parallel.Start(func() (err error) {
-		ownID := ""
 		if own != nil {
-			ownID, err = own.ID, n.removeOwnSeed(*own)
+			err = n.removeOwnSeed(*own)
 		}
 		if n.spec.HasSeed() {
-			err = errors.Join(err, j.removeSeeds(ctx, j.host, n.seedPrefix(), n.spec.Node, ownID))
+			err = errors.Join(err, j.removeSeeds(ctx, j.host, n.seedPrefix(), n.spec.Node))
 			n.removeSeedsOnOtherHosts(ctx)
 		}
 		if err != nil {
@@ -175,7 +175,7 @@ func (n *newVM) removeSeedsOnOtherHosts(ctx context.Context) {
 	j := n.job
 	others := sliceutil.Filter(n.allowedHosts, func(h *host) bool { return h.Cluster != j.host.Cluster })
 	parallel.Each(others, func(h *host) {
-		if err := j.removeSeeds(ctx, h, n.seedPrefix(), "", ""); err != nil {
+		if err := j.removeSeeds(ctx, h, n.seedPrefix(), ""); err != nil {
 			j.warn("%s could not be cleared of earlier cloud-init uploads: %v", h.Name, err)
 		}
 	})
@@ -199,9 +199,9 @@ func (r *Run) uploadsOn(h *host) uploadList {
 	return h.uploads
 }
 
-// removeSeeds removes a host's uploaded seeds with a prefix, but for the volume except.
+// removeSeeds removes a host's uploaded seeds with a prefix, but for those that removeOwnSeed has dealt with.
 // It fails if the given node cannot be listed; for "", if any node cannot.
-func (j *job) removeSeeds(ctx context.Context, h *host, prefix, node, except string) (err error) {
+func (j *job) removeSeeds(ctx context.Context, h *host, prefix, node string) (err error) {
 	uploads := j.run.uploadsOn(h)
 	switch {
 	case node == "":
@@ -212,7 +212,7 @@ func (j *job) removeSeeds(ctx context.Context, h *host, prefix, node, except str
 		err = errs[node]
 	}
 	for _, seed := range h.RemovableSeeds(uploads.files, prefix) {
-		if seed.ID != except {
+		if _, isOwn := h.ownSeeds.Load(seed.ID); !isOwn {
 			err = errors.Join(err, j.removeSeed(ctx, h, seed))
 		}
 	}
@@ -223,7 +223,7 @@ func (j *job) removeSeeds(ctx context.Context, h *host, prefix, node, except str
 func (r *Run) cleanUpSeeds() []string {
 	warnings := parallel.Map(r.plan.SeedCleanups, func(cleanup plan.SeedCleanup) string {
 		j := newSilentJob(r)
-		if err := j.removeSeeds(r.working, r.hosts[cleanup.Host], cleanup.Prefix, "", ""); err != nil {
+		if err := j.removeSeeds(r.working, r.hosts[cleanup.Host], cleanup.Prefix, ""); err != nil {
 			return textutil.Printable(fmt.Sprintf("%s may still hold a cloud-init upload: %v", cleanup.Host, err))
 		}
 		return ""
