@@ -116,7 +116,11 @@ func (f *filler) findImage(ctx context.Context, key string, image catalogue.Imag
 		if f.spec.Bake.Enabled && !strings.Contains(source.Volume, ":import/") { // a VM's disk
 			content = "images"
 		}
-		stored, _ := f.lookup.Volumes(ctx, f.node, proxmox.StorageOf(source.Volume), content)
+		stored, err := f.lookup.Volumes(ctx, f.node, proxmox.StorageOf(source.Volume), content)
+		// A base without its stamp could later pass for one of a newer image. A login that may not list has none anyway.
+		if proxmox.KindOf(err) != proxmox.Forbidden && f.readFailed("the version of the image", err) {
+			return nil
+		}
 		if file, listed := sliceutil.Find(stored, func(v proxmox.Volume) bool { return v.ID == volume.ID }); listed {
 			source.Stamp = fmt.Sprintf("%d@%d", file.Size, file.Made.Unix())
 		}
