@@ -412,3 +412,15 @@ func TestTheSeedOfABakeIsDeletedOnce(t *testing.T) {
 		t.Errorf("%d deletions, want one for the bake's seed and one for the VM's", deletions.Load())
 	}
 }
+
+func TestNoBaseIsMadeOfAnImageWhoseVersionCannotBeRead(t *testing.T) {
+	t.Parallel()
+	b := newFixture(t)
+	b.pve1.Intercept(func(request sim.Request) sim.Fault {
+		if strings.HasSuffix(request.Path, "/content") {
+			return sim.Fault{Status: http.StatusInternalServerError}
+		}
+		return sim.Fault{}
+	})
+	b.wantRefused(bakedWeb, "cannot read the version of the image")
+}
